@@ -1,0 +1,52 @@
+"""Lagrangian dynamics from a URDF, and model-based torque control with them.
+
+The names here are the public interface, and submodules are internal. Each name is imported on
+first use, so that nothing waits for SymPy, Matplotlib or Pinocchio unless it needs them.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "description.robot": ["Robot"],
+    "dynamics.model": ["Model"],
+    "errors": [
+        "InputError",
+        "LagrangeError",
+        "LagrangeWarning",
+        "LogError",
+        "RobotError",
+        "RunError",
+        "SettingError",
+        "SingularError",
+        "TrajectoryError",
+        "UnavailableError",
+    ],
+    "logs.log": ["Log"],
+    "description.load": ["load_robot"],
+    "logs.load": ["load_log"],
+    "symbolic.derive": ["derive"],
+    "symbolic.energies": ["derive_from_energies"],
+    "symbolic.equations": ["Equations"],
+    "trajectory.trajectory": ["Trajectory"],
+    "control.controller": ["Controller"],
+    "simulation.plant": ["Plant"],
+    "simulation.run": ["simulate"],
+    "report.plots": ["plot"],
+}
+_MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

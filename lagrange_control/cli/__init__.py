@@ -1,0 +1,1 @@
+"""The lagrange command, one file to a subcommand."""

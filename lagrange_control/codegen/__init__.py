@@ -1,0 +1,1 @@
+"""Source code for one robot's dynamics."""

@@ -1,0 +1,1 @@
+"""The controller, its laws and its safety layer."""

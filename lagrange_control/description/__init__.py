@@ -1,0 +1,1 @@
+"""Files to Robot, and Robot back to URDF."""

@@ -1,0 +1,71 @@
+"""Poses, and the shapes that links are drawn with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_control.arrays import Array
+
+Vector = tuple[float, float, float]
+
+
+def vector(values: ArrayLike) -> Vector:
+    """Three numbers as plain, frozen data."""
+    x, y, z = np.asarray(values, dtype=np.float64).tolist()
+    return x, y, z
+
+
+def rotation_about(axis: ArrayLike, angle: float) -> Array:
+    """The rotation by `angle` about a unit axis (Rodrigues' formula)."""
+    x, y, z = vector(axis)
+    cross = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
+    rotation: Array = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
+    return rotation
+
+
+@dataclass(frozen=True)
+class Pose:
+    """A frame within another, as URDF gives it: roll, pitch and yaw about fixed axes."""
+
+    xyz: Vector = (0.0, 0.0, 0.0)
+    rpy: Vector = (0.0, 0.0, 0.0)
+
+    def matrix(self) -> Array:
+        """The 4 × 4 homogeneous transform."""
+        roll, pitch, yaw = map(rotation_about, np.eye(3), self.rpy)
+        transform = np.eye(4)
+        transform[:3, :3] = yaw @ pitch @ roll
+        transform[:3, 3] = self.xyz
+        return transform
+
+
+@dataclass(frozen=True)
+class Box:
+    size: Vector
+
+
+@dataclass(frozen=True)
+class Cylinder:
+    """Centred on its origin, along z."""
+
+    radius: float
+    length: float
+
+
+@dataclass(frozen=True)
+class Sphere:
+    radius: float
+
+
+@dataclass(frozen=True)
+class Mesh:
+    filename: str
+    scale: Vector = (1.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Visual:
+    shape: Box | Cylinder | Sphere | Mesh
+    origin: Pose = Pose()
+    rgba: tuple[float, float, float, float] | None = None

@@ -1,0 +1,120 @@
+"""A robot as the dynamics see it: moving bodies, and the drives that turn with them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.inertial import Inertial
+from lagrange_control.description.parts import Joint
+from lagrange_control.description.robot import Robot
+
+GROUND = -1
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """A joint's position = multiplier × q[coordinate] + offset. A locked joint has none."""
+
+    coordinate: int | None
+    multiplier: float
+    offset: float
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """A moving link with all that is fixed or locked to it, in that link's frame.
+
+    Its joint is at multiplier × q[coordinate] + offset.
+    """
+
+    joint: Joint
+    parent: int  # an earlier body, or GROUND
+    placement: Array  # 4 × 4, in the parent body's frame, with the joint at zero
+    coordinate: int
+    multiplier: float
+    offset: float
+    inertial: Inertial
+
+
+@dataclass(frozen=True, eq=False)
+class Drives:
+    """Every rotor and source of friction: one row for each body, then one for each coupling.
+
+    Drive k turns at ratios[k] · v.
+    """
+
+    ratios: Array
+    armature: Array
+    damping: Array
+    friction: Array
+    torque_offset: Array  # for each coordinate
+
+    def matrix(self, coefficients: Array) -> Array:
+        """Rᵀ diag(coefficients) R: the rotors' part of M, or the damping matrix."""
+        return self.ratios.T @ (coefficients[:, None] * self.ratios)
+
+
+@dataclass(frozen=True, eq=False)
+class Mechanism:
+    """The bodies in depth-first order, and where each link sits on them."""
+
+    bodies: tuple[Body, ...]
+    ground: Inertial  # what never moves; it adds a constant to V
+    frames: dict[str, tuple[int, Array]]  # link: its body or GROUND, and its 4 × 4 pose there
+    drives: Drives
+
+
+def dependence(robot: Robot, joint: Joint) -> Dependence:
+    """How a joint's position follows from q, through any chain of mimic joints."""
+    multiplier, offset = 1.0, 0.0
+    while joint.mimic is not None and joint.movable:
+        offset += multiplier * joint.mimic.offset
+        multiplier *= joint.mimic.multiplier
+        joint = robot.joint(joint.mimic.leader)
+    if joint.name in robot.joint_names:
+        return Dependence(robot.joint_names.index(joint.name), multiplier, offset)
+    position = dict(robot.locked).get(joint.name, joint.nearest_zero) if joint.movable else 0.0
+    return Dependence(None, 0.0, multiplier * position + offset)
+
+
+def mechanism(robot: Robot) -> Mechanism:
+    """Merge links across fixed and locked joints into moving bodies."""
+    frames = {robot.root: (GROUND, np.eye(4))}
+    inertials = {GROUND: robot.links[0].inertial}
+    moving = []
+    for joint in robot.joints:
+        parent, pose = frames[joint.parent]
+        follows = dependence(robot, joint)
+        inertial = robot.link(joint.child).inertial
+        if follows.coordinate is None:
+            pose = pose @ joint.transform(follows.offset)
+            frames[joint.child] = (parent, pose)
+            inertials[parent] += inertial.transformed(pose)
+        else:
+            frames[joint.child] = (len(moving), np.eye(4))
+            inertials[len(moving)] = inertial
+            placement = pose @ joint.origin.matrix()
+            moving.append(
+                (joint, parent, placement, follows.coordinate, follows.multiplier, follows.offset)
+            )
+    bodies = tuple(Body(*body, inertials[index]) for index, body in enumerate(moving))
+    return Mechanism(bodies, inertials[GROUND], frames, _drives(robot, bodies))
+
+
+def _drives(robot: Robot, bodies: tuple[Body, ...]) -> Drives:
+    ratios = np.zeros((len(bodies) + len(robot.couplings), len(robot.joint_names)))
+    for row, body in enumerate(bodies):
+        ratios[row, body.coordinate] = body.multiplier
+    for row, coupling in enumerate(robot.couplings, len(bodies)):
+        for name, ratio in coupling.ratios:
+            follows = dependence(robot, robot.joint(name))
+            if follows.coordinate is not None:
+                ratios[row, follows.coordinate] += ratio * follows.multiplier
+    joints = [body.joint for body in bodies]
+    armature, damping, friction = (
+        np.array([getattr(drive, name) for drive in (*joints, *robot.couplings)], dtype=np.float64)
+        for name in ("armature", "damping", "friction")
+    )
+    offsets = np.array([joint.torque_offset for joint in joints]) @ ratios[: len(bodies)]
+    return Drives(ratios, armature, damping, friction, offsets)

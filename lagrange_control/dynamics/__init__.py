@@ -1,0 +1,1 @@
+"""The numbers in the loop: M, C, g and what follows from them."""

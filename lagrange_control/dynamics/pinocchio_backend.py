@@ -1,0 +1,139 @@
+"""The dynamics of one state, by Pinocchio's recursive algorithms.
+
+Pinocchio gets one joint for each moving body. With mimic joints there are more of those than
+coordinates, q_bodies = G q + offset, and every result is projected by G. Its own support for
+mimic joints gives a wrong C.
+"""
+
+import threading
+from typing import Any, cast
+
+import numpy as np
+import pinocchio as pin
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.geometry import Vector
+from lagrange_control.description.mechanism import Mechanism
+from lagrange_control.description.parts import Joint
+
+
+class _Workspace(threading.local):
+    """Pinocchio's scratch memory, once for each thread."""
+
+    def __init__(self, model: Any) -> None:
+        self.data = model.createData()
+
+
+class PinocchioBackend:
+    """Unchecked float arrays of shape (n,) in, fresh arrays out."""
+
+    def __init__(self, mechanism: Mechanism, gravity: Vector) -> None:
+        bodies, drives = mechanism.bodies, mechanism.drives
+        self._model = _build(mechanism, gravity)
+        self._frames = {
+            link: self._model.addFrame(
+                pin.Frame(f"link {index}", body + 1, 0, pin.SE3(pose), pin.FrameType.OP_FRAME)
+            )
+            for index, (link, (body, pose)) in enumerate(mechanism.frames.items())
+        }
+        self._workspace = _Workspace(self._model)
+        self._size = len(bodies)
+        self._G = drives.ratios[: len(bodies)]
+        self._offset = np.array([body.offset for body in bodies])
+        self._rotors = drives.matrix(drives.armature)
+        self._ground_energy = -mechanism.ground.mass * np.dot(gravity, mechanism.ground.center)
+        # Most arms need no projection, and their rotors are Pinocchio's own.
+        self._plain = np.array_equal(drives.ratios, np.eye(len(bodies)))
+        if self._plain:
+            self._model.armature = drives.armature
+
+    def _positions(self, q: Array) -> Array:
+        return q if self._plain else self._G @ q + self._offset
+
+    def _rates(self, v: Array) -> Array:
+        return v if self._plain else self._G @ v
+
+    def _project(self, matrix: Array) -> Array:
+        square = matrix.reshape(self._size, self._size)  # with one joint, it comes back flat
+        return square if self._plain else self._G.T @ square @ self._G
+
+    def mass_matrix(self, q: Array) -> Array:
+        M = self._project(pin.crba(self._model, self._workspace.data, self._positions(q)))
+        return M if self._plain else M + self._rotors
+
+    def coriolis_matrix(self, q: Array, v: Array) -> Array:
+        data = self._workspace.data
+        return self._project(
+            pin.computeCoriolisMatrix(self._model, data, self._positions(q), self._rates(v))
+        )
+
+    def gravity(self, q: Array) -> Array:
+        data = self._workspace.data
+        g: Array = pin.computeGeneralizedGravity(self._model, data, self._positions(q))
+        return g if self._plain else g @ self._G
+
+    def inverse_dynamics(self, q: Array, v: Array, a: Array) -> Array:
+        data = self._workspace.data
+        if self._plain:
+            return cast(Array, pin.rnea(self._model, data, q, v, a))
+        tau: Array = pin.rnea(self._model, data, self._positions(q), self._G @ v, self._G @ a)
+        return tau @ self._G + self._rotors @ a
+
+    def forward_dynamics(self, q: Array, v: Array, tau: Array) -> Array:
+        if self._plain:
+            return cast(Array, pin.aba(self._model, self._workspace.data, q, v, tau))
+        bias = self.inverse_dynamics(q, v, np.zeros_like(q))
+        return cast(Array, np.linalg.solve(self.mass_matrix(q), tau - bias))
+
+    def kinetic_energy(self, q: Array, v: Array) -> float:
+        return float(v @ self.mass_matrix(q) @ v) / 2
+
+    def potential_energy(self, q: Array) -> float:
+        moving = pin.computePotentialEnergy(self._model, self._workspace.data, self._positions(q))
+        return float(moving + self._ground_energy)
+
+    def regressor(self, q: Array, v: Array, a: Array) -> Array:
+        Y: Array = pin.computeJointTorqueRegressor(
+            self._model, self._workspace.data, self._positions(q), self._rates(v), self._rates(a)
+        ).reshape(self._size, -1)
+        return Y.copy() if self._plain else self._G.T @ Y
+
+    def pose(self, q: Array, link: str) -> Array:
+        data = self._workspace.data
+        pin.forwardKinematics(self._model, data, self._positions(q))
+        return np.array(pin.updateFramePlacement(self._model, data, self._frames[link]).homogeneous)
+
+    def jacobian(self, q: Array, link: str) -> Array:
+        J: Array = pin.computeFrameJacobian(
+            self._model,
+            self._workspace.data,
+            self._positions(q),
+            self._frames[link],
+            pin.ReferenceFrame.LOCAL_WORLD_ALIGNED,
+        ).reshape(6, self._size)
+        return J if self._plain else J @ self._G
+
+
+def _build(mechanism: Mechanism, gravity: Vector) -> Any:
+    model = pin.Model()
+    model.gravity = pin.Motion(np.array(gravity), np.zeros(3))
+    for body in mechanism.bodies:  # Pinocchio counts the ground as joint 0
+        index = model.addJoint(
+            body.parent + 1, _joint_model(body.joint), pin.SE3(body.placement), body.joint.name
+        )
+        inertial = body.inertial
+        inertia = pin.Inertia.Zero()
+        inertia.mass, inertia.lever = inertial.mass, np.array(inertial.center)
+        inertia.inertia = np.array(inertial.inertia)
+        model.inertias[index] = inertia
+    return model
+
+
+def _joint_model(joint: Joint) -> Any:
+    """A continuous joint is revolute here, so that it takes one slot of q."""
+    sliding = joint.kind == "prismatic"
+    if sorted(joint.axis) == [0, 0, 1]:
+        letter = "XYZ"[joint.axis.index(1)]
+        return getattr(pin, f"JointModel{'P' if sliding else 'R'}{letter}")()
+    unaligned = pin.JointModelPrismaticUnaligned if sliding else pin.JointModelRevoluteUnaligned
+    return unaligned(*joint.axis)

@@ -1,0 +1,1 @@
+"""The one schema of settings, config files and driver profiles."""

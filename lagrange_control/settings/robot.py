@@ -1,0 +1,56 @@
+"""Settings that choose a robot, and override what its file says."""
+
+from dataclasses import dataclass
+
+from lagrange_control.settings.schema import Group, PerJoint, names, numbers, per_joint, text
+
+
+@dataclass(frozen=True)
+class RobotSettings(Group):
+    """The options of `load_robot`."""
+
+    joints: tuple[str, ...] = names(
+        "The joints to control, in order. The others are locked. Default: all.", live=False
+    )
+    locked: PerJoint = per_joint(
+        None,
+        "Where a joint outside `joints` is locked, by name. Default: the allowed position "
+        "nearest zero.",
+        unit="rad or m",
+        live=False,
+    )
+    gravity: tuple[float, ...] = numbers(
+        (),
+        "Gravity in the root link's frame. Default: the file's, else (0, 0, −9.81).",
+        unit="m/s²",
+        sizes=(3,),
+        low=-1e3,
+        high=1e3,
+        live=False,
+    )
+    xacro_arguments: tuple[str, ...] = names("Arguments for xacro, each name:=value.", live=False)
+    armature: PerJoint = per_joint(
+        None, "Rotor inertia, as the joint feels it.", unit="kg·m² or kg", low=0, live=False
+    )
+    damping: PerJoint = per_joint(None, "Viscous friction.", unit="N·m·s/rad", low=0, live=False)
+    friction: PerJoint = per_joint(None, "Coulomb friction.", unit="N·m", low=0, live=False)
+    torque_offset: PerJoint = per_joint(None, "A constant torque loss.", unit="N·m", live=False)
+    lower: PerJoint = per_joint(None, "The lower position limit.", unit="rad or m", live=False)
+    upper: PerJoint = per_joint(None, "The upper position limit.", unit="rad or m", live=False)
+    effort: PerJoint = per_joint(None, "The effort limit.", unit="N·m or N", low=1e-9, live=False)
+    velocity: PerJoint = per_joint(
+        None, "The velocity limit.", unit="rad/s or m/s", low=1e-9, live=False
+    )
+
+
+@dataclass(frozen=True)
+class SourceSettings(Group):
+    """Where a node finds its robot, and what computes the dynamics."""
+
+    robot: str = text("", "A path or a bundled name.", live=False)
+    robot_description: str = text(
+        "", "URDF text, used without `robot`. Default: the latched topic of this name.", live=False
+    )
+    backend: str = text(
+        "pinocchio", "What computes the dynamics.", choices=("pinocchio", "compiled"), live=False
+    )

@@ -1,0 +1,1 @@
+"""References: building, checking and sampling them."""

@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder with other people's robots/ and logs/, which are no part of this project."""
+    folder = os.environ.get("LAGRANGE_TEST_DATA")
+    if not folder:
+        pytest.skip("LAGRANGE_TEST_DATA is not set")
+    return Path(folder)
