@@ -1,0 +1,74 @@
+<?xml version="1.0"?>
+<!--
+  A frictionless pendulum: 1 kg at the end of a massless rod of 1 m.
+  It swings in the xz plane. The angle is zero hanging down, and grows towards +x.
+-->
+<robot name="pendulum">
+  <link name="base_link">
+    <visual>
+      <origin xyz="0 0.08 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.035" length="0.08"/>
+      </geometry>
+      <material name="colour_33363bff">
+        <color rgba="0.2 0.21 0.23 1"/>
+      </material>
+    </visual>
+    <visual>
+      <origin xyz="0 0.13 0" rpy="0 0 0"/>
+      <geometry>
+        <box size="0.2 0.02 0.2"/>
+      </geometry>
+      <material name="colour_b8bdc2ff">
+        <color rgba="0.72 0.74 0.76 1"/>
+      </material>
+    </visual>
+  </link>
+  <joint name="joint1" type="continuous">
+    <parent link="base_link"/>
+    <child link="link1"/>
+    <origin xyz="0 0 0" rpy="0 0 0"/>
+    <axis xyz="0 -1 0"/>
+    <limit effort="30" velocity="10"/>
+  </joint>
+  <link name="link1">
+    <inertial>
+      <origin xyz="0 0 -1" rpy="0 0 0"/>
+      <mass value="1"/>
+      <inertia ixx="0" ixy="0" ixz="0" iyy="0" iyz="0" izz="0"/>
+    </inertial>
+    <visual>
+      <origin xyz="0 0 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.025" length="0.08"/>
+      </geometry>
+      <material name="colour_33363bff">
+        <color rgba="0.2 0.21 0.23 1"/>
+      </material>
+    </visual>
+    <visual>
+      <origin xyz="0 0 -0.5" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.015" length="1"/>
+      </geometry>
+      <material name="colour_3373bfff">
+        <color rgba="0.2 0.45 0.75 1"/>
+      </material>
+    </visual>
+    <visual>
+      <origin xyz="0 0 -1" rpy="0 0 0"/>
+      <geometry>
+        <sphere radius="0.05"/>
+      </geometry>
+      <material name="colour_f28c26ff">
+        <color rgba="0.95 0.55 0.15 1"/>
+      </material>
+    </visual>
+  </link>
+  <joint name="tool_joint" type="fixed">
+    <parent link="link1"/>
+    <child link="tool"/>
+    <origin xyz="0 0 -1" rpy="0 0 0"/>
+  </joint>
+  <link name="tool"/>
+</robot>
