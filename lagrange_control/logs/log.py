@@ -1,19 +1,28 @@
 """Log: a run, or a trajectory, as arrays over time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lagrange_control.arrays import Array
-from lagrange_control.files import PathLike
+import numpy as np
 
-CHANNELS = ("position", "velocity", "acceleration", "effort", "command", "reference_position")
+from lagrange_control.arrays import Array, all_finite, as_numbers
+from lagrange_control.errors import LogError, unknown
+from lagrange_control.files import PathLike, replacing
+from lagrange_control.logs.columns import CHANNELS, check_names, header_line
+from lagrange_control.logs.writer import format_rows
+from lagrange_control.progress import progress
+
+__all__ = ["CHANNELS", "Log"]
+
+_ROWS_AT_ONCE = 2000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Log:
     """`time` has shape (N,). Each channel has shape (N, n), or is None where it is unknown.
 
     `effort` is the total torque at the joint. `command` is what was sent, which lacks gravity on
-    some arms. NaN marks a single value that is unknown.
+    some arms. NaN marks a single value that is unknown. Time never runs backwards.
     """
 
     joint_names: tuple[str, ...]
@@ -25,6 +34,80 @@ class Log:
     command: Array | None = None
     reference_position: Array | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "joint_names", check_names(self.joint_names))
+        object.__setattr__(self, "time", _checked_time(as_numbers(self.time, "time")))
+        shape = (len(self.time), len(self.joint_names))
+        for channel, given in self.channels.items():
+            values = as_numbers(given, channel)
+            if values.shape != shape:
+                raise LogError(
+                    f"{channel} must have shape {shape}, a row for each time and a column for "
+                    f"each joint, not {values.shape}."
+                )
+            object.__setattr__(self, channel, values)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Log of {', '.join(self.joint_names)}: {len(self.time)} rows over "
+            f"{self.duration:g} s, with {', '.join(self.channels) or 'no channel'}>"
+        )
+
+    @property
+    def channels(self) -> dict[str, Array]:
+        """The channels that are known, by name."""
+        return {name: values for name in CHANNELS if (values := getattr(self, name)) is not None}
+
+    @property
+    def duration(self) -> float:
+        """Seconds from the first row to the last."""
+        return float(self.time[-1] - self.time[0]) if len(self.time) else 0.0
+
+    def select(self, joint_names: Sequence[str]) -> "Log":
+        """A log of just these joints, in this order."""
+        names = check_names(joint_names)
+        if missing := [name for name in names if name not in self.joint_names]:
+            spare = [name for name in self.joint_names if name not in names] or self.joint_names
+            raise LogError(
+                f"The log has no columns for {', '.join(missing)}. "
+                + unknown("joint", missing[0], spare)
+            )
+        if names == self.joint_names:
+            return self
+        order = [self.joint_names.index(name) for name in names]
+        channels = {name: values.take(order, axis=1) for name, values in self.channels.items()}
+        return Log(names, self.time, **channels)
+
+    def require(self, *channels: str) -> tuple[Array, ...]:
+        """These channels' arrays, or an error that names the columns that are missing or empty."""
+        check_names(self.joint_names, channels)
+        known = self.channels
+        missing = [
+            f"{joint}/{channel}"
+            for channel in channels
+            for index, joint in enumerate(self.joint_names)
+            if channel not in known or np.isnan(known[channel][:, index]).all()
+        ]
+        if missing:
+            raise LogError(f"The log has no values for {', '.join(missing)}.")
+        return tuple(known[channel] for channel in channels)
+
     def save(self, path: PathLike) -> None:
-        """Write the log as CSV."""
-        raise NotImplementedError
+        """Write the log as CSV, from which `load_log` gives back every number exactly."""
+        arrays = [self.time, *self.channels.values()]
+        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            file.write(header_line(self.joint_names, list(self.channels)))
+            for start in progress(range(0, len(self.time), _ROWS_AT_ONCE), "Saving"):
+                block = np.column_stack([x[start : start + _ROWS_AT_ONCE] for x in arrays])
+                file.write(format_rows(block))
+
+
+def _checked_time(time: Array) -> Array:
+    if time.ndim != 1:
+        raise LogError(f"time must have shape (N,), not {time.shape}.")
+    if not all_finite(time):
+        raise LogError("time holds a value that is not finite.")
+    if (backwards := np.flatnonzero(time[1:] < time[:-1])).size:
+        before, after = time[backwards[0] : backwards[0] + 2].tolist()
+        raise LogError(f"Time runs backwards, from {before!r} to {after!r} s.")
+    return time

@@ -1,0 +1,99 @@
+"""A CSV file to a Log, a block of lines at a time, so that the text is never all in memory."""
+
+import csv
+import os
+from collections.abc import Iterator
+from typing import TextIO
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.errors import LogError
+from lagrange_control.logs.columns import Columns, is_time, read_header
+from lagrange_control.logs.log import Log
+from lagrange_control.logs.rows import RowParser
+from lagrange_control.progress import progress
+
+MOST_BYTES = 8_000_000_000  # two hours of every channel, for 7 joints at 1 kHz
+MOST_VALUES = 400_000_000
+LONGEST_LINE = 1_000_000
+MOST_TITLE_LINES = 100
+_DELIMITERS = ",;\t"
+
+
+def read_csv(file: TextIO, name: str) -> Log:
+    """The log in an open file. `name` is for warnings."""
+    size = os.fstat(file.fileno()).st_size
+    if size > MOST_BYTES:
+        raise LogError(f"it is larger than the limit of {MOST_BYTES / 1e9:g} GB.")
+    columns, delimiter, line = _find_header(file)
+    parser = RowParser(columns, delimiter, name, line)
+    joints = len(columns.joint_names)
+    time = np.empty(0)
+    channels = {channel: np.empty((0, joints)) for channel, _ in columns.places}
+    for text in progress(_blocks(file), "Reading", total=size // LONGEST_LINE + 1):
+        block = parser.parse(text)
+        if (len(time) + len(block)) * joints * len(channels) > MOST_VALUES:
+            raise LogError(f"it holds more than the limit of {MOST_VALUES:,} values.")
+        _grow(time, len(block))[:] = block[:, 0]
+        added = {channel: _grow(values, len(block)) for channel, values in channels.items()}
+        for column, (channel, joint) in enumerate(columns.places, 1):
+            added[channel][:, joint] = block[:, column]
+    if not len(time):
+        raise LogError("there are no rows of numbers under the header.")
+    return Log(columns.joint_names, time, **channels)
+
+
+def _grow(values: Array, rows: int) -> Array:
+    """Add unknown rows in place, and return them. Joining blocks would take twice the memory."""
+    start = len(values)
+    values.resize((start + rows, *values.shape[1:]), refcheck=False)
+    values[start:] = np.nan
+    return values[start:]
+
+
+def _find_header(file: TextIO) -> tuple[Columns, str, int]:
+    """The columns, the delimiter and the header's line number, under any title rows."""
+    nearest = ""  # the likeliest header without a time column
+    timed: list[str] = []  # and the first without a channel
+    for number in range(1, MOST_TITLE_LINES + 2):
+        line = _rest_of_line(file)
+        if "\0" in line:
+            raise LogError("this is not UTF-8 text. Save it as CSV UTF-8.")
+        splits = {delimiter: _cells(line, delimiter) for delimiter in _DELIMITERS}
+        for delimiter, cells in splits.items():
+            if len(cells) > 1 and any(map(is_time, cells)):
+                if "/" in line and not any(cell.strip()[:1].isdigit() for cell in cells[:2]):
+                    return read_header(cells), delimiter, number
+                if "/pos" in line.lower():
+                    return read_header(cells), delimiter, number
+                timed = timed or cells
+        if line.strip() and (not nearest or ("/pos" in line and "/pos" not in nearest)):
+            nearest = line.strip()
+    if timed:
+        read_header(timed)
+    if not nearest:
+        raise LogError("the file is empty.")
+    raise LogError(
+        "no header row has a `time` column. Expected a row such as time,elbow/position, with "
+        f"commas, semicolons or tabs between the names, but found {nearest[:80]!r}."
+    )
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _blocks(file: TextIO) -> Iterator[str]:
+    while text := file.read(LONGEST_LINE):
+        yield text + _rest_of_line(file)
+
+
+def _rest_of_line(file: TextIO) -> str:
+    line = file.readline(LONGEST_LINE)
+    if len(line) == LONGEST_LINE:
+        raise LogError(f"a line is longer than the limit of {LONGEST_LINE:,} characters.")
+    return line

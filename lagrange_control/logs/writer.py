@@ -1,0 +1,87 @@
+"""LogWriter: a recording that reaches the disk as it goes."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_control.arrays import Array, as_numbers
+from lagrange_control.errors import InputError, LogError
+from lagrange_control.files import PathLike
+from lagrange_control.logs.columns import check_names, header_line
+
+
+def format_rows(block: Array) -> str:
+    """CSV lines, with the fewest digits that give each number back exactly."""
+    return "".join([",".join(map(repr, row)) + "\n" for row in block.tolist()])
+
+
+class LogWriter:
+    """Appends rows to a CSV log, so that an interrupted recording keeps what it had.
+
+        with LogWriter("run.csv", joint_names, ["position", "effort"]) as writer:
+            writer.append(t, position=q, effort=tau)
+
+    Each call hands whole rows to the operating system. An older file at `path` is replaced only
+    when the first row comes, so a recording that never starts loses nothing.
+    """
+
+    def __init__(self, path: PathLike, joint_names: Sequence[str], channels: Sequence[str]) -> None:
+        self.joint_names = check_names(joint_names, channels)
+        self.channels = tuple(dict.fromkeys(channels))
+        self.path = Path(path).expanduser()
+        self.rows = 0
+        self._last_time = -math.inf
+        try:  # Opened now, so that a bad path is known before anything moves.
+            self._created = not self.path.exists()
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.path.open("ab")
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+    def append(self, time: ArrayLike, **channels: ArrayLike | None) -> None:
+        """Add one row, or N rows given as (N,) and (N, n). A channel left out is unknown."""
+        times = as_numbers(time, "time")
+        shape = (*times.shape, len(self.joint_names))
+        if extra := channels.keys() - set(self.channels):
+            raise LogError(f"This recording holds {', '.join(self.channels)}, not {min(extra)}.")
+        columns = [times.reshape(-1, 1)]
+        for channel in self.channels:
+            given = channels.get(channel)
+            values = np.full(shape, np.nan) if given is None else as_numbers(given, channel)
+            if values.shape != shape:
+                raise LogError(f"{channel} must have shape {shape}, not {values.shape}.")
+            columns.append(values.reshape(-1, shape[-1]))
+        for now in times.ravel().tolist():
+            if not math.isfinite(now) or now < self._last_time:
+                raise LogError(f"Time must run forwards, not from {self._last_time} to {now} s.")
+            self._last_time = now
+        if times.size:
+            self._write(format_rows(np.hstack(columns)))
+            self.rows += times.size
+
+    def close(self) -> None:
+        """Finish. With no rows, no file is left."""
+        if not self._file.closed:
+            self._file.close()
+            if self._created and not self.rows:
+                self.path.unlink(missing_ok=True)
+
+    def __enter__(self) -> "LogWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _write(self, text: str) -> None:
+        try:
+            if not self.rows:
+                text = header_line(self.joint_names, self.channels) + text
+                if self.path.is_file():
+                    self._file.truncate(0)
+            self._file.write(text.encode())
+            self._file.flush()
+        except OSError as error:
+            raise InputError(f"Cannot write {self.path}: {error.strerror}.") from None

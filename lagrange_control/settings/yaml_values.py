@@ -1,0 +1,176 @@
+"""YAML text to settings' values, each read as the type that its setting has.
+
+YAML's own guesses would turn the joint `on` into True, `1:30` into 90 and `1e-3` into text, and
+would let a repeated key win without a word. So the parser's nodes are read here instead.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import yaml
+
+from lagrange_control.errors import SettingError
+
+MOST_VALUES = 20_000  # counted with every alias expanded
+MOST_DEPTH = 20
+_FLAGS = dict.fromkeys(("true", "yes", "y", "on"), True)
+_FLAGS |= dict.fromkeys(("false", "no", "n", "off"), False)
+_DECIMAL_COMMA = "Decimals take a point, and list items a comma and a space."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A value that is no mapping, with the keys that lead to it."""
+
+    keys: tuple[str, ...]
+    value: yaml.Node
+    line: int
+
+    @property
+    def empty(self) -> bool:
+        return _is_empty(self.value)
+
+
+def entries(content: bytes) -> Iterator[Entry]:
+    """Every entry of a YAML mapping, in the file's order."""
+    root = _compose(content)
+    if root is None or _is_empty(root):
+        return
+    if not isinstance(root, yaml.MappingNode):
+        raise SettingError("expected `name: value` lines, with a space after each colon.")
+    yield from _walk(root, ())
+
+
+def value_node(key: str, text: str) -> yaml.Node | None:
+    """One value, as typed on a command line."""
+    try:
+        return _compose(text)
+    except SettingError as error:
+        raise SettingError(f"{key}={text}: {error}") from None
+
+
+def typed(key: str, node: yaml.Node | None, kind: str) -> Any:
+    """A node's value for a setting of this kind. What does not fit is left for the schema."""
+    if node is None or _is_empty(node):
+        if kind in ("text", "names"):
+            return None
+        raise SettingError(f"{key} has no value.")
+    if isinstance(node, yaml.MappingNode):
+        return {_key(name): _scalar(key, item, kind) for name, item in _pairs(node)}
+    if isinstance(node, yaml.SequenceNode):
+        if kind != "names" and _has_decimal_commas(node):
+            raise SettingError(f"{key} seems to hold decimal commas. {_DECIMAL_COMMA}")
+        return [_scalar(key, item, kind) for item in node.value]
+    return _scalar(key, node, kind)
+
+
+def _compose(text: bytes | str) -> yaml.Node | None:
+    try:
+        _check_size(text)
+        root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        if "'\\t'" in str(error.problem):
+            raise SettingError(f"{line}YAML takes spaces, not tabs.") from None
+        problem = ", ".join(part for part in (error.context, error.problem) if part)
+        raise SettingError(f"{line}this is not valid YAML: {problem}.") from None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise SettingError("this is not YAML text. Save it as UTF-8.") from None
+    return root
+
+
+def _check_size(text: bytes | str) -> None:
+    """Measure the document with its aliases expanded, without expanding them."""
+    count = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.AliasEvent):
+            endless = any(anchor == event.anchor for anchor, _ in opened)
+            count += MOST_VALUES + 1 if endless else sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = count - start
+        elif isinstance(event, yaml.NodeEvent):
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, count))
+            count += 1
+        if count > MOST_VALUES:
+            raise SettingError(f"with aliases expanded, it has more than {MOST_VALUES} values.")
+        if len(opened) > MOST_DEPTH:
+            raise SettingError(f"it is nested more than {MOST_DEPTH} deep.")
+
+
+def _walk(node: yaml.MappingNode, keys: tuple[str, ...]) -> Iterator[Entry]:
+    for name, value in _pairs(node):
+        if isinstance(value, yaml.MappingNode) and value.value:
+            yield from _walk(value, (*keys, _key(name)))
+        else:
+            yield Entry((*keys, _key(name)), value, _line(name))
+
+
+def _pairs(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    """A mapping's own pairs, over those that `<<` merges in."""
+    own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+    merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+    for name, value in node.value:
+        key = _key(name)
+        if key in own:
+            first = _line(own[key][0])
+            raise SettingError(f"line {_line(name)}: {key!r} is repeated from line {first}.")
+        if node.flow_style and key.isdigit() and _is_empty(value):
+            raise SettingError(f"line {_line(name)}: {key!r} has no value. {_DECIMAL_COMMA}")
+        sources = value.value if isinstance(value, yaml.SequenceNode) else [value]
+        if key == "<<" and all(isinstance(source, yaml.MappingNode) for source in sources):
+            for source in reversed(sources):
+                merged.update({_key(pair[0]): pair for pair in _pairs(source)})
+        else:
+            own[key] = (name, value)
+    return list((merged | own).values())
+
+
+def _key(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise SettingError(f"line {_line(node)}: a key must be a name.")
+    return str(node.value)
+
+
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def _is_empty(node: yaml.Node) -> bool:
+    is_mapping = isinstance(node, yaml.MappingNode)
+    return not node.value if is_mapping else node.tag == "tag:yaml.org,2002:null"
+
+
+def _scalar(key: str, node: yaml.Node, kind: str) -> Any:
+    if not isinstance(node, yaml.ScalarNode):
+        raise SettingError(f"{key} takes no nested lists or mappings.")
+    text = str(node.value)
+    if kind in ("text", "names"):
+        return text
+    if kind == "flag":
+        return _FLAGS.get(text.lower(), text)
+    if re.fullmatch(r"[-+]?0\d+", text):
+        raise SettingError(f"{key}: {text} has a leading zero, which is octal to ROS. Remove it.")
+    try:
+        number = float(text.replace("−", "-"))
+    except ValueError:
+        return text
+    return int(number) if kind == "integer" and number.is_integer() else number
+
+
+def _has_decimal_commas(node: yaml.SequenceNode) -> bool:
+    """Whether the spacing says so: [1,5, 2,5] has them, while [1,5,2,5] and [1, 5] do not."""
+    if not node.flow_style or not all(isinstance(item, yaml.ScalarNode) for item in node.value):
+        return False
+    text = "".join(item.value for item in node.value[:1])
+    for before, item in pairwise(node.value):
+        text += ("," if item.start_mark.index == before.end_mark.index + 1 else " ") + item.value
+    numbers = text.replace(";", " ").split()
+    plausible = all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", x) for x in numbers)
+    return plausible and len(numbers) > 1 and "," in text
