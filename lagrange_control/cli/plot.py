@@ -1,0 +1,65 @@
+"""Draw a log: its curves and, given the robot, an animation."""
+
+import argparse
+from pathlib import Path
+
+from lagrange_control.cli import options
+from lagrange_control.errors import InputError
+from lagrange_control.files import refuse_overwriting
+from lagrange_control.logs.load import load_log
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("log", type=Path, metavar="LOG", help="a CSV log or trajectory, or a rosbag2 recording")
+    add("--robot", metavar="ROBOT", help="the robot's file or bundled name, for the animation")
+    add("--joints", nargs="+", metavar="NAME", help="the joints to plot (default: all)")
+    add("--xacro", nargs="+", action="extend", metavar="NAME:=VALUE", help="arguments for xacro")
+    add("--config", type=Path, metavar="FILE", help="a ROS 2 parameter file with settings")
+    add("--topic", help="the bag's JointState topic, where it has several")
+    add("--show", action="store_true", help="open the curves in a window, to zoom into")
+    options.add_output(
+        parser,
+        "a .png, .svg or .pdf for the curves, or a .gif for the animation (default: both, named "
+        "after the log, in the current folder)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from lagrange_control.report.animation import animate
+    from lagrange_control.report.plots import plot
+
+    outputs = _outputs(arguments)
+    for output in outputs:
+        refuse_overwriting(output, [arguments.log, arguments.robot, arguments.config])
+    robot = None
+    if arguments.robot:  # --joints chooses curves here: the whole arm still moves
+        whole = vars(arguments) | {"joints": None, "gravity": None, "set": None}
+        robot = options.robot_from(argparse.Namespace(**whole))
+    log = load_log(arguments.log, topic=arguments.topic)
+    chosen = log.select(options.split_list(arguments.joints)) if arguments.joints else log
+    for output in outputs:
+        if robot and _is_animation(output):
+            animate(robot, log, output)
+        else:
+            plot(chosen, output, robot=robot)
+        print(f"Wrote {output}")
+    if arguments.show and not plot(chosen, robot=robot).canvas.required_interactive_framework:
+        raise InputError("There is no screen to show a window on. Leave out --show.")
+    return 0
+
+
+def _outputs(arguments: argparse.Namespace) -> list[Path]:
+    output: Path | None = arguments.output
+    if output is not None and not output.is_dir():
+        if _is_animation(output) and not arguments.robot:
+            raise InputError("An animation needs the robot. Give it with --robot.")
+        return [output]
+    if arguments.show and output is None:
+        return []
+    suffixes = (".png", ".gif") if arguments.robot else (".png",)
+    return [(output or Path()) / (arguments.log.resolve().stem + x) for x in suffixes]
+
+
+def _is_animation(output: Path) -> bool:
+    return output.suffix.lower() == ".gif"
