@@ -29,11 +29,23 @@ def as_vector(values: ArrayLike, size: int, name: str) -> Array:
     return vector.copy()
 
 
+def as_pose(values: ArrayLike) -> Array:
+    """A copy of `values` as a 4 × 4 homogeneous transform."""
+    pose = as_numbers(values, "A pose")
+    if pose.shape != (4, 4) or not within(pose, 1e6):
+        raise InputError("A pose must be a 4 × 4 matrix of finite numbers.")
+    rotation = pose[:3, :3]
+    is_rotation = within(rotation.T @ rotation - np.eye(3), 1e-3) and np.linalg.det(rotation) > 0
+    if not is_rotation or pose[3].tolist() != [0, 0, 0, 1]:
+        raise InputError("A pose must be a rotation and a translation, over the row 0 0 0 1.")
+    return pose.copy()
+
+
 def all_finite(values: Array) -> bool:
     """Whether no entry is NaN or infinite. Counting is twice as fast as `all` on short arrays."""
     return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
-def within(values: Array, bounds: Array) -> bool:
+def within(values: Array, bounds: Array | float) -> bool:
     """Whether every |value| is at most its bound. NaN is within nothing."""
     return bool(np.count_nonzero(np.abs(values) <= bounds) == values.size)

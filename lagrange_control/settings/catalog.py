@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.nodes import NodeSettings
+from lagrange_control.settings.plant import FlawSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 
 @dataclass(frozen=True)
-class AllSettings(RobotSettings, SourceSettings):
+class AllSettings(FlawSettings, NodeSettings, ControlSettings, RobotSettings, SourceSettings):
     """What a config file may hold."""

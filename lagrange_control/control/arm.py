@@ -1,0 +1,59 @@
+"""The robot with what the settings add to it, and the gravity that the arm adds itself."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.inertial import Inertial
+from lagrange_control.description.load import load_robot
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import SettingError
+from lagrange_control.settings.arm import ArmSettings
+from lagrange_control.settings.schema import PerJoint
+
+DEFAULT_RATE = 1000.0
+
+
+def tool_link(robot: Robot, settings: ArmSettings) -> str:
+    """The link that carries payloads and feels pushes."""
+    return robot.link(settings.tool_link or robot.tip).name
+
+
+def point_mass(mass: float, center: Sequence[float]) -> Inertial:
+    """A payload with no inertia of its own."""
+    return Inertial.from_arrays(mass, center, np.zeros((3, 3)))
+
+
+def loaded_robot(robot: Robot, settings: ArmSettings) -> Robot:
+    """`robot` with the known payload, and the profile's rotor inertia where it has none."""
+    xx, xy, xz, yy, yz, zz = settings.payload_inertia
+    inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+    if np.linalg.eigvalsh(inertia)[0] < -1e-12:
+        raise SettingError("payload_inertia has a negative moment. It is xx, xy, xz, yy, yz, zz.")
+    payload = Inertial.from_arrays(settings.payload_mass, settings.payload_center, inertia)
+    armature = robot.values("armature")
+    armature = np.where(armature, armature, settings.default_armature.resolve(robot.joint_names))
+    robot = robot.with_values(armature=armature)
+    link = tool_link(robot, settings)
+    return robot.with_payload(payload, link) if payload.mass else robot
+
+
+def compensated_robot(robot: Robot, settings: ArmSettings) -> Robot | None:
+    """The robot whose gravity the arm adds to every command, or None if it adds none."""
+    if not settings.arm_adds_gravity:
+        return None
+    if settings.arm_robot:
+        robot = load_robot(settings.arm_robot, joints=robot.joint_names, gravity=robot.gravity)
+    if not settings.arm_payload_mass:
+        return robot
+    payload = point_mass(settings.arm_payload_mass, settings.arm_payload_center)
+    return robot.with_payload(payload, tool_link(robot, settings))
+
+
+def scale_of(setting: PerJoint, joint_names: Sequence[str]) -> Array:
+    """A scale for each joint. It may be negative, for a flipped motor, but not zero."""
+    scale = setting.resolve(joint_names, 1.0)
+    if (abs(scale) < 1e-9).any():
+        raise SettingError(f"{setting.setting} must not be zero.")
+    return scale

@@ -1,0 +1,193 @@
+"""The control loop: modes, and what happens in one cycle."""
+
+from enum import Enum
+
+import numpy as np
+
+from lagrange_control.arrays import Array, all_finite
+from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.setup import Setup
+from lagrange_control.control.states import StateFilter
+from lagrange_control.trajectory.follower import Follower
+from lagrange_control.trajectory.goal import Outcome
+
+
+class Mode(str, Enum):
+    """What the controller commands."""
+
+    STANDBY = "standby"  # gravity and damping
+    ENGAGED = "engaged"  # the law
+    STOPPED = "stopped"  # brakes and holds
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class Loop:
+    """The state that lasts from one cycle to the next. One thread at a time may use it."""
+
+    def __init__(self, setup: Setup, mode: Mode) -> None:
+        self.setup, self.mode, self.cause = setup, mode, ""
+        self.states = StateFilter(setup.tuning.envelope)
+        self.follower = Follower(setup.planner)
+        self.cycle: Cycle | None = None
+        self.blind = False
+        self.saturated_cycles = 0
+        self._zero = np.zeros(len(setup.tuning.names))
+        self._anchor = True  # start the reference from the arm's next state
+        self._reset = True  # the law takes over in the next cycle
+        self._fade = False  # make no torque step in the next cycle
+        self._faded, self._fade_left = self._zero, 0.0
+
+    @property
+    def law(self) -> Law:
+        """The law that the mode calls for."""
+        if self.mode is Mode.ENGAGED:
+            return self.setup.law
+        return self.setup.standby if self.mode is Mode.STANDBY else self.setup.hold
+
+    def enter(self, mode: Mode, cause: str, *, fault: bool = False) -> None:
+        """Change the mode from the next cycle on. After a fault, the old torque is not faded."""
+        if mode is not self.mode:
+            if mode is Mode.ENGAGED:  # until now, the arm may not have obeyed us
+                self.setup.observer.reset()
+            self.mode, self.cause = mode, cause
+            self._interrupt(Outcome.LEFT_PATH if fault else Outcome.PREEMPTED, cause)
+            self._fade, self._fade_left = not fault, 0.0
+
+    def retune(self, setup: Setup) -> None:
+        """Go on with other settings, without a torque step."""
+        before = self.law
+        setup.inherit(self.setup)
+        self.setup, self.follower.planner, self._fade = setup, setup.planner, True
+        if type(self.law) is not type(before):
+            self._reset = True
+            if not (before.is_stiff and self.law.follows_trajectories):
+                self._interrupt(Outcome.PREEMPTED, "The law was changed.")
+
+    def aim(self, t: float, pose: Array) -> None:
+        """Give the law a target pose, which ends any trajectory."""
+        if self._reset:  # or the next cycle would forget the target
+            self._reset = False
+            self.law.reset(self._cycle(t))
+        self.law.aim(pose)
+        if self.follower.goal is not None:
+            self.follower.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
+            self.follower.brake(t)
+
+    def _interrupt(self, outcome: Outcome, message: str) -> None:
+        self.follower.end(outcome, message)
+        self._anchor = self._reset = True
+
+    def coast(self, reason: str) -> Array | None:
+        """Without states there is no feedback: end the motion, and command gravity alone."""
+        if self.cycle is None:
+            return None
+        self._interrupt(Outcome.LEFT_PATH, reason)
+        self.blind = self._fade = True
+        self.setup.observer.reset()
+        q = self.cycle.q
+        return self.setup.output.command(self.setup.tuning.dynamics.gravity(q), q)
+
+    def anchor(self, t: float) -> None:
+        """Start the reference from the last state, if that is due."""
+        if self._anchor and self.states.q is not None:
+            self._anchor = False
+            self.follower.hold(t, self.states.q, self.states.v)
+
+    def sense(self, t: float, q: Array, v: Array | None) -> bool:
+        """Take in a sample, and say whether it was good."""
+        elapsed = t - self.cycle.t if self.cycle else 0.0
+        if not self.states.accept(elapsed, q, v, self.setup.settings.velocity_filter):
+            return False
+        self.blind = False
+        if self.states.jumped:
+            self._anchor = True
+            self.setup.observer.reset()
+            if self.mode is Mode.ENGAGED:
+                self.enter(Mode.STOPPED, "The position jumped, and stayed there.", fault=True)
+        return True
+
+    def act(self, t: float) -> Array:
+        """The command for the state that was last sensed."""
+        setup, output = self.setup, self.setup.output
+        cycle = self._cycle(t)
+        if self.mode is not Mode.STOPPED:
+            fault = setup.guards.fault(cycle, self.law.is_stiff, output.at_effort_limit)
+            if fault is not None:
+                self.enter(Mode.STOPPED, fault, fault=True)
+                cycle = self._cycle(t)
+        try:
+            wanted = self._torque(cycle)
+        except Exception as error:  # a law from another package must not leave the arm alone
+            self.enter(Mode.STOPPED, f"The law failed: {error!r}", fault=True)
+            cycle = self._cycle(t)
+            wanted = self._torque(cycle) if self._reset else setup.tuning.dynamics.gravity(cycle.q)
+
+        law = self.law
+        torque = output.cap_feedback(wanted, cycle, law.follows_trajectories)
+        capped = torque is not wanted
+        command = output.command(self._smoothed(torque, cycle.dt), cycle.q)
+        self.cycle, output.saturated = cycle, output.saturated or capped
+        return command
+
+    def settle(self) -> None:
+        """The part of a cycle that can wait until its command has been sent."""
+        cycle, setup = self.cycle, self.setup
+        if cycle is None or self._reset:
+            return
+        self.saturated_cycles += setup.output.saturated
+        try:
+            self.law.learn(cycle, setup.output.saturated)
+        except Exception as error:
+            self.enter(Mode.STOPPED, f"The law failed: {error!r}", fault=True)
+        self.follower.judge(cycle.t, cycle.e, cycle.e_dot)
+        assert setup.output.total is not None
+        collision = setup.observer.update(cycle, setup.output.total)
+        reaction = setup.settings.collision_reaction
+        if collision is not None and reaction != "none" and self.mode is Mode.ENGAGED:
+            self.enter(Mode.STOPPED if reaction == "stop" else Mode.STANDBY, collision, fault=True)
+        if self.mode is Mode.STOPPED and setup.hold.gives_way and not self._reset:
+            self._anchor = self._fade = True
+
+    def _cycle(self, t: float) -> Cycle:
+        q, v, period = self.states.q, self.states.v, 1 / self.setup.tuning.rate
+        assert q is not None
+        # After a gap, integrators take no giant step on one sample's word.
+        dt = min(t - self.cycle.t, 3 * period) if self.cycle else period
+        if not self.law.follows_trajectories:
+            return Cycle(t, dt, q, v, q, v, self._zero, self._zero, self._zero)
+        self.anchor(t)
+        reference = self.follower.sample(t)
+        q_d, v_d = reference[0], reference[1]
+        return Cycle(t, dt, q, v, q_d, v_d, reference[2], q_d - q, v_d - v)
+
+    def _torque(self, cycle: Cycle) -> Array:
+        law = self.law
+        if self._reset:
+            self._reset = False
+            law.reset(cycle)
+        torque = law.torque(cycle)
+        if torque.shape != cycle.q.shape or not all_finite(torque):
+            raise ValueError(f"its torque is {torque}")
+        if law.follows_trajectories:
+            feedforward = self.follower.reference.effort(cycle.t)
+            if feedforward is not None:
+                torque = torque + feedforward
+        repulsion = self.setup.barrier.torque(
+            cycle, has_reference=law.follows_trajectories, at_limits=self.mode is Mode.STANDBY
+        )
+        return torque if repulsion is None else torque + repulsion
+
+    def _smoothed(self, torque: Array, dt: float) -> Array:
+        """`torque`, plus what is left of the step that the last change would have made."""
+        duration, last = self.setup.settings.transition_time, self.setup.output.total
+        if self._fade:
+            self._fade = False
+            if last is not None and duration:
+                self._faded, self._fade_left = last - torque, 1.0
+                return last
+        if self._fade_left <= 0 or not duration:
+            return torque
+        self._fade_left = max(self._fade_left - dt / duration, 0.0)
+        return torque + self._fade_left * self._faded

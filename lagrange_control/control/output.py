@@ -1,0 +1,83 @@
+"""From the torque that a law asks for to the command that is sent."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array, within
+from lagrange_control.control.arm import scale_of
+from lagrange_control.control.laws.law import Cycle
+from lagrange_control.control.tuning import Tuning
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import SettingError
+
+_NO_LIMIT = 1e12  # finite, so that one comparison finds infinity and NaN too
+
+
+class Output:
+    """Limits the total torque, subtracts what the arm adds, limits the rate of that, and scales.
+
+    `total` is the torque that the last command gives at the joints, and `sent` is our part of it.
+    """
+
+    def __init__(self, tuning: Tuning, arm_model: Model | None) -> None:
+        settings, names = tuning.settings, tuning.names
+        self._tuning = tuning
+        self.arm_model = arm_model
+        self._effort = np.minimum(tuning.envelope.effort, _NO_LIMIT)
+        unlimited = [name for name, x in zip(names, self._effort, strict=True) if x == _NO_LIMIT]
+        if unlimited and settings.profile != "simulation":
+            raise SettingError(
+                f"No effort limit is known for {', '.join(unlimited)}, and the profile "
+                f"{settings.profile} needs one. Set joint.{unlimited[0]}.effort."
+            )
+        self._scale = scale_of(settings.command_scale, names)
+        self._cap = settings.feedback_limit.resolve(names, np.inf)
+        self._is_capped = bool(settings.feedback_limit)
+        # Per cycle, and never more after a late one: the driver judges each step on its own.
+        self._step = settings.torque_rate_limit.resolve(names, np.inf) / tuning.rate
+        self._is_rate_limited = bool(settings.torque_rate_limit)
+        self.total: Array | None = None
+        self.sent: Array | None = None
+        self.at_effort_limit = self.saturated = False
+
+    def inherit(self, previous: "Output") -> None:
+        """Carry on from the last command of an output with other settings."""
+        self.total, self.sent = previous.total, previous.sent
+
+    def continue_from(self, command: Array, q: Array) -> None:
+        """Carry on from a command that someone else sent."""
+        self.sent = command / self._scale
+        self.total = self.sent + self._added(q)
+
+    def _added(self, q: Array) -> Array | float:
+        return 0.0 if self.arm_model is None else self.arm_model.unchecked.gravity(q)
+
+    def cap_feedback(self, torque: Array, cycle: Cycle, has_reference: bool) -> Array:
+        """`torque`, kept within `feedback_limit` of what the model needs for the reference."""
+        if not self._is_capped:
+            return torque
+        dynamics = self._tuning.dynamics
+        if has_reference:
+            needed = dynamics.inverse_dynamics(cycle.q, cycle.v_d, cycle.a_d)
+            needed += self._tuning.friction(cycle.v_d)
+        else:
+            needed = dynamics.gravity(cycle.q)
+        if within(torque - needed, self._cap):
+            return torque
+        return np.clip(torque, needed - self._cap, needed + self._cap)
+
+    def command(self, torque: Array, q: Array) -> Array:
+        """The command for a finite total torque."""
+        self.saturated = self.at_effort_limit = not within(torque, self._effort)
+        if self.at_effort_limit:
+            torque = np.clip(torque, -self._effort, self._effort)
+        sent = torque if self.arm_model is None else torque - self._added(q)
+        last = self.sent
+        if self._is_rate_limited and last is not None and not within(sent - last, self._step):
+            reachable = np.clip(sent, last - self._step, last + self._step)
+            torque, sent, self.saturated = torque + reachable - sent, reachable, True
+        self.total, self.sent = torque, sent
+        return sent * self._scale
+
+    def repeat(self) -> Array | None:
+        """The last command again, if there was one."""
+        return None if self.sent is None else self.sent * self._scale

@@ -1,0 +1,62 @@
+"""Tuning: the model and the gains that a law works with."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.errors import SettingError
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.trajectory.envelope import Envelope
+
+# Above 30 rad/s, the noise and the structural modes of real arms set the limit, not the rate.
+_FASTEST_DEFAULT = 30.0
+# A loop that is one cycle late is well damped at ω = 0.2 × rate, and unstable from about 0.33.
+_DEFAULT_PER_RATE = 0.2
+_UNSTABLE_PER_RATE = 1.9  # Kd × period at which even a loop without delay is about to diverge
+_SLIDING_SPEED = 1e-4  # Coulomb friction is fed forward in full well above this
+
+
+class Tuning:
+    """Gains in units of acceleration: kp = ω², kd = 2ζω and ki = integral_ratio × ω³.
+
+    `extra_inertia` is what feedback adds to M's diagonal so that no joint is softer than
+    `min_stiffness`. `dynamics` has the model's methods for one state, without input checks.
+    """
+
+    def __init__(self, envelope: Envelope, settings: ControlSettings, rate: float) -> None:
+        self.envelope, self.settings, self.rate = envelope, settings, rate
+        self.model = envelope.model
+        self.dynamics = self.model.unchecked
+        self.names = names = envelope.names
+
+        default = min(_FASTEST_DEFAULT, _DEFAULT_PER_RATE * rate)
+        self.omega = omega = settings.natural_frequency.resolve(names, default)
+        zeta = settings.damping_ratio.resolve(names)
+        ratio = settings.integral_ratio.resolve(names, np.minimum(zeta, 1.0) / 5)
+        self.kp, self.kd, self.ki = omega**2, 2 * zeta * omega, ratio * omega**3
+        self._require_stable(ratio >= 2 * zeta, "integral_ratio must stay below 2 × damping_ratio")
+        if settings.rate is not None:
+            too_fast = np.maximum(self.kd, self.kp / self.kd) > _UNSTABLE_PER_RATE * rate
+            self._require_stable(too_fast, f"lower natural_frequency, to about {default:g}")
+
+        floor = settings.min_stiffness.resolve(names)
+        self.extra_inertia: Array = np.maximum(floor / self.kp - envelope.lightest_inertia, 0.0)
+        self.has_floor = bool(self.extra_inertia.any())
+
+        drives, ours = self.model.mechanism.drives, 1 - settings.arm_adds_friction
+        self._damping = ours * drives.matrix(drives.damping)
+        self._sliding = drives.ratios / _SLIDING_SPEED
+        self._coulomb = ours * drives.ratios.T * drives.friction
+        self._offset = drives.torque_offset
+        self._is_dry = bool(self._coulomb.any() or self._offset.any())
+
+    def friction(self, v: Array) -> Array:
+        """The friction at velocity v that the arm does not make up for itself."""
+        torque: Array = self._damping.dot(v)
+        if self._is_dry:
+            torque += self._coulomb.dot(np.tanh(self._sliding.dot(v))) + self._offset
+        return torque
+
+    def _require_stable(self, unstable: np.ndarray, cure: str) -> None:
+        if unstable.any():
+            name = self.names[int(unstable.argmax())]
+            raise SettingError(f"The gains of {name} are unstable at {self.rate:g} Hz: {cure}.")

@@ -1,0 +1,44 @@
+"""Settings that only the ROS nodes have."""
+
+from dataclasses import dataclass
+
+from lagrange_control.settings.schema import Group, flag, number, text
+
+
+@dataclass(frozen=True)
+class NodeSettings(Group):
+    """Topics, and the other nodes that ours work with."""
+
+    state_topic: str = text("joint_states", "Where the states are.", live=False)
+    command_topic: str = text("effort_controller/commands", "Where commands go.", live=False)
+    command_type: str = text(
+        "Float64MultiArray",
+        "The message type of commands.",
+        choices=("Float64MultiArray", "JointState"),
+        live=False,
+    )
+    forward_controller: str = text(
+        "",
+        "The ros2_control controller that takes our commands. Its `joints` give their order.",
+        live=False,
+    )
+    controller_manager: str = text("controller_manager", "That controller's manager.", live=False)
+    handback_controller: str = text("", "The controller that gets the arm on a clean exit.")
+    program_topic: str = text(
+        "", "A std_msgs/Bool topic, false while the arm ignores commands.", live=False
+    )
+    autostart: bool = flag(True, "Configure and activate the controller node.", live=False)
+    publish_rate: float = number(
+        50.0, "The rate of the decimated topics.", unit="Hz", low=0.1, high=500, live=False
+    )
+    watchdog_timeout: float = number(
+        0.1,
+        "How long without a command, beyond one period, makes the watchdog take over.",
+        unit="s",
+        low=0.005,
+        high=10,
+        live=False,
+    )
+    lockstep: bool = flag(
+        False, "The plant waits for each command, and publishes /clock.", live=False
+    )

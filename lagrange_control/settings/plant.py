@@ -1,0 +1,91 @@
+"""Settings of the simulated arm."""
+
+from dataclasses import dataclass
+
+from lagrange_control.settings.arm import ArmSettings
+from lagrange_control.settings.schema import (
+    Group,
+    PerJoint,
+    flag,
+    integer,
+    number,
+    numbers,
+    per_joint,
+)
+
+
+@dataclass(frozen=True)
+class FlawSettings(Group):
+    """Where the plant starts, and how it differs from its model."""
+
+    initial_position: PerJoint = per_joint(
+        None, "Default: the allowed position nearest zero.", unit="rad or m", live=False
+    )
+    initial_velocity: PerJoint = per_joint(
+        0.0, "The velocity at the start.", unit="rad/s or m/s", low=-1e3, high=1e3, live=False
+    )
+    seed: int = integer(0, "The seed of everything random.", low=0, live=False)
+    delay: float = number(
+        0.0, "From a command to its torque, in steps of 1 ms.", unit="s", low=0, high=1, live=False
+    )
+    position_noise: PerJoint = per_joint(
+        0.0, "Standard deviation of measured position.", unit="rad or m", low=0, live=False
+    )
+    velocity_noise: PerJoint = per_joint(
+        0.0, "Standard deviation of measured velocity.", unit="rad/s or m/s", low=0, live=False
+    )
+    effort_noise: PerJoint = per_joint(
+        0.0, "Standard deviation of measured effort.", unit="N·m or N", low=0, live=False
+    )
+    quantization: PerJoint = per_joint(
+        0.0, "One step of the encoder.", unit="rad or m", low=0, live=False
+    )
+    measure_velocity: bool = flag(True, "Whether states have velocities.", live=False)
+    drop_probability: float = number(
+        0.0, "The share of states that are lost.", low=0, high=0.99, live=False
+    )
+    swap_probability: float = number(
+        0.0, "The share of states that arrive after the next one.", low=0, high=0.5, live=False
+    )
+    shuffle_joints: bool = flag(
+        False, "Name the joints in another order in every message.", live=False
+    )
+    mass_scale: float = number(
+        1.0, "True masses and inertias over the model's.", low=0.01, high=100, live=False
+    )
+    hidden_payload_mass: float = number(
+        0.0, "A payload that nobody was told of.", unit="kg", low=0, high=1e4, live=False
+    )
+    hidden_payload_center: tuple[float, ...] = numbers(
+        (0.0, 0.0, 0.0), "Its centre of mass in `tool_link`.", unit="m", sizes=(3,), live=False
+    )
+    hidden_armature: PerJoint = per_joint(
+        0.0, "Rotor inertia beyond the model's.", unit="kg·m²", low=0, live=False
+    )
+    hidden_damping: PerJoint = per_joint(
+        0.0, "Viscous friction beyond the model's.", unit="N·m·s/rad", low=0, live=False
+    )
+    hidden_friction: PerJoint = per_joint(
+        0.0, "Coulomb friction beyond the model's.", unit="N·m", low=0, live=False
+    )
+    stiction_ratio: float = number(
+        1.0, "Breakaway torque over Coulomb friction.", low=1, high=100, live=False
+    )
+    push_force: tuple[float, ...] = numbers(
+        (),
+        "A force on `tool_link`: x, y, z in the root link's axes, or its size alone for a random "
+        "direction.",
+        unit="N",
+        sizes=(1, 3),
+        live=False,
+    )
+    push_start: float = number(1.0, "When the first push comes.", unit="s", low=0, live=False)
+    push_duration: float = number(0.2, "How long a push lasts.", unit="s", low=0, live=False)
+    push_period: float = number(
+        0.0, "From one push to the next. Zero pushes once.", unit="s", low=0, live=False
+    )
+
+
+@dataclass(frozen=True)
+class PlantSettings(FlawSettings, ArmSettings):
+    """The options of `Plant`."""

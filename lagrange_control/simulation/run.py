@@ -1,0 +1,91 @@
+"""A closed-loop run in one process."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_control.arrays import Array, as_vector
+from lagrange_control.control.arm import DEFAULT_RATE
+from lagrange_control.control.controller import Controller
+from lagrange_control.errors import InputError
+from lagrange_control.logs.log import Log
+from lagrange_control.progress import progress
+from lagrange_control.simulation.plant import Plant
+from lagrange_control.simulation.sensor import Measurement
+
+TorqueFunction = Callable[[float, Array, Array], ArrayLike]
+MOST_CYCLES = 10_000_000  # nearly three hours at 1 kHz
+
+
+def simulate(
+    plant: Plant,
+    controller: Controller | TorqueFunction | None = None,
+    duration: float = 5.0,
+    *,
+    rate: float | None = None,
+) -> Log:
+    """Run the plant on from where it is, under a Controller, a function τ(t, q, v), or no torque.
+
+    The log has one row for each state that arrived: what was measured, the command that answered
+    it, and the torque from then on. `rate` defaults to the controller's.
+    """
+    if isinstance(controller, Controller):
+        if controller.joint_names != plant.joint_names:
+            raise InputError("The controller and the plant must have the same joints, in order.")
+        rate = controller.rate if rate is None else rate
+    elif controller is not None and not callable(controller):
+        raise InputError("The controller must be a Controller, a function of (t, q, v), or None.")
+    rate = (plant.settings.rate or DEFAULT_RATE) if rate is None else rate
+    if not (rate > 0 and 0 < duration * rate <= MOST_CYCLES):
+        raise InputError(
+            f"The duration and the rate must be positive, and give at most {MOST_CYCLES} cycles, "
+            f"not {duration:g} s at {rate:g} Hz."
+        )
+
+    cycles = math.ceil(duration * rate - 1e-6)
+    times = np.empty(cycles + 1)
+    table = np.full((5, cycles + 1, len(plant.joint_names)), np.nan)
+    rows, heard = 0, -math.inf
+    for cycle in progress(range(cycles + 1), "Simulating"):
+        if cycle:
+            plant.advance(1 / rate)
+        for state in plant.messages():
+            if state.time <= heard:  # overtaken by a newer one
+                continue
+            before = plant.effort
+            command = _command(controller, state)
+            plant.command(command)
+            times[rows] = heard = state.time
+            row = table[:, rows]
+            row[0], row[2], row[3] = state.position, state.effort + (plant.effort - before), command
+            if state.velocity is not None:
+                row[1] = state.velocity
+            if isinstance(controller, Controller) and controller.cycle is not None:
+                row[4] = controller.cycle.q_d
+            rows += 1
+        if isinstance(controller, Controller):
+            silent = plant.time - heard > controller.settings.state_timeout + 1 / rate
+            if silent and (gravity := controller.coast()) is not None:
+                plant.command(gravity)
+    position, velocity, effort, commands, reference = table[:, :rows]
+    return Log(
+        plant.joint_names,
+        times[:rows],
+        position=position,
+        velocity=velocity if plant.settings.measure_velocity else None,
+        effort=effort,
+        command=commands,
+        reference_position=reference if isinstance(controller, Controller) else None,
+    )
+
+
+def _command(controller: Controller | TorqueFunction | None, state: Measurement) -> Array:
+    q, v = state.position, state.velocity
+    if isinstance(controller, Controller):
+        return controller.step(state.time, q, v)
+    if controller is None:
+        return np.zeros_like(q)
+    torque = controller(state.time, q.copy(), np.full_like(q, np.nan) if v is None else v.copy())
+    return as_vector(torque, len(q), f"The torque at {state.time:.3f} s")

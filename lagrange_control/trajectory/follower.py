@@ -1,0 +1,70 @@
+"""Follower: the running reference and its goal, as motions start, end and replace each other."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.errors import TrajectoryError
+from lagrange_control.trajectory.goal import Goal, Outcome
+from lagrange_control.trajectory.plan import Plan, Planner
+from lagrange_control.trajectory.reference import Reference, braking
+
+_MOST_WAITING = 1000  # trajectories with stamps in the future
+
+
+class Follower:
+    """Every method takes the same time whatever the length of the trajectory."""
+
+    def __init__(self, planner: Planner) -> None:
+        self.planner = planner
+        self.goal: Goal | None = None
+        self.reference: Reference = self._braking(0.0, np.zeros((3, len(planner.envelope.names))))
+        self._unstarted: tuple[Plan, Reference] | None = None
+
+    def _braking(self, t: float, state: Array) -> Reference:
+        return braking(t, state, self.planner.envelope, self.planner.acceleration)
+
+    def end(self, outcome: Outcome, message: str) -> None:
+        """End the goal, if there is one. The reference runs on."""
+        goal, self.goal, self._unstarted = self.goal, None, None
+        if goal is not None:
+            goal.finish(outcome, message)
+
+    def hold(self, t: float, q: Array, v: Array) -> None:
+        """Start again from the arm's own state, and brake."""
+        self.reference = self._braking(t, np.array([q, v, np.zeros_like(q)]))
+
+    def brake(self, t: float) -> None:
+        """Bring the reference to rest."""
+        self.reference = self._braking(t, self.reference.sample(t))
+
+    def start(self, plan: Plan, goal: Goal, now: float, origin: float | None) -> None:
+        """Replace the motion from `now` on. If this raises, the old one goes on."""
+        if origin is not None and origin + plan.duration < now:
+            late = now - origin - plan.duration
+            raise TrajectoryError(f"The trajectory ended {late:.3g} s ago, by its stamp.")
+        reference = self.planner.join(plan, self.reference, now, now if origin is None else origin)
+        self.planner.check_join(reference)
+        if len(reference.earlier) > _MOST_WAITING:
+            raise TrajectoryError(f"{_MOST_WAITING} trajectories wait for their stamps already.")
+        self.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
+        self._unstarted = (plan, self.reference) if origin is None else None
+        self.goal, self.reference = goal, reference
+
+    def sample(self, t: float) -> Array:
+        """The reference at the time of this cycle."""
+        if self._unstarted is not None:
+            (plan, before), self._unstarted = self._unstarted, None
+            if not 0 <= t - self.reference.begin < 1e-4:  # the cycle came early or late
+                self.reference = self.planner.join(plan, before, t, t)
+        return self.reference.sample(t)
+
+    def judge(self, t: float, e: Array, e_dot: Array) -> None:
+        """Check the goal's tolerances, and brake if it fails them."""
+        goal = self.goal
+        if goal is None or t < self.reference.begin:
+            return
+        goal.judge(t - self.reference.end, e, e_dot)
+        if goal.outcome is not None:
+            self.goal = None
+            if goal.outcome is Outcome.LEFT_PATH:
+                self.brake(t)

@@ -1,0 +1,97 @@
+"""Piecewise polynomials through waypoints."""
+
+from bisect import bisect_right
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from lagrange_control.arrays import Array
+
+
+class Spline:
+    """Quintic pieces between knots, at rest after the last, and a parabola before the first.
+
+    `coefficients[k, p]` multiplies (t − knots[k])ᵖ, for each joint.
+    """
+
+    def __init__(self, knots: Array, coefficients: Array, end: Array) -> None:
+        rest = np.zeros((1, 6, len(end)))
+        rest[0, 0] = end
+        before = np.concatenate([coefficients[:1], rest])[:1]
+        before[0, 3:] = 0.0
+        self.knots = knots
+        self.end = end
+        self._coefficients = np.concatenate([before, coefficients, rest])
+        self._knot_list: list[float] = knots.tolist()  # bisecting a list is the quickest look-up
+        self._origins = np.concatenate([knots[:1], knots])
+
+    def sample(self, t: float) -> Array:
+        """Position, velocity and acceleration at time t, as three rows."""
+        piece = bisect_right(self._knot_list, t)
+        s = t - self._knot_list[piece - 1 if piece else 0]
+        state: Array = np.array(_powers(s, 0.0)).dot(self._coefficients[piece])
+        return state
+
+    def sample_many(self, times: Array) -> Array:
+        """The same for many times, with shape (N, 3, n)."""
+        pieces = np.searchsorted(self.knots, times, side="right")
+        s = times - self._origins[pieces]
+        basis = np.array(_powers(s, np.zeros_like(s))).transpose(2, 0, 1)
+        states: Array = basis @ self._coefficients[pieces]
+        return states
+
+
+def _powers(s: float | Array, zero: float | Array) -> tuple[tuple[float | Array, ...], ...]:
+    """1, s, … s⁵, and their first and second derivatives."""
+    one, s2 = zero + 1.0, s * s
+    s3, s4 = s2 * s, s2 * s2
+    return (
+        (one, s, s2, s3, s4, s4 * s),
+        (zero, one, 2 * s, 3 * s2, 4 * s3, 5 * s4),
+        (zero, zero, 2 * one, 6 * s, 12 * s2, 20 * s3),
+    )
+
+
+def hermite(times: Array, q: Array, v: Array | None = None, a: Array | None = None) -> Array:
+    """The coefficients that meet q, and v and a as far as given: linear, cubic or quintic."""
+    h = np.diff(times)[:, None]
+    slope = np.diff(q, axis=0) / h
+    c = np.zeros((len(h), 6, q.shape[1]))
+    c[:, 0] = q[:-1]
+    if v is None:
+        c[:, 1] = slope
+        return c
+    v0, v1 = v[:-1], v[1:]
+    c[:, 1] = v0
+    if a is None:
+        c[:, 2] = (3 * slope - 2 * v0 - v1) / h
+        c[:, 3] = (v0 + v1 - 2 * slope) / h**2
+        return c
+    a0, a1 = a[:-1], a[1:]
+    c[:, 2] = a0 / 2
+    c[:, 3] = (10 * slope - 6 * v0 - 4 * v1 - (3 * a0 - a1) * h / 2) / h**2
+    c[:, 4] = (8 * v0 + 7 * v1 - 15 * slope + (3 * a0 - 2 * a1) * h / 2) / h**3
+    c[:, 5] = (6 * slope - 3 * (v0 + v1) - (a0 - a1) * h / 2) / h**4
+    return c
+
+
+def between(start: Array, end: Array, duration: float, *, cubic: bool = False) -> Spline:
+    """One piece from a state (three rows) to another."""
+    times = np.array([0.0, duration])
+    q, v, a = np.stack([start, end], axis=1)
+    return Spline(times, hermite(times, q, v, None if cubic else a), end[0])
+
+
+def smooth_velocities(times: Array, q: Array) -> Array:
+    """Velocities for bare positions: a spline's from rest to rest, cut so as not to overshoot.
+
+    A cubic is monotone if its end slopes are within three times its mean slope (Hyman's filter).
+    """
+    v = np.zeros_like(q)
+    if len(times) > 2:
+        slope = np.diff(q, axis=0) / np.diff(times)[:, None]
+        before, after = slope[:-1], slope[1:]
+        bound = 3 * np.sign(after) * np.minimum(abs(before), abs(after)) * (before * after > 0)
+        free = CubicSpline(times, q, bc_type="clamped")(times[1:-1], 1)
+        v[1:-1] = np.clip(free, np.minimum(bound, 0), np.maximum(bound, 0))
+    return v
