@@ -6,6 +6,7 @@ mimic joints gives a wrong C.
 """
 
 import threading
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.geometry import Vector
 from lagrange_control.description.mechanism import Mechanism
 from lagrange_control.description.parts import Joint
+from lagrange_control.dynamics.states import apply
 
 
 class _Workspace(threading.local):
@@ -83,7 +85,10 @@ class PinocchioBackend:
         if self._plain:
             return cast(Array, pin.aba(self._model, self._workspace.data, q, v, tau))
         bias = self.inverse_dynamics(q, v, np.zeros_like(q))
-        return cast(Array, np.linalg.solve(self.mass_matrix(q), tau - bias))
+        try:
+            return cast(Array, np.linalg.solve(self.mass_matrix(q), tau - bias))
+        except np.linalg.LinAlgError:  # NaN, as from the other algorithms where M is singular
+            return np.full_like(q, np.nan)
 
     def kinetic_energy(self, q: Array, v: Array) -> float:
         return float(v @ self.mass_matrix(q) @ v) / 2
@@ -112,6 +117,27 @@ class PinocchioBackend:
             pin.ReferenceFrame.LOCAL_WORLD_ALIGNED,
         ).reshape(6, self._size)
         return J if self._plain else J @ self._G
+
+    def quickened(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
+        """The method `name` with checks. A backend may answer the easy calls without `checked`."""
+        return checked
+
+    def batch(self, name: str, states: dict[str, Array]) -> Array:
+        """The method `name` for states of shape (N, n). Raises InputError unless finite."""
+        return apply(getattr(self, name), states)
+
+    def roll(self, positions: Array, velocities: Array, step: float) -> None:
+        """Fill paths of shape (N, 1 + steps, n) from their starts, by classical Runge–Kutta."""
+        forward, h, tau = self.forward_dynamics, step, np.zeros(positions.shape[-1])
+        for qs, vs in zip(positions, velocities, strict=True):
+            for k in range(len(qs) - 1):
+                q, v1 = qs[k], vs[k]
+                a1 = forward(q, v1, tau)
+                a2 = forward(q + h / 2 * v1, v2 := v1 + h / 2 * a1, tau)
+                a3 = forward(q + h / 2 * v2, v3 := v1 + h / 2 * a2, tau)
+                a4 = forward(q + h * v3, v4 := v1 + h * a3, tau)
+                qs[k + 1] = q + h / 6 * (v1 + 2 * (v2 + v3) + v4)
+                vs[k + 1] = v1 + h / 6 * (a1 + 2 * (a2 + a3) + a4)
 
 
 def _build(mechanism: Mechanism, gravity: Vector) -> Any:

@@ -1,0 +1,131 @@
+"""The recursive algorithms, each in the form that leaves the fewest operations."""
+
+import numpy as np
+
+from lagrange_control.codegen.graph import Scalar, Terms, is_zero, terms, zeros
+from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, cross
+from lagrange_control.codegen.tree import Acceleration, Tree
+from lagrange_control.description.mechanism import GROUND
+
+
+def inverse_dynamics(tree: Tree, v: Terms, a: Terms) -> Terms:
+    """τ = M a + C v + g, by recursive Newton–Euler."""
+    states = tree.accelerations(v, a)
+    carried = {body: Spatial(zeros(3), zeros(3)) for body in states}
+    torques = zeros(len(tree.segments))
+    for body, parent in tree.inwards("force f and moment n, with those of its children"):
+        force = _inertial_force(tree.parameters.bodies[body], states[body]).plus(carried[body])
+        tree.graph.name(f"f{body}", force.linear)
+        tree.graph.name(f"n{body}", force.angular)
+        torques[body] = tree.axes[body].dot(force)
+        carried[parent] = carried[parent].plus(tree.transforms[body].force_to_parent(force))
+    tree.graph.section = "Torques"
+    rotors = (tree.parameters.rotors * (tree.ratios @ a)) @ tree.ratios
+    return terms(tree.of_coordinates(torques) + rotors)
+
+
+def gravity(tree: Tree) -> Terms:
+    """g: inverse dynamics at rest, where nearly everything folds away."""
+    return inverse_dynamics(tree, zeros(tree.size), zeros(tree.size))
+
+
+def mass_matrix(tree: Tree) -> Terms:
+    """M, by composite rigid bodies: Mᵢⱼ = Sᵢ · Iⱼ Sⱼ, where body i carries body j."""
+    inertias = tree.composite_inertias()
+    joints = zeros(len(tree.segments), len(tree.segments))
+    for body, _ in tree.outwards("its column of M"):
+        force = inertias[body].times(tree.axes[body])
+        joints[body, body] = tree.axes[body].dot(force)
+        for child, parent in tree.ancestors(body):
+            force = tree.transforms[child].force_to_parent(force)
+            joints[body, parent] = joints[parent, body] = tree.axes[parent].dot(force)
+    tree.graph.section = "M"
+    M = tree.of_coordinates(tree.of_coordinates(joints).T)
+    for rotor, ratios in zip(tree.parameters.rotors, tree.ratios, strict=True):
+        M += np.outer(ratios, ratios) * rotor
+    for row, column in zip(*np.triu_indices(tree.size), strict=True):
+        M[column, row] = M[row, column]
+        tree.graph.name(f"M{row}_{column}", M[row, column])
+    return M
+
+
+def forward_dynamics(tree: Tree, v: Terms, tau: Terms) -> Terms:
+    """a = M⁻¹(τ − C v − g), by M = Lᵀ D L.
+
+    Eliminating from the leaves keeps the zeros between branches. Unlike the articulated-body
+    algorithm, this also holds with mimic joints and coupled rotors.
+    """
+    rest = tau - inverse_dynamics(tree, v, zeros(tree.size))
+    M = mass_matrix(tree)
+    order = list(dict.fromkeys(segment.coordinate for segment in tree.segments))
+    L, a = zeros(tree.size, tree.size), zeros(tree.size)
+    for position, k in reversed(list(enumerate(order))):
+        tree.graph.section = f"Eliminate coordinate {k}"
+        inverse = 1.0 / M[k, k]
+        a[k] = rest[k] * inverse
+        coupled = [i for i in order[:position] if not is_zero(M[k, i])]
+        for count, i in enumerate(coupled, 1):
+            L[k, i] = M[k, i] * inverse
+            tree.graph.name(f"L{k}_{i}", L[k, i])
+            rest[i] -= L[k, i] * rest[k]
+            for j in coupled[:count]:
+                M[i, j] -= L[k, i] * M[k, j]
+    tree.graph.section = "Substitute back"
+    for k in order:
+        a[k] -= L[k, order] @ a[order]
+        tree.graph.name(f"a{k}", a[k])
+    return a
+
+
+def kinetic_energy(tree: Tree, v: Terms) -> Scalar:
+    """T = ½ Σ motion · momentum, over the bodies and the rotors."""
+    motions, speeds = tree.velocities(v), tree.ratios @ v
+    twice = tree.parameters.rotors @ (speeds * speeds)
+    for body, _ in tree.outwards("its energy"):
+        twice += motions[body].dot(tree.parameters.bodies[body].times(motions[body]))
+    return 0.5 * twice
+
+
+def potential_energy(tree: Tree) -> Scalar:
+    """V = −g · Σ m r."""
+    return -(tree.gravity @ tree.composite_inertias()[GROUND].moment)
+
+
+def regressor(tree: Tree, v: Terms, a: Terms) -> Terms:
+    """Y, for the links' own ten parameters in their own frames: nothing is regrouped here.
+
+    An entry is the power of one parameter's inertial force, in one joint's unit motion.
+    """
+    states = tree.accelerations(v, a)
+    Y = zeros(tree.size, 10 * len(tree.segments))
+    axes: dict[int, dict[int, Spatial]] = {GROUND: {}}  # of the joints below each body, seen there
+    for body, parent in tree.outwards("its ten columns of Y"):
+        transform, link = tree.transforms[body], tree.segments[body].link.transform()
+        axes[body] = {joint: transform.motion_to_child(s) for joint, s in axes[parent].items()}
+        axes[body][body] = tree.axes[body]
+        w, dw, linear = states[body]
+        state = Acceleration(
+            *map(link.to_child, (w, dw, linear + states[body].field() @ link.shift))
+        )
+        forces = [
+            _inertial_force(Inertia.from_parameters(unit), state) for unit in terms(np.eye(10))
+        ]
+        for joint, axis in axes[body].items():
+            segment, motion = tree.segments[joint], link.motion_to_child(axis)
+            powers = terms([motion.dot(force) for force in forces])
+            Y[segment.coordinate, 10 * body : 10 * body + 10] += powers * segment.multiplier
+    return Y
+
+
+def _inertial_force(inertia: Inertia, state: Acceleration) -> Spatial:
+    """(I ω̇ + ω × I ω + h × a, m a + U h), written with the products that U holds already."""
+    (w, dw, a), U, tensor = state, state.field(), inertia.tensor
+    euler = [
+        tensor[i, i] * dw[i]
+        + (tensor[k, k] - tensor[j, j]) * (w[j] * w[k])
+        + tensor[i, k] * U[j, i]
+        - tensor[i, j] * U[k, i]
+        + tensor[j, k] * (w[j] * w[j] - w[k] * w[k])
+        for i, j, k in CYCLES
+    ]
+    return Spatial(terms(euler) + cross(inertia.moment, a), a * inertia.mass + U @ inertia.moment)

@@ -1,0 +1,71 @@
+"""C(q, v) in the Christoffel form, by a recursion over composite bodies.
+
+For point masses the Christoffel form is C = Σ m Jᵀ J̇. A joint with the axis S = (w, x) gives the
+point r the column J = x + w × r, so J̇ = (ẋ + ẇ × r) + w × ṙ. Summed over a body, the first term
+is the force I Ṡ. The second is B S = ((tr K − K) w, w × p), with p = Σ m ṙ and K = Σ m ṙ rᵀ.
+Like I, both p and K add up over all that a joint carries. Where body i carries body j:
+
+    Cᵢⱼ = Sᵢ · (Iⱼ Ṡⱼ + Bⱼ Sⱼ)        Cⱼᵢ = Ṡᵢ · Iⱼ Sⱼ + Sᵢ · Bⱼᵀ Sⱼ
+"""
+
+import numpy as np
+
+from lagrange_control.codegen.graph import Terms, terms, zeros
+from lagrange_control.codegen.spatial import CYCLES, Spatial, cross
+from lagrange_control.codegen.tree import Tree
+
+
+def coriolis_matrix(tree: Tree, v: Terms) -> Terms:
+    """C, for which Ṁ − 2C is skew."""
+    motions, inertias = tree.velocities(v), tree.composite_inertias()
+    momenta, spreads = _composite_momenta(tree, motions)
+    rates = {}
+    joints = zeros(len(tree.segments), len(tree.segments))
+    for body, _ in tree.outwards("its row and column of C"):
+        (w, x), (omega, u) = tree.axes[body], motions[body]
+        rates[body] = Spatial(cross(omega, w), cross(omega, x) + cross(u, w))
+        p, D = momenta[body], _trace_less(spreads[body])
+        column = inertias[body].times(rates[body]).plus(Spatial(D @ w, cross(w, p)))
+        momentum, couple = inertias[body].times(tree.axes[body]), w @ D + cross(p, x)
+        joints[body, body] = tree.axes[body].dot(column)
+        for child, parent in tree.ancestors(body):
+            transform, axis = tree.transforms[child], tree.axes[parent]
+            column, momentum = map(transform.force_to_parent, (column, momentum))
+            couple = transform.to_parent(couple)
+            joints[parent, body] = axis.dot(column)
+            joints[body, parent] = rates[parent].dot(momentum) + axis.angular @ couple
+    tree.graph.section = "C"
+    return tree.of_coordinates(tree.of_coordinates(joints.T).T)
+
+
+def _composite_momenta(
+    tree: Tree, motions: dict[int, Spatial]
+) -> tuple[dict[int, Terms], dict[int, Terms]]:
+    """p and K of each body with all that it carries, in its own frame."""
+    p = {body: zeros(3) for body in motions}
+    K = {body: zeros(3, 3) for body in motions}
+    for body, parent in tree.inwards("momentum p and K = sum of m r' r^T, with all it carries"):
+        inertia, (w, u) = tree.parameters.bodies[body], motions[body]
+        second_moment = -inertia.tensor  # Σ m r rᵀ
+        for i, j, k in CYCLES:
+            second_moment[i, i] = 0.5 * (
+                inertia.tensor[j, j] + inertia.tensor[k, k] - inertia.tensor[i, i]
+            )
+        p[body] += inertia.times(motions[body]).linear
+        K[body] += np.outer(u, inertia.moment) + terms([cross(w, r) for r in second_moment]).T
+        tree.graph.name(f"p{body}", p[body])
+        for axis, row in zip("xyz", K[body], strict=True):
+            tree.graph.name(f"K{body}{axis}", row)
+        transform = tree.transforms[body]
+        turned = transform.to_parent(p[body])
+        p[parent] += turned
+        K[parent] += transform.matrix_to_parent(K[body]) + np.outer(turned, transform.shift)
+    return p, K
+
+
+def _trace_less(K: Terms) -> Terms:
+    """tr K − K."""
+    result = -K
+    for i, j, k in CYCLES:
+        result[i, i] = K[j, j] + K[k, k]
+    return result

@@ -1,0 +1,130 @@
+"""A graph as a list of assignments, in the infix notation that all the languages share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lagrange_control.codegen.graph import Graph, Node, Terms, Value, is_zero
+
+_LONGEST = 6  # operations in an expression before it gets a variable of its own
+
+
+class Statement(NamedTuple):
+    """target = expression. The target is a new variable, or an index into the flat result."""
+
+    target: str | int
+    expression: str
+    reads: tuple[str, ...]
+    section: str
+
+
+@dataclass
+class Listing:
+    """Run `angles`, then `statements`. Entries of the result that get no statement are zero."""
+
+    inputs: set[str] = field(default_factory=set)  # those that are read
+    angles: list[Statement] = field(default_factory=list)  # target k defines sk and ck
+    statements: list[Statement] = field(default_factory=list)
+    has_zeros: bool = False
+    operations: Counter[str] = field(default_factory=Counter)
+
+
+class _Text(NamedTuple):
+    """An expression, less the minus sign in front of it."""
+
+    negated: bool
+    text: str
+    operator: str = ""
+    reads: tuple[str, ...] = ()
+    size: int = 0
+
+    def bracketed(self, operators: str) -> str:
+        return f"({self.text})" if self.operator and self.operator in operators else self.text
+
+    def signed(self) -> str:
+        return f"-{self.bracketed('+-')}" if self.negated else self.text
+
+
+def listing(graph: Graph, result: Terms, number: Callable[[float], str] = repr) -> Listing:
+    """The operations that `result` needs. One that is used once goes inside its user."""
+    return _Writer(graph, result, number).listing
+
+
+class _Writer:
+    def __init__(self, graph: Graph, result: Terms, number: Callable[[float], str]) -> None:
+        self.listing = Listing()
+        self._number = number
+        self._variables: dict[Node, _Text] = {}
+        self._angles: dict[Node | float, int] = {}
+        self._within_angles: set[Node] = set()
+        self._temporaries = 0
+        stores: dict[Node, list[tuple[int, bool]]] = defaultdict(list)
+        for index, value in enumerate(result.ravel().tolist()):
+            if isinstance(value, Value):
+                stores[value.node].append((index, value.negated))
+            elif is_zero(value):
+                self.listing.has_zeros = True
+            else:
+                self._assign(index, self._text(abs(float(value)), value < 0), "Constant entries")
+        uses = Counter({node: len(targets) for node, targets in stores.items()})
+        for node in filter(uses.__getitem__, reversed(graph.nodes)):
+            operands = [operand for operand in node.operands if isinstance(operand, Node)]
+            uses.update(operands)
+            if node.operator in ("sin", "cos") or node in self._within_angles:
+                self._within_angles.update(operands)
+        for node in filter(uses.__getitem__, graph.nodes):
+            self._define(node, shared=uses[node] > 1, stored=node in stores)
+            for index, negated in stores.get(node, ()):
+                self._assign(index, self._text(node, negated), node.section)
+
+    def _define(self, node: Node, *, shared: bool, stored: bool) -> None:
+        if node.operator == "input":
+            self.listing.inputs.add(node.name)
+            self._variables[node] = _Text(False, node.name, reads=(node.name,))
+        elif node.operator in ("sin", "cos"):
+            name = f"{node.operator[0]}{self._angle(node.operands[0])}"
+            self._variables[node] = _Text(False, name, reads=(name,))
+        else:
+            self.listing.operations[node.operator] += 1
+            if node in self._within_angles:  # the angles come before every statement
+                return
+            text = self._text(node, node.name_is_negated)
+            if shared or (not stored and (node.name or text.size >= _LONGEST)):
+                negated = node.name_is_negated
+                if not node.name:  # a temporary may as well hold whichever sign is simpler
+                    negated, text = text.negated, text._replace(negated=False)
+                    self._temporaries += 1
+                name = node.name or f"t{self._temporaries}"
+                self._assign(name, text, node.section)
+                self._variables[node] = _Text(negated, name, reads=(name,))
+
+    def _angle(self, angle: Node | float) -> int:
+        if angle not in self._angles:
+            self._angles[angle] = index = len(self._angles)
+            text = self._text(angle, False)
+            self.listing.angles.append(Statement(index, text.signed(), text.reads, ""))
+        return self._angles[angle]
+
+    def _assign(self, target: str | int, text: _Text, section: str) -> None:
+        self.listing.statements.append(Statement(target, text.signed(), text.reads, section))
+
+    def _text(self, node: Node | float, negated: bool) -> _Text:
+        """±node, bracketed so that every language rounds in the same order."""
+        if not isinstance(node, Node):
+            return _Text(negated, self._number(node))
+        if node in self._variables:
+            variable = self._variables[node]
+            return variable._replace(negated=variable.negated != negated)
+        operator, (first, second) = node.operator, node.operands
+        a = self._text(first, negated)
+        b = self._text(second, operator in "+-" and negated != (operator == "-"))
+        if operator in "*/":
+            negated, text = a.negated != b.negated, f"{a.bracketed('+-')}{operator}"
+            text += b.bracketed("+-*/")
+        else:
+            if (a.negated, -a.size) > (b.negated, -b.size):
+                a, b = b, a
+            negated, operator = a.negated, "+" if a.negated == b.negated else "-"
+            text = f"{a.text} {operator} {b.bracketed('+-')}"
+        return _Text(negated, text, operator, a.reads + b.reads, a.size + b.size + 1)

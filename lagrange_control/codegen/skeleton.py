@@ -1,0 +1,150 @@
+"""A robot's geometry in the frames that make the recursions cheapest.
+
+Every joint moves along or about z. As in the modified Denavit–Hartenberg convention, x points
+along the common normal to the next joint and the origin is at its foot, so most terms vanish.
+Unlike there, a frame never moves far along nearly parallel axes, which would cost digits.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.codegen.graph import Scalar, cos_sin, terms
+from lagrange_control.codegen.spatial import Transform, Turn, X, Z, along_z
+from lagrange_control.description.geometry import Vector, rotation_about, vector
+from lagrange_control.description.mechanism import GROUND, Body, Mechanism
+
+# Files write π/2 as 1.57079632679. An angle this near to a right angle (rad) is taken for one,
+# and a coordinate this small beside the lengths around it for zero.
+_SNAP = 2e-11
+_WELL_CROSSED = 0.2  # the sine between two axes above which their common normal is near
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A constant frame in another: a shift, then turns about z, x and z."""
+
+    shift: Vector
+    angles: Vector
+
+    def transform(self, *, turn: Scalar = 0.0, slide: Scalar = 0.0) -> Transform:
+        """The frame after a motion about or along its own z."""
+        first, second, third = self.angles
+        turns = (_turn(Z, first), _turn(X, second), _turn(Z, third, turn))
+        shift = terms(self.shift)
+        return Transform(shift + Transform(shift, turns[:2]).to_parent(along_z(slide)), turns)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A moving body without its inertia. Its joint is at multiplier × q[coordinate] + offset."""
+
+    parent: int
+    sliding: bool
+    coordinate: int
+    multiplier: float
+    placement: Placement  # in the parent's frame, at q = 0
+    link: Placement  # the link's own frame, in this one
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """All that the generated operations depend on, but for the inertias."""
+
+    segments: tuple[Segment, ...]
+    ratios: tuple[tuple[float, ...], ...]  # of the drives
+    gravity: Vector
+
+    @property
+    def size(self) -> int:
+        """The number of coordinates."""
+        return len(self.ratios[0])
+
+
+def skeleton(mechanism: Mechanism, gravity: Vector) -> Skeleton:
+    """Choose each body's frame, from the root outwards."""
+    bodies = mechanism.bodies
+    frames = {GROUND: np.eye(4)}  # each in its link's frame
+    segments = []
+    for index, body in enumerate(bodies):
+        link = _inverse(frames[body.parent]) @ body.placement
+        frame = frames[index] = _frame(body, link, _main_child(bodies, index))
+        sliding = body.joint.kind == "prismatic"
+        offset = np.eye(4)
+        if sliding:
+            offset[Z, 3] = body.offset
+        else:
+            offset[:3, :3] = rotation_about((0, 0, 1), body.offset)
+        reach = math.hypot(*link[:3, 3], *frame[:3, 3])
+        placements = _placement(link @ frame @ offset, reach), _placement(_inverse(frame), reach)
+        segments.append(
+            Segment(body.parent, sliding, body.coordinate, float(body.multiplier), *placements)
+        )
+    ratios = tuple(map(tuple, mechanism.drives.ratios.tolist()))
+    return Skeleton(tuple(segments), ratios, vector(gravity))
+
+
+def _main_child(bodies: tuple[Body, ...], index: int) -> Body | None:
+    """The child that carries the most bodies."""
+    carried = [1] * len(bodies)
+    for child in range(len(bodies) - 1, index, -1):
+        if bodies[child].parent != GROUND:
+            carried[bodies[child].parent] += carried[child]
+    children = [child for child, body in enumerate(bodies) if body.parent == index]
+    return bodies[max(children, key=carried.__getitem__)] if children else None
+
+
+def _frame(body: Body, link: Array, child: Body | None) -> Array:
+    """A body's frame in its link's. `link` is the link's pose in the parent's chosen frame."""
+    z = np.array(body.joint.axis, dtype=np.float64)
+    x = np.eye(3)[np.argmin(np.abs(z))]
+    height = 0.0 if body.parent == GROUND else -link[:3, 3] @ link[:3, :3] @ z
+    if child is not None:
+        point, axis = child.placement[:3, 3], child.placement[:3, :3] @ child.joint.axis
+        normal, aside = np.cross(z, axis), np.cross(np.cross(z, point), z)
+        sine = np.linalg.norm(normal)
+        if sine > _SNAP:
+            x = normal / sine
+        elif np.linalg.norm(aside) > _SNAP * np.linalg.norm(point):
+            x = aside / np.linalg.norm(aside)
+        if sine > _WELL_CROSSED:
+            height = np.cross(point, axis) @ normal / sine**2
+    y = np.cross(z, x)
+    y /= np.linalg.norm(y)
+    frame = np.eye(4)
+    frame[:3] = np.column_stack([np.cross(y, z), y, z, height * z])
+    return frame
+
+
+def _inverse(pose: Array) -> Array:
+    inverse = np.eye(4)
+    inverse[:3, :3], inverse[:3, 3] = pose[:3, :3].T, -pose[:3, 3] @ pose[:3, :3]
+    return inverse
+
+
+def _placement(pose: Array, reach: float) -> Placement:
+    rotation, shift = pose[:3, :3], pose[:3, 3]
+    x, y, _ = rotation[:, Z]
+    first = _snapped(math.atan2(x, -y)) if math.hypot(x, y) > _SNAP else 0.0
+    rotation = rotation_about((0, 0, 1), -first) @ rotation
+    second = _snapped(math.atan2(-rotation[1, Z], rotation[2, Z]))
+    rotation = rotation_about((1, 0, 0), -second) @ rotation
+    third = _snapped(math.atan2(rotation[1, X], rotation[0, X]))
+    shift = np.where(np.abs(shift) > _SNAP * reach, shift, 0.0)
+    return Placement(vector(shift), (first, second, third))
+
+
+def _snapped(angle: float) -> float:
+    right = round(angle / (math.pi / 2)) * (math.pi / 2)
+    return right if abs(angle - right) <= _SNAP else angle
+
+
+def _turn(axis: int, constant: float, variable: Scalar = 0.0) -> Turn:
+    """The turn by constant + variable. Right angles only swap the sine and the cosine."""
+    quarters = round(constant / (math.pi / 2))
+    cos, sin = cos_sin(variable + (constant - quarters * (math.pi / 2)))
+    for _ in range(quarters % 4):
+        cos, sin = -sin, cos
+    return Turn(axis, cos, sin)

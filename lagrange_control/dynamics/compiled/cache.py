@@ -1,0 +1,87 @@
+"""Compiled libraries, kept for each user.
+
+An entry is named KEY-DIGEST.so, after what it was built from and after its own content. It appears
+in one rename, and is loaded only while its content fits its name.
+"""
+
+import fcntl
+import hashlib
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from lagrange_control.errors import LagrangeWarning, UnavailableError
+
+Loaded = TypeVar("Loaded")
+
+
+def cache_folder() -> Path:
+    """$LAGRANGE_CACHE_DIR, or else lagrange_control in the user's cache."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "lagrange_control"
+    return Path(os.environ.get("LAGRANGE_CACHE_DIR") or default).expanduser().absolute()
+
+
+def digest(content: bytes) -> str:
+    """128 bits that stand for the content."""
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def cached(recipe: str, build: Callable[[Path], None], load: Callable[[Path], Loaded]) -> Loaded:
+    """Load the library that `recipe` describes, after building it if there is no sound one."""
+    key = digest(recipe.encode())
+    try:
+        folder = _private(cache_folder())
+        return load(_find(folder, key) or _add(folder, key, build))
+    except (OSError, ImportError, RuntimeError) as error:
+        warnings.warn(
+            f"The cache of compiled models cannot be used, so each start compiles again: {error}. "
+            "Set LAGRANGE_CACHE_DIR to a folder of your own.",
+            LagrangeWarning,
+            stacklevel=2,
+        )
+    try:
+        with tempfile.TemporaryDirectory(prefix="lagrange-") as scratch:
+            return load(_add(Path(scratch), key, build))
+    except (OSError, ImportError) as error:
+        raise UnavailableError(
+            f"The compiled model cannot be loaded: {error}. Use the backend 'pinocchio'."
+        ) from None
+
+
+def _private(folder: Path) -> Path:
+    """What lies here gets run, so nobody else may be able to put it here."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = folder.stat()
+    shared = status.st_mode & 0o002 or (status.st_mode & 0o020 and status.st_gid != os.getegid())
+    if shared or status.st_uid not in (0, os.geteuid()):
+        raise PermissionError(f"other users can write to {folder}")
+    return folder
+
+
+def _find(folder: Path, key: str) -> Path | None:
+    for entry in folder.glob(f"{key}-*.so"):
+        if entry.is_file() and entry.name == f"{key}-{digest(entry.read_bytes())}.so":
+            return entry
+    return None
+
+
+def _add(folder: Path, key: str, build: Callable[[Path], None]) -> Path:
+    with _locked(folder / f"{key}.lock"):
+        if entry := _find(folder, key):  # another process built it while we waited
+            return entry
+        with tempfile.TemporaryDirectory(dir=folder, prefix="building-") as scratch:
+            library = Path(scratch) / "library.so"
+            build(library)
+            return library.replace(folder / f"{key}-{digest(library.read_bytes())}.so")
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system drops this lock when its holder dies, so a killed build blocks nobody."""
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

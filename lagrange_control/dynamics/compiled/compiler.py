@@ -1,0 +1,72 @@
+"""The system's C compiler."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from lagrange_control.errors import UnavailableError
+
+WAY_OUT = "Or use the backend 'pinocchio', which needs no compiler."
+# Never -ffast-math: it would drop the checks for NaN and the rounding in lanes.h. The last flag
+# stops the compiler from pairing up unrelated scalars, which costs more than it saves.
+_FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-ffp-contract=fast", "-fno-tree-vectorize")
+_LINKING = ("-shared", *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()))
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """A command, and its predefined macros. They tell its version and this processor's features."""
+
+    command: tuple[str, ...]
+    macros: str
+
+    def build(self, source: str, library: Path, flags: Sequence[str]) -> None:
+        """Compile C text into a shared library. It may include the headers beside this file."""
+        options = [*_LINKING, f"-I{Path(__file__).parent}", *flags, "-o", str(library)]
+        _run([*self.command, *options, "-x", "c", "-", "-lm"], source)
+
+
+def system_compiler() -> Compiler:
+    """$CC, or else cc. It builds for this processor, unless $CC has -march or -mcpu."""
+    return _probe(os.environ.get("CC", "").strip() or "cc")
+
+
+@cache
+def _probe(setting: str) -> Compiler:
+    try:
+        words = shlex.split(setting)
+    except ValueError as error:
+        raise UnavailableError(f"CC is {setting!r}, which is no command: {error}.") from None
+    chosen = any(word.startswith(("-march", "-mcpu")) for word in words)
+    try:
+        return _describe((*words, *_FLAGS, *(() if chosen else ("-march=native",))))
+    except UnavailableError:  # some processors have no -march=native
+        return _describe((*words, *_FLAGS))
+
+
+def _describe(command: tuple[str, ...]) -> Compiler:
+    macros = _run([*command, "-dM", "-E", "-x", "c", "-"], "")
+    if "__FAST_MATH__" in macros or "__FINITE_MATH_ONLY__ 1" in macros:
+        raise UnavailableError(f"Take fast math out of CC: it gives wrong numbers here. {WAY_OUT}")
+    return Compiler(command, "\n".join(sorted(macros.splitlines())))
+
+
+def _run(command: list[str], text: str) -> str:
+    try:
+        done = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise UnavailableError(
+            f"The backend 'compiled' needs a C compiler, and {command[0]!r} cannot be run: "
+            f"{error.strerror}. Install gcc or clang, or set CC. {WAY_OUT}"
+        ) from None
+    if done.returncode:
+        raise UnavailableError(
+            f"The C compiler {command[0]!r} failed with status {done.returncode}. {WAY_OUT}\n"
+            f"{done.stderr[:1000]}".strip()
+        )
+    return done.stdout

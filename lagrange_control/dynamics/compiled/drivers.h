@@ -1,0 +1,140 @@
+/* Loops that run a generated routine over a batch, or through time. They need no Python. */
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "lanes.h"
+
+#define MOST_ARGUMENTS 3
+
+typedef void routine(const double *parameters, const double *states, double *result);
+
+typedef struct {
+    routine *one, *many;
+    const double *parameters;
+    ptrdiff_t parameter_count, joints, arguments, result_size;
+} function;
+
+/* States in memory, `row` bytes apart. Their joints are `column` bytes apart. */
+typedef struct {
+    char *data;
+    ptrdiff_t row, column;
+} rows;
+
+/* Memory for the parameters, repeated in `width` lanes, followed by `extra` vectors. */
+static double *workspace(const function *f, int width, ptrdiff_t extra)
+{
+    double *memory = aligned_alloc(sizeof(lanes), (f->parameter_count + extra) * sizeof(lanes));
+    for (ptrdiff_t i = 0; memory && i < f->parameter_count * width; i++)
+        memory[i] = f->parameters[width == 1 ? i : i / LANES];
+    return memory;
+}
+
+/* One vector for each column, from `count` rows. The last row fills any spare lanes. */
+static inline void gather(rows from, ptrdiff_t count, ptrdiff_t columns, lanes *to)
+{
+    ptrdiff_t offsets[LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        offsets[lane] = (lane < count ? lane : count - 1) * from.row;
+    for (ptrdiff_t i = 0; i < columns; i++, from.data += from.column) {
+#define AT(lane) *(const double *)(from.data + offsets[lane])
+#if LANES == 8
+        to[i] = (lanes){AT(0), AT(1), AT(2), AT(3), AT(4), AT(5), AT(6), AT(7)};
+#elif LANES == 4
+        to[i] = (lanes){AT(0), AT(1), AT(2), AT(3)};
+#else
+        to[i] = (lanes){AT(0), AT(1)};
+#endif
+    }
+}
+
+/* The first `count` of `width` lanes, into rows of adjacent numbers that are `row` apart. */
+static inline void
+scatter(const double *from, int width, ptrdiff_t count, ptrdiff_t columns, double *to, ptrdiff_t row)
+{
+    for (int lane = 0; lane < width && lane < count; lane++, to += row)
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < columns; i++)
+            to[i] = from[i * width + lane];
+}
+
+/* Returns 1 if all the states were finite, 0 if not, and -1 without memory. */
+static int run_batch(const function *f, const rows *states, ptrdiff_t count, double *result)
+{
+    const ptrdiff_t n = f->joints, inputs = n * f->arguments, size = f->result_size;
+    double *parameters = workspace(f, LANES, inputs + size);
+    if (!parameters)
+        return -1;
+    lanes *x = (lanes *)parameters + f->parameter_count, *y = x + inputs;
+    lane_bits not_finite = {0};
+    for (ptrdiff_t first = 0; first < count; first += LANES) {
+        for (ptrdiff_t k = 0; k < f->arguments; k++) {
+            rows block = states[k];
+            block.data += first * block.row;
+            gather(block, count - first, n, x + k * n);
+        }
+        for (ptrdiff_t i = 0; i < inputs; i++)
+            not_finite |= (lane_bits)(x[i] - x[i]) << 1; /* x - x is zero, or else NaN */
+        f->many(parameters, (double *)x, (double *)y);
+        scatter((double *)y, LANES, count - first, size, result + first * size, size);
+    }
+    free(parameters);
+    for (int lane = 0; lane < LANES; lane++)
+        if (not_finite[lane])
+            return 0;
+    return 1;
+}
+
+/* One classical Runge-Kutta step of `state`, which is `size` positions and then the velocities.
+ * `x` holds a stage's q, v and zero torques, followed by room for 3 * size more numbers. */
+static inline void runge_kutta(routine *forward, const double *parameters, ptrdiff_t size, double h,
+                               double *restrict state, double *x)
+{
+    const double weights[4] = {h / 6, h / 3, h / 3, h / 6}, reaches[4] = {h / 2, h / 2, h, 0};
+    double *a = x + 3 * size, *change = a + size;
+    for (ptrdiff_t i = 0; i < 2 * size; i++) {
+        x[i] = state[i];
+        change[i] = 0;
+    }
+    for (int stage = 0; stage < 4; stage++) {
+        forward(parameters, x, a);
+        for (ptrdiff_t q = 0, v = size; q < size; q++, v++) {
+            change[q] += weights[stage] * x[v];
+            change[v] += weights[stage] * a[q];
+            x[q] = state[q] + reaches[stage] * x[v];
+            x[v] = state[v] + reaches[stage] * a[q];
+        }
+    }
+    for (ptrdiff_t i = 0; i < 2 * size; i++)
+        state[i] += change[i];
+}
+
+/* Fill `count` paths of positions and of velocities, from the first state of each. */
+static int run_rollout(const function *f, const rows *paths, ptrdiff_t count, ptrdiff_t steps, double h)
+{
+    const int width = count == 1 ? 1 : LANES;
+    const ptrdiff_t n = f->joints, size = n * width;
+    double *parameters = workspace(f, width, 8 * n);
+    if (!parameters)
+        return -1;
+    double *state = parameters + f->parameter_count * width, *x = state + 2 * size;
+    memset(x + 2 * size, 0, size * sizeof(double));
+    for (ptrdiff_t first = 0; first < count; first += width) {
+        rows block[2] = {paths[0], paths[1]};
+        for (int k = 0; k < 2; k++) {
+            block[k].data += first * block[k].row;
+            if (width == 1)
+                memcpy(state + k * size, block[k].data, n * sizeof(double));
+            else
+                gather(block[k], count - first, n, (lanes *)(state + k * size));
+        }
+        for (ptrdiff_t step = 1; step <= steps; step++) {
+            runge_kutta(width == 1 ? f->one : f->many, parameters, size, h, state, x);
+            for (int k = 0; k < 2; k++)
+                scatter(state + k * size, width, count - first, n,
+                        (double *)block[k].data + step * n, block[k].row / (ptrdiff_t)sizeof(double));
+        }
+    }
+    free(parameters);
+    return 1;
+}

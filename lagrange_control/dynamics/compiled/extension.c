@@ -1,0 +1,204 @@
+/* Kernel: a generated routine as a Python callable. This file is the same for every robot. */
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <Python.h>
+#include <numpy/arrayobject.h>
+
+#include "drivers.h"
+
+#define MOST_JOINTS 128
+
+typedef struct {
+    PyObject_HEAD
+    vectorcallfunc call;
+    function f;
+    int dimensions;
+    npy_intp shape[2];
+    PyObject *parameters; /* the bytes that f.parameters points into */
+    PyObject *fallback;   /* gets each call that is not plainly right, or NULL */
+} Kernel;
+
+/* Whether an object is an array of native doubles, with states along its last dimension. */
+static int holds_states(PyObject *object, int dimensions, npy_intp joints)
+{
+    PyArrayObject *array = (PyArrayObject *)object;
+    return PyArray_CheckExact(object) && PyArray_NDIM(array) == dimensions
+        && PyArray_DIM(array, dimensions - 1) == joints && PyArray_TYPE(array) == NPY_DOUBLE
+        && PyArray_ISBEHAVED_RO(array);
+}
+
+static int all_finite(const double *values, npy_intp count)
+{
+    int finite = 1;
+    for (npy_intp i = 0; i < count; i++)
+        finite &= fabs(values[i]) < INFINITY;
+    return finite;
+}
+
+static PyObject *refuse(void)
+{
+    return PyErr_Format(PyExc_ValueError, "The arrays do not fit this robot's function.");
+}
+
+static int read_state(PyObject *object, npy_intp joints, double *state)
+{
+    if (!holds_states(object, 1, joints))
+        return 0;
+    const char *data = PyArray_BYTES((PyArrayObject *)object);
+    const npy_intp stride = PyArray_STRIDE((PyArrayObject *)object, 0);
+    for (npy_intp i = 0; i < joints; i++)
+        state[i] = *(const double *)(data + i * stride);
+    return 1;
+}
+
+static int convert_state(PyObject *object, npy_intp joints, double *state)
+{
+    PyObject *array = PyArray_FROMANY(object, NPY_DOUBLE, 1, 1, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_ENSUREARRAY);
+    const int fits = array && read_state(array, joints, state);
+    if (array && !fits)
+        refuse();
+    Py_XDECREF(array);
+    return fits;
+}
+
+static PyObject *call(PyObject *object, PyObject *const *arguments, size_t flags, PyObject *names)
+{
+    const Kernel *self = (Kernel *)object;
+    const function *f = &self->f;
+    double x[MOST_ARGUMENTS * MOST_JOINTS], scalar, *y = &scalar;
+    PyObject *result = NULL;
+    if (names || PyVectorcall_NARGS(flags) != f->arguments)
+        return PyErr_Format(PyExc_TypeError, "This takes %zd states, by position.", f->arguments);
+    for (npy_intp k = 0; k < f->arguments; k++) {
+        if (read_state(arguments[k], f->joints, x + k * f->joints))
+            continue;
+        if (self->fallback)
+            goto fall_back;
+        if (!convert_state(arguments[k], f->joints, x + k * f->joints))
+            return NULL;
+    }
+    if (self->dimensions) {
+        if (!(result = PyArray_SimpleNew(self->dimensions, self->shape, NPY_DOUBLE)))
+            return NULL;
+        y = PyArray_DATA((PyArrayObject *)result);
+    }
+    f->one(f->parameters, x, y);
+    if (!self->fallback || (all_finite(x, f->arguments * f->joints) && all_finite(y, f->result_size)))
+        return result ? result : PyFloat_FromDouble(scalar);
+    Py_XDECREF(result);
+fall_back:
+    return PyObject_Vectorcall(self->fallback, arguments, flags, NULL);
+}
+
+static rows rows_of(PyArrayObject *array)
+{
+    return (rows){PyArray_BYTES(array), PyArray_STRIDE(array, 0), PyArray_STRIDE(array, PyArray_NDIM(array) - 1)};
+}
+
+/* batch(result, *states): fill result, and tell whether all the states were finite. */
+static PyObject *batch(PyObject *object, PyObject *const *arguments, Py_ssize_t given)
+{
+    const function *f = &((Kernel *)object)->f;
+    PyArrayObject *const *arrays = (PyArrayObject *const *)arguments;
+    rows states[MOST_ARGUMENTS];
+    int status;
+    if (given != 1 + f->arguments || !holds_states(arguments[0], 2, f->result_size) || !PyArray_ISCARRAY(arrays[0]))
+        return refuse();
+    const npy_intp count = PyArray_DIM(arrays[0], 0);
+    for (Py_ssize_t k = 1; k < given; k++) {
+        if (!holds_states(arguments[k], 2, f->joints) || PyArray_DIM(arrays[k], 0) != count)
+            return refuse();
+        states[k - 1] = rows_of(arrays[k]);
+    }
+    double *result = PyArray_DATA(arrays[0]);
+    Py_BEGIN_ALLOW_THREADS
+    status = run_batch(f, states, count, result);
+    Py_END_ALLOW_THREADS
+    return status < 0 ? PyErr_NoMemory() : PyBool_FromLong(status);
+}
+
+/* rollout(positions, velocities, step): fill both, of shape (N, 1 + steps, n), from their start. */
+static PyObject *rollout(PyObject *object, PyObject *arguments)
+{
+    const function *f = &((Kernel *)object)->f;
+    PyArrayObject *arrays[2];
+    rows paths[2];
+    double step;
+    int status;
+    if (!PyArg_ParseTuple(arguments, "O!O!d", &PyArray_Type, &arrays[0], &PyArray_Type, &arrays[1], &step))
+        return NULL;
+    for (int k = 0; k < 2; k++) {
+        if (!holds_states((PyObject *)arrays[k], 3, f->joints) || !PyArray_ISWRITEABLE(arrays[k])
+            || !PyArray_SAMESHAPE(arrays[k], arrays[0]) || PyArray_DIM(arrays[k], 1) < 2
+            || PyArray_STRIDE(arrays[k], 1) != 8 * f->joints || PyArray_STRIDE(arrays[k], 2) != 8)
+            return refuse();
+        paths[k] = rows_of(arrays[k]);
+    }
+    const npy_intp count = PyArray_DIM(arrays[0], 0), steps = PyArray_DIM(arrays[0], 1) - 1;
+    Py_BEGIN_ALLOW_THREADS
+    status = run_rollout(f, paths, count, steps, step);
+    Py_END_ALLOW_THREADS
+    return status < 0 ? PyErr_NoMemory() : PyBool_FromLong(status);
+}
+
+/* Kernel(one, many, parameters, joints, arguments, dimensions, rows, columns[, fallback]) */
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    Kernel kernel = {.call = call};
+    function *f = &kernel.f;
+    unsigned long long one, many;
+    if (!PyArg_ParseTuple(arguments, "KKSnninn|O", &one, &many, &kernel.parameters, &f->joints, &f->arguments,
+                          &kernel.dimensions, &kernel.shape[0], &kernel.shape[1], &kernel.fallback))
+        return NULL;
+    if (f->joints > MOST_JOINTS || f->arguments > MOST_ARGUMENTS)
+        return refuse();
+    f->one = (routine *)(uintptr_t)one;
+    f->many = (routine *)(uintptr_t)many;
+    f->parameters = (const double *)PyBytes_AS_STRING(kernel.parameters);
+    f->parameter_count = PyBytes_GET_SIZE(kernel.parameters) / sizeof(double);
+    f->result_size = kernel.shape[0] * kernel.shape[1];
+    Kernel *self = (Kernel *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    kernel.ob_base = self->ob_base;
+    *self = kernel;
+    Py_INCREF(self->parameters);
+    Py_XINCREF(self->fallback);
+    return (PyObject *)self;
+}
+
+static void destroy(PyObject *object)
+{
+    Py_DECREF(((Kernel *)object)->parameters);
+    Py_XDECREF(((Kernel *)object)->fallback);
+    Py_TYPE(object)->tp_free(object);
+}
+
+static PyMethodDef methods[] = {
+    {"batch", (PyCFunction)(void (*)(void))batch, METH_FASTCALL, NULL},
+    {"rollout", rollout, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyTypeObject kernel_type = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "lagrange_kernels.Kernel",
+    .tp_basicsize = sizeof(Kernel),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_vectorcall_offset = offsetof(Kernel, call),
+    .tp_call = PyVectorcall_Call,
+    .tp_new = create,
+    .tp_dealloc = destroy,
+    .tp_methods = methods,
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lagrange_kernels", .m_size = -1};
+
+PyMODINIT_FUNC PyInit_lagrange_kernels(void)
+{
+    import_array();
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddType(module, &kernel_type) < 0)
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,64 @@
+/* The widest vector of doubles that this processor has, and sines and cosines of one. */
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512F__)
+#define LANES 8
+#elif defined(__AVX__)
+#define LANES 4
+#else
+#define LANES 2
+#endif
+
+typedef double lanes __attribute__((vector_size(8 * LANES), may_alias));
+typedef uint64_t lane_bits __attribute__((vector_size(8 * LANES), may_alias));
+
+/* Up to here, the number of quarter turns times a 33-bit part of pi/2 is exact. */
+#define LARGEST_QUICK_ANGLE 1e6
+
+/* Within 3e-16, without a branch: x = k pi/2 + r, then Taylor's series for |r| <= pi/4. */
+static inline void quick_sine_cosine(lanes x, lanes *sine, lanes *cosine)
+{
+    const double rounder = 0x1.8p52; /* adding it leaves an integer, in the lowest bits */
+    const lanes shifted = x * 0.6366197723675814 + rounder, k = shifted - rounder;
+    const lanes r = (x - k * 0x1.921fb544p0) - k * 0x1.0b4611a626331p-34;
+    const lanes r2 = r * r, r4 = r2 * r2, r8 = r4 * r4;
+    const lanes odd = (r2 * (1.0 / 120) - 1.0 / 6) + r4 * (r2 * (1.0 / 362880) - 1.0 / 5040)
+        + r8 * ((r2 * (1.0 / 6227020800) - 1.0 / 39916800) - r4 * (1.0 / 1307674368000));
+    const lanes even = (r2 * (1.0 / 24) - 1.0 / 2) + r4 * (r2 * (1.0 / 40320) - 1.0 / 720)
+        + r8 * ((r2 * (1.0 / 479001600) - 1.0 / 3628800)
+                + r4 * (r2 * (1.0 / 20922789888000) - 1.0 / 87178291200));
+    const lane_bits s = (lane_bits)(r + r * r2 * odd), c = (lane_bits)(1.0 + r2 * even);
+
+    /* Each quarter turn swaps the two, and changes one's sign. */
+    const lane_bits quarters = (lane_bits)shifted, swap = (s ^ c) & -(quarters & 1);
+    *sine = (lanes)(s ^ swap ^ ((quarters & 2) << 62));
+    *cosine = (lanes)(c ^ swap ^ (((quarters + 1) & 2) << 62));
+}
+
+static __attribute__((noinline, cold, unused)) void
+slow_sines_cosines(const lanes *angles, int count, lanes *sines, lanes *cosines)
+{
+    for (int i = 0; i < count; i++)
+        for (int lane = 0; lane < LANES; lane++)
+            if (fabs(angles[i][lane]) > LARGEST_QUICK_ANGLE) {
+                sines[i][lane] = sin(angles[i][lane]);
+                cosines[i][lane] = cos(angles[i][lane]);
+            }
+}
+
+static inline void sines_cosines(const lanes *angles, int count, lanes *sines, lanes *cosines)
+{
+    lane_bits large = {0};
+    uint64_t any_large = 0;
+    for (int i = 0; i < count; i++) {
+        quick_sine_cosine(angles[i], &sines[i], &cosines[i]);
+        large |= (lane_bits)((lanes)((lane_bits)angles[i] << 1 >> 1) > LARGEST_QUICK_ANGLE);
+    }
+    for (int lane = 0; lane < LANES; lane++)
+        any_large |= large[lane];
+    if (any_large)
+        slow_sines_cosines(angles, count, sines, cosines);
+}

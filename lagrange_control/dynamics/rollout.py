@@ -1,0 +1,50 @@
+"""The motion of a robot that is let go: M a + C v + g = 0."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lagrange_control.arrays import Array, all_finite, as_vector
+from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
+from lagrange_control.errors import InputError, RunError
+from lagrange_control.progress import progress
+
+_MOST_NUMBERS = 1_000_000_000  # 8 GB
+_SPAN = 2000  # steps between looks for divergence and Ctrl-C
+
+
+class Rollout(NamedTuple):
+    """K + 1 times from zero, and the states then: (K + 1, n), or (N, K + 1, n) for a batch."""
+
+    times: Array
+    positions: Array
+    velocities: Array
+
+
+def rollout(backend: PinocchioBackend, q: Array, v: Array, duration: float, step: float) -> Rollout:
+    """Equal steps of at most `step` that end at `duration`, from finite states."""
+    duration, step = as_vector(duration, 1, "duration").item(), as_vector(step, 1, "step").item()
+    if duration < 0 or step <= 0:
+        raise InputError(f"A rollout needs duration ≥ 0 and step > 0, not {duration} and {step}.")
+    if (duration / step + 1) * (2 * q.size + 1) > _MOST_NUMBERS:
+        raise InputError(
+            f"This rollout would hold more than the limit of {_MOST_NUMBERS:,} numbers. "
+            "Split it, or take a longer step."
+        )
+    steps = math.ceil(duration / step * (1 - 1e-12))  # 0.07 / 0.01 is a little over 7
+    times = np.linspace(0.0, duration, steps + 1)
+    shape = (len(np.atleast_2d(q)), steps + 1, q.shape[-1])
+    positions, velocities = np.empty(shape), np.empty(shape)
+    positions[:, 0], velocities[:, 0] = q, v
+    starts = range(0, steps if q.size else 0, _SPAN)
+    for first in progress(starts, "Rollout") if len(starts) > 1 else starts:
+        last = min(first + _SPAN, steps)
+        span = slice(first, last + 1)
+        with np.errstate(all="ignore"):  # divergence is reported below
+            backend.roll(positions[:, span], velocities[:, span], duration / steps)
+        if not (all_finite(positions[:, last]) and all_finite(velocities[:, last])):
+            raise RunError(f"The rollout diverged before t = {times[last]:g} s. Shorten `step`.")
+    if q.ndim == 1:
+        return Rollout(times, positions[0], velocities[0])
+    return Rollout(times, positions, velocities)
