@@ -1,0 +1,140 @@
+"""derive: a robot's equations of motion in closed form."""
+
+import warnings
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import sympy
+
+from lagrange_control.description.mechanism import mechanism
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import InputError, LagrangeWarning
+from lagrange_control.progress import progress
+from lagrange_control.symbolic.drives import drive_terms
+from lagrange_control.symbolic.equations import Equations
+from lagrange_control.symbolic.expressions import Expressions
+from lagrange_control.symbolic.quantities import Matrix, Quantities
+from lagrange_control.symbolic.segments import segments
+from lagrange_control.symbolic.series import Series
+from lagrange_control.symbolic.size import parallel_groups
+from lagrange_control.symbolic.tree import Tree
+from lagrange_control.symbolic.waves import Waves
+
+
+def derive(
+    robot: Robot, *, symbolic_parameters: bool = False, round_angles: bool = False
+) -> "RobotEquations":
+    """M(q) a + C(q, v) v + g(q) + friction(v) = τ for a robot, in SymPy.
+
+    With `symbolic_parameters`, the masses, lengths, inertias, friction and gravity that are not
+    zero stay symbols, and `parameters` holds their values.
+
+    With `round_angles`, a fixed angle within 0.002 rad of a multiple of π/4, such as 1.5708 or
+    3.14, becomes that multiple. The equations get shorter, and describe a slightly different
+    robot: a warning and `notes` list every change.
+    """
+    if not isinstance(robot, Robot):
+        raise InputError(f"derive takes a Robot, not {robot!r}. Get one from load_robot.")
+    equations = RobotEquations(robot, symbolic=symbolic_parameters, rounding=round_angles)
+    if round_angles and equations.notes:
+        warnings.warn(" ".join(equations.notes), LagrangeWarning, stacklevel=2)
+    return equations
+
+
+class RobotEquations(Equations):
+    """A robot's Equations, which also know where its links are."""
+
+    def __init__(self, robot: Robot, *, symbolic: bool, rounding: bool) -> None:
+        size, merged = len(robot.joint_names), mechanism(robot)
+        waves = Waves(parallel_groups(merged, size))
+        q, v, a, tau = (sympy.symbols(f"{x}1:{size + 1}") for x in ("q", "qd", "qdd", "tau"))
+        quantities = Quantities(robot, waves, (q, v, a, tau), symbolic=symbolic, rounding=rounding)
+        self.robot = robot
+        self._gravity = quantities.vector(
+            robot.gravity, robot.root, "g", "g{}", "gravity along {}, m/s^2"
+        )
+        self._segments = segments(robot, quantities)
+        self._tree = Tree(self._segments, size, quantities)
+        self._write = Expressions(waves, quantities.symbols, fractions=symbolic)
+        self._rotors, self._friction = drive_terms(robot, merged, v, quantities, self._write)
+        self._half = quantities.number(Fraction(1, 2))
+        super().__init__(robot.name, robot.joint_names, q, v, a, tau, quantities.values)
+        self.meanings = quantities.meanings
+        self.notes = tuple(quantities.angles.rounded)
+        if kept := quantities.angles.nearly_exact:
+            self.notes = (
+                f"Fixed angles that are nearly exact, as 1.5708 is, were kept as given: {kept} of "
+                "them. --round-angles (in Python, round_angles=True) gives shorter equations.",
+            )
+
+    def pose(self, link: str, *, center: bool = False) -> sympy.Matrix:
+        """The 4 × 4 pose of a link, or of its centre of mass, in the root link's frame."""
+        top = np.column_stack(self._tree.pose(self.robot.link(link).name, center=center))
+        return self._matrix(top, "Pose").col_join(sympy.ImmutableMatrix([[0, 0, 0, 1]]))
+
+    def jacobian(self, link: str, *, center: bool = False) -> sympy.Matrix:
+        """The 6 × n Jacobian at a link's origin or centre of mass, linear rows first."""
+        return self._matrix(self._tree.jacobian(self.robot.link(link).name, center=center), "J")
+
+    @cached_property
+    def jacobians(self) -> dict[str, sympy.Matrix]:
+        """The Jacobian at the centre of mass of each link that moves and has inertia."""
+        links = [name for name, x in self._segments.items() if x.mass or x.inertia.any()]
+        every = {name: self.jacobian(name, center=True) for name in progress(links, "Jacobians")}
+        return {name: J for name, J in every.items() if any(entry != 0 for entry in J)}
+
+    @cached_property
+    def _M(self) -> Matrix:
+        M: Matrix = self._tree.mass_matrix() + self._rotors
+        return M
+
+    @cached_property
+    def _V(self) -> Series:
+        return self._tree.potential_energy(self._gravity)
+
+    def _mass_matrix(self) -> sympy.Matrix:
+        return self._matrix(self._M, "M")
+
+    def _potential_energy(self) -> sympy.Expr:
+        return self._write(self._V)
+
+    def _gravity_vector(self) -> sympy.Matrix:
+        return self._matrix(np.array([[self._V.derivative(i)] for i in range(len(self.q))]), "g")
+
+    def _friction_vector(self) -> sympy.Matrix:
+        return self._friction
+
+    def _christoffel_symbols(self) -> Iterator[tuple[tuple[int, int, int], sympy.Expr]]:
+        indices = range(len(self.q))
+        pairs = list(combinations_with_replacement(indices, 2))
+        half = {pair: self._M[pair] * self._half for pair in pairs}
+        slopes: dict[tuple[int, int, int], Series] = {}
+        for i, j in progress(pairs, "dM/dq"):
+            for k in indices:
+                slopes[i, j, k] = slopes[j, i, k] = half[i, j].derivative(k)
+        for i, (j, k) in progress([(i, pair) for i in indices for pair in pairs], "Christoffel"):
+            yield (i, j, k), self._write(slopes[i, j, k] + slopes[i, k, j] - slopes[j, k, i])
+
+    def _adjugate(self) -> tuple[sympy.Matrix, sympy.Expr]:
+        size = len(self.q)
+        one = self._half + self._half
+        cofactors = [[_cofactor(self._M, j, i, one) for j in range(size)] for i in range(size)]
+        adjugate = np.array(cofactors)
+        return self._matrix(adjugate, "Solving"), self._write(self._M[0] @ adjugate[:, 0])
+
+    def _matrix(self, series: Matrix, label: str) -> sympy.Matrix:
+        entries = [self._write(entry) for entry in progress(series.ravel(), label)]
+        return sympy.ImmutableMatrix(*series.shape, entries)
+
+
+def _cofactor(matrix: Matrix, row: int, column: int, one: Series) -> Any:
+    minor = np.delete(np.delete(matrix, row, axis=0), column, axis=1)
+    value = one - one if len(minor) else one
+    for j in range(len(minor)):
+        if minor[0, j]:
+            value = value + minor[0, j] * _cofactor(minor, 0, j, one)
+    return -value if (row + column) % 2 else value

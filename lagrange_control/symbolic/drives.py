@@ -1,0 +1,51 @@
+"""What a robot's drives add to its equations: rotor inertia and friction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sympy
+
+from lagrange_control.description.mechanism import Mechanism
+from lagrange_control.description.robot import Robot
+from lagrange_control.symbolic.angles import decimal
+from lagrange_control.symbolic.expressions import Expressions
+from lagrange_control.symbolic.quantities import Matrix, Quantities
+
+
+def drive_terms(
+    robot: Robot,
+    mechanism: Mechanism,
+    v: Sequence[sympy.Symbol],
+    quantities: Quantities,
+    write: Expressions,
+) -> tuple[Matrix, sympy.Matrix]:
+    """The rotors' part of M, and friction(v).
+
+    A drive that turns at ω = r · v adds Jr r rᵀ to M, and (b ω + fc sign ω) r to the friction.
+    """
+    size, drives = len(v), mechanism.drives
+    owners = [(body.joint.name, str(body.coordinate + 1)) for body in mechanism.bodies]
+    owners += [(coupling.name, str(i)) for i, coupling in enumerate(robot.couplings, size + 1)]
+    rotors, friction = quantities.array(np.zeros((size, size), dtype=int)), sympy.zeros(size, 1)
+    for row, (name, label) in enumerate(owners):
+        armature, damping, coulomb = (
+            quantities.scalar(
+                getattr(drives, field)[row], name, field, symbol + label, f"{meaning} of {name}"
+            )
+            for field, symbol, meaning in (
+                ("armature", "Jr", "rotor inertia"),
+                ("damping", "b", "viscous friction"),
+                ("friction", "fc", "Coulomb friction"),
+            )
+        )
+        ratios = quantities.array([decimal(ratio) for ratio in drives.ratios[row]])
+        rotors += np.outer(ratios, ratios * armature)
+        column = sympy.Matrix([write(ratio) for ratio in ratios])
+        speed = column.dot(v)
+        friction += column * (write(damping) * speed + write(coulomb) * sympy.sign(speed))
+    for i, (name, offset) in enumerate(zip(robot.joint_names, drives.torque_offset, strict=True)):
+        meaning = f"{'minus the ' if offset < 0 else ''}torque offset of {name}"
+        friction[i] += write(
+            quantities.scalar(offset, name, "torque_offset", f"fo{i + 1}", meaning)
+        )
+    return rotors, sympy.ImmutableMatrix(friction)

@@ -1,0 +1,172 @@
+"""derive_from_energies: the equations of any system whose T and V can be written down."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import sympy
+from sympy.core.function import AppliedUndef
+
+from lagrange_control.errors import InputError
+from lagrange_control.progress import progress
+from lagrange_control.symbolic.constraints import Constraints
+from lagrange_control.symbolic.equations import Equations, product
+from lagrange_control.symbolic.given import expressions, plain_symbols, refuse_namesakes
+from lagrange_control.symbolic.numeric import Parameters, parameter_values
+from lagrange_control.symbolic.size import MOST_JOINTS
+from lagrange_control.symbolic.tidy import derivative, jacobian, tidy
+
+
+def derive_from_energies(
+    T: Any,
+    V: Any,
+    q: Any,
+    v: Any = None,
+    *,
+    forces: Any = None,
+    inputs: Any = None,
+    dissipation: Any = 0,
+    parameters: Parameters | None = None,
+    name: str = "system",
+) -> Equations:
+    """d/dt ∂L/∂v − ∂L/∂q + ∂D/∂v = forces, with L = T − V and Rayleigh's dissipation D.
+
+    `q` and `v` are symbols. `q` may also be functions of time, as `dynamicsymbols` makes them;
+    `v` is then their derivatives. A symbol called t is the time. L must be at most quadratic in v.
+
+    `forces` has an entry for each coordinate, in terms of the state, the time and the symbols
+    `inputs`, which become `tau`. Without it, each coordinate gets an input of its own.
+    `parameters` gives values to the other symbols, for simulation.
+    """
+    given = {"T": T, "V": V, "dissipation": dissipation, "forces": () if forces is None else forces}
+    parts = {key: expressions(value, key) for key, value in given.items()}
+    if wrong := [key for key in ("T", "V", "dissipation") if len(parts[key]) != 1]:
+        raise InputError(f"{wrong[0]} must be one expression, not {len(parts[wrong[0]])}.")
+    if inputs is not None and forces is None:
+        raise InputError("inputs are the symbols in forces that can be set. Give forces too.")
+    positions, tau = expressions(q, "q"), expressions(() if inputs is None else inputs, "inputs")
+    if not 1 <= len(positions) <= MOST_JOINTS:
+        raise InputError(f"q must have 1 to {MOST_JOINTS} coordinates, not {len(positions)}.")
+    rates = [] if v is None else expressions(v, "v")
+    used = sympy.Tuple(*positions, *rates, *tau, *(x for part in parts.values() for x in part))
+    refuse_namesakes(used.free_symbols)
+    t = next((x for x in used.free_symbols if x.name == "t"), sympy.Symbol("t"))
+    taken = {str(x) for x in used.free_symbols}
+
+    def fresh(text: str) -> sympy.Symbol:
+        return fresh(text + "_") if text in taken else sympy.Symbol(text)
+
+    q = [_symbol(x, "q", t) for x in positions]
+    if v is None and all(isinstance(x, AppliedUndef) for x in positions):
+        rates = [x.diff(t) for x in positions]
+    if len(rates) != len(q):
+        raise InputError(f"v must have a symbol for each of the {len(q)} coordinates in q.")
+    v = [
+        fresh(f"{x}_dot") if rate != 0 and rate == position.diff(t) else _symbol(rate, "v", t)
+        for x, position, rate in zip(q, positions, rates, strict=True)
+    ]
+    swaps = {x: _symbol(x, "inputs", t) for x in tau}
+    tau = [fresh(f"tau_{x}") for x in q] if forces is None else [swaps[x] for x in tau]
+    if len({*q, *v, *tau, t}) != 2 * len(q) + len(tau) + 1:
+        raise InputError("q, v and inputs must all be different symbols, and none the time t.")
+    columns = sympy.Matrix(q), sympy.Matrix(v)
+    (T,), (V,), (D,), Q = (
+        plain_symbols([x.xreplace(swaps) for x in part], key, *columns, t)
+        for key, part in parts.items()
+    )
+    if forces is not None and len(Q) != len(q):
+        raise InputError(f"forces must have {len(q)} entries, one for each of q, not {len(Q)}.")
+    if tau and sympy.Tuple(T, V, D).has(*tau):
+        raise InputError("An input may stand in forces only, not in T, V or dissipation.")
+    refuse_namesakes({*q, *v, *tau, *sympy.Tuple(T, V, D, *Q).free_symbols})
+
+    a = [fresh(f"{x}_ddot") for x in q]
+    equations = EnergyEquations(str(name), [str(x) for x in q], q, v, a, tau, {})
+    equations.define(T, V, D, sympy.ImmutableMatrix(Q or tau), t)
+    equations.parameters = parameter_values(equations, parameters, spare=True)
+    return equations
+
+
+def _symbol(given: sympy.Expr, name: str, t: sympy.Symbol) -> sympy.Symbol:
+    if isinstance(given, AppliedUndef) and given.args == (t,):
+        return sympy.Symbol(given.name)
+    if not isinstance(given, sympy.Symbol):
+        raise InputError(f"{name} must be symbols, or functions of t alone, not {given}.")
+    return given
+
+
+class EnergyEquations(Equations):
+    """Equations from L = ½ vᵀ M v + pᵀv − U, where M, p and U depend on q and t.
+
+    Most systems have p = 0 and U = V. In a turning frame or a magnetic field, C gains the
+    gyroscopic terms ∂pᵢ/∂qⱼ − ∂pⱼ/∂qᵢ and ∂M/∂t, and g = ∂U/∂q + ∂p/∂t.
+    """
+
+    def define(
+        self, T: sympy.Expr, V: sympy.Expr, D: sympy.Expr, forces: sympy.Matrix, t: sympy.Symbol
+    ) -> None:
+        """Take the energies, and check that they have the form above."""
+        self._T, self._V, self._D, self.forces, self.t = T, V, D, forces, t
+        self.constraints = Constraints(self.q, self.v, t)
+        if not self.L.has(*self.v):
+            raise InputError(f"T holds none of the velocities {list(self.v)}. It comes before V.")
+        if self.M.has(*self.v):
+            raise InputError("T − V must be at most quadratic in the velocities.")
+
+    @cached_property
+    def free_symbols(self) -> set[sympy.Symbol]:
+        return set(sympy.Tuple(self._T, self._V, self._D, *self.forces).free_symbols)
+
+    @cached_property
+    def _momentum(self) -> sympy.Matrix:
+        return jacobian([self.L], self.v).T
+
+    @cached_property
+    def _momentum_at_rest(self) -> sympy.Matrix:
+        return self._momentum.xreplace(dict.fromkeys(self.v, sympy.S.Zero))
+
+    @cached_property
+    def _gyroscopic(self) -> sympy.Matrix:
+        slopes = jacobian(self._momentum_at_rest, self.q)
+        ageing = self.M.applyfunc(lambda entry: derivative(entry, self.t))
+        return (slopes - slopes.T + ageing).applyfunc(tidy)
+
+    @property
+    def _is_natural(self) -> bool:
+        resting = self._T.xreplace(dict.fromkeys(self.v, sympy.S.Zero))
+        return resting == 0 and not any(self._momentum_at_rest) and not self.M.has(self.t)
+
+    def _kinetic_energy(self) -> sympy.Expr:
+        return self._T
+
+    def _potential_energy(self) -> sympy.Expr:
+        return self._V
+
+    def _mass_matrix(self) -> sympy.Matrix:
+        size = len(self.q)
+        M = sympy.zeros(size)
+        for i, j in progress(list(combinations_with_replacement(range(size), 2)), "M"):
+            M[i, j] = M[j, i] = tidy(derivative(self._momentum[i], self.v[j]))
+        return sympy.ImmutableMatrix(M)
+
+    def _gravity_vector(self) -> sympy.Matrix:
+        U = -self.L.xreplace(dict.fromkeys(self.v, sympy.S.Zero))
+        slopes = jacobian([U], self.q).T + jacobian(self._momentum_at_rest, [self.t])
+        return slopes.applyfunc(tidy)
+
+    def _friction_vector(self) -> sympy.Matrix:
+        return jacobian([self._D], self.v).T.applyfunc(tidy)
+
+    def _christoffel_symbols(self) -> Iterator[tuple[tuple[int, int, int], sympy.Expr]]:
+        indices = range(len(self.q))
+        slopes = [self.M.applyfunc(lambda entry, x=x: derivative(entry, x)) for x in self.q]
+        for i in progress(indices, "Christoffel"):
+            for j, k in combinations_with_replacement(indices, 2):
+                yield (i, j, k), tidy((slopes[k][i, j] + slopes[j][i, k] - slopes[i][j, k]) / 2)
+
+    def _coriolis_matrix(self) -> sympy.Matrix:
+        return super()._coriolis_matrix() + self._gyroscopic
+
+    def _velocity_terms(self) -> sympy.Matrix:
+        return super()._velocity_terms() + product(self._gyroscopic, self.v)

@@ -1,0 +1,124 @@
+"""From a series to a SymPy expression, bracketed as a textbook would."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+
+import sympy
+
+from lagrange_control.symbolic.series import NOISE, ONE, WAVE_MASK, Series, powers_of
+from lagrange_control.symbolic.waves import Factor, Wave, Waves
+
+_LARGEST_DENOMINATOR = 64  # of a coefficient that is written as a fraction
+_Powers = frozenset[tuple[int, int]]
+_Terms = dict[tuple[Wave, int], int]  # (the factors still to write, the powers' key): coefficient
+
+
+class Expressions:
+    """Writes series over the same variables. Equal brackets are built once, and shared."""
+
+    def __init__(self, waves: Waves, symbols: Sequence[sympy.Symbol], *, fractions: bool) -> None:
+        """With `fractions`, a half is 1/2. Without, it is 0.5."""
+        self._waves = waves
+        self._symbols = symbols
+        self._fractions = fractions
+        self._brackets: dict[frozenset[object], sympy.Expr] = {}
+        self._factors: dict[Factor, sympy.Expr] = {}
+
+    def __call__(self, series: Series) -> sympy.Expr:
+        factors = self._waves.factors
+        return self._nested(
+            {(factors[key & WAVE_MASK], key & ~WAVE_MASK): x for key, x in series.terms.items()}
+        )
+
+    def _nested(self, terms: _Terms) -> sympy.Expr:
+        """Σ factor × (the rest), for the factors of the first group of angles."""
+        identity = frozenset((key, (x + NOISE) // (2 * NOISE)) for key, x in terms.items())
+        if (known := self._brackets.get(identity)) is not None:
+            return known
+        group = min((wave[0].group for wave, _ in terms if wave), default=None)
+        if group is None:
+            result = self._polynomial([(frozenset(powers_of(k)), x) for (_, k), x in terms.items()])
+        else:
+            plain: _Terms = {}
+            under: dict[Factor, _Terms] = defaultdict(dict)
+            for (wave, powers), x in terms.items():
+                if wave and wave[0].group == group:
+                    under[wave[0]][wave[1:], powers] = x
+                else:
+                    plain[wave, powers] = x
+            parts = []
+            for factor, rest in under.items():
+                for multiplier, inner in self._with_squares(factor, rest, plain):
+                    parts.append(self._times(multiplier, inner))
+            result = sympy.Add(*parts, self._nested(plain))
+        self._brackets[identity] = result
+        return result
+
+    def _times(self, multiplier: sympy.Expr, terms: _Terms) -> sympy.Expr:
+        if all(x < 0 for x in terms.values()):
+            return sympy.Mul(-1, multiplier, self._nested({k: -x for k, x in terms.items()}))
+        return sympy.Mul(multiplier, self._nested(terms))
+
+    def _with_squares(
+        self, factor: Factor, rest: _Terms, plain: _Terms
+    ) -> list[tuple[sympy.Expr, _Terms]]:
+        """Writes 1 ± cos 2x as 2 cos² x or 2 sin² x, and takes that 1 out of `plain`."""
+        parts: dict[Factor, _Terms] = defaultdict(dict)
+        if not factor.is_sine and all(multiple % 2 == 0 for _, multiple in factor.angle):
+            half = tuple((variable, multiple // 2) for variable, multiple in factor.angle)
+            for key, x in list(rest.items()):
+                if abs(abs(plain.get(key, 0)) - abs(x)) < NOISE:
+                    constant = plain.pop(key)
+                    del rest[key]
+                    parts[Factor(factor.group, (constant > 0) != (x > 0), half)][key] = 2 * constant
+        squares = [(self._factor(root) ** 2, terms) for root, terms in parts.items()]
+        return [*squares, (self._factor(factor), rest)] if rest else squares
+
+    def _factor(self, factor: Factor) -> sympy.Expr:
+        if factor not in self._factors:
+            angle = sympy.Add(
+                *(number(round(k * ONE), True) * self._symbols[i] for i, k in factor.angle)
+            )
+            self._factors[factor] = (sympy.sin if factor.is_sine else sympy.cos)(angle)
+        return self._factors[factor]
+
+    def _polynomial(self, terms: list[tuple[_Powers, int]]) -> sympy.Expr:
+        """A sum without waves, with the powers that most terms share before brackets."""
+        parts = []
+        while len(terms) > 1:
+            counts = Counter(power for powers, _ in terms for power in powers)
+            shared = max(counts, key=lambda x: ((counts[x] - 1) * x[1], -x[0]), default=None)
+            if shared is None or counts[shared] == 1:
+                break
+            inside = [(powers, x) for powers, x in terms if shared in powers]
+            terms = [(powers, x) for powers, x in terms if shared not in powers]
+            common = frozenset.intersection(*(powers for powers, _ in inside))
+            sizes = [abs(x) for _, x in inside]
+            scale = sizes[0] if max(sizes) - min(sizes) < NOISE else ONE
+            scale *= -1 if all(x < 0 for _, x in inside) else 1
+            bracket = self._polynomial([(p - common, x * ONE // scale) for p, x in inside])
+            parts.append(self._term(common, scale, bracket))
+        return sympy.Add(*parts, *(self._term(powers, x) for powers, x in terms))
+
+    def _term(self, powers: _Powers, coefficient: int, *more: sympy.Expr) -> sympy.Expr:
+        factors = (self._symbols[i] ** k for i, k in powers)
+        return sympy.Mul(number(coefficient, self._fractions), *factors, *more)
+
+
+@lru_cache(maxsize=4096)
+def number(units: int, fractions: bool) -> sympy.Expr:
+    """A series' coefficient: exact if it is a simple fraction or the root of one, else a float."""
+    value = units / ONE
+    if value == round(value) and abs(value) < 1e15:
+        return sympy.Integer(round(value))
+    if fractions:
+        if (value * _LARGEST_DENOMINATOR).is_integer():
+            return sympy.Rational(value)
+        square = Fraction(units * units, ONE * ONE)
+        simple = Fraction(round(square * 256), 256)
+        if simple and abs(square - simple) < 1e-40:
+            return int(math.copysign(1, value)) * sympy.sqrt(sympy.Rational(simple))
+    return sympy.Float(value)

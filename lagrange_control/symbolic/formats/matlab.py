@@ -1,0 +1,133 @@
+"""Equations as MATLAB functions that take the parameters as an argument, with an ode45 script."""
+
+from typing import TYPE_CHECKING
+
+import sympy
+from sympy.printing.octave import OctaveCodePrinter
+
+from lagrange_control.errors import InputError
+from lagrange_control.progress import progress
+from lagrange_control.symbolic.evaluation import shared_parts
+from lagrange_control.symbolic.formats.printing import distinct_names, printed
+from lagrange_control.symbolic.names import comment_text, identifier
+from lagrange_control.symbolic.numeric import STICKING_SPEED, parameter_symbols, smoothed
+
+if TYPE_CHECKING:
+    from lagrange_control.symbolic.equations import Equations
+
+_DYNAMICS = """function dx = {name}_dynamics(t, x, tau, p)
+% The state-space form: the rate of x = [q; v] under the inputs tau.
+x = x(:);
+q = x(1:{n});
+v = x({n} + 1:end);
+net = {forces} - {name}_coriolis_matrix(q, v, p{t}) * v ...
+    - {name}_gravity(q, p{t}) - {name}_friction({friction}, p{t});
+dx = [v; {name}_mass_matrix(q, p{t}) \\ net];
+end
+"""
+_SCRIPT = """% Simulates {name} with ode45. Change the parameters, the start or the inputs here.
+% With strong damping or with Coulomb friction the equations are stiff: use ode15s.
+p = {name}_parameters();
+q0 = 0.3 * ones({n}, 1);
+v0 = zeros({n}, 1);
+tau = @(t, q, v) zeros({inputs}, 1);
+duration = 2;
+
+rate = @(t, x) {name}_dynamics(t, x, tau(t, x(1:{n}), x({n} + 1:end)), p);
+[t, x] = ode45(rate, [0, duration], [q0; v0], odeset('RelTol', 1e-8, 'AbsTol', 1e-10));
+
+fprintf('q at %g s:%s\\n', t(end), sprintf(' %.9g', x(end, 1:{n})));
+if usejava('desktop') || (exist('isguirunning', 'builtin') && isguirunning())
+    plot(t, x(:, 1:{n}));
+    xlabel('time (s)');
+    ylabel('position');
+    legend({{{legend}}}, 'Interpreter', 'none');
+end
+"""
+
+
+class _Printer(OctaveCodePrinter):  # type: ignore[misc]
+    names: dict[sympy.Symbol, str]
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        return self.names[symbol]
+
+    _print_Dummy = _print_Symbol
+
+    def _print_Float(self, number: sympy.Float) -> str:
+        return repr(float(number))
+
+
+def matlab(equations: "Equations") -> dict[str, str]:
+    """Each file's text, by its name."""
+    if len(equations.constraints):
+        raise InputError(
+            "MATLAB is written for systems without constraints only, since ode45 would drift off "
+            "them. Use simulate, or another format."
+        )
+    name, t = identifier(equations.name), equations.t
+    fields = distinct_names(parameter_symbols(equations), str)
+    names = {symbol: f"p.{field}" for symbol, field in fields.items()} | {t: "t"}
+    for letter, column in (("q", equations.q), ("v", equations.v), ("tau", equations.tau)):
+        names |= {symbol: f"{letter}({i})" for i, symbol in enumerate(column, 1)}
+    time = ", t" if t in equations.free_symbols else ""
+    friction = smoothed(equations.friction, equations.v)
+    rubbing = "q, v" if friction.has(*equations.q) else "v"
+    losses = "Friction."
+    if friction != equations.friction:
+        losses += f" Coulomb's builds up over a speed of {STICKING_SPEED:g}."
+    functions = {
+        "mass_matrix": ("M", "q", equations.M, "The mass matrix."),
+        "coriolis_matrix": ("C", "q, v", equations.C, "The Coriolis matrix."),
+        "gravity": ("g", "q", equations.g, "The forces that hold the system still."),
+        "friction": ("f", rubbing, friction, losses),
+        "potential_energy": ("V", "q", sympy.Matrix([equations.V]), "The potential energy."),
+    }
+    if equations.V.has(*equations.v):
+        del functions["potential_energy"]
+    forces = "tau(:)"
+    if equations.forces != equations.tau:
+        applied = smoothed(equations.forces, equations.v)
+        functions["forces"] = ("Q", "q, v, tau", applied, "The generalised forces.")
+        forces = f"{name}_forces(q, v, tau, p{time})"
+    files = {
+        part: f"function {result} = {name}_{part}({arguments}, p{time})\n"
+        f"% {summary} p is as from {name}_parameters.\n{_body(result, matrix, names)}end\n"
+        for part, (result, arguments, matrix, summary) in functions.items()
+    }
+    files["parameters"] = _parameters(equations, name, fields)
+    size = len(equations.q)
+    files["dynamics"] = _DYNAMICS.format(name=name, n=size, t=time, forces=forces, friction=rubbing)
+    legend = ", ".join(f"'{comment_text(joint)}'" for joint in equations.joint_names)
+    files["simulate"] = _SCRIPT.format(name=name, n=size, inputs=len(equations.tau), legend=legend)
+    return {f"{name}_{part}.m": text for part, text in files.items()}
+
+
+def _body(result: str, matrix: sympy.Matrix, names: dict[sympy.Symbol, str]) -> str:
+    steps, entries = shared_parts(list(matrix))
+    names = names | {symbol: f"s{i}" for i, (symbol, _) in enumerate(steps, 1)}
+    lines = [
+        f"{names[symbol]} = {printed(_Printer, value, names=names)};"
+        for symbol, value in progress(steps, result)
+    ]
+    lines.append(f"{result} = zeros({matrix.rows}, {matrix.cols});")
+    for place, entry in enumerate(progress(entries, result)):
+        if entry != 0:
+            row, column = divmod(place, matrix.cols)
+            code = printed(_Printer, entry, names=names)
+            lines.append(f"{result}({row + 1}, {column + 1}) = {code};")
+    return "\n".join([*lines, ""])
+
+
+def _parameters(equations: "Equations", name: str, fields: dict[sympy.Symbol, str]) -> str:
+    comments = [f"The parameters of {equations.name}, by lagrange_control.", *equations.notes]
+    comments += [f"q({i}) is {joint}." for i, joint in enumerate(equations.joint_names, 1)]
+    lines = [f"function p = {name}_parameters()", *(f"% {comment_text(x)}" for x in comments)]
+    lines.append("p = struct();")
+    for symbol, field in fields.items():
+        value = equations.parameters.get(symbol)
+        meaning = equations.meanings.get(symbol, symbol.name) + ": give it a value" * (
+            value is None
+        )
+        lines.append(f"p.{field} = {'NaN' if value is None else value}; % {comment_text(meaning)}")
+    return "\n".join([*lines, "end", ""])

@@ -1,0 +1,135 @@
+"""The linear system δẋ = A δx + B δτ about a state.
+
+Write the equations as r(x, τ, z) = 0, where z holds the accelerations and any multipliers. Then
+∂z/∂(x, τ) = −(∂r/∂z)⁻¹ ∂r/∂(x, τ), so M is only ever inverted at the one state.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import mpmath
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
+
+from lagrange_control.arrays import Array, as_vector
+from lagrange_control.errors import InputError, SingularError
+from lagrange_control.progress import progress
+from lagrange_control.symbolic.evaluation import python_function
+from lagrange_control.symbolic.given import expressions
+from lagrange_control.symbolic.manifold import Manifold
+from lagrange_control.symbolic.numeric import NumericSystem, Parameters, parameter_values
+from lagrange_control.symbolic.tidy import adjugate, is_short, jacobian, tidy
+
+if TYPE_CHECKING:
+    from lagrange_control.symbolic.equations import Equations
+
+# At 60 digits, a central difference with this step is right to every digit of a float.
+_DIGITS, _STEP = 60, 2.0**-70
+
+
+def in_numbers(
+    system: NumericSystem, position: ArrayLike, velocity: ArrayLike | None, tau: ArrayLike | None
+) -> tuple[Array, Array]:
+    """A and B as arrays."""
+    equations, n, inputs = system.equations, system.size, len(system.equations.tau)
+    q, v = Manifold(system).checked(*system.state(position, velocity))
+    system.require_invertible(q, v)
+    residual, unknowns = _residual(equations)
+    # Coulomb friction is held at its value, as it has no slope on either side of its jump.
+    jumps = list(sympy.Tuple(*equations.friction, *equations.forces).atoms(sympy.sign))
+    held = [sympy.Dummy() for _ in jumps]
+    signs = system.function(jumps, equations.tau)
+    if jumps:
+        swapped = (equations.friction - equations.forces).xreplace(
+            dict(zip(jumps, held, strict=True))
+        )
+        change = swapped - equations.friction + equations.forces
+        residual = [*(x + y for x, y in zip(residual, change, strict=False)), *residual[n:]]
+    variables = [*equations.x, *equations.tau, *unknowns]
+    function = python_function(
+        residual, [*variables, *held, equations.t, *system.values], precise=True
+    )
+
+    def slopes(u: Array, z: Array, columns: range) -> tuple[Array, Array]:
+        point = [*q, *v, *u, *z, *signs(0.0, q, v, u), 0.0, *system.values.values()]
+        return _differences(function, point, columns)
+
+    u = np.zeros(inputs) if tau is None else as_vector(tau, inputs, "tau")
+    r, by_input = slopes(u, np.zeros(len(unknowns)), range(2 * n, len(variables)))
+    inverse = np.linalg.inv(by_input[:, inputs:])
+    if tau is None and inputs:
+        u = np.linalg.lstsq((inverse @ by_input[:, :inputs])[:n], -(inverse @ r)[:n], rcond=None)[0]
+        r = slopes(u, np.zeros(len(unknowns)), range(0))[0]
+    lower = -(inverse @ slopes(u, -inverse @ r, range(2 * n + inputs))[1])[:n]
+    both = np.vstack([np.eye(n, 2 * n + inputs, n), lower + 0.0])
+    return both[:, : 2 * n].copy(), both[:, 2 * n :].copy()
+
+
+def in_symbols(
+    equations: "Equations", position: Any, velocity: Any, tau: Any, parameters: Parameters | None
+) -> tuple[sympy.Matrix, sympy.Matrix]:
+    """A and B as SymPy matrices. Only the parameters given here become numbers."""
+    n, inputs = len(equations.q), len(equations.tau)
+    residual, unknowns = _residual(equations)
+    if not is_short(sympy.Tuple(*residual), 3000):
+        raise InputError("These equations are too long to linearise in symbols. Use numbers.")
+    state = {
+        equations.t: sympy.S.Zero,
+        **{x: sympy.Float(y) for x, y in parameter_values(equations, parameters).items()},
+        **_assigned(equations.q, position, "position"),
+        **_assigned(equations.v, [0] * n if velocity is None else velocity, "velocity"),
+    }
+
+    def at(matrix: sympy.Matrix, values: dict[sympy.Symbol, sympy.Expr]) -> sympy.Matrix:
+        return matrix.xreplace(values).xreplace(state).applyfunc(tidy)
+
+    cofactors, determinant = adjugate(at(jacobian(residual, unknowns), {}))
+    if determinant == 0:
+        raise SingularError("The accelerations have no solution at this position.")
+    inverse = cofactors / determinant
+    z = -inverse * at(sympy.Matrix(residual), dict.fromkeys(unknowns, sympy.S.Zero))
+    u = dict.fromkeys(equations.tau, sympy.S.Zero)
+    if tau is not None:
+        u = _assigned(equations.tau, tau, "tau")
+    elif not (unforced := at(z[:n, :], u)).is_zero_matrix and inputs:
+        gain = at(jacobian(z[:n, :], equations.tau), u)
+        cofactors, determinant = adjugate(gain if gain.is_square else gain.T * gain)
+        if determinant == 0:
+            raise InputError("No one input holds this state. Give tau.")
+        best = -cofactors * (unforced if gain.is_square else gain.T * unforced) / determinant
+        u = dict(zip(equations.tau, best.applyfunc(sympy.simplify), strict=True))
+    solution = dict(zip(unknowns, at(z, u).applyfunc(sympy.simplify), strict=True))
+    lower = -inverse[:n, :] * at(jacobian(residual, [*equations.x, *equations.tau]), solution | u)
+    upper = sympy.ImmutableMatrix(n, 2 * n + inputs, lambda i, j: int(j == n + i))
+    both = upper.col_join(lower.applyfunc(sympy.factor))
+    return both[:, : 2 * n], both[:, 2 * n :]
+
+
+def _residual(equations: "Equations") -> tuple[list[sympy.Expr], list[sympy.Symbol]]:
+    constraints = equations.constraints
+    rows = [equation.lhs - equation.rhs for equation in equations.euler_lagrange]
+    if len(constraints):
+        rows += list(constraints.A * equations.a + constraints.curvature)
+    return rows, [*equations.a, *constraints.multipliers]
+
+
+def _differences(function: Any, point: list[float], columns: range) -> tuple[Array, Array]:
+    """A function's value, and its slopes along some of its arguments."""
+    with mpmath.workdps(_DIGITS):
+        center = [mpmath.mpf(float(x)) for x in point]
+        value = np.array(function(*center), dtype=np.float64)
+        slopes = np.empty((len(value), len(columns)))
+        for place, column in enumerate(progress(columns, "Linearising")):
+            above, below = (
+                np.array(function(*center[:column], center[column] + h, *center[column + 1 :]))
+                for h in (_STEP, -_STEP)
+            )
+            slopes[:, place] = (above - below) / (2 * _STEP)
+    return value, slopes
+
+
+def _assigned(symbols: sympy.Matrix, given: Any, name: str) -> dict[sympy.Symbol, sympy.Expr]:
+    values = expressions(given, name)
+    if len(values) != len(symbols):
+        raise InputError(f"{name} must have {len(symbols)} entries, not {len(values)}.")
+    return dict(zip(symbols, values, strict=True))

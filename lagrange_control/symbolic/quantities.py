@@ -1,0 +1,134 @@
+"""A robot's masses, lengths and inertias as series: numbers, or symbols that stand for them."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import InputError
+from lagrange_control.symbolic.angles import Angles, decimal
+from lagrange_control.symbolic.series import Series
+from lagrange_control.symbolic.waves import Ratio, Waves
+
+Matrix = NDArray[Any]  # of Series
+
+_NO_LENGTH = 1e-13  # m: less than this is what rounding left of a zero
+_NO_SHARE = 2e-11  # likewise, of the largest entry of an inertia tensor or of gravity
+
+
+class Quantities:
+    """Hands out a series for each number of a robot, and names the symbols among them.
+
+    A quantity is known by its owner (a joint or link) and its field, as in `Robot.symbols`. What
+    is zero stays zero, unless the robot gives it a name.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        waves: Waves,
+        states: Sequence[Sequence[sympy.Symbol]],
+        *,
+        symbolic: bool,
+        rounding: bool,
+    ) -> None:
+        """`states` are q, and then the other symbols whose names are taken."""
+        self.waves = waves
+        self.angles = Angles(rounding=rounding)
+        self.symbols = list(states[0])  # the series' variables, by index
+        self.values: dict[sympy.Symbol, float] = {}
+        self.meanings: dict[sympy.Symbol, str] = {}
+        self._symbolic = symbolic
+        named = getattr(robot, "symbols", ()) if symbolic else ()
+        self._named = {(symbol.owner, symbol.field): symbol for symbol in named}
+        self._taken = {symbol.name for state in states for symbol in state}
+        if clashes := sorted(self._taken & {symbol.name for symbol in named}):
+            raise InputError(
+                f"The robot's symbol {clashes[0]} is also the name of a position, velocity, "
+                "acceleration or torque. Call it something else."
+            )
+        self._taken |= {symbol.name for symbol in named}
+
+    def number(self, value: Ratio) -> Series:
+        """A constant."""
+        return Series.number(self.waves, value)
+
+    def array(self, values: Any) -> Matrix:
+        """A vector or matrix of constants."""
+        array: Matrix = np.frompyfunc(self.number, 1, 1)(np.array(values, dtype=object))
+        return array
+
+    def is_named(self, owner: str, fields: Sequence[str]) -> bool:
+        """Whether the robot has a symbol of its own for any of these."""
+        return any((owner, field) in self._named for field in fields)
+
+    def scalar(self, value: float, owner: str, field: str, name: str, meaning: str) -> Series:
+        """One quantity. A symbol that is made for it has a positive value."""
+        if named := self._named.get((owner, field)):
+            index = self._index(named.name, named.value, meaning)
+            return Series.variable(self.waves, index) * self.number(decimal(named.factor))
+        if not (value and self._symbolic):
+            return self.number(decimal(value))
+        variable = Series.variable(self.waves, self._index(self._unused(name), abs(value), meaning))
+        return variable if value > 0 else -variable
+
+    def vector(
+        self, values: Sequence[float], owner: str, prefix: str, name: str, meaning: str
+    ) -> Matrix:
+        """Fields prefix + x, y, z. `name` has {} for the letter, left out if one is enough."""
+        least = _NO_SHARE * max(map(abs, values)) if prefix == "g" else _NO_LENGTH
+        kept = [x if abs(x) > least else 0.0 for x in values]
+        several = np.count_nonzero(kept) > 1
+        return np.array(
+            [
+                self.scalar(
+                    x,
+                    owner,
+                    prefix + letter,
+                    name.format(letter if several else ""),
+                    meaning.replace("{}", ("-" if x < 0 else "") + letter, 1),
+                )
+                for x, letter in zip(kept, "xyz", strict=True)
+            ]
+        )
+
+    def tensor(self, values: Sequence[Sequence[float]], link: str, label: str) -> Matrix:
+        """A link's inertia about its centre of mass."""
+        least = _NO_SHARE * np.abs(values).max()
+        tensor = self.array(np.zeros((3, 3), dtype=int))
+        for i, j in zip(*np.triu_indices(3), strict=True):
+            value, axes = values[i][j] if abs(values[i][j]) > least else 0.0, "xyz"[i] + "xyz"[j]
+            entry = ("-" if value < 0 else "") + axes
+            meaning = f"{entry} inertia of {link} about its centre of mass, kg m^2"
+            tensor[i, j] = tensor[j, i] = self.scalar(
+                value, link, f"i{axes}", f"I{axes}{label}", meaning
+            )
+        return tensor
+
+    def cos_sin(self, angle: float, joint: str, field: str) -> tuple[Series, Series]:
+        """The cosine and sine of a fixed angle. It is a symbol only if the robot names it."""
+        if named := self._named.get((joint, field)):
+            index = self._index(named.name, named.value, f"{field} of {joint}, rad")
+            return Series.cos_sin(self.waves, index, decimal(named.factor))
+        cos, sin = self.angles.cos_sin(angle, f"the {field} of {joint}")
+        return self.number(cos), self.number(sin)
+
+    def _index(self, name: str, value: float, meaning: str) -> int:
+        symbol = sympy.Symbol(name)
+        if symbol not in self.values:
+            self.symbols.append(symbol)
+            self.values[symbol], self.meanings[symbol] = float(value), meaning
+        return self.symbols.index(symbol)
+
+    def _unused(self, name: str) -> str:
+        """m2 for the first mass that joint 2 moves, then m2_2, m2_3 for those fixed to it."""
+        numbers = count(2)
+        candidate = name
+        while candidate in self._taken:
+            candidate = f"{name}_{next(numbers)}"
+        self._taken.add(candidate)
+        return candidate

@@ -1,0 +1,77 @@
+"""Shortening, differentiating and solving, for expressions that users wrote."""
+
+from fractions import Fraction
+
+import sympy
+from sympy.simplify.fu import TR8
+
+_MOST_TO_EXPAND = 2000  # operations; longer expressions are left as they are
+_MOST_TO_SEARCH = 40  # trigsimp takes seconds on longer ones
+
+
+def derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
+    """∂ expression/∂ symbol, where every symbol is real whether or not it was declared so."""
+    if not expression.has(sympy.Abs, sympy.sign):
+        return expression.diff(symbol)
+    real = {x: sympy.Dummy(real=True) for x in expression.free_symbols | {symbol}}
+    slope = expression.xreplace(real).diff(real[symbol])
+    slope = slope.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+    return slope.xreplace({dummy: x for x, dummy in real.items()})
+
+
+def jacobian(column: sympy.Matrix, symbols: sympy.Matrix) -> sympy.Matrix:
+    """The matrix of ∂ columnᵢ/∂ symbolsⱼ."""
+    return sympy.ImmutableMatrix(
+        len(column), len(symbols), lambda i, j: derivative(column[i], symbols[j])
+    )
+
+
+def tidy(expression: sympy.Expr) -> sympy.Expr:
+    """The shortest of a few equal forms. It finds sin² + cos² = 1, and cos(q1 − q2)."""
+    if expression.is_Atom or not is_short(expression, _MOST_TO_EXPAND):
+        return expression
+    # In floats, terms that should cancel would leave 1e-17.
+    floats = {x: sympy.Rational(f"{float(x):.15g}") for x in expression.atoms(sympy.Float)}
+    forms = [expression.xreplace(floats)]
+    forms.append(sympy.expand(forms[0]))
+    if expression.has(sympy.sin, sympy.cos):
+        summed, before = forms[-1], None
+        while summed != before and is_short(summed, _MOST_TO_EXPAND):
+            summed, before = sympy.expand(TR8(summed)), summed
+        forms += [summed, sympy.collect(summed, _sorted(summed.atoms(sympy.sin, sympy.cos)))]
+        shortest = min(forms, key=sympy.count_ops)
+        if shortest.is_Add and is_short(shortest, _MOST_TO_SEARCH):
+            forms.append(sympy.trigsimp(shortest))
+    best = min([*forms, *map(sympy.factor_terms, forms)], key=sympy.count_ops)
+    if floats:
+        decimals = [x for x in best.atoms(sympy.Rational) if x.q > 4]
+        best = best.xreplace({x: sympy.Float(float(Fraction(x.p, x.q))) for x in decimals})
+    return best
+
+
+def is_short(expression: sympy.Basic, most: int) -> bool:
+    """Whether an expression has at most `most` operations, without counting those past that."""
+    waiting = list(expression) if isinstance(expression, sympy.MatrixBase) else [expression]
+    while waiting and most >= 0:
+        arguments = waiting.pop().args
+        most -= max(len(arguments) - 1, 1) if arguments else 0
+        waiting.extend(arguments)
+    return most >= 0
+
+
+def has_readable_inverse(matrix: sympy.Matrix) -> bool:
+    """Whether Cramer's rule gives something that a person would read."""
+    return bool(matrix.rows <= 3 and is_short(matrix, 400)) or bool(
+        matrix.rows <= 6 and is_short(matrix, 16)
+    )
+
+
+def adjugate(matrix: sympy.Matrix) -> tuple[sympy.Matrix, sympy.Expr]:
+    """The adjugate and the determinant, whose ratio is the inverse."""
+    cofactors = matrix.adjugate(method="berkowitz") if matrix.rows > 1 else sympy.eye(1)
+    cofactors = sympy.ImmutableMatrix(cofactors).applyfunc(tidy)
+    return cofactors, tidy(matrix[0, :].dot(cofactors[:, 0]))
+
+
+def _sorted(expressions: set[sympy.Expr]) -> list[sympy.Expr]:
+    return sorted(expressions, key=sympy.default_sort_key)
