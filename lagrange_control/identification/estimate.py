@@ -1,0 +1,73 @@
+"""Weighing the equations against each other and against the prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.identification.equations import Equations
+from lagrange_control.identification.prior import Prior
+from lagrange_control.identification.solver import solve, solve_positive
+from lagrange_control.progress import progress
+
+_ROUNDS = 5
+_OUTLIER = 2.5  # standard deviations, beyond which a row's pull stops growing (Huber)
+_BEST_ACCURACY = 1e-4  # of a joint's torque, so that a log without noise has finite weights
+_WINDOWS_AT_ONCE = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """θ, its covariance, and the information (an inverse covariance) of the data alone."""
+
+    values: Array
+    covariance: Array
+    information: Array
+    unexplained: Array  # each joint's RMS residual, in N·m or N
+
+
+def estimate(equations: Equations, prior: Prior) -> Estimate:
+    """Fit, learn each joint's noise from what is left, and fit again.
+
+    What is left on a real arm is mostly unmodelled friction, which stays alike for seconds.
+    Counting its samples as independent would drown the prior and understate the uncertainty, so a
+    joint's variance is multiplied by the number of rows over which its residual stays correlated.
+    """
+    size, values = equations.size, prior.center
+    weights = _outlier_weights(equations.effort, 4 * size) / (0.03 * (size + 0.1 * size.max()))
+    for _ in progress(range(_ROUNDS), "Fitting"):
+        table = _compress(equations, weights)
+        R, target = table[:, :-1], table[:, -1]
+        values = solve(R, target, prior, values)
+        residual = equations.effort - equations.regressor @ values
+        noise = equations.typical(residual) + _BEST_ACCURACY * size
+        weights = _outlier_weights(residual, noise)
+        rows = np.array([_correlated_rows(column) for column in (weights**2 * residual).T])
+        weights /= noise * np.sqrt(rows)
+    information = R.T @ R
+    covariance = solve_positive(information + prior.derivatives(values)[1], np.eye(len(values)))
+    return Estimate(values, covariance, information, equations.typical(residual))
+
+
+def _compress(equations: Equations, weights: Array) -> Array:
+    """The triangular factor of the weighted [Y τ]: a square table with the same sums of squares."""
+    table = np.zeros((0, equations.regressor.shape[2] + 1))
+    for start in range(0, len(weights), _WINDOWS_AT_ONCE):
+        span = slice(start, start + _WINDOWS_AT_ONCE)
+        rows = np.dstack([equations.regressor[span], equations.effort[span]])
+        rows *= weights[span, :, None]
+        table = np.linalg.qr(np.vstack([table, rows.reshape(-1, table.shape[1])]), mode="r")
+    return table
+
+
+def _outlier_weights(residual: Array, noise: Array) -> Array:
+    weights: Array = np.maximum(1, np.abs(residual) / (_OUTLIER * noise)) ** -0.5
+    return weights
+
+
+def _correlated_rows(residual: Array) -> float:
+    """1 + 2 Σ ρₖ, over the lags before the autocorrelation ρ first reaches zero."""
+    count = len(residual)
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(residual, 2 * count)) ** 2)[:count]
+    end = np.argmax(np.append(covariance, 0) <= 0)
+    return float(1 + 2 * covariance[1:end].sum() / covariance[0]) if end else 1.0

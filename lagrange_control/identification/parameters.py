@@ -1,0 +1,89 @@
+"""The vector θ that the torque is linear in: τ = Y(q, v, a) θ."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.inertial import PARAMETER_NAMES, Inertial
+from lagrange_control.description.mechanism import mechanism
+from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import InputError
+from lagrange_control.identification.pseudo_inertia import morph, to_matrix, to_parameters
+
+DRIVE_FIELDS = ("armature", "damping", "friction")
+MOST_BODIES = 40
+
+
+class Parameters:
+    """Ten numbers a moving body, then each drive's armature, damping and friction, then offsets.
+
+    The attributes `inertial`, `armature`, `damping`, `friction` and `offset` are slices of θ.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot = robot
+        self.model = Model(robot)
+        bodies, drives = self.model.mechanism.bodies, self.model.mechanism.drives
+        if len(bodies) > MOST_BODIES:
+            raise InputError(
+                f"The robot has {len(bodies)} moving links, and the limit is {MOST_BODIES}. "
+                "Choose one arm with `joints`."
+            )
+        self.ratios = drives.ratios
+        self.link_names = [body.joint.child for body in bodies]
+        self.drive_names = [body.joint.name for body in bodies] + [c.name for c in robot.couplings]
+        parts = [self.model.inertial_parameters(), *(getattr(drives, x) for x in DRIVE_FIELDS)]
+        parts.append(drives.torque_offset)
+        self.values = np.concatenate(parts)
+        ends = np.cumsum([0, *map(len, parts)]).tolist()
+        self.inertial, self.armature, self.damping, self.friction, self.offset = map(
+            slice, ends[:-1], ends[1:]
+        )
+        self.names = [f"{link}.{x}" for link in self.link_names for x in PARAMETER_NAMES]
+        self.names += [f"{drive}.{x}" for x in DRIVE_FIELDS for drive in self.drive_names]
+        self.names += [f"{joint}.torque_offset" for joint in robot.joint_names]
+
+    def regressor(self, q: Array, v: Array, a: Array, *, smoothing: Array | None = None) -> Array:
+        """Y, of shape (N, n, len(θ)). With `smoothing`, sign(speed) is tanh(speed / smoothing)."""
+        speed = v @ self.ratios.T
+        direction = np.sign(speed) if smoothing is None else np.tanh(speed / smoothing)
+        Y = np.empty((*q.shape, len(self.values)))
+        Y[..., self.inertial] = self.model.regressor(q, v, a)
+        Y[..., self.armature] = (a @ self.ratios.T)[:, None] * self.ratios.T
+        Y[..., self.damping] = speed[:, None] * self.ratios.T
+        Y[..., self.friction] = direction[:, None] * self.ratios.T
+        Y[..., self.offset] = np.eye(q.shape[1])
+        return Y
+
+    def robot_with(self, values: Array) -> Robot:
+        """The robot whose θ is `values`. Each of our own bodies must have some volume."""
+        drives = {x: np.maximum(values[getattr(self, x)], 0.0).tolist() for x in DRIVE_FIELDS}
+        rows = {name: row for row, name in enumerate(self.drive_names[: len(self.link_names)])}
+        joints = tuple(
+            replace(joint, **{x: drives[x][rows[joint.name]] for x in DRIVE_FIELDS})
+            if joint.name in rows
+            else joint
+            for joint in self.robot.joints
+        )
+        couplings = tuple(
+            replace(coupling, **{x: drives[x][row] for x in DRIVE_FIELDS})
+            for row, coupling in enumerate(self.robot.couplings, len(rows))
+        )
+        offsets = self.robot.values("torque_offset") + (values - self.values)[self.offset]
+        robot = replace(self.robot, joints=joints, couplings=couplings)
+        return robot.with_values(torque_offset=offsets).with_inertials(self._inertials(values))
+
+    def _inertials(self, values: Array) -> dict[str, Inertial]:
+        """Each body's change, shared among the links that are fixed together in it."""
+        before, after = (to_matrix(x[self.inertial].reshape(-1, 10)) for x in (self.values, values))
+        maps = list(map(morph, before, after))
+        inertials = {}
+        for name, (body, pose) in mechanism(self.robot).frames.items():
+            inertial = self.robot.link(name).inertial
+            if body >= 0 and inertial.mass > 0:
+                A = np.linalg.solve(pose, maps[body] @ pose)
+                moved = A @ to_matrix(inertial.parameters()) @ A.T
+                inertials[name] = Inertial.from_parameters(to_parameters(moved))
+        return inertials

@@ -1,0 +1,122 @@
+"""What is believed before the data: that the URDF is roughly right, and the arm possible."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import block_diag
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.inertial import Inertial
+from lagrange_control.description.robot import Robot
+from lagrange_control.identification import pseudo_inertia
+from lagrange_control.identification.equations import Equations
+from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.pseudo_inertia import BASIS, ball, spread, thickened
+
+# A body's mass is believed to within about √(2 / firmness) of itself. On real logs, anything from
+# 1 to 16 predicted unseen motions equally well.
+STATED, GUESSED = 4.0, 0.5
+# How much of a joint's torque each term is expected to explain at most.
+_EXPECTED = {"armature": 0.3, "damping": 1.0, "friction": 1.0, "offset": 0.1}
+_PINNED = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A cost that is least at `center`, for a θ of some bodies and then single numbers.
+
+    A body with pseudo-inertia J costs firmness × (2 log det (J + J₀)/2 − log det J), which is
+    Stein's divergence up to a constant. It has no unit and no frame, and rises without bound as J
+    nears the impossible. Far from J₀ it grows only as a logarithm, so the data can overrule a URDF
+    that is plainly wrong. A single number costs ½ (change / deviation)².
+    """
+
+    center: Array
+    firmness: Array  # for each body
+    deviation: Array  # for each single number
+    nonnegative: NDArray[np.bool_]  # for each single number
+
+    def cost(self, values: Array) -> float:
+        """The negative log of the belief in `values`: infinite where a body is impossible."""
+        try:
+            roots = np.linalg.cholesky(self._matrices(values))
+        except np.linalg.LinAlgError:
+            return np.inf
+        own, mean = 2 * np.log(np.einsum("xbii->xbi", roots)).sum(axis=2)
+        rest = (values - self.center)[10 * len(self.firmness) :] / self.deviation
+        return float(self.firmness @ (2 * mean - own) + rest @ rest / 2)
+
+    def derivatives(self, values: Array) -> tuple[Array, Array]:
+        """The gradient, and the Hessian of the convex part, which bounds the whole from above."""
+        own, mean = np.linalg.inv(self._matrices(values))[:, :, None] @ BASIS
+        slope = self.firmness[:, None] * np.einsum("bkii->bk", mean - own)
+        blocks = self.firmness[:, None, None] * np.einsum("bkij,blji->bkl", own, own)
+        rest = (values - self.center)[slope.size :] / self.deviation**2
+        hessian = block_diag(*blocks, np.diag(self.deviation**-2.0))
+        return np.concatenate([slope.ravel(), rest]), hessian
+
+    def _matrices(self, values: Array) -> Array:
+        both = np.stack([values, (values + self.center) / 2])[:, : 10 * len(self.firmness)]
+        return pseudo_inertia.to_matrix(both.reshape(2, -1, 10))
+
+
+def link_length(robot: Robot) -> float:
+    """A length that is typical of the robot's links, in metres."""
+    lengths = [float(np.linalg.norm(joint.origin.xyz)) for joint in robot.joints]
+    lengths += [float(np.linalg.norm(link.inertial.center)) for link in robot.links]
+    return float(np.percentile([x for x in lengths if x > 0] or [0.2], 75))
+
+
+def starting_point(given: Parameters, equations: Equations) -> tuple[Parameters, Prior]:
+    """The robot with every link possible and every body solid, and the belief around it."""
+    robot, length = given.robot, link_length(given.robot)
+    frames = given.model.mechanism.frames
+    solid = {
+        link.name: _solid(link.inertial, length)
+        for link in robot.links
+        if frames[link.name][0] >= 0 or not pseudo_inertia.is_possible(link.inertial)
+    }
+    masses = np.zeros(len(given.link_names))
+    for name, inertial in solid.items():
+        if frames[name][0] >= 0:
+            masses[frames[name][0]] += inertial.mass
+    guess = ball(1.0, np.zeros(3), length / 2).parameters()
+    if masses.any():
+        guess *= 0.1 * masses[masses > 0].min()
+    else:  # only the torques tell how heavy the arm is
+        torque = equations.regressor[..., given.inertial] @ np.tile(guess, len(masses))
+        guess *= 0.5 * equations.size.max() / max(equations.typical(torque).max(), 1e-12)
+    for body in np.flatnonzero(masses == 0):
+        solid[given.link_names[body]] = Inertial.from_parameters(guess)
+    start = Parameters(robot.with_inertials(solid))
+    firmness = np.where(masses > 0, STATED, GUESSED)
+    return start, Prior(start.values, firmness, *drive_beliefs(start, equations))
+
+
+def drive_beliefs(parameters: Parameters, equations: Equations) -> tuple[Array, NDArray[np.bool_]]:
+    """`deviation` and `nonnegative` of all that follows the bodies in θ.
+
+    Few URDFs state these, so the belief is wide. What never moved, or mimics, keeps its value.
+    """
+    first = parameters.inertial.stop
+    columns = equations.regressor[..., first:]
+    power = np.einsum("wjk,wjk->jk", columns, columns).T / (equations.share**2).sum(axis=0)
+    effect = np.sqrt(power @ equations.size**-2.0)
+    deviation = np.zeros(len(parameters.values))
+    deviation[first:] = np.divide(1, effect, out=np.zeros_like(effect), where=effect > 0)
+    bodies, ratios = parameters.model.mechanism.bodies, parameters.ratios
+    fitted = deviation[parameters.friction] > 0
+    fitted[: len(bodies)] &= [body.joint.mimic is None for body in bodies]
+    for kind, expected in _EXPECTED.items():
+        moved = fitted @ np.abs(ratios) > 0 if kind == "offset" else fitted
+        deviation[getattr(parameters, kind)] *= expected * moved
+    nonnegative = np.arange(first, len(deviation)) < parameters.offset.start
+    return np.maximum(deviation[first:], _PINNED), nonnegative
+
+
+def _solid(inertial: Inertial, length: float) -> Inertial:
+    """A point mass, a thin rod or an impossible body gets the volume that any real link has."""
+    if inertial.mass > 0 and np.linalg.eigvalsh(spread(inertial))[0] > (1e-3 * length) ** 2:
+        return inertial
+    return thickened(inertial, 0.05 * length)

@@ -1,0 +1,161 @@
+"""A log made ready for fitting, or a message that says what is wrong with it."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.mechanism import dependence
+from lagrange_control.description.parts import Joint
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import LagrangeWarning, LogError
+from lagrange_control.logs.log import Log
+from lagrange_control.settings.schema import LARGEST
+
+_GAP = 0.05  # s. Over a longer silence the motion is unknown, and is not interpolated.
+_JUMP = 0.05  # rad or m in one sample, beyond what the arm does elsewhere in the log
+_FEWEST_ROWS = 30
+_LOWEST_RATE = 9.0  # Hz
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A log's complete rows, in the robot's joint order, with effort in N·m or N."""
+
+    name: str
+    time: Array
+    position: Array
+    effort: Array
+
+    @cached_property
+    def step(self) -> float:
+        """The mean sampling interval outside gaps. Messages in bursts would mislead a median."""
+        steps = np.diff(self.time)
+        return float(steps[steps <= _longest_step(steps)].mean())
+
+    def stretches(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Time, position and effort of each stretch between gaps and jumps, on an even grid."""
+        steps, moves = np.diff(self.time), np.abs(np.diff(self.position, axis=0))
+        moves *= np.minimum(1, self.step / steps)[:, None]
+        jumps = (moves > _JUMP + 5 * np.percentile(moves, 98, axis=0)).any(axis=1)
+        cuts = np.flatnonzero(jumps | (steps > _longest_step(steps))) + 1
+        for start, stop in zip([0, *cuts], [*cuts, len(self.time)], strict=True):
+            time = self.time[start:stop]
+            count = int((time[-1] - time[0]) / self.step + 1e-6) + 1
+            if count >= _FEWEST_ROWS:
+                grid = time[0] + self.step * np.arange(count)
+                position, effort = (
+                    np.column_stack([np.interp(grid, time, column) for column in x[start:stop].T])
+                    for x in (self.position, self.effort)
+                )
+                yield grid, position, effort
+
+
+def recording_of(log: Log, robot: Robot, effort_scale: Array, name: str) -> Recording:
+    """Check `log` against `robot`, and keep the rows that can be used."""
+    try:
+        recording = _complete_rows(log, robot, effort_scale, name)
+        for index, joint in enumerate(robot.coordinates):
+            position = recording.position[:, index]
+            _check_units(joint, position, recording.step, name)
+            if joint.kind != "prismatic":  # drivers wrap a joint that turns without end
+                position[:] = np.unwrap(position)
+        _check_effort(recording, robot)
+    except LogError as error:
+        raise LogError(f"{name}: {error}") from None
+    _check_locked_joints(log, robot, name)
+    return recording
+
+
+def _longest_step(steps: Array) -> float:
+    return max(_GAP, 4.5 * float(np.median(steps)))
+
+
+def _complete_rows(log: Log, robot: Robot, effort_scale: Array, name: str) -> Recording:
+    try:
+        position, effort = log.select(robot.joint_names).require("position", "effort")
+    except LogError as error:
+        raise LogError(
+            f"{error} A fit needs the position and the measured effort of each joint. "
+            "To leave a joint out, such as a gripper's, list the others in `joints`."
+        ) from None
+    time, table = log.time - log.time[0], np.hstack([position, effort * effort_scale])
+    table[~(np.abs(table) < LARGEST)] = np.nan
+    for column in table.T:
+        _bridge(time, column)
+    rows = np.flatnonzero(~np.isnan(table).any(axis=1))
+    rows = rows[np.diff(time[rows], append=np.inf) > 0]
+    if len(rows) < _FEWEST_ROWS:
+        raise LogError(f"Only {len(rows)} rows have a time of their own and every value.")
+    size = position.shape[1]
+    recording = Recording(name, time[rows], table[rows, :size], table[rows, size:])
+    if recording.step > 1 / _LOWEST_RATE:
+        raise LogError(
+            f"Its rows are {recording.step:.3g} s apart, and a fit needs 10 a second or more. "
+            "Is its time in seconds?"
+        )
+    return recording
+
+
+def _bridge(time: Array, column: Array) -> None:
+    """Fill short runs of unknown values, as where two drivers take turns on one topic."""
+    missing = np.isnan(column)
+    known = time[~missing]
+    if missing.any() and len(known) > 1:
+        steps = np.diff(known)
+        short = np.concatenate([[False], steps <= _longest_step(steps), [False]])
+        missing[missing] = short[np.searchsorted(known, time[missing])]
+        column[missing] = np.interp(time[missing], known, column[~np.isnan(column)])
+
+
+def _check_units(joint: Joint, position: Array, step: float, name: str) -> None:
+    sliding = joint.kind == "prismatic"
+    wrong, right = ("millimetres", "metres") if sliding else ("degrees", "radians")
+    low, high = np.percentile(position, [1, 99])
+    allowed = max(abs(joint.lower), abs(joint.upper))
+    limits = f"{joint.name} runs from {low:.4g} to {high:.4g}, and its limits are "
+    limits += f"{joint.lower:.4g} and {joint.upper:.4g}"
+    if max(-low, high) > (10 * allowed + 0.1 if sliding else max(allowed, 2 * np.pi) + 1):
+        raise LogError(f"{limits}. That looks like {wrong}: positions must be in {right}.")
+    stride = max(1, round(0.02 / step))
+    moves = np.abs(np.diff(position[::stride]))
+    speed = np.percentile(moves, 85) / (stride * step) if len(moves) else 0.0
+    if speed > (max(3 * joint.velocity, 10) if np.isfinite(joint.velocity) else 20):
+        raise LogError(
+            f"{joint.name} moves at {speed:.3g} a second. That looks like {wrong}: positions must "
+            f"be in {right}. If it is that fast, say so with joint.{joint.name}.velocity."
+        )
+    if max(joint.lower - low, high - joint.upper) > (0.05 if sliding else 0.3):
+        message = f"{name}: {limits}. Check the log's unit, zero and direction against the URDF's."
+        warnings.warn(message, LagrangeWarning, stacklevel=2)
+
+
+def _check_effort(recording: Recording, robot: Robot) -> None:
+    constant = np.ptp(recording.effort, axis=0) == 0
+    if not constant.all():  # a joint that stands still may well report one value
+        constant &= np.ptp(recording.position, axis=0) > 1e-3
+    if constant.any():
+        names = ", ".join(np.array(robot.joint_names)[constant])
+        raise LogError(
+            f"The effort of {names} is constant, so the driver does not seem to measure it. "
+            "Record the torque or the motor current, or leave such joints out of `joints`."
+        )
+
+
+def _check_locked_joints(log: Log, robot: Robot, name: str) -> None:
+    assert log.position is not None
+    for joint in robot.joints:
+        follows = dependence(robot, joint)
+        if joint.movable and follows.coordinate is None and joint.name in log.joint_names:
+            position = log.position[:, log.joint_names.index(joint.name)]
+            if np.any(np.abs(position - follows.offset) > 0.1):
+                warnings.warn(
+                    f"{name}: {joint.name} is taken as locked at {follows.offset:.3g}, but runs "
+                    f"from {np.nanmin(position):.3g} to {np.nanmax(position):.3g}. Add it to "
+                    f"`joints`, or set joint.{joint.name}.locked.",
+                    LagrangeWarning,
+                    stacklevel=2,
+                )

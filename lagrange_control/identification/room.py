@@ -1,0 +1,162 @@
+"""The room that an exciting motion has: position ranges, speeds, efforts and the floor."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.mechanism import Mechanism
+from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import LagrangeWarning, SettingError, unknown
+from lagrange_control.identification.options import ExciteOptions
+from lagrange_control.settings.schema import Setting
+
+_CLEARANCE = 0.1  # m. Links are thicker than the points that we know of.
+_REACH, _SPEED = (1.0, 0.2), (np.pi, 0.5)  # for a turning and for a sliding joint
+_PLACEHOLDER_SPEED = 20.0  # CAD exporters write 100 for every joint
+_LEAST_ROOM = 1e-4
+_RANGE = Setting("numbers", (), "A joint's lowest and highest position.", sizes=(2,))
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    """What the motion keeps within, and the pose that it starts and ends at."""
+
+    pose: Array
+    lower: Array
+    upper: Array
+    speed: Array
+    effort: Array
+    lowest: Array  # for each point of `heights`; −inf without a floor
+
+    def overshoot(self, displacement: Array, velocity: Array) -> Array:
+        """For each joint, the factor by which a motion about the pose is too wide or too fast."""
+        shares = [displacement / (end - self.pose) for end in (self.lower, self.upper)]
+        factor: Array = np.max([*shares, np.abs(velocity) / self.speed], axis=(0, 1))
+        return factor
+
+
+def heights(model: Model, q: Array) -> Array:
+    """How high above the root each moving link's origin and centre of mass are: (N, points)."""
+    gravity = np.array(model.robot.gravity)
+    up = -gravity / np.linalg.norm(gravity) if gravity.any() else np.array([0.0, 0.0, 1.0])
+    rows = _height_rows(model.mechanism, up, q)
+    return np.hstack(
+        [
+            rows[body] @ pose @ [[0, x], [0, y], [0, z], [1, 1]]
+            for link, (body, pose) in model.mechanism.frames.items()
+            for x, y, z in [model.robot.link(link).inertial.center]
+            if body >= 0
+        ]
+    )
+
+
+def _height_rows(mechanism: Mechanism, up: Array, q: Array) -> dict[int, Array]:
+    """[up, 0] T for each body's pose T: the one row of forward kinematics that a height needs."""
+    rows = {-1: np.tile(np.append(up, 0.0), (len(q), 1))}
+    for index, body in enumerate(mechanism.bodies):
+        row, axis = rows[body.parent] @ body.placement, np.array(body.joint.axis)
+        position = body.multiplier * q[:, body.coordinate, None] + body.offset
+        along = row[:, :3] @ axis[:, None]
+        if body.joint.kind == "prismatic":
+            row[:, 3:] += along * position
+        else:
+            across = row[:, :3] - along * axis
+            turned = across * np.cos(position) + across @ np.cross(axis, np.eye(3)).T * np.sin(
+                position
+            )
+            row[:, :3] = along * axis + turned
+        rows[index] = row
+    return rows
+
+
+def room_for(
+    model: Model, options: ExciteOptions, ranges: Mapping[str, Sequence[float]], floor: bool
+) -> Room:
+    """Combine the URDF's limits with the user's wishes, or say which of them cannot be met."""
+    robot, names = model.robot, model.joint_names
+    sliding = np.array([joint.kind == "prismatic" for joint in robot.coordinates], dtype=int)
+    lower, upper = _ranges(robot, options.position_share, ranges)
+    reach = np.where([name in ranges for name in names], np.inf, np.take(_REACH, sliding))
+    reach = options.reach.resolve(names, reach)
+    effort = options.effort_share * robot.values("effort")
+    level = options.floor if floor else -np.inf
+
+    candidates = _candidate_poses(robot, options, lower, upper, reach)
+    points = heights(model, candidates)
+    around = candidates[0] + np.random.default_rng(0).uniform(-1, 1, (20, len(names)))
+    level_of = np.where(np.ptp(heights(model, around), axis=0) > 1e-4, level, -np.inf)
+    clearance = (points - level_of).min(axis=1)
+    load = (np.abs(model.gravity(candidates)) / effort).max(axis=1)
+    best = int(np.argmax((clearance > 0) & (load < 1)))
+    if (good := (clearance > min(2 * _CLEARANCE, 0.7 * clearance.max())) & (load < 0.8)).any():
+        best = int(np.argmax(good))
+    pose = candidates[best]
+    for index in np.flatnonzero(np.minimum(pose - lower, upper - pose) < _LEAST_ROOM)[:1]:
+        raise SettingError(
+            f"The pose puts {names[index]} at {pose[index]:.4g}, which is not inside its range of "
+            f"{lower[index]:.4g} to {upper[index]:.4g}. Change `pose`, `ranges` or `position_share`."
+        )
+    if clearance[best] < _LEAST_ROOM:
+        raise SettingError(
+            f"At the pose, part of the arm is at a height of {clearance[best] + level:.3f} m, and "
+            f"the floor is at {level:g} m. Give another `pose` or `floor`, or none for the floor."
+        )
+    if load[best] >= 1:
+        raise SettingError(
+            f"Holding the pose takes {load[best] * options.effort_share:.0%} of an effort limit. "
+            "Give another `pose`, or a larger `effort_share`."
+        )
+    lowest = level_of + np.minimum(_CLEARANCE, (points[best] - level_of) / 2)
+    speed = options.velocity_share * _speed_limits(robot, np.take(_SPEED, sliding))
+    lower, upper = np.maximum(lower, pose - reach), np.minimum(upper, pose + reach)
+    return Room(pose, lower, upper, speed, effort, lowest)
+
+
+def _ranges(
+    robot: Robot, share: float, ranges: Mapping[str, Sequence[float]]
+) -> tuple[Array, Array]:
+    lower, upper = robot.values("lower"), robot.values("upper")
+    margin = np.nan_to_num(upper - lower, posinf=0.0) * (1 - share) / 2
+    lower, upper = lower + margin, upper - margin
+    for name, given in ranges.items():
+        if name not in robot.joint_names:
+            raise SettingError(f"ranges: {unknown('joint', name, robot.joint_names)}")
+        low, high = _RANGE.parse(f"The range of {name}", given, None) or (-np.inf, np.inf)
+        index = robot.joint_names.index(name)
+        if min(high, upper[index]) - max(low, lower[index]) < 4 * _LEAST_ROOM:
+            raise SettingError(
+                f"The range of {name}, {low:g} to {high:g}, leaves it no room between "
+                f"{lower[index]:.4g} and {upper[index]:.4g}. Ranges are in radians or metres, the "
+                "lower end first. To hold a joint still, leave it out of `joints`."
+            )
+        lower[index], upper[index] = max(low, lower[index]), min(high, upper[index])
+    return lower, upper
+
+
+def _candidate_poses(
+    robot: Robot, options: ExciteOptions, lower: Array, upper: Array, reach: Array
+) -> Array:
+    """The user's pose. Where that is silent, poses with room on both sides, nearest zero first."""
+    margin = np.minimum(np.minimum(reach, (upper - lower) / 2), 1e3)
+    low, high = lower + margin / 2, upper - margin / 2
+    first = np.clip(0.0, lower + margin, upper - margin)
+    shifts = np.random.default_rng(0).uniform(-np.pi, np.pi, (500, len(first)))
+    shifts *= np.linspace(0, 1, len(shifts))[:, None]
+    given = options.pose.resolve(robot.joint_names, np.nan)
+    return np.where(np.isnan(given), np.clip(first + shifts, low, high), given)
+
+
+def _speed_limits(robot: Robot, usual: Array) -> Array:
+    limits = robot.values("velocity")
+    if (doubtful := limits > _PLACEHOLDER_SPEED).any():
+        warnings.warn(
+            f"No believable velocity limit for {', '.join(np.array(robot.joint_names)[doubtful])}: "
+            "taking π rad/s or 0.5 m/s. Set joint.<name>.velocity to the real one.",
+            LagrangeWarning,
+            stacklevel=2,
+        )
+    return np.where(doubtful, usual, limits)

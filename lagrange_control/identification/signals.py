@@ -1,0 +1,96 @@
+"""From a recording to smooth positions, velocities and accelerations, without phase lag."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import signal
+
+from lagrange_control.arrays import Array
+from lagrange_control.errors import LogError
+from lagrange_control.identification.recording import Recording
+
+_ORDER = 4  # run forwards and backwards, which doubles it and cancels the lag
+_SLOWEST = 1e-3  # rad/s or m/s
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """One filtered, evenly sampled stretch. Each array but `time` has shape (N, n).
+
+    A velocity that cannot be told from noise is exactly zero.
+    """
+
+    time: Array
+    position: Array
+    velocity: Array
+    acceleration: Array
+    effort: Array
+
+
+def choose_cutoff(recordings: list[Recording], *, also: list[Recording]) -> float:
+    """Ten times the frequency that 99% of the velocity's power lies below, within 8 to 20 Hz.
+
+    Any higher, and two differentiations turn encoder noise and timestamp jitter into accelerations
+    that never happened. It is at most a fifth of any sampling rate, those of `also` included.
+    """
+    highest = min(20.0, *(0.2 / recording.step for recording in recordings + also))
+    frequencies, powers = [np.zeros(1)], [np.zeros(1)]
+    for recording in recordings:
+        step = recording.step
+        for _, position, _ in recording.stretches():
+            velocity = np.gradient(_low_pass(position, highest, step), step, axis=0)
+            frequency, power = signal.periodogram(velocity, 1 / step, ("tukey", 0.2), axis=0)
+            frequencies.append(frequency)
+            powers.append(power.sum(axis=1))
+    order = np.argsort(np.concatenate(frequencies))
+    below = np.cumsum(np.concatenate(powers)[order])
+    bandwidth = np.concatenate(frequencies)[order][np.searchsorted(below, 0.99 * below[-1])]
+    return float(f"{min(max(10 * bandwidth, 8.0), highest):.2g}")
+
+
+def smooth(recording: Recording, cutoff: float) -> list[Motion]:
+    """Filter position and effort alike, differentiate, and thin to ten samples a cutoff period.
+
+    Logged velocities are not used: drivers filter them with a lag, or fill them with zeros.
+    """
+    step = recording.step
+    if cutoff > 0.4 / step:
+        raise LogError(
+            f"{recording.name}: sampled at {1 / step:.3g} Hz, it allows a cutoff of at most "
+            f"{0.4 / step:.3g} Hz, not {cutoff:g}."
+        )
+    edge = round(1.5 / (cutoff * step))  # the filter has not settled this near an end
+    keep = slice(edge, -edge, max(1, int(1 / (max(10 * cutoff, 100) * step) + 1e-6)))
+    motions = []
+    for time, raw, effort in recording.stretches():
+        if len(time) < 3 * edge:
+            continue
+        position = _low_pass(raw, cutoff, step)
+        velocity = np.gradient(position, step, axis=0)
+        acceleration = np.zeros_like(position)
+        acceleration[1:-1] = np.diff(position, 2, axis=0) / step**2
+        still = np.abs(velocity) < _velocity_noise(raw - position, cutoff, step)
+        velocity[still] = 0.0
+        acceleration[:, still[keep].all(axis=0)] = 0.0
+        channels = (time, position, velocity, acceleration, _low_pass(effort, cutoff, step))
+        motions.append(Motion(*(channel[keep].copy() for channel in channels)))
+    if not motions:
+        raise LogError(
+            f"{recording.name}: no stretch without gaps or jumps is long enough to filter at "
+            f"{cutoff:g} Hz. That takes {max(3 * edge, 30) * step:.2g} s."
+        )
+    return motions
+
+
+def _low_pass(values: Array, cutoff: float, step: float) -> Array:
+    sections = signal.butter(_ORDER, cutoff, fs=1 / step, output="sos")
+    padding = min(len(values) - 1, round(3 / (cutoff * step)))
+    filtered: Array = signal.sosfiltfilt(sections, values, axis=0, padlen=padding)
+    return filtered
+
+
+def _velocity_noise(removed: Array, cutoff: float, step: float) -> Array:
+    """Five standard deviations of what white position noise leaves in the filtered velocity."""
+    deviation = 1.48 * np.median(np.abs(removed), axis=0)
+    gain = 2 * np.pi * cutoff * np.sqrt(2 * cutoff * step / 3)
+    return np.maximum(5 * gain * deviation, _SLOWEST)

@@ -1,0 +1,95 @@
+"""Reasons to doubt a fit, each as a sentence that says what to do."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.identification.base import Base, typical_regressor
+from lagrange_control.identification.equations import Equations
+from lagrange_control.identification.estimate import Estimate
+from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.result import Comparison, Payload
+from lagrange_control.identification.signals import Motion
+
+_MOST_UNCERTAIN = 0.15  # of the torque, elsewhere in the workspace
+_MOST_UNEXPLAINED, _MOST_UNEXPLAINED_IN_A_JOINT = 0.25, 0.6
+_MOST_RESCALED = 2.5
+POOR_MOTION = "The motion was too poor to trust"
+
+
+def doubts_about_motion(
+    parameters: Parameters, motions: list[Motion], base: Base, covariance: Array, values: Array
+) -> Iterator[str]:
+    """What the motion left open. `covariance` is that of the base parameters, from data alone."""
+    names = np.array(parameters.robot.joint_names)
+    velocity = np.concatenate([motion.velocity for motion in motions])
+    forth, back = (np.mean(sign * velocity > 0, axis=0) > 0.002 for sign in (1, -1))
+    if (still := names[~forth & ~back]).size:
+        yield f"{POOR_MOTION}: {', '.join(still)} did not move. Friction there is the URDF's."
+    if (one_way := names[forth != back]).size:
+        yield (
+            f"{POOR_MOTION}: {', '.join(one_way)} moved one way only, so Coulomb friction cannot "
+            "be told from an offset."
+        )
+    if still.size or one_way.size:
+        return
+    Y = typical_regressor(parameters, speed=0.5)
+    seen = Y[..., base.columns]
+    uncertain = np.sqrt(np.sum((seen @ covariance) * seen) / max(np.sum((Y @ values) ** 2), 1e-24))
+    if uncertain > _MOST_UNCERTAIN:
+        share = f"{uncertain:.0%}" if uncertain < 1 else "over 100%"
+        yield (
+            f"{POOR_MOTION}: alone, it leaves the torque elsewhere in the workspace uncertain by "
+            f"{share}, so the result leans on the URDF. Record a wider and faster motion, such as "
+            "one from `lagrange excite`."
+        )
+
+
+def doubts_about_fit(names: tuple[str, ...], equations: Equations, fit: Estimate) -> Iterator[str]:
+    """Whether any possible arm explains the log."""
+    whole = np.linalg.norm(fit.unexplained) / np.linalg.norm(equations.size)
+    shares = fit.unexplained / equations.size
+    # A wrist that carries next to nothing records only its sensor's noise.
+    wrong = (shares > _MOST_UNEXPLAINED_IN_A_JOINT) & (equations.size > 0.02 * equations.size.max())
+    if whole > _MOST_UNEXPLAINED or wrong.any():
+        worst = int(np.argmax(np.where(wrong, shares, 0) if wrong.any() else fit.unexplained))
+        yield (
+            f"No possible arm explains {whole:.0%} of the torque ({shares[worst]:.0%} at "
+            f"{names[worst]}). Check the sign and scale of each effort, the direction of gravity, "
+            "coupled transmissions, and that the arm touched nothing."
+        )
+
+
+def doubts_about_scale(given: Parameters, values: Array) -> Iterator[str]:
+    """Whether the arm came out so much lighter or heavier that the effort is in another unit."""
+    Y = typical_regressor(given, speed=0.0)[..., given.inertial]
+    before, after = (np.linalg.norm(Y @ x[given.inertial]) for x in (given.values, values))
+    if before > 1e-3 and not 1 / _MOST_RESCALED < after / before < _MOST_RESCALED:
+        yield (
+            f"The fitted arm needs {after / before:.2g} times the URDF's torque against gravity. "
+            "If the effort is a motor current, give `effort_scale`. If the driver leaves gravity "
+            "out of it, record the total torque."
+        )
+
+
+def doubts_about_validation(fitted: list[Comparison], unseen: list[Comparison]) -> Iterator[str]:
+    """Whether the fit carries over to motions that it never saw."""
+    expected = max(comparison.error_after for comparison in fitted)
+    for comparison in unseen:
+        before, after = comparison.error_before, comparison.error_after
+        if after > min(2 * expected + 0.05, before + 0.01):
+            yield (
+                f"The fit does not carry over to {comparison.name}: the error there is "
+                f"{after:.1%}, against {expected:.1%} where it was fitted and {before:.1%} before."
+            )
+
+
+def doubts_about_payload(payload: Payload) -> Iterator[str]:
+    """Whether the tool stands out from the noise."""
+    mass, deviation = payload.inertial.mass, payload.mass_deviation
+    if deviation > 0.1 * mass:
+        yield (
+            f"The tool's mass is uncertain: {mass:.3g} ± {deviation:.2g} kg. Either the motion was "
+            "too poor to trust, or the arm carries next to nothing that its URDF lacks."
+        )
