@@ -29,6 +29,13 @@ class Listing:
     has_zeros: bool = False
     operations: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def unused_halves(self) -> list[str]:
+        """The sines and cosines that come with their pairs, but that nothing reads."""
+        read = {variable for statement in self.statements for variable in statement.reads}
+        pairs = (f"{half}{angle.target}" for angle in self.angles for half in "sc")
+        return [variable for variable in pairs if variable not in read]
+
 
 class _Text(NamedTuple):
     """An expression, less the minus sign in front of it."""
@@ -56,7 +63,7 @@ class _Writer:
         self.listing = Listing()
         self._number = number
         self._variables: dict[Node, _Text] = {}
-        self._angles: dict[Node | float, int] = {}
+        self._angles: dict[Node | float, str] = {}
         self._within_angles: set[Node] = set()
         self._temporaries = 0
         stores: dict[Node, list[tuple[int, bool]]] = defaultdict(list)
@@ -99,11 +106,15 @@ class _Writer:
                 self._assign(name, text, node.section)
                 self._variables[node] = _Text(negated, name, reads=(name,))
 
-    def _angle(self, angle: Node | float) -> int:
+    def _angle(self, angle: Node | float) -> str:
+        """The label k in sk and ck: the coordinate's index, with a suffix for a mimic joint."""
         if angle not in self._angles:
-            self._angles[angle] = index = len(self._angles)
             text = self._text(angle, False)
-            self.listing.angles.append(Statement(index, text.signed(), text.reads, ""))
+            label = text.reads[0].removeprefix("q")
+            if label in self._angles.values():
+                label += f"_{len(self._angles)}"
+            self._angles[angle] = label
+            self.listing.angles.append(Statement(label, text.signed(), text.reads, ""))
         return self._angles[angle]
 
     def _assign(self, target: str | int, text: _Text, section: str) -> None:

@@ -85,10 +85,10 @@ def _definition(routine: Routine, joints: int) -> str:
     if listing.angles:
         count = f"VECTORS({len(listing.angles)})"
         lines.append(f"lanes angles[{count}] = {{0}}, s[{count}], c[{count}];")
-        lines += [f"ENTRY(angles, {k}) = {angle};" for k, angle, *_ in listing.angles]
+        lines += [f"ENTRY(angles, {i}) = {x.expression};" for i, x in enumerate(listing.angles)]
         lines.append(f"sines_cosines(angles, {count}, s, c);")
-        for k, *_ in listing.angles:
-            lines.append(f"const real s{k} = ENTRY(s, {k}), c{k} = ENTRY(c, {k});")
+        for i, (k, *_) in enumerate(listing.angles):
+            lines.append(f"const real s{k} = ENTRY(s, {i}), c{k} = ENTRY(c, {i});")
     if listing.has_zeros:
         lines.append(f"memset(y, 0, {int(np.prod(routine.shape))} * sizeof *y);")
     for target, expression, *_ in listing.statements:

@@ -1,0 +1,62 @@
+"""MATLAB and Octave: a file for each function.
+
+Only scalars, arrays of fixed size, sin, cos and assert are used, as a Simulink MATLAB Function
+block asks.
+"""
+
+from lagrange_control.codegen.functions import Routine
+from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
+from lagrange_control.codegen.program import Program
+
+_SYNTAX = Syntax(
+    comment="% {}",
+    declaration="",
+    angle="s{k} = sin({angle}); c{k} = cos({angle});",
+    entries=("{name}", "{name}({i})", "{name}({i}, {j})"),
+    first=1,
+)
+
+
+def files(program: Program) -> Files:
+    """NAME_FUNCTION.m for each function, NAME_inertial_parameters.m and NAME_example.m."""
+    name = program.name
+    written = {
+        f"{name}_{each.function.name}.m": _function(program, each) for each in program.routines
+    }
+    if not program.forward:  # so that one from before the robot changed is not left to be called
+        written[f"{name}_forward_dynamics.m"] = _file(
+            f"a = {name}_forward_dynamics(~, ~, ~)",
+            program.header([], first=1),
+            ["error('There is no forward dynamics, because M is singular.');"],
+        )
+    written[f"{name}_inertial_parameters.m"] = _file(
+        f"p = {name}_inertial_parameters()",
+        ["The column that the regressor multiplies.", "", *program.header([], first=1)],
+        ["p = [ ...", *indented(f"{row}, ..." for row in program.parameter_rows()), "]';"],
+    )
+    written[f"{name}_example.m"] = [
+        *indented(program.example_note(), "% "),
+        *(f"{state} = [{program.numbers(x)}]';" for state, x in program.example.states.items()),
+        "",
+        f"tau = {name}_inverse_dynamics(q, v, a);",
+        "fprintf('joint %d: %.3f\\n', [1:numel(tau); tau']);",
+    ]
+    return written
+
+
+def _function(program: Program, routine: Routine) -> list[str]:
+    function = routine.function
+    rows, columns, *_ = (*routine.shape, 1, 1)
+    checks = [
+        f"assert(numel({name}) == {program.size}, '{name} must have {program.size} entries.');"
+        for name in function.arguments
+    ]
+    return _file(
+        f"{function.result} = {program.name}_{function.name}({', '.join(function.arguments)})",
+        [function.summary, "", *program.header([routine], first=1)],
+        checks + _SYNTAX.body(routine, f"{function.result} = zeros({rows}, {columns});"),
+    )
+
+
+def _file(signature: str, comment: list[str], body: list[str]) -> list[str]:
+    return [f"function {signature} %#codegen", *indented(comment, "% "), "", *indented(body), "end"]

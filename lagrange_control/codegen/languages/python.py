@@ -1,0 +1,77 @@
+"""Python: one module that needs only NumPy, for one state or a batch."""
+
+from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
+from lagrange_control.codegen.program import Program
+
+_SYNTAX = Syntax(
+    comment="# {}",
+    declaration="",
+    angle="s{k}, c{k} = np.sin({angle}), np.cos({angle})",
+    entries=("{name}[...]", "{name}[{i}]", "{name}[{i}, {j}]"),
+    end="",
+)
+_USE = ["", "Each function takes states of shape (n,), or batches of shape (N, n)."]
+_EVALUATE = '''
+def _evaluate(unrolled, shape, *states):
+    """Run unrolled code, in which each variable is a number, or a number for each sample."""
+    states = [np.asarray(state, dtype=float) for state in states]
+    given = states[0].shape
+    if given[-1:] != (JOINTS,) or len(given) > 2 or any(x.shape != given for x in states):
+        shapes = [state.shape for state in states]
+        raise ValueError(f"States must all have shape ({JOINTS},) or (N, {JOINTS}), not {shapes}.")
+    result = np.zeros(given[:-1] + shape)
+    if len(given) == 1:
+        unrolled(*states, result)
+        return result[()]
+    for first in range(0, len(result), 2048):  # few enough for the variables to stay in the cache
+        rows = slice(first, first + 2048)
+        unrolled(*(state[rows].T for state in states), np.moveaxis(result[rows], 0, -1))
+    return result
+'''
+
+
+def files(program: Program) -> Files:
+    """NAME_dynamics.py and NAME_example.py."""
+    return {
+        f"{program.name}_dynamics.py": _module(program),
+        f"{program.name}_example.py": _example(program),
+    }
+
+
+def _module(program: Program) -> list[str]:
+    lines = [
+        *_docstring([*program.header(program.routines), *_USE]),
+        "import numpy as np",
+        "",
+        f"JOINTS = {program.size}",
+        "JOINT_NAMES = (",
+        *indented(f"{joint!a}," for joint in program.robot.joint_names),
+        ")",
+        "INERTIAL_PARAMETERS = np.array([",
+        *indented(f"{row}," for row in program.parameter_rows()),
+        "])",
+    ]
+    private = ["", *_EVALUATE.splitlines()]
+    for routine in program.routines:
+        function, arguments = routine.function, ", ".join(routine.function.arguments)
+        lines += ["", "", f"def {function.name}({arguments}):", f'    """{function.summary}"""']
+        lines.append(f"    return _evaluate(_{function.name}, {routine.shape}, {arguments})")
+        private += ["", "", f"def _{function.name}({arguments}, {function.result}):"]
+        private += indented(_SYNTAX.body(routine) or ["pass"])
+    return lines + private
+
+
+def _example(program: Program) -> list[str]:
+    return [
+        *_docstring(program.example_note()),
+        f"from {program.name}_dynamics import JOINT_NAMES, inverse_dynamics",
+        "",
+        *(f"{state} = [{program.numbers(x)}]" for state, x in program.example.states.items()),
+        "",
+        "for name, tau in zip(JOINT_NAMES, inverse_dynamics(q, v, a)):",
+        '    print(f"{name}: {tau:.3f}")',
+    ]
+
+
+def _docstring(lines: list[str]) -> list[str]:
+    return ['"""', *lines, '"""', ""]

@@ -1,0 +1,79 @@
+"""What the printers share: a routine's body, in a language's own spelling."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagrange_control.codegen.functions import Routine
+from lagrange_control.codegen.listing import Statement
+
+Files = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """Patterns for str.format."""
+
+    comment: str
+    declaration: str  # what stands before a new variable
+    angle: str  # defines s{k} and c{k}, from {angle}
+    entries: tuple[
+        str, str, str
+    ]  # of a scalar, a vector and a matrix: from {name}, {i}, {j}, {flat}
+    first: int = 0  # the first index
+    end: str = ";"
+
+    def entry(self, name: str, shape: tuple[int, ...], flat: int) -> str:
+        """An array's entry, from its index in row-major order."""
+        i, j, *_ = (*(index + self.first for index in np.unravel_index(flat, shape)), 0, 0)
+        return self.entries[len(shape)].format(name=name, i=i, j=j, flat=flat)
+
+    def opening(self, routine: Routine) -> Iterator[str]:
+        """Read the arguments, and take the sines and cosines."""
+        for variable, argument, index in routine.loads:
+            entry = self.entries[1].format(name=argument, i=index + self.first)
+            yield f"{self.declaration}{variable} = {entry}{self.end}"
+        for k, angle, *_ in routine.listing.angles:
+            yield self.angle.format(k=k, angle=angle)
+
+    def assignments(self, routine: Routine, statements: Iterable[Statement]) -> Iterator[str]:
+        """The statements, under their headings."""
+        heading = ""
+        for target, expression, _, section in statements:
+            if section not in ("", heading):
+                heading = section
+                yield from ("", self.comment.format(heading))
+            if isinstance(target, int):
+                left = self.entry(routine.function.result, routine.shape, target)
+            else:
+                left = self.declaration + target
+            yield f"{left} = {expression}{self.end}"
+
+    def body(self, routine: Routine, *prepare: str) -> list[str]:
+        """All of a routine. The lines `prepare` make its result, once the arguments are read."""
+        work = self.assignments(routine, routine.listing.statements)
+        return [*self.opening(routine), *prepare, *work]
+
+
+def unused(routine: Routine) -> list[str]:
+    """The arguments that this robot's result does not depend on."""
+    read = {argument for _, argument, _ in routine.loads}
+    return [argument for argument in routine.function.arguments if argument not in read]
+
+
+def indented(lines: Iterable[str], prefix: str = "    ") -> list[str]:
+    """Each line after a prefix, with no space at its end."""
+    return [(prefix + line).rstrip() for line in lines]
+
+
+def block_comment(lines: Iterable[str]) -> list[str]:
+    """A comment for C, C++ or Java."""
+    return ["/*", *indented(lines, " * "), " */"]
+
+
+def c_string(text: str) -> str:
+    """A literal of the text's UTF-8. Octal escapes leave no quote, trigraph or line break."""
+    escaped = re.sub(rb"[^\w ./:-]", lambda byte: b"\\%03o" % byte[0][0], text.encode())
+    return f'"{escaped.decode()}"'
