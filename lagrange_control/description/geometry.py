@@ -1,5 +1,6 @@
 """Poses, and the shapes that links are drawn with."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array
 
 Vector = tuple[float, float, float]
+ZERO: Vector = (0.0, 0.0, 0.0)
 
 
 def vector(values: ArrayLike) -> Vector:
@@ -16,12 +18,32 @@ def vector(values: ArrayLike) -> Vector:
     return x, y, z
 
 
+def unit(direction: Vector) -> Vector:
+    """The direction at unit length. One that has it already keeps every digit."""
+    length = math.hypot(*direction)
+    return direction if abs(length - 1) < 1e-15 else vector(np.divide(direction, length))
+
+
 def rotation_about(axis: ArrayLike, angle: float) -> Array:
     """The rotation by `angle` about a unit axis (Rodrigues' formula)."""
     x, y, z = vector(axis)
     cross = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
     rotation: Array = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
     return rotation
+
+
+def rpy_of_rotation(rotation: Array) -> Vector:
+    """Roll, pitch and yaw with R = Rz(yaw) Ry(pitch) Rx(roll), also where pitch is ±π/2."""
+    yaw = math.atan2(rotation[1, 0], rotation[0, 0] + 0.0)
+    rest = rotation_about((0, 0, 1), -yaw) @ rotation
+    return math.atan2(-rest[1, 2], rest[1, 1]), math.atan2(-rest[2, 0], rest[0, 0]), yaw
+
+
+def rpy_of_quaternion(xyzw: tuple[float, float, float, float]) -> Vector:
+    """Roll, pitch and yaw of a quaternion of any length but zero."""
+    sine = math.hypot(*xyzw[:3])
+    axis = np.divide(xyzw[:3], sine or 1.0)
+    return rpy_of_rotation(rotation_about(axis, 2 * math.atan2(sine, xyzw[3])))
 
 
 @dataclass(frozen=True)

@@ -1,51 +1,164 @@
 """A path, a bundled name or URDF text, to a Robot."""
 
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lagrange_control.description.read_urdf import read_urdf
+from numpy.typing import ArrayLike
+
+from lagrange_control.description.configure import configure
+from lagrange_control.description.draft import Draft
+from lagrange_control.description.expand_xacro import expand_xacro
+from lagrange_control.description.finding import Finding, FlawError, flaw, quoted, refusal
+from lagrange_control.description.packages import package_path
+from lagrange_control.description.read_table import MOST_TABLE_BYTES, read_table
+from lagrange_control.description.read_urdf import draft_urdf, xacro_element
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.suspicions import suspicions
+from lagrange_control.description.xml_input import MOST_BYTES, parse_xml
+from lagrange_control.errors import InputError, LagrangeWarning, RobotError, unknown
 from lagrange_control.files import PathLike, read_bytes, share_directory
 from lagrange_control.settings.robot import RobotSettings
+
+_TABLE_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def load_robot(
+    source: PathLike,
+    *,
+    joints: Sequence[str] | None = None,
+    locked: Mapping[str, float] | None = None,
+    gravity: ArrayLike | None = None,
+    **settings: Any,
+) -> Robot:
+    """Read a URDF, xacro or table file, or a bundled robot by its name.
+
+    `joints` are the coordinates, in order. The others are locked, at `locked[name]` or else
+    nearest zero. `gravity` is in the root link's frame, in m/s². Further settings override the
+    file: `xacro_arguments`, and `armature`, `damping`, `friction`, `torque_offset`, `lower`,
+    `upper`, `effort` and `velocity`, each as one number, a list or a dict by joint name.
+
+    A flaw that leaves the robot usable is a LagrangeWarning, and any other a RobotError.
+    """
+    chosen: dict[str, Any] = {"joints": joints, "locked": locked, "gravity": gravity}
+    robot, findings = read_robot(source, chosen | settings)
+    if robot.path in _bundled().values():  # published inertias are not the user's to cure
+        findings = [finding for finding in findings if finding.code != "inertia-impossible"]
+    _warn(findings)
+    return robot
+
+
+def robot_from_text(urdf_text: str, **settings: Any) -> Robot:
+    """Read URDF text, with the options of `load_robot`. It is never run through xacro."""
+    if not isinstance(urdf_text, str):
+        raise InputError(f"URDF text must be a string, not {type(urdf_text).__name__}.")
+    checked = RobotSettings().updated(settings)
+    # The text is decoded already, whatever encoding it declares.
+    text = re.sub(r"<\?xml\s[^<>]*\?>", "", urdf_text.lstrip("\ufeff"), count=1)
+    content = text.encode(errors="replace")
+    _check_length(content)
+    robot, findings = _finish(draft_urdf(content), checked, None)
+    _warn(findings)
+    return robot
+
+
+def read_robot(source: PathLike, settings: Mapping[str, Any]) -> tuple[Robot, list[Finding]]:
+    """As `load_robot`, with its findings in a list in place of warnings."""
+    checked = RobotSettings().updated(settings)
+    path = _locate(source)
+    with _naming(path):
+        return _finish(_read(path, checked.xacro_arguments), checked, path)
 
 
 def bundled_names() -> list[str]:
     """The robots that come with the package."""
-    return sorted(path.stem for path in (share_directory() / "urdf").iterdir())
+    return sorted(_bundled())
 
 
-def load_robot(source: PathLike, **settings: Any) -> Robot:
-    """Read a robot from a path or a bundled name."""
-    path = (
-        share_directory() / "urdf" / f"{source}.urdf" if source in bundled_names() else Path(source)
-    )
-    return _configure(replace(read_urdf(read_bytes(path, most=20_000_000)), path=path), settings)
+def _bundled() -> dict[str, Path]:
+    paths = (share_directory() / "urdf").iterdir()
+    return {path.stem: path for path in paths if path.suffix in (".urdf", ".yaml")}
 
 
-def robot_from_text(urdf_text: str, **settings: Any) -> Robot:
-    """Read a robot from URDF text, which is never run through xacro."""
-    return _configure(read_urdf(urdf_text.encode()), settings)
+def _locate(source: PathLike) -> Path:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A robot is a path or a bundled name, not {type(source).__name__}.")
+    text = str(os.fspath(source))
+    if text.lstrip().startswith("<"):
+        raise RobotError("This is XML, not a path. Use robot_from_text, or `robot_description`.")
+    path = package_path(text, None) or Path(os.path.expanduser(text.removeprefix("file://")))  # noqa: PTH111
+    if os.access(path := Path(str(path).replace("\0", "")), os.F_OK) and not path.is_dir():
+        return path.absolute()
+    bundled = _bundled()
+    if text in bundled:
+        return bundled[text]
+    problem = "is a folder" if os.path.isdir(path) else "is no file"  # noqa: PTH112
+    hint = unknown("bundled robot", path.stem[:80], sorted(bundled))
+    if path.stem in bundled:
+        hint = f"The bundled robot is called {path.stem!r}."
+    raise RobotError(f"{text[:500]!r} {problem}. {hint}")
 
 
-def _configure(robot: Robot, values: dict[str, Any]) -> Robot:
-    settings = RobotSettings().updated(values)
-    robot = replace(
-        robot,
-        joint_names=tuple(robot.joint(n).name for n in settings.joints) or robot.joint_names,
-        locked=settings.locked.named,
-        gravity=settings.gravity or robot.gravity,
-    )
-    fields = (
-        "armature",
-        "damping",
-        "friction",
-        "torque_offset",
-        "lower",
-        "upper",
-        "effort",
-        "velocity",
-    )
-    return robot.with_values(
-        **{f: getattr(settings, f).resolve(robot.joint_names, robot.values(f)) for f in fields}
-    )
+def _read(path: Path, arguments: Sequence[str]) -> Draft:
+    is_table = path.suffix.lower() in _TABLE_SUFFIXES
+    content = read_bytes(path, most=MOST_TABLE_BYTES if is_table else MOST_BYTES)
+    if not is_table and (
+        xacro_element(parse_xml(content)) is not None or ".xacro" in path.name.lower()
+    ):
+        return _read_xacro(path, arguments)
+    draft = read_table(content, path.stem) if is_table else draft_urdf(content)
+    if arguments:
+        problem = f"The file is no xacro, so {quoted(' '.join(arguments))} has no effect."
+        draft.findings.append(
+            Finding("warning", "xacro-argument", "xacro", problem, "Leave it out.")
+        )
+    return draft
+
+
+def _read_xacro(path: Path, arguments: Sequence[str]) -> Draft:
+    content, findings = expand_xacro(path, arguments)
+    _check_length(content)
+    if parse_xml(content).find("link") is None:
+        cure = "If it only defines macros, give the file that calls them."
+        raise flaw("xacro", "xacro", "It makes no links.", cure)
+    try:
+        draft = draft_urdf(content)
+    except FlawError as error:
+        raise refusal(map(_after_xacro, error.findings)) from None
+    return replace(draft, findings=[*findings, *map(_after_xacro, draft.findings)])
+
+
+def _after_xacro(finding: Finding) -> Finding:
+    return replace(finding, place=re.sub(r"line \d+$", r"\g<0> of xacro's output", finding.place))
+
+
+def _check_length(content: bytes) -> None:
+    if len(content) > MOST_BYTES:
+        raise RobotError(f"The URDF is larger than the limit of {MOST_BYTES / 1e6:g} MB.")
+
+
+def _finish(
+    draft: Draft, settings: RobotSettings, path: Path | None
+) -> tuple[Robot, list[Finding]]:
+    robot = configure(draft, settings, path)
+    return robot, [*draft.findings, *suspicions(robot)]
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FlawError as error:
+        error.args = (f"{path.name}: {error}",)
+        raise
+
+
+def _warn(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        if finding.severity == "warning":
+            warnings.warn(str(finding), LagrangeWarning, stacklevel=3)

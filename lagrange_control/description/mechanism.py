@@ -82,7 +82,7 @@ def mechanism(robot: Robot) -> Mechanism:
     """Merge links across fixed and locked joints into moving bodies."""
     frames = {robot.root: (GROUND, np.eye(4))}
     inertials = {GROUND: robot.links[0].inertial}
-    moving = []
+    moving: list[tuple[Joint, int, Array, int, float, float]] = []
     for joint in robot.joints:
         parent, pose = frames[joint.parent]
         follows = dependence(robot, joint)

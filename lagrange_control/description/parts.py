@@ -55,6 +55,11 @@ class Joint:
         return self.kind in ("revolute", "continuous", "prismatic")
 
     @property
+    def free(self) -> bool:
+        """Whether this joint can be a coordinate: it moves, and follows no other."""
+        return self.movable and self.mimic is None
+
+    @property
     def nearest_zero(self) -> float:
         """The allowed position nearest zero."""
         return min(max(0.0, self.lower), self.upper)

@@ -1,98 +1,118 @@
-"""URDF to Robot."""
+"""A URDF's elements to links and joints, with every flaw on the way."""
 
-import math
+from collections.abc import Iterator
+from dataclasses import replace
 
-import numpy as np
+from lagrange_control.description.configure import configure
+from lagrange_control.description.draft import Draft
+from lagrange_control.description.finding import Finding, FlawError, flaw, quoted, refusal
+from lagrange_control.description.parts import Coupling, Link
+from lagrange_control.description.robot import Robot
+from lagrange_control.description.spelling import spelling_findings
+from lagrange_control.description.tree import check_size, depth_first, refuse_repeats
+from lagrange_control.description.urdf_joint import read_joint
+from lagrange_control.description.urdf_link import read_link
+from lagrange_control.description.write_urdf import EXTENSION, EXTENSION_VERSION
+from lagrange_control.description.xml_input import (
+    Element,
+    attribute,
+    number,
+    numbers,
+    parse_xml,
+    place,
+)
+from lagrange_control.errors import unknown
+from lagrange_control.settings.robot import RobotSettings
 
-from lagrange_control.description.geometry import Box, Cylinder, Mesh, Pose, Sphere, Visual, vector
-from lagrange_control.description.inertial import Inertial
-from lagrange_control.description.parts import Coupling, Joint, Link, Mimic
-from lagrange_control.description.robot import STANDARD_GRAVITY, Robot
-from lagrange_control.description.xml_input import number, numbers, parse_xml
+_OTHER_FORMATS = {"mujoco": "a MuJoCo model", "sdf": "an SDF model", "html": "a web page"}
+# How Gazebo, MuJoCo, Drake and URDF+ close the loops that URDF cannot.
+_LOOP_CLOSURES = (
+    *("gazebo/joint[@type]", "mujoco/equality/connect", "mujoco/equality/weld", "loop_joint"),
+    *("loop", "constraint", "{*}linear_bushing_rpy", "{*}ball_constraint"),
+)
 
-ZERO = (0.0, 0.0, 0.0)
+
+def read_urdf(content: bytes) -> Robot:
+    """The robot with the file's own values, for comparing. What a setting could cure passes."""
+    draft = draft_urdf(content)
+    draft.joints = [replace(joint, lower=min(joint.lower, joint.upper)) for joint in draft.joints]
+    free = [joint.name for joint in depth_first(draft.links, draft.joints)[1] if joint.free]
+    return configure(draft, RobotSettings(joints=tuple(free)), None)
 
 
-def read_urdf(content):
+def draft_urdf(content: bytes) -> Draft:
+    """The robot in URDF text. Every link and joint that cannot be read is named in one error."""
+    root = _robot_element(content)
+    check_size(len(root.findall("link")), 0)
+    check_size(len(root.findall("joint")) + 1, 0)
+    draft = Draft(root.get("name", "").strip() or "robot", urdf=content)
+    draft.findings += [*spelling_findings(root), *_loop_findings(root)]
+    colours = {colour.getparent().get("name"): colour for colour in root.iter("color")}
+    for element in root:
+        try:
+            if element.tag == "link":
+                draft.links.append(read_link(element, colours, draft.findings))
+            elif element.tag == "joint":
+                draft.joints.append(read_joint(element, draft.findings))
+        except FlawError as error:
+            draft.findings += error.findings
+    if errors := [finding for finding in draft.findings if finding.severity == "error"]:
+        raise refusal(errors)
+    if "world" in {joint.parent for joint in draft.joints} - {link.name for link in draft.links}:
+        draft.links.append(Link("world"))
+        problem = "A joint hangs from it, but only Drake lets it go undeclared."
+        cure = 'Add <link name="world"/>, or robot_state_publisher will refuse the file.'
+        draft.findings.append(Finding("note", "world", "link 'world'", problem, cure))
+    if (extension := root.find(EXTENSION)) is not None:
+        _read_extension(extension, draft)
+    return draft
+
+
+def xacro_element(root: Element) -> Element | None:
+    """The first element that only xacro understands."""
+    found = (e for e in root.iter("*") if e.prefix == "xacro" or e.tag.startswith("xacro:"))
+    return next(found, None)
+
+
+def _robot_element(content: bytes) -> Element:
     root = parse_xml(content)
-    links = {e.get("name"): _link(e) for e in root.findall("link")}
-    offsets = {
-        e.get("name"): number(e, "torque_offset") for e in root.findall("lagrange_control/joint")
-    }
-    joints = [_joint(e, offsets) for e in root.findall("joint")]
-    base = next(name for name in links if all(j.child != name for j in joints))
-    ordered, stack = [], [j for j in reversed(joints) if j.parent == base]
-    while stack:
-        ordered.append(stack.pop())
-        stack += [j for j in reversed(joints) if j.parent == ordered[-1].child]
-    couplings = tuple(
-        Coupling(
-            e.get("name"),
-            tuple((j.get("name"), number(j, "ratio", 1.0)) for j in e.findall("joint")),
-            *(number(e, key) for key in ("armature", "damping", "friction")),
+    if root.tag != "robot":
+        what = _OTHER_FORMATS.get(root.tag, f"XML that starts with {quoted(root.tag)}")
+        raise flaw(
+            "format", place(root), f"This is {what}.", "Give a URDF: it starts with <robot>."
         )
-        for e in root.findall("lagrange_control/coupling")
-    )
-    return Robot(
-        root.get("name", "robot"),
-        (links[base], *(links[j.child] for j in ordered)),
-        tuple(ordered),
-        tuple(j.name for j in ordered if j.movable and not j.mimic),
-        gravity=numbers(root.find("lagrange_control/gravity"), "xyz", STANDARD_GRAVITY),
-        couplings=couplings,
-        urdf=content,
-    )
+    if (macro := xacro_element(root)) is not None:
+        problem = "This is unexpanded xacro, and only files are run through xacro."
+        raise flaw("format", place(macro), problem, "Give the file's path, or run xacro first.")
+    if root.find("link") is None and root.find("group") is not None:
+        raise flaw("format", place(root), "This is MoveIt's SRDF.", "Give the robot's URDF.")
+    return root
 
 
-def _pose(element):
-    origin = element.find("origin")
-    return Pose(numbers(origin, "xyz", ZERO), numbers(origin, "rpy", ZERO))
-
-
-def _link(element):
-    inertial = Inertial()
-    if (e := element.find("inertial")) is not None:
-        tensor = [
-            [number(e.find("inertia"), "i" + "".join(sorted(a + b))) for a in "xyz"] for b in "xyz"
-        ]
-        inertial = Inertial.from_arrays(number(e.find("mass"), "value"), ZERO, tensor)
-        inertial = inertial.transformed(_pose(e).matrix())
-    visuals = []
-    for e in element.findall("visual"):
-        g = e.find("geometry/*")
-        shape = {
-            "box": Box(numbers(g, "size", ZERO)),
-            "cylinder": Cylinder(number(g, "radius"), number(g, "length")),
-            "sphere": Sphere(number(g, "radius")),
-        }.get(g.tag) or Mesh(g.get("filename"), numbers(g, "scale", (1.0, 1.0, 1.0)))
-        visuals.append(
-            Visual(shape, _pose(e), numbers(e.find("material/color"), "rgba", (0.7, 0.7, 0.7, 1.0)))
+def _loop_findings(root: Element) -> Iterator[Finding]:
+    for element in (found for path in _LOOP_CLOSURES for found in root.iterfind(path)):
+        problem = (
+            "This closes a loop for a simulator. The dynamics here are those of the open tree."
         )
-    return Link(element.get("name"), inertial, tuple(visuals))
+        cure = "Lock the joints of the loop with `--joints`, or tie them with <mimic>."
+        yield Finding("warning", "loop", place(element), problem, cure)
 
 
-def _joint(e, offsets):
-    kind, limit, mimic = e.get("type"), e.find("limit"), e.find("mimic")
-    axis = np.array(
-        numbers(e.find("axis"), "xyz", (1.0, 0.0, 0.0)) if kind != "fixed" else (1.0, 0.0, 0.0)
-    )
-    lower, upper = number(limit, "lower"), number(limit, "upper")
-    if kind == "continuous" or lower == upper == 0:
-        lower, upper = -math.inf, math.inf
-    return Joint(
-        e.get("name"),
-        kind,
-        e.find("parent").get("link"),
-        e.find("child").get("link"),
-        _pose(e),
-        vector(axis / np.linalg.norm(axis)),
-        lower,
-        upper,
-        number(limit, "effort") or math.inf,
-        number(limit, "velocity") or math.inf,
-        *(number(e.find("dynamics"), key) for key in ("damping", "friction", "armature")),
-        offsets.get(e.get("name"), 0.0),
-        None
-        if mimic is None or kind == "fixed"
-        else Mimic(mimic.get("joint"), number(mimic, "multiplier", 1.0), number(mimic, "offset")),
-    )
+def _read_extension(element: Element, draft: Draft) -> None:
+    if (version := element.get("version", EXTENSION_VERSION).strip()) != EXTENSION_VERSION:
+        problem = f"<{EXTENSION}> has version {quoted(version)}, not {EXTENSION_VERSION}."
+        raise flaw("format", place(element), problem, "Update lagrange_control.")
+    draft.gravity = numbers(element.find("gravity"), "xyz", draft.gravity)
+    index = {joint.name: i for i, joint in enumerate(draft.joints) if joint.movable}
+    for entry in element.iter("joint"):
+        if (name := attribute(entry, "name")) not in index:
+            problem = unknown("movable joint", name, index)
+            raise flaw("name", place(entry), problem, f"Correct it in <{EXTENSION}>.")
+    refuse_repeats("joint", (entry.get("name") for entry in element.iterfind("joint")))
+    for entry in element.iterfind("joint"):
+        i = index[entry.get("name")]
+        draft.joints[i] = replace(draft.joints[i], torque_offset=number(entry, "torque_offset"))
+    for entry in element.iterfind("coupling"):
+        ratios = tuple((j.get("name"), number(j, "ratio", 1.0)) for j in entry.iterfind("joint"))
+        drive = (number(entry, key) for key in ("armature", "damping", "friction"))
+        draft.couplings.append(Coupling(attribute(entry, "name"), ratios, *drive))

@@ -1,5 +1,6 @@
 """Robot: the plain, frozen data that everything else is computed from."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,9 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.geometry import Vector
+from lagrange_control.description import tree, validation
+from lagrange_control.description.finding import flaw, joints_option
+from lagrange_control.description.geometry import Vector, vector
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling, Joint, Link
+from lagrange_control.description.symbol import Symbol, field_value
 from lagrange_control.errors import InputError, unknown
 
 STANDARD_GRAVITY = (0.0, 0.0, -9.81)
@@ -23,6 +27,8 @@ class Robot:
     `links` starts with the root. `joints` holds every joint, depth-first from the root.
     `joint_names` are the coordinates, in the order of q. A mimic joint follows its leader, and
     any other movable joint is locked: at its entry in `locked`, else nearest zero.
+
+    Whatever makes a Robot, `replace` included, raises RobotError for one that is not sound.
     """
 
     name: str
@@ -34,6 +40,61 @@ class Robot:
     couplings: tuple[Coupling, ...] = ()
     path: Path | None = field(default=None, compare=False)
     urdf: bytes | None = field(default=None, compare=False, repr=False)  # as read, after xacro
+    symbols: tuple[Symbol, ...] = field(default=(), repr=False)  # a table's named parameters
+
+    def __post_init__(self) -> None:
+        validation.check_name("robot", self.name)
+        validation.check_numbers("robot", "gravity", self.gravity, 3)
+        object.__setattr__(self, "gravity", vector(self.gravity))
+        for name in ("links", "joints", "joint_names", "locked", "couplings"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        for link in self.links:
+            validation.check_link(link)
+        for joint in self.joints:
+            validation.check_joint(joint)
+        if tree.depth_first(self.links, self.joints) != (self.root, list(self.joints)):
+            cure = "Put the root link first, and the joints depth-first from it."
+            raise flaw("tree", "robot", "Its links or joints are out of order.", cure)
+        tree.check_mimics(self._joints_by_name)
+        self._check_coordinates()
+        self._check_references()
+        # A payload or another gravity makes a symbol's number untrue, and then its name goes.
+        object.__setattr__(self, "symbols", tuple(filter(self._holds, self.symbols)))
+
+    def _check_coordinates(self) -> None:
+        free = [joint.name for joint in self.joints if joint.free]
+        if not self.joint_names:
+            cure = "Leave one unlocked." if free else "Make one revolute, continuous or prismatic."
+            raise flaw("joints", "robot", "It has no joint that can move.", cure)
+        tree.refuse_repeats("`joints`: joint", self.joint_names)
+        allowed = set(free)
+        for name in self.joint_names:
+            if name in allowed:
+                continue
+            if (joint := self._joints_by_name.get(name)) is None:
+                cure = "`lagrange check` lists the joints."
+                raise flaw("joints", "`joints`", unknown("joint", name, free), cure)
+            cause = f"follows {joint.mimic.leader!r}" if joint.mimic else f"is {joint.kind}"
+            option = joints_option(
+                [other for other in self.joint_names if other in allowed] or free
+            )
+            problem = f"It {cause}, so it is no coordinate."
+            raise flaw("joints", f"joint {name!r}", problem, f"Leave it out: {option}.")
+
+    def _check_references(self) -> None:
+        tree.refuse_repeats("coupling", (coupling.name for coupling in self.couplings))
+        for coupling in self.couplings:
+            validation.check_coupling(coupling)
+        for name, value in (*self.locked, *(pair for c in self.couplings for pair in c.ratios)):
+            if name not in self._joints_by_name:
+                problem = unknown("joint", name, self._joints_by_name)
+                raise flaw("name", "`locked` or a coupling", problem, "Correct the name.")
+            validation.check_numbers(f"joint {name!r}", "locked position", (value,), 1)
+
+    def _holds(self, symbol: Symbol) -> bool:
+        value = field_value(symbol, self._joints_by_name, self._links_by_name, self.gravity)
+        claimed = symbol.factor * symbol.value
+        return value is not None and math.isclose(value, claimed, rel_tol=1e-12, abs_tol=1e-15)
 
     @cached_property
     def _links_by_name(self) -> dict[str, Link]:

@@ -1,10 +1,12 @@
-"""Which joints make a mass matrix singular."""
+"""Which joints make a mass matrix singular, and what to do about it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.description.finding import joints_option, set_option
+from lagrange_control.description.robot import Robot
 
 # Rounding in M is about 1e-16 of its largest entry. A gripper's finger on a tonne of arm is 1e-10.
 _NEGLIGIBLE = 1e-13
@@ -15,13 +17,27 @@ def singular_joints(mass_matrices: Array, joint_names: Sequence[str]) -> list[st
     values, vectors = np.linalg.eigh(mass_matrices)
     weightless = values <= _NEGLIGIBLE * np.abs(values).max(axis=1, keepdims=True)
     share = (vectors**2 * weightless[:, None, :]).sum(axis=2).max(axis=0)
-    return [name for name, part in zip(joint_names, share, strict=True) if part > 0.01]
+    least = min(0.01, share.max() / 2)
+    return [name for name, part in zip(joint_names, share, strict=True) if part > least]
 
 
-def singular_message(names: Sequence[str]) -> str:
+def singular_message(names: Sequence[str], robot: Robot | None = None) -> str:
     """The cause and the ways out."""
     return (
-        f"The mass matrix is singular: nothing with inertia moves with {', '.join(names)}. "
-        "Lock such a joint by leaving it out of `joints`, give its link an <inertial>, or give it "
-        f"rotor inertia with the setting joint.{names[0]}.armature."
+        f"The mass matrix is singular: {', '.join(names)} can move without moving any positive "
+        f"inertia. {singular_cure(names, robot)}"
     )
+
+
+def singular_cure(names: Sequence[str], robot: Robot | None = None) -> str:
+    """The options to type. With the robot, they name the joints that remain."""
+    inertia = (
+        "give the links a real <inertial>, or give the joints their rotor inertia, as in "
+        f"{set_option(names, {'armature': 0.01})}."
+    )
+    if robot is None:
+        lock = f"leave them out of `--joints`, or use {set_option(names, {'locked': 0})}"
+        return f"Lock them ({lock}), {inertia}"
+    if remaining := [name for name in robot.joint_names if name not in names]:
+        return f"Lock them with {joints_option(remaining)}, {inertia}"
+    return f"Either {inertia}"
