@@ -1,7 +1,7 @@
 """A flaw in a robot description, with its place and its cure."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -45,6 +45,13 @@ def refusal(findings: Iterable[Finding]) -> FlawError:
 def flaw(code: str, place: str, problem: str, cure: str) -> FlawError:
     """The error for one flaw that stops a robot from loading."""
     return refusal([Finding("error", code, place, problem, cure)])
+
+
+def several(what: str, names: Sequence[str], most: int | None = None) -> str:
+    """The place of a finding that concerns one or more links or joints."""
+    listed = ", ".join(map(repr, names[:most]))
+    rest = f" and {len(names) - most} more" if most and len(names) > most else ""
+    return f"{what}{'s' if len(names) > 1 else ''} {listed}{rest}"
 
 
 def joints_option(names: Iterable[str]) -> str:

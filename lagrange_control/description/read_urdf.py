@@ -69,9 +69,12 @@ def draft_urdf(content: bytes) -> Draft:
 
 
 def xacro_element(root: Element) -> Element | None:
-    """The first element that only xacro understands."""
-    found = (e for e in root.iter("*") if e.prefix == "xacro" or e.tag.startswith("xacro:"))
-    return next(found, None)
+    """The first xacro element that could hide a mass or a joint. Plugins hold leftover ones."""
+    for path in ("*", "link/*", "joint/*", "link/inertial/*"):
+        for element in root.iterfind(path):
+            if element.prefix == "xacro" or element.tag.startswith("xacro:"):
+                return element
+    return None
 
 
 def _robot_element(content: bytes) -> Element:

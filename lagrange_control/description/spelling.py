@@ -47,6 +47,8 @@ def spelling_findings(element: Element) -> Iterator[Finding]:
     counts = Counter(child.tag for child in children)
     lacking = [tag for tag in known if tag in _REPEATABLE or tag not in counts]
     meant = {tag: _near(tag, lacking, 0.75) for tag in counts if tag not in known}
+    if element.get("type") == "fixed":  # nothing else of it is read
+        children = [child for child in children if child.tag not in known[3:]]
     first: dict[str, Element] = {}
     for child in children:
         tag = child.tag

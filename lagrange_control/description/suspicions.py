@@ -1,11 +1,12 @@
 """What is usable but suspicious in a loaded robot. Loading warns of these."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from lagrange_control.description.finding import Finding, set_option
+from lagrange_control.description.finding import Finding, set_option, several
 from lagrange_control.description.robot import Robot
 
 # Files round their inertias, and a flat plate or a thin rod lies right on the bound.
@@ -13,8 +14,9 @@ _ROUNDING = 1e-3
 
 
 def suspicions(robot: Robot) -> list[Finding]:
-    """Impossible inertias, limits that are not given, and joints locked out of their range."""
-    return [*_impossible_inertias(robot), *_missing_limits(robot), *_locked_out_of_range(robot)]
+    """Impossible inertias, no mass at all, limits not given, and joints locked out of range."""
+    checks = (_impossible_inertias, _no_mass, _missing_limits, _locked_out_of_range)
+    return [finding for check in checks for finding in check(robot)]
 
 
 def _impossible_inertias(robot: Robot) -> Iterator[Finding]:
@@ -36,17 +38,30 @@ def _impossible_inertias(robot: Robot) -> Iterator[Finding]:
         yield Finding("warning", "inertia-impossible", f"link {link.name!r}", problem, cure)
 
 
+def _no_mass(robot: Robot) -> Iterator[Finding]:
+    moving: set[str] = set()
+    for joint in robot.joints:
+        if joint.movable or joint.parent in moving:
+            moving.add(joint.child)
+    if not any(robot.link(name).inertial.mass for name in moving):
+        problem = "No link that moves has any mass, so the gravity torque comes out as zero."
+        cure = "Give each link its <inertial>, or in a table its `mass`."
+        yield Finding("warning", "no-mass", "robot", problem, cure)
+
+
 def _missing_limits(robot: Robot) -> Iterator[Finding]:
+    lacking = defaultdict(list)
     for joint in robot.coordinates:
         keys = [key for key in ("effort", "velocity") if math.isinf(getattr(joint, key))]
-        names = list(keys)
         if joint.kind != "continuous" and math.isinf(joint.lower) and math.isinf(joint.upper):
-            keys, names = ["lower", "upper", *keys], ["position", *names]
+            keys = ["lower", "upper", *keys]
         if keys:
-            problem = f"Its {' or '.join(names)} limit is zero or not given, so none applies."
-            option = set_option([joint.name], dict.fromkeys(keys, "VALUE"))
-            cure = f"Give it in the file, or with {option}."
-            yield Finding("warning", "limit-missing", f"joint {joint.name!r}", problem, cure)
+            lacking[tuple(keys)].append(joint.name)
+    for limits, names in lacking.items():
+        problem = f"These limits are zero or not given, and do not apply: {', '.join(limits)}."
+        option = set_option(names[:1], dict.fromkeys(limits, "VALUE"))
+        cure = f"Give them in the file, or as in {option}."
+        yield Finding("warning", "limit-missing", several("joint", names), problem, cure)
 
 
 def _locked_out_of_range(robot: Robot) -> Iterator[Finding]:

@@ -1,9 +1,9 @@
 """Links and joints as one tree: their order, and the ways in which they fail to be one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from lagrange_control.description.finding import flaw
+from lagrange_control.description.finding import flaw, several
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.errors import unknown
 
@@ -29,7 +29,7 @@ def depth_first(links: Sequence[Link], joints: Sequence[Joint]) -> tuple[str, li
         children[joint.parent].append(joint)
     roots = [name for name in names if name not in carrier]
     if len(roots) > 1:
-        place = "links " + ", ".join(map(repr, roots[:10]))
+        place = several("link", roots, most=10)
         problem = f"There are {len(roots)} roots: no joint has any of these as its child."
         raise flaw("tree", place, problem, "Attach all but one with a joint, or remove them.")
     ordered = []
@@ -67,7 +67,7 @@ def check_mimics(joints: Mapping[str, Joint]) -> None:
             raise flaw("mimic", f"joint {name!r}", unknown("joint", leader, joints), cure)
         if cycle := _cycle(name, leaders):
             problem = "These joints mimic one another, so none of them leads."
-            raise flaw("mimic", _joints(cycle), problem, "Remove one <mimic>.")
+            raise flaw("mimic", several("joint", cycle), problem, "Remove one <mimic>.")
 
 
 def refuse_repeats(what: str, names: Iterable[str]) -> None:
@@ -87,10 +87,6 @@ def _cycle(start: str, following: Mapping[str, str]) -> list[str]:
     return list(seen)[seen[start] :] if start in seen else []
 
 
-def _joints(names: Collection[str]) -> str:
-    return ("joints " if len(names) > 1 else "joint ") + ", ".join(map(repr, names))
-
-
-def _loop(names: Collection[str], cause: str) -> Exception:
+def _loop(names: Sequence[str], cause: str) -> Exception:
     cure = "A robot must be a tree: remove one joint, and use <mimic> for a parallel linkage."
-    return flaw("tree", _joints(names), f"{cause}, which closes a loop.", cure)
+    return flaw("tree", several("joint", names, most=10), f"{cause}, which closes a loop.", cure)

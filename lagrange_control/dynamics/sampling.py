@@ -5,12 +5,17 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.description.robot import Robot
 
+_LONGEST_STROKE = 10.0  # m
+
 
 def position_range(robot: Robot) -> tuple[Array, Array]:
-    """The position limits, cut to a turn (or a metre) each way from the position nearest zero."""
-    reach = np.array(
-        [1.0 if joint.kind == "prismatic" else 2 * np.pi for joint in robot.coordinates]
-    )
+    """The position limits, cut to a turn (or a metre) each way from the position nearest zero.
+
+    A slide keeps a longer stroke, unless that is so long that it stands for no limit.
+    """
+    stroke = robot.values("upper") - robot.values("lower")
+    sliding = [joint.kind == "prismatic" for joint in robot.coordinates]
+    reach = np.where(sliding, np.where(stroke < _LONGEST_STROKE, stroke, 1.0), 2 * np.pi)
     middle = robot.values("nearest_zero")
     return (
         np.maximum(robot.values("lower"), middle - reach),

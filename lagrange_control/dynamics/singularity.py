@@ -31,13 +31,11 @@ def singular_message(names: Sequence[str], robot: Robot | None = None) -> str:
 
 def singular_cure(names: Sequence[str], robot: Robot | None = None) -> str:
     """The options to type. With the robot, they name the joints that remain."""
-    inertia = (
-        "give the links a real <inertial>, or give the joints their rotor inertia, as in "
-        f"{set_option(names, {'armature': 0.01})}."
-    )
+    rotors = set_option(names, {"armature": 0.01})
+    inertia = f"give the links a real <inertial>, or add the rotors' inertia, as in {rotors}."
     if robot is None:
         lock = f"leave them out of `--joints`, or use {set_option(names, {'locked': 0})}"
         return f"Lock them ({lock}), {inertia}"
     if remaining := [name for name in robot.joint_names if name not in names]:
         return f"Lock them with {joints_option(remaining)}, {inertia}"
-    return f"Either {inertia}"
+    return f"Give the links a real <inertial>. Rotor inertia, as in {rotors}, adds no weight."

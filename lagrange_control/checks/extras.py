@@ -1,0 +1,52 @@
+"""What a file holds beside the dynamics: its meshes, and figures meant for other tools."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+
+from lagrange_control.description.finding import Finding, FlawError, quoted, several
+from lagrange_control.description.geometry import Mesh
+from lagrange_control.description.packages import resolve_mesh
+from lagrange_control.description.robot import Robot
+from lagrange_control.description.xml_input import number, parse_xml
+
+
+def extra_findings(robot: Robot) -> Iterator[Finding]:
+    """Notes on missing meshes, and on rotor inertias that only Drake reads."""
+    yield from _missing_meshes(robot)
+    if rotors := dict(_drake_rotors(robot)):
+        words = [f"joint.{name}.armature={value:.6g}" for name, value in rotors.items()]
+        problem = "Its <transmission> gives a rotor inertia for Drake, which is not used here."
+        cure = f"To use it: `{shlex.join(['--set', *words])}`."
+        yield Finding("note", "rotor-unused", several("joint", list(rotors)), problem, cure)
+
+
+def _missing_meshes(robot: Robot) -> Iterator[Finding]:
+    users: dict[str, str] = {}
+    for link in robot.links:
+        for visual in link.visuals:
+            if isinstance(visual.shape, Mesh):
+                users.setdefault(visual.shape.filename, link.name)
+    if missing := [name for name in users if resolve_mesh(name, robot.path) is None]:
+        place = several("link", list(dict.fromkeys(users[name] for name in missing)), most=3)
+        problem = (
+            f"{len(missing)} of {len(users)} meshes are missing, such as {quoted(missing[0])}."
+        )
+        cure = (
+            "The dynamics need none. To see them, source their workspace or set ROS_PACKAGE_PATH."
+        )
+        yield Finding("note", "mesh-missing", place, problem, cure)
+
+
+def _drake_rotors(robot: Robot) -> Iterator[tuple[str, float]]:
+    if robot.urdf is None:
+        return
+    for transmission in parse_xml(robot.urdf).iterfind("transmission[joint]"):
+        name = transmission.find("joint").get("name")
+        rotor, gear = (
+            transmission.find(f"actuator/{{*}}{tag}") for tag in ("rotor_inertia", "gear_ratio")
+        )
+        if name in robot.joint_names and not robot.joint(name).armature:
+            with suppress(FlawError):
+                if armature := number(rotor, "value") * number(gear, "value", 1.0) ** 2:
+                    yield name, armature

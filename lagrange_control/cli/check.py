@@ -1,0 +1,52 @@
+"""Print a robot's joints, limits and masses, and every flaw with its place and its cure.
+
+The exit status is 1 if a flaw stops the robot from moving, and 2 if it cannot be read.
+"""
+
+import argparse
+from dataclasses import asdict
+
+from lagrange_control.checks.report import check_robot
+from lagrange_control.checks.summary import as_text, summary
+from lagrange_control.cli import options
+from lagrange_control.description.finding import Finding, FlawError
+from lagrange_control.description.load import read_robot
+from lagrange_control.description.write_urdf import to_urdf
+from lagrange_control.errors import LagrangeError
+from lagrange_control.files import refuse_overwriting, replacing
+from lagrange_control.settings.robot import RobotSettings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_robot(parser)
+    options.add_json(parser)
+    options.add_output(parser, "also write the robot, as it was understood, to this URDF file")
+    parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        settings = RobotSettings.pick(options.settings_from(arguments))
+        robot, findings = read_robot(arguments.robot, settings)
+    except LagrangeError as error:
+        if arguments.json:
+            options.print_json({"ok": False, "findings": _refusal(error, arguments.robot)})
+        raise
+    if arguments.output:
+        refuse_overwriting(arguments.output, [robot.path, arguments.config])
+        with replacing(arguments.output) as path:
+            path.write_text(to_urdf(robot), encoding="utf-8")
+    report = check_robot(robot, findings)
+    failing = ("error", "warning") if arguments.strict else ("error",)
+    ok = not any(finding.severity in failing for finding in report.findings)
+    if arguments.json:
+        options.print_json({"ok": ok, **summary(report)})
+    else:
+        print(as_text(summary(report)))
+    return 0 if ok else 1
+
+
+def _refusal(error: LagrangeError, source: str) -> list[dict[str, str]]:
+    if isinstance(error, FlawError):
+        return [asdict(finding) for finding in error.findings]
+    return [asdict(Finding("error", "unreadable", source, str(error), ""))]
