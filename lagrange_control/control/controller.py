@@ -54,6 +54,11 @@ class Controller:
         return self._loop.setup.tuning.rate
 
     @property
+    def loaded_model(self) -> Model:
+        """The model that the law uses: `model`, with the payload and the profile's rotors."""
+        return self._loop.setup.tuning.model
+
+    @property
     def gains(self) -> tuple[Array, Array, Array]:
         """Kp, Kd and Ki for each joint, in units of acceleration."""
         tuning = self._loop.setup.tuning

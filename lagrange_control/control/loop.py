@@ -79,15 +79,20 @@ class Loop:
         self.follower.end(outcome, message)
         self._anchor = self._reset = True
 
+    def lose_feedback(self, reason: str) -> None:
+        """End the motion. The next state is held, wherever it is."""
+        self._interrupt(Outcome.LEFT_PATH, reason)
+        self.blind = True
+        self.setup.observer.reset()
+
     def coast(self, reason: str) -> Array | None:
         """Without states there is no feedback: end the motion, and command gravity alone."""
         if self.cycle is None:
             return None
-        self._interrupt(Outcome.LEFT_PATH, reason)
-        self.blind = self._fade = True
-        self.setup.observer.reset()
-        q = self.cycle.q
-        return self.setup.output.command(self.setup.tuning.dynamics.gravity(q), q)
+        self.lose_feedback(reason)
+        self._fade = True
+        q, dt = self.cycle.q, self.cycle.dt or 1 / self.setup.tuning.rate
+        return self.setup.output.command(self.setup.tuning.dynamics.gravity(q), q, dt)
 
     def anchor(self, t: float) -> None:
         """Start the reference from the last state, if that is due."""
@@ -127,7 +132,7 @@ class Loop:
         law = self.law
         torque = output.cap_feedback(wanted, cycle, law.follows_trajectories)
         capped = torque is not wanted
-        command = output.command(self._smoothed(torque, cycle.dt), cycle.q)
+        command = output.command(self._smoothed(torque, cycle.dt), cycle.q, cycle.dt)
         self.cycle, output.saturated = cycle, output.saturated or capped
         return command
 

@@ -32,8 +32,7 @@ class Output:
         self._scale = scale_of(settings.command_scale, names)
         self._cap = settings.feedback_limit.resolve(names, np.inf)
         self._is_capped = bool(settings.feedback_limit)
-        # Per cycle, and never more after a late one: the driver judges each step on its own.
-        self._step = settings.torque_rate_limit.resolve(names, np.inf) / tuning.rate
+        self._slew = settings.torque_rate_limit.resolve(names, _NO_LIMIT)
         self._is_rate_limited = bool(settings.torque_rate_limit)
         self.total: Array | None = None
         self.sent: Array | None = None
@@ -65,16 +64,18 @@ class Output:
             return torque
         return np.clip(torque, needed - self._cap, needed + self._cap)
 
-    def command(self, torque: Array, q: Array) -> Array:
-        """The command for a finite total torque."""
+    def command(self, torque: Array, q: Array, dt: float) -> Array:
+        """The command for a finite total torque, `dt` after the last one."""
         self.saturated = self.at_effort_limit = not within(torque, self._effort)
         if self.at_effort_limit:
             torque = np.clip(torque, -self._effort, self._effort)
         sent = torque if self.arm_model is None else torque - self._added(q)
-        last = self.sent
-        if self._is_rate_limited and last is not None and not within(sent - last, self._step):
-            reachable = np.clip(sent, last - self._step, last + self._step)
-            torque, sent, self.saturated = torque + reachable - sent, reachable, True
+        if self._is_rate_limited and self.sent is not None:
+            # No larger after a late cycle: the driver judges each step on its own.
+            step = self._slew * min(dt, 1 / self._tuning.rate)
+            if not within(sent - self.sent, step):
+                reachable = np.clip(sent, self.sent - step, self.sent + step)
+                torque, sent, self.saturated = torque + reachable - sent, reachable, True
         self.total, self.sent = torque, sent
         return sent * self._scale
 

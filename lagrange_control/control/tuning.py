@@ -7,10 +7,6 @@ from lagrange_control.errors import SettingError
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 
-# Above 30 rad/s, the noise and the structural modes of real arms set the limit, not the rate.
-_FASTEST_DEFAULT = 30.0
-# A loop that is one cycle late is well damped at ω = 0.2 × rate, and unstable from about 0.33.
-_DEFAULT_PER_RATE = 0.2
 _UNSTABLE_PER_RATE = 1.9  # Kd × period at which even a loop without delay is about to diverge
 _SLIDING_SPEED = 1e-4  # Coulomb friction is fed forward in full well above this
 
@@ -28,7 +24,9 @@ class Tuning:
         self.dynamics = self.model.unchecked
         self.names = names = envelope.names
 
-        default = min(_FASTEST_DEFAULT, _DEFAULT_PER_RATE * rate)
+        # A loop that is one cycle late is well damped at ω = 0.2 × rate, and unstable from about
+        # 0.3. Faster loops keep more in hand, for delays that do not shrink with the period.
+        default = min(0.2 * rate, 20 + 0.03 * rate, settings.max_default_frequency)
         self.omega = omega = settings.natural_frequency.resolve(names, default)
         zeta = settings.damping_ratio.resolve(names)
         ratio = settings.integral_ratio.resolve(names, np.minimum(zeta, 1.0) / 5)

@@ -49,6 +49,12 @@ class SafetySettings(Group):
     torque_rate_limit: PerJoint = per_joint(
         None, "How fast the command may change. Default: no limit.", unit="N·m/s", low=1e-6
     )
+    max_default_frequency: float = number(
+        50.0,
+        "A cap on the default `natural_frequency`, for the noise and flexibility of real arms.",
+        unit="rad/s",
+        low=0.01,
+    )
     feedback_limit: PerJoint = per_joint(
         None,
         "A cap on the torque beyond the model's, for first trials. Default: none.",

@@ -1,7 +1,7 @@
 """Goal: one motion and how it ended, by joint_trajectory_controller's rules."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -42,7 +42,6 @@ class Goal:
     ) -> None:
         self.outcome: Outcome | None = None
         self.message = ""
-        self.on_done: Callable[[], None] | None = None  # runs in the control loop: keep it short
         self._names = names
         stopped = np.full(len(names), settings.stopped_velocity_tolerance)
         path, goal = settings.path_tolerance.resolve(names), settings.goal_tolerance.resolve(names)
@@ -55,8 +54,6 @@ class Goal:
         """End the motion, unless it has ended."""
         if self.outcome is None:
             self.message, self.outcome = message, outcome
-            if self.on_done is not None:
-                self.on_done()
 
     def judge(self, overtime: float, e: Array, e_dot: Array) -> None:
         """Check the errors, `overtime` seconds after the reference came to rest."""

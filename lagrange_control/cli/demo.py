@@ -1,0 +1,62 @@
+"""Run the controller and a simulated arm as ROS 2 nodes, and send them a motion.
+
+The nodes stay on this computer, in a ROS domain of their own, so they cannot reach a real driver.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lagrange_control.cli import options, runs
+from lagrange_control.cli.simulate import follow
+from lagrange_control.logs.load import load_log
+from lagrange_control.ros.isolation import has_ros
+from lagrange_control.trajectory.demo import demo_motion
+
+_FAILURES = ("Refused", "Aborted", "Stopped")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_robot(parser, default="ur5")
+    runs.add_options(parser, "lagrange_demo")
+    parser.add_argument("--view", action="store_true", help="then replay the run in a browser")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    bench = runs.Bench(arguments)
+    if has_ros():
+        status = _over_ros(bench, arguments.robot)
+    else:
+        print("ROS 2 is not installed, so the demo runs in this process.", file=sys.stderr)
+        status = follow(bench)
+    if arguments.view:
+        from lagrange_control.cli.view import show
+
+        show(bench.model.robot, load_log(arguments.output / "run.csv"))
+    return status
+
+
+def _over_ros(bench: runs.Bench, robot: str) -> int:
+    from lagrange_control.ros.demo import run_demo
+
+    # Building both here first reports bad settings before any process starts.
+    motion = demo_motion(bench.controller().loaded_model, bench.plant().position)
+    both: dict[str, Any] = {
+        "robot": str(Path(robot).resolve()) if Path(robot).exists() else robot,
+        "joints": list(bench.model.joint_names),
+    }
+    # A busy desktop stalls the simulated arm as well as the controller, which does no harm.
+    controller = {"profile": "simulation", "state_timeout": 1.0, **bench.controller_settings}
+    print("Starting lagrange_plant and lagrange_controller.", file=sys.stderr)
+    demo = run_demo({**controller, **both}, {**bench.plant_settings, **both}, motion)
+    figures = {
+        "rate": demo.rate,
+        "answered": demo.answered,
+        "median_latency_ms": 1e3 * np.median(demo.latencies),
+        "p99_latency_ms": 1e3 * np.percentile(demo.latencies, 99),
+    }
+    said = [line.partition("]: ")[2] for line in demo.complaints]
+    return bench.report(demo.log, figures, " ".join(x for x in said if x.startswith(_FAILURES)))

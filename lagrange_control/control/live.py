@@ -1,0 +1,107 @@
+"""The controller on a live stream of states, which may be late, stop, or lie about the time."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.controller import Controller
+from lagrange_control.control.laws.law import Cycle
+from lagrange_control.control.loop import Loop, Mode
+from lagrange_control.control.timeline import Timeline
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import TrajectoryError
+
+_RATE_UNTIL_MEASURED = 100.0  # ros2_control's default; gains made for it are safe at any faster one
+_SAME_CLOCK = 1.0  # s
+
+
+class LiveController(Controller):
+    """What the controller and watchdog nodes run. Arrival times are monotonic seconds."""
+
+    def __init__(self, model: Model, settings: dict[str, Any], *, simulated: bool = False) -> None:
+        super().__init__(model, **settings)
+        self.timeline = Timeline(simulated=simulated)
+        self.heard: float | None = None  # when the last good state arrived
+        self.stamp = 0  # that state's, in ns
+        self._assume_rate(_RATE_UNTIL_MEASURED)
+
+    @property
+    def loop(self) -> Loop:
+        """The loop's state, to read from."""
+        return self._loop
+
+    @property
+    def patience(self) -> float:
+        """How long states may be missing."""
+        return self.settings.state_timeout + 1 / self.rate
+
+    def receive(
+        self, stamp: int, arrival: float, q: Array, v: Array | None, send: Callable[[Array], None]
+    ) -> bool:
+        """Answer a state through `send`, unless it is bad. All that can wait comes after that."""
+        loop, timeline = self._loop, self.timeline
+        with self._lock:
+            if not timeline.advance(stamp, arrival):
+                loop.states.dropped += 1
+                return False
+            if loop.cycle is not None and timeline.time - loop.cycle.t > self.patience:
+                loop.lose_feedback("The states were interrupted.")
+            command = self._answer(timeline.time, q, v)
+            if command is None:
+                return False
+            send(command)
+            self.heard, self.stamp = arrival, stamp
+            loop.settle()
+        measured = timeline.rate
+        if measured is not None and abs(measured - self._assumed_rate) > 0.15 * measured:
+            self._assume_rate(float(f"{measured:.2g}"))
+        return True
+
+    def _assume_rate(self, rate: float) -> None:
+        # The loop never waits for a change of settings. It tries again on the next state.
+        if self._configuring.acquire(blocking=False):
+            try:
+                self._assumed_rate = rate
+                if self.settings.rate is None:
+                    self.configure()
+            finally:
+                self._configuring.release()
+
+    def last_cycle(self) -> tuple[Cycle | None, int]:
+        """The last cycle, and the stamp of its state."""
+        with self._lock:
+            return self._loop.cycle, self.stamp
+
+    def is_deaf(self, now: float) -> bool:
+        """Whether states have flowed, and then stopped."""
+        return self.heard is not None and now - self.heard > self.patience
+
+    def time_at(self, stamp: int, clock: int, now: float) -> float:
+        """Our time for a trajectory's stamp, given the ROS clock and the monotonic one."""
+        with self._lock:
+            cycle, heard = self._loop.cycle, self.heard
+            if cycle is None or heard is None:
+                raise TrajectoryError("No state has arrived yet.")
+            if self.timeline.trusts_stamps and abs(self.stamp - clock) * 1e-9 < _SAME_CLOCK:
+                return cycle.t + (stamp - self.stamp) * 1e-9
+            return cycle.t + (now - heard) + (stamp - clock) * 1e-9
+
+    def _require_ready(self) -> None:
+        super()._require_ready()
+        if self._loop.cycle is None:
+            raise TrajectoryError("No state has arrived yet.")
+
+    def stand_aside(self, cause: str) -> None:
+        """Someone else commands the arm: be stopped, and wind nothing up."""
+        with self._lock:
+            self._loop.enter(Mode.STOPPED, cause, fault=True)
+            self._loop.coast(cause)
+
+    def take_over(self, last_command: Array | None, cause: str) -> None:
+        """Brake and hold, carrying on from the last command that someone else sent."""
+        with self._lock:
+            loop = self._loop
+            loop.enter(Mode.STANDBY, cause)
+            loop.enter(Mode.STOPPED, cause, fault=True)
+            if last_command is not None and loop.cycle is not None:
+                loop.setup.output.continue_from(last_command, loop.cycle.q)

@@ -1,0 +1,88 @@
+"""How controller and watchdog share one command topic without fighting.
+
+The watchdog keeps announcing a number: zero while it watches, and that of its takeover while it
+holds the arm. The controller releases it by sending that number back. Times are monotonic seconds.
+"""
+
+import math
+import random
+
+ANNOUNCE_PERIOD = 0.01
+_STALE_AFTER = 0.05  # announcements that were queued while a process was frozen are gone by then
+_GONE = 1.0
+_GRAVITY_FIRST = 0.3  # so long, a controller without states sends gravity, whoever else may
+
+
+class Vigil:
+    """The watchdog's side."""
+
+    def __init__(self) -> None:
+        self.takeover = 0
+        self._last_command: tuple[float, float] | None = None
+
+    def hear_command(self, now: float, arm_time: float) -> None:
+        """A command was seen. While we hold, it is our own."""
+        if not self.takeover:
+            self._last_command = now, arm_time
+
+    def must_take_over(self, now: float, arm_time: float | None, timeout: float) -> bool:
+        """Whether commands have just been found missing. `arm_time` is None without states.
+
+        The arm's own time must have passed too: a paused simulator needs no commands.
+        """
+        if self.takeover or self._last_command is None:
+            return False
+        then, arm_time_then = self._last_command
+        if now - then > timeout and (arm_time is None or arm_time - arm_time_then > timeout):
+            self.takeover = random.randrange(1, 2**31)  # no old release fits, even after a restart
+        return bool(self.takeover)
+
+    def release(self, takeover: int, now: float, arm_time: float) -> bool:
+        """Let go if this is the current takeover, and go on watching."""
+        if not takeover or takeover != self.takeover:
+            return False
+        self.takeover, self._last_command = 0, (now, arm_time)
+        return True
+
+
+class Deference:
+    """The controller's side: silent while the watchdog holds the arm, or may well hold it."""
+
+    def __init__(self) -> None:
+        self.holding = 0  # the takeover that keeps us silent
+        self.releasing = 0  # the takeover that we are ending
+        self._announced: float | None = None  # None while no watchdog is known
+        self._ran = self._state_heard = self._states_since = -math.inf
+        self._in_doubt_since: float | None = None
+
+    def hear(self, takeover: int, now: float) -> None:
+        """Take in an announcement."""
+        self._announced = now
+        if not takeover or takeover != self.releasing:
+            self.releasing, self.holding = 0, takeover
+        if self._in_doubt_since is not None and now - self._in_doubt_since > _STALE_AFTER:
+            self._in_doubt_since = None
+
+    def hear_state(self, now: float) -> None:
+        """A state arrived, so the link works. A watchdog that stays quiet on it is gone."""
+        if now - self._state_heard > _GRAVITY_FIRST:
+            self._states_since = now
+        self._state_heard = now
+        if self._announced is not None and now - max(self._announced, self._states_since) > _GONE:
+            self.holding = self.releasing = 0
+            self._announced = self._in_doubt_since = None
+
+    def release(self) -> None:
+        """Take the arm back."""
+        self.releasing, self.holding = self.holding or self.releasing, 0
+        self._in_doubt_since = None
+
+    def may_command(self, now: float, timeout: float) -> bool:
+        """Whether to send commands in this round of the loop, given the watchdog's timeout."""
+        was_frozen, self._ran = now - self._ran > timeout, now
+        if self._announced is None:
+            return True
+        is_cut_off = now - max(self._announced, self._state_heard) > _GRAVITY_FIRST
+        if was_frozen or is_cut_off:
+            self._in_doubt_since = now
+        return not self.holding and self._in_doubt_since is None

@@ -1,0 +1,121 @@
+"""The two topics that join a controller to an arm: states in, commands out."""
+
+import time
+from collections import deque
+from typing import Any
+
+from rclpy.duration import Duration
+from sensor_msgs.msg import JointState
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.assembler import Assembler
+from lagrange_control.control.live import LiveController
+from lagrange_control.errors import SettingError
+from lagrange_control.ros import qos
+from lagrange_control.ros.driver import Driver
+from lagrange_control.ros.parameters import Parameters
+from lagrange_control.ros.private_api import Inbox
+from lagrange_control.ros.robot_source import load_model
+from lagrange_control.ros.wire import CommandFormat, StateReader
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.profiles import PROFILES
+
+_LONGEST_WAIT = 0.01
+_QUEUE = 8  # so that a gripper's message cannot push the arm's out
+_LONGEST_PARTING = 0.5  # s for the rate limit to let the last command reach gravity
+
+
+class ArmPort:
+    """A controller wired to an arm."""
+
+    def __init__(self, node: Any, parameters: Parameters) -> None:
+        if not parameters.given.get("profile"):
+            raise SettingError(
+                "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "
+                f"{', '.join(PROFILES)}."
+            )
+        settings = parameters.settings
+        self.driver = Driver(node, parameters)
+        model = load_model(node, parameters, self.driver.command_order())
+        self._simulated = parameters.simulated_time
+        self.controller = LiveController(
+            model, ControlSettings.pick(parameters.values), simulated=self._simulated
+        )
+        self.assembler = Assembler(model.joint_names)
+        self.format = CommandFormat(settings.command_type, model.joint_names)
+        self.publisher = node.create_publisher(
+            self.format.type, settings.command_topic, qos.reliable(1)
+        )
+        self.states = Inbox(node, JointState, settings.state_topic, qos.best_effort(_QUEUE))
+        self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
+        self.measured: Array | None = None  # rows of position, velocity and effort
+        self.command: Array | None = None
+        self._clock, self._reader = node.get_clock(), StateReader()
+        self._stamp = self._received = 0
+        self._next_coast = 0.0
+
+    def wait(self) -> bytes | None:
+        """The next message, or None after a short time without one."""
+        is_blind = self.controller.loop.blind
+        self.states.wait(
+            min(1 / self.controller.rate, _LONGEST_WAIT) if is_blind else _LONGEST_WAIT
+        )
+        taken = self.states.take()
+        if taken is None:
+            return None
+        self._received = taken[1]["received_timestamp"]
+        return taken[0]
+
+    def answer(self, raw: bytes, now: float, *, silent: bool) -> bool:
+        """Run a cycle if the message completes a good state, and say whether it did."""
+        stamp, names, table = self._reader.read(raw)
+        state = self.assembler.add(names, table)
+        if state is None:
+            return False
+        self._stamp = stamp or (self._clock.now().nanoseconds if self._simulated else 0)
+        send = _discard if silent else self._reply
+        if not self.controller.receive(self._stamp, now, state[0], state[1], send):
+            return False
+        self.measured = state
+        return True
+
+    def _reply(self, command: Array) -> None:
+        self._send(command)
+        if self._received:  # not every middleware tells
+            self.latencies.append((time.time_ns() - self._received) * 1e-9)
+
+    def _send(self, command: Array) -> None:
+        if self.driver.mismatch is None:
+            self.publisher.publish(self.format.write(self._stamp, command))
+            self.command = command
+
+    def states_have_stopped(self, now: float) -> bool:
+        """Whether the arm's time runs on without states. A paused simulator's does not."""
+        controller = self.controller
+        if not controller.is_deaf(now):
+            return False
+        late = (self._clock.now().nanoseconds - controller.stamp) * 1e-9
+        return not self._simulated or abs(late) > controller.patience
+
+    def coast(self, now: float, *, silent: bool) -> None:
+        """Send gravity alone, at about the control rate."""
+        if now >= self._next_coast:
+            self._next_coast = now + 0.9 / self.controller.rate
+            command = self.controller.coast()
+            if command is not None and not silent:
+                self._send(command)
+
+    def part(self) -> None:
+        """Leave gravity alone as the last command, since the driver will keep it for ever."""
+        deadline, previous = time.monotonic() + _LONGEST_PARTING, None
+        while (command := self.controller.coast()) is not None and time.monotonic() < deadline:
+            self._send(command)  # twice at the end, in case one is lost
+            if previous is not None and (command == previous).all():
+                break
+            previous = command
+            time.sleep(1 / self.controller.rate)
+        self.publisher.wait_for_all_acked(Duration(seconds=0.2))
+
+
+def _discard(command: Array) -> None:
+    """Where commands go while someone else has the arm."""

@@ -1,0 +1,109 @@
+"""/diagnostics, and the same problems once in the log."""
+
+import time
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+
+from lagrange_control.control.loop import Mode
+from lagrange_control.ros import qos
+from lagrange_control.ros.arm_port import ArmPort
+
+_PERIOD = 1.0
+_START_UP = 3.0  # s in which discovery may take its time
+_SLOWEST_RATE = 90.0  # Hz: the defaults are tested from 100
+
+
+class Diagnostics:
+    """Reports once a second, and at once when the mode changes."""
+
+    def __init__(self, node: Any, port: ArmPort) -> None:
+        self._node, self._port, self._controller = node, port, port.controller
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.reliable(10))
+        self._started = self._reported = time.monotonic()
+        self._mode = (port.controller.mode, port.controller.cause)
+        self._logged: set[str] = set()
+        self._saturated = self._dropped = 0
+
+    def update(self, last_problem: str) -> None:
+        """Publish a report if one is due."""
+        now, mode = time.monotonic(), (self._controller.mode, self._controller.cause)
+        if mode == self._mode and now - self._reported < _PERIOD:
+            return
+        if mode != self._mode and mode[0] is not Mode.STOPPED:
+            self._node.get_logger().info(f"Mode: {mode[0]}. {mode[1]}".strip())
+        self._mode, self._reported = mode, now
+        errors, warnings = self._errors(now), self._warnings()
+        problems = {**errors, **warnings}
+        for kind in problems.keys() - self._logged:
+            self._node.get_logger().warning(problems[kind])
+        self._logged = set(problems)
+
+        status = DiagnosticStatus(
+            name=f"{self._node.get_fully_qualified_name()}: control",
+            hardware_id=self._controller.model.robot.name,
+            message=" ".join(problems.values()) or str(mode[0]),
+        )
+        status.level = status.ERROR if errors else status.WARN if warnings else status.OK
+        values = {
+            "mode": mode[0],
+            "cause": mode[1],
+            **self._figures(),
+            "last_problem": last_problem,
+        }
+        status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+
+    def _errors(self, now: float) -> dict[str, str]:
+        controller, port, errors = self._controller, self._port, {}
+        if controller.mode is Mode.STOPPED:
+            errors[controller.cause] = f"Stopped: {controller.cause}"
+        if port.driver.mismatch is not None:
+            errors["order"] = f"No commands are sent: {port.driver.mismatch}"
+        if controller.heard is None and now - self._started > _START_UP:
+            missing, others = port.assembler.missing, sorted(port.assembler.strangers)
+            errors["silence"] = f"No good state of {', '.join(missing)} on {port.states.topic}."
+            errors["silence"] += f" It names {', '.join(others)}." if others else ""
+        elif port.states_have_stopped(now):
+            errors["silence"] = f"The states on {port.states.topic} stopped: sending gravity only."
+        return errors
+
+    def _warnings(self) -> dict[str, str]:
+        controller, port, warnings = self._controller, self._port, {}
+        rate, expected = controller.timeline.rate, controller.settings.rate
+        if rate is not None and rate < (0.8 * expected if expected else _SLOWEST_RATE):
+            warnings["slow"] = (
+                f"{port.states.topic} is slow: {rate:.0f} Hz, where {expected or 100:g} Hz is "
+                "expected. Is it a throttled copy of the driver's topic?"
+            )
+        publishers = self._node.get_publishers_info_by_topic(port.publisher.topic_name)
+        others = [info.node_name for info in publishers if "watchdog" not in info.node_name]
+        if len(others) > 1:
+            warnings["rival"] = (
+                f"{port.publisher.topic_name} has more than one publisher: {', '.join(others)}."
+            )
+        dropped = controller.dropped_samples + port.assembler.malformed
+        saturated = controller.loop.saturated_cycles
+        if dropped > self._dropped:
+            warnings["dropped"] = f"Dropped {dropped - self._dropped} impossible or late states."
+        if saturated > self._saturated:
+            warnings["saturated"] = f"A limit cut {saturated - self._saturated} commands."
+        self._dropped, self._saturated = dropped, saturated
+        return warnings
+
+    def _figures(self) -> dict[str, object]:
+        controller, cycle = self._controller, self._controller.cycle
+        latencies = np.array(self._port.latencies.copy() or [np.nan]) * 1e3
+        return {
+            "law": controller.settings.law,
+            "rate_hz": f"{controller.timeline.rate or 0:.1f}",
+            "latency_median_ms": f"{np.median(latencies):.3f}",
+            "latency_max_ms": f"{latencies.max():.3f}",
+            "tracking_error": f"{0 if cycle is None else abs(cycle.e).max():.6f}",
+            "saturated_cycles": self._saturated,
+            "dropped_states": self._dropped,
+            "velocity": "estimated" if controller.loop.states.estimating else "measured",
+        }

@@ -1,0 +1,100 @@
+"""Nodes as child processes that cannot reach a real driver. This needs no rclpy."""
+
+import contextlib
+import ctypes
+import importlib.util
+import os
+import random
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+
+from lagrange_control.errors import UnavailableError
+
+# ROS 2 documents 0 to 101 and 215 to 232 as free of port clashes, and people use the low ones.
+_DOMAINS = range(215, 233)
+_OUTWARD = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_SUPER_CLIENT", "CYCLONEDDS_URI")
+_OUTWARD_FILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_SET_PARENT_DEATH_SIGNAL = 1
+
+
+def has_ros() -> bool:
+    """Whether the nodes can run here."""
+    return importlib.util.find_spec("rclpy") is not None
+
+
+def require_ros(feature: str) -> None:
+    """Raise unless rclpy is installed."""
+    if not has_ros():
+        raise UnavailableError(
+            f"{feature} needs ROS 2. Source your ROS installation or, on Linux, install this "
+            "package with its extra `ros`."
+        )
+
+
+def isolate() -> None:
+    """Move this process and its children to loopback and a domain of their own."""
+    usual = os.environ.get("ROS_DOMAIN_ID")
+    domains = [str(domain) for domain in _DOMAINS if str(domain) != usual]
+    for name in (*_OUTWARD, *_OUTWARD_FILES, "ROS_LOCALHOST_ONLY"):
+        os.environ.pop(name, None)
+    os.environ["ROS_DOMAIN_ID"] = random.SystemRandom().choice(domains)
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+def node_command(node: str, namespace: str, settings: Mapping[str, Any], folder: Path) -> list[str]:
+    """The command that runs "controller", "plant" or "watchdog", with its parameter file."""
+    path = folder / f"{node}.yaml"
+    values = {name: value for name, value in settings.items() if value not in (None, [], ())}
+    # ROS takes any bare word that looks like a number for one, and no list of mixed types.
+    path.write_text(yaml.dump({"/**": {"ros__parameters": values}}, Dumper=_Dumper), "utf-8")
+    module = f"lagrange_control.ros.{node}_node"
+    remap = ["-r", f"__ns:={namespace}"]
+    return [sys.executable, "-m", module, "--ros-args", *remap, "--params-file", str(path)]
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def _text(self, text: str) -> yaml.Node:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style='"')
+
+    def _list(self, items: Any) -> yaml.Node:
+        is_text = any(isinstance(item, str) for item in items)
+        return self.represent_list([str(item) if is_text else float(item) for item in items])
+
+
+_Dumper.add_representer(str, _Dumper._text)
+_Dumper.add_representer(list, _Dumper._list)
+_Dumper.add_representer(tuple, _Dumper._list)
+
+
+@contextlib.contextmanager
+def child(command: list[str], output: IO[Any] | None = None) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process that ends with this block, or on Linux with this process if that is killed."""
+    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        preexec_fn=prctl and (lambda: prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)),
+    )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(timeout=5.0)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()

@@ -1,0 +1,90 @@
+"""What rviz shows beside the robot: the tool's reference and actual paths, and the torques."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.arm import tool_link
+from lagrange_control.control.laws.law import Cycle
+from lagrange_control.control.live import LiveController
+from lagrange_control.trajectory.reference import Reference
+
+_PERIOD = 0.05  # s: building markers is slow, and the eye needs no more
+_PATH_POINTS = 150
+_REPLAN_PERIOD = 0.5  # s: a stream of trajectories is not redrawn for each
+_BLUE, _ORANGE = (0.2, 0.5, 1.0), (1.0, 0.55, 0.1)
+
+
+class Markers:
+    """Draws in the root link's frame, with a zero stamp, which means the newest transform."""
+
+    def __init__(self, controller: LiveController) -> None:
+        self._controller, self._model = controller, controller.model
+        robot = controller.model.robot
+        self._tool = tool_link(robot, controller.settings)
+        reach = sum(float(np.linalg.norm(joint.origin.xyz)) for joint in robot.joints)
+        self._size = min(max(reach, 0.2), 2.0)
+        self._trail: deque[Any] = deque(maxlen=_PATH_POINTS)
+        self._planned: list[Any] = []
+        self._planned_for: Reference | None = None
+        self._drawn_at = self._planned_at = -np.inf
+
+    def draw(self, cycle: Cycle) -> Any:
+        """The markers for a cycle, or None if the last ones are recent."""
+        if cycle.t - self._drawn_at < _PERIOD:
+            return None
+        self._drawn_at = cycle.t
+        self._trail.append(self._tool_point(cycle.q))
+        reference = self._controller.loop.follower.reference
+        if reference is not self._planned_for and cycle.t - self._planned_at > _REPLAN_PERIOD:
+            self._planned_for, self._planned_at = reference, cycle.t
+            times = np.linspace(cycle.t, reference.end, _PATH_POINTS * (reference.end > cycle.t))
+            self._planned = [self._tool_point(reference.sample(t)[0]) for t in times]
+        paths = [
+            self._line("reference path", self._planned, _BLUE, 0.003),
+            self._line("actual path", self._trail, _ORANGE, 0.005),
+        ]
+        return MarkerArray(markers=paths + self._torques(cycle.q))
+
+    def _tool_point(self, q: Array) -> Any:
+        return _point(self._model.unchecked.pose(q, self._tool)[:3, 3])
+
+    def _marker(self, name: str, kind: int, points: Iterable[Any], color: Iterable[float]) -> Any:
+        red, green, blue = color
+        marker = Marker(ns=name, type=kind, points=list(points))
+        marker.header.frame_id = self._model.robot.root
+        marker.color = ColorRGBA(r=red, g=green, b=blue, a=1.0)
+        if len(marker.points) < 2:  # rviz reports a shorter line as an error
+            marker.action = Marker.DELETE
+        return marker
+
+    def _line(self, name: str, points: Iterable[Any], color: Iterable[float], width: float) -> Any:
+        marker = self._marker(name, Marker.LINE_STRIP, points, color)
+        marker.scale.x = width * self._size
+        return marker
+
+    def _torques(self, q: Array) -> list[Any]:
+        """An arrow along each axis, which grows and reddens towards the effort limit."""
+        torque, arrows = self._controller.loop.setup.output.total, []
+        assert torque is not None
+        for index, joint in enumerate(self._model.robot.coordinates):
+            limit = joint.effort if np.isfinite(joint.effort) else max(abs(torque).max(), 1.0)
+            share = float(np.clip(torque[index] / limit, -1, 1))
+            pose = self._model.unchecked.pose(q, joint.child)
+            length = np.copysign(0.08 + 0.3 * abs(share), share) * self._size
+            ends = _point(pose[:3, 3]), _point(pose[:3, 3] + length * pose[:3, :3] @ joint.axis)
+            arrow = self._marker("torques", Marker.ARROW, ends, (abs(share), 1 - abs(share), 0.2))
+            arrow.id, arrow.scale.x, arrow.scale.y = index, 0.008 * self._size, 0.02 * self._size
+            arrows.append(arrow)
+        return arrows
+
+
+def _point(position: Array) -> Any:
+    x, y, z = position.tolist()
+    return Point(x=x, y=y, z=z)

@@ -1,0 +1,100 @@
+"""Motions that arrive on topics: trajectories and target poses."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from rclpy.serialization import deserialize_message
+from scipy.spatial.transform import Rotation
+from trajectory_msgs.msg import JointTrajectory
+
+from lagrange_control.control.live import LiveController
+from lagrange_control.errors import InputError, LagrangeError, TrajectoryError
+from lagrange_control.ros import qos
+from lagrange_control.ros.trajectory_messages import take_trajectory
+from lagrange_control.ros.wire import nanoseconds
+from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
+
+_LARGEST_MESSAGE = 100_000_000  # bytes: 400,000 points of seven joints
+_MOST_QUEUED = 20
+
+
+class Motions:
+    """Checks and starts motions in order, on a thread of their own, so that a stop never waits."""
+
+    def __init__(self, node: Any, controller: LiveController) -> None:
+        self.worker = ThreadPoolExecutor(1, "motions")
+        self.goal: Goal | None = None
+        self.last_problem = ""
+        self._node, self._controller = node, controller
+        self._queue_places = threading.Semaphore(_MOST_QUEUED)
+        self._complained = 0.0
+        # Reliable, since a long trajectory is hundreds of packets, and none may be lost.
+        node.create_subscription(
+            JointTrajectory, "~/joint_trajectory", self._on_trajectory, qos.reliable(10), raw=True
+        )
+        node.create_subscription(PoseStamped, "~/target_pose", self._on_pose, qos.best_effort(1))
+
+    def start(self, message: Any, tolerances: Tolerances | None = None) -> Goal:
+        """Follow a JointTrajectory, or raise. This is slow: call it on `worker`."""
+        controller, stamp = self._controller, nanoseconds(message.header.stamp)
+        trajectory = take_trajectory(message)
+        clock = self._node.get_clock().now().nanoseconds
+        start = controller.time_at(stamp, clock, time.monotonic()) if stamp else None
+        self.goal = goal = controller.follow(trajectory, start=start, tolerances=tolerances)
+        return goal
+
+    def complain(self, problem: str) -> None:
+        """Log a problem, and keep it for the diagnostics. A stream of them is thinned out."""
+        now = time.monotonic()
+        if problem[:30] != self.last_problem[:30] or now - self._complained > 0.2:
+            self._node.get_logger().error(problem)
+            self._complained = now
+        self.last_problem = problem
+
+    def report_outcome(self) -> None:
+        """Say why the last motion was aborted, once."""
+        goal = self.goal
+        if goal is not None and goal.outcome in (Outcome.LEFT_PATH, Outcome.MISSED_GOAL):
+            self.goal = None
+            self.complain(f"Aborted the motion: {goal.message}")
+
+    def _on_trajectory(self, raw: bytes) -> None:
+        if self._queue_places.acquire(blocking=False):
+            self.worker.submit(self._start_serialised, raw)
+        else:
+            self.complain("Refused a trajectory: they arrive faster than they can be checked.")
+
+    def _start_serialised(self, raw: bytes) -> None:
+        try:
+            if len(raw) > _LARGEST_MESSAGE:
+                raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
+            self.start(deserialize_message(raw, JointTrajectory))
+        except Exception as error:  # the worker would swallow it
+            self.complain(f"Refused a trajectory: {error}")
+        finally:
+            self._queue_places.release()
+
+    def _on_pose(self, message: Any) -> None:
+        try:
+            self._controller.set_target(self._in_root_frame(message))
+        except LagrangeError as error:
+            self.complain(f"Refused a target pose: {error}")
+
+    def _in_root_frame(self, message: Any) -> Any:
+        model, frame = self._controller.model, message.header.frame_id.lstrip("/")
+        fixed = {name: at for name, (body, at) in model.mechanism.frames.items() if body < 0}
+        if frame not in fixed:
+            raise InputError(
+                f"Its frame is {frame!r}. Give it in a link that does not move: {', '.join(fixed)}."
+            )
+        p, o = message.pose.position, message.pose.orientation
+        quaternion = np.array([o.x, o.y, o.z, o.w])
+        if not abs(np.linalg.norm(quaternion) - 1) < 0.02:
+            raise InputError(f"Its orientation {quaternion.tolist()} is no unit quaternion.")
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = Rotation.from_quat(quaternion).as_matrix(), (p.x, p.y, p.z)
+        return fixed[frame] @ pose

@@ -1,0 +1,143 @@
+"""lagrange_plant: the simulated arm on a driver's topics."""
+
+import sys
+import time
+from typing import Any
+
+import numpy as np
+import rclpy
+from rclpy.serialization import serialize_message
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+
+from lagrange_control.control.arm import DEFAULT_RATE, scale_of
+from lagrange_control.errors import SettingError
+from lagrange_control.ros import process, qos
+from lagrange_control.ros.parameters import Parameters
+from lagrange_control.ros.private_api import Inbox
+from lagrange_control.ros.robot_source import load_model
+from lagrange_control.ros.wire import NANOSECONDS, CommandFormat, Stencil, set_time
+from lagrange_control.settings.nodes import NodeSettings
+from lagrange_control.settings.plant import PlantSettings
+from lagrange_control.settings.robot import RobotSettings, SourceSettings
+from lagrange_control.simulation.plant import Plant
+from lagrange_control.simulation.sensor import Measurement
+
+_CATCH_UP = 0.7  # the shortest period, as a share: a burst would leave no time for commands
+_REPEAT_AFTER = 0.05  # s before the first command, and ten times that later
+
+
+class PlantNode:
+    """Stamps are always the arm's own time, so a machine that stalls slows the arm down."""
+
+    def __init__(self) -> None:
+        self.node = rclpy.create_node("lagrange_plant")
+        self._parameters = Parameters(
+            self.node, SourceSettings, RobotSettings, PlantSettings, NodeSettings
+        )
+
+    def start(self) -> None:
+        node, settings = self.node, self._parameters.settings
+        model = load_model(node, self._parameters)
+        self._plant = Plant(model, **PlantSettings.pick(self._parameters.values))
+        self._names = names = list(model.joint_names)
+        self._parameters.on_change = _refuse
+        self._period = 1 / (settings.rate or DEFAULT_RATE)
+        self._effort_scale = scale_of(settings.effort_scale, names)
+        self._fields = ["position", *["velocity"] * settings.measure_velocity, "effort"]
+        self._stencil = Stencil(JointState(name=names), len(names), self._fields)
+        self._shuffler = np.random.default_rng(settings.seed) if settings.shuffle_joints else None
+        self._format = CommandFormat(settings.command_type, names)
+        self._commands = Inbox(node, self._format.type, settings.command_topic, qos.reliable(1))
+        self._states = node.create_publisher(JointState, settings.state_topic, qos.reliable(10))
+        self._clock = node.create_publisher(Clock, "/clock", 1) if settings.lockstep else None
+        # Simulated time starts at one second, since a stamp of zero means "none".
+        self._epoch = NANOSECONDS if settings.lockstep else time.time_ns()
+        self._due = self._published = time.monotonic()
+        self._is_commanded = self._is_slow = False
+        self._unanswered: list[Measurement] = []
+        node.get_logger().info(f"Simulating {model.robot.name} at {1 / self._period:g} Hz.")
+
+    def cycle(self) -> None:
+        if self._clock is None:
+            self._real_time_cycle()
+        else:
+            self._lockstep_cycle()
+
+    def finish(self) -> None:
+        """A simulated arm has nothing to say at the end."""
+
+    def _real_time_cycle(self) -> None:
+        self._due += self._period
+        start = max(self._due, self._published + _CATCH_UP * self._period)
+        time.sleep(max(start - time.monotonic(), 0.0))
+        self._published = time.monotonic()
+        self._take_command()
+        self._plant.advance(self._period)
+        self._publish(self._plant.messages())
+        if self._published - self._due > 1.0 and not self._is_slow:
+            self._is_slow = True
+            self.node.get_logger().warning(
+                "Slower than real time. Lower `rate`, or use `lockstep`."
+            )
+
+    def _lockstep_cycle(self) -> None:
+        """One step for each command. An unanswered state is sent again, and time stands still."""
+        if self._unanswered:
+            self._commands.wait(0.01)
+            if not self._take_command():
+                patience = _REPEAT_AFTER * (10 if self._is_commanded else 1)
+                if time.monotonic() - self._published > patience:
+                    self._announce(self._unanswered)
+                return
+        self._plant.advance(self._period)
+        self._unanswered = self._plant.messages()[:1]  # a late one would get no answer
+        self._announce(self._unanswered)
+
+    def _announce(self, states: list[Measurement]) -> None:
+        clock = Clock()
+        set_time(clock.clock, self._stamp(self._plant.time))
+        self._clock.publish(clock)  # type: ignore[union-attr]
+        self._publish(states)
+        self._published = time.monotonic()
+
+    def _take_command(self) -> bool:
+        taken = self._commands.take()
+        if taken is None:
+            return False
+        if (command := self._format.read(taken[0])) is None:
+            problem = f"Ignored a command without {len(self._names)} finite values."
+            self.node.get_logger().error(problem, throttle_duration_sec=1.0)
+        else:
+            self._plant.command(command)
+            self._is_commanded = True
+        return True
+
+    def _stamp(self, plant_time: float) -> int:
+        return self._epoch + round(plant_time * 1e6) * 1000
+
+    def _publish(self, states: list[Measurement]) -> None:
+        for state in states:
+            rows = state.position, state.velocity, state.effort / self._effort_scale
+            arrays, stamp = [row for row in rows if row is not None], self._stamp(state.time)
+            if self._shuffler is None:
+                self._states.publish(self._stencil.fill(stamp, *arrays))
+                continue
+            order = self._shuffler.permutation(len(self._names))
+            values = {f: x[order].tolist() for f, x in zip(self._fields, arrays, strict=True)}
+            message = JointState(name=[self._names[i] for i in order], **values)
+            set_time(message.header.stamp, stamp)
+            self._states.publish(serialize_message(message))
+
+
+def _refuse(values: dict[str, Any]) -> None:
+    raise SettingError(f"{', '.join(values)} cannot change while the plant runs.")
+
+
+def main() -> int:
+    """The executable."""
+    return process.run(PlantNode)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

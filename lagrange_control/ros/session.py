@@ -1,0 +1,154 @@
+"""A configured controller node: the controller with all its topics and services."""
+
+import time
+from typing import Any
+
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import Int32
+from std_srvs.srv import Trigger
+
+from lagrange_control.control.takeover import ANNOUNCE_PERIOD, Deference
+from lagrange_control.ros import qos
+from lagrange_control.ros.arm_port import ArmPort
+from lagrange_control.ros.diagnostics import Diagnostics
+from lagrange_control.ros.motions import Motions
+from lagrange_control.ros.parameters import Parameters
+from lagrange_control.ros.private_api import Inbox
+from lagrange_control.ros.process import steady_timer
+from lagrange_control.ros.telemetry import Telemetry
+from lagrange_control.ros.watchdog_node import RELEASE_TOPIC, TAKEOVER_TOPIC
+from lagrange_control.settings.control import ControlSettings
+
+_HELD = "The watchdog holds the arm. Call ~/engage to take it back."
+
+
+class Session:
+    """`cycle` runs on the loop's thread, and everything else on the executor's."""
+
+    def __init__(self, node: Any, parameters: Parameters) -> None:
+        self._node, settings = node, parameters.settings
+        self.active = False
+        self.port = ArmPort(node, parameters)
+        self.controller = controller = self.port.controller
+        self._motions = Motions(node, controller)
+        self._telemetry, self._diagnostics = (
+            Telemetry(node, self.port),
+            Diagnostics(node, self.port),
+        )
+        self._action = self._serve_action()
+
+        self._watchdog_timeout = settings.watchdog_timeout
+        self._deference = Deference()
+        self._takeovers = Inbox(node, Int32, TAKEOVER_TOPIC, qos.best_effort(1))
+        self._release = node.create_publisher(Int32, RELEASE_TOPIC, qos.reliable(1))
+        self._listened, self._is_silent = 0.0, False
+
+        node.create_service(Trigger, "~/engage", self._on_engage)
+        node.create_service(Trigger, "~/standby", self._on_standby)
+        node.create_service(Trigger, "~/stop", self._on_stop)
+        self.port.driver.watch(lambda reason: controller.standby(reason) if reason else None)
+        steady_timer(node, 1 / settings.publish_rate, self._report)
+        parameters.on_change = lambda values: controller.configure(**ControlSettings.pick(values))
+
+    def _serve_action(self) -> Any:
+        try:
+            from lagrange_control.ros.action import TrajectoryAction
+        except ImportError:
+            self._node.get_logger().info(
+                "Without control_msgs, there is no ~/follow_joint_trajectory or ~/controller_state."
+            )
+            return None
+        return TrajectoryAction(self._node, self.controller, self._motions)
+
+    def activate(self) -> None:
+        """Start to command: engaged in simulation, and in standby on anything else."""
+        self.port.states.newest()  # what queued up meanwhile is old
+        self.controller.heard = None
+        if self.controller.settings.profile == "simulation":
+            self.controller.engage()
+        self.active = True
+        names = ", ".join(self.controller.joint_names)
+        self._node.get_logger().info(f"Commanding {names}. Mode: {self.controller.mode}.")
+
+    def deactivate(self) -> None:
+        """Leave gravity as the last command, and hand the arm back."""
+        self.active = False
+        self.controller.standby("The controller was deactivated.")
+        if not self._is_silent:
+            self.port.part()
+        self.port.driver.hand_back()
+
+    def close(self) -> None:
+        """Stop the threads and servers that the node does not own."""
+        self._motions.worker.shutdown(wait=False, cancel_futures=True)
+        if self._action is not None:
+            self._action.server.destroy()
+
+    def await_results(self) -> None:
+        """Give the executor a moment to tell clients that their goals have ended."""
+        if self._action is not None and not self._action.is_idle:
+            time.sleep(0.3)
+
+    def cycle(self) -> None:
+        """Wait for a state and answer it, or send gravity if the states have stopped."""
+        port, controller = self.port, self.controller
+        raw = port.wait()
+        now = time.monotonic()
+        timeout = self._watchdog_timeout + 1 / controller.rate
+        self._is_silent = silent = not self._deference.may_command(now, timeout)
+        if silent and self._deference.holding:
+            controller.stand_aside(_HELD)
+        elif silent:
+            controller.coast()
+        answered = raw is not None and port.answer(raw, now, silent=silent)
+        if answered:
+            self._deference.hear_state(now)
+        elif port.states_have_stopped(now):
+            port.coast(now, silent=silent)
+        if now - self._listened > ANNOUNCE_PERIOD / 2:
+            self._listen_to_watchdog(now)
+
+    def _listen_to_watchdog(self, now: float) -> None:
+        self._listened, deference = now, self._deference
+        if (raw := self._takeovers.newest()) is not None:
+            deference.hear(deserialize_message(raw, Int32).data if any(raw[4:8]) else 0, now)
+        if deference.releasing:
+            self._release.publish(Int32(data=deference.releasing))
+
+    def _report(self) -> None:
+        cycle, stamp = self.controller.last_cycle()
+        stamp = stamp or self._node.get_clock().now().nanoseconds
+        self._motions.report_outcome()
+        if self._action is not None:
+            self._action.update(stamp)
+        if self.active:
+            if cycle is not None:
+                self._telemetry.publish(cycle, stamp)
+            self._diagnostics.update(self._motions.last_problem)
+
+    def _on_engage(self, request: Any, response: Any) -> Any:
+        obstacle = self.port.driver.ignores_us
+        if not self.active:
+            obstacle = "The node is not active."
+        elif self.controller.heard is None or self.port.states_have_stopped(time.monotonic()):
+            obstacle = f"No states arrive on {self.port.states.topic}."
+        if obstacle is not None:
+            response.message = f"Not engaged. {obstacle}"
+            return response
+        self._deference.release()
+        self.controller.engage()
+        return self._done(response)
+
+    def _on_standby(self, request: Any, response: Any) -> Any:
+        self._deference.release()
+        self.controller.standby()
+        return self._done(response)
+
+    def _on_stop(self, request: Any, response: Any) -> Any:
+        if self.port.driver.ignores_us is None:  # or the hold would wind up against the driver
+            self.controller.stop()
+        return self._done(response)
+
+    def _done(self, response: Any) -> Any:
+        response.success, response.message = True, f"Mode: {self.controller.mode}."
+        return response

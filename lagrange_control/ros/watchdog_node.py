@@ -1,0 +1,101 @@
+"""lagrange_watchdog: brakes and holds the arm when the controller's commands stop."""
+
+import sys
+import time
+
+import rclpy
+from rclpy.serialization import deserialize_message, serialize_message
+from std_msgs.msg import Int32
+
+from lagrange_control.control.takeover import ANNOUNCE_PERIOD, Vigil
+from lagrange_control.ros import process, qos
+from lagrange_control.ros.arm_port import ArmPort
+from lagrange_control.ros.parameters import Parameters
+from lagrange_control.ros.private_api import Inbox
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.nodes import NodeSettings
+from lagrange_control.settings.robot import RobotSettings, SourceSettings
+
+TAKEOVER_TOPIC = "lagrange_watchdog/takeover"
+RELEASE_TOPIC = "lagrange_watchdog/release"
+_CAUSE = "The commands stopped."
+
+
+class Watchdog:
+    """Follows the arm in silence with a controller of its own, so that it is ready at once."""
+
+    def __init__(self) -> None:
+        self.node = rclpy.create_node("lagrange_watchdog", allow_undeclared_parameters=True)
+        self._parameters = Parameters(
+            self.node, SourceSettings, RobotSettings, ControlSettings, NodeSettings
+        )
+        self._vigil = Vigil()
+        self._last_command: bytes | None = None
+        self._announced = 0.0
+        self._watching = serialize_message(Int32(data=0))
+
+    def start(self) -> None:
+        node, parameters = self.node, self._parameters
+        self._port = port = ArmPort(node, parameters)
+        self._controller = controller = port.controller
+        topic = parameters.settings.command_topic
+        self._commands = Inbox(node, port.format.type, topic, qos.best_effort(1))
+        self._releases = Inbox(node, Int32, RELEASE_TOPIC, qos.reliable(1))
+        self._announcer = node.create_publisher(Int32, TAKEOVER_TOPIC, qos.reliable(1))
+        controller.standby()
+        port.driver.watch(self._on_driver)
+        parameters.on_change = lambda values: controller.configure(**ControlSettings.pick(values))
+        node.get_logger().info(f"Watching {self._commands.topic}.")
+
+    def cycle(self) -> None:
+        port, controller, vigil = self._port, self._controller, self._vigil
+        raw = port.wait()
+        now = time.monotonic()
+        answered = raw is not None and port.answer(raw, now, silent=not vigil.takeover)
+        is_blind = not answered and port.states_have_stopped(now)
+        if is_blind:
+            port.coast(now, silent=not vigil.takeover)
+
+        arm_time = controller.timeline.time
+        if (command := self._commands.take()) is not None:
+            self._last_command = command[0]
+            vigil.hear_command(now, arm_time)
+        timeout = self._parameters.settings.watchdog_timeout + 1 / controller.rate
+        if vigil.must_take_over(now, None if is_blind else arm_time, timeout):
+            self._take_over()
+        if now - self._announced >= ANNOUNCE_PERIOD:
+            self._announce(now, arm_time)
+
+    def finish(self) -> None:
+        if self._vigil.takeover:
+            self._port.part()
+
+    def _take_over(self) -> None:
+        assert self._last_command is not None
+        self._controller.take_over(self._port.format.read(self._last_command), _CAUSE)
+        self._on_driver(self._port.driver.ignores_us)
+        self._announced = 0.0
+        self.node.get_logger().error(f"{_CAUSE} Holding the arm until the controller is engaged.")
+
+    def _on_driver(self, ignores_us: str | None) -> None:
+        if ignores_us is not None:  # a hold would wind up, and fling the arm when it obeys again
+            self._controller.standby(ignores_us)
+        elif self._vigil.takeover:
+            self._controller.stop(_CAUSE)
+
+    def _announce(self, now: float, arm_time: float) -> None:
+        self._announced, vigil = now, self._vigil
+        release = self._releases.newest()
+        if release and vigil.release(deserialize_message(release, Int32).data, now, arm_time):
+            self._controller.standby()
+            self.node.get_logger().info("The controller has the arm again.")
+        self._announcer.publish(Int32(data=vigil.takeover) if vigil.takeover else self._watching)
+
+
+def main() -> int:
+    """The executable."""
+    return process.run(Watchdog)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
