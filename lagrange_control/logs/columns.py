@@ -1,7 +1,7 @@
 """The names of a log's columns: `time`, then `<joint>/<channel>`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -22,15 +22,16 @@ _OTHER_WORDS = {
     "torque": "effort",
     "tau": "effort",
 }
+_POSITION_UNITS = ("rad", "radians", "m")
 _TORQUE_UNITS = ("nm", "n")
 _UNITS = {
     "time": ("s", "sec", "seconds"),
-    "position": ("rad", "m"),
+    "position": _POSITION_UNITS,
     "velocity": ("rad/s", "m/s"),
     "acceleration": ("rad/s2", "m/s2"),
     "effort": _TORQUE_UNITS,
     "command": _TORQUE_UNITS,
-    "reference_position": ("rad", "m"),
+    "reference_position": _POSITION_UNITS,
 }
 
 
@@ -76,8 +77,7 @@ def read_header(cells: Sequence[str]) -> Columns:
             continue
         if "\ufffd" in joint:
             raise LogError(f"the column {name!r} is not UTF-8. Save the file as CSV UTF-8.")
-        if unit and re.sub(r"[\s^*·.]", "", unit.lower().replace("²", "2")) not in _UNITS[channel]:
-            raise LogError(f"the column {name!r} is in {unit}. Convert it to SI units and radians.")
+        check_unit(name, channel, unit)
         if (joint, channel) in found:
             first = found[joint, channel] + 1
             raise LogError(f"{name!r} is repeated, in columns {first} and {index + 1}.")
@@ -91,6 +91,13 @@ def read_header(cells: Sequence[str]) -> Columns:
     joints = {joint: index for index, joint in enumerate(dict.fromkeys(j for j, _ in found))}
     places = tuple((channel, joints[joint]) for joint, channel in found)
     return Columns(names, tuple(joints), (time, *found.values()), places)
+
+
+def check_unit(name: str, channel: str, unit: str) -> None:
+    """Refuse a column that says it is in other units, rather than read degrees as radians."""
+    plain = re.sub(r"[-\s^*·.()\[\]]", "", unit.lower().replace("²", "2"))
+    if plain and plain not in _UNITS[channel]:
+        raise LogError(f"the column {name!r} is in {unit!r}. Convert it to SI units and radians.")
 
 
 def _without_unit(name: str) -> tuple[str, str]:
@@ -115,7 +122,7 @@ def _refuse_misspelling(
 
 def check_names(joint_names: Sequence[str], channels: Sequence[str] = ()) -> tuple[str, ...]:
     """`joint_names` as a tuple, once they and the channels are fit to name columns."""
-    if isinstance(joint_names, str) or not len(joint_names):
+    if isinstance(joint_names, str) or not isinstance(joint_names, Sized) or not len(joint_names):
         raise LogError(f"A log needs a list of joint names, not {joint_names!r}.")
     seen = set()
     for name in joint_names:

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterator
 from typing import TextIO
 
@@ -18,6 +19,7 @@ MOST_BYTES = 8_000_000_000  # two hours of every channel, for 7 joints at 1 kHz
 MOST_VALUES = 400_000_000
 LONGEST_LINE = 1_000_000
 MOST_TITLE_LINES = 100
+_LATEST = 1e11  # s: thousands of years after any clock's start
 _DELIMITERS = ",;\t"
 
 
@@ -41,6 +43,8 @@ def read_csv(file: TextIO, name: str) -> Log:
             added[channel][:, joint] = block[:, column]
     if not len(time):
         raise LogError("there are no rows of numbers under the header.")
+    if time[-1] > _LATEST:
+        raise LogError(f"a time of {time[-1]:g} is not in seconds. Is it in ms or ns? Convert it.")
     return Log(columns.joint_names, time, **channels)
 
 
@@ -63,9 +67,7 @@ def _find_header(file: TextIO) -> tuple[Columns, str, int]:
         splits = {delimiter: _cells(line, delimiter) for delimiter in _DELIMITERS}
         for delimiter, cells in splits.items():
             if len(cells) > 1 and any(map(is_time, cells)):
-                if "/" in line and not any(cell.strip()[:1].isdigit() for cell in cells[:2]):
-                    return read_header(cells), delimiter, number
-                if "/pos" in line.lower():
+                if re.search("/[A-Za-z]", line):  # else it may be a title, as in `time,12:30`
                     return read_header(cells), delimiter, number
                 timed = timed or cells
         if line.strip() and (not nearest or ("/pos" in line and "/pos" not in nearest)):

@@ -16,17 +16,21 @@ def load_log(path: PathLike, *, topic: str | None = None) -> Log:
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load_log takes a path, not {path!r}.")
+    source = Path(os.path.expanduser(path))  # noqa: PTH111, as Path's own raises for ~nobody
     try:
-        source = Path(path).expanduser()
-        is_bag = source.is_dir() or source.suffix.lower() in (".mcap", ".db3")
-        if not is_bag:
-            with source.open(encoding="utf-8-sig", errors="replace") as file:
-                return read_csv(file, str(path))
-    except LogError as error:
-        raise LogError(f"{path}: {error}") from None
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+        if source.is_dir() or source.suffix.lower() in (".mcap", ".db3"):
+            from lagrange_control.logs.bags import read_bag
 
-    from lagrange_control.logs.bags import read_bag
+            return read_bag(source, topic=topic)
+        return _load_csv(source)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
-    return read_bag(source, topic=topic)
+
+def _load_csv(path: Path) -> Log:
+    # A stray byte in a title or a note does no harm. One in a joint's name is refused later.
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        try:
+            return read_csv(file, str(path))
+        except LogError as error:
+            raise LogError(f"{path}: {error}") from None

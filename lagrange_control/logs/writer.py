@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from lagrange_control.logs.columns import check_names, header_line
 
 
 def format_rows(block: Array) -> str:
-    """CSV lines, with the fewest digits that give each number back exactly."""
-    return "".join([",".join(map(repr, row)) + "\n" for row in block.tolist()])
+    """CSV lines, with the fewest digits that give each number back. Infinity is unknown."""
+    rows = np.where(np.isinf(block), np.nan, block).tolist()
+    return "".join([",".join(map(repr, row)) + "\n" for row in rows])
 
 
 class LogWriter:
@@ -54,13 +56,13 @@ class LogWriter:
             if values.shape != shape:
                 raise LogError(f"{channel} must have shape {shape}, not {values.shape}.")
             columns.append(values.reshape(-1, shape[-1]))
-        for now in times.ravel().tolist():
-            if not math.isfinite(now) or now < self._last_time:
-                raise LogError(f"Time must run forwards, not from {self._last_time} to {now} s.")
-            self._last_time = now
+        for before, now in pairwise([self._last_time, *times.ravel().tolist()]):
+            if not math.isfinite(now) or now < before:
+                raise LogError(f"Time must run forwards, not from {before} to {now} s.")
         if times.size:
             self._write(format_rows(np.hstack(columns)))
             self.rows += times.size
+            self._last_time = float(times.max())
 
     def close(self) -> None:
         """Finish. With no rows, no file is left."""

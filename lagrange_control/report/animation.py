@@ -19,13 +19,14 @@ from lagrange_control.report.camera import (
     Camera,
     best_view,
     floor_height,
+    grid_spacing,
     plane_normal,
     square_on,
     upright,
 )
 from lagrange_control.report.raster import Placed, shade, shadows, silhouettes, tint, unhidden
 from lagrange_control.report.replay import Replay
-from lagrange_control.report.skeleton import GREY, drawable_visuals, reach
+from lagrange_control.report.skeleton import GHOST, GREY, TRAIL, drawable_visuals, eight_bit
 from lagrange_control.report.solids import has_volume
 
 SIZE = (480, 360)
@@ -35,7 +36,7 @@ _FINE = 2  # Frames are drawn this much larger and scaled down, which smooths th
 _CANVAS = (_FINE * SIZE[0], _FINE * SIZE[1])
 _PATH_STEPS = 8  # points of the tool's path to a frame
 _PAPER, _GRID, _INK = (250, 251, 252), (222, 226, 231), (88, 96, 105)
-_GHOST, _TRAIL = (40, 170, 120), (226, 74, 51)
+_GHOST, _TRAIL = eight_bit(GHOST), eight_bit(TRAIL)
 
 
 def animate(robot: Robot, log: Log, path: PathLike) -> None:
@@ -88,7 +89,7 @@ class _Film:
         if self.floor is not None:
             tint(image, shadows(self.arm[index], self.camera, self.up, self.floor), _INK, 0.13)
         if self.ghost:
-            tint(image, silhouettes(self.ghost[index], self.camera), _GHOST, 0.3)
+            tint(image, silhouettes(self.ghost[index], self.camera), _GHOST, GHOST[3])
         depth = shade(image, self.arm[index], self.camera)
 
         draw = ImageDraw.Draw(image)
@@ -106,10 +107,7 @@ class _Film:
         """A grid in the plane of two axes, the reference's path, and the captions."""
         image = Image.new("RGB", _CANVAS, _PAPER)
         draw = ImageDraw.Draw(image)
-        width = max(_CANVAS[0] / self.camera.scale, reach(robot) / 4)
-        spacing = next(
-            x for x in np.outer(10.0 ** np.arange(-9, 12), (1, 2, 5)).flat if x > width / 16
-        )
+        spacing = grid_spacing(_CANVAS[0] / self.camera.scale)
         centre = (self.floor or 0.0) * self.up
         ends = np.array([[-1.0], [1.0]]) * 40 * spacing
         for along, across in (plane[:2], plane[1::-1]):
@@ -152,6 +150,6 @@ def _solids(model: Model, positions: Array) -> list[list[Placed]]:
 
 
 def _palette(frames: list[Image.Image]) -> Image.Image:
-    """One palette for all frames, so that what stands still neither flickers nor is stored again."""
+    """One palette for all frames, so that what stands still is stored once, and never flickers."""
     samples = np.vstack([np.asarray(frame) for frame in frames[:: len(frames) // 5 + 1]])
     return Image.fromarray(samples).quantize(255, method=1)

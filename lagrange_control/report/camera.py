@@ -46,16 +46,23 @@ def floor_height(heights: Array) -> float:
     return 0.0 if np.median(heights) > 0 else float(heights.min())
 
 
+def grid_spacing(width: float) -> float:
+    """The 1, 2 or 5 times a power of ten that puts at most 16 cells across `width`."""
+    decade = 10.0 ** np.floor(np.log10(width / 16))
+    return float(next(decade * step for step in (1, 2, 5, 10) if decade * step >= width / 16))
+
+
 def plane_normal(model: Model) -> Array | None:
     """The common axis of a robot that moves in one plane, else None."""
     rest = model.robot.values("nearest_zero")
-    turns, slides = [], []
+    turns: list[Array] = []
+    slides: list[Array] = []
     for joint in (body.joint for body in model.mechanism.bodies):
         axis = model.pose(rest, joint.child)[:3, :3] @ joint.axis
         (slides if joint.kind == "prismatic" else turns).append(axis)
     if not turns:
         return None
-    normal: Array = turns[0]
+    normal = turns[0]
     parallel = all(abs(axis @ normal) > 0.999 for axis in turns)
     return normal if parallel and all(abs(axis @ normal) < 0.05 for axis in slides) else None
 

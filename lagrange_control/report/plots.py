@@ -95,9 +95,8 @@ def _panels(log: Log, robot: "Robot | None") -> list[_Panel]:
         )
         panels.append(_Panel(title, unit("mrad", "mm"), error))
         del known["position"], known["reference_position"]
-    if "effort" in known and "command" in known:
-        if np.array_equal(known["effort"], known["command"], equal_nan=True):
-            del known["command"]
+    if "command" in known and np.array_equal(known["command"], known.get("effort", ())):
+        del known["command"]
     units = {"velocity": unit("rad/s", "m/s"), "acceleration": unit("rad/s²", "m/s²")}
     units |= dict.fromkeys(("effort", "command"), unit("N·m", "N"))
     for name, values in known.items():

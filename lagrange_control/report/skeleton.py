@@ -10,7 +10,15 @@ from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.robot import Robot
 
 GREY = (0.72, 0.74, 0.76, 1.0)
+GHOST = (0.16, 0.67, 0.47, 0.3)
+TRAIL = (0.89, 0.29, 0.2, 1.0)
 _HUB = (0.2, 0.45, 0.75, 1.0)
+
+
+def eight_bit(rgba: tuple[float, ...]) -> tuple[int, int, int]:
+    """A URDF colour's red, green and blue, from 0 to 255."""
+    red, green, blue = (round(255 * min(max(x, 0.0), 1.0)) for x in rgba[:3])
+    return red, green, blue
 
 
 def drawable_visuals(

@@ -32,7 +32,8 @@ def outline(shape: Solid, direction: Array) -> Array:
         half = np.array([0.0, 0.0, shape.length / 2])
         return np.vstack([shape.radius * _CIRCLE - half, shape.radius * _CIRCLE + half])
     across = np.linalg.svd(direction[None])[2][1:]
-    return shape.radius * _CIRCLE[:, :2] @ across
+    circle: Array = shape.radius * _CIRCLE[:, :2] @ across
+    return circle
 
 
 def first_hit(shape: Solid, starts: Array, direction: Array) -> tuple[Array, Array]:

@@ -1,11 +1,12 @@
 """Settings from a ROS 2 parameter file, or from NAME=VALUE words."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
-from lagrange_control.errors import SettingError, unknown
+from lagrange_control.errors import LagrangeWarning, SettingError, unknown
 from lagrange_control.files import PathLike, read_bytes
 from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.schema import split_key
@@ -26,6 +27,8 @@ def read_config(path: PathLike, node: str) -> dict[str, Any]:
     A file without `ros__parameters` is a plain mapping of settings for every node.
     """
     content = read_bytes(path, most=MOST_BYTES)
+    if not content.strip():
+        warnings.warn(f"{path} is empty, so it sets nothing.", LagrangeWarning, stacklevel=2)
     try:
         sections = _sections(list(entries(content)))
         values: dict[str, Any] = {}
@@ -148,6 +151,6 @@ def _kind(key: str) -> str:
     if name in schema:
         return schema[name].kind
     first, _, rest = key.partition(".")
-    if joint is None and (first == "joint" or ("." in rest and "joint" in first.lower())):
+    if joint is None and (first == "joint" or rest.rpartition(".")[2] in schema):
         raise SettingError(f"Unknown setting {key!r}. For one joint, write joint.<name>.<setting>.")
     raise SettingError(unknown("setting", name, [*schema, "use_sim_time"]))

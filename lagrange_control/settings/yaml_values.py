@@ -64,6 +64,8 @@ def typed(key: str, node: yaml.Node | None, kind: str) -> Any:
         if kind != "names" and _has_decimal_commas(node):
             raise SettingError(f"{key} seems to hold decimal commas. {_DECIMAL_COMMA}")
         return [_scalar(key, item, kind) for item in node.value]
+    if kind == "names" and "," in node.value and not getattr(node, "style", None):
+        raise SettingError(f"{key} takes a list in brackets, such as [a, b].")
     return _scalar(key, node, kind)
 
 
@@ -75,8 +77,12 @@ def _compose(text: bytes | str) -> yaml.Node | None:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         if "'\\t'" in str(error.problem):
             raise SettingError(f"{line}YAML takes spaces, not tabs.") from None
+        if "\xa0" in str(getattr(error.problem_mark, "buffer", "")):
+            raise SettingError("it holds no-break spaces. Replace them with plain ones.") from None
         problem = ", ".join(part for part in (error.context, error.problem) if part)
         raise SettingError(f"{line}this is not valid YAML: {problem}.") from None
+    except SettingError:
+        raise
     except (yaml.YAMLError, ValueError, OverflowError):
         raise SettingError("this is not YAML text. Save it as UTF-8.") from None
     return root
@@ -150,6 +156,10 @@ def _is_empty(node: yaml.Node) -> bool:
 def _scalar(key: str, node: yaml.Node, kind: str) -> Any:
     if not isinstance(node, yaml.ScalarNode):
         raise SettingError(f"{key} takes no nested lists or mappings.")
+    if node.tag.startswith("!"):  # xacro's !degrees must not be dropped in silence
+        raise SettingError(
+            f"{key}: the tag {node.tag} is not read. Give a plain value in SI units."
+        )
     text = str(node.value)
     if kind in ("text", "names"):
         return text

@@ -1,0 +1,81 @@
+"""Show a robot in a browser: pose it with sliders, replay a log, or follow it live."""
+
+import argparse
+import os
+import sys
+import webbrowser
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from lagrange_control.cli import options
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import InputError
+from lagrange_control.logs.load import load_log
+from lagrange_control.logs.log import Log
+
+PORT = 8080
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_robot(parser)
+    add = parser.add_argument
+    add("log", nargs="?", type=Path, metavar="LOG", help="a log, trajectory or bag to replay")
+    add(
+        "--live",
+        nargs="?",
+        const="joint_states",
+        metavar="TOPIC",
+        help="follow a running robot's JointState topic (default: joint_states)",
+    )
+    add("--topic", help="the bag's JointState topic, where it has several")
+    add("--port", type=int, default=PORT, help=f"the first port to try (default: {PORT})")
+    add("--no-browser", action="store_true", help="only print the page's address")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.log and arguments.live is not None:
+        raise InputError("Give either a log to replay or --live, not both.")
+    if arguments.topic and not arguments.log:
+        raise InputError("--topic chooses a topic in a bag. To follow one, use --live TOPIC.")
+    robot = options.robot_from(arguments)
+    log = load_log(arguments.log, topic=arguments.topic) if arguments.log else None
+    show(robot, log, live=arguments.live, port=arguments.port, browser=not arguments.no_browser)
+    return 0
+
+
+def show(
+    robot: Robot,
+    log: Log | None = None,
+    *,
+    live: str | None = None,
+    port: int = PORT,
+    browser: bool = True,
+) -> None:
+    """Serve the page until Ctrl-C: a replay of `log`, the topic `live`, or else sliders."""
+    from lagrange_control.report.replay import Replay
+    from lagrange_control.report.view import Controls, serving
+    from lagrange_control.report.view_controls import Follower, Player, Sliders
+
+    replay = None if log is None else Replay(robot, log)
+    with ExitStack() as stack:
+        view = stack.enter_context(serving(robot, port))
+        controls: Controls
+        if replay is not None:
+            controls = Player(view, replay)
+        elif live is not None:
+            from lagrange_control.ros.listener import listening
+
+            controls = Follower(view)
+            print(f"Following {stack.enter_context(listening(live, controls.receive))}")
+        else:
+            controls = Sliders(view)
+        with suppress(KeyboardInterrupt):  # the ordinary way to finish
+            print(f"Open {view.url} in a browser. Ctrl-C stops.", flush=True)
+            if browser and _has_screen():
+                webbrowser.open(view.url)
+            view.run(controls)
+
+
+def _has_screen() -> bool:
+    """Without one, Python would start a text browser in this terminal."""
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))

@@ -1,0 +1,130 @@
+"""A robot's shapes and meshes as nodes of a Viser scene."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.geometry import Box, Cylinder, Mesh, Sphere, Visual
+from lagrange_control.description.packages import resolve_mesh
+from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import LagrangeWarning
+from lagrange_control.progress import progress
+from lagrange_control.report.skeleton import GHOST, GREY, drawable_visuals, eight_bit
+
+if TYPE_CHECKING:
+    from viser import SceneApi
+
+MOST_MESH_BYTES = 200_000_000
+
+
+class Meshes:
+    """A robot's mesh files, each read once. Those that cannot be read are remembered, with why."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.parts: dict[str, list[Any]] = {}
+        self.problems: dict[str, str] = {}
+        shapes = [visual.shape for link in robot.links for visual in link.visuals]
+        names = dict.fromkeys(shape.filename for shape in shapes if isinstance(shape, Mesh))
+        for name in progress(names, "Reading meshes"):
+            try:
+                self.parts[name] = _read_mesh(name, robot)
+            except Exception as error:  # Each format's parser fails in its own way.
+                self.problems[name] = str(error) or type(error).__name__
+
+    def warn(self) -> None:
+        """Say once which meshes are missing from the picture."""
+        if self.problems:
+            name, problem = next(iter(self.problems.items()))
+            warnings.warn(
+                f"{len(self.problems)} of {len(self.problems) + len(self.parts)} meshes cannot be "
+                f"shown, so their links are drawn as a skeleton. The first is {name}: {problem}",
+                LagrangeWarning,
+                stacklevel=2,
+            )
+
+
+def _read_mesh(name: str, robot: Robot) -> list[Any]:
+    import trimesh
+
+    path = resolve_mesh(name, robot.path)
+    if path is None:
+        raise ValueError("not found. Source its workspace, or set ROS_PACKAGE_PATH.")
+    if path.stat().st_size > MOST_MESH_BYTES:
+        raise ValueError(f"larger than the limit of {MOST_MESH_BYTES / 1e6:g} MB.")
+    scene: Any = trimesh.load(path, force="scene")
+    # COLLADA files state their unit. As in rviz, their up axis is ignored.
+    metres = trimesh.units.unit_conversion(scene.units, "meters") if scene.units else 1.0
+    parts = [part.apply_scale(metres) for part in scene.dump() if len(getattr(part, "faces", ()))]
+    if not parts:
+        raise ValueError("it holds no triangles.")
+    return parts
+
+
+class Arm:
+    """One copy of a robot under a scene node: solid, or a see-through ghost."""
+
+    def __init__(
+        self, scene: "SceneApi", model: Model, meshes: Meshes, name: str, *, ghost: bool = False
+    ) -> None:
+        self._scene, self._model, self._meshes, self._ghost = scene, model, meshes, ghost
+        self._shown: Array | None = None
+        self.root = scene.add_frame(name, show_axes=False)
+        self.links = {}
+        visuals = drawable_visuals(model.robot, lambda mesh: mesh.filename in meshes.parts)
+        # Nodes are numbered, since a link's name may hold the / that nests them.
+        for index, (link, shapes) in enumerate(visuals.items()):
+            self.links[link] = scene.add_frame(f"{name}/{index}", show_axes=False)
+            for number, visual in enumerate(shapes):
+                self._add(f"{name}/{index}/{number}", visual)
+        self.show(model.robot.values("nearest_zero"))
+
+    def show(self, q: Array) -> None:
+        """Move every link to its pose at q."""
+        if self._shown is not None and np.array_equal(q, self._shown):
+            return
+        self._shown = q.copy()
+        for link, frame in self.links.items():
+            pose = self._model.pose(q, link)
+            frame.wxyz, frame.position = quaternion(pose[:3, :3]), pose[:3, 3]
+
+    def _add(self, name: str, visual: Visual) -> None:
+        rgba = GHOST if self._ghost else visual.rgba or GREY
+        pose = visual.origin.matrix()
+        place: dict[str, Any] = {"wxyz": quaternion(pose[:3, :3]), "position": pose[:3, 3]}
+        look: dict[str, Any] = {
+            "color": eight_bit(rgba),
+            "opacity": rgba[3] if rgba[3] < 1 else None,
+            "cast_shadow": not self._ghost,
+            "receive_shadow": False,
+        }
+        # A ghost that lies exactly on the arm would flicker through it.
+        thinner = 0.97 if self._ghost else 1.0
+        match visual.shape:
+            case Box(size):
+                self._scene.add_box(name, dimensions=np.multiply(size, thinner), **look, **place)
+            case Cylinder(radius, length):
+                self._scene.add_cylinder(name, thinner * radius, thinner * length, **look, **place)
+            case Sphere(radius):
+                self._scene.add_icosphere(name, thinner * radius, **look, **place)
+            case Mesh(filename, scale):
+                for index, original in enumerate(self._meshes.parts[filename]):
+                    part, node = original.copy().apply_scale(scale), f"{name}_{index}"
+                    if part.visual.defined and not self._ghost:  # it has colours of its own
+                        self._scene.add_mesh_trimesh(node, part, receive_shadow=False, **place)
+                        continue
+                    inset = (
+                        (1 - thinner) * 0.2 * part.scale * part.vertex_normals if self._ghost else 0
+                    )
+                    self._scene.add_mesh_simple(
+                        node, part.vertices - inset, part.faces, flat_shading=True, **look, **place
+                    )
+
+
+def quaternion(rotation: Array) -> Array:
+    """A rotation matrix as Viser takes it: w, x, y, z."""
+    wxyz: Array = np.roll(Rotation.from_matrix(rotation).as_quat(), 1)
+    return wxyz

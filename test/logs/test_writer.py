@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from lagrange_control import InputError, LogError, load_log
+from lagrange_control.logs.writer import LogWriter
+
+
+def test_every_row_is_on_disk_before_the_writer_closes(tmp_path):
+    path = tmp_path / "run.csv"
+    path.write_text("an older run")
+    with LogWriter(path, ["a", "b"], ["position", "effort"]) as writer:
+        writer.append(0.0, position=[1, 2], effort=[3, 4])
+        writer.append([0.1, 0.2], position=[[5, 6], [7, 8]])
+        log = load_log(path)
+    assert log.time.tolist() == [0.0, 0.1, 0.2]
+    assert log.position.tolist() == [[1, 2], [5, 6], [7, 8]]
+    np.testing.assert_equal(log.effort, [[3, 4], [np.nan] * 2, [np.nan] * 2])
+
+
+def test_a_recording_that_never_starts_changes_nothing(tmp_path):
+    (tmp_path / "old.csv").write_text("kept")
+    for name in ("old.csv", "new.csv"):
+        LogWriter(tmp_path / name, ["a"], ["position"]).close()
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old.csv", "kept")]
+
+
+def test_a_refused_row_leaves_the_recording_usable(tmp_path):
+    with LogWriter(tmp_path / "run.csv", ["a"], ["position"]) as writer:
+        writer.append(1.0, position=[1])
+        for time, channels in [
+            ([9.0, 0.5], {}),
+            (np.nan, {}),
+            (2.0, {"position": [1, 2]}),
+            (2.0, {"effort": [1]}),
+        ]:
+            with pytest.raises(LogError):
+                writer.append(time, **channels)
+        writer.append(2.0, position=[2])
+    assert load_log(tmp_path / "run.csv").position.tolist() == [[1], [2]]
+
+
+def test_a_bad_path_is_known_before_the_first_row(tmp_path):
+    with pytest.raises(InputError, match="Cannot write"):
+        LogWriter(tmp_path, ["a"], ["position"])
