@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import LogError
@@ -15,59 +16,67 @@ from lagrange_control.identification.parameters import Parameters
 from lagrange_control.identification.signals import Motion
 from lagrange_control.progress import progress
 
-_HOP = 0.5  # between windows, in periods of the cutoff frequency
-_CREEP = 0.007  # of a drive's top speed: slower than this, it may be stuck
-_STUCK_WEIGHT = 0.1
-_FEWEST_WINDOWS = 16
-_MOST_NUMBERS = 100_000_000  # 800 MB, or an hour of brisk motion on seven joints
+_HOP = 0.3  # between windows, in periods of the cutoff frequency
+_REST = 1.5  # s that are kept of a rest, at each end
+_FEWEST_WINDOWS = 25
+_MOST_NUMBERS = 200_000_000  # 1.6 GB, or over an hour of brisk motion on seven joints
 _CHUNK = 1000  # samples whose regressor is in memory at once
 
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """One row for each window and joint. `share` is how much of the window counted, up to 1."""
+    """One row for each window and joint."""
 
     regressor: Array  # (windows, n, len(θ))
     effort: Array  # (windows, n)
-    share: Array  # (windows, n)
+    stuck: Array  # (windows, drives): the share of the window in which the drive was at rest
+    gearing: Array  # (drives, n)
+    friction: int  # where in θ the drives' Coulomb friction starts
 
-    def typical(self, values: Array) -> Array:
-        """Each joint's RMS of `values`, one a row, with wild ones cut down to size."""
-        bound = 5 * np.percentile(np.abs(values), 95, axis=0)
-        squares = np.minimum(np.abs(values), np.where(bound > 0, bound, np.inf)) ** 2
-        rms: Array = np.sqrt(squares.sum(axis=0) / (self.share**2).sum(axis=0))
-        return rms
+    def slack(self, values: Array) -> Array:
+        """How far each row may be off: at rest, friction is anything up to its Coulomb value."""
+        coulomb = values[self.friction : self.friction + len(self.gearing)]
+        slack: Array = (self.stuck * coulomb) @ self.gearing
+        return slack
 
     @cached_property
     def size(self) -> Array:
         """Each joint's typical effort, never zero."""
-        size = self.typical(self.effort)
+        size = typical(self.effort)
         return np.maximum(size, max(1e-4 * size.max(), 1e-12))
 
 
+def typical(values: Array) -> Array:
+    """Each column's RMS, with wild values cut down to size."""
+    bound = 5 * np.percentile(np.abs(values), 95, axis=0)
+    cut = np.minimum(np.abs(values), np.where(bound > 0, bound, np.inf))
+    rms: Array = np.sqrt(np.mean(cut**2, axis=0))
+    return rms
+
+
 def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> Equations:
-    """The equations of all `motions`, without the stretches in which the arm stood still."""
+    """The equations of all `motions`, without the stretches in which the arm stood idle."""
     ratios = parameters.ratios
-    peak = np.max([np.abs(motion.velocity @ ratios.T).max(axis=0) for motion in motions], axis=0)
-    pieces, windows = [], 0
+    pieces, moving, windows = [], 0, 0
     for motion in motions:
-        weights = _weights(motion.velocity @ ratios.T, peak, ratios)
+        used = _near_motion(motion)
         hop = max(1, round(_HOP / (cutoff * (motion.time[1] - motion.time[0]))))
         length = hop * max(2, _CHUNK // hop)
-        spans = [slice(start, start + length) for start in range(0, len(weights), length - hop)]
-        pieces += [(motion, span, weights[span], hop) for span in spans if weights[span].any()]
-        windows += np.count_nonzero(weights.any(axis=1)) // hop
-    _check_size(windows, _MOST_NUMBERS // (ratios.shape[1] * len(parameters.values)), cutoff)
+        spans = [slice(start, start + length) for start in range(0, len(used), length - hop)]
+        pieces += [(motion, span, used[span], hop) for span in spans if used[span].any()]
+        moving += int(np.count_nonzero(motion.velocity.any(axis=1))) // hop
+        windows += int(used.sum()) // hop
+    most = _MOST_NUMBERS // (ratios.shape[1] * len(parameters.values))
+    _check_size(windows if moving >= _FEWEST_WINDOWS else moving, most, cutoff)
     rows = []
-    for motion, span, weight, hop in progress(pieces, "Building equations"):
-        Y = parameters.regressor(
-            motion.position[span], motion.velocity[span], motion.acceleration[span]
-        )
-        both = np.dstack([Y, motion.effort[span], np.ones_like(weight)]) * weight[..., None]
-        means = np.tensordot(_windows(len(weight), hop), both, 1)
-        rows.append(means[means[..., -1].any(axis=1)])
-    table = np.concatenate(rows)
-    return Equations(table[..., :-2], table[..., -2], table[..., -1])
+    for motion, span, used, hop in progress(pieces, "Building equations"):
+        q, v, a = motion.position[span], motion.velocity[span], motion.acceleration[span]
+        means = _windows(len(used), hop)
+        means = means[means @ used > 0.5]
+        sides = parameters.regressor(q, v, a), motion.effort[span], v @ ratios.T == 0
+        rows.append([np.tensordot(means, side, 1) for side in sides])
+    Y, effort, stuck = map(np.concatenate, zip(*rows, strict=True))
+    return Equations(Y, effort, stuck, np.abs(ratios), parameters.friction.start)
 
 
 def _check_size(windows: int, most: int, cutoff: float) -> None:
@@ -84,11 +93,11 @@ def _check_size(windows: int, most: int, cutoff: float) -> None:
         )
 
 
-def _weights(speeds: Array, peak: Array, ratios: Array) -> Array:
-    """Near rest, friction is anything up to its Coulomb value, so a joint then says little."""
-    sliding = np.clip(np.abs(speeds) / np.maximum(_CREEP * peak, 1e-12) - 0.5, 0, 1)
-    weights = np.column_stack([sliding[:, drives != 0].min(axis=1) for drives in ratios.T])
-    return np.maximum(weights, _STUCK_WEIGHT * sliding.max(axis=1, keepdims=True))
+def _near_motion(motion: Motion) -> Array:
+    """1 while the arm moves and just around that, else 0. A long rest says no more than a short."""
+    reach = round(_REST / (motion.time[1] - motion.time[0]))
+    near: Array = maximum_filter1d(motion.velocity.any(axis=1).astype(float), 2 * reach + 1)
+    return near
 
 
 def _windows(count: int, hop: int) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.identification.equations import Equations
+from lagrange_control.identification.equations import Equations, typical
 from lagrange_control.identification.prior import Prior
 from lagrange_control.identification.solver import solve, solve_positive
 from lagrange_control.progress import progress
@@ -13,6 +13,7 @@ from lagrange_control.progress import progress
 _ROUNDS = 5
 _OUTLIER = 2.5  # standard deviations, beyond which a row's pull stops growing (Huber)
 _BEST_ACCURACY = 1e-4  # of a joint's torque, so that a log without noise has finite weights
+_SLACK = 0.3  # of Coulomb friction: the standard deviation of what a joint at rest holds
 _WINDOWS_AT_ONCE = 500
 
 
@@ -34,19 +35,22 @@ def estimate(equations: Equations, prior: Prior) -> Estimate:
     joint's variance is multiplied by the number of rows over which its residual stays correlated.
     """
     size, values = equations.size, prior.center
-    weights = _outlier_weights(equations.effort, 4 * size) / (0.03 * (size + 0.1 * size.max()))
+    noise = 0.03 * (size + 0.1 * size.max())
+    sliding = 1 / (1 + 10 * equations.stuck @ equations.gearing)
+    weights = sliding * _outlier_weights(equations.effort, 4 * size) / noise
     for _ in progress(range(_ROUNDS), "Fitting"):
         table = _compress(equations, weights)
         R, target = table[:, :-1], table[:, -1]
         values = solve(R, target, prior, values)
         residual = equations.effort - equations.regressor @ values
-        noise = equations.typical(residual) + _BEST_ACCURACY * size
-        weights = _outlier_weights(residual, noise)
-        rows = np.array([_correlated_rows(column) for column in (weights**2 * residual).T])
-        weights /= noise * np.sqrt(rows)
+        noise = typical(sliding * residual) / typical(sliding) + _BEST_ACCURACY * size
+        sliding = noise / np.hypot(noise, _SLACK * equations.slack(values))
+        robust = _outlier_weights(sliding * residual, noise)
+        rows = [_correlated_rows(column) for column in (sliding * robust**2 * residual).T]
+        weights = sliding * robust / (noise * np.sqrt(rows))
     information = R.T @ R
     covariance = solve_positive(information + prior.derivatives(values)[1], np.eye(len(values)))
-    return Estimate(values, covariance, information, equations.typical(residual))
+    return Estimate(values, covariance, information, noise)
 
 
 def _compress(equations: Equations, weights: Array) -> Array:

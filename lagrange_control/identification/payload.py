@@ -1,5 +1,7 @@
 """Fitting a tool alone."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lagrange_control.arrays import Array
@@ -52,7 +54,8 @@ def fit_payload(
     if bare is None:
         first = given.inertial.stop
         rest = loaded.effort - Y[..., :first] @ given.values[:first]
-        equations = Equations(np.dstack([tool, Y[..., first:]]), rest, loaded.share)
+        columns, friction = np.dstack([tool, Y[..., first:]]), loaded.friction + 10 - first
+        equations = replace(loaded, regressor=columns, effort=rest, friction=friction)
         center = np.concatenate([guess, given.values[first:]])
         prior = Prior(center, np.array([GUESSED]), *drive_beliefs(given, loaded))
         return loaded, estimate(equations, prior)
@@ -64,7 +67,9 @@ def fit_payload(
     equations = Equations(
         np.concatenate([np.dstack([tool, Y, Y[..., losses]]), without]),
         np.concatenate([loaded.effort, bare.effort]),
-        np.concatenate([loaded.share, bare.share]),
+        np.concatenate([loaded.stuck, bare.stuck]),
+        loaded.gearing,
+        loaded.friction + 10,
     )
     prior = Prior(
         np.concatenate([guess, arm.center, np.zeros(len(losses))]),

@@ -10,13 +10,13 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
 from lagrange_control.identification import pseudo_inertia
-from lagrange_control.identification.equations import Equations
+from lagrange_control.identification.equations import Equations, typical
 from lagrange_control.identification.parameters import Parameters
 from lagrange_control.identification.pseudo_inertia import BASIS, ball, spread, thickened
 
 # A body's mass is believed to within about √(2 / firmness) of itself. On real logs, anything from
-# 1 to 16 predicted unseen motions equally well.
-STATED, GUESSED = 4.0, 0.5
+# 1 to 16 predicted unseen motions about as well.
+STATED, GUESSED = 3.0, 0.5
 # How much of a joint's torque each term is expected to explain at most.
 _EXPECTED = {"armature": 0.3, "damping": 1.0, "friction": 1.0, "offset": 0.1}
 _PINNED = 1e-9
@@ -86,7 +86,7 @@ def starting_point(given: Parameters, equations: Equations) -> tuple[Parameters,
         guess *= 0.1 * masses[masses > 0].min()
     else:  # only the torques tell how heavy the arm is
         torque = equations.regressor[..., given.inertial] @ np.tile(guess, len(masses))
-        guess *= 0.5 * equations.size.max() / max(equations.typical(torque).max(), 1e-12)
+        guess *= 0.5 * equations.size.max() / max(typical(torque).max(), 1e-12)
     for body in np.flatnonzero(masses == 0):
         solid[given.link_names[body]] = Inertial.from_parameters(guess)
     start = Parameters(robot.with_inertials(solid))
@@ -101,7 +101,7 @@ def drive_beliefs(parameters: Parameters, equations: Equations) -> tuple[Array, 
     """
     first = parameters.inertial.stop
     columns = equations.regressor[..., first:]
-    power = np.einsum("wjk,wjk->jk", columns, columns).T / (equations.share**2).sum(axis=0)
+    power = np.einsum("wjk,wjk->jk", columns, columns).T / len(columns)
     effect = np.sqrt(power @ equations.size**-2.0)
     deviation = np.zeros(len(parameters.values))
     deviation[first:] = np.divide(1, effect, out=np.zeros_like(effect), where=effect > 0)

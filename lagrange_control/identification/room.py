@@ -30,6 +30,7 @@ class Room:
     upper: Array
     speed: Array
     effort: Array
+    floor: float | None
     lowest: Array  # for each point of `heights`; −inf without a floor
 
     def overshoot(self, displacement: Array, velocity: Array) -> Array:
@@ -98,7 +99,7 @@ def room_for(
     for index in np.flatnonzero(np.minimum(pose - lower, upper - pose) < _LEAST_ROOM)[:1]:
         raise SettingError(
             f"The pose puts {names[index]} at {pose[index]:.4g}, which is not inside its range of "
-            f"{lower[index]:.4g} to {upper[index]:.4g}. Change `pose`, `ranges` or `position_share`."
+            f"{lower[index]:.4g} to {upper[index]:.4g}. Change the pose, range or share."
         )
     if clearance[best] < _LEAST_ROOM:
         raise SettingError(
@@ -113,7 +114,7 @@ def room_for(
     lowest = level_of + np.minimum(_CLEARANCE, (points[best] - level_of) / 2)
     speed = options.velocity_share * _speed_limits(robot, np.take(_SPEED, sliding))
     lower, upper = np.maximum(lower, pose - reach), np.minimum(upper, pose + reach)
-    return Room(pose, lower, upper, speed, effort, lowest)
+    return Room(pose, lower, upper, speed, effort, level if floor else None, lowest)
 
 
 def _ranges(

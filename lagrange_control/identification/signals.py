@@ -11,13 +11,14 @@ from lagrange_control.identification.recording import Recording
 
 _ORDER = 4  # run forwards and backwards, which doubles it and cancels the lag
 _SLOWEST = 1e-3  # rad/s or m/s
+_CREEP = 0.003  # of a joint's top speed: slower than this, it bends rather than slides
 
 
 @dataclass(frozen=True, eq=False)
 class Motion:
     """One filtered, evenly sampled stretch. Each array but `time` has shape (N, n).
 
-    A velocity that cannot be told from noise is exactly zero.
+    A velocity that cannot be told from noise or creep is exactly zero.
     """
 
     time: Array
@@ -69,7 +70,9 @@ def smooth(recording: Recording, cutoff: float) -> list[Motion]:
         velocity = np.gradient(position, step, axis=0)
         acceleration = np.zeros_like(position)
         acceleration[1:-1] = np.diff(position, 2, axis=0) / step**2
-        still = np.abs(velocity) < _velocity_noise(raw - position, cutoff, step)
+        speed = np.abs(velocity)
+        noise = _velocity_noise(raw - position, cutoff, step)
+        still = speed < np.maximum(noise, _CREEP * speed[keep].max(axis=0))
         velocity[still] = 0.0
         acceleration[:, still[keep].all(axis=0)] = 0.0
         channels = (time, position, velocity, acceleration, _low_pass(effort, cutoff, step))

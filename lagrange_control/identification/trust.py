@@ -12,7 +12,7 @@ from lagrange_control.identification.parameters import Parameters
 from lagrange_control.identification.result import Comparison, Payload
 from lagrange_control.identification.signals import Motion
 
-_MOST_UNCERTAIN = 0.15  # of the torque, elsewhere in the workspace
+_MOST_UNCERTAIN = 0.25  # of the torque, elsewhere in the workspace
 _MOST_UNEXPLAINED, _MOST_UNEXPLAINED_IN_A_JOINT = 0.25, 0.6
 _MOST_RESCALED = 2.5
 POOR_MOTION = "The motion was too poor to trust"

@@ -1,0 +1,117 @@
+"""Fit a robot's inertias, rotor inertia, friction and offsets to recorded runs.
+
+It writes the robot's own URDF with the new numbers, and a report beside it.
+"""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lagrange_control.cli import options
+from lagrange_control.cli.joint_values import by_name, per_joint
+from lagrange_control.errors import InputError
+from lagrange_control.files import refuse_overwriting
+
+if TYPE_CHECKING:
+    from lagrange_control.identification.result import Comparison, Identification
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_robot(parser)
+    add = parser.add_argument
+    add("logs", nargs="+", type=Path, metavar="LOG", help="CSV logs or rosbag2 recordings")
+    logs: dict[str, Any] = {"nargs": "+", "action": "extend", "type": Path, "metavar": "LOG"}
+    add("--validate", **logs, default=[], help="runs to predict, which the fit does not see")
+    add("--topic", help="a bag's JointState topic, where it has several")
+    add(
+        "--effort-scale",
+        nargs="+",
+        action="extend",
+        metavar="K",
+        help="torque for a unit of logged effort, such as N·m/A: in joint order, or JOINT=K",
+    )
+    add(
+        "--coupling",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar="JOINT[=RATIO]",
+        help="joints that one motor turns with; repeat the option for each such motor",
+    )
+    add(
+        "--payload",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="LINK",
+        help="fit only a tool, in the frame of LINK (default: the flange)",
+    )
+    add("--baseline", **logs, default=[], help="for --payload: runs without the tool")
+    add("--cutoff", metavar="HZ", help="the low-pass filter's (default: 8 to 20, by the motion)")
+    options.add_output(parser, "the new URDF; the report is an .html", default="identified.urdf")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from lagrange_control.identification.identify import files_of, identify
+    from lagrange_control.report.identification_page import write_page
+    from lagrange_control.report.identification_text import summary
+
+    robot, output = options.robot_from(arguments), arguments.output
+    if output.is_dir() or output.suffix.lower() == ".html":
+        raise InputError(f"--output names the new URDF file, which {output} cannot be.")
+    report = output.with_suffix(".html")
+    logs = [*arguments.logs, *arguments.validate, *arguments.baseline]
+    inputs = [robot.path, arguments.config, *(file for log in logs for file in files_of(log))]
+    for path in (output, report):
+        refuse_overwriting(path, inputs)
+    couplings: list[Any] = [
+        by_name(options.split_list(words), "--coupling", "1") for words in arguments.coupling
+    ]
+    result = identify(
+        robot,
+        arguments.logs,
+        validate=arguments.validate,
+        effort_scale=per_joint(arguments.effort_scale, "--effort-scale"),
+        couplings=couplings,
+        payload=arguments.payload,
+        baseline=arguments.baseline,
+        cutoff=arguments.cutoff,
+        topic=arguments.topic,
+    )
+    result.save(output)
+    write_page(result, report)
+    if arguments.json:
+        options.print_json({"output": output, "report": report, **_as_json(result)})
+    else:
+        print(f"{summary(result)}\nWrote {output} and {report}")
+    return 0
+
+
+def _as_json(result: "Identification") -> dict[str, Any]:
+    from lagrange_control.report.identification_text import driver_calls
+
+    def errors(comparison: "Comparison") -> dict[str, Any]:
+        rows = zip(result.robot.joint_names, *comparison.joint_errors, strict=True)
+        return {
+            "log": comparison.name,
+            "error_before": comparison.error_before,
+            "error_after": comparison.error_after,
+            "joints": {name: {"error_before": old, "error_after": new} for name, old, new in rows},
+        }
+
+    payload = None
+    if result.payload:
+        payload = asdict(result.payload)
+        payload |= {**payload.pop("inertial"), **driver_calls(result.payload.inertial)}
+    return {
+        "trusted": result.trusted,
+        "doubts": result.doubts,
+        "cutoff": result.cutoff,
+        "fitted": list(map(errors, result.fitted)),
+        "validation": list(map(errors, result.validation)),
+        "payload": payload,
+        "base_parameters": list(map(asdict, result.base_parameters)),
+        "parameters": list(map(asdict, result.parameters)),
+    }

@@ -1,0 +1,50 @@
+"""A picture of an exciting motion against its limits."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from lagrange_control.dynamics.model import Model
+from lagrange_control.files import PathLike, replacing
+from lagrange_control.identification.excite import Excitation
+from lagrange_control.identification.room import heights
+from lagrange_control.report.plots import literal
+
+
+def draw_excitation(excitation: Excitation, path: PathLike) -> None:
+    """One cycle: each joint's position, velocity and effort, and the arm's lowest point."""
+    motion, room, model = excitation.trajectory, excitation._room, Model(excitation.robot)
+    assert motion.velocities is not None and motion.accelerations is not None
+    count = int(np.searchsorted(motion.times, excitation.period)) + 1
+    rows = slice(0, count, max(1, count // 1000))
+    time, q = motion.times[rows], motion.positions[rows]
+    v, a = motion.velocities[rows], motion.accelerations[rows]
+    effort = model.inverse_dynamics(q, v, a) + model.friction(v)
+    columns = (
+        ("Position, rad or m", q, room.lower, room.upper),
+        ("Velocity, rad/s or m/s", v, -room.speed, room.speed),
+        ("Effort by the URDF, N·m or N", effort, -room.effort, room.effort),
+    )
+    size = len(model.joint_names)
+    figure = Figure(figsize=(10, 1.1 * size + 2.2), constrained_layout=True)
+    figure.suptitle(
+        "One cycle, with its limits dashed. Obstacles and self-collision are not checked."
+    )
+    grid = figure.add_gridspec(size + 1, 3)
+    for joint, column in np.ndindex(size, 3):
+        title, values, lower, upper = columns[column]
+        axes = figure.add_subplot(grid[joint, column])
+        axes.plot(time, values[:, joint], linewidth=1.1)
+        for limit in filter(np.isfinite, (lower[joint], upper[joint])):
+            axes.axhline(limit, color="C3", linestyle="--", linewidth=0.8)
+        axes.set_title(title if joint == 0 else "", fontsize=10)
+        axes.set_ylabel(literal(model.joint_names[joint], 18) if column == 0 else "", fontsize=8)
+        axes.margins(x=0)
+    axes = figure.add_subplot(grid[size, :])
+    axes.plot(time, heights(model, q).min(axis=1), linewidth=1.1)
+    if room.floor is not None:
+        axes.axhline(room.floor, color="C3", linestyle="--", linewidth=0.8)
+    axes.set_title("Height of the lowest link origin or centre of mass, m", fontsize=10)
+    axes.set_xlabel("time in s")
+    axes.margins(x=0)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=90)
