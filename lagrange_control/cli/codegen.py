@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     matrices = [program.evaluate("mass_matrix", q) for q in sample_positions(robot, 8)]
     if singular := singular_joints(np.array(matrices), robot.joint_names):
         program.forward = False
-        message = f"Forward dynamics is left out. {singular_message(singular)}"
+        message = f"Forward dynamics is left out. {singular_message(singular, robot)}"
         warnings.warn(message, LagrangeWarning, stacklevel=1)
     folder = arguments.output.expanduser()
     files = {folder / name: lines for name, lines in LANGUAGES[arguments.language](program).items()}

@@ -12,7 +12,8 @@ from lagrange_control.arrays import Array
 from lagrange_control.codegen.base_parameters import parameter_table
 from lagrange_control.codegen.functions import FUNCTIONS, Routine, require_unrollable
 from lagrange_control.codegen.skeleton import skeleton
-from lagrange_control.description.mechanism import mechanism
+from lagrange_control.description.mechanism import dependence, mechanism
+from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
 from lagrange_control.symbolic.names import comment_text, identifier
@@ -95,9 +96,9 @@ class Program:
         for index, joint in enumerate(robot.coordinates, first):
             units = "m, N" if joint.kind == "prismatic" else "rad, N m"
             lines.append(f"  {index:2}  {_quoted(joint.name)} ({units})")
-        if robot.locked:
-            locked = ", ".join(f"{_quoted(name)} at {value:g}" for name, value in robot.locked)
-            lines += _wrapped(f"Locked: {locked}.")
+        for joint in robot.joints:
+            if joint.movable and joint.name not in robot.joint_names:
+                lines.append(f"      {_quoted(joint.name)} {_held(robot, joint)}")
         links = ", ".join(f"{k} {_quoted(body.joint.child)}" for k, body in enumerate(bodies))
         lines += ["", *_wrapped(f"Bodies, each with all that is fixed or locked to it: {links}.")]
         lines += _wrapped(
@@ -120,6 +121,15 @@ def operation_table(routines: Iterable[Routine]) -> list[str]:
     rows = [("Operations", "multiply", "add", "divide", "sin, cos")]
     lines = [*rows, *((each.function.name, *each.counts.values()) for each in routines)]
     return [f"{name:18}" + "".join(f"{count:>10}" for count in counts) for name, *counts in lines]
+
+
+def _held(robot: Robot, joint: Joint) -> str:
+    """What becomes of a joint that is no coordinate."""
+    follows = dependence(robot, joint)
+    if follows.coordinate is None:
+        return f"is locked at {follows.offset:g}"
+    leader = _quoted(robot.joint_names[follows.coordinate])
+    return f"is at {follows.multiplier:g} times {leader}, plus {follows.offset:g}"
 
 
 def _quoted(name: str) -> str:

@@ -141,7 +141,7 @@ class Model:
     def require_invertible(self) -> None:
         """Raise SingularError, with the joints and the ways out, unless M has an inverse."""
         if self.singular_joints:
-            raise SingularError(singular_message(self.singular_joints))
+            raise SingularError(singular_message(self.singular_joints, self.robot))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, or another process, builds its own backend."""

@@ -41,7 +41,7 @@ def _probe(setting: str) -> Compiler:
     try:
         words = shlex.split(setting)
     except ValueError as error:
-        raise UnavailableError(f"CC is {setting!r}, which is no command: {error}.") from None
+        raise UnavailableError(f"Mend CC, which is {setting!r}: {error}. {WAY_OUT}") from None
     chosen = any(word.startswith(("-march", "-mcpu")) for word in words)
     try:
         return _describe((*words, *_FLAGS, *(() if chosen else ("-march=native",))))

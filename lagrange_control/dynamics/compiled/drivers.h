@@ -72,6 +72,9 @@ static int run_batch(const function *f, const rows *states, ptrdiff_t count, dou
             rows block = states[k];
             block.data += first * block.row;
             gather(block, count - first, n, x + k * n);
+            if (first + 3 * LANES <= count) /* these rows arrive from memory while we compute */
+                for (int lane = 2 * LANES; lane < 3 * LANES; lane++)
+                    __builtin_prefetch(block.data + lane * block.row);
         }
         for (ptrdiff_t i = 0; i < inputs; i++)
             not_finite |= (lane_bits)(x[i] - x[i]) << 1; /* x - x is zero, or else NaN */

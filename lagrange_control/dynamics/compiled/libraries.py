@@ -3,6 +3,7 @@
 import ctypes
 import importlib.util
 import sysconfig
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -29,12 +30,17 @@ def libraries(
     The routines read the inertias from a table, so one build serves every payload.
     """
     extension = _extension(compiler)
-    source = cache(partial(_source, skeleton))  # traced only if something must be built
+    source, tracing = cache(partial(_source, skeleton)), threading.Lock()
+
+    def build(flags: tuple[str, ...], library: Path) -> None:
+        with tracing:  # once for both libraries, and only if one must be built
+            text = source()
+        compiler.build(text, library, flags)
 
     def routines(*flags: str) -> ctypes.CDLL:
         return cached(
             repr((_own_code(), compiler, skeleton, flags)),
-            lambda library: compiler.build(source(), library, flags),
+            partial(build, flags),
             lambda library: ctypes.CDLL(str(library)),
         )
 

@@ -1,0 +1,91 @@
+"""Starts in new processes: together, on a damaged cache, and without a compiler."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import lagrange_control as lc
+from lagrange_control.dynamics.compiled.cache import cache_folder, cached
+
+START = """
+import lagrange_control as lc
+print(lc.Model(lc.load_robot("pendulum"), backend="compiled").gravity([1.0])[0])
+"""
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_concurrent_starts_build_once_and_damaged_entries_are_built_again(tmp_path):
+    compiler, log = tmp_path / "counting-cc", tmp_path / "log"
+    compiler.write_text(f'#!/bin/sh\necho "$*" >> "{log}"\nexec cc "$@"\n')
+    compiler.chmod(0o700)
+    environment = os.environ | {"CC": str(compiler), "LAGRANGE_CACHE_DIR": str(tmp_path / "a b")}
+    expected = lc.Model(lc.load_robot("pendulum")).gravity([1.0])[0]
+
+    def builds_in(count):
+        log.write_text("")
+        command = [sys.executable, "-W", "error::UserWarning", "-c", START]
+        starts = [
+            subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(count)
+        ]
+        for start in starts:
+            assert float(start.communicate(timeout=120)[0]) == pytest.approx(expected, rel=1e-14)
+        return log.read_text().count("-shared")
+
+    assert builds_in(3) == 3  # the extension, and the routines for one state and for many
+    assert builds_in(1) == 0
+    cut, flipped, emptied = (tmp_path / "a b").glob("*.so")
+    cut.write_bytes(cut.read_bytes()[:5000])
+    flipped.write_bytes(flipped.read_bytes()[:-1] + b"\xff")
+    emptied.write_bytes(b"")
+    assert builds_in(2) == 3
+    assert builds_in(1) == 0
+
+
+def store(recipe, content):
+    return cached(recipe, lambda path: path.write_bytes(content), lambda path: path.read_bytes())
+
+
+def test_an_interrupted_build_leaves_no_entry_and_no_lock_held(tmp_path, monkeypatch):
+    def interrupted(path):
+        path.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path))
+    with pytest.raises(KeyboardInterrupt):
+        cached("recipe", interrupted, str)
+    assert store("recipe", b"whole") == store("recipe", b"not built") == b"whole"
+    assert store("another recipe", b"other") == b"other"
+
+
+def test_a_cache_that_others_can_write_to_or_that_cannot_be_made_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path))
+    store("recipe", b"planted")
+    tmp_path.chmod(0o777)
+    with pytest.warns(lc.LagrangeWarning, match="other users can write"):
+        assert store("recipe", b"fresh") == b"fresh"
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    with pytest.warns(lc.LagrangeWarning, match="LAGRANGE_CACHE_DIR"):
+        assert store("recipe", b"fresh") == b"fresh"
+
+
+def test_the_cache_is_the_users_own(tmp_path, monkeypatch):
+    monkeypatch.delenv("LAGRANGE_CACHE_DIR", raising=False)
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cache_folder() == tmp_path / ".cache" / "lagrange_control"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "elsewhere"))
+    assert cache_folder() == tmp_path / "elsewhere" / "lagrange_control"
+
+
+@pytest.mark.parametrize("command", ["no-such-compiler", "false", "cc -ffast-math", "'cc"])
+def test_without_a_sound_compiler_the_message_names_the_other_backend(
+    command, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("CC", command)
+    with pytest.raises(lc.UnavailableError, match="backend 'pinocchio'"):
+        lc.Model(lc.load_robot("pendulum"), backend="compiled")
