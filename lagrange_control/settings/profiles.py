@@ -1,35 +1,100 @@
-"""Driver profiles: defaults for the settings that differ from one driver to the next."""
+"""Driver profiles: defaults for the settings that differ from one driver to the next.
+
+docs/drivers.md gives the source of each figure. A profile covers a family of arms, so its rotor
+inertia lies below the lightest figure known: too little softens a joint, but too much makes it
+unstable. None sets `min_stiffness`, which assumes ever more inertia as the gains are lowered.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-from lagrange_control.settings.schema import SomeGroup
+from lagrange_control.errors import SettingError
+from lagrange_control.settings.schema import PerJoint, SomeGroup
 
-_HARDWARE = {"saturation_time": 1.0, "forward_controller": "effort_controller"}
+_COMMANDS = "/commands"
+_DRIVER = {"state_topic": "joint_states", "saturation_time": 1.0}
+_ROS2_CONTROL = {
+    **_DRIVER,
+    "forward_controller": "effort_controller",
+    "command_topic": "effort_controller/commands",
+    "command_type": "Float64MultiArray",
+}
 
 PROFILES: dict[str, dict[str, Any]] = {
     "simulation": {},
-    "ros2_control": {**_HARDWARE},
+    "ros2_control": {**_ROS2_CONTROL},
     "ur": {
-        **_HARDWARE,
-        "command_topic": "forward_effort_controller/commands",
+        **_ROS2_CONTROL,
         "forward_controller": "forward_effort_controller",
+        "command_topic": "forward_effort_controller/commands",
         "program_topic": "io_and_status_controller/robot_program_running",
         "arm_adds_gravity": True,
-        "arm_adds_friction": 0.8,
+        "arm_adds_friction": 0.8,  # 0.7 to 0.9, by joint and kind of friction
+        "default_armature": 0.03,  # 0.1 in a model of the UR5e, and the UR3e is smaller
     },
+    "franka": {
+        **_ROS2_CONTROL,
+        "state_topic": "franka/joint_states",  # joint_states is a 30 Hz copy
+        "arm_adds_gravity": True,
+        "arm_adds_friction": 1.0,
+        "torque_rate_limit": 900.0,  # the arm's is 1000, and our rate is only measured
+        "max_default_frequency": 20.0,  # faster gains outrun that limit after a blow, and swing
+        "default_armature": 0.07,  # wrists: 0.074 on the FR3, 0.21 on the Panda
+    },
+    "openarm": {
+        **_ROS2_CONTROL,
+        "default_armature": 0.004,  # 0.008 and up in the maker's model
+    },
+    "dynamixel": {**_ROS2_CONTROL},
+    "gazebo": {**_ROS2_CONTROL},
+    "mujoco": {**_ROS2_CONTROL},
+    "isaac": {**_DRIVER, "command_topic": "joint_command", "command_type": "JointState"},
 }
+
+# Per-joint settings that commands depend on, and for which no default can be right.
+REQUIRED: dict[str, tuple[str, ...]] = {"dynamixel": ("command_scale",)}
+
+# Measured effort is a current here, and no torque until `effort_scale` is given.
+EFFORT_NEEDS_SCALE: frozenset[str] = frozenset({"ur", "dynamixel"})
 
 
 def under_profile(values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` over the defaults of the profile that they name."""
-    return {**PROFILES.get(str(values.get("profile")), {}), **_given(values)}
+    defaults, given = PROFILES.get(str(values.get("profile")), {}), _given(values)
+    implied = _same_controller(given) if "forward_controller" in defaults else {}
+    return {**defaults, **implied, **given}
 
 
 def group_under_profile(group: type[SomeGroup], values: Mapping[str, Any]) -> SomeGroup:
     """One group's settings from `values`, which must all be its own, over their profile."""
-    return group().updated({**group.pick(under_profile(values)), **_given(values)})
+    profile, schema = str(values.get("profile")), group.schema()
+    unset = {name: PerJoint(name) for name in REQUIRED.get(profile, ()) if name in schema}
+    settings = group().updated(unset)
+    settings = settings.updated({**group.pick(under_profile(values)), **_given(values)})
+    for name in unset:
+        if not getattr(settings, name).values:
+            raise SettingError(
+                f"The profile {profile} needs {name}, which depends on the motor. "
+                f"{schema[name].meaning} Give one number, or a list in joint order: values by "
+                "joint name only make exceptions to it. See docs/drivers.md."
+            )
+    return settings
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
+    """Without None and empty lists, which ask for the default."""
+    return {
+        key: value
+        for key, value in values.items()
+        if value is not None and not (isinstance(value, list | tuple) and not value)
+    }
+
+
+def _same_controller(given: Mapping[str, Any]) -> dict[str, str]:
+    """A forward controller's name or topic gives the other: the joint order must be its own."""
+    controller, topic = given.get("forward_controller"), str(given.get("command_topic"))
+    if controller:
+        return {"command_topic": f"{controller}{_COMMANDS}"}
+    if topic.endswith(_COMMANDS):
+        return {"forward_controller": topic.removesuffix(_COMMANDS)}
+    return {}
