@@ -1,46 +1,109 @@
-"""External torque, estimated without a sensor."""
+"""External torque, estimated without a sensor (De Luca and Mattone, 2003)."""
+
+import math
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.control.arm import tool_link
+from lagrange_control.control.laws import scales
+from lagrange_control.control.laws.delay_line import DelayLine
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.tuning import Tuning
 
+_LONGEST_GAP = 5  # cycles: across more, the torque that acted is a guess
+_SHORTEST_LEVER = 0.03  # m: a force with less leverage than this would be mostly noise
+_MOMENT_ARM = np.repeat([1.0, 0.01], 3)  # where joints cannot tell them apart, force over moment
+_CYCLES_TO_TRIP = 2
+
 
 class MomentumObserver:
-    """r = K (M v − ∫(τ + Cᵀv − g − friction + r) dt), for which ṙ = K (τ_external − r)."""
+    """With momentum p = M v, τ_external = ṗ − (τ + Cᵀv − g − friction).
+
+    `torque` is that through two low-passes of bandwidth K, which needs neither an acceleration nor
+    M⁻¹. It reaches half of a step after 1.7/K. Whatever the model lacks counts as external.
+    """
 
     def __init__(self, tuning: Tuning) -> None:
+        settings = tuning.settings
         self._tuning = tuning
-        self._tool = tool_link(tuning.model.robot, tuning.settings)
-        self._expected: Array | None = None
-        self._drive = np.zeros(len(tuning.names))
-        self.torque = np.zeros(len(tuning.names))
+        self._tool = tool_link(tuning.model.robot, settings)
+        self._bandwidth = settings.observer_bandwidth or 5 * float(tuning.omega.min())
+        self._under_way = DelayLine((scales.delay(tuning) + settings.velocity_filter) * tuning.rate)
+        self._radian = tuning.envelope.radian  # makes a prismatic joint's force a torque
+        self._is_watching = settings.collision_reaction != "none"
+        limit = settings.collision_torque.resolve(tuning.names, scales.strength(tuning) / 10)
+        self._torque_limit = np.where(limit > 0, limit, np.inf)
+        self._stiction = scales.coulomb_friction(tuning)
+        self._is_dry = bool(self._stiction.any())
+        self._ridge = _SHORTEST_LEVER**2 * np.eye(3)
+        self.reset()
 
     def reset(self) -> None:
         """Forget the past, after a time in which the applied torque was unknown."""
-        self._expected, self.torque = None, np.zeros_like(self.torque)
+        self.torque = self._halfway = np.zeros(len(self._tuning.names))
+        self._before: tuple[float, Array, Array] | None = None
+        self._under_way.clear()
+        self._alarms = 0
 
     def inherit(self, previous: "MomentumObserver") -> None:
         """Carry on from an observer with other settings."""
-        self.torque = previous.torque
+        self.torque, self._halfway = previous.torque, previous._halfway
+        self._alarms = previous._alarms
 
     def update(self, cycle: Cycle, applied: Array) -> str | None:
         """Take in a state and the torque that answers it. Describe the collision, if any."""
-        dynamics, gain, q, v = self._tuning.dynamics, 2 * self._tuning.omega, cycle.q, cycle.v
-        momentum = dynamics.mass_matrix(q) @ v
-        if self._expected is None:
-            self._expected = momentum - self.torque / gain
-        else:
-            self._expected = self._expected + cycle.dt * self._drive
-        self.torque = gain * (momentum - self._expected)
-        known = v @ dynamics.coriolis_matrix(q, v) - dynamics.gravity(q) - self._tuning.friction(v)
-        self._drive = applied + known + self.torque
-        return None
+        tuning, dynamics, q, v = self._tuning, self._tuning.dynamics, cycle.q, cycle.v
+        momentum = dynamics.mass_matrix(q).dot(v)
+        half = (
+            v.dot(dynamics.coriolis_matrix(q, v)) - dynamics.gravity(q) - tuning.friction(v)
+        ) / 2
+        before, self._before = (
+            self._before,
+            (cycle.t, momentum, self._under_way.push(applied) + half),
+        )
+        if before is None or not 0 < (dt := cycle.t - before[0]) * tuning.rate <= _LONGEST_GAP:
+            return None
+        external = (momentum - before[1]) / dt - before[2] - half  # by the trapezoidal rule
+        share = -math.expm1(-self._bandwidth * dt)
+        self._halfway = self._halfway + share * (external - self._halfway)
+        self.torque = self.torque + share * (self._halfway - self.torque)
+        if not self._is_watching:
+            return None
+        collision = self._collision(q)
+        self._alarms = 0 if collision is None else self._alarms + 1
+        return collision if self._alarms >= _CYCLES_TO_TRIP else None
 
     def wrench(self, q: Array) -> Array:
-        """The force and moment at the tool, in the root link's axes, that explain `torque`."""
-        jacobian = self._tuning.dynamics.jacobian(q, self._tool)
-        wrench: Array = np.linalg.lstsq(jacobian.T, self.torque, rcond=1e-3)[0]
+        """The force and moment at the tool, in the root link's axes, that explain `torque`.
+
+        It lacks what the joints cannot feel: near a singularity, the force along the arm.
+        """
+        jacobian = self._tuning.dynamics.jacobian(q, self._tool) * self._radian
+        directions, levers, joints = np.linalg.svd(jacobian, full_matrices=False)
+        felt = levers > _SHORTEST_LEVER
+        parts = joints[felt].dot(self._radian * self.torque) / levers[felt]
+        weighted = directions[:, felt].T * _MOMENT_ARM
+        wrench: Array = _MOMENT_ARM * np.linalg.solve(weighted.dot(weighted.T), parts).dot(weighted)
         return wrench
+
+    def _collision(self, q: Array) -> str | None:
+        torque = self.torque
+        if self._is_dry:  # friction at rest is anything up to this, and no model knows what
+            torque = torque - scales.clamp(torque, self._stiction)
+        if not within(torque, self._torque_limit):
+            joint = int(np.argmax(abs(torque) / self._torque_limit))
+            return (
+                f"A collision: {self._tuning.names[joint]} felt {abs(torque[joint]):.3g}, and "
+                f"collision_torque is {self._torque_limit[joint]:.3g}."
+            )
+        limit = self._tuning.settings.collision_force
+        if not limit:
+            return None
+        levers = self._tuning.dynamics.jacobian(q, self._tool)[:3] * self._radian
+        force = dposv(levers.dot(levers.T) + self._ridge, levers.dot(self._radian * torque))[1]
+        size = math.hypot(*force.tolist())
+        if size <= limit:
+            return None
+        return f"A collision: {self._tool} felt {size:.3g} N, and collision_force is {limit:g}."

@@ -38,4 +38,6 @@ class ComputedTorque(Law):
         self.integral[:] = 0.0
 
     def inherit(self, previous: "ComputedTorque") -> None:
-        self.integral = previous.integral * (self.tuning.ki > 0)
+        # After a new payload, the integral may hold the weight that the model now carries too.
+        if self.tuning.model is previous.tuning.model:
+            self.integral = previous.integral * (self.tuning.ki > 0)

@@ -1,11 +1,13 @@
 """What a control law is given, and what it must give back."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.tuning import Tuning
-from lagrange_control.errors import InputError
+from lagrange_control.errors import InputError, SettingError, unknown
 
 
 class Cycle(NamedTuple):
@@ -31,9 +33,13 @@ class Law(ABC):
 
     follows_trajectories: ClassVar[bool] = True  # if not, the reference follows the arm
     is_stiff: ClassVar[bool] = True  # if so, a large tracking error is a fault
+    defaults: ClassVar[Mapping[str, float]] = {}  # the numbers that `law_parameters` may set
+    has_target = False  # true from `aim` until `reset`: the law then ignores the reference
 
     def __init__(self, tuning: Tuning) -> None:
         self.tuning = tuning
+        given = tuning.settings.law_parameters if self.defaults else ()
+        self.parameters = _parameters(self.defaults, given)
 
     @abstractmethod
     def torque(self, cycle: Cycle) -> Array:
@@ -55,3 +61,20 @@ class Law(ABC):
     def estimates(self) -> dict[str, float]:
         """What the law has learnt, by name."""
         return {}
+
+
+def _parameters(defaults: Mapping[str, float], given: Sequence[str]) -> dict[str, float]:
+    parameters = dict(defaults)
+    for word in given:
+        name, _, text = word.partition("=")
+        name = name.removesuffix(":").strip()
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise SettingError(f"law_parameters: {word!r} must have the form name=number.")
+        if name not in defaults:
+            raise SettingError(f"law_parameters: {unknown('parameter', name, defaults)}")
+        parameters[name] = value
+    return parameters

@@ -1,0 +1,75 @@
+"""Adaptive tracking (Slotine and Li, 1987): passivity, with parameters that it learns."""
+
+import math
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.laws import scales
+from lagrange_control.control.laws.delay_line import DelayLine
+from lagrange_control.control.laws.friction_estimate import FrictionEstimate
+from lagrange_control.control.laws.inertia_estimate import InertiaEstimate
+from lagrange_control.control.laws.law import Cycle
+from lagrange_control.control.laws.passivity import Passivity
+from lagrange_control.control.tuning import Tuning
+
+_ROOT_8 = math.sqrt(8)
+
+
+class Adaptive(Passivity):
+    """τ = passivity's τ + Y (θ̂ − θ_model), with dθ̂/dt = Γ Yᵀ s and Y θ = M a_r + C v_r + g.
+
+    The closed loop is M ṡ + (C + D + K) s = Y θ̃, with θ̃ = θ − θ̂. So V = ½ sᵀM s + ½ θ̃ᵀΓ⁻¹θ̃ has
+    V̇ = −sᵀ(K + D)s, and the error vanishes. It assumes that all of the model's error lies in
+    constant parameters that it estimates. θ̂ reaches θ only on a motion that reveals θ.
+    """
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        # Learning is a spring on ∫s. This is its ω², which the lag limits as it does any spring's.
+        omega = float(tuning.omega.min())
+        speed = tuning.settings.adaptation_gain * omega * min(0.1 / scales.lag(tuning), 2 * omega)
+        self.inertia = InertiaEstimate(tuning, speed)
+        self.friction = FrictionEstimate(tuning, speed) if tuning.settings.adapt_friction else None
+        self._is_learning = speed > 0
+        self._rest = np.zeros(len(tuning.names))
+        self._regressor = self.inertia.columns(tuning.dynamics.regressor(*[self._rest] * 3))
+        self._under_way = DelayLine(scales.delay(tuning) * tuning.rate)
+        self._acting: Array | None = None
+        self._s = self._s_before = self._rest
+
+    def torque(self, cycle: Cycle) -> Array:
+        q, regressor = cycle.q, self.tuning.dynamics.regressor
+        self._s = s = self.sliding(cycle)
+        needed, feedback = self.terms(cycle, s)
+        # C(v) v_r = c(v + s/2) − c(s/2), where c(x) = C(x) x: two ordinary regressors give it.
+        a_r = cycle.a_d + self.slope * cycle.e_dot
+        half = regressor(q, (2 * cycle.v + s) / _ROOT_8, a_r / 2)
+        self._regressor = self.inertia.columns(2 * half - regressor(q, s / 2, self._rest))
+        tau = needed + feedback + self.inertia.torque(self._regressor)
+        return tau if self.friction is None else tau + self.friction.torque(cycle.v_d)
+
+    def learn(self, cycle: Cycle, saturated: bool) -> None:
+        # s is paired with the Y whose torque caused it. The newest Y holds the same noise as s,
+        # and their product would raise the inertia until the loop rang.
+        acted, self._acting = self._acting, self._under_way.push(self._regressor)
+        impulse = (self._s + self._s_before) * (cycle.dt / 2)
+        self._s_before = self._s
+        if saturated or acted is None or not self._is_learning:
+            return
+        self.inertia.learn(acted, impulse, cycle.q)
+        if self.friction is not None:
+            self.friction.learn(impulse)
+
+    def reset(self, cycle: Cycle) -> None:
+        """The estimates stay: the arm still carries what it carried."""
+        self._under_way.clear()
+        self._acting = None
+
+    def inherit(self, previous: "Adaptive") -> None:
+        self.inertia.inherit(previous.inertia)
+        if self.friction is not None and previous.friction is not None:
+            self.friction.inherit(previous.friction)
+
+    def estimates(self) -> dict[str, float]:
+        return self.inertia.named() | (self.friction.named() if self.friction else {})

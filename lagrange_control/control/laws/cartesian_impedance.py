@@ -1,0 +1,142 @@
+"""Cartesian impedance: a spring and a damper between the tool and its target."""
+
+import numpy as np
+from scipy.linalg.lapack import dposv, dsyev
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.arm import tool_link
+from lagrange_control.control.laws import scales
+from lagrange_control.control.laws.approach import Approach, limited, pose_error
+from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.laws.posture import Posture
+from lagrange_control.control.laws.spring import Spring
+from lagrange_control.control.tuning import Tuning
+from lagrange_control.errors import SettingError
+
+_STIFFNESS = (500.0, 30.0)  # N/m and N·m/rad: a firm hand moves it by a few centimetres
+_LEVER = np.repeat([1.0, 0.25], 3)  # m: makes rotations comparable with translations
+_SINGULAR = 0.1  # of the usual mobility in the tool's heaviest direction
+_H = 1e-6  # s, for the derivative of J v
+
+
+class CartesianImpedance(Law):
+    """τ = C v + g + Jᵀ(K x̃ + D dx̃/dt + Λ(ẍ_d − J̇v)) + N τ_posture, plus friction.
+
+    Λ = (J M⁻¹ Jᵀ)⁻¹ is the tool's inertia, and N = 1 − JᵀΛ J M⁻¹ keeps the posture's torque from
+    moving the tool (Khatib, 1987). With an exact model Λ d²x̃/dt² + D dx̃/dt + K x̃ = −F_external.
+    Λ is bounded, so a direction that a singularity takes from the tool passes smoothly to the
+    posture's damping. The target is the reference's pose, or the pose given to `aim`.
+    """
+
+    is_stiff = False
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        settings = tuning.settings
+        self._tool = tool_link(tuning.model.robot, settings)
+        zeta = np.full(6, settings.damping_ratio.resolve(tuning.names).mean())
+        stiffness = _six(settings.cartesian_stiffness or _STIFFNESS)
+        damping = _six(settings.cartesian_damping or (np.nan, np.nan))
+        self._spring = Spring(tuning, stiffness, damping, zeta)
+        self._max_error = _six(settings.cartesian_max_error)
+        self._leash = np.where(stiffness > 0, self._max_error, np.inf)
+        self._rate = float(tuning.omega.min()) / 2
+        self._extra_inertia = np.diag(tuning.extra_inertia)
+        self._posture = Posture(tuning)
+
+        poses, inertias = scales.sampled_inertias(tuning)
+        J = tuning.model.jacobian(poses, self._tool)
+        rank = np.linalg.matrix_rank(J, tol=1e-3).max()
+        if not rank:
+            raise SettingError(f"No joint moves {self._tool}. Set another tool_link.")
+        mobilities = J @ np.linalg.solve(inertias, J.transpose(0, 2, 1))
+        heaviest = np.linalg.eigvalsh(_LEVER[:, None] * mobilities * _LEVER)[:, -rank]
+        self._least_mobility = _SINGULAR * float(np.median(heaviest))
+        if settings.cartesian_stiffness:
+            self._spring.warn_if_softened(mobilities, "cartesian_stiffness")
+
+        self._rest = self._q_d = self._v_d = np.zeros(len(tuning.names))
+        self._approach: Approach | None = None
+        self._error, self._axes = np.zeros(6), np.eye(6)
+
+    def torque(self, cycle: Cycle) -> Array:
+        tuning, dynamics, q, v = self.tuning, self.tuning.dynamics, cycle.q, cycle.v
+        if self._approach is None:
+            self._q_d, self._v_d, a_d = cycle.q_d, cycle.v_d, cycle.a_d
+            target = dynamics.pose(cycle.q_d, self._tool)
+            _, target_twist, target_acceleration = self._motion(cycle.q_d, cycle.v_d, a_d)
+        else:
+            self._v_d = a_d = self._rest
+            target, target_twist = self._approach.pose, self._approach.twist
+            target_acceleration = np.zeros(6)
+        pull = self._posture.acceleration(self._q_d - q, self._v_d - v)
+        J, twist, acceleration = self._motion(q, v, a_d + pull)
+
+        response = dposv(dynamics.mass_matrix(q) + self._extra_inertia, J.T)[1]  # M⁻¹Jᵀ
+        mobility = J.dot(response)
+        values, modes, _ = dsyev(_LEVER[:, None] * mobility * _LEVER)
+        modes = _LEVER[:, None] * modes
+        inertia = (modes / np.maximum(values, self._least_mobility)).dot(modes.T)  # Λ
+
+        error = pose_error(target, dynamics.pose(q, self._tool))
+        wrench = self._wrench(target, mobility, error, target_twist - twist)
+        wrench += inertia.dot(target_acceleration - acceleration)
+        # Friction is that of the intended motion: a measured velocity would feed back on itself.
+        intended = self._v_d + self._posture.velocity
+        intended = intended + response.dot(inertia.dot(target_twist - J.dot(intended)))
+        tau = dynamics.inverse_dynamics(q, v, a_d + pull) + tuning.extra_inertia * pull
+        tau += wrench.dot(J) + tuning.friction(intended)
+        return tau
+
+    def _motion(self, q: Array, v: Array, a: Array) -> tuple[Array, Array, Array]:
+        """J, and the tool's twist J v and acceleration J a + J̇v."""
+        jacobian = self.tuning.dynamics.jacobian
+        J = jacobian(q, self._tool)
+        twist = J.dot(v)
+        return J, twist, J.dot(a) + (jacobian(q + _H * v, self._tool).dot(v) - twist) / _H
+
+    def _wrench(self, target: Array, mobility: Array, error: Array, error_rate: Array) -> Array:
+        """The spring's and damper's, in the root link's axes."""
+        settings, axes = self.tuning.settings, self._axes
+        if settings.cartesian_axes == "tool":
+            axes[:3, :3] = axes[3:, 3:] = target[:3, :3]
+            mobility = axes.T.dot(mobility).dot(axes)
+            error, error_rate = error.dot(axes), error_rate.dot(axes)
+        self._error = error
+        wrench = self._spring.force(mobility, scales.clamp(error, self._max_error), error_rate)
+        return limited(axes.dot(wrench), settings.cartesian_max_force)
+
+    def learn(self, cycle: Cycle, saturated: bool) -> None:
+        self._posture.advance(self._q_d, cycle.dt)
+        if self._approach is not None:
+            rate = self._rate
+            wanted = self._approach.wanted(rate, self.tuning.settings.cartesian_max_speed)
+            # The spring's end waits for a tool that is held back, or a freed tool would rush.
+            least = np.minimum(rate * (-self._leash - self._error), 0.0)
+            most = np.maximum(rate * (self._leash - self._error), 0.0)
+            wanted = np.minimum(np.maximum(wanted.dot(self._axes), least), most)
+            self._approach.advance(self._axes.dot(wanted), rate, cycle.dt)
+
+    def aim(self, pose: Array) -> None:
+        if self._approach is None:
+            twist = self.tuning.dynamics.jacobian(self._q_d, self._tool).dot(self._v_d)
+            self._approach = Approach(self.tuning.dynamics.pose(self._q_d, self._tool), twist, pose)
+        self._approach.target, self.has_target = pose, True
+
+    def reset(self, cycle: Cycle) -> None:
+        self._q_d, self._v_d = cycle.q_d, cycle.v_d
+        self._approach, self.has_target = None, False
+        self._posture.reset()
+
+    def inherit(self, previous: "CartesianImpedance") -> None:
+        self._q_d, self._v_d = previous._q_d, previous._v_d
+        self._approach, self.has_target = previous._approach, previous.has_target
+        self._posture.inherit(previous._posture)
+
+    def estimates(self) -> dict[str, float]:
+        return {"stiffness_share": self._spring.share}
+
+
+def _six(values: tuple[float, ...]) -> Array:
+    """One number for each axis, from six or from one for each three."""
+    return np.repeat(values, 6 // len(values))

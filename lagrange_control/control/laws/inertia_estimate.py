@@ -1,0 +1,164 @@
+"""The inertia of the payload or of all links, as the adaptive law learns it.
+
+A body is held as its moments J = ∫ [p; 1] [p; 1]ᵀ dm. Some real body has those exactly when J is
+positive semidefinite (Wensing, Kim and Slotine, 2018). The estimate is X = J / (u uᵀ), in units u
+that make Γ the identity. Cutting off X's negative eigenvalues is then the projection that moves
+it no farther from any real body, so the Lyapunov function cannot grow by it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dposv, dpotrf, dsyev
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.arm import tool_link
+from lagrange_control.control.laws import scales
+from lagrange_control.control.tuning import Tuning
+from lagrange_control.description.inertial import Inertial
+from lagrange_control.description.mechanism import GROUND
+from lagrange_control.errors import SettingError
+
+_REACH = 0.5  # m: how far from its frame the added mass may lie, as a root mean square on each axis
+_LONGEST_UNIT = 0.3  # m: for a direction that the dynamics hardly show
+_TYPICAL_SPEED, _TYPICAL_ACCELERATION = 1.0, 3.0  # rad/s and rad/s², of the motion that Γ suits
+_ROWS, _COLUMNS = np.tril_indices(3)  # xx, xy, yy, xz, yz, zz
+
+
+class _Part(NamedTuple):
+    name: str
+    body: int
+    pose: Array  # of its frame, in the body's
+    moments: Array  # in the model
+
+
+class InertiaEstimate:
+    """Starts at the model's values. `speed` is the largest ω² that learning adds to the loop."""
+
+    def __init__(self, tuning: Tuning, speed: float) -> None:
+        self._tuning, self._parts = tuning, _parts(tuning)
+        bodies = tuning.model.mechanism.bodies
+        mass = sum(body.inertial.mass for body in bodies) or 1.0
+        first = self._parts[0].body
+        self._span = slice(10 * first, 10 * (first + len(self._parts)))
+        # From each part's J, flattened, to its body's ten parameters.
+        self._basis = np.array([_TO_PARAMETERS @ np.kron(x.pose, x.pose) for x in self._parts])
+        self._extra_inertia = np.diag(tuning.extra_inertia)
+        units, self._usual_load = self._units(mass)
+        self._step = speed / self._usual_load
+        self._unit = units[:, :, None] * units[:, None, :]
+        self._basis = self._basis * self._unit.reshape(-1, 1, 16)
+
+        self._model = np.array([part.moments for part in self._parts]) / self._unit
+        added = (tuning.settings.max_adapted_mass or 2 * mass) * np.array([*[_REACH**2] * 3, 1])
+        self._most = self._model.diagonal(axis1=1, axis2=2) + added / units**2
+        self._take(self._model.copy())
+
+    def columns(self, regressor: Array) -> Array:
+        """The columns of Y that belong to the estimated bodies."""
+        return regressor[:, self._span]
+
+    def torque(self, columns: Array) -> Array:
+        """Y (θ̂ − θ_model)."""
+        torque: Array = columns.dot(self._difference)
+        return torque
+
+    def learn(self, columns: Array, impulse: Array, q: Array) -> None:
+        """Take in s dt. A motion wilder than Γ was made for is learnt from more slowly."""
+        size = len(q)
+        scaled = columns.reshape(size, -1, 10).transpose(1, 0, 2) @ self._basis
+        flat = scaled.transpose(1, 0, 2).reshape(size, -1)
+        inertia = self._tuning.dynamics.mass_matrix(q) + self._extra_inertia
+        load = dposv(inertia, flat.dot(flat.T))[1].trace()  # of M⁻¹ Y Γ Yᵀ
+        step = self._step / max(load / self._usual_load, 1.0)
+        self._take(self._x + (step * impulse).dot(flat).reshape(-1, 4, 4))
+
+    def inherit(self, previous: "InertiaEstimate") -> None:
+        """Keep what was learnt, unless a new payload was declared: that one is believed."""
+        ours, theirs = self._tuning, previous._tuning
+        if ours.model is theirs.model and ours.settings.adapt == theirs.settings.adapt:
+            self._take(previous.moments / self._unit)
+
+    @property
+    def moments(self) -> Array:
+        """J for each part."""
+        return self._x * self._unit
+
+    def distance(self, moments: Array) -> float:
+        """½ θ̃ᵀΓ⁻¹θ̃, if the true parts have these moments."""
+        return float(np.sum((moments / self._unit - self._x) ** 2)) / (2 * self._step)
+
+    def named(self) -> dict[str, float]:
+        """Each part's mass, and its centre of mass in its own frame."""
+        values = {}
+        for part, (*first, mass) in zip(self._parts, self.moments[:, 3].tolist(), strict=True):
+            values[f"{part.name}/mass"] = mass
+            for axis, moment in zip("xyz", first, strict=True):
+                values[f"{part.name}/center_{axis}"] = moment / mass if mass > 1e-9 else 0.0
+        return values
+
+    def _take(self, x: Array) -> None:
+        """Make `x` possible and bounded, and use it from now on."""
+        for part in x:
+            if dpotrf(part)[1]:
+                values, vectors, _ = dsyev(part)
+                part[:] = (vectors * np.maximum(values, 0.0)).dot(vectors.T)
+        sizes = x.diagonal(axis1=1, axis2=2)
+        if np.count_nonzero(sizes > self._most):
+            shrink = np.sqrt(self._most / np.maximum(sizes, self._most))
+            x *= shrink[:, :, None] * shrink[:, None, :]
+        self._x = x
+        self._difference = (self._basis @ (x - self._model).reshape(-1, 16, 1)).ravel()
+
+    def _units(self, mass: float) -> tuple[Array, float]:
+        """Units in which each mass and first moment stirs the arm alike, and the largest load."""
+        tuning = self._tuning
+        poses, inertias = scales.sampled_inertias(tuning)
+        v, a = np.random.default_rng(0).uniform(-1, 1, (2, *poses.shape)) * tuning.envelope.radian
+        Y = tuning.model.regressor(poses, _TYPICAL_SPEED * v, _TYPICAL_ACCELERATION * a)
+        Y = np.linalg.solve(np.linalg.cholesky(inertias), Y[:, :, self._span])
+        by_moment = Y.reshape(*poses.shape, -1, 1, 10) @ self._basis
+        loads = (by_moment**2).sum(axis=1).reshape(len(poses), -1, 4, 4)
+        usual = loads.mean(axis=0)[:, 3]
+        of_mass = usual[:, 3:] + _TYPICAL_ACCELERATION**2 / mass
+        squares = np.ones_like(usual)
+        squares[:, :3] = 1 / (2 * usual[:, :3] / of_mass + 1 / _LONGEST_UNIT**2)
+        squares /= np.sqrt(of_mass)
+        largest = np.einsum("npij,pi,pj->n", loads, squares, squares).max()
+        return np.sqrt(squares), max(float(largest), 1e-9)
+
+
+def moments_of(parameters: Array) -> Array:
+    """J from a body's ten parameters."""
+    return (np.linalg.pinv(_TO_PARAMETERS) @ parameters).reshape(4, 4)
+
+
+def _parameters_of(moments: Array) -> Array:
+    J = (moments + moments.T) / 2
+    inertia = np.trace(J[:3, :3]) * np.eye(3) - J[:3, :3]
+    return np.concatenate([[J[3, 3]], J[3, :3], inertia[_ROWS, _COLUMNS]])
+
+
+_TO_PARAMETERS = np.array([_parameters_of(unit) for unit in np.eye(16).reshape(16, 4, 4)]).T
+
+
+def _parts(tuning: Tuning) -> list[_Part]:
+    settings, mechanism = tuning.settings, tuning.model.mechanism
+    if settings.adapt == "links":
+        return [
+            _Part(body.joint.child, index, np.eye(4), moments_of(body.inertial.parameters()))
+            for index, body in enumerate(mechanism.bodies)
+        ]
+    tool = tool_link(tuning.model.robot, settings)
+    body, pose = mechanism.frames[tool]
+    if body == GROUND:
+        raise SettingError(f"No joint moves {tool}, so it shows no payload. Set another tool_link.")
+    return [_Part("payload", body, pose, moments_of(_declared_payload(tuning).parameters()))]
+
+
+def _declared_payload(tuning: Tuning) -> Inertial:
+    settings = tuning.settings
+    inertia = np.array(settings.payload_inertia)[[[0, 1, 2], [1, 3, 4], [2, 4, 5]]]
+    if not settings.payload_mass:
+        return Inertial()
+    return Inertial.from_arrays(settings.payload_mass, settings.payload_center, inertia)

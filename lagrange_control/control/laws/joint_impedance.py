@@ -1,0 +1,52 @@
+"""Joint impedance: a spring and a damper between each joint and its reference."""
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.laws import scales
+from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.laws.spring import Spring
+from lagrange_control.control.tuning import Tuning
+
+_MAX_ERROR = 0.5  # rad
+
+
+class JointImpedance(Law):
+    """τ = M a_d + C(q, v) v_d + g + friction(v_d) + K e + D ė, with K in N·m/rad.
+
+    With an exact model the closed loop is M ë + (C + D) ė + K e = −τ_external, which is passive:
+    a steady torque deflects a joint by τ/K. The arm keeps its own inertia, so it needs no sensor.
+    """
+
+    is_stiff = False
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        settings, names, envelope = tuning.settings, tuning.names, tuning.envelope
+        default = np.minimum(
+            scales.strength(tuning) / envelope.radian, 4 * tuning.kp * envelope.lightest_inertia
+        )
+        default = np.maximum(default, settings.min_stiffness.resolve(names))
+        self._spring = Spring(
+            tuning,
+            settings.joint_stiffness.resolve(names, default),
+            settings.joint_damping.resolve(names, np.nan),
+            settings.damping_ratio.resolve(names),
+        )
+        if settings.joint_stiffness:
+            mobilities = np.linalg.inv(scales.sampled_inertias(tuning)[1])
+            self._spring.warn_if_softened(mobilities, "joint_stiffness")
+        self._max_error = settings.joint_max_error.resolve(names, _MAX_ERROR * envelope.radian)
+        self._extra_inertia, self._identity = np.diag(tuning.extra_inertia), np.eye(len(names))
+
+    def torque(self, cycle: Cycle) -> Array:
+        dynamics, q, v = self.tuning.dynamics, cycle.q, cycle.v
+        tau = dynamics.inverse_dynamics(q, v, cycle.a_d) + self.tuning.friction(cycle.v_d)
+        tau += dynamics.coriolis_matrix(q, v).dot(cycle.e_dot)  # C v + C ė = C v_d
+        mobility = dposv(dynamics.mass_matrix(q) + self._extra_inertia, self._identity)[1]
+        error = scales.clamp(cycle.e, self._max_error)
+        return tau + self._spring.force(mobility, error, cycle.e_dot)
+
+    def estimates(self) -> dict[str, float]:
+        return {"stiffness_share": self._spring.share}

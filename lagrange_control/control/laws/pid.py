@@ -1,0 +1,64 @@
+"""PID on each joint: the baseline that uses no model while it runs."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.laws import scales
+from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.tuning import Tuning
+
+_SAG = 0.1  # rad: the most that a joint's whole gravity load should bend its spring
+
+
+class Pid(Law):
+    """τ = P e + D ė + I ∫e, with constant gains, and an integral that starts at g(q).
+
+    The closed loop is M ë + D ė + P e + I ∫e = M a_d + C v + g + friction: the whole dynamics are
+    a disturbance. It is stable near a pose where P outweighs ∂g/∂q and I is small.
+    """
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self.p, self.i, self.d = _tuned_gains(tuning)
+        self.integral = np.zeros(len(tuning.names))  # as a torque
+        self._has_new_payload = False
+
+    def torque(self, cycle: Cycle) -> Array:
+        if self._has_new_payload:
+            self.reset(cycle)
+        return self.p * cycle.e + self.d * cycle.e_dot + self.integral
+
+    def learn(self, cycle: Cycle, saturated: bool) -> None:
+        step = self.i * cycle.e * cycle.dt
+        if saturated:
+            step *= step * self.integral < 0
+        self.integral = self.integral + step
+
+    def reset(self, cycle: Cycle) -> None:
+        self.integral, self._has_new_payload = self.tuning.dynamics.gravity(cycle.q), False
+
+    def inherit(self, previous: "Pid") -> None:
+        self.integral = previous.integral
+        self._has_new_payload = (
+            previous._has_new_payload or self.tuning.model is not previous.tuning.model
+        )
+
+
+def _tuned_gains(tuning: Tuning) -> tuple[Array, Array, Array]:
+    """P, I and D that give each joint ω and ζ at its heaviest, as far as its lightest allows."""
+    settings, names = tuning.settings, tuning.names
+    poses, inertias = scales.sampled_inertias(tuning)
+    heaviest = inertias.diagonal(axis1=1, axis2=2).max(axis=0)
+    # Only the lightest mode at the worst pose comes near this limit, so it may ring a little.
+    most = 1.4 * scales.fastest_damping(tuning) * scales.safe_inertia(inertias)
+    d = settings.pid_d.resolve(names, np.minimum(tuning.kd * heaviest, most))
+
+    damping = d + scales.viscous_friction(tuning).diagonal()
+    against_gravity = abs(tuning.model.gravity(poses)).max(axis=0) / (_SAG * tuning.envelope.radian)
+    p = np.maximum(damping * tuning.kp / tuning.kd, against_gravity)
+    p = np.maximum(p, settings.min_stiffness.resolve(names))
+    p = settings.pid_p.resolve(names, np.minimum(p, damping * 0.35 / scales.lag(tuning)))
+
+    # Routh's criterion asks for I/P < D/M, of which the lag and the coupling take a part.
+    i = p * np.minimum(tuning.ki / tuning.kp, 0.25 * damping / heaviest)
+    return p, settings.pid_i.resolve(names, i), d

@@ -1,0 +1,57 @@
+"""The joint positions that a Cartesian law keeps, as far as the tool's pose leaves room."""
+
+import math
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.laws import scales
+from lagrange_control.control.tuning import Tuning
+from lagrange_control.errors import SettingError
+
+_SPEED = 0.5  # rad/s, towards a new posture
+_MAX_ERROR = 0.5  # rad
+
+
+class Posture:
+    """A critically damped pull to the reference, shifted smoothly to `nullspace_posture`."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        settings, envelope = tuning.settings, tuning.envelope
+        self._wanted = settings.nullspace_posture.resolve(tuning.names, np.nan)
+        outside = (self._wanted < envelope.lower) | (self._wanted > envelope.upper)
+        if outside.any():
+            name = tuning.names[int(outside.argmax())]
+            raise SettingError(f"nullspace_posture is outside the limits of {name}.")
+        self._is_given = ~np.isnan(self._wanted)
+        self._moves = bool(self._is_given.any())
+        omega = float(tuning.omega.min())
+        given = settings.nullspace_frequency
+        frequency = omega / 4 if given is None else min(given, omega)
+        self._kp, self._kd = frequency**2, 2 * max(frequency, omega / 4)
+        self._rate = omega / 10
+        self._speed, self._max_error = _SPEED * envelope.radian, _MAX_ERROR * envelope.radian
+        self.shift = self.velocity = np.zeros(len(tuning.names))
+
+    def acceleration(self, e: Array, e_dot: Array) -> Array:
+        """The pull, for the errors against the reference."""
+        error = scales.clamp(e + self.shift, self._max_error)
+        return self._kp * error + self._kd * (e_dot + self.velocity)
+
+    def advance(self, q_d: Array, dt: float) -> None:
+        """Move the shift on, with all joints arriving together."""
+        if not self._moves:
+            return
+        wanted = self._rate * (np.where(self._is_given, self._wanted - q_d, 0.0) - self.shift)
+        wanted /= max(1.0, *(abs(wanted) / self._speed).tolist())
+        self.velocity = self.velocity + (wanted - self.velocity) * -math.expm1(-4 * self._rate * dt)
+        self.shift = self.shift + self.velocity * dt
+
+    def reset(self) -> None:
+        """Start again from the reference."""
+        self.shift = self.velocity = np.zeros_like(self.shift)
+
+    def inherit(self, previous: "Posture") -> None:
+        """Carry on from a posture with other settings."""
+        self.shift, self.velocity = previous.shift, previous.velocity
+        self._moves = self._moves or previous._moves

@@ -1,0 +1,71 @@
+"""The sizes that the laws' defaults are derived from, so that they suit any arm at any rate."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.tuning import Tuning
+from lagrange_control.dynamics.sampling import sample_positions
+
+_POSES = 64
+_BRISK = 10.0  # rad/s²
+# ẍ = −k ẋ(t − lag) rings from k × lag = 0.37 on, and diverges from 1.57.
+_DAMPING_TIMES_LAG = 0.45
+
+
+def delay(tuning: Tuning) -> float:
+    """From a state until its command acts, in seconds."""
+    given = tuning.settings.loop_delay
+    return 1 / tuning.rate if given is None else given
+
+
+def lag(tuning: Tuning) -> float:
+    """The mean age of the state behind the torque that acts, counting at least one cycle late."""
+    return max(delay(tuning), 1 / tuning.rate) + 0.5 / tuning.rate + tuning.settings.velocity_filter
+
+
+def fastest_damping(tuning: Tuning) -> float:
+    """The most damping for each unit of inertia that the lag leaves calm, in 1/s."""
+    return _DAMPING_TIMES_LAG / lag(tuning)
+
+
+def sampled_inertias(tuning: Tuning) -> tuple[Array, Array]:
+    """Poses across the workspace, and M there with the inertia that `min_stiffness` implies."""
+    poses = sample_positions(tuning.model.robot, _POSES)
+    return poses, tuning.model.mass_matrix(poses) + np.diag(tuning.extra_inertia)
+
+
+def safe_inertia(inertias: Array) -> Array:
+    """A diagonal that is at most each of these M in every direction, for joint-by-joint gains."""
+    mobilities = np.linalg.inv(inertias)
+    diagonal: Array = 1 / mobilities.diagonal(axis1=1, axis2=2).max(axis=0)
+    root = np.sqrt(diagonal)
+    return diagonal / float(np.linalg.eigvalsh(root[:, None] * mobilities * root).max())
+
+
+def strength(tuning: Tuning) -> Array:
+    """Each joint's effort limit or, where it has none, twice what a brisk motion takes."""
+    effort = tuning.envelope.effort
+    if np.isfinite(effort).all():
+        return effort
+    poses, inertias = sampled_inertias(tuning)
+    needed = abs(tuning.model.gravity(poses)) + _BRISK * abs(inertias).sum(axis=2)
+    return np.where(np.isfinite(effort), effort, 2 * needed.max(axis=0))
+
+
+def viscous_friction(tuning: Tuning) -> Array:
+    """The damping matrix D, less what the arm makes up for itself."""
+    drives = tuning.model.mechanism.drives
+    return (1 - tuning.settings.arm_adds_friction) * drives.matrix(drives.damping)
+
+
+def coulomb_friction(tuning: Tuning) -> Array:
+    """The Coulomb friction that each joint meets when it moves alone, less the arm's share."""
+    drives = tuning.model.mechanism.drives
+    level: Array = (1 - tuning.settings.arm_adds_friction) * drives.friction @ abs(drives.ratios)
+    return level
+
+
+def clamp(values: Array, bounds: Array) -> Array:
+    """`values` within ±bounds. Several times faster than np.clip on short arrays."""
+    clamped: Array = np.minimum(np.maximum(values, -bounds), bounds)
+    return clamped
