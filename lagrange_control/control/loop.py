@@ -162,7 +162,12 @@ class Loop:
         dt = min(t - self.cycle.t, 3 * period) if self.cycle else period
         if not self.law.follows_trajectories:
             return Cycle(t, dt, q, v, q, v, self._zero, self._zero, self._zero)
-        self.anchor(t)
+        if self._reset or not self.law.has_target:
+            self.anchor(t)
+        elif self.follower.goal is None:  # the arm leaves the reference for the target pose
+            self._anchor = True
+        else:  # a trajectory replaces the target pose
+            self._reset = self._fade = True
         reference = self.follower.sample(t)
         q_d, v_d = reference[0], reference[1]
         return Cycle(t, dt, q, v, q_d, v_d, reference[2], q_d - q, v_d - v)

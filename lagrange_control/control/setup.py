@@ -26,12 +26,13 @@ class Setup:
             envelope = previous.tuning.envelope
         else:
             envelope = Envelope(model.with_robot(robot))
+            envelope.model.require_invertible()
         compensated = compensated_robot(model.robot, settings)
         similar = (previous and previous.output.arm_model) or model
 
         self.settings = settings
         self.tuning = tuning = Tuning(envelope, settings, rate)
-        self.law = find_law(settings.law)(tuning)
+        self.law = find_law(settings.law, may_import=previous is None)(tuning)
         self.standby, self.hold = Standby(tuning), Hold(tuning)
         self.guards, self.barrier = Guards(tuning), Barrier(tuning)
         self.output = Output(tuning, compensated and similar.with_robot(compensated))
