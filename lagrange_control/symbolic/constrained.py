@@ -13,7 +13,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.errors import InputError, RunError, unknown
 from lagrange_control.symbolic import tidy
 from lagrange_control.symbolic.constraints import Constraints
-from lagrange_control.symbolic.equations import Equations, product
+from lagrange_control.symbolic.equations import Equations
 from lagrange_control.symbolic.given import refuse_namesakes
 from lagrange_control.symbolic.manifold import Manifold, dependent_rows
 from lagrange_control.symbolic.numeric import NumericSystem, Parameters, parameter_symbols
@@ -71,13 +71,13 @@ class ConstrainedEquations(Equations):
     @cached_property
     def multiplier_values(self) -> sympy.Matrix:
         """λ in terms of the state and the inputs, in the same form as `accelerations`."""
-        return self._rows(self._solution, len(self.q), len(self.q) + len(self.constraints))
+        return self._solution.rows(len(self.q), len(self.q) + len(self.constraints))
 
     @cached_property
     def constraint_forces(self) -> sympy.Matrix:
         """Aᵀλ in terms of the state and the inputs, in the same form as `accelerations`."""
         if self.solved:
-            return product(self.A.T, self.multiplier_values)
+            return tidy.product(self.A.T, self.multiplier_values)
         return sympy.MatMul(self.A.T, self.multiplier_values)
 
     def reduced(self, independent: Any) -> Reduced:

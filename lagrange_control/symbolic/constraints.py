@@ -26,10 +26,7 @@ class Constraints:
 
     def extended(self, holonomic: Any, nonholonomic: Any) -> "Constraints":
         """These constraints and some more, checked."""
-        on_q, on_v = (
-            plain_symbols(expressions(given, name), name, self.q, self.v, self.t)
-            for given, name in ((holonomic, "holonomic"), (nonholonomic, "nonholonomic"))
-        )
+        on_q, on_v = self._read(holonomic, "holonomic"), self._read(nonholonomic, "nonholonomic")
         for f in on_q:
             if f.has(*self.v):
                 raise InputError(f"{f} = 0 holds a velocity, so give it as nonholonomic.")
@@ -90,6 +87,12 @@ class Constraints:
         """The time derivative, but for the part that the accelerations cause."""
         moving = zip((*self.q, self.t), (*self.v, 1), strict=True)
         return sympy.Add(*(derivative(expression, x) * rate for x, rate in moving))
+
+    def _read(self, given: Any, name: str) -> list[sympy.Expr]:
+        """A symbol called t is the time, whatever its assumptions."""
+        read = expressions(given, name)
+        times = {x: self.t for f in read for x in f.free_symbols if x.name == self.t.name}
+        return plain_symbols([f.xreplace(times) for f in read], name, self.q, self.v, self.t)
 
 
 def _column(entries: list[sympy.Expr]) -> sympy.Matrix:

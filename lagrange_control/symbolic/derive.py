@@ -54,9 +54,7 @@ class RobotEquations(Equations):
         q, v, a, tau = (sympy.symbols(f"{x}1:{size + 1}") for x in ("q", "qd", "qdd", "tau"))
         quantities = Quantities(robot, waves, (q, v, a, tau), symbolic=symbolic, rounding=rounding)
         self.robot = robot
-        self._gravity = quantities.vector(
-            robot.gravity, robot.root, "g", "g{}", "gravity along {}, m/s^2"
-        )
+        self._gravity = quantities.vector(robot.gravity, "", "g", "g{}", "gravity along {}, m/s^2")
         self._segments = segments(robot, quantities)
         self._tree = Tree(self._segments, size, quantities)
         self._write = Expressions(waves, quantities.symbols, fractions=symbolic)

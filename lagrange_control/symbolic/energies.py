@@ -11,11 +11,11 @@ from sympy.core.function import AppliedUndef
 from lagrange_control.errors import InputError
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.constraints import Constraints
-from lagrange_control.symbolic.equations import Equations, product
+from lagrange_control.symbolic.equations import Equations
 from lagrange_control.symbolic.given import expressions, plain_symbols, refuse_namesakes
 from lagrange_control.symbolic.numeric import Parameters, parameter_values
 from lagrange_control.symbolic.size import MOST_JOINTS
-from lagrange_control.symbolic.tidy import derivative, jacobian, tidy
+from lagrange_control.symbolic.tidy import derivative, jacobian, product, tidy
 
 
 def derive_from_energies(

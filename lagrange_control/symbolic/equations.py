@@ -10,12 +10,12 @@ from typing import Any
 import sympy
 from numpy.typing import ArrayLike
 
-from lagrange_control.errors import SingularError
 from lagrange_control.files import PathLike
 from lagrange_control.symbolic import linearization, motion, tidy
 from lagrange_control.symbolic.constraints import Constraints
 from lagrange_control.symbolic.formats import output
 from lagrange_control.symbolic.numeric import NumericSystem, Parameters
+from lagrange_control.symbolic.solution import Solution, has_readable_inverse
 
 
 class Equations(ABC):
@@ -106,14 +106,14 @@ class Equations(ABC):
     @cached_property
     def euler_lagrange(self) -> tuple[sympy.Eq, ...]:
         """d/dt ∂L/∂v − ∂L/∂q + friction = forces: one equation for each coordinate."""
-        left = product(self.M, self.a) + self.bias
+        left = tidy.product(self.M, self.a) + self.bias
         right = self.forces + self.constraints.forces
         return tuple(sympy.Eq(x, y, evaluate=False) for x, y in zip(left, right, strict=True))
 
     @cached_property
     def solved(self) -> bool:
         """Whether `accelerations` and `f` are written out. Past three joints they rarely are."""
-        return tidy.has_readable_inverse(self.constraints.bordered(self.M))
+        return has_readable_inverse(self.constraints.bordered(self.M))
 
     @cached_property
     def accelerations(self) -> sympy.Matrix:
@@ -121,7 +121,7 @@ class Equations(ABC):
 
         Unless `solved`, the inverse is left standing: put in numbers, then call `doit()`.
         """
-        return self._rows(self._solution, 0, len(self.q))
+        return self._solution.rows(0, len(self.q))
 
     @property
     def x(self) -> sympy.Matrix:
@@ -246,36 +246,7 @@ class Equations(ABC):
         return True
 
     @cached_property
-    def _net_forces(self) -> sympy.Matrix:
-        return (self.forces - self.bias).col_join(self.constraints.curvature)
-
-    @cached_property
-    def _inverse(self) -> tuple[sympy.Matrix, sympy.Expr]:
-        adjugate, determinant = self._adjugate()
-        if determinant == 0:
-            raise SingularError(
-                f"The accelerations of {self.name} have no solution: some motion has no inertia. "
-                "Give every moving part a mass, or lock its joint."
-            )
-        return adjugate, determinant
-
-    @cached_property
-    def _solution(self) -> sympy.Matrix:
+    def _solution(self) -> Solution:
         """The accelerations above the constraints' multipliers."""
-        if not self.solved:
-            return sympy.MatMul(sympy.Inverse(self.constraints.bordered(self.M)), self._net_forces)
-        adjugate, determinant = self._inverse
-        return sympy.ImmutableMatrix([x / determinant for x in product(adjugate, self._net_forces)])
-
-    def _rows(self, column: sympy.Matrix, start: int, stop: int) -> sympy.Matrix:
-        if self.solved:
-            return column[start:stop, :]
-        if stop - start == column.rows:
-            return column
-        return sympy.MatMul(sympy.ImmutableMatrix(sympy.eye(column.rows)[start:stop, :]), column)
-
-
-def product(matrix: sympy.Matrix, column: sympy.Matrix) -> sympy.Matrix:
-    """matrix × column. SymPy's own product examines every entry, which is slow for long ones."""
-    rows = [zip(row, column, strict=True) for row in matrix.tolist()]
-    return sympy.ImmutableMatrix([sympy.Add(*(x * y for x, y in row if x != 0)) for row in rows])
+        right = (self.forces - self.bias).col_join(self.constraints.curvature)
+        return Solution(self.constraints.bordered(self.M), right, self._adjugate)

@@ -4,7 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cmp_to_key, lru_cache
+from typing import Any
 
 import sympy
 
@@ -12,6 +13,7 @@ from lagrange_control.symbolic.series import NOISE, ONE, WAVE_MASK, Series, powe
 from lagrange_control.symbolic.waves import Factor, Wave, Waves
 
 _LARGEST_DENOMINATOR = 64  # of a coefficient that is written as a fraction
+_LONGEST_SHARED = 130  # terms; longer brackets rarely recur, and remembering them costs memory
 _Powers = frozenset[tuple[int, int]]
 _Terms = dict[tuple[Wave, int], int]  # (the factors still to write, the powers' key): coefficient
 
@@ -24,7 +26,7 @@ class Expressions:
         self._waves = waves
         self._symbols = symbols
         self._fractions = fractions
-        self._brackets: dict[frozenset[object], sympy.Expr] = {}
+        self._brackets: dict[object, sympy.Expr] = {}
         self._factors: dict[Factor, sympy.Expr] = {}
 
     def __call__(self, series: Series) -> sympy.Expr:
@@ -35,7 +37,9 @@ class Expressions:
 
     def _nested(self, terms: _Terms) -> sympy.Expr:
         """Σ factor × (the rest), for the factors of the first group of angles."""
-        identity = frozenset((key, (x + NOISE) // (2 * NOISE)) for key, x in terms.items())
+        identity = None
+        if len(terms) <= _LONGEST_SHARED:
+            identity = frozenset((*key, x / ONE) for key, x in terms.items())
         if (known := self._brackets.get(identity)) is not None:
             return known
         group = min((wave[0].group for wave, _ in terms if wave), default=None)
@@ -53,14 +57,16 @@ class Expressions:
             for factor, rest in under.items():
                 for multiplier, inner in self._with_squares(factor, rest, plain):
                     parts.append(self._times(multiplier, inner))
-            result = sympy.Add(*parts, self._nested(plain))
-        self._brackets[identity] = result
+            result = _joined(sympy.Add, [*parts, self._nested(plain)])
+        if identity is not None:
+            self._brackets[identity] = result
         return result
 
     def _times(self, multiplier: sympy.Expr, terms: _Terms) -> sympy.Expr:
-        if all(x < 0 for x in terms.values()):
-            return sympy.Mul(-1, multiplier, self._nested({k: -x for k, x in terms.items()}))
-        return sympy.Mul(multiplier, self._nested(terms))
+        if len(terms) > 1 and all(x < 0 for x in terms.values()):
+            bracket = self._nested({key: -x for key, x in terms.items()})
+            return _joined(sympy.Mul, [sympy.S.NegativeOne, multiplier, bracket])
+        return _joined(sympy.Mul, [multiplier, self._nested(terms)])
 
     def _with_squares(
         self, factor: Factor, rest: _Terms, plain: _Terms
@@ -101,11 +107,21 @@ class Expressions:
             scale *= -1 if all(x < 0 for _, x in inside) else 1
             bracket = self._polynomial([(p - common, x * ONE // scale) for p, x in inside])
             parts.append(self._term(common, scale, bracket))
-        return sympy.Add(*parts, *(self._term(powers, x) for powers, x in terms))
+        return _joined(sympy.Add, [*parts, *(self._term(powers, x) for powers, x in terms)])
 
     def _term(self, powers: _Powers, coefficient: int, *more: sympy.Expr) -> sympy.Expr:
         factors = (self._symbols[i] ** k for i, k in powers)
-        return sympy.Mul(number(coefficient, self._fractions), *factors, *more)
+        return _joined(sympy.Mul, [number(coefficient, self._fractions), *factors, *more])
+
+
+def _joined(operation: Any, parts: list[sympy.Expr]) -> sympy.Expr:
+    """operation(*parts), for parts that cannot combine: sorted as SymPy would, but not examined."""
+    flat = [x for part in parts for x in operation.make_args(part) if x is not operation.identity]
+    numbers = [x for x in flat if x.is_Number]
+    if len(numbers) > 1:
+        return operation(*flat)
+    others = sorted((x for x in flat if not x.is_Number), key=cmp_to_key(sympy.Basic.compare))
+    return operation(*numbers, *others, evaluate=False)
 
 
 @lru_cache(maxsize=4096)

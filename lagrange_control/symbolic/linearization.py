@@ -18,7 +18,7 @@ from lagrange_control.symbolic.evaluation import python_function
 from lagrange_control.symbolic.given import expressions
 from lagrange_control.symbolic.manifold import Manifold
 from lagrange_control.symbolic.numeric import NumericSystem, Parameters, parameter_values
-from lagrange_control.symbolic.tidy import adjugate, is_short, jacobian, tidy
+from lagrange_control.symbolic.tidy import adjugate, is_short, jacobian, product, tidy
 
 if TYPE_CHECKING:
     from lagrange_control.symbolic.equations import Equations
@@ -34,20 +34,14 @@ def in_numbers(
     equations, n, inputs = system.equations, system.size, len(system.equations.tau)
     q, v = Manifold(system).checked(*system.state(position, velocity))
     system.require_invertible(q, v)
-    residual, unknowns = _residual(equations)
     # Coulomb friction is held at its value, as it has no slope on either side of its jump.
-    jumps = list(sympy.Tuple(*equations.friction, *equations.forces).atoms(sympy.sign))
-    held = [sympy.Dummy() for _ in jumps]
-    signs = system.function(jumps, equations.tau)
-    if jumps:
-        swapped = (equations.friction - equations.forces).xreplace(
-            dict(zip(jumps, held, strict=True))
-        )
-        change = swapped - equations.friction + equations.forces
-        residual = [*(x + y for x, y in zip(residual, change, strict=False)), *residual[n:]]
+    jumps = sympy.Tuple(*equations.friction, *equations.forces).atoms(sympy.sign)
+    held = {jump: sympy.Dummy() for jump in jumps}
+    signs = system.function(list(held), equations.tau)
+    residual, unknowns = _residual(equations, held)
     variables = [*equations.x, *equations.tau, *unknowns]
     function = python_function(
-        residual, [*variables, *held, equations.t, *system.values], precise=True
+        residual, [*variables, *held.values(), equations.t, *system.values], precise=True
     )
 
     def slopes(u: Array, z: Array, columns: range) -> tuple[Array, Array]:
@@ -70,7 +64,7 @@ def in_symbols(
 ) -> tuple[sympy.Matrix, sympy.Matrix]:
     """A and B as SymPy matrices. Only the parameters given here become numbers."""
     n, inputs = len(equations.q), len(equations.tau)
-    residual, unknowns = _residual(equations)
+    residual, unknowns = _residual(equations, {})
     if not is_short(sympy.Tuple(*residual), 3000):
         raise InputError("These equations are too long to linearise in symbols. Use numbers.")
     state = {
@@ -105,9 +99,15 @@ def in_symbols(
     return both[:, : 2 * n], both[:, 2 * n :]
 
 
-def _residual(equations: "Equations") -> tuple[list[sympy.Expr], list[sympy.Symbol]]:
+def _residual(
+    equations: "Equations", held: dict[sympy.Expr, sympy.Symbol]
+) -> tuple[list[sympy.Expr], list[sympy.Symbol]]:
+    """r and z, with the parts `held` of the friction and the forces replaced."""
     constraints = equations.constraints
-    rows = [equation.lhs - equation.rhs for equation in equations.euler_lagrange]
+    lossless = product(equations.M, equations.a) + equations.bias - equations.friction
+    rows = list(
+        lossless + (equations.friction - equations.forces).xreplace(held) - constraints.forces
+    )
     if len(constraints):
         rows += list(constraints.A * equations.a + constraints.curvature)
     return rows, [*equations.a, *constraints.multipliers]

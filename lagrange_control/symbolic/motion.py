@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.integrate import LSODA
 
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.errors import InputError, RunError
@@ -48,6 +47,8 @@ def simulate(
     rate: float,
 ) -> Motion:
     """Integrate with LSODA, which copes with stiff friction, and project away the drift."""
+    from scipy.integrate import LSODA  # slow to import, and deriving does not need it
+
     equations, n = system.equations, system.size
     times, inputs = _times(duration, rate), _checked_input(tau, len(equations.tau))
     manifold, constrained = Manifold(system), bool(len(equations.constraints))

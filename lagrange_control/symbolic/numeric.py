@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import sympy
@@ -109,7 +109,7 @@ class NumericSystem:
         values = self._dynamics(t, q, v, tau)
         matrix = values[: rows * rows].reshape(rows, rows)
         try:
-            solution = np.linalg.solve(matrix, values[rows * rows : -n])
+            solution = cast(Array, np.linalg.solve(matrix, values[rows * rows : -n]))
         except np.linalg.LinAlgError:
             raise _singular(t, q) from None
         return solution[:n], solution[n:], values[-n:], -matrix[:n, n:] @ solution[n:]

@@ -1,7 +1,7 @@
 """A robot's masses, lengths and inertias as series: numbers, or symbols that stand for them."""
 
 from collections.abc import Sequence
-from itertools import count
+from itertools import combinations_with_replacement, count
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class Quantities:
         self.values: dict[sympy.Symbol, float] = {}
         self.meanings: dict[sympy.Symbol, str] = {}
         self._symbolic = symbolic
-        named = getattr(robot, "symbols", ()) if symbolic else ()
+        named = robot.symbols if symbolic else ()
         self._named = {(symbol.owner, symbol.field): symbol for symbol in named}
         self._taken = {symbol.name for state in states for symbol in state}
         if clashes := sorted(self._taken & {symbol.name for symbol in named}):
@@ -100,7 +100,7 @@ class Quantities:
         """A link's inertia about its centre of mass."""
         least = _NO_SHARE * np.abs(values).max()
         tensor = self.array(np.zeros((3, 3), dtype=int))
-        for i, j in zip(*np.triu_indices(3), strict=True):
+        for i, j in combinations_with_replacement(range(3), 2):
             value, axes = values[i][j] if abs(values[i][j]) > least else 0.0, "xyz"[i] + "xyz"[j]
             entry = ("-" if value < 0 else "") + axes
             meaning = f"{entry} inertia of {link} about its centre of mass, kg m^2"

@@ -47,7 +47,7 @@ class Series:
         """The cosine and sine of a multiple of a variable."""
         if not multiple:
             return cls.number(waves, 1), cls.number(waves, 0)
-        size = abs(multiple.numerator if multiple.denominator == 1 else multiple)
+        size: Ratio = abs(multiple.numerator) if multiple.denominator == 1 else abs(multiple)
         return (
             cls(waves, {waves.single(index, size, is_sine=False): ONE}),
             cls(waves, {waves.single(index, size, is_sine=True): ONE if multiple > 0 else -ONE}),

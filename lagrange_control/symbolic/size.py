@@ -9,7 +9,7 @@ from lagrange_control.errors import InputError
 MOST_JOINTS = 24
 MOST_IN_CHAIN = 12
 MOST_DIRECTIONS = 7  # each new direction of a turning axis makes M up to five times longer
-MOST_TERMS = 200_000
+MOST_TERMS = 60_000
 
 _PARALLEL = 0.01  # rad. Grouping changes the length of the equations, never their value.
 

@@ -59,11 +59,10 @@ def is_short(expression: sympy.Basic, most: int) -> bool:
     return most >= 0
 
 
-def has_readable_inverse(matrix: sympy.Matrix) -> bool:
-    """Whether Cramer's rule gives something that a person would read."""
-    return bool(matrix.rows <= 3 and is_short(matrix, 400)) or bool(
-        matrix.rows <= 6 and is_short(matrix, 16)
-    )
+def product(matrix: sympy.Matrix, column: sympy.Matrix) -> sympy.Matrix:
+    """matrix × column. SymPy's own product examines every entry, which is slow for long ones."""
+    rows = [zip(row, column, strict=True) for row in matrix.tolist()]
+    return sympy.ImmutableMatrix([sympy.Add(*(x * y for x, y in row if x != 0)) for row in rows])
 
 
 def adjugate(matrix: sympy.Matrix) -> tuple[sympy.Matrix, sympy.Expr]:

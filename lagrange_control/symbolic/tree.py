@@ -34,7 +34,7 @@ class Tree:
 
     def potential_energy(self, gravity: Matrix) -> Series:
         """V = −Σ mᵢ gᵀpᵢ."""
-        return _trimmed(-(gravity @ self._moments[self._root][1]))
+        return _trimmed(-np.dot(gravity, self._moments[self._root][1]))
 
     def mass_matrix(self) -> Matrix:
         """M, for which the links' kinetic energy is ½ vᵀ M v."""
@@ -67,7 +67,7 @@ class Tree:
         rotation, position = self._pose(link)
         if center:
             position = position + rotation @ self._segments[link].center
-        trim = np.frompyfunc(_trimmed, 1, 1)
+        trim = np.vectorize(_trimmed, otypes=[object])
         return trim(rotation), trim(position)
 
     def jacobian(self, link: str, *, center: bool) -> Matrix:

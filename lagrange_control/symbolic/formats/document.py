@@ -40,6 +40,7 @@ class Section:
     remark: str
     rule: tuple[str, str] | None
     results: Results | None
+    whole: tuple[tuple[str, sympy.Matrix], ...] = ()  # the same as matrices, with LaTeX names
 
 
 def preface(equations: "Equations", digits: int) -> list[str]:
@@ -76,7 +77,7 @@ def sections(equations: "Equations", *, steps: bool) -> Iterator[Section]:
         yield from _energies(equations)
     yield Section(
         "Mass matrix",
-        "M is symmetric, so only its upper triangle is listed.",
+        "M is symmetric: its upper triangle gives the lower.",
         (
             "M[i,j] = d2L/(dqd[i] dqd[j])",
             r"M_{i,j} = \frac{\partial^2 L}{\partial\dot q_i\,\partial\dot q_j}",
@@ -84,6 +85,7 @@ def sections(equations: "Equations", *, steps: bool) -> Iterator[Section]:
         if steps
         else None,
         _entries("M", "M", equations.M, combinations_with_replacement(each, 2)),
+        (("M", equations.M),),
     )
     if steps:
         triples = [(i, *pair) for i in each for pair in combinations_with_replacement(each, 2)]
@@ -106,6 +108,7 @@ def sections(equations: "Equations", *, steps: bool) -> Iterator[Section]:
         if steps and natural
         else None,
         _entries("C", "C", equations.C, product(each, each)),
+        (("C", equations.C),),
     )
     yield Section(
         "Gravity",
@@ -114,6 +117,7 @@ def sections(equations: "Equations", *, steps: bool) -> Iterator[Section]:
         if steps and natural
         else None,
         _entries("g", "g", equations.g),
+        (("g", equations.g),),
     )
     if friction := _entries("friction", r"\mathit{friction}", equations.friction):
         yield Section("Friction", "These forces are lost to the motion.", None, friction)
@@ -130,6 +134,7 @@ def _jacobians(equations: "Equations") -> Iterator[Section]:
             None,
             _entries("Jv", "(J_v)", J[:3, :], product(range(3), columns))
             + _entries("Jw", "(J_w)", J[3:, :], product(range(3), columns)),
+            (("J_v", J[:3, :]), ("J_w", J[3:, :])),
         )
 
 
@@ -203,7 +208,7 @@ def _motion(equations: "Equations") -> Iterator[Section]:
 
 def _solved(equations: "Equations") -> Results:
     """Cramer's rule with names for the parts that every row shares."""
-    (adjugate, determinant), right = equations._inverse, equations._net_forces
+    (adjugate, determinant), right = equations._solution.inverse, equations._solution.right
     unknowns = [*equations.a, *equations.constraints.multipliers]
     if len(unknowns) == 1:
         return [(unknowns[0], equations.accelerations[0])]

@@ -15,6 +15,7 @@ from sympy.printing.latex import LatexPrinter
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.formats.document import Name, preface, sections, symbol_table
 from lagrange_control.symbolic.formats.printing import printed
+from lagrange_control.symbolic.formats.text import TextPrinter
 from lagrange_control.symbolic.tidy import is_short
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ _PREAMBLE = r"""\documentclass{article}
 \begin{document}"""
 _LONGEST_PARAGRAPH = 20_000  # characters; TeX holds a whole paragraph in its fixed memory
 _LONGEST_FRACTION = 12  # operations; a fraction cannot be broken
+_WIDEST_MATRIX = 90  # characters
 _GREEK = (
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|"
     "upsilon|phi|varphi|chi|psi|omega|ell|Gamma|Delta|Theta|Lambda|Xi|Pi|Sigma|Phi|Psi|Omega"
@@ -94,6 +96,11 @@ def latex(equations: "Equations", *, steps: bool, digits: int) -> str:
         lines.append(rf"\[ {section.rule[1]} \]" + "\n" if section.rule else "")
         if section.results == []:
             lines.append("Every entry is zero.")
+        elif section.whole and all(_fits(matrix, digits) for _, matrix in section.whole):
+            for name, matrix in section.whole:
+                rows = " \\\\\n".join(" & ".join(map(math, row)) for row in matrix.tolist())
+                lines += _paragraphs(rf"{name} = \begin{{bmatrix}} {rows} \end{{bmatrix}}")
+            continue
         for left, right in progress(section.results or [], section.title):
             if isinstance(left, Name):
                 name = left.latex + f"_{{{','.join(map(str, left.indices))}}}" * bool(left.indices)
@@ -101,6 +108,16 @@ def latex(equations: "Equations", *, steps: bool, digits: int) -> str:
                 name = math(left)
             lines += _paragraphs(f"{name} = {math(right)}")
     return "\n".join([*lines, r"\end{document}", ""])
+
+
+def _fits(matrix: sympy.Matrix, digits: int) -> bool:
+    """Whether a matrix is narrower than the page, judged by its characters as text."""
+    if matrix.cols > 10 or not is_short(matrix, 200):  # amsmath allows ten columns
+        return False
+    widths = [
+        [len(printed(TextPrinter, x, digits=digits)) for x in row] for row in matrix.T.tolist()
+    ]
+    return sum(max(column) + 3 for column in widths) <= _WIDEST_MATRIX
 
 
 def _paragraphs(formula: str) -> list[str]:
