@@ -12,6 +12,8 @@ from lagrange_control.cli import options
 from lagrange_control.cli.joint_values import by_name, per_joint
 from lagrange_control.errors import InputError
 from lagrange_control.files import refuse_overwriting
+from lagrange_control.identification.options import IdentifyOptions
+from lagrange_control.settings.schema import split_key
 
 if TYPE_CHECKING:
     from lagrange_control.identification.result import Comparison, Identification
@@ -73,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
         robot,
         arguments.logs,
         validate=arguments.validate,
-        effort_scale=per_joint(arguments.effort_scale, "--effort-scale"),
+        effort_scale=_effort_scale(arguments, logs),
         couplings=couplings,
         payload=arguments.payload,
         baseline=arguments.baseline,
@@ -87,6 +89,21 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(f"{summary(result)}\nWrote {output} and {report}")
     return 0
+
+
+def _effort_scale(arguments: argparse.Namespace, logs: list[Path]) -> Any:
+    """The option, else the driver's setting of that name, which `play` applies as it records."""
+    settings = IdentifyOptions.pick(options.settings_from(arguments))
+    given = {key: x for key, x in settings.items() if split_key(key)[0] == "effort_scale"}
+    if arguments.effort_scale or not given:
+        return per_joint(arguments.effort_scale, "--effort-scale")
+    if not all(log.is_dir() or log.suffix.lower() in (".mcap", ".db3") for log in logs):
+        raise InputError(
+            "The settings have an effort_scale, which a CSV log may or may not have had applied. "
+            "For a log from `lagrange play`, add --effort-scale 1. For raw values, give the scale "
+            "with --effort-scale."
+        )
+    return IdentifyOptions().updated(given).effort_scale
 
 
 def _as_json(result: "Identification") -> dict[str, Any]:

@@ -50,10 +50,12 @@ def _merge(document: Document, parent: Element, new: Element) -> None:
     old = parent.find(new.tag)
     if old is None:
         document.append(parent, new)
-        return
-    document.set(old, new.attrib)
-    for child in new:
-        _merge(document, old, child)
+    elif "quat_xyzw" in old.attrib:  # it cannot stand beside our rpy
+        document.replace(old, new)
+    else:
+        document.set(old, new.attrib)
+        for child in new:
+            _merge(document, old, child)
 
 
 def _differ(first: Element | None, second: Element | None) -> bool:

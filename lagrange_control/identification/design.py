@@ -116,7 +116,9 @@ class Design:
         return states
 
     def _regressor(self, states: Array) -> Array:
-        return self._parameters.regressor(*states, smoothing=self._smoothing)
+        q, v, a = states
+        direction = np.tanh(v @ self._parameters.ratios.T / self._smoothing)  # sign has no slope
+        return self._parameters.regressor(q, v, a, direction)
 
 
 def _log_condition(Y: Array) -> tuple[float, Array]:

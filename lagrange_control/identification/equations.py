@@ -73,7 +73,8 @@ def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> Eq
         q, v, a = motion.position[span], motion.velocity[span], motion.acceleration[span]
         means = _windows(len(used), hop)
         means = means[means @ used > 0.5]
-        sides = parameters.regressor(q, v, a), motion.effort[span], v @ ratios.T == 0
+        Y = parameters.regressor(q, v, a, motion.direction[span])
+        sides = Y, motion.effort[span], v @ ratios.T == 0
         rows.append([np.tensordot(means, side, 1) for side in sides])
     Y, effort, stuck = map(np.concatenate, zip(*rows, strict=True))
     return Equations(Y, effort, stuck, np.abs(ratios), parameters.friction.start)

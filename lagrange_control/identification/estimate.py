@@ -10,8 +10,9 @@ from lagrange_control.identification.prior import Prior
 from lagrange_control.identification.solver import solve, solve_positive
 from lagrange_control.progress import progress
 
-_ROUNDS = 5
+_ROUNDS = 6
 _OUTLIER = 2.5  # standard deviations, beyond which a row's pull stops growing (Huber)
+_GLITCH = 10.0  # and beyond which it fades
 _BEST_ACCURACY = 1e-4  # of a joint's torque, so that a log without noise has finite weights
 _SLACK = 0.3  # of Coulomb friction: the standard deviation of what a joint at rest holds
 _WINDOWS_AT_ONCE = 500
@@ -38,13 +39,16 @@ def estimate(equations: Equations, prior: Prior) -> Estimate:
     noise = 0.03 * (size + 0.1 * size.max())
     sliding = 1 / (1 + 10 * equations.stuck @ equations.gearing)
     weights = sliding * _outlier_weights(equations.effort, 4 * size) / noise
-    for _ in progress(range(_ROUNDS), "Fitting"):
+    for turn in progress(range(_ROUNDS), "Fitting"):
         table = _compress(equations, weights)
         R, target = table[:, :-1], table[:, -1]
-        values = solve(R, target, prior, values)
-        residual = equations.effort - equations.regressor @ values
+        if turn:
+            values = latest = solve(R, target, prior, values)
+        else:  # without the prior at first, or a URDF's faults would pass for noise
+            latest = np.linalg.lstsq(R, target, rcond=1e-9)[0]
+        residual = equations.effort - equations.regressor @ latest
         noise = typical(sliding * residual) / typical(sliding) + _BEST_ACCURACY * size
-        sliding = noise / np.hypot(noise, _SLACK * equations.slack(values))
+        sliding = noise / np.hypot(noise, _SLACK * equations.slack(np.abs(latest)))
         robust = _outlier_weights(sliding * residual, noise)
         rows = [_correlated_rows(column) for column in (sliding * robust**2 * residual).T]
         weights = sliding * robust / (noise * np.sqrt(rows))
@@ -65,7 +69,8 @@ def _compress(equations: Equations, weights: Array) -> Array:
 
 
 def _outlier_weights(residual: Array, noise: Array) -> Array:
-    weights: Array = np.maximum(1, np.abs(residual) / (_OUTLIER * noise)) ** -0.5
+    size = np.abs(residual) / noise
+    weights: Array = (np.maximum(1, size / _OUTLIER) * np.maximum(1, size / _GLITCH)) ** -0.5
     return weights
 
 

@@ -67,7 +67,9 @@ def identify(
 
     groups = [_read(items, kind, robot, scale, topic) for kind, items in sources.items()]
     cutoff = options.cutoff or choose_cutoff(groups[0] + groups[2], also=groups[1])
-    fitted, unseen, bare = ([(x.name, smooth(x, cutoff)) for x in group] for group in groups)
+    fitted, unseen, bare = (
+        [(x.name, smooth(x, cutoff, given.ratios)) for x in group] for group in groups
+    )
     if link is None:
         result = _arm(given, _joined(fitted), cutoff)
     else:
@@ -98,8 +100,8 @@ def _arm(given: Parameters, motions: list[Motion], cutoff: float) -> Identificat
     information = fit.information[np.ix_(base.columns, base.columns)]
     covariance = solve_positive(information, np.eye(len(base.columns)))
     doubts = (
-        *trust.doubts_about_motion(given, motions, base, covariance, fit.values),
         *trust.doubts_about_fit(given.robot.joint_names, equations, fit),
+        *trust.doubts_about_motion(given, motions, base, covariance, fit.values),
         *trust.doubts_about_scale(given, fit.values),
     )
     standard = _table(given.names, given.values, fit.values, fit.covariance)
@@ -143,7 +145,7 @@ def _joined(logs: Iterable[tuple[str, list[Motion]]]) -> list[Motion]:
 
 
 def _compare(name: str, motions: list[Motion], before: Model, after: Model) -> Comparison:
-    time, q, v, a, effort = map(
+    time, q, v, a, effort, _ = map(
         np.concatenate, zip(*(vars(motion).values() for motion in motions), strict=True)
     )
     old, new = (model.inverse_dynamics(q, v, a) + model.friction(v) for model in (before, after))

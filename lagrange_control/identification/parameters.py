@@ -45,10 +45,10 @@ class Parameters:
         self.names += [f"{drive}.{x}" for x in DRIVE_FIELDS for drive in self.drive_names]
         self.names += [f"{joint}.torque_offset" for joint in robot.joint_names]
 
-    def regressor(self, q: Array, v: Array, a: Array, *, smoothing: Array | None = None) -> Array:
-        """Y, of shape (N, n, len(θ)). With `smoothing`, sign(speed) is tanh(speed / smoothing)."""
+    def regressor(self, q: Array, v: Array, a: Array, direction: Array | None = None) -> Array:
+        """Y, of shape (N, n, len(θ)). `direction` stands in for the sign of each drive's speed."""
         speed = v @ self.ratios.T
-        direction = np.sign(speed) if smoothing is None else np.tanh(speed / smoothing)
+        direction = np.sign(speed) if direction is None else direction
         Y = np.empty((*q.shape, len(self.values)))
         Y[..., self.inertial] = self.model.regressor(q, v, a)
         Y[..., self.armature] = (a @ self.ratios.T)[:, None] * self.ratios.T

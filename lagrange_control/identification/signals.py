@@ -16,7 +16,7 @@ _CREEP = 0.003  # of a joint's top speed: slower than this, it bends rather than
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """One filtered, evenly sampled stretch. Each array but `time` has shape (N, n).
+    """One filtered, evenly sampled stretch. The joints' arrays have shape (N, n).
 
     A velocity that cannot be told from noise or creep is exactly zero.
     """
@@ -26,6 +26,7 @@ class Motion:
     velocity: Array
     acceleration: Array
     effort: Array
+    direction: Array  # (N, drives): sign(speed), filtered as Coulomb friction is in the effort
 
 
 def choose_cutoff(recordings: list[Recording], *, also: list[Recording]) -> float:
@@ -49,10 +50,11 @@ def choose_cutoff(recordings: list[Recording], *, also: list[Recording]) -> floa
     return float(f"{min(max(10 * bandwidth, 8.0), highest):.2g}")
 
 
-def smooth(recording: Recording, cutoff: float) -> list[Motion]:
+def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[Motion]:
     """Filter position and effort alike, differentiate, and thin to ten samples a cutoff period.
 
-    Logged velocities are not used: drivers filter them with a lag, or fill them with zeros.
+    The drives turn at `ratios` @ v. Logged velocities are not used: drivers filter them with a
+    lag, or fill them with zeros.
     """
     step = recording.step
     if cutoff > 0.4 / step:
@@ -75,7 +77,10 @@ def smooth(recording: Recording, cutoff: float) -> list[Motion]:
         still = speed < np.maximum(noise, _CREEP * speed[keep].max(axis=0))
         velocity[still] = 0.0
         acceleration[:, still[keep].all(axis=0)] = 0.0
-        channels = (time, position, velocity, acceleration, _low_pass(effort, cutoff, step))
+        effort, direction = (
+            _low_pass(x, cutoff, step) for x in (effort, np.sign(velocity @ ratios.T))
+        )
+        channels = (time, position, velocity, acceleration, effort, direction)
         motions.append(Motion(*(channel[keep].copy() for channel in channels)))
     if not motions:
         raise LogError(

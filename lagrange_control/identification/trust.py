@@ -11,6 +11,7 @@ from lagrange_control.identification.estimate import Estimate
 from lagrange_control.identification.parameters import Parameters
 from lagrange_control.identification.result import Comparison, Payload
 from lagrange_control.identification.signals import Motion
+from lagrange_control.identification.solver import solve_positive
 
 _MOST_UNCERTAIN = 0.25  # of the torque, elsewhere in the workspace
 _MOST_UNEXPLAINED, _MOST_UNEXPLAINED_IN_A_JOINT = 0.25, 0.6
@@ -52,13 +53,30 @@ def doubts_about_fit(names: tuple[str, ...], equations: Equations, fit: Estimate
     shares = fit.unexplained / equations.size
     # A wrist that carries next to nothing records only its sensor's noise.
     wrong = (shares > _MOST_UNEXPLAINED_IN_A_JOINT) & (equations.size > 0.02 * equations.size.max())
-    if whole > _MOST_UNEXPLAINED or wrong.any():
+    driving = [names[j] for j in np.flatnonzero(shares > 0.1) if _friction_drives(equations, j)]
+    if driving:
+        yield (
+            f"Friction seems to drive {', '.join(driving)} rather than brake it. Check the sign of "
+            "the effort: a negative `effort_scale` turns it round."
+        )
+    elif whole > _MOST_UNEXPLAINED or wrong.any():
         worst = int(np.argmax(np.where(wrong, shares, 0) if wrong.any() else fit.unexplained))
         yield (
             f"No possible arm explains {whole:.0%} of the torque ({shares[worst]:.0%} at "
             f"{names[worst]}). Check the sign and scale of each effort, the direction of gravity, "
             "coupled transmissions, and that the arm touched nothing."
         )
+
+
+def _friction_drives(equations: Equations, joint: int) -> bool:
+    """Whether, fitted alone and freely, a joint's losses clearly point along its velocity."""
+    Y, drives = equations.regressor[:, joint], len(equations.gearing)
+    losses = slice(equations.friction - drives, equations.friction + drives)
+    gram = Y.T @ Y
+    values = solve_positive(gram + 1e-4 * np.diag(np.diag(gram)), Y.T @ equations.effort[:, joint])
+    velocity = Y[:, losses][:, :drives].sum(axis=1)
+    power = np.mean(Y[:, losses] @ values[losses] * velocity)
+    return bool(power < -0.05 * equations.size[joint] * np.sqrt(np.mean(velocity**2)))
 
 
 def doubts_about_scale(given: Parameters, values: Array) -> Iterator[str]:
