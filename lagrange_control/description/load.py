@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -91,13 +91,17 @@ def _locate(source: PathLike) -> Path:
     text = str(os.fspath(source))
     if text.lstrip().startswith("<"):
         raise RobotError("This is XML, not a path. Use robot_from_text, or `robot_description`.")
-    path = package_path(text, None) or Path(os.path.expanduser(text.removeprefix("file://")))  # noqa: PTH111
-    if os.access(path := Path(str(path).replace("\0", "")), os.F_OK) and not path.is_dir():
-        return path.absolute()
+    path = package_path(text, None) or Path(text.removeprefix("file://"))
+    problem = "is no file"
+    with suppress(OSError, ValueError, RuntimeError):  # a name that no file system takes
+        path = path.expanduser()
+        if path.is_dir():
+            problem = "is a folder"
+        elif path.exists():
+            return path.absolute()
     bundled = _bundled()
     if text in bundled:
         return bundled[text]
-    problem = "is a folder" if os.path.isdir(path) else "is no file"  # noqa: PTH112
     hint = unknown("bundled robot", path.stem[:80], sorted(bundled))
     if path.stem in bundled:
         hint = f"The bundled robot is called {path.stem!r}."

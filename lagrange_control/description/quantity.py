@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from lagrange_control.errors import unknown
@@ -12,7 +13,9 @@ UNITS = {"deg": "angle", "°": "angle", "rad": "angle", "mm": "length", "cm": "l
 _FUNCTIONS = {"sqrt": math.sqrt, "sin": math.sin, "cos": math.cos}
 _PI = ("pi", "π")
 RESERVED = (*_PI, *_FUNCTIONS)
-_WITH_UNIT = re.compile(rf"(.*[\d\s).])\s?({'|'.join(UNITS)})", re.S)
+_WITH_UNIT = re.compile(rf"(.*?(?:[\s)]|(?<![\w.])[\d.]+))({'|'.join(UNITS)})", re.S)
+# Strings, comments and a name right after a number, which Python's parser would warn of or skip.
+_NO_FORMULA = re.compile(r"(?<![\w.])[\d.]+(?![eE][-+]?\d)[^\W\d]|[\\'\"#]")
 _LONGEST = 200
 
 
@@ -60,17 +63,11 @@ def parse_quantity(text: str, parameters: Mapping[str, float]) -> tuple[Quantity
         raise ValueError("Write a decimal point, not a comma.")
     if len(text) > _LONGEST:
         raise ValueError(f"Keep it within {_LONGEST} characters.")
-    match = None if text.strip() in parameters else _WITH_UNIT.fullmatch(text.strip())
+    match = _WITH_UNIT.fullmatch(text.strip())
     formula, unit = match.groups() if match else (text, None)
     formula = " ".join(formula.replace("−", "-").replace("^", "**").split())
     try:
-        try:
-            quantity = Quantity.of(float(formula))
-        except ValueError:
-            # Python's parser warns of "2if"; such a number before a name is no formula of ours.
-            if re.search(r"(?<![\w.])[\d.]+(?![eE][-+]?\d)[^\W\d]|[\\'\"#]", formula):
-                raise SyntaxError from None
-            quantity = _evaluate(ast.parse(formula, mode="eval").body, parameters)
+        quantity = _evaluate(_parsed(formula, unit), parameters)
     except SyntaxError:
         raise ValueError(
             "Write a number or a formula, such as 0.4, -pi/2, 90 deg or l1/2."
@@ -80,6 +77,18 @@ def parse_quantity(text: str, parameters: Mapping[str, float]) -> tuple[Quantity
     if unit in ("deg", "°"):  # this order makes 90 deg exactly pi/2
         return _divided(quantity, 180) * math.pi, unit
     return _divided(quantity, {"mm": 1000, "cm": 100}.get(unit or "", 1)), unit
+
+
+def _parsed(formula: str, unit: str | None) -> ast.expr:
+    with suppress(ValueError):  # Python's parser refuses 010, and knows no nan
+        return ast.Constant(float(formula))
+    if _NO_FORMULA.search(formula):
+        raise SyntaxError
+    node = ast.parse(formula, mode="eval").body
+    is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+    if unit and is_sum and node.col_offset == 0:
+        raise ValueError(f"A unit covers the whole entry: write ({formula}) {unit}, or use SI.")
+    return node
 
 
 def _divided(quantity: Quantity, divisor: float) -> Quantity:

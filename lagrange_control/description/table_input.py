@@ -1,8 +1,10 @@
 """A table's YAML as entries that know their line. Every scalar stays text until it is asked for."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import yaml
 
@@ -13,6 +15,7 @@ from lagrange_control.settings.schema import LARGEST
 
 Triple = tuple[Quantity, Quantity, Quantity]
 ZEROS: Triple = (Quantity(), Quantity(), Quantity())
+_DEEPEST = 50
 _MOST_RADIANS = 4 * math.pi  # past two turns, a bare number was meant as degrees
 
 
@@ -95,10 +98,14 @@ class Entry:
 
 def parse_table(content: bytes) -> Entry:
     """The whole file as one entry. Aliases are not copied, so they cannot swell it."""
+    too_deep = flaw("table", "table", "It is nested too deeply.", "A table needs five levels.")
+    steps = (1 if bracket in b"[{" else -1 for bracket in re.findall(rb"[][{}]", content))
+    if max(accumulate(steps), default=0) > _DEEPEST:  # PyYAML would take seconds to give up
+        raise too_deep
     try:
         node = yaml.compose(content, yaml.BaseLoader)
     except RecursionError:
-        raise flaw("table", "table", "It is nested too deeply.", "It needs five levels.") from None
+        raise too_deep from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cure = "Close every bracket, and indent with spaces."

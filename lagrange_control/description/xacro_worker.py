@@ -6,7 +6,7 @@ xacro keeps global state, changes PyYAML's safe loader, and can be made to run f
 import json
 import sys
 from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import xacro
@@ -36,6 +36,7 @@ def main() -> None:
     request = json.load(sys.stdin)
     path, arguments = Path(request["path"]), _Arguments(request["arguments"])
     _find_packages_near(path)
+    xacro.open = partial(open, mode="rb")  # a file names its own encoding, whatever the locale's
     try:
         with redirect_stdout(sys.stderr):
             document = xacro.process_file(str(path), mappings=arguments)
