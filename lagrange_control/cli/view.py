@@ -12,6 +12,8 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.log import Log
+from lagrange_control.ros.isolation import require_ros
+from lagrange_control.settings.catalog import all_settings
 
 PORT = 8080
 
@@ -23,9 +25,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--live",
         nargs="?",
-        const="joint_states",
+        const="",
         metavar="TOPIC",
-        help="follow a running robot's JointState topic (default: joint_states)",
+        help="follow a running robot's JointState topic (default: the setting state_topic)",
     )
     add("--topic", help="the bag's JointState topic, where it has several")
     add("--port", type=int, default=PORT, help=f"the first port to try (default: {PORT})")
@@ -39,7 +41,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--topic chooses a topic in a bag. To follow one, use --live TOPIC.")
     robot = options.robot_from(arguments)
     log = load_log(arguments.log, topic=arguments.topic) if arguments.log else None
-    show(robot, log, live=arguments.live, port=arguments.port, browser=not arguments.no_browser)
+    live = arguments.live
+    if live is not None:
+        require_ros("--live")
+        live = live or all_settings(options.settings_from(arguments)).state_topic
+    show(robot, log, live=live, port=arguments.port, browser=not arguments.no_browser)
     return 0
 
 

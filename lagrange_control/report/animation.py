@@ -100,7 +100,7 @@ class _Film:
         self._write(draw, (-10, 8), clock, _INK)
         if self.ghost:
             error = 1e3 * np.linalg.norm(self.path[now] - self.wanted_path[now])
-            self._write(draw, (-10, -22), f"tool error {error:.2f} mm", _INK)
+            self._write(draw, (-10, -22), f"tool error {error:.3f} mm", _INK)
         return image.reduce(_FINE)
 
     def _background(self, robot: Robot, plane: Array) -> Image.Image:

@@ -43,7 +43,7 @@ def upright(gravity: tuple[float, float, float]) -> Array:
 
 def floor_height(heights: Array) -> float:
     """The floor is level with the root link, unless the robot mostly hangs below that."""
-    return 0.0 if np.median(heights) > 0 else float(heights.min())
+    return float(heights.min()) if -heights.min() > 2 * heights.max() else 0.0
 
 
 def grid_spacing(width: float) -> float:
@@ -75,9 +75,9 @@ def square_on(normal: Array, frame: Array) -> Array:
 
 
 def best_view(points: Array, frame: Array) -> Array:
-    """Camera axes from a little above, turned so that `points` spread widely across the picture."""
+    """Camera axes from a little above, with `points` reaching sideways from the root."""
     level = points @ frame[:2].T
-    right = np.linalg.eigh(np.atleast_2d(np.cov(level.T)))[1][:, -1]
+    right = np.linalg.eigh(level.T @ level)[1][:, -1]
     # Not quite side-on, which would look flat.
     azimuth = np.arctan2(right[1], right[0]) % np.pi - np.pi / 2 + 0.45
     flat = np.cos(_ELEVATION) * np.array([np.cos(azimuth), np.sin(azimuth)])

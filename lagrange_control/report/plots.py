@@ -115,7 +115,7 @@ def _worst(log: Log, error: Array) -> str:
 
 def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
     names = [literal(name) for name in log.joint_names]
-    columns = max(1, min(len(names), 95 // (max(map(len, names)) + 7)))
+    columns = max(1, min(len(names), 115 // (max(map(len, names)) + 7)))
     legend_height = 0.2 * math.ceil(len(names) / columns) + 0.15
     height = 1.9 * len(panels) + 0.6 + legend_height
     figure.set_size_inches(_WIDTH, height)

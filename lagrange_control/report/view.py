@@ -11,6 +11,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
+from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import InputError, UnavailableError
 from lagrange_control.report.camera import (
     best_view,
@@ -55,12 +56,17 @@ class View:
         self.gui: Any = server.gui  # mypy takes its handles' values for read-only
         self.url = f"http://{HOST}:{server.get_port()}"
         self.gui.configure_theme(show_logo=False, show_share_button=False, control_width="large")
+        self.gui.main_panel.dock_right()
         self.meshes = Meshes(robot)
         self.arm = Arm(self.scene, self.model, self.meshes, "/arm")
         self.meshes.warn()
         self._frame = upright(robot.gravity)
         self.scene.set_up_direction(self._frame[2])
-        self.look_at(robot.values("nearest_zero")[None])
+        # Plain lights and no shadows, since robots are often run from machines with no GPU.
+        self.scene.configure_environment_map(None)
+        self.scene.configure_default_lights(cast_shadow=False)
+        self.scene.add_light_ambient("/light", intensity=1.6)
+        self.look_at(np.vstack([robot.values("nearest_zero"), sample_positions(robot, 20)]))
 
     def look_at(self, positions: Array) -> None:
         """Set the floor, and the camera that a page opens with, to suit these poses (N, n)."""
@@ -69,11 +75,11 @@ class View:
         normal = plane_normal(self.model)
         axes = best_view(points, self._frame) if normal is None else square_on(normal, self._frame)
         centre = (points.min(axis=0) + points.max(axis=0)) / 2
-        size = max(float(np.linalg.norm(np.ptp(points, axis=0))), reach(robot))
+        size = max(float(np.ptp(points @ axes[:2].T, axis=0).max()), reach(robot))
         camera = self.server.initial_camera
         camera.look_at = centre
         # Straight from above, an orbiting camera has no way up.
-        camera.position = centre + size * (0.1 * axes[1] - 1.9 * axes[2])
+        camera.position = centre + size * (0.1 * axes[1] - 2 * axes[2])
         camera.fov = 0.7
         heights = points @ self._frame[2]
         # A planar arm may swing all the way round, so its floor is out of reach.
@@ -85,6 +91,7 @@ class View:
             40 * spacing,
             cell_size=spacing,
             section_size=5 * spacing,
+            fade_distance=12 * size,
             section_color=(185, 190, 195),
             cell_color=(220, 223, 226),
             wxyz=quaternion(self._frame.T),

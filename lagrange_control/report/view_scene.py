@@ -98,8 +98,6 @@ class Arm:
         look: dict[str, Any] = {
             "color": eight_bit(rgba),
             "opacity": rgba[3] if rgba[3] < 1 else None,
-            "cast_shadow": not self._ghost,
-            "receive_shadow": False,
         }
         # A ghost that lies exactly on the arm would flicker through it.
         thinner = 0.97 if self._ghost else 1.0
@@ -114,7 +112,7 @@ class Arm:
                 for index, original in enumerate(self._meshes.parts[filename]):
                     part, node = original.copy().apply_scale(scale), f"{name}_{index}"
                     if part.visual.defined and not self._ghost:  # it has colours of its own
-                        self._scene.add_mesh_trimesh(node, part, receive_shadow=False, **place)
+                        self._scene.add_mesh_trimesh(node, part, **place)
                         continue
                     inset = (
                         (1 - thinner) * 0.2 * part.scale * part.vertex_normals if self._ghost else 0

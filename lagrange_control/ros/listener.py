@@ -1,15 +1,17 @@
 """Listen to a JointState topic from a program that is otherwise no ROS node."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
 
-from lagrange_control.errors import InputError, UnavailableError
+from rclpy.executors import SingleThreadedExecutor
+from sensor_msgs.msg import JointState
 
-_PERIOD = 0.01  # s. Only the newest states are kept, so a 1 kHz arm costs little to watch.
-_DEPTH = 4  # so that an arm does not crowd out a gripper that shares its topic
+from lagrange_control.ros import qos
+from lagrange_control.ros.client import tool_node
+
+_PERIOD = 0.02  # s. Only the newest states are kept, so a 1 kHz arm costs little to watch.
+_DEPTH = 8  # several, so that an arm does not crowd out a gripper that shares its topic
 
 
 @contextmanager
@@ -20,46 +22,27 @@ def listening(
 
     The subscription is best effort, which suits every publisher and can hold none of them up.
     """
-    try:
-        import rclpy
-        from rclpy.exceptions import NameValidationException
-        from rclpy.executors import SingleThreadedExecutor
-        from rclpy.qos import QoSProfile, ReliabilityPolicy
-        from rclpy.signals import SignalHandlerOptions
-        from sensor_msgs.msg import JointState
-    except ImportError:
-        raise UnavailableError(
-            "Following a topic needs ROS 2. Source its setup file, or on Linux: "
-            "pip install 'lagrange_control[ros]'"
-        ) from None
-
-    def on_state(message: Any) -> None:
-        callback(message.name, message.position)
-
-    def spin() -> None:
-        while not done.wait(_PERIOD):
-            for _ in range(_DEPTH):
-                executor.spin_once(timeout_sec=0)
-
-    with ExitStack() as stack:
-        context = rclpy.Context()
-        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-        stack.callback(context.try_shutdown)
-        node = rclpy.create_node(
-            f"lagrange_view_{os.getpid()}", context=context, start_parameter_services=False
+    done = threading.Event()
+    with tool_node("view") as node:
+        subscription = node.create_subscription(
+            JointState,
+            topic,
+            lambda state: callback(state.name, state.position),
+            qos.best_effort(_DEPTH),
         )
-        stack.callback(node.destroy_node)
-        qos = QoSProfile(depth=_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
-        try:
-            subscription = node.create_subscription(JointState, topic, on_state, qos)
-        except (NameValidationException, ValueError) as error:
-            raise InputError(f"{topic!r} cannot name a topic. {error}") from None
-        executor = SingleThreadedExecutor(context=context)
-        stack.callback(executor.shutdown)
+        executor = SingleThreadedExecutor()
         executor.add_node(node)
-        done = threading.Event()
+
+        def spin() -> None:
+            while not done.wait(_PERIOD):
+                for _ in range(_DEPTH):
+                    executor.spin_once(timeout_sec=0)
+
         thread = threading.Thread(target=spin, daemon=True)
         thread.start()
-        stack.callback(thread.join)
-        stack.callback(done.set)
-        yield subscription.topic_name
+        try:
+            yield subscription.topic_name
+        finally:
+            done.set()
+            thread.join()
+            executor.shutdown()
