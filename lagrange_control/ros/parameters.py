@@ -5,9 +5,10 @@ from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
+from lagrange_control.control.laws.registry import find_law
 from lagrange_control.errors import LagrangeError, SettingError
 from lagrange_control.ros.private_api import parameter_overrides
-from lagrange_control.settings.catalog import AllSettings
+from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.profiles import under_profile
 from lagrange_control.settings.schema import Group, PerJoint, split_key
 
@@ -24,7 +25,7 @@ class Parameters:
     def __init__(self, node: Any, *groups: type[Group]) -> None:
         self.given = _ours(parameter_overrides(node))
         self.on_change: Callable[[dict[str, Any]], None] | None = None  # set while in use
-        self.settings = AllSettings().updated(self.values)
+        self.settings = all_settings(self.given)
         self._schema = {name: item for group in groups for name, item in group.schema().items()}
         self.simulated_time = bool(node.get_parameter("use_sim_time").value)
         values = self.values
@@ -45,8 +46,9 @@ class Parameters:
         changes = _ours({parameter.name: parameter.value for parameter in parameters})
         try:
             given = {**self.given, **changes}
-            values = under_profile(given)
-            settings = AllSettings().updated(values)
+            settings = all_settings(given)
+            if "law" in changes:  # or the next `configure` would import what another node named
+                find_law(settings.law)
             if self.on_change is not None and changes:
                 for name in (split_key(key)[0] for key in changes):
                     changed = getattr(settings, name) != getattr(self.settings, name)
