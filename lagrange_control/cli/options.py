@@ -47,6 +47,13 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
+def add_graph(parser: argparse.ArgumentParser) -> None:
+    """Where a running driver is found."""
+    add = parser.add_argument
+    add("--namespace", default="", help="the ROS namespace of the driver and the controller")
+    add("--wait", type=float, default=10.0, metavar="SECONDS", help="for them (default: 10)")
+
+
 def split_list(words: Sequence[str]) -> list[str]:
     """A list typed as `a b`, `a,b` or `[a, b]`."""
     return [item.strip() for word in words for item in re.split(r"[,\[\]]", word) if item.strip()]

@@ -14,8 +14,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.log import Log
-from lagrange_control.settings.arm import ArmSettings
-from lagrange_control.settings.catalog import AllSettings
+from lagrange_control.settings.catalog import all_settings, plant_values
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.robot import RobotSettings
@@ -42,10 +41,8 @@ class Bench:
         flags = {name: getattr(arguments, name) for name in ("law", "rate", "backend")}
         flags = {name: value for name, value in flags.items() if value is not None}
         self.controller_settings = {**options.settings_from(arguments), **flags}
-        # The plant is the arm that the controller was told of, unless its own section differs.
-        arm = {**RobotSettings.pick(self.controller_settings)}
-        arm |= ArmSettings.pick(self.controller_settings)
-        self.plant_settings = {**arm, **options.settings_from(arguments, options.PLANT), **flags}
+        own = {**options.settings_from(arguments, options.PLANT), **flags}
+        self.plant_settings = plant_values(self.controller_settings, own)
         self.model = _model(arguments.robot, self.controller_settings)
         self._plant_model = self.model
         if RobotSettings.pick(self.plant_settings) != RobotSettings.pick(self.controller_settings):
@@ -99,7 +96,7 @@ _LABELS = {
 
 def _model(robot: str, settings: dict[str, Any]) -> Model:
     loaded = load_robot(robot, **RobotSettings.pick(settings))
-    return Model(loaded, backend=AllSettings().updated(settings).backend)
+    return Model(loaded, backend=all_settings(settings).backend)
 
 
 def _tracking(log: Log) -> dict[str, Any]:

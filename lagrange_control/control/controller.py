@@ -16,7 +16,7 @@ from lagrange_control.control.setup import Setup
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, SettingError, TrajectoryError
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.profiles import group_under_profile
+from lagrange_control.settings.profiles import PROFILES, group_under_profile
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -247,7 +247,8 @@ class Controller:
         """Change settings while running, without a torque step. If this raises, none changes."""
         with self._configuring:
             old = self.settings
-            new = old.updated(settings)
+            usual = PROFILES[old.profile]  # None asks for the default, which is the profile's
+            new = old.updated({k: usual.get(k) if x is None else x for k, x in settings.items()})
             for name, setting in new.schema().items():
                 if not setting.live and getattr(new, name) != getattr(old, name):
                     raise SettingError(f"{name} cannot change while the controller runs.")

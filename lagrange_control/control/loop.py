@@ -37,6 +37,7 @@ class Loop:
         self._anchor = True  # start the reference from the arm's next state
         self._reset = True  # the law takes over in the next cycle
         self._fade = False  # make no torque step in the next cycle
+        self._seen: Cycle | None = None  # the last cycle as the law saw it
         self._faded, self._fade_left = self._zero, 0.0
 
     @property
@@ -143,7 +144,7 @@ class Loop:
             return
         self.saturated_cycles += setup.output.saturated
         try:
-            self.law.learn(cycle, setup.output.saturated)
+            self.law.learn(self._seen or cycle, setup.output.saturated)
         except Exception as error:
             self.enter(Mode.STOPPED, f"The law failed: {error!r}", fault=True)
         self.follower.judge(cycle.t, cycle.e, cycle.e_dot)
@@ -177,7 +178,8 @@ class Loop:
         if self._reset:
             self._reset = False
             law.reset(cycle)
-        torque = law.torque(cycle)
+        self._seen = self.setup.output.within_reach(cycle)
+        torque = law.torque(self._seen)
         if torque.shape != cycle.q.shape or not all_finite(torque):
             raise ValueError(f"its torque is {torque}")
         if law.follows_trajectories:

@@ -34,6 +34,9 @@ class Output:
         self._is_capped = bool(settings.feedback_limit)
         self._slew = settings.torque_rate_limit.resolve(names, _NO_LIMIT)
         self._is_rate_limited = bool(settings.torque_rate_limit)
+        # 3 ω² and 4 ω³ when critically damped. With less, a blow makes a simulated Panda overshoot.
+        self._rate_gains = np.array([0.75 * tuning.kd**2, 2 * tuning.kd * tuning.kp])
+        self._extra_inertia = np.diag(tuning.extra_inertia)
         self.total: Array | None = None
         self.sent: Array | None = None
         self.at_effort_limit = self.saturated = False
@@ -49,6 +52,23 @@ class Output:
 
     def _added(self, q: Array) -> Array | float:
         return 0.0 if self.arm_model is None else self.arm_model.unchecked.gravity(q)
+
+    def within_reach(self, cycle: Cycle) -> Cycle:
+        """The cycle with its errors shrunk, as if ω were γ ω, until the rate limit can keep up.
+
+        Feedback that outruns a limit on torque rate lags, and swings ever wider. Removing an error
+        takes torque rates of the order ω² M ė and ω³ M e, and γ keeps those below the limit.
+        """
+        if not self._is_rate_limited:
+            return cycle
+        tuning = self._tuning
+        inertia = tuning.dynamics.mass_matrix(cycle.q) + self._extra_inertia
+        demand = inertia.dot((self._rate_gains * (cycle.e_dot, cycle.e)).T).T
+        if within(demand, self._slew):
+            return cycle
+        damping, stiffness = (abs(demand) / self._slew).max(axis=1)
+        gamma = 1 / max(damping ** (1 / 2), stiffness ** (1 / 3))
+        return cycle._replace(e=gamma**2 * cycle.e, e_dot=gamma * cycle.e_dot)
 
     def cap_feedback(self, torque: Array, cycle: Cycle, has_reference: bool) -> Array:
         """`torque`, kept within `feedback_limit` of what the model needs for the reference."""
@@ -74,7 +94,9 @@ class Output:
             # No larger after a late cycle: the driver judges each step on its own.
             step = self._slew * min(dt, 1 / self._tuning.rate)
             if not within(sent - self.sent, step):
-                reachable = np.clip(sent, self.sent - step, self.sent + step)
+                # All joints are cut alike. Cutting one alone would throw the light ones about.
+                change = sent - self.sent
+                reachable = self.sent + change * np.min(step / np.maximum(abs(change), 1e-300))
                 torque, sent, self.saturated = torque + reachable - sent, reachable, True
         self.total, self.sent = torque, sent
         return sent * self._scale

@@ -21,17 +21,15 @@ from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.ros import qos
 from lagrange_control.ros.client import QUEUE, Recorder, Sample, Sender, tool_node
-from lagrange_control.ros.isolation import child, isolate, node_command
+from lagrange_control.ros.isolation import SIMULATED_TOPICS, child, isolate, node_command
 from lagrange_control.ros.private_api import Inbox
 from lagrange_control.ros.process import wait_until
 from lagrange_control.ros.wire import CommandFormat
-from lagrange_control.settings.catalog import AllSettings
-from lagrange_control.settings.profiles import under_profile
+from lagrange_control.settings.catalog import all_settings
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _START_UP = 90.0  # s: enough for a slow machine to compile a model
 _SETTLING = 0.5
-_TOPICS = {"state_topic": "joint_states", "command_topic": "effort_controller/commands"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,9 @@ def run_demo(
         output = stack.enter_context((folder / "output").open("wb"))
         nodes = [
             stack.enter_context(
-                child(node_command(name, namespace, {**settings, **_TOPICS}, folder), output)
+                child(
+                    node_command(name, namespace, {**settings, **SIMULATED_TOPICS}, folder), output
+                )
             )
             for name, settings in (("plant", plant), ("controller", controller))
         ]
@@ -66,7 +66,7 @@ def run_demo(
             return [line for line in lines if not line.startswith("[INFO]")]
 
         node = stack.enter_context(tool_node("demo", namespace))
-        command_type = AllSettings().updated(under_profile(controller)).command_type
+        command_type = all_settings(controller).command_type
         return _record(node, trajectory, command_type, nodes, said)
 
 
@@ -82,9 +82,11 @@ def _record(
         trajectory.joint_names,
         CommandFormat(command_type, trajectory.joint_names),
     )
-    states = Recorder(node, _TOPICS["state_topic"], names)
+    states = Recorder(node, SIMULATED_TOPICS["state_topic"], names)
     references = Recorder(node, "lagrange_controller/reference", names)
-    commands = Inbox(node, command_format.type, _TOPICS["command_topic"], qos.best_effort(QUEUE))
+    commands = Inbox(
+        node, command_format.type, SIMULATED_TOPICS["command_topic"], qos.best_effort(QUEUE)
+    )
     sender = Sender(node, "lagrange_controller/joint_trajectory")
 
     def require_alive() -> None:

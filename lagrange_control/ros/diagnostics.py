@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
+from lagrange_control.checks.live import SLOWEST_RATE
 from lagrange_control.control.loop import Mode
 from lagrange_control.ros import qos
 from lagrange_control.ros.arm_port import ArmPort
 
 _PERIOD = 1.0
 _START_UP = 3.0  # s in which discovery may take its time
-_SLOWEST_RATE = 90.0  # Hz: the defaults are tested from 100
 
 
 class Diagnostics:
@@ -74,7 +74,7 @@ class Diagnostics:
     def _warnings(self) -> dict[str, str]:
         controller, port, warnings = self._controller, self._port, {}
         rate, expected = controller.timeline.rate, controller.settings.rate
-        if rate is not None and rate < (0.8 * expected if expected else _SLOWEST_RATE):
+        if rate is not None and rate < (0.8 * expected if expected else SLOWEST_RATE):
             warnings["slow"] = (
                 f"{port.states.topic} is slow: {rate:.0f} Hz, where {expected or 100:g} Hz is "
                 "expected. Is it a throttled copy of the driver's topic?"

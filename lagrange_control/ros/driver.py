@@ -81,7 +81,8 @@ class Driver:
         """Call `on_change(ignores_us)` whenever that changes."""
         node, settings = self._node, self._parameters.settings
         self._on_change = on_change
-        if settings.program_topic:
+        if settings.program_topic:  # it is silent until the program first runs
+            self._note("program", False, f"{settings.program_topic} has not said true.")
             node.create_subscription(Bool, settings.program_topic, self._on_program, qos.latched())
         if not self._has_order:
             return

@@ -22,6 +22,15 @@ _OUTWARD = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_SUPER_CLIENT", "CYC
 _OUTWARD_FILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _SET_PARENT_DEATH_SIGNAL = 1
 
+# Relative names, forced on every simulation, so that its namespace holds whatever its config says.
+SIMULATED_TOPICS = {
+    "state_topic": "joint_states",
+    "command_topic": "effort_controller/commands",
+    "controller_manager": "controller_manager",
+    "program_topic": "",
+    "handback_controller": "",
+}
+
 
 def has_ros() -> bool:
     """Whether the nodes can run here."""
@@ -49,15 +58,20 @@ def isolate() -> None:
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 
-def node_command(node: str, namespace: str, settings: Mapping[str, Any], folder: Path) -> list[str]:
-    """The command that runs "controller", "plant" or "watchdog", with its parameter file."""
-    path = folder / f"{node}.yaml"
+def parameter_file(path: Path, settings: Mapping[str, Any]) -> str:
+    """Write settings for any node to read, in the strict form that ROS takes."""
     values = {name: value for name, value in settings.items() if value not in (None, [], ())}
     # ROS takes any bare word that looks like a number for one, and no list of mixed types.
     path.write_text(yaml.dump({"/**": {"ros__parameters": values}}, Dumper=_Dumper), "utf-8")
+    return str(path)
+
+
+def node_command(node: str, namespace: str, settings: Mapping[str, Any], folder: Path) -> list[str]:
+    """The command that runs "controller", "plant" or "watchdog", with its parameter file."""
+    path = parameter_file(folder / f"{node}.yaml", settings)
     module = f"lagrange_control.ros.{node}_node"
     remap = ["-r", f"__ns:={namespace}"]
-    return [sys.executable, "-m", module, "--ros-args", *remap, "--params-file", str(path)]
+    return [sys.executable, "-m", module, "--ros-args", *remap, "--params-file", path]
 
 
 class _Dumper(yaml.SafeDumper):

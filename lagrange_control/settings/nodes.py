@@ -10,19 +10,20 @@ class NodeSettings(Group):
     """Topics, and the other nodes that ours work with."""
 
     state_topic: str = text("joint_states", "Where the states are.", live=False)
-    command_topic: str = text("effort_controller/commands", "Where commands go.", live=False)
+    command_topic: str = text(
+        "effort_controller/commands",
+        "Where commands go: `<forward controller>/commands` in ros2_control.",
+        live=False,
+    )
     command_type: str = text(
         "Float64MultiArray",
         "The message type of commands.",
         choices=("Float64MultiArray", "JointState"),
         live=False,
     )
-    forward_controller: str = text(
-        "",
-        "The ros2_control controller that takes our commands. Its `joints` give their order.",
-        live=False,
+    controller_manager: str = text(
+        "controller_manager", "The forward controller's manager.", live=False
     )
-    controller_manager: str = text("controller_manager", "That controller's manager.", live=False)
     handback_controller: str = text("", "The controller that gets the arm on a clean exit.")
     program_topic: str = text(
         "", "A std_msgs/Bool topic, false while the arm ignores commands.", live=False

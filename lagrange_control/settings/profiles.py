@@ -11,11 +11,9 @@ from typing import Any
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.schema import PerJoint, SomeGroup
 
-_COMMANDS = "/commands"
-_DRIVER = {"state_topic": "joint_states", "saturation_time": 1.0}
+_DRIVER = {"state_topic": "joint_states", "saturation_time": 1.0, "max_default_frequency": 30.0}
 _ROS2_CONTROL = {
     **_DRIVER,
-    "forward_controller": "effort_controller",
     "command_topic": "effort_controller/commands",
     "command_type": "Float64MultiArray",
 }
@@ -25,7 +23,6 @@ PROFILES: dict[str, dict[str, Any]] = {
     "ros2_control": {**_ROS2_CONTROL},
     "ur": {
         **_ROS2_CONTROL,
-        "forward_controller": "forward_effort_controller",
         "command_topic": "forward_effort_controller/commands",
         "program_topic": "io_and_status_controller/robot_program_running",
         "arm_adds_gravity": True,
@@ -38,7 +35,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "arm_adds_gravity": True,
         "arm_adds_friction": 1.0,
         "torque_rate_limit": 900.0,  # the arm's is 1000, and our rate is only measured
-        "max_default_frequency": 20.0,  # faster gains outrun that limit after a blow, and swing
+        "max_default_frequency": 20.0,  # so that sensor noise does not use that limit up
         "default_armature": 0.07,  # wrists: 0.074 on the FR3, 0.21 on the Panda
     },
     "openarm": {
@@ -60,9 +57,7 @@ EFFORT_NEEDS_SCALE: frozenset[str] = frozenset({"ur", "dynamixel"})
 
 def under_profile(values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` over the defaults of the profile that they name."""
-    defaults, given = PROFILES.get(str(values.get("profile")), {}), _given(values)
-    implied = _same_controller(given) if "forward_controller" in defaults else {}
-    return {**defaults, **implied, **given}
+    return {**PROFILES.get(str(values.get("profile")), {}), **_given(values)}
 
 
 def group_under_profile(group: type[SomeGroup], values: Mapping[str, Any]) -> SomeGroup:
@@ -88,13 +83,3 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in values.items()
         if value is not None and not (isinstance(value, list | tuple) and not value)
     }
-
-
-def _same_controller(given: Mapping[str, Any]) -> dict[str, str]:
-    """A forward controller's name or topic gives the other: the joint order must be its own."""
-    controller, topic = given.get("forward_controller"), str(given.get("command_topic"))
-    if controller:
-        return {"command_topic": f"{controller}{_COMMANDS}"}
-    if topic.endswith(_COMMANDS):
-        return {"forward_controller": topic.removesuffix(_COMMANDS)}
-    return {}

@@ -23,7 +23,6 @@ class Envelope:
     """A model's limits as arrays, and the scales that defaults are derived from."""
 
     def __init__(self, model: Model) -> None:
-        model.require_invertible()
         self.model = model
         self.names = model.joint_names
         self.lower, self.upper, self.velocity, self.effort = map(
@@ -47,7 +46,7 @@ class Envelope:
     def gentle_acceleration(self) -> Array:
         """Half of the acceleration that the torque left after gravity gives, from 2 to 10."""
         spare = self.effort - abs(self.model.gravity(self._poses)).max(axis=0)
-        inertia = abs(self._mass_matrices).sum(axis=2).max(axis=0)
+        inertia = np.maximum(abs(self._mass_matrices).sum(axis=2).max(axis=0), 1e-12)
         acceleration: Array = np.clip(spare / inertia / 2, 2.0, 10.0)
         return acceleration
 

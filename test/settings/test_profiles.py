@@ -184,14 +184,6 @@ def test_an_empty_value_keeps_the_profiles_default(empty):
     assert settings.torque_rate_limit.values == (900,)
 
 
-@pytest.mark.parametrize(
-    "values", [{"forward_controller": "left"}, {"command_topic": "left/commands"}]
-)
-def test_the_joint_order_comes_from_the_controller_that_gets_the_commands(values):
-    settings = group_under_profile(AllSettings, {"profile": "openarm", **values})
-    assert (settings.forward_controller, settings.command_topic) == ("left", "left/commands")
-
-
 @pytest.mark.parametrize("profile", PROFILES)
 def test_a_profile_holds_valid_settings_that_fit_any_joints_namespace_and_rate(profile):
     defaults = PROFILES[profile]
@@ -212,7 +204,7 @@ def load(*parts):
 
 
 def forward_controller(profile):
-    name = PROFILES[profile]["forward_controller"]
+    name = PROFILES[profile]["command_topic"].removesuffix("/commands")
     return load("drivers", f"{profile}.yaml")[f"/**/{name}"]["ros__parameters"]
 
 
@@ -224,8 +216,7 @@ def test_each_driver_has_a_file_and_a_row_in_the_manual():
 
 @pytest.mark.parametrize("profile", [name for name in DRIVERS if name != "isaac"])
 def test_the_drivers_file_makes_the_controller_that_the_profile_commands(profile):
-    defaults, controller = PROFILES[profile], forward_controller(profile)
-    assert defaults["command_topic"] == defaults["forward_controller"] + "/commands"
+    controller = forward_controller(profile)
     assert controller["type"] == "forward_command_controller/ForwardCommandController"
     assert controller["interface_name"] == "effort"
     assert len(set(controller["joints"])) == len(controller["joints"]) > 0
@@ -235,7 +226,6 @@ def test_isaacs_file_configures_our_node_for_named_commands():
     values = read_config(ROOT / "config" / "drivers" / "isaac.yaml", "lagrange_controller")
     settings = group_under_profile(AllSettings, values)
     assert (settings.command_topic, settings.command_type) == ("joint_command", "JointState")
-    assert not settings.forward_controller
 
 
 @pytest.mark.parametrize("profile", ["ur", "franka"])

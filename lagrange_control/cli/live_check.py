@@ -1,0 +1,45 @@
+"""The part of `lagrange check --live` that listens to a driver. It publishes no command."""
+
+import argparse
+
+import numpy as np
+
+from lagrange_control.checks.live import compare_with_states
+from lagrange_control.cli import options
+from lagrange_control.control.arm import loaded_robot, scale_of
+from lagrange_control.description.finding import Finding
+from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import InputError, RunError
+from lagrange_control.logs.log import Log
+from lagrange_control.progress import progress
+from lagrange_control.ros.isolation import require_ros
+from lagrange_control.settings.catalog import all_settings
+
+
+def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, object], list[Finding]]:
+    """Figures and findings from `arguments.duration` seconds of states."""
+    if not 1 <= arguments.duration <= 600:
+        raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
+    settings = all_settings(options.settings_from(arguments))
+    require_ros("--live")
+    from lagrange_control.ros.client import Recorder, tool_node
+
+    with tool_node("check", arguments.namespace) as node:
+        recorder = Recorder(node, settings.state_topic, robot.joint_names)
+        try:
+            samples = recorder.batch(arguments.wait)
+            for tenth in progress(range(round(10 * arguments.duration) + 1), "Listening"):
+                while samples[-1].time - samples[0].time < tenth / 10:
+                    samples += recorder.batch(arguments.wait)
+        except RunError as error:
+            cure = "Set state_topic, or name the driver's joints with --joints."
+            return {}, [Finding("error", "live-names", recorder.topic, str(error), cure)]
+    table = np.array([sample.table for sample in samples])
+    log = Log(
+        robot.joint_names,
+        np.array([sample.time for sample in samples]),
+        position=table[:, 0],
+        effort=table[:, 2] * scale_of(settings.effort_scale, robot.joint_names),
+    )
+    return compare_with_states(Model(loaded_robot(robot, settings)), log)

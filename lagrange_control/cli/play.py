@@ -1,0 +1,100 @@
+"""Send a trajectory to a running controller, and record the run.
+
+It works with lagrange_controller and with joint_trajectory_controller. It leads in slowly from
+where the arm is, and knows nothing of obstacles. Ctrl-C stops the arm and keeps the recording.
+"""
+
+import argparse
+import contextlib
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lagrange_control.cli import options
+from lagrange_control.control.arm import loaded_robot, scale_of
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import InputError, RunError
+from lagrange_control.files import refuse_overwriting
+from lagrange_control.logs.load import load_log
+from lagrange_control.logs.writer import LogWriter
+from lagrange_control.ros.isolation import require_ros
+from lagrange_control.settings.catalog import all_settings
+from lagrange_control.trajectory.demo import demo_motion
+from lagrange_control.trajectory.lead_in import with_lead_in
+from lagrange_control.trajectory.trajectory import Trajectory
+
+if TYPE_CHECKING:
+    from lagrange_control.ros.client import Sample
+
+_CHANNELS = ("position", "velocity", "effort")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_robot(parser)
+    add = parser.add_argument
+    add("trajectory", nargs="?", type=Path, metavar="TRAJECTORY", help="a CSV file")
+    add("--demo", action="store_true", help="play the demo motion in place of a file")
+    options.add_output(parser, "record the run in this CSV file")
+    options.add_graph(parser)
+    topic = "lagrange_controller/joint_trajectory"
+    add("--topic", default=topic, help=f"where the controller listens (default: {topic})")
+    add("--yes", action="store_true", help="move without asking")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.demo == bool(arguments.trajectory):
+        raise InputError("Give either a trajectory file or --demo.")
+    settings, robot = all_settings(options.settings_from(arguments)), options.robot_from(arguments)
+    model, names = Model(loaded_robot(robot, settings)), robot.joint_names
+    scale = scale_of(settings.effort_scale, names)
+    motion = None if arguments.demo else Trajectory.from_log(load_log(arguments.trajectory))
+    require_ros("lagrange play")
+    from lagrange_control.ros.client import Recorder, Sender, tool_node
+    from lagrange_control.ros.playback import play
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # which stops the arm too
+    with contextlib.ExitStack() as stack:
+        writer = None
+        if arguments.output:
+            refuse_overwriting(
+                arguments.output, [robot.path, arguments.trajectory, arguments.config]
+            )
+            writer = stack.enter_context(LogWriter(arguments.output, names, _CHANNELS))
+
+        def keep(samples: list["Sample"]) -> None:
+            if writer is not None:
+                q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
+                times = [sample.time for sample in samples]
+                writer.append(times, position=q, velocity=v, effort=scale * effort)
+
+        node = stack.enter_context(tool_node("play", arguments.namespace))
+        recorder, sender = (
+            Recorder(node, settings.state_topic, names),
+            Sender(node, arguments.topic),
+        )
+        recorder.batch(arguments.wait)
+        sender.connect(arguments.wait)
+        time.sleep(0.5)  # a controller that has just started needs a state too
+        here = recorder.batch()[-1].table[0]
+        whole, lead = with_lead_in(model, motion or demo_motion(model, here), here)
+        distance = abs(whole.positions[1] - here)
+        print(
+            f"The arm will move for {whole.duration:.1f} s. In the first {lead:.1f} s it goes to "
+            f"the start, {names[distance.argmax()]} by {distance.max():.2f}. Nothing checks for "
+            "obstacles."
+        )
+        if not arguments.yes:
+            _ask()
+        play(sender, recorder, whole, keep)
+    print(f"Done. Wrote {arguments.output}." if arguments.output else "Done.")
+    return 0
+
+
+def _ask() -> None:
+    print("Is the workspace clear? Type yes to move: ", end="", flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise RunError("Nothing was sent.")

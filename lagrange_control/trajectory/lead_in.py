@@ -1,0 +1,37 @@
+"""A trajectory made ready for any controller: led in slowly, and ending at rest."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.dynamics.model import Model
+from lagrange_control.settings.control import TrajectorySettings
+from lagrange_control.trajectory.envelope import Envelope
+from lagrange_control.trajectory.plan import Planner
+from lagrange_control.trajectory.trajectory import Trajectory
+
+_SPEED = 0.3  # rad/s at most, on the way to the first point
+_SHORTEST = 2.0  # s
+
+
+def with_lead_in(model: Model, trajectory: Trajectory, here: Array) -> tuple[Trajectory, float]:
+    """The whole motion from `here`, checked against the limits, and how long its lead-in takes.
+
+    It names every joint and has velocities, which joint_trajectory_controller needs to be smooth.
+    """
+    envelope = Envelope(model)
+    planner = Planner(envelope, TrajectorySettings().updated({"allow_partial_joints_goal": True}))
+    path = planner.prepare(trajectory, here).path
+    q, v, a = path.sample_many(path.knots).transpose(1, 0, 2)
+    speed = np.minimum(_SPEED * envelope.radian, envelope.velocity / 4)
+    lead = max(float(np.max(1.875 * abs(q[0] - here) / speed)), _SHORTEST)  # a quintic's peak
+    rest = np.zeros_like(here)
+    times = np.concatenate([[0.0], path.knots - path.knots[0] + lead])
+    whole = Trajectory(
+        times,
+        np.vstack([here, q]),
+        np.vstack([rest, v]),
+        None if trajectory.accelerations is None else np.vstack([rest, a]),
+        joint_names=model.joint_names,
+    )
+    planner.prepare(whole, here)
+    return whole, lead

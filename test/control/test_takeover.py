@@ -1,0 +1,66 @@
+import numpy as np
+
+from lagrange_control.control.takeover import Deference, Vigil
+
+
+def run(deference, start, end, *, states=True, announcement=0):
+    """Whether the controller may command in each 10 ms of this time."""
+    allowed = []
+    for now in np.arange(start, end, 0.01):
+        allowed.append(deference.may_command(now, 0.1))
+        if states:
+            deference.hear_state(now)
+        if announcement is not None:
+            deference.hear(announcement, now)
+    return allowed
+
+
+def test_the_watchdog_takes_over_only_after_commands_have_flowed_and_the_arm_has_run_on():
+    vigil = Vigil()
+    assert not vigil.must_take_over(9, 9, 0.1)
+    vigil.hear_command(10, 10)
+    assert not vigil.must_take_over(10.05, 10.05, 0.1)
+    assert not vigil.must_take_over(15, 10, 0.1)  # a paused simulator
+    assert vigil.must_take_over(15.2, 10.2, 0.1)
+    assert not vigil.release(vigil.takeover + 1, 16, 11)
+    assert vigil.release(vigil.takeover, 16, 11)
+    assert vigil.must_take_over(16.2, None, 0.1)
+
+
+def test_a_controller_that_wakes_up_is_silent_before_it_has_heard_anything():
+    deference = Deference()
+    assert all(run(deference, 0, 1))
+    assert not any(run(deference, 5, 5.02))  # these announcements were queued while it slept
+    assert not any(run(deference, 5.02, 8, announcement=7))
+    deference.release()
+    assert all(run(deference, 8, 8.1, announcement=7))
+    assert deference.releasing == 7
+    assert all(run(deference, 8.1, 9))
+    assert not deference.releasing
+
+
+def test_a_controller_that_was_cut_off_is_silent_when_the_link_returns():
+    deference = Deference()
+    run(deference, 0, 1)
+    allowed = run(deference, 1, 5, states=False, announcement=None)
+    assert all(allowed[:25])  # gravity goes out first, in case the commands still arrive
+    assert not any(allowed[35:] + run(deference, 5, 5.5, announcement=None))
+    assert not any(run(deference, 5.5, 8, announcement=7))
+
+
+def test_gravity_keeps_flowing_while_only_the_states_are_missing():
+    deference = Deference()
+    assert all(run(deference, 0, 1) + run(deference, 1, 5, states=False))
+
+
+def test_the_controller_resumes_when_the_watchdog_dies():
+    deference = Deference()
+    run(deference, 0, 1, announcement=7)
+    allowed = run(deference, 1, 3, announcement=None)
+    assert not any(allowed[:90])
+    assert all(allowed[110:])
+
+
+def test_without_a_watchdog_nothing_silences_the_controller():
+    deference = Deference()
+    assert all(run(deference, 0, 1, announcement=None) + run(deference, 5, 6, announcement=None))

@@ -1,0 +1,136 @@
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from support.closed_loop import POSE, move
+from support.ros_rig import NAMES, ScriptedArm, WatchedArm
+
+
+@pytest.fixture
+def forward(rig):
+    """A node with a forward controller's name and `joints` parameter."""
+    import rclpy
+
+    def create(joints, name="effort_controller"):
+        node = rclpy.create_node(name, namespace=rig.namespace)
+        node.declare_parameter("joints", joints)
+        rig.executor.add_node(node)
+        rig.callback(node.destroy_node)
+
+    return create
+
+
+def test_commands_take_the_forward_controllers_order(rig, forward):
+    forward(NAMES[::-1])
+    rig.start("controller", profile="ros2_control", use_sim_time=True)
+    arm = ScriptedArm(rig)
+    np.testing.assert_allclose(arm.commands[-1].data, arm.model.gravity(POSE)[::-1], atol=1e-9)
+    assert "Mode: standby" in rig.output()
+
+
+def test_an_order_that_disagrees_is_refused(rig, forward):
+    forward(NAMES[::-1])
+    process = rig.start("controller", profile="ros2_control", joints=NAMES)
+    rig.until(lambda: process.poll() is not None)
+    assert process.returncode == 2
+    assert "Make them the same" in rig.output()
+
+
+def test_an_order_that_turns_out_to_disagree_ends_the_commands(rig, forward):
+    rig.start("controller", profile="ros2_control", joints=NAMES, use_sim_time=True)
+    arm = ScriptedArm(rig)
+    rig.on_poll = lambda: rig.executor.spin_once(0.01)
+    forward(NAMES[::-1])
+    rig.said("No commands are sent")
+    arm.commands.clear()
+    arm.publisher.publish(arm.state())
+    arm.settle()
+    assert not arm.commands
+    assert not rig.trigger("engage").success
+
+
+def test_an_unknown_order_is_never_guessed(rig):
+    assert rig.start("controller", profile="ros2_control").wait(60) == 2
+    assert "order of the commands is unknown" in rig.output()
+
+
+def test_a_ur_whose_program_stops_is_put_in_standby(rig, forward):
+    from std_msgs.msg import Bool
+
+    from lagrange_control.ros import qos
+
+    forward(NAMES, "forward_effort_controller")
+    rig.start("controller", profile="ur", use_sim_time=True)
+    arm = ScriptedArm(rig, "forward_effort_controller/commands", profile="ur")
+    assert "robot_program_running" in rig.trigger("engage").message
+    program = rig.publisher(Bool, "io_and_status_controller/robot_program_running", qos.latched())
+    program.publish(Bool(data=True))
+    rig.until(lambda: rig.trigger("engage").success)
+    rig.send(move(POSE, POSE + 0.2, 1.0))
+    arm.reaches(POSE + 0.2)
+    program.publish(Bool(data=False))
+    rig.said("Mode: standby. The arm's program")
+    assert not rig.trigger("engage").success
+
+
+def test_named_commands_drive_the_plant_on_isaacs_topics(rig):
+    start = {"initial_position": POSE.tolist(), "lockstep": True, "rate": 200}
+    rig.start("plant", profile="isaac", joints=NAMES, **start)
+    rig.start("controller", profile="isaac", joints=NAMES[::-1], use_sim_time=True)
+    arm = WatchedArm(rig)
+    rig.until(lambda: rig.trigger("engage").success)
+    rig.send(move(POSE, POSE + 0.2, 1.0))
+    rig.until(lambda: abs(arm.now().table[0] - POSE - 0.2).max() < 1e-4)
+
+
+@pytest.mark.skipif(not find_spec("controller_manager_msgs"), reason="its package is absent")
+@pytest.mark.parametrize("announces", [True, False], ids=["activity", "list_controllers"])
+def test_it_follows_the_manager_and_hands_the_arm_back(rig, forward, announces):
+    from controller_manager_msgs import msg, srv
+
+    from lagrange_control.ros import qos
+
+    if announces and not hasattr(msg, "ControllerManagerActivity"):
+        pytest.skip("this version has no activity topic")
+    listed, switches = msg.ControllerState(name="effort_controller"), []
+    if announces:
+        kind = msg.ControllerManagerActivity
+        activity = rig.node.create_publisher(kind, "controller_manager/activity", qos.latched())
+
+    def switch(state):
+        listed.state = state
+        if announces:
+            item = msg.NamedLifecycleState(name=listed.name)
+            item.state.id, item.state.label = {"inactive": 2, "active": 3}[state], state
+            activity.publish(kind(controllers=[item]))
+
+    def on_switch(request, response):
+        switches.append(request)
+        response.ok = True
+        return response
+
+    serve = rig.node.create_service
+    serve(srv.SwitchController, "controller_manager/switch_controller", on_switch)
+    if not announces:
+        answer = srv.ListControllers.Response
+        serve(
+            srv.ListControllers,
+            "controller_manager/list_controllers",
+            lambda *_: answer(controller=[listed]),
+        )
+    forward(NAMES)
+    switch("active")
+    settings = {"profile": "ros2_control", "handback_controller": "arm_controller"}
+    process = rig.start("controller", use_sim_time=True, **settings)
+    ScriptedArm(rig)
+    assert rig.trigger("engage").success
+    switch("inactive")
+    rig.said("Mode: standby. effort_controller is not active")
+    assert not rig.trigger("engage").success
+    switch("active")
+    rig.until(lambda: rig.trigger("engage").success)
+    rig.on_poll = lambda: rig.executor.spin_once(0.01)
+    process.terminate()
+    rig.said("Handed the arm to arm_controller")
+    assert switches[0].activate_controllers == ["arm_controller"]
+    assert switches[0].deactivate_controllers == ["effort_controller"]

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+TEXT = st.text("abé_/ 漢", max_size=9)
+
+
+@given(st.lists(TEXT, min_size=1, max_size=4), TEXT, st.integers(0, 4), st.integers(0, 4))
+def test_states_are_read_as_rclpy_reads_them(names, frame, velocities, efforts):
+    from rclpy.serialization import serialize_message
+    from sensor_msgs.msg import JointState
+
+    from lagrange_control.ros.wire import StateReader
+
+    reader, rng = StateReader(), np.random.default_rng(0)
+    for order in (names, names, names[::-1], names):  # by rclpy at first, and then by offsets
+        rows = [rng.normal(size=size).tolist() for size in (len(names), velocities, efforts)]
+        message = JointState(name=order, position=rows[0], velocity=rows[1], effort=rows[2])
+        message.header.frame_id, message.header.stamp.sec = frame, int(rng.integers(2**31))
+        message.header.stamp.nanosec = 5
+        stamp, read_names, table = reader.read(serialize_message(message))
+        assert (stamp, list(read_names)) == (message.header.stamp.sec * 10**9 + 5, order)
+        if velocities in (0, len(names)):
+            expected = [row if len(row) == len(names) else [np.nan] * len(names) for row in rows]
+            np.testing.assert_array_equal(table, expected)
+            assert reader._shapes
+        else:
+            assert table is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"), [("Float64MultiArray", "data"), ("JointState", "effort")]
+)
+@given(st.lists(TEXT, min_size=1, max_size=4, unique=True))
+def test_commands_are_written_as_rclpy_writes_them(kind, field, names):
+    from rclpy.serialization import deserialize_message
+
+    from lagrange_control.ros.wire import CommandFormat
+
+    wire, command = CommandFormat(kind, names), np.arange(len(names)) - 0.25
+    raw = wire.write(7 * 10**9 + 3, command)
+    assert list(getattr(deserialize_message(raw, wire.type), field)) == command.tolist()
+    np.testing.assert_array_equal(wire.read(raw), command)
+    assert wire.read(wire.write(0, command * np.nan)) is None

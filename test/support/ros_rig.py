@@ -1,0 +1,186 @@
+"""Our nodes as real processes, in a namespace of their own, and a node to talk to them."""
+
+import contextlib
+import time
+import uuid
+
+import numpy as np
+
+import lagrange_control as lc
+from lagrange_control.ros.isolation import child, node_command
+from support.closed_loop import POSE
+
+PATIENCE = 60.0
+NAMES = list(lc.load_robot("ur5").joint_names)
+
+
+class Rig(contextlib.ExitStack):
+    def __init__(self, folder):
+        import rclpy
+        from rclpy.executors import SingleThreadedExecutor
+
+        super().__init__()
+        self.folder, self.namespace = folder, f"/test_{uuid.uuid4().hex}"
+        self.node = rclpy.create_node("rig", namespace=self.namespace)
+        self.callback(self.node.destroy_node)
+        self.executor = SingleThreadedExecutor()
+        self.executor.add_node(self.node)
+        self.callback(self.executor.shutdown)
+        self.on_poll = lambda: self.executor.spin_once(0.005)
+
+    def start(self, name, prefix=(), **settings):
+        settings = {"robot": "ur5", "profile": "simulation", **settings}
+        output = self.enter_context((self.folder / f"{name}.txt").open("wb"))
+        command = node_command(name, self.namespace, settings, self.folder)
+        return self.enter_context(child([*prefix, *command], output))
+
+    def output(self, name="controller"):
+        return (self.folder / f"{name}.txt").read_text()
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not (result := condition()):
+            said = "".join(path.read_text() for path in self.folder.glob("*.txt"))
+            assert time.monotonic() < deadline, f"Timed out. The nodes said:\n{said}"
+            self.on_poll()
+        return result
+
+    def said(self, text, name="controller"):
+        return self.until(lambda: text in self.output(name))
+
+    def listen(self, kind, topic, keep=lambda message: True):
+        messages = []
+        self.node.create_subscription(kind, topic, lambda m: keep(m) and messages.append(m), 50)
+        return messages
+
+    def publisher(self, kind, topic, qos=10):
+        publisher = self.node.create_publisher(kind, topic, qos)
+        self.until(publisher.get_subscription_count)
+        return publisher
+
+    def result(self, future):
+        self.until(future.done)
+        return future.result()
+
+    def call(self, kind, service, **fields):
+        client = self.node.create_client(kind, service)
+        self.until(client.service_is_ready)
+        return self.result(client.call_async(kind.Request(**fields)))
+
+    def trigger(self, name):
+        from std_srvs.srv import Trigger
+
+        return self.call(Trigger, f"lagrange_controller/{name}")
+
+    def set(self, name, value):
+        from rcl_interfaces.srv import SetParameters
+        from rclpy.parameter import Parameter
+
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        service = "lagrange_controller/set_parameters"
+        return self.call(SetParameters, service, parameters=parameters).results[0]
+
+    def status(self):
+        """The next diagnostics of our controller, as a dict."""
+        from diagnostic_msgs.msg import DiagnosticArray
+
+        ours = self.listen(
+            DiagnosticArray, "/diagnostics", lambda m: self.namespace in m.status[0].name
+        )
+        status = self.until(lambda: ours)[0].status[0]
+        return {"message": status.message, **{item.key: item.value for item in status.values}}
+
+    def send(self, trajectory, stamp=0):
+        if not hasattr(self, "_motions"):
+            topic = "lagrange_controller/joint_trajectory"
+            self._motions = self.publisher(type(message_of(trajectory)), topic)
+        self._motions.publish(message_of(trajectory, stamp))
+
+
+def message_of(trajectory, stamp=0):
+    from lagrange_control.ros.trajectory_messages import trajectory_message
+
+    message = trajectory_message(trajectory)
+    message.joint_names = message.joint_names or NAMES
+    message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, 10**9)
+    return message
+
+
+class ScriptedArm:
+    """The test as the driver: it publishes one state at a time, and waits for the command.
+
+    It uses ordinary message objects, so it shares no serialising code with the nodes.
+    """
+
+    period = 0.005
+
+    def __init__(self, rig, topic="effort_controller/commands", **flaws):
+        from sensor_msgs.msg import JointState
+        from std_msgs.msg import Float64MultiArray
+
+        self.rig, self._kind = rig, JointState
+        self.model = lc.Model(lc.load_robot("ur5"))
+        self.plant = lc.Plant(self.model, position=POSE, **flaws)
+        self.commands = rig.listen(Float64MultiArray, topic)
+        self.publisher = rig.publisher(JointState, "joint_states")
+        rig.until(lambda: self.publisher.publish(self.state()) or time.sleep(0.05) or self.commands)
+        self.settle()
+        rig.on_poll = self.step
+
+    def settle(self):
+        """Take in the commands that are still under way."""
+        deadline = time.monotonic() + 0.3
+        while time.monotonic() < deadline:
+            self.rig.executor.spin_once(0.01)
+
+    def state(self):
+        state = self._kind(name=NAMES)
+        state.position, state.velocity = self.plant.position.tolist(), self.plant.velocity.tolist()
+        state.header.stamp.sec, state.header.stamp.nanosec = divmod(self.stamp, 10**9)
+        return state
+
+    @property
+    def stamp(self):
+        return round((self.plant.time + 1) * 1e9)
+
+    def step(self, rewrite=lambda state: [state]):
+        self.commands.clear()
+        for message in rewrite(self.state()):
+            self.publisher.publish(message)
+        deadline = time.monotonic() + 10
+        while not self.commands:
+            assert time.monotonic() < deadline, f"No command came. {self.rig.output()}"
+            self.rig.executor.spin_once(0.01)
+        self.plant.step(self.commands[-1].data, self.period)
+
+    def run(self, duration, **options):
+        for _ in range(round(duration / self.period)):
+            self.step(**options)
+
+    def reaches(self, position, within=1e-3):
+        return self.rig.until(
+            lambda: (
+                abs(self.plant.position - position).max() < within
+                and np.abs(self.plant.velocity).max() < 0.01
+            )
+        )
+
+
+class WatchedArm:
+    """The states of a running lagrange_plant."""
+
+    def __init__(self, rig):
+        from lagrange_control.ros.client import Recorder
+
+        self.rig, self._recorder = rig, Recorder(rig.node, "joint_states", NAMES)
+        self._newest = rig.until(self._recorder.read)[-1]
+
+    def now(self):
+        self._newest = (self._recorder.read() or [self._newest])[-1]
+        return self._newest
+
+    def wait(self, duration):
+        """Let the arm's own time pass, and give its position and velocity."""
+        end = self.now().time + duration
+        self.rig.until(lambda: self.now().time >= end)
+        return self._newest.table[:2]
