@@ -10,6 +10,7 @@ import multiprocessing
 import resource
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import sympy as sp
@@ -79,8 +80,8 @@ def measure(work, name, *options):
 
 
 def fresh(*case):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(measure, case)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, *case).result()
 
 
 def main():

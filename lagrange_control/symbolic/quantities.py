@@ -16,6 +16,7 @@ from lagrange_control.symbolic.waves import Ratio, Waves
 
 Matrix = NDArray[Any]  # of Series
 
+_OWN_NAME = "as the robot's file defines it"
 _NO_LENGTH = 1e-13  # m: less than this is what rounding left of a zero
 _NO_SHARE = 2e-11  # likewise, of the largest entry of an inertia tensor or of gravity
 
@@ -69,7 +70,7 @@ class Quantities:
     def scalar(self, value: float, owner: str, field: str, name: str, meaning: str) -> Series:
         """One quantity. A symbol that is made for it has a positive value."""
         if named := self._named.get((owner, field)):
-            index = self._index(named.name, named.value, meaning)
+            index = self._index(named.name, named.value, _OWN_NAME)
             return Series.variable(self.waves, index) * self.number(decimal(named.factor))
         if not (value and self._symbolic):
             return self.number(decimal(value))
@@ -112,7 +113,7 @@ class Quantities:
     def cos_sin(self, angle: float, joint: str, field: str) -> tuple[Series, Series]:
         """The cosine and sine of a fixed angle. It is a symbol only if the robot names it."""
         if named := self._named.get((joint, field)):
-            index = self._index(named.name, named.value, f"{field} of {joint}, rad")
+            index = self._index(named.name, named.value, _OWN_NAME)
             return Series.cos_sin(self.waves, index, decimal(named.factor))
         cos, sin = self.angles.cos_sin(angle, f"the {field} of {joint}")
         return self.number(cos), self.number(sin)

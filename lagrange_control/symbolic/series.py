@@ -8,7 +8,7 @@ leave far less than any real term, and can be told from those.
 from collections.abc import Iterator
 from fractions import Fraction
 
-from lagrange_control.symbolic.size import MOST_TERMS, too_large
+from lagrange_control.symbolic.size import MOST_TERMS, too_many_terms
 from lagrange_control.symbolic.waves import CONSTANT, Ratio, Waves
 
 BITS = 256
@@ -28,7 +28,7 @@ class Series:
 
     def __init__(self, waves: Waves, terms: dict[int, int]) -> None:
         if len(terms) > MOST_TERMS:
-            raise too_large(f"its equations have more than {MOST_TERMS:,} terms")
+            raise too_many_terms()
         self.waves = waves
         self.terms = terms
 

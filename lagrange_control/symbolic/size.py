@@ -23,6 +23,14 @@ def too_large(reason: str) -> InputError:
     )
 
 
+def too_many_terms() -> InputError:
+    """The refusal of a robot whose length shows only while M is built."""
+    return too_large(
+        f"M has more than {MOST_TERMS:,} terms. If its angles are typed as 1.5708, --round-angles "
+        "removes most of them"
+    )
+
+
 def parallel_groups(mechanism: Mechanism, size: int) -> list[int]:
     """A group for each coordinate, shared by joints that turn in a row about parallel axes.
 

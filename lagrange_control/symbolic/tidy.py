@@ -1,6 +1,7 @@
 """Shortening, differentiating and solving, for expressions that users wrote."""
 
 from fractions import Fraction
+from functools import lru_cache
 
 import sympy
 from sympy.simplify.fu import TR8
@@ -26,6 +27,7 @@ def jacobian(column: sympy.Matrix, symbols: sympy.Matrix) -> sympy.Matrix:
     )
 
 
+@lru_cache(maxsize=1024, typed=True)  # the same entry stands in many places of M and Γ
 def tidy(expression: sympy.Expr) -> sympy.Expr:
     """The shortest of a few equal forms. It finds sin² + cos² = 1, and cos(q1 − q2)."""
     if expression.is_Atom or not is_short(expression, _MOST_TO_EXPAND):

@@ -15,7 +15,7 @@ from lagrange_control.progress import progress
 from lagrange_control.symbolic.quantities import Matrix, Quantities
 from lagrange_control.symbolic.segments import Mount, Segment, cross_matrix
 from lagrange_control.symbolic.series import Series
-from lagrange_control.symbolic.size import MOST_TERMS, too_large
+from lagrange_control.symbolic.size import MOST_TERMS, too_many_terms
 
 # An angle such as 1.5708 leaves terms in cos³ 1.5708 = 5e-17, which change no float.
 _NEGLIGIBLE = 1e-14
@@ -54,7 +54,7 @@ class Tree:
                     if other is not mount:
                         M[other.coordinate, mount.coordinate] += entry
                 if sum(len(x.terms) for x in M[np.triu_indices(self._size)]) > MOST_TERMS:
-                    raise too_large(f"M has more than {MOST_TERMS:,} terms")
+                    raise too_many_terms()
             if self._joints_to_root(mount.parent):
                 inertias[mount.parent] += _moved_inertia(mount, mass, moment, inertia)
         scales = [math.sqrt(entry.largest()) for entry in M.diagonal()]

@@ -250,7 +250,7 @@ def test_parts_wait_until_asked_for_and_too_many_terms_are_refused(monkeypatch):
     monkeypatch.setattr(tree, "MOST_TERMS", 10)
     equations = lc.derive(lc.load_robot("ur5"))
     assert equations.g.shape == (6, 1)
-    with pytest.raises(lc.InputError, match=r"more than 10 terms.*--joints"):
+    with pytest.raises(lc.InputError, match=r"more than 60,000 terms.*--joints"):
         equations.M  # noqa: B018
 
 

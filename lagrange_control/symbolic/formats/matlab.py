@@ -19,7 +19,7 @@ _DYNAMICS = """function dx = {name}_dynamics(t, x, tau, p)
 % The state-space form: the rate of x = [q; v] under the inputs tau.
 x = x(:);
 q = x(1:{n});
-v = x({n} + 1:end);
+v = x({after}:end);
 net = {forces} - {name}_coriolis_matrix(q, v, p{t}) * v ...
     - {name}_gravity(q, p{t}) - {name}_friction({friction}, p{t});
 dx = [v; {name}_mass_matrix(q, p{t}) \\ net];
@@ -33,7 +33,7 @@ v0 = zeros({n}, 1);
 tau = @(t, q, v) zeros({inputs}, 1);
 duration = 2;
 
-rate = @(t, x) {name}_dynamics(t, x, tau(t, x(1:{n}), x({n} + 1:end)), p);
+rate = @(t, x) {name}_dynamics(t, x, tau(t, x(1:{n}), x({after}:end)), p);
 [t, x] = ode45(rate, [0, duration], [q0; v0], odeset('RelTol', 1e-8, 'AbsTol', 1e-10));
 
 fprintf('q at %g s:%s\\n', t(end), sprintf(' %.9g', x(end, 1:{n})));
@@ -96,10 +96,10 @@ def matlab(equations: "Equations") -> dict[str, str]:
         for part, (result, arguments, matrix, summary) in functions.items()
     }
     files["parameters"] = _parameters(equations, name, fields)
-    size = len(equations.q)
-    files["dynamics"] = _DYNAMICS.format(name=name, n=size, t=time, forces=forces, friction=rubbing)
+    common = {"name": name, "n": len(equations.q), "after": len(equations.q) + 1}
+    files["dynamics"] = _DYNAMICS.format(**common, t=time, forces=forces, friction=rubbing)
     legend = ", ".join(f"'{comment_text(joint)}'" for joint in equations.joint_names)
-    files["simulate"] = _SCRIPT.format(name=name, n=size, inputs=len(equations.tau), legend=legend)
+    files["simulate"] = _SCRIPT.format(**common, inputs=len(equations.tau), legend=legend)
     return {f"{name}_{part}.m": text for part, text in files.items()}
 
 

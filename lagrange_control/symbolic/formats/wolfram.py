@@ -1,5 +1,6 @@
 """Equations in the Wolfram Language, to be read with Get."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import sympy
@@ -75,12 +76,7 @@ def wolfram(equations: "Equations", *, steps: bool) -> str:
     found, table = parts(equations, steps=steps), symbol_table(equations)
     symbols = [x for row in table for x in row[0]]
     symbols += [equations.t, *equations.constraints.multipliers]
-    # An underscore is a pattern, and names such as I, E and N belong to the language.
-    names = distinct_names(
-        symbols,
-        lambda name: name[0].lower() + name[1:].replace("_", "x"),
-        [*found, "equations", "parameterValues"],
-    )
+    names = distinct_names(symbols, _camel_case, [*found, "equations", "parameterValues"])
 
     def code(part: Any) -> str:
         if not isinstance(part, list):
@@ -100,3 +96,9 @@ def wolfram(equations: "Equations", *, steps: bool) -> str:
     lines += [f"{name} = {code(part)};" for name, part in found.items()]
     reactions = " + multipliers . constraintMatrix" if len(equations.constraints) else ""
     return "\n".join([*lines, _EQUATIONS.format(reactions), ""])
+
+
+def _camel_case(name: str) -> str:
+    """An underscore is a pattern, and names such as I, E and N belong to the language."""
+    rest = re.sub("_([a-z])", lambda match: match[1].upper(), name[1:])
+    return name[0].lower() + rest.replace("_", "x")
