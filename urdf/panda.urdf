@@ -4,7 +4,7 @@
   Lengths and limits: the Franka Control Interface manual, "Robot and interface specifications".
   Inertias: C. Gaz, M. Cognetti, A. Oliva, P. Robuffo Giordano and A. De Luca, "Dynamic
   identification of the Franka Emika Panda robot with retrieval of feasible parameters using
-  penalty-based optimization", IEEE RA-L 4(4), 2019, as franka_description lists them.
+  penalty-based optimization", IEEE RA-L 4(4), 2019, as franka_ros lists them.
   Rotor inertia and friction are left out. panda_link8 is the flange.
 -->
 <robot name="panda">

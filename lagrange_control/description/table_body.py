@@ -35,7 +35,7 @@ def read_body(
     if "rod" in row:  # slender and uniform: I = m (|d|² 1 − d dᵀ) / 12
         d = np.array([(end - start).value for start, end in zip(near, far, strict=True)])
         if not d.any():
-            cure = "Give `mass`, `center` and `inertia`, or for the last link a `tool`."
+            cure = "Say where the next joint or the `tool` is, or give `mass` and `center`."
             raise row["rod"].flaw("This link has no length.", cure)
         tensor = mass.value * (d @ d * np.eye(3) - np.outer(d, d)) / 12
         middle = [(start + end) * 0.5 for start, end in zip(near, far, strict=True)]

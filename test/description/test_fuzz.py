@@ -31,7 +31,8 @@ SEEDS = {
     .partition("  - {d: 0.15")[0],
     "poe.yaml": "name: a\nconvention: poe\nparameters: {l: 0.5}\nbase: {rpy: [1, 0, 0]}\njoints:\n"
     "- {screw: [0, 0, 1, 0, -l, 0], rod: 2, name: j, link: k}\n"
-    "- {type: prismatic, axis: [1, 0, 0], mass: 1, center: [l, 0, 0], inertia: {ixx: 1}}\n"
+    "- {type: prismatic, axis: [1, 0, 0], point: [l, l, 0],\n"
+    "   mass: 1, center: [l, 0, 0], inertia: {ixx: 1}}\n"
     "tool: [[1, 0, 0, 2*l], [0, 1, 0, 0], [0, 0, 1, sqrt(l)], [0, 0, 0, 1]]\n",
 }
 WORDS = [
@@ -73,6 +74,8 @@ def mutated(text, rng):
 @pytest.mark.parametrize("name", SEEDS)
 def test_a_mutated_file_is_refused_or_gives_finite_torques(tmp_path, name):
     rng, path, loaded = random.Random(0), tmp_path / name, 0
+    path.write_text(SEEDS[name], encoding="utf-8")
+    read_robot(path, {})  # what is mutated is sound
     for _ in range(int(os.environ.get("LAGRANGE_FUZZ", 300))):
         path.write_bytes(mutated(SEEDS[name], rng))
         try:
@@ -83,4 +86,4 @@ def test_a_mutated_file_is_refused_or_gives_finite_torques(tmp_path, name):
         assert np.isfinite(lc.Model(robot).inverse_dynamics(ones, ones, ones)).all()
         assert robot_from_text(to_urdf(robot), joints=robot.joint_names).root == robot.root
         loaded += 1
-    assert loaded > 5
+    assert loaded > 15
