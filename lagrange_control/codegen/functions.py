@@ -1,6 +1,6 @@
 """The functions that can be generated, and how one is traced for a robot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from lagrange_control.codegen.graph import Graph, Terms, terms
 from lagrange_control.codegen.listing import Listing, listing
 from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.codegen.tree import Tree
-from lagrange_control.description.mechanism import Mechanism
+from lagrange_control.description.mechanism import GROUND, Mechanism
 from lagrange_control.errors import InputError
 
 # M, C and Y grow with the square of a chain's length, and a compiler's time faster still.
@@ -112,11 +112,17 @@ FUNCTIONS = {
 }
 
 
+def chain_lengths(parents: Iterable[int]) -> list[int]:
+    """For each body, the number of joints between it and the ground."""
+    depths: list[int] = []
+    for parent in parents:
+        depths.append(1 if parent == GROUND else depths[parent] + 1)
+    return depths
+
+
 def require_unrollable(mechanism: Mechanism) -> None:
     """Raise InputError for a robot whose code would be too long to compile."""
-    depths: list[int] = []
-    for body in mechanism.bodies:
-        depths.append(depths[body.parent] + 1 if body.parent >= 0 else 1)
+    depths = chain_lengths(body.parent for body in mechanism.bodies)
     if not 0 < len(depths) <= MOST_BODIES or max(depths) > LONGEST_CHAIN:
         raise InputError(
             f"Code is generated for 1 to {MOST_BODIES} moving links, at most {LONGEST_CHAIN} in a "

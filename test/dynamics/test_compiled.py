@@ -1,6 +1,8 @@
 """The compiled backend gives Pinocchio's numbers and Pinocchio's errors."""
 
 import copy
+import inspect
+import os
 import pickle
 import shutil
 import sys
@@ -79,6 +81,15 @@ def test_other_vector_widths_and_compilers_agree_without_warnings(command, monke
     assert_agrees_with_pinocchio(model)
     q, v, _ = states(model, 5)
     assert_close(model.rollout(q, v, 0.01)[1], lc.Model(model.robot).rollout(q, v, 0.01)[1])
+
+
+def test_a_large_robot_leaves_its_longest_functions_to_pinocchio(monkeypatch):
+    monkeypatch.setattr("lagrange_control.dynamics.compiled.libraries._MOST_PAIRS", 2)
+    monkeypatch.setenv("LAGRANGE_CACHE_DIR", os.environ["LAGRANGE_CACHE_DIR"] + "-large")
+    model = lc.Model(random_robot(5, 2, branches=False), backend="compiled")
+    assert inspect.ismethod(model.unchecked.regressor)
+    assert not inspect.ismethod(model.unchecked.inverse_dynamics)
+    assert_agrees_with_pinocchio(model)
 
 
 def test_other_inertias_and_rotors_need_no_compiler_run(model, monkeypatch):

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import lagrange_control as lc
-from lagrange_control.dynamics.compiled.cache import cache_folder, cached
+from lagrange_control.dynamics.compiled.cache import cache_folder, cached, digest
 
 START = """
 import lagrange_control as lc
@@ -56,8 +56,10 @@ def test_an_interrupted_build_leaves_no_entry_and_no_lock_held(tmp_path, monkeyp
     monkeypatch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path))
     with pytest.raises(KeyboardInterrupt):
         cached("recipe", interrupted, str)
+    (tmp_path / f"{digest(b'recipe')}.building-killed").mkdir()
     assert store("recipe", b"whole") == store("recipe", b"not built") == b"whole"
     assert store("another recipe", b"other") == b"other"
+    assert {path.suffix for path in tmp_path.iterdir()} == {".so", ".lock"}
 
 
 def test_a_cache_that_others_can_write_to_or_that_cannot_be_made_is_not_used(tmp_path, monkeypatch):

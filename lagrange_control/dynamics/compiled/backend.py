@@ -16,7 +16,7 @@ from lagrange_control.codegen.skeleton import skeleton
 from lagrange_control.description.geometry import Vector
 from lagrange_control.description.mechanism import Mechanism
 from lagrange_control.dynamics.compiled.compiler import system_compiler
-from lagrange_control.dynamics.compiled.libraries import libraries
+from lagrange_control.dynamics.compiled.libraries import compiled_names, libraries
 from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
 from lagrange_control.dynamics.states import require_finite
 
@@ -25,7 +25,7 @@ _PART = 1 << 15
 
 
 class CompiledBackend(PinocchioBackend):
-    """Generated code in place of every method but `pose` and `jacobian`."""
+    """Generated code for all but `pose` and `jacobian`, and a large robot's C and Y."""
 
     def __init__(self, mechanism: Mechanism, gravity: Vector, threads: int | None) -> None:
         require_unrollable(mechanism)
@@ -34,13 +34,17 @@ class CompiledBackend(PinocchioBackend):
         self._skeleton = skeleton(mechanism, gravity)
         self._table = parameter_table(self._skeleton, mechanism).tobytes()
         self._extension, *self._routines = libraries(system_compiler(), self._skeleton)
-        self._kernels = {name: self._kernel(name) for name in FUNCTIONS}
+        self._kernels = {name: self._kernel(name) for name in compiled_names(self._skeleton)}
         vars(self).update(self._kernels)
 
     def quickened(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
+        if name not in self._kernels:
+            return checked
         return cast(Callable[..., Any], self._kernel(name, checked))
 
     def batch(self, name: str, states: dict[str, Array]) -> Array:
+        if name not in self._kernels:
+            return super().batch(name, states)
         kernel, shape = self._kernels[name], FUNCTIONS[name].shape(self._skeleton)
         arrays = [x if x.flags.aligned else x.copy() for x in states.values()]
         result = np.empty((len(arrays[0]), math.prod(shape)))

@@ -7,6 +7,7 @@ in one rename, and is loaded only while its content fits its name.
 import fcntl
 import hashlib
 import os
+import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -73,7 +74,9 @@ def _add(folder: Path, key: str, build: Callable[[Path], None]) -> Path:
     with _locked(folder / f"{key}.lock"):
         if entry := _find(folder, key):  # another process built it while we waited
             return entry
-        with tempfile.TemporaryDirectory(dir=folder, prefix="building-") as scratch:
+        for left_by_a_killed_build in folder.glob(f"{key}.building-*"):
+            shutil.rmtree(left_by_a_killed_build, ignore_errors=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=f"{key}.building-") as scratch:
             library = Path(scratch) / "library.so"
             build(library)
             return library.replace(folder / f"{key}-{digest(library.read_bytes())}.so")

@@ -12,13 +12,22 @@ from types import ModuleType
 import numpy as np
 
 from lagrange_control import codegen
-from lagrange_control.codegen.functions import FUNCTIONS, Routine
+from lagrange_control.codegen.functions import FUNCTIONS, Routine, chain_lengths
 from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.dynamics.compiled.cache import cached, digest
 from lagrange_control.dynamics.compiled.compiler import WAY_OUT, Compiler
 from lagrange_control.errors import UnavailableError
 
 _HERE = Path(__file__).parent
+# C and Y take about 100 operations for each pair of a body and a joint that carries it. Past this
+# many pairs (a chain of 15), they would be most of a long wait for the compiler.
+_MOST_PAIRS = 120
+
+
+def compiled_names(skeleton: Skeleton) -> list[str]:
+    """The functions that are built for this robot."""
+    large = sum(chain_lengths(segment.parent for segment in skeleton.segments)) > _MOST_PAIRS
+    return [name for name in FUNCTIONS if not (large and name in ("coriolis_matrix", "regressor"))]
 
 
 @cache
@@ -77,7 +86,7 @@ def _own_code() -> str:
 
 
 def _source(skeleton: Skeleton) -> str:
-    routines = (function.trace(skeleton, None) for function in FUNCTIONS.values())
+    routines = (FUNCTIONS[name].trace(skeleton, None) for name in compiled_names(skeleton))
     return "\n".join(['#include "routine.h"', *(_definition(r, skeleton.size) for r in routines)])
 
 
