@@ -53,6 +53,7 @@ class ArmPort:
         self._clock, self._reader = node.get_clock(), StateReader()
         self._stamp = self._received = 0
         self._next_coast = 0.0
+        self._silence: tuple[float | None, float] = None, 0.0  # after which state, from when
 
     def wait(self) -> bytes | None:
         """The next message, or None after a short time without one."""
@@ -94,8 +95,12 @@ class ArmPort:
         controller = self.controller
         if not controller.is_deaf(now):
             return False
-        late = (self._clock.now().nanoseconds - controller.stamp) * 1e-9
-        return not self._simulated or abs(late) > controller.patience
+        if not self._simulated:
+            return True
+        clock = self._clock.now().nanoseconds * 1e-9
+        if self._silence[0] != controller.heard:
+            self._silence = controller.heard, clock
+        return bool(clock - self._silence[1] > controller.patience)
 
     def coast(self, now: float, *, silent: bool) -> None:
         """Send gravity alone, at about the control rate."""

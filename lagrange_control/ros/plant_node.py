@@ -54,7 +54,7 @@ class PlantNode:
         # Simulated time starts at one second, since a stamp of zero means "none".
         self._epoch = NANOSECONDS if settings.lockstep else time.time_ns()
         self._due = self._published = time.monotonic()
-        self._is_commanded = self._is_slow = False
+        self._is_commanded = self._is_slow = self._repeated = False
         self._unanswered: list[Measurement] = []
         node.get_logger().info(f"Simulating {model.robot.name} at {1 / self._period:g} Hz.")
 
@@ -89,7 +89,12 @@ class PlantNode:
                 patience = _REPEAT_AFTER * (10 if self._is_commanded else 1)
                 if time.monotonic() - self._published > patience:
                     self._announce(self._unanswered)
+                    self._repeated = True
                 return
+        if self._repeated:  # each copy may get an answer, and they must not count as steps
+            self._repeated = False
+            time.sleep(_REPEAT_AFTER)
+            self._commands.newest()
         self._plant.advance(self._period)
         self._unanswered = self._plant.messages()[:1]  # a late one would get no answer
         self._announce(self._unanswered)

@@ -123,8 +123,9 @@ class Stencil:
             setattr(message, field, marker.tolist())
         self._bytes = bytearray(serialize_message(message))
         self._has_stamp = hasattr(message, "header")
+        # The first match: rclpy pads the end with stale memory, which may hold an older copy.
         self._arrays = [
-            np.frombuffer(self._bytes, np.float64, size, self._bytes.rindex(marker.tobytes()))
+            np.frombuffer(self._bytes, np.float64, size, self._bytes.index(marker.tobytes()))
             for marker in markers
         ]
 

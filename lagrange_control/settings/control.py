@@ -24,7 +24,13 @@ class TrajectorySettings(Group):
     )
     blend_acceleration: PerJoint = per_joint(
         None,
-        "For blending and braking. Default: half of what the effort limit allows, from 2 to 10.",
+        "For joining a trajectory. Default: half of what the effort limit allows, from 2 to 10.",
+        unit="rad/s² or m/s²",
+        low=0.01,
+    )
+    brake_acceleration: PerJoint = per_joint(
+        10.0,
+        "The most that braking uses. It uses less where the effort limits call for that.",
         unit="rad/s² or m/s²",
         low=0.01,
     )

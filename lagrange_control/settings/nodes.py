@@ -33,7 +33,7 @@ class NodeSettings(Group):
         50.0, "The rate of the decimated topics.", unit="Hz", low=0.1, high=500, live=False
     )
     watchdog_timeout: float = number(
-        0.1,
+        0.05,
         "How long without a command, beyond one period, makes the watchdog take over.",
         unit="s",
         low=0.005,

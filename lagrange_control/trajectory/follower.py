@@ -21,7 +21,7 @@ class Follower:
         self._unstarted: tuple[Plan, Reference] | None = None
 
     def _braking(self, t: float, state: Array) -> Reference:
-        return braking(t, state, self.planner.envelope, self.planner.acceleration)
+        return braking(t, state, self.planner.envelope, self.planner.braking)
 
     def end(self, outcome: Outcome, message: str) -> None:
         """End the goal, if there is one. The reference runs on."""

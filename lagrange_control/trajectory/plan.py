@@ -32,7 +32,8 @@ class Planner:
 
     def __init__(self, envelope: Envelope, settings: TrajectorySettings) -> None:
         self.envelope = envelope
-        self.acceleration = settings.blend_acceleration.resolve(
+        self.braking = settings.brake_acceleration.resolve(envelope.names)
+        self._acceleration = settings.blend_acceleration.resolve(
             envelope.names, envelope.gentle_acceleration
         )
         self._reach = settings.blend_distance.resolve(envelope.names, 0.2 * envelope.radian)
@@ -62,7 +63,7 @@ class Planner:
         last = np.stack([q[-1], v[-1], np.zeros_like(here)])
         knots, coefficients, end = times, hermite(times, q, v, a), q[-1]
         if v[-1].any():
-            rest, duration = stopping_state(last, self.envelope, self.acceleration)
+            rest, duration = stopping_state(last, self.envelope, self.braking)
             knots, end = np.append(times, times[-1] + duration), rest[0]
             stop = hermite(np.array([0, duration]), *np.stack([last, rest], axis=1))
             coefficients = np.concatenate([coefficients, stop])
@@ -120,8 +121,8 @@ class Planner:
         """From a quintic's peaks: 5.8 Δq/T² and 3.9 Δv/T in acceleration, 1.9 Δq/T in speed."""
         distance, speed = abs(gap[:2])
         needs = (
-            np.sqrt(5.8 * distance / self.acceleration),
-            3.9 * speed / self.acceleration,
+            np.sqrt(5.8 * distance / self._acceleration),
+            3.9 * speed / self._acceleration,
             1.9 * distance / (self.envelope.velocity / 2),
         )
         return max(float(np.max(needs)), SHORTEST_MANOEUVRE)

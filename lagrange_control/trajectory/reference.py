@@ -10,7 +10,7 @@ from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.spline import Spline, between
 
 SHORTEST_MANOEUVRE = 0.05  # s
-_GENTLE_STOP = 0.25  # s, at least: a quicker stop from a low speed is a knock
+_GENTLE_STOP = 0.2  # s, at least: a quicker stop from a low speed is a knock
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,11 @@ def stopping_state(state: Array, envelope: Envelope, acceleration: Array) -> tup
     """Where a smooth stop from `state` ends, and how long it takes. It respects the limits."""
     q, v, a = state
     speed = abs(v)
-    duration = max(np.max(1.5 * speed / acceleration), _GENTLE_STOP)
+    # The deceleration peaks at 1.5 v/T, and may take half of the torque that gravity leaves.
+    dynamics = envelope.model.unchecked
+    spare = np.maximum(envelope.effort - abs(dynamics.gravity(q)), 0.1 * envelope.effort)
+    for_torque = np.max(abs(dynamics.mass_matrix(q).dot(v)) / (spare / 2))
+    duration = max(1.5 * for_torque, 1.5 * np.max(speed / acceleration), _GENTLE_STOP)
     room = np.where(v > 0, envelope.upper - q, q - envelope.lower)
     heading_for_limit = speed * duration / 2 > np.maximum(room, 1e-6)
     if heading_for_limit.any():

@@ -63,7 +63,9 @@ def test_it_publishes_the_reference_the_dynamics_and_markers(rig, arm):
     np.testing.assert_allclose(np.reshape(heard["dynamics"][-1].data, (6, 13)), expected, atol=1e-6)
 
     rig.send(move(POSE, POSE + 0.2, 3.0))
-    path = rig.until(lambda: heard["markers"][-1].markers[0].points)
+    rig.until(lambda: arm.plant.position[0] > POSE[0] + 0.1)
+    heard["markers"].clear()
+    path = rig.until(lambda: heard["markers"])[-1].markers[0].points
     end = arm.model.pose(POSE + 0.2, arm.model.robot.tip)[:3, 3]
     np.testing.assert_allclose([path[-1].x, path[-1].y, path[-1].z], end, atol=1e-6)
     assert len(heard["markers"][-1].markers) == 2 + 6
@@ -218,7 +220,8 @@ def test_in_lockstep_the_two_nodes_give_what_simulate_gives(rig):
 
     model = lc.Model(lc.load_robot("ur5"))
     log = lc.simulate(lc.Plant(model, **flaws), lc.Controller(model, rate=200), 2.0)
-    cycles = [round(sample.time * 200) for sample in samples[:100]]
+    first = heard[0].header.stamp.sec * 10**9 + heard[0].header.stamp.nanosec
+    cycles = [round((sample.stamp - first) / 5e6) for sample in samples[:100]]
     positions = [sample.table[0] for sample in samples[:100]]
     np.testing.assert_allclose(positions, log.position[cycles], atol=1e-9)
     assert np.ptp(positions, axis=0).max() > 1e-3

@@ -15,12 +15,12 @@ NAMES = list(lc.load_robot("ur5").joint_names)
 
 
 class Rig(contextlib.ExitStack):
-    def __init__(self, folder):
+    def __init__(self, folder, namespace=None):
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
 
         super().__init__()
-        self.folder, self.namespace = folder, f"/test_{uuid.uuid4().hex}"
+        self.folder, self.namespace = folder, namespace or f"/test_{uuid.uuid4().hex}"
         self.node = rclpy.create_node("rig", namespace=self.namespace)
         self.callback(self.node.destroy_node)
         self.executor = SingleThreadedExecutor()

@@ -35,7 +35,7 @@ def stopping_distance(arm, fault):
     fault()
     q, v = arm.wait(1.5)
     assert abs(v).max() < 0.01
-    return abs(q - before).max()
+    return float(abs(q - before).max())
 
 
 def assert_no_fight_and_release(rig, arm):
