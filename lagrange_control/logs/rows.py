@@ -57,7 +57,8 @@ class RowParser:
         lines = [line for line in text.split("\n") if line.strip(delimiter)]
         if {line.count(delimiter) + 1 for line in lines} != {len(self._columns.names)}:
             return None
-        if self._width < len(self._columns.names) and any(x[-1] != delimiter for x in lines):
+        unnamed = delimiter * (len(self._columns.names) - self._width)
+        if not all(line.endswith(unnamed) for line in lines):
             return None
         block = self._load(lines)
         if block is None:

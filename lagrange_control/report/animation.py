@@ -36,6 +36,7 @@ _FINE = 2  # Frames are drawn this much larger and scaled down, which smooths th
 _CANVAS = (_FINE * SIZE[0], _FINE * SIZE[1])
 _PATH_STEPS = 8  # points of the tool's path to a frame
 _PAPER, _GRID, _INK = (250, 251, 252), (222, 226, 231), (88, 96, 105)
+_PALEST = 0.85  # a white link would vanish against the paper
 _GHOST, _TRAIL = eight_bit(GHOST), eight_bit(TRAIL)
 
 
@@ -145,7 +146,7 @@ def _solids(model: Model, positions: Array) -> list[list[Placed]]:
             rgba = np.array(visual.rgba or GREY)
             if not isinstance(visual.shape, Mesh) and has_volume(visual.shape) and rgba[3] > 0:
                 for solids, pose in zip(frames, poses @ visual.origin.matrix(), strict=True):
-                    solids.append(Placed(visual.shape, pose, rgba[:3]))
+                    solids.append(Placed(visual.shape, pose, np.minimum(rgba[:3], _PALEST)))
     return frames
 
 

@@ -35,7 +35,7 @@ def drawable_visuals(
     if not any(usable[link.name] for link in moving):
         lacking |= {name for name, visuals in usable.items() if not visuals}
 
-    radius = 0.025 * reach(robot)
+    radius = min(0.025 * reach(robot), 0.04)
     inward = {joint.child: joint for joint in robot.joints}
     outward: dict[str, list[Joint]] = {link.name: [] for link in robot.links}
     for joint in robot.joints:

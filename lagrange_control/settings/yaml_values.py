@@ -55,8 +55,6 @@ def value_node(key: str, text: str) -> yaml.Node | None:
 def typed(key: str, node: yaml.Node | None, kind: str) -> Any:
     """A node's value for a setting of this kind. What does not fit is left for the schema."""
     if node is None or _is_empty(node):
-        if kind in ("text", "names"):
-            return None
         raise SettingError(f"{key} has no value.")
     if isinstance(node, yaml.MappingNode):
         return {_key(name): _scalar(key, item, kind) for name, item in _pairs(node)}

@@ -94,6 +94,7 @@ def test_columns_come_in_any_order_and_as_far_as_known(read):
         ("\n2,", "\n#REF!,", "line 4, time: '#REF!' is not a number"),
         ("\n2,", f"\n{HEADER}2,", "line 4 is a second header"),
         (".", ",", "line 2 has more cells than the header. Are there decimal commas"),
+        (CLEAN, "time,a/position,,\n0,1,5,\n", "line 2 has more cells"),
         (",3,4", ",3", "line 3 has 4 of 5 cells"),
         ("1.234", "1.2.3", "line 3, a/position: '1.2.3' is not a number"),
         ("1.234", "1_234", "not a number"),

@@ -132,6 +132,7 @@ def test_a_full_name_chooses_among_namespaces(read):
         ("1000.0", ".nan", "must be a number"),
         ("1000.0", "true", "must be a number"),
         ("1000.0", "", "line 3: effort has no value"),
+        ("[shoulder, elbow]", "", "line 4: joints has no value"),
         ("1000.0", "-1", "line 3: effort must be between"),
         ("1000.0", "!!python/object/apply:os.getcwd [[]]", "no nested"),
         ("elbow]", "elbow", "line 5: this is not valid YAML"),
