@@ -12,6 +12,7 @@ from lagrange_control.control.laws.delay_line import DelayLine
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.tuning import Tuning
 
+_BANDWIDTH = 150.0  # rad/s: half of a step within 12 ms. More is noisier.
 _LONGEST_GAP = 5  # cycles: across more, the torque that acted is a guess
 _SHORTEST_LEVER = 0.03  # m: a force with less leverage than this would be mostly noise
 _MOMENT_ARM = np.repeat([1.0, 0.01], 3)  # where joints cannot tell them apart, force over moment
@@ -29,7 +30,7 @@ class MomentumObserver:
         settings = tuning.settings
         self._tuning = tuning
         self._tool = tool_link(tuning.model.robot, settings)
-        self._bandwidth = settings.observer_bandwidth or 5 * float(tuning.omega.min())
+        self._bandwidth = settings.observer_bandwidth or min(_BANDWIDTH, tuning.rate)
         self._under_way = DelayLine((scales.delay(tuning) + settings.velocity_filter) * tuning.rate)
         self._radian = tuning.envelope.radian  # makes a prismatic joint's force a torque
         self._is_watching = settings.collision_reaction != "none"

@@ -176,7 +176,10 @@ class ObserverSettings(Group):
     """Contact without a sensor."""
 
     observer_bandwidth: float | None = number(
-        None, "How fast external torque is estimated. Default: 5ω.", unit="rad/s", low=0.1
+        None,
+        "How fast external torque is estimated. Default: 150, and at most the rate's value.",
+        unit="rad/s",
+        low=0.1,
     )
     collision_reaction: str = text(
         "none",

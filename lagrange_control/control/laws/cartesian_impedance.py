@@ -16,6 +16,7 @@ from lagrange_control.errors import SettingError
 _STIFFNESS = (500.0, 30.0)  # N/m and N·m/rad: a firm hand moves it by a few centimetres
 _LEVER = np.repeat([1.0, 0.25], 3)  # m: makes rotations comparable with translations
 _SINGULAR = 0.1  # of the usual mobility in the tool's heaviest direction
+_FASTEST_JOINT = 6.0  # rad/s, where the description gives no limit or an invented one
 _H = 1e-6  # s, for the derivative of J v
 
 
@@ -24,8 +25,8 @@ class CartesianImpedance(Law):
 
     Λ = (J M⁻¹ Jᵀ)⁻¹ is the tool's inertia, and N = 1 − JᵀΛ J M⁻¹ keeps the posture's torque from
     moving the tool (Khatib, 1987). With an exact model Λ d²x̃/dt² + D dx̃/dt + K x̃ = −F_external.
-    Λ is bounded, so a direction that a singularity takes from the tool passes smoothly to the
-    posture's damping. The target is the reference's pose, or the pose given to `aim`.
+    Λ fades out in a direction that a singularity takes from the tool, which so passes smoothly to
+    the posture. The target is the reference's pose, or the pose given to `aim`.
     """
 
     is_stiff = False
@@ -40,7 +41,10 @@ class CartesianImpedance(Law):
         self._spring = Spring(tuning, stiffness, damping, zeta)
         self._max_error = _six(settings.cartesian_max_error)
         self._leash = np.where(stiffness > 0, self._max_error, np.inf)
-        self._rate = float(tuning.omega.min()) / 2
+        self._rate = float(tuning.omega.min()) / 4
+        envelope = tuning.envelope
+        self._joint_speed = np.minimum(envelope.velocity, _FASTEST_JOINT * envelope.radian) / 3
+        self._drag = min(float(tuning.omega.min()), scales.fastest_damping(tuning) / 2)
         self._extra_inertia = np.diag(tuning.extra_inertia)
         self._posture = Posture(tuning)
 
@@ -58,6 +62,7 @@ class CartesianImpedance(Law):
         self._rest = self._q_d = self._v_d = np.zeros(len(tuning.names))
         self._approach: Approach | None = None
         self._error, self._axes = np.zeros(6), np.eye(6)
+        self._inverse = np.zeros((len(tuning.names), 6))
 
     def torque(self, cycle: Cycle) -> Array:
         tuning, dynamics, q, v = self.tuning, self.tuning.dynamics, cycle.q, cycle.v
@@ -76,14 +81,20 @@ class CartesianImpedance(Law):
         mobility = J.dot(response)
         values, modes, _ = dsyev(_LEVER[:, None] * mobility * _LEVER)
         modes = _LEVER[:, None] * modes
-        inertia = (modes / np.maximum(values, self._least_mobility)).dot(modes.T)  # Λ
+        inertia = (modes * (values / np.maximum(values, self._least_mobility) ** 2)).dot(modes.T)
 
         error = pose_error(target, dynamics.pose(q, self._tool))
         wrench = self._wrench(target, mobility, error, target_twist - twist)
         wrench += inertia.dot(target_acceleration - acceleration)
         # Friction is that of the intended motion: a measured velocity would feed back on itself.
-        intended = self._v_d + self._posture.velocity
-        intended = intended + response.dot(inertia.dot(target_twist - J.dot(intended)))
+        shifting = self._posture.velocity
+        missing = (0.0 if self._approach is None else target_twist) - J.dot(shifting)
+        self._inverse = response.dot(inertia)  # of J
+        intended = self._v_d + shifting + self._inverse.dot(missing)
+        if self._approach is not None:  # the last of the way into a singularity is only braked
+            excess = max((abs(v) / self._joint_speed).tolist())
+            if excess > 1:
+                pull -= self._drag * (1 - 1 / excess) * v
         tau = dynamics.inverse_dynamics(q, v, a_d + pull) + tuning.extra_inertia * pull
         tau += wrench.dot(J) + tuning.friction(intended)
         return tau
@@ -111,6 +122,8 @@ class CartesianImpedance(Law):
         if self._approach is not None:
             rate = self._rate
             wanted = self._approach.wanted(rate, self.tuning.settings.cartesian_max_speed)
+            # Near a singularity, a slow tool takes fast joints.
+            wanted /= max(1.0, *(abs(self._inverse.dot(wanted)) / self._joint_speed).tolist())
             # The spring's end waits for a tool that is held back, or a freed tool would rush.
             least = np.minimum(rate * (-self._leash - self._error), 0.0)
             most = np.maximum(rate * (self._leash - self._error), 0.0)

@@ -7,7 +7,9 @@ from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.tuning import Tuning
 
-_SAG = 0.1  # rad: the most that a joint's whole gravity load should bend its spring
+_SAG = 0.1  # rad: the most that gravity and a brisk motion should bend a joint's spring
+_BRISK = 10.0  # rad/s²
+_FASTEST = 400.0  # 1/s: the most damping for each unit of inertia that 2 ms of delay leave stable
 
 
 class Pid(Law):
@@ -50,12 +52,12 @@ def _tuned_gains(tuning: Tuning) -> tuple[Array, Array, Array]:
     poses, inertias = scales.sampled_inertias(tuning)
     heaviest = inertias.diagonal(axis1=1, axis2=2).max(axis=0)
     # Only the lightest mode at the worst pose comes near this limit, so it may ring a little.
-    most = 1.4 * scales.fastest_damping(tuning) * scales.safe_inertia(inertias)
+    most = min(1.8 * scales.fastest_damping(tuning), _FASTEST) * scales.safe_inertia(inertias)
     d = settings.pid_d.resolve(names, np.minimum(tuning.kd * heaviest, most))
 
     damping = d + scales.viscous_friction(tuning).diagonal()
-    against_gravity = abs(tuning.model.gravity(poses)).max(axis=0) / (_SAG * tuning.envelope.radian)
-    p = np.maximum(damping * tuning.kp / tuning.kd, against_gravity)
+    load = abs(tuning.model.gravity(poses)).max(axis=0) / tuning.envelope.radian + _BRISK * heaviest
+    p = np.maximum(damping * tuning.kp / tuning.kd, load / _SAG)
     p = np.maximum(p, settings.min_stiffness.resolve(names))
     p = settings.pid_p.resolve(names, np.minimum(p, damping * 0.35 / scales.lag(tuning)))
 

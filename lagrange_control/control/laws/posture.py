@@ -5,12 +5,10 @@ import math
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.laws import scales
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.errors import SettingError
 
 _SPEED = 0.5  # rad/s, towards a new posture
-_MAX_ERROR = 0.5  # rad
 
 
 class Posture:
@@ -30,13 +28,15 @@ class Posture:
         frequency = omega / 4 if given is None else min(given, omega)
         self._kp, self._kd = frequency**2, 2 * max(frequency, omega / 4)
         self._rate = omega / 10
-        self._speed, self._max_error = _SPEED * envelope.radian, _MAX_ERROR * envelope.radian
+        self._speed = _SPEED * envelope.radian
+        self._strongest = 2 * self._speed * self._kd  # the damping balances it at twice that speed
         self.shift = self.velocity = np.zeros(len(tuning.names))
 
     def acceleration(self, e: Array, e_dot: Array) -> Array:
         """The pull, for the errors against the reference."""
-        error = scales.clamp(e + self.shift, self._max_error)
-        return self._kp * error + self._kd * (e_dot + self.velocity)
+        pull = self._kp * (e + self.shift)
+        pull /= max(1.0, *(abs(pull) / self._strongest).tolist())
+        return pull + self._kd * (e_dot + self.velocity)
 
     def advance(self, q_d: Array, dt: float) -> None:
         """Move the shift on, with all joints arriving together."""

@@ -1,0 +1,109 @@
+"""Several laws on the same motion and the same flawed arms, one process for each core."""
+
+import multiprocessing
+import os
+import signal
+import warnings
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr
+from io import StringIO
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.controller import Controller
+from lagrange_control.control.loop import Mode
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import RunError
+from lagrange_control.progress import progress
+from lagrange_control.simulation.plant import Plant
+from lagrange_control.simulation.run import simulate
+from lagrange_control.simulation.scenarios import Scenario
+from lagrange_control.trajectory.trajectory import Trajectory
+
+
+class Trial(NamedTuple):
+    """One law in one scenario. The scenario's flaws go over `plant_settings`."""
+
+    law: str
+    scenario: Scenario
+    motion: Trajectory
+    model: Model
+    settings: Mapping[str, Any]
+    plant_model: Model
+    plant_settings: Mapping[str, Any]
+
+    def prepare(self) -> tuple[Plant, Controller]:
+        """The arm at the motion's start, and a controller that is about to follow it."""
+        controller = Controller(self.model, **{**self.settings, "law": self.law})
+        controller.engage()
+        controller.follow(self.motion)
+        flaws = {**self.plant_settings, **self.scenario.flaws}
+        return Plant(self.plant_model, position=self.motion.positions[0], **flaws), controller
+
+
+class Score(NamedTuple):
+    """Figures over all joints and the whole run, in SI units. All are NaN if there is a `problem`.
+
+    `effort` is the RMS torque. `chatter` is the RMS second difference of the command from cycle to
+    cycle, which a smooth torque keeps near zero.
+    """
+
+    law: str
+    scenario: str
+    rms_error: float = np.nan
+    peak_error: float = np.nan
+    effort: float = np.nan
+    chatter: float = np.nan
+    problem: str | None = None
+
+
+def score(trial: Trial) -> Score:
+    """Run one trial to the end of its motion."""
+    plant, controller = trial.prepare()
+    names = trial.law, trial.scenario.name
+    try:
+        log = simulate(plant, controller, trial.motion.duration)
+    except RunError as error:
+        return Score(*names, problem=str(error))
+    if controller.mode is not Mode.ENGAGED:  # its reference stopped too, so errors would flatter it
+        return Score(*names, problem=controller.cause)
+    channels = log.channels
+    error = channels["reference_position"] - channels["position"]
+    roughness = np.diff(channels["command"], 2, axis=0)
+    peak = float(abs(error).max())
+    return Score(*names, _rms(error), peak, _rms(channels["effort"]), _rms(roughness))
+
+
+def compare(trials: Sequence[Trial]) -> list[Score]:
+    """The scores, in order. Bad settings raise before anything runs."""
+    for trial in {trial.law: trial for trial in trials}.values():
+        trial.prepare()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Forking a process with threads, as BLAS has, can hang.
+    context = multiprocessing.get_context("spawn")
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(min(cores or 1, len(trials)), context, _ignore_interrupts) as pool:
+        try:
+            return list(progress(pool.map(_quiet_score, trials), "Comparing", len(trials)))
+        except BaseException:  # or the pool would finish its trials first
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
+
+
+def _ignore_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _quiet_score(trial: Trial) -> Score:
+    """The parent has shown the warnings, and shows the progress."""
+    with warnings.catch_warnings(), redirect_stderr(StringIO()):
+        warnings.simplefilter("ignore")
+        return score(trial)
+
+
+def _rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))
