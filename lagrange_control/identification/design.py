@@ -1,5 +1,7 @@
 """The Fourier series whose regressor is best conditioned, within a `Room`."""
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg, optimize
 
@@ -14,6 +16,7 @@ _SHARPNESS = 4  # (Σ σᵖ)^(1/p) stands in for the largest singular value, and
 _AIM = 0.96  # of each limit, since a penalty lets the motion go a little past its aim
 _PENALTY = 300.0
 _NUDGE = 1e-6
+_DISTINCT = 0.02  # of a column: less than this, and no motion in the room tells it from the rest
 
 
 def fourier_basis(times: Array, period: float, harmonics: int) -> Array:
@@ -34,7 +37,8 @@ class Design:
     """The cost of a motion: the log of its condition number, plus a penalty for leaving the room.
 
     The base regressor's columns are scaled by their size over the whole room, and its rows by the
-    joints' effort limits, so that the condition number does not depend on units.
+    joints' effort limits, so that the condition number does not depend on units. Columns that
+    are hopeless, such as a finger's inertia, are left out, or they alone would shape the motion.
     """
 
     def __init__(self, parameters: Parameters, room: Room, period: float, harmonics: int) -> None:
@@ -45,13 +49,16 @@ class Design:
         frequency = np.pi * harmonics / period
         self._unit = np.minimum(self._half, room.speed / frequency)  # of a coefficient
         self._smoothing = 0.1 * np.maximum(np.abs(parameters.ratios) @ self._unit * frequency, 1e-9)
-        self._columns = base_parameters(parameters).columns
+        columns = np.array(base_parameters(parameters).columns)
         rows = 1 / room.effort if np.isfinite(room.effort).all() else np.ones_like(room.effort)
         random = np.random.default_rng(0).uniform(-1, 1, (3, 300, len(rows)))
         q = room.lower + self._half * (1 + random[0])
         v, a = random[1] * self._unit * frequency, random[2] * self._unit * frequency**2
-        Y = parameters.regressor(q, v, a)[..., self._columns] * rows[:, None]
-        self._scale = rows[:, None] / np.maximum(np.linalg.norm(Y, axis=(0, 1)), 1e-300)
+        Y = parameters.regressor(q, v, a)[..., columns] * rows[:, None]
+        sizes = np.maximum(np.linalg.norm(Y, axis=(0, 1)), 1e-300)
+        R, order = linalg.qr((Y / sizes).reshape(-1, len(sizes)), mode="r", pivoting=True)
+        distinct = order[np.abs(np.diag(R)) > _DISTINCT]
+        self._columns, self._scale = columns[distinct], rows[:, None] / sizes[distinct]
 
     def random(self, seed: int) -> Array:
         """The coefficients of a random motion, as large as the ranges and speeds allow."""
@@ -85,7 +92,7 @@ class Design:
         Y, above = self._regressor(states), heights(self._parameters.model, states[0])
         cost, by_base = _log_condition(Y[..., self._columns] * self._scale)
         values = (states[0] - room.pose, states[1], Y @ theta, above)
-        bounds = (
+        bounds: tuple[tuple[Any, Any, Any], ...] = (
             (room.lower - room.pose, room.upper - room.pose, self._half),
             (-room.speed, room.speed, room.speed),
             (-room.effort, room.effort, room.effort),

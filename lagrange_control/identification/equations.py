@@ -29,6 +29,7 @@ class Equations:
 
     regressor: Array  # (windows, n, len(θ))
     effort: Array  # (windows, n)
+    slope: Array  # (windows, n): how fast the links' torque changes, by the URDF
     stuck: Array  # (windows, drives): the share of the window in which the drive was at rest
     gearing: Array  # (drives, n)
     friction: int  # where in θ the drives' Coulomb friction starts
@@ -74,10 +75,12 @@ def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> Eq
         means = _windows(len(used), hop)
         means = means[means @ used > 0.5]
         Y = parameters.regressor(q, v, a, motion.direction[span])
-        sides = Y, motion.effort[span], v @ ratios.T == 0
+        rigid = Y[..., parameters.inertial] @ parameters.values[parameters.inertial]
+        slope = np.diff(rigid, axis=0, prepend=rigid[:1]) / (motion.time[1] - motion.time[0])
+        sides = Y, motion.effort[span], slope, v @ ratios.T == 0
         rows.append([np.tensordot(means, side, 1) for side in sides])
-    Y, effort, stuck = map(np.concatenate, zip(*rows, strict=True))
-    return Equations(Y, effort, stuck, np.abs(ratios), parameters.friction.start)
+    Y, effort, slope, stuck = map(np.concatenate, zip(*rows, strict=True))
+    return Equations(Y, effort, slope, stuck, np.abs(ratios), parameters.friction.start)
 
 
 def _check_size(windows: int, most: int, cutoff: float) -> None:

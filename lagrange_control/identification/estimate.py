@@ -15,6 +15,7 @@ _OUTLIER = 2.5  # standard deviations, beyond which a row's pull stops growing (
 _GLITCH = 10.0  # and beyond which it fades
 _BEST_ACCURACY = 1e-4  # of a joint's torque, so that a log without noise has finite weights
 _SLACK = 0.3  # of Coulomb friction: the standard deviation of what a joint at rest holds
+_USUAL_LEAD = 0.002  # s
 _WINDOWS_AT_ONCE = 500
 
 
@@ -34,6 +35,9 @@ def estimate(equations: Equations, prior: Prior) -> Estimate:
     What is left on a real arm is mostly unmodelled friction, which stays alike for seconds.
     Counting its samples as independent would drown the prior and understate the uncertainty, so a
     joint's variance is multiplied by the number of rows over which its residual stays correlated.
+
+    The effort may lead or lag the position a little: a torque that is held for a cycle leads by
+    half of it. That would pass for viscous friction, so the lead is fitted too, and left out.
     """
     size, values = equations.size, prior.center
     noise = 0.03 * (size + 0.1 * size.max())
@@ -41,12 +45,13 @@ def estimate(equations: Equations, prior: Prior) -> Estimate:
     weights = sliding * _outlier_weights(equations.effort, 4 * size) / noise
     for turn in progress(range(_ROUNDS), "Fitting"):
         table = _compress(equations, weights)
-        R, target = table[:, :-1], table[:, -1]
+        R, target = table[1:, 1:-1], table[1:, -1]  # whatever θ is, the lead can meet row 0
         if turn:
             values = latest = solve(R, target, prior, values)
         else:  # without the prior at first, or a URDF's faults would pass for noise
-            latest = np.linalg.lstsq(R, target, rcond=1e-9)[0]
-        residual = equations.effort - equations.regressor @ latest
+            latest = np.linalg.lstsq(R, target, rcond=1e-9)[0].astype(float)
+        lead = (table[0, -1] - table[0, 1:-1] @ latest) / table[0, 0]
+        residual = equations.effort - equations.regressor @ latest - lead * equations.slope
         noise = typical(sliding * residual) / typical(sliding) + _BEST_ACCURACY * size
         sliding = noise / np.hypot(noise, _SLACK * equations.slack(np.abs(latest)))
         robust = _outlier_weights(sliding * residual, noise)
@@ -58,13 +63,14 @@ def estimate(equations: Equations, prior: Prior) -> Estimate:
 
 
 def _compress(equations: Equations, weights: Array) -> Array:
-    """The triangular factor of the weighted [Y τ]: a square table with the same sums of squares."""
-    table = np.zeros((0, equations.regressor.shape[2] + 1))
+    """The triangular factor of the weighted [slope Y τ], which has the same sums of squares."""
+    table = np.eye(1, equations.regressor.shape[2] + 2) / _USUAL_LEAD
     for start in range(0, len(weights), _WINDOWS_AT_ONCE):
         span = slice(start, start + _WINDOWS_AT_ONCE)
-        rows = np.dstack([equations.regressor[span], equations.effort[span]])
+        rows = np.dstack([equations.slope[span], equations.regressor[span], equations.effort[span]])
         rows *= weights[span, :, None]
-        table = np.linalg.qr(np.vstack([table, rows.reshape(-1, table.shape[1])]), mode="r")
+        stacked = np.vstack([table, rows.reshape(-1, table.shape[1])])
+        table = np.asarray(np.linalg.qr(stacked, mode="r"))
     return table
 
 

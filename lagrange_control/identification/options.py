@@ -56,7 +56,7 @@ def with_couplings(robot: Robot, couplings: Sequence[Mapping[str, float]]) -> Ro
                 "A coupling takes two or more joints, each with a ratio other than 0."
             )
         if all(dict(coupling.ratios) != ratios for coupling in robot.couplings):
-            taken = {x.name for x in (*robot.couplings, *robot.joints)}
+            taken = {x.name for x in robot.couplings} | {x.name for x in robot.joints}
             name = next(x for n in range(1, len(taken) + 2) if (x := f"coupling{n}") not in taken)
             added = Coupling(name, tuple(ratios.items()))
             robot = replace(robot, couplings=(*robot.couplings, added))

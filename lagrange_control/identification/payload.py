@@ -67,6 +67,7 @@ def fit_payload(
     equations = Equations(
         np.concatenate([np.dstack([tool, Y, Y[..., losses]]), without]),
         np.concatenate([loaded.effort, bare.effort]),
+        np.concatenate([loaded.slope, bare.slope]),
         np.concatenate([loaded.stuck, bare.stuck]),
         loaded.gearing,
         loaded.friction + 10,

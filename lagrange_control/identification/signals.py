@@ -101,4 +101,5 @@ def _velocity_noise(removed: Array, cutoff: float, step: float) -> Array:
     """Five standard deviations of what white position noise leaves in the filtered velocity."""
     deviation = 1.48 * np.median(np.abs(removed), axis=0)
     gain = 2 * np.pi * cutoff * np.sqrt(2 * cutoff * step / 3)
-    return np.maximum(5 * gain * deviation, _SLOWEST)
+    noise: Array = np.maximum(5 * gain * deviation, _SLOWEST)
+    return noise

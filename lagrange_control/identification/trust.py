@@ -53,7 +53,7 @@ def doubts_about_fit(names: tuple[str, ...], equations: Equations, fit: Estimate
     shares = fit.unexplained / equations.size
     # A wrist that carries next to nothing records only its sensor's noise.
     wrong = (shares > _MOST_UNEXPLAINED_IN_A_JOINT) & (equations.size > 0.02 * equations.size.max())
-    driving = [names[j] for j in np.flatnonzero(shares > 0.1) if _friction_drives(equations, j)]
+    driving = [x for j, x in enumerate(names) if shares[j] > 0.1 and _friction_drives(equations, j)]
     if driving:
         yield (
             f"Friction seems to drive {', '.join(driving)} rather than brake it. Check the sign of "

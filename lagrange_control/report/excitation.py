@@ -35,7 +35,7 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
         axes = figure.add_subplot(grid[joint, column])
         axes.plot(time, values[:, joint], linewidth=1.1)
         for limit in filter(np.isfinite, (lower[joint], upper[joint])):
-            axes.axhline(limit, color="C3", linestyle="--", linewidth=0.8)
+            axes.axhline(float(limit), color="C3", linestyle="--", linewidth=0.8)
         axes.set_title(title if joint == 0 else "", fontsize=10)
         axes.set_ylabel(literal(model.joint_names[joint], 18) if column == 0 else "", fontsize=8)
         axes.margins(x=0)
