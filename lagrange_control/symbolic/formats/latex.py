@@ -51,10 +51,13 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
     def _print_Float(self, number: sympy.Float) -> str:
         return _number(float(number), self.digits)
 
+    def _print_Rational(self, number: sympy.Rational) -> str:
+        return str(super()._print_Rational(number)).replace(r"\frac", r"\tfrac")
+
     def _print_Mul(self, product: sympy.Mul) -> str:
-        if is_short(product, _LONGEST_FRACTION) and not product.has(sympy.Float):
-            return str(super()._print_Mul(product))
         coefficient, rest = product.as_coeff_Mul()
+        if coefficient.is_Integer and is_short(product, _LONGEST_FRACTION):
+            return str(super()._print_Mul(product))
         factors = rest.as_ordered_factors() if self.order != "none" else sympy.Mul.make_args(rest)
         factors = sorted(factors, key=lambda x: not (x.is_Pow and x.exp.is_negative))
         parts = [f"({self._print(x)})" if x.is_Add else self._print(x) for x in factors]
