@@ -1,7 +1,7 @@
 """The compiled backend and the generated C, against Pinocchio and MuJoCo, on one core.
 
-Each figure is the best of many short runs, taken in turn with its peer's. The first run also
-compiles against Pinocchio's C++ headers, which needs g++ and Eigen; the result is cached.
+Each figure is CPU time: the best of many short runs, taken in turn with its peer's. The first run
+also compiles against Pinocchio's C++ headers, which needs g++ and Eigen; the result is cached.
 """
 
 import ctypes
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 import tracemalloc
 from functools import partial
@@ -25,7 +26,7 @@ from lagrange_control.codegen.program import Program
 from lagrange_control.dynamics.compiled.cache import cached
 from lagrange_control.dynamics.compiled.compiler import system_compiler
 
-BATCH, STEPS, STEP = 10_000, 500, 1e-3
+BATCH, STEPS, STEP = 4000, 500, 1e-3
 OPTIMISE = ["-O3", "-march=native", "-DNDEBUG", "-fPIC", "-shared"]  # for both sides
 
 
@@ -35,7 +36,10 @@ def row(measure, ours, peer="", ratio=""):
 
 def race(measure, ours, peer, names, *, calls=1, per=1):
     """Time two statements in turn, and print their times for each of `per` items."""
-    timers = [timeit.Timer(statement, globals=names) for statement in (ours, peer)]
+    timers = [
+        timeit.Timer(statement, timer=time.process_time, globals=names)
+        for statement in (ours, peer)
+    ]
     rounds = [[timer.timeit(calls) for timer in timers] for _ in range(40)]
     mine, theirs = np.min(rounds, axis=0) / calls / per * 1e6
     row(measure, f"{mine:.3g} µs", f"{theirs:.3g} µs", f"{theirs / mine:.1f}")
@@ -146,9 +150,9 @@ def against_mujoco(label, robot, model, q):
 
 def start_up(folder):
     script = (
-        "import time, lagrange_control as lc; robot = lc.load_robot('panda'); lc.Model(robot); "
-        "start = time.perf_counter(); lc.Model(robot, backend='compiled'); "
-        "print(time.perf_counter() - start)"
+        "import os, lagrange_control as lc; robot = lc.load_robot('panda'); lc.Model(robot); "
+        "start = sum(os.times()[:4]); lc.Model(robot, backend='compiled'); "
+        "print(sum(os.times()[:4]) - start)"
     )
     environment = os.environ | {"LAGRANGE_CACHE_DIR": str(folder / "cache")}
     for measure in ("generated and compiled", "from the cache, in a new process"):
@@ -159,7 +163,11 @@ def start_up(folder):
 def scaling(model):
     states = np.random.default_rng(1).uniform(-2, 2, (3, 5_000_000, len(model.joint_names)))
     small, large = (
-        min(timeit.repeat(partial(model.inverse_dynamics, *states[:, :count]), number=1, repeat=7))
+        min(
+            timeit.Timer(
+                partial(model.inverse_dynamics, *states[:, :count]), timer=time.process_time
+            ).repeat(7, 1)
+        )
         for count in (500_000, 5_000_000)
     )
     measure = "Panda: the time of 5,000,000 samples, beside that of 500,000"

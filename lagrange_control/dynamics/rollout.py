@@ -12,6 +12,7 @@ from lagrange_control.progress import progress
 
 _MOST_NUMBERS = 1_000_000_000  # 8 GB
 _SPAN = 2000  # steps between looks for divergence and Ctrl-C
+_ROWS = 256  # paths started at once: touching gigabytes of new memory would hold up Ctrl-C
 
 
 class Rollout(NamedTuple):
@@ -36,7 +37,9 @@ def rollout(backend: PinocchioBackend, q: Array, v: Array, duration: float, step
     times = np.linspace(0.0, duration, steps + 1)
     shape = (len(np.atleast_2d(q)), steps + 1, q.shape[-1])
     positions, velocities = np.empty(shape), np.empty(shape)
-    positions[:, 0], velocities[:, 0] = q, v
+    for path, start in ((positions, np.atleast_2d(q)), (velocities, np.atleast_2d(v))):
+        for row in range(0, len(path), _ROWS):
+            path[row : row + _ROWS, 0] = start[row : row + _ROWS]
     starts = range(0, steps if q.size else 0, _SPAN)
     for first in progress(starts, "Rollout") if len(starts) > 1 else starts:
         last = min(first + _SPAN, steps)
