@@ -18,6 +18,9 @@ from lagrange_control.trajectory.plan import Planner
 class Setup:
     """The parts of a controller. Bad settings raise here, before anything that runs is touched."""
 
+    tuning: Tuning
+    output: Output
+
     def __init__(
         self, model: Model, settings: ControlSettings, rate: float, previous: "Setup | None" = None
     ) -> None:
@@ -28,14 +31,16 @@ class Setup:
             envelope = Envelope(model.with_robot(robot))
             envelope.model.require_invertible()
         compensated = compensated_robot(model.robot, settings)
-        similar = (previous and previous.output.arm_model) or model
+        similar = (previous.output.arm_model if previous else None) or model
 
         self.settings = settings
         self.tuning = tuning = Tuning(envelope, settings, rate)
         self.law = find_law(settings.law, may_import=previous is None)(tuning)
         self.standby, self.hold = Standby(tuning), Hold(tuning)
         self.guards, self.barrier = Guards(tuning), Barrier(tuning)
-        self.output = Output(tuning, compensated and similar.with_robot(compensated))
+        self.output = Output(
+            tuning, None if compensated is None else similar.with_robot(compensated)
+        )
         self.observer = MomentumObserver(tuning)
         self.planner = Planner(envelope, settings)
         Goal(tuning.names, settings, Tolerances())  # checks the tolerances' joint names

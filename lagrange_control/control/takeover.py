@@ -18,6 +18,7 @@ class Vigil:
 
     def __init__(self) -> None:
         self.takeover = 0
+        self._ran = math.inf
         self._last_command: tuple[float, float] | None = None
 
     def hear_command(self, now: float, arm_time: float) -> None:
@@ -30,9 +31,13 @@ class Vigil:
 
         The arm's own time must have passed too: a paused simulator needs no commands.
         """
+        was_frozen, self._ran = now - self._ran > timeout, now
         if self.takeover or self._last_command is None:
             return False
         then, arm_time_then = self._last_command
+        if was_frozen:  # the commands may be in a queue, or the whole machine stood still
+            self._last_command = max(then, now - timeout / 2), arm_time_then
+            return False
         if now - then > timeout and (arm_time is None or arm_time - arm_time_then > timeout):
             self.takeover = random.randrange(1, 2**31)  # no old release fits, even after a restart
         return bool(self.takeover)

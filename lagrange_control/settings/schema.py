@@ -121,7 +121,7 @@ class Setting:
 
 def _as_list(value: Any) -> Sequence[Any]:
     is_list = isinstance(value, Sequence) and not isinstance(value, str | bytes)
-    return value if is_list else [value]  # type: ignore[no-any-return]
+    return value if is_list else [value]
 
 
 def _of_type(name: str, value: Any, kind: type, description: str) -> Any:

@@ -72,7 +72,7 @@ class Integrator:
         # θ = ½ is second-order, and rings if the damping is stiff. θ = 1 does neither.
         stiffness = h * np.linalg.inv(M).diagonal() * self._damping.diagonal()
         theta = np.sqrt((3 + stiffness + stiffness**2) / (6 + stiffness + stiffness**2))
-        mobility = np.linalg.inv(M + h * theta[:, None] * self._damping * theta)
+        mobility = np.asarray(np.linalg.inv(M + h * theta[:, None] * self._damping * theta), float)
         bias = self._dynamics.inverse_dynamics(halfway, v + h / 2 * self._acceleration, self._zero)
         v_next = v + mobility.dot(h * (tau - bias - self._damping.dot(v)))
 
@@ -121,4 +121,4 @@ class Integrator:
         bounds = least[acting], most[acting]
         solution = lsq_linear(matrix, target, bounds, method="bvls", tol=1e-14)
         impulse[acting], impulse[~acting] = solution.x, 0.0
-        return free + response @ impulse
+        return np.asarray(free + response @ impulse)

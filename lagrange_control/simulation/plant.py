@@ -50,7 +50,7 @@ class Plant:
         self.joint_names = names = model.joint_names
         self.model = model.with_robot(_true_robot(model.robot, checked))
         compensated = compensated_robot(model.robot, checked)
-        self._arm_model = compensated and model.with_robot(compensated)
+        self._arm_model = None if compensated is None else model.with_robot(compensated)
         self._integrator = Integrator(
             self.model, 1 - checked.arm_adds_friction, checked.stiction_ratio
         )

@@ -67,7 +67,7 @@ class Goal:
             self.finish(Outcome.MISSED_GOAL, late + self._worst(errors, self._goal, "goal"))
 
     def _worst(self, errors: Array, bounds: Array, which: str) -> str:
-        row, joint = np.unravel_index(np.argmax(abs(errors) / bounds), errors.shape)
+        row, joint = divmod(int(np.argmax(abs(errors) / bounds)), len(self._names))
         return (
             f"{self._names[joint]} has a {('position', 'velocity')[row]} error of "
             f"{abs(errors[row, joint]):.3g}, past its {which} tolerance of {bounds[row, joint]:g}."

@@ -52,7 +52,7 @@ class Planner:
 
         times, q = trajectory.times, spread(trajectory.positions, here)
         assert q is not None
-        joined = q[min(np.searchsorted(times, elapsed), len(q) - 1)]
+        joined = q[min(int(np.searchsorted(times, elapsed)), len(q) - 1)]
         q += self.envelope.continuous * np.round((here - joined) / math.tau) * math.tau
         v, a = spread(trajectory.velocities), spread(trajectory.accelerations)
         if v is None and times[0] > SHORTEST_MANOEUVRE:  # pass through the first point too

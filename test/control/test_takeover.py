@@ -17,14 +17,19 @@ def run(deference, start, end, *, states=True, announcement=0):
 
 def test_the_watchdog_takes_over_only_after_commands_have_flowed_and_the_arm_has_run_on():
     vigil = Vigil()
-    assert not vigil.must_take_over(9, 9, 0.1)
+
+    def trips(start, end, arm_time):
+        return any(vigil.must_take_over(t, arm_time(t), 0.1) for t in np.arange(start, end, 0.01))
+
+    assert not trips(0, 10, lambda t: t)
     vigil.hear_command(10, 10)
-    assert not vigil.must_take_over(10.05, 10.05, 0.1)
-    assert not vigil.must_take_over(15, 10, 0.1)  # a paused simulator
-    assert vigil.must_take_over(15.2, 10.2, 0.1)
+    assert not trips(10, 15, lambda t: 10)  # a paused simulator
+    assert not trips(15, 15.09, lambda t: t - 5)
+    assert trips(15.09, 15.2, lambda t: t - 5)
     assert not vigil.release(vigil.takeover + 1, 16, 11)
     assert vigil.release(vigil.takeover, 16, 11)
-    assert vigil.must_take_over(16.2, None, 0.1)
+    assert not trips(20, 20.03, lambda t: None)  # it was frozen itself
+    assert trips(20.03, 20.1, lambda t: None)
 
 
 def test_a_controller_that_wakes_up_is_silent_before_it_has_heard_anything():

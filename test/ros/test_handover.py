@@ -39,7 +39,7 @@ def test_an_order_that_disagrees_is_refused(rig, forward):
 def test_an_order_that_turns_out_to_disagree_ends_the_commands(rig, forward):
     rig.start("controller", profile="ros2_control", joints=NAMES, use_sim_time=True)
     arm = ScriptedArm(rig)
-    rig.on_poll = lambda: rig.executor.spin_once(0.01)
+    rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
     forward(NAMES[::-1])
     rig.said("No commands are sent")
     arm.commands.clear()
@@ -129,7 +129,7 @@ def test_it_follows_the_manager_and_hands_the_arm_back(rig, forward, announces):
     assert not rig.trigger("engage").success
     switch("active")
     rig.until(lambda: rig.trigger("engage").success)
-    rig.on_poll = lambda: rig.executor.spin_once(0.01)
+    rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
     process.terminate()
     rig.said("Handed the arm to arm_controller")
     assert switches[0].activate_controllers == ["arm_controller"]

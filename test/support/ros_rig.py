@@ -26,7 +26,7 @@ class Rig(contextlib.ExitStack):
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.callback(self.executor.shutdown)
-        self.on_poll = lambda: self.executor.spin_once(0.005)
+        self.on_poll = lambda: self.executor.spin_once(timeout_sec=0.005)
 
     def start(self, name, prefix=(), **settings):
         settings = {"robot": "ur5", "profile": "simulation", **settings}
@@ -40,8 +40,9 @@ class Rig(contextlib.ExitStack):
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE
         while not (result := condition()):
-            said = "".join(path.read_text() for path in self.folder.glob("*.txt"))
-            assert time.monotonic() < deadline, f"Timed out. The nodes said:\n{said}"
+            assert time.monotonic() < deadline, "Timed out. The nodes said:\n" + "".join(
+                path.read_text() for path in self.folder.glob("*.txt")
+            )
             self.on_poll()
         return result
 
@@ -131,7 +132,7 @@ class ScriptedArm:
         """Take in the commands that are still under way."""
         deadline = time.monotonic() + 0.3
         while time.monotonic() < deadline:
-            self.rig.executor.spin_once(0.01)
+            self.rig.executor.spin_once(timeout_sec=0.01)
 
     def state(self):
         state = self._kind(name=NAMES)
@@ -150,7 +151,7 @@ class ScriptedArm:
         deadline = time.monotonic() + 10
         while not self.commands:
             assert time.monotonic() < deadline, f"No command came. {self.rig.output()}"
-            self.rig.executor.spin_once(0.01)
+            self.rig.executor.spin_once(timeout_sec=0.01)
         self.plant.step(self.commands[-1].data, self.period)
 
     def run(self, duration, **options):

@@ -21,12 +21,30 @@ def start_cruising(rig, prefix=()):
     rig.said("Watching", "watchdog")
     controller = rig.start("controller", prefix, **COMMON)
     arm = WatchedArm(rig)
-    rig.until(lambda: rig.trigger("engage").success)
+    rig.said("Commanding")
     arm.wait(1.0)  # for discovery between all three
-    rig.until(lambda: rig.trigger("engage").success)
-    rig.send(cruise(arm.now().table[0], SPEED, 3.0))
-    rig.until(lambda: arm.now().table[1, 0] > 0.79)
+
+    def is_cruising():
+        go_home(rig, arm)
+        rig.send(cruise(POSE, SPEED, 3.0))
+        return abs(arm.wait(0.6)[1] - SPEED).max() < 0.01
+
+    rig.until(is_cruising)
     return controller, arm
+
+
+def go_home(rig, arm):
+    """Try until it works: on a busy machine, the watchdog is right to interrupt."""
+
+    def is_home():
+        if not rig.trigger("engage").success:
+            return False
+        if abs(arm.wait(0.1)[0] - POSE).max() > 1e-3:
+            rig.send(lc.Trajectory([1.5], [POSE]))
+            arm.wait(1.6)
+        return abs(arm.now().table[0] - POSE).max() < 1e-3
+
+    rig.until(is_home)
 
 
 def stopping_distance(arm, fault):
@@ -48,10 +66,8 @@ def assert_no_fight_and_release(rig, arm):
     start, count = arm.now().time, len(commands)
     np.testing.assert_allclose(arm.wait(1.0)[0], held, atol=2e-3)
     assert len(commands) - count < 1.3 * 250 * (arm.now().time - start)  # one publisher's worth
-    assert rig.trigger("engage").success
+    go_home(rig, arm)
     rig.said("The controller has the arm again", "watchdog")
-    rig.send(lc.Trajectory([1.5], [POSE]))
-    rig.until(lambda: abs(arm.now().table[0] - POSE).max() < 1e-3)
 
 
 if __name__ == "__main__":
