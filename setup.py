@@ -30,8 +30,8 @@ EXTRAS = {
     "ros": ros_wheels("ros", "9.1.2", "5.5.1"),
     "ros-jazzy": ros_wheels("ros-jazzy", "7.1.6", "5.3.6"),
     "bags": ["rosbags>=0.10"],
-    "view": ["viser>=1.0"],
-    "test": ["pytest<8.4", "pytest-xdist", "hypothesis", "mujoco"],
+    "view": ["viser>=1.1", "pycollada"],
+    "test": ["pytest<8.4", "pytest-xdist", "hypothesis", "mujoco", "playwright"],
     "lint": ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"],
 }
 EXTRAS["all"] = EXTRAS["ros"] + EXTRAS["bags"] + EXTRAS["view"]
@@ -53,6 +53,7 @@ setup(
         "lxml",
         "matplotlib>=3.5",
         "numpy>=1.21",
+        "pillow",
         "pin>=3",
         "pyyaml",
         "scipy>=1.8",

@@ -25,7 +25,8 @@ _PUBLIC = {
         "UnavailableError",
     ],
     "logs.log": ["Log"],
-    "description.load": ["load_robot"],
+    "description.load": ["bundled_names", "load_robot", "robot_from_text"],
+    "description.write_urdf": ["to_urdf"],
     "logs.load": ["load_log"],
     "symbolic.derive": ["derive"],
     "symbolic.energies": ["derive_from_energies"],
@@ -38,6 +39,7 @@ _PUBLIC = {
     "control.laws.law": ["Cycle", "Law"],
     "simulation.plant": ["Plant"],
     "simulation.run": ["simulate"],
+    "report.animation": ["animate"],
     "report.plots": ["plot"],
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names}

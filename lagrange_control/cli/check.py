@@ -22,6 +22,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
     options.add_output(parser, "also write the robot, as it was understood, to this URDF file")
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    live = "also listen to a running driver, and compare its states with the model"
+    parser.add_argument("--live", action="store_true", help=live)
+    parser.add_argument(
+        "--duration", type=float, default=3.0, metavar="SECONDS", help="of listening (default: 3)"
+    )
+    options.add_graph(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -36,13 +42,21 @@ def run(arguments: argparse.Namespace) -> int:
         refuse_overwriting(arguments.output, [robot.path, arguments.config])
         with replacing(arguments.output) as path:
             path.write_text(to_urdf(robot), encoding="utf-8")
+    live = None
+    if arguments.live:
+        from lagrange_control.cli import live_check
+
+        live, heard = live_check.listen(robot, arguments)
+        findings += heard
     report = check_robot(robot, findings)
     failing = ("error", "warning") if arguments.strict else ("error",)
     ok = not any(finding.severity in failing for finding in report.findings)
     if arguments.json:
-        options.print_json({"ok": ok, **summary(report)})
+        options.print_json({"ok": ok, **summary(report), **({"live": live} if live else {})})
     else:
         print(as_text(summary(report)))
+        if live:
+            print(live_check.as_text(live))
     return 0 if ok else 1
 
 

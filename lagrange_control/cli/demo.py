@@ -14,7 +14,7 @@ from lagrange_control.cli import options, runs
 from lagrange_control.cli.simulate import follow
 from lagrange_control.logs.load import load_log
 from lagrange_control.ros.isolation import has_ros
-from lagrange_control.trajectory.demo import demo_motion
+from lagrange_control.trajectory.demo import demo_motion, demo_start
 
 _FAILURES = ("Refused", "Aborted", "Stopped")
 
@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     bench = runs.Bench(arguments)
+    bench.plant_settings |= demo_start(bench.model.robot, bench.plant_settings)
     if has_ros():
         status = _over_ros(bench, arguments.robot)
     else:

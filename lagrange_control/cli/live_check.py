@@ -1,6 +1,7 @@
 """The part of `lagrange check --live` that listens to a driver. It publishes no command."""
 
 import argparse
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.ros.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
+from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE
 
 
-def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, object], list[Finding]]:
+def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any], list[Finding]]:
     """Figures and findings from `arguments.duration` seconds of states."""
     if not 1 <= arguments.duration <= 600:
         raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
@@ -42,4 +44,19 @@ def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, objec
         position=table[:, 0],
         effort=table[:, 2] * scale_of(settings.effort_scale, robot.joint_names),
     )
-    return compare_with_states(Model(loaded_robot(robot, settings)), log)
+    figures, findings = compare_with_states(Model(loaded_robot(robot, settings)), log)
+    if settings.profile in EFFORT_NEEDS_SCALE and not settings.effort_scale.setting:
+        problem = f"Under the profile {settings.profile}, measured effort is a motor current."
+        cure = "Set effort_scale, and run this again."
+        findings.append(Finding("warning", "live-current", "states", problem, cure))
+    return figures, findings
+
+
+def as_text(figures: dict[str, Any]) -> str:
+    """The figures, for the terminal."""
+    ratios = (
+        f"  {name}: {'not checked' if np.isnan(ratio) else f'{ratio:.2f}'}"
+        for name, ratio in figures["effort_ratio"].items()
+    )
+    heading = f"\nStates come at {figures['rate']:.0f} Hz. Measured effort over the model's:"
+    return "\n".join([heading, *ratios])

@@ -1,6 +1,7 @@
 """The `lagrange` command. Exit status: 0 done, 1 the run or check failed, 2 bad input."""
 
 import argparse
+import io
 import os
 import re
 import sys
@@ -32,6 +33,8 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand, and turn errors into one message and an exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # units such as N·m, on any terminal
+        sys.stdout.reconfigure(errors="replace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

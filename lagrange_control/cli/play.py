@@ -23,6 +23,7 @@ from lagrange_control.logs.load import load_log
 from lagrange_control.logs.writer import LogWriter
 from lagrange_control.ros.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
+from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE
 from lagrange_control.trajectory.demo import demo_motion
 from lagrange_control.trajectory.lead_in import with_lead_in
 from lagrange_control.trajectory.trajectory import Trajectory
@@ -52,6 +53,12 @@ def run(arguments: argparse.Namespace) -> int:
     model, names = Model(loaded_robot(robot, settings)), robot.joint_names
     scale = scale_of(settings.effort_scale, names)
     motion = None if arguments.demo else Trajectory.from_log(load_log(arguments.trajectory))
+    if (
+        arguments.output
+        and settings.profile in EFFORT_NEEDS_SCALE
+        and not settings.effort_scale.setting
+    ):
+        print("warning: Without effort_scale, the recorded effort is a current.", file=sys.stderr)
     require_ros("lagrange play")
     from lagrange_control.ros.client import Recorder, Sender, tool_node
     from lagrange_control.ros.playback import play

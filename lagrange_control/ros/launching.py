@@ -22,6 +22,7 @@ from lagrange_control.ros.isolation import SIMULATED_TOPICS, parameter_file
 from lagrange_control.settings.catalog import all_settings, plant_values
 from lagrange_control.settings.config import parse_assignments, read_config
 from lagrange_control.settings.robot import RobotSettings
+from lagrange_control.trajectory.demo import demo_start
 from launch import LaunchDescription
 
 Arguments = Mapping[str, str]
@@ -58,13 +59,15 @@ def simulation(arguments: Arguments) -> list[Any]:
     settings: dict[str, Any] = {**controller, "joints": list(robot.joint_names)}
     plant = plant_values(settings, _values(arguments, "lagrange_plant")) | SIMULATED_TOPICS
     plant["lockstep"] = lockstep = _is_true(arguments, "lockstep") or plant.get("lockstep", False)
+    if demo := _is_true(arguments, "demo"):
+        plant |= demo_start(robot, plant)
     clock = {"use_sim_time": lockstep}
     actions = [
         _node("lagrange_plant", namespace, plant, on_exit=Shutdown()),
         _node("lagrange_controller", namespace, settings | clock, on_exit=Shutdown()),
         *_viewers(robot, namespace, clock, rviz=_is_true(arguments, "rviz")),
     ]
-    if _is_true(arguments, "demo"):
+    if demo:
         play = ["play", settings["robot"], "--demo", "--yes", "--wait", "60"]
         play += ["--namespace", namespace, "--config", _file(settings)]
         actions.append(

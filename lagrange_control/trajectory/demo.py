@@ -1,10 +1,16 @@
 """A motion that shows any robot off, within its limits."""
 
-import numpy as np
+from collections.abc import Mapping
+from typing import Any
 
-from lagrange_control.arrays import Array
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_control.arrays import Array, as_vector
+from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import TrajectoryError
+from lagrange_control.files import share_directory
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.spline import Spline, hermite
 from lagrange_control.trajectory.trajectory import Trajectory
@@ -14,10 +20,34 @@ _RAMP = 2.0
 _HEADROOM = 0.8  # of each velocity and effort limit, so that feedback has the rest
 
 
-def demo_motion(model: Model, start: Array | None = None) -> Trajectory:
+# At zero, these two are stretched out or folded up, and would swing through their own base.
+_WORKING_POSES = {
+    "ur5.urdf": [0.0, -1.3, 1.4, -1.7, -1.57, 0.0],
+    "panda.urdf": [0.0, -0.3, 0.0, -1.9, 0.0, 1.7, 0.8],
+}
+
+
+def demo_start(robot: Robot, plant: Mapping[str, Any]) -> dict[str, float]:
+    """The plant's settings that start a bundled arm in a working pose, unless it has a start."""
+    is_bundled = robot.path is not None and robot.path.parent == share_directory() / "urdf"
+    if robot.path is None or not is_bundled or any("initial_position" in key for key in plant):
+        return {}
+    names = [joint.name for joint in robot.joints if joint.movable]
+    pose = zip(names, _WORKING_POSES.get(robot.path.name, ()), strict=False)
+    return {
+        f"joint.{name}.initial_position": min(
+            max(q, robot.joint(name).lower), robot.joint(name).upper
+        )
+        for name, q in pose
+        if name in robot.joint_names
+    }
+
+
+def demo_motion(model: Model, start: ArrayLike | None = None) -> Trajectory:
     """From `start` and back, with every joint swinging at a frequency of its own."""
     envelope = Envelope(model)
-    start = model.robot.values("nearest_zero") if start is None else start
+    zero = model.robot.values("nearest_zero")
+    start = zero if start is None else as_vector(start, len(zero), "start")
     times = np.linspace(0.0, _DURATION, 401)
     index = np.arange(len(start))
     omega = 2 * np.pi * (0.2 + 0.15 * (index * 0.618 % 1))

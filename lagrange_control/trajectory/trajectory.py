@@ -1,12 +1,13 @@
 """Trajectory: timed waypoints, checked for form."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_numbers
-from lagrange_control.errors import InputError, TrajectoryError
+from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 from lagrange_control.logs.log import Log
 
 MOST_POINTS = 1_000_000
@@ -45,10 +46,7 @@ class Trajectory:
         """The motion in a log. Its `effort` is a total torque, so it is not fed forward."""
         if log.position is None:
             raise TrajectoryError("A trajectory needs a <joint>/position column for each joint.")
-        velocity, acceleration = (
-            None if x is None or np.isnan(x).all(axis=0).any() else x
-            for x in (log.velocity, log.acceleration)
-        )
+        velocity, acceleration = (_complete(log, name) for name in ("velocity", "acceleration"))
         # A recording is stamped by a clock, and an hour's lead-in is nobody's intent.
         times = log.time - (log.time[0] if log.time[0] > 3600 else 0.0)
         acceleration = None if velocity is None else acceleration
@@ -88,6 +86,18 @@ class Trajectory:
                 f"The {name} hold {table[row, column]} for {joint} at {self.times[row]:g} s."
             )
         return table
+
+
+def _complete(log: Log, channel: str) -> Array | None:
+    """A channel of a log, unless a joint lacks it."""
+    values: Array | None = getattr(log, channel)
+    if values is None or np.isnan(values).all():
+        return None
+    for joint in np.flatnonzero(np.isnan(values).all(axis=0))[:1]:
+        problem = f"{log.joint_names[joint]} has no {channel}, so that of every joint is ignored."
+        warnings.warn(problem, LagrangeWarning, stacklevel=3)
+        return None
+    return values
 
 
 def _numbers(values: ArrayLike, name: str) -> Array:

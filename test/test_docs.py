@@ -1,0 +1,68 @@
+"""Every example in the manual is run: each page's blocks in order, in an empty folder."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import lagrange_control as lc
+from lagrange_control.cli.main import COMMANDS
+from lagrange_control.files import share_directory
+from lagrange_control.settings.reference import reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+
+
+def script_of(page):
+    """The page as one Python program."""
+    lines = ["import pathlib as _pathlib, subprocess as _subprocess"]
+    for language, title, body in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if title:
+            lines.append(f"_pathlib.Path({title!r}).write_text({body!r}, encoding='utf-8')")
+        elif language == "python":
+            lines.append(body)
+        elif language == "sh":
+            shell = f'lagrange() {{ "{sys.executable}" -m lagrange_control "$@"; }}\n{body}'
+            lines.append(f"_subprocess.run(['bash', '-ec', {shell!r}], check=True)")
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "\n" in script_of(p)], ids=lambda p: p.name)
+def test_the_examples_run(page, tmp_path):
+    script = tmp_path / "page_under_test.py"
+    script.write_text(script_of(page), encoding="utf-8")
+    paths = os.pathsep.join([str(tmp_path), *sys.path])
+    environment = {**os.environ, "PYTHONPATH": paths, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    result = subprocess.run(
+        [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout[-2000:] + result.stderr[-4000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_parameter_reference_is_current():
+    page = (ROOT / "docs" / "parameters.md").read_text(encoding="utf-8")
+    assert page == reference(), "Run `make docs`."
+
+
+def test_every_public_name_and_command_is_in_the_manual():
+    api = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in lc.__all__ if f"`{name}" not in api] == []
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [name for name in COMMANDS if f"lagrange {name}" not in readme] == []
+
+
+def test_the_versions_agree():
+    assert f"<version>{lc.__version__}<" in (share_directory() / "package.xml").read_text()
+    assert f'version="{lc.__version__}"' in (ROOT / "setup.py").read_text()
