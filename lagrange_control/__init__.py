@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "description.robot": ["Robot"],
     "dynamics.model": ["Model"],
+    "dynamics.rollout": ["Rollout"],
     "errors": [
         "InputError",
         "LagrangeError",

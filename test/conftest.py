@@ -24,3 +24,11 @@ def test_data():
     if not folder:
         pytest.skip("LAGRANGE_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Compiled models stay out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -37,7 +37,7 @@ def test_the_examples_run(page, tmp_path):
     script = tmp_path / "page_under_test.py"
     script.write_text(script_of(page), encoding="utf-8")
     paths = os.pathsep.join([str(tmp_path), *sys.path])
-    environment = {**os.environ, "PYTHONPATH": paths, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    environment = {**os.environ, "PYTHONPATH": paths}
     result = subprocess.run(
         [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
