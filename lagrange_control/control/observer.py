@@ -16,6 +16,7 @@ _BANDWIDTH = 150.0  # rad/s: half of a step within 12 ms. More is noisier.
 _LONGEST_GAP = 5  # cycles: across more, the torque that acted is a guess
 _SHORTEST_LEVER = 0.03  # m: a force with less leverage than this would be mostly noise
 _MOMENT_ARM = np.repeat([1.0, 0.01], 3)  # where joints cannot tell them apart, force over moment
+_STILL = 0.01  # rad/s
 _CYCLES_TO_TRIP = 2
 
 
@@ -38,6 +39,7 @@ class MomentumObserver:
         self._torque_limit = np.where(limit > 0, limit, np.inf)
         self._stiction = scales.coulomb_friction(tuning)
         self._is_dry = bool(self._stiction.any())
+        self._still = _STILL * self._radian
         self._ridge = _SHORTEST_LEVER**2 * np.eye(3)
         self.reset()
 
@@ -57,13 +59,11 @@ class MomentumObserver:
         """Take in a state and the torque that answers it. Describe the collision, if any."""
         tuning, dynamics, q, v = self._tuning, self._tuning.dynamics, cycle.q, cycle.v
         momentum = dynamics.mass_matrix(q).dot(v)
-        half = (
-            v.dot(dynamics.coriolis_matrix(q, v)) - dynamics.gravity(q) - tuning.friction(v)
-        ) / 2
-        before, self._before = (
-            self._before,
-            (cycle.t, momentum, self._under_way.push(applied) + half),
-        )
+        # Near rest, the sign of a measured velocity is noise, and so is the friction it implies.
+        friction = tuning.friction(v * (abs(v) > self._still) if self._is_dry else v)
+        half = (v.dot(dynamics.coriolis_matrix(q, v)) - dynamics.gravity(q) - friction) / 2
+        before = self._before
+        self._before = cycle.t, momentum, self._under_way.push(applied) + half
         if before is None or not 0 < (dt := cycle.t - before[0]) * tuning.rate <= _LONGEST_GAP:
             return None
         external = (momentum - before[1]) / dt - before[2] - half  # by the trapezoidal rule

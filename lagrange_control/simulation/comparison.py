@@ -66,8 +66,8 @@ def score(trial: Trial) -> Score:
     names = trial.law, trial.scenario.name
     try:
         log = simulate(plant, controller, trial.motion.duration)
-    except RunError as error:
-        return Score(*names, problem=str(error))
+    except RunError as failure:
+        return Score(*names, problem=str(failure))
     if controller.mode is not Mode.ENGAGED:  # its reference stopped too, so errors would flatter it
         return Score(*names, problem=controller.cause)
     channels = log.channels

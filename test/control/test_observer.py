@@ -50,9 +50,9 @@ def test_free_motion_with_noise_raises_no_false_alarm(arm):
     ],
 )
 def test_the_reaction_and_the_thresholds_are_obeyed(settings, mode):
-    bench = Bench(**settings).run(0.05)
+    bench = Bench(max_speed=100, **settings).run(0.05)
     bench.plant.push([0, 0, 40], link="wrist_1_link")
-    assert bench.run(0.06).controller.mode == mode
+    assert bench.run(0.06).controller.mode == mode, bench.controller.cause
 
 
 @pytest.mark.parametrize("delay", [0.0, 0.004, 0.006])

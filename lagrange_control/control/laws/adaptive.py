@@ -28,7 +28,8 @@ class Adaptive(Passivity):
         super().__init__(tuning)
         # Learning is a spring on ∫s. This is its ω², which the lag limits as it does any spring's.
         omega = float(tuning.omega.min())
-        speed = tuning.settings.adaptation_gain * omega * min(0.1 / scales.lag(tuning), 2 * omega)
+        spare = min(max(0.5 / scales.lag(tuning) - omega, omega / 4), 3 * omega)
+        speed = tuning.settings.adaptation_gain * omega * spare
         self.inertia = InertiaEstimate(tuning, speed)
         self.friction = FrictionEstimate(tuning, speed) if tuning.settings.adapt_friction else None
         self._is_learning = speed > 0

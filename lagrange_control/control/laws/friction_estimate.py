@@ -8,7 +8,7 @@ from lagrange_control.control.tuning import Tuning
 
 _SLIDING = 0.01  # rad/s: Coulomb friction has its full size well above this
 _TYPICAL_SPEED = 1.0  # rad/s
-_SHARE = 0.25  # of the learning speed, for each of the two kinds
+_SHARE = 0.15  # of the learning speed, for each of the two kinds
 _MOST = 0.25  # of the effort limit
 
 

@@ -35,7 +35,7 @@ class JointImpedance(Law):
             settings.damping_ratio.resolve(names),
         )
         if settings.joint_stiffness:
-            mobilities = np.linalg.inv(scales.sampled_inertias(tuning)[1])
+            mobilities = np.asarray(np.linalg.inv(scales.sampled_inertias(tuning)[1]), np.float64)
             self._spring.warn_if_softened(mobilities, "joint_stiffness")
         self._max_error = settings.joint_max_error.resolve(names, _MAX_ERROR * envelope.radian)
         self._extra_inertia, self._identity = np.diag(tuning.extra_inertia), np.eye(len(names))

@@ -1,11 +1,14 @@
 """PID on each joint: the baseline that uses no model while it runs."""
 
+import warnings
+
 import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.tuning import Tuning
+from lagrange_control.errors import LagrangeWarning
 
 _SAG = 0.1  # rad: the most that gravity and a brisk motion should bend a joint's spring
 _BRISK = 10.0  # rad/s²
@@ -56,10 +59,18 @@ def _tuned_gains(tuning: Tuning) -> tuple[Array, Array, Array]:
     d = settings.pid_d.resolve(names, np.minimum(tuning.kd * heaviest, most))
 
     damping = d + scales.viscous_friction(tuning).diagonal()
-    load = abs(tuning.model.gravity(poses)).max(axis=0) / tuning.envelope.radian + _BRISK * heaviest
-    p = np.maximum(damping * tuning.kp / tuning.kd, load / _SAG)
+    gravity = abs(tuning.model.gravity(poses)).max(axis=0) / tuning.envelope.radian
+    p = np.maximum(damping * tuning.kp / tuning.kd, (gravity + _BRISK * heaviest) / _SAG)
     p = np.maximum(p, settings.min_stiffness.resolve(names))
     p = settings.pid_p.resolve(names, np.minimum(p, damping * 0.35 / scales.lag(tuning)))
+    if (p < 2 * gravity).any():  # gravity's own spring, ∂g/∂q, reaches about that
+        softest = names[int(np.argmax(2 * gravity - p))]
+        warnings.warn(
+            f"At {tuning.rate:g} Hz, pid may be too soft to hold {softest} against gravity. "
+            "Raise the rate, set the joints' `armature`, or use another law.",
+            LagrangeWarning,
+            stacklevel=2,
+        )
 
     # Routh's criterion asks for I/P < D/M, of which the lag and the coupling take a part.
     i = p * np.minimum(tuning.ki / tuning.kp, 0.25 * damping / heaviest)

@@ -62,7 +62,7 @@ class Spring:
         if share < 0.99:
             warnings.warn(
                 f"{setting} is too high for this rate, so the arm's lightest direction gets about "
-                f"{100 * share:.2g}% of it. If the model lacks the rotors' inertia, set `armature`.",
+                f"{100 * share:.2g}% of it. If the model lacks the rotors, set `armature`.",
                 LagrangeWarning,
                 stacklevel=2,
             )

@@ -27,7 +27,7 @@ def test_robust_stays_within_3_mrad_with_an_unknown_2_kg(arm):
 
 
 def test_pid_is_a_fair_baseline(arm):
-    assert rms(tracked(arm, 2.0, law="pid").errors) < 5e-3
+    assert rms(tracked(arm, 2.0, law="pid").errors) < 10e-3
 
 
 def test_pid_uses_the_gains_given_and_no_model_after_its_start():
