@@ -31,14 +31,17 @@ class Barrier:
         self._travel += margin
         self._middle, self._half_span = self._limits[0] + span / 2, span / 2 - margin
 
-    def torque(self, cycle: Cycle, *, has_reference: bool, at_limits: bool) -> Array | None:
-        """The repulsion, or None away from the limits.
+    def is_near(self, cycle: Cycle) -> bool:
+        """Whether any joint may feel the repulsion in the next cycle."""
+        ahead = cycle.q + (self._lookahead + 2 * cycle.dt) * cycle.v
+        return not within(ahead - self._middle, self._half_span)
+
+    def torque(self, cycle: Cycle, *, has_reference: bool, at_limits: bool) -> Array:
+        """The repulsion, which is zero away from the limits.
 
         A reference may go all the way to a limit, so what it would feel itself is taken off.
         `at_limits` puts the walls at the limits, which leaves an arm at rest near one alone.
         """
-        if within(cycle.q + self._lookahead * cycle.v - self._middle, self._half_span):
-            return None
         walls = self._limits if at_limits else self._walls
         push = self._push(cycle.q, cycle.v, *walls)
         if has_reference:

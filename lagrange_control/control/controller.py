@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,11 @@ class Controller:
     def rate(self) -> float:
         """The control rate that the gains are made for, in Hz."""
         return self._loop.setup.tuning.rate
+
+    @property
+    def patience(self) -> float:
+        """How long states may be missing, in seconds."""
+        return self.settings.state_timeout + 1 / self.rate
 
     @property
     def loaded_model(self) -> Model:
@@ -107,35 +113,28 @@ class Controller:
         Velocities that are None or NaN are estimated. An impossible sample is dropped, and gets
         the last command again.
         """
-        position = self._state(q, "q")
+        position, velocity = self._state(q, "q"), None if v is None else self._state(v, "v")
+        if not isinstance(t, Real) or not math.isfinite(t):
+            raise InputError(f"The time must be a finite number, not {t!r}.")
         with self._lock:
-            command = self._answer(t, position, None if v is None else self._state(v, "v"))
-            if command is not None:
-                self._loop.settle()
-                return command
-            cycle, settings = self._loop.cycle, self.settings
-            if cycle and t + self._time_shift - cycle.t > settings.state_timeout + 1 / self.rate:
-                command = self._loop.coast("The states are impossible.")
+            loop, now = self._loop, t + self._time_shift
+            if loop.cycle is not None and now < loop.cycle.t:
+                now = loop.cycle.t + 1 / self.rate
+                self._time_shift = now - t
+            if loop.sense(now, position, velocity):
+                if self._before_first_step is not None:
+                    start, self._before_first_step = self._before_first_step, None
+                    start(now)
+                answer = loop.act(now)
+                loop.settle()
+                return answer
+            if loop.cycle is not None and now - loop.cycle.t > self.patience:
+                command = loop.coast("The states are impossible.")
             else:
-                command = self._loop.setup.output.repeat()
+                command = loop.setup.output.repeat()
         if command is None:
             raise InputError(f"The first position must be finite, not {position.tolist()}.")
         return command
-
-    def _answer(self, t: float, q: Array, v: Array | None) -> Array | None:
-        """The command, or None for an impossible sample. The caller holds the lock."""
-        if not math.isfinite(t):
-            raise InputError(f"The time must be finite, not {t}.")
-        loop, now = self._loop, t + self._time_shift
-        if loop.cycle is not None and now < loop.cycle.t:
-            now = loop.cycle.t + 1 / self.rate
-            self._time_shift = now - t
-        if not loop.sense(now, q, v):
-            return None
-        if self._before_first_step is not None:
-            start, self._before_first_step = self._before_first_step, None
-            start(now)
-        return loop.act(now)
 
     def _state(self, values: ArrayLike, name: str) -> Array:
         state = np.array(as_numbers(values, name), ndmin=1)

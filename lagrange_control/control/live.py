@@ -13,6 +13,7 @@ from lagrange_control.errors import TrajectoryError
 
 _RATE_UNTIL_MEASURED = 100.0  # ros2_control's default; gains made for it are safe at any faster one
 _SAME_CLOCK = 1.0  # s
+_LEEWAY = 0.05  # of a period
 
 
 class LiveController(Controller):
@@ -23,17 +24,14 @@ class LiveController(Controller):
         self.timeline = Timeline(simulated=simulated)
         self.heard: float | None = None  # when the last good state arrived
         self.stamp = 0  # that state's, in ns
+        self._loop.observing = False
+        self._expected = self._leeway = 0.0  # when the next state is due
         self._assume_rate(_RATE_UNTIL_MEASURED)
 
     @property
     def loop(self) -> Loop:
         """The loop's state, to read from."""
         return self._loop
-
-    @property
-    def patience(self) -> float:
-        """How long states may be missing."""
-        return self.settings.state_timeout + 1 / self.rate
 
     def receive(
         self, stamp: int, arrival: float, q: Array, v: Array | None, send: Callable[[Array], None]
@@ -44,14 +42,22 @@ class LiveController(Controller):
             if not timeline.advance(stamp, arrival):
                 loop.states.dropped += 1
                 return False
-            if loop.cycle is not None and timeline.time - loop.cycle.t > self.patience:
-                loop.lose_feedback("The states were interrupted.")
-            command = self._answer(timeline.time, q, v)
-            if command is None:
+            t = timeline.time
+            if self._expected - self._leeway < t < self._expected + self._leeway:
+                t = self._expected  # within the stamps' jitter, and its reference is ready
+            elif loop.cycle is not None:
+                t = max(t, loop.cycle.t)
+                if t - loop.cycle.t > self.patience:
+                    loop.lose_feedback("The states were interrupted.")
+            if not loop.sense(t, q, v):
                 return False
-            send(command)
+            send(loop.act(t))
             self.heard, self.stamp = arrival, stamp
             loop.settle()
+            if timeline.rate is not None:
+                self._expected = timeline.time + 1 / timeline.rate
+                self._leeway = _LEEWAY / timeline.rate
+                loop.anticipate(self._expected)
         measured = timeline.rate
         if measured is not None and abs(measured - self._assumed_rate) > 0.15 * measured:
             self._assume_rate(float(f"{measured:.2g}"))

@@ -4,7 +4,7 @@ from enum import Enum
 
 import numpy as np
 
-from lagrange_control.arrays import Array, all_finite
+from lagrange_control.arrays import Array
 from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.setup import Setup
 from lagrange_control.control.states import StateFilter
@@ -33,10 +33,13 @@ class Loop:
         self.cycle: Cycle | None = None
         self.blind = False
         self.saturated_cycles = 0
+        self.observing = True  # someone reads the external torque, which is a third of the work
         self._zero = np.zeros(len(setup.tuning.names))
         self._anchor = True  # start the reference from the arm's next state
         self._reset = True  # the law takes over in the next cycle
         self._fade = False  # make no torque step in the next cycle
+        self._near_limit = True  # as of the last cycle: the repulsion starts from zero anyway
+        self._feedforward: Array | None = None
         self._seen: Cycle | None = None  # the last cycle as the law saw it
         self._faded, self._fade_left = self._zero, 0.0
 
@@ -116,26 +119,20 @@ class Loop:
 
     def act(self, t: float) -> Array:
         """The command for the state that was last sensed."""
-        setup, output = self.setup, self.setup.output
-        cycle = self._cycle(t)
-        if self.mode is not Mode.STOPPED:
-            fault = setup.guards.fault(cycle, self.law.is_stiff, output.at_effort_limit)
-            if fault is not None:
-                self.enter(Mode.STOPPED, fault, fault=True)
-                cycle = self._cycle(t)
         try:
-            wanted = self._torque(cycle)
+            return self._command(self._cycle(t))
         except Exception as error:  # a law from another package must not leave the arm alone
+            was_stopped = self.mode is Mode.STOPPED
             self.enter(Mode.STOPPED, f"The law failed: {error!r}", fault=True)
-            cycle = self._cycle(t)
-            wanted = self._torque(cycle) if self._reset else setup.tuning.dynamics.gravity(cycle.q)
+        cycle = self._cycle(t)
+        if not was_stopped:
+            return self._command(cycle)
+        gravity = self.setup.tuning.dynamics.gravity(cycle.q)
+        return self.setup.output.command(gravity, cycle.q, cycle.dt)
 
-        law = self.law
-        torque = output.cap_feedback(wanted, cycle, law.follows_trajectories)
-        capped = torque is not wanted
-        command = output.command(self._smoothed(torque, cycle.dt), cycle.q, cycle.dt)
-        self.cycle, output.saturated = cycle, output.saturated or capped
-        return command
+    def anticipate(self, t: float) -> None:
+        """Do now what the cycle at time t can have ready before its state arrives."""
+        self.follower.anticipate(t)
 
     def settle(self) -> None:
         """The part of a cycle that can wait until its command has been sent."""
@@ -147,12 +144,19 @@ class Loop:
             self.law.learn(self._seen or cycle, setup.output.saturated)
         except Exception as error:
             self.enter(Mode.STOPPED, f"The law failed: {error!r}", fault=True)
+        self._near_limit = setup.barrier.is_near(cycle)
+        if self.mode is not Mode.STOPPED:
+            fault = setup.guards.fault(cycle, self.law.is_stiff, setup.output.at_effort_limit)
+            if fault is not None:
+                self.enter(Mode.STOPPED, fault, fault=True)
         self.follower.judge(cycle.t, cycle.e, cycle.e_dot)
-        assert setup.output.total is not None
-        collision = setup.observer.update(cycle, setup.output.total)
         reaction = setup.settings.collision_reaction
-        if collision is not None and reaction != "none" and self.mode is Mode.ENGAGED:
-            self.enter(Mode.STOPPED if reaction == "stop" else Mode.STANDBY, collision, fault=True)
+        if self.observing or reaction != "none":
+            assert setup.output.total is not None
+            collision = setup.observer.update(cycle, setup.output.total)
+            if collision is not None and self.mode is Mode.ENGAGED:
+                mode = Mode.STOPPED if reaction == "stop" else Mode.STANDBY
+                self.enter(mode, collision, fault=True)
         if self.mode is Mode.STOPPED and setup.hold.gives_way and not self._reset:
             self._anchor = self._fade = True
 
@@ -161,35 +165,43 @@ class Loop:
         assert q is not None
         # After a gap, integrators take no giant step on one sample's word.
         dt = min(t - self.cycle.t, 3 * period) if self.cycle else period
-        if not self.law.follows_trajectories:
+        law = self.law
+        if not law.follows_trajectories:
             return Cycle(t, dt, q, v, q, v, self._zero, self._zero, self._zero)
-        if self._reset or not self.law.has_target:
+        if self._reset or not law.has_target:
             self.anchor(t)
         elif self.follower.goal is None:  # the arm leaves the reference for the target pose
             self._anchor = True
         else:  # a trajectory replaces the target pose
             self._reset = self._fade = True
-        reference = self.follower.sample(t)
-        q_d, v_d = reference[0], reference[1]
-        return Cycle(t, dt, q, v, q_d, v_d, reference[2], q_d - q, v_d - v)
+        q_d, v_d, a_d, self._feedforward = self.follower.sample(t)
+        return Cycle(t, dt, q, v, q_d, v_d, a_d, q_d - q, v_d - v)
 
-    def _torque(self, cycle: Cycle) -> Array:
-        law = self.law
+    def _command(self, cycle: Cycle) -> Array:
+        """The sum of the named torques, through every limit."""
+        law, output = self.law, self.setup.output
         if self._reset:
             self._reset = False
             law.reset(cycle)
-        self._seen = self.setup.output.within_reach(cycle)
+        self._seen = output.within_reach(cycle) if output.is_rate_limited else cycle
         torque = law.torque(self._seen)
-        if torque.shape != cycle.q.shape or not all_finite(torque):
+        if torque.shape != cycle.q.shape:
             raise ValueError(f"its torque is {torque}")
-        if law.follows_trajectories:
-            feedforward = self.follower.reference.effort(cycle.t)
-            if feedforward is not None:
-                torque = torque + feedforward
-        repulsion = self.setup.barrier.torque(
-            cycle, has_reference=law.follows_trajectories, at_limits=self.mode is Mode.STANDBY
-        )
-        return torque if repulsion is None else torque + repulsion
+        if self._feedforward is not None and law.follows_trajectories:
+            torque = torque + self._feedforward
+        if self._near_limit:
+            torque = torque + self.setup.barrier.torque(
+                cycle, has_reference=law.follows_trajectories, at_limits=self.mode is Mode.STANDBY
+            )
+        is_capped = False
+        if output.has_feedback_limit:
+            wanted, torque = torque, output.cap_feedback(torque, cycle, law.follows_trajectories)
+            is_capped = torque is not wanted
+        if self._fade or self._fade_left > 0:
+            torque = self._smoothed(torque, cycle.dt)
+        command = output.command(torque, cycle.q, cycle.dt)
+        self.cycle, output.saturated = cycle, output.saturated or is_capped
+        return command
 
     def _smoothed(self, torque: Array, dt: float) -> Array:
         """`torque`, plus what is left of the step that the last change would have made."""
@@ -200,6 +212,7 @@ class Loop:
                 self._faded, self._fade_left = last - torque, 1.0
                 return last
         if self._fade_left <= 0 or not duration:
+            self._fade_left = 0.0
             return torque
         self._fade_left = max(self._fade_left - dt / duration, 0.0)
         return torque + self._fade_left * self._faded

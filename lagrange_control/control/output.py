@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagrange_control.arrays import Array, within
+from lagrange_control.arrays import Array, all_finite, within
 from lagrange_control.control.arm import scale_of
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.tuning import Tuning
@@ -31,9 +31,9 @@ class Output:
             )
         self._scale = scale_of(settings.command_scale, names)
         self._cap = settings.feedback_limit.resolve(names, np.inf)
-        self._is_capped = bool(settings.feedback_limit)
+        self.has_feedback_limit = bool(settings.feedback_limit)
         self._slew = settings.torque_rate_limit.resolve(names, _NO_LIMIT)
-        self._is_rate_limited = bool(settings.torque_rate_limit)
+        self.is_rate_limited = bool(settings.torque_rate_limit)
         # 3 ω² and 4 ω³ when critically damped. With less, a blow makes a simulated Panda overshoot.
         self._rate_gains = np.array([0.75 * tuning.kd**2, 2 * tuning.kd * tuning.kp])
         self._extra_inertia = np.diag(tuning.extra_inertia)
@@ -59,8 +59,6 @@ class Output:
         Feedback that outruns a limit on torque rate lags, and swings ever wider. Removing an error
         takes torque rates of the order ω² M ė and ω³ M e, and γ keeps those below the limit.
         """
-        if not self._is_rate_limited:
-            return cycle
         tuning = self._tuning
         inertia = tuning.dynamics.mass_matrix(cycle.q) + self._extra_inertia
         demand = inertia.dot((self._rate_gains * (cycle.e_dot, cycle.e)).T).T
@@ -72,25 +70,25 @@ class Output:
 
     def cap_feedback(self, torque: Array, cycle: Cycle, has_reference: bool) -> Array:
         """`torque`, kept within `feedback_limit` of what the model needs for the reference."""
-        if not self._is_capped:
-            return torque
         dynamics = self._tuning.dynamics
         if has_reference:
             needed = dynamics.inverse_dynamics(cycle.q, cycle.v_d, cycle.a_d)
             needed += self._tuning.friction(cycle.v_d)
         else:
             needed = dynamics.gravity(cycle.q)
-        if within(torque - needed, self._cap):
+        if within(torque - needed, self._cap) or not all_finite(torque):
             return torque
         return np.clip(torque, needed - self._cap, needed + self._cap)
 
     def command(self, torque: Array, q: Array, dt: float) -> Array:
-        """The command for a finite total torque, `dt` after the last one."""
+        """The command for a total torque, `dt` after the last one. It must be finite."""
         self.saturated = self.at_effort_limit = not within(torque, self._effort)
         if self.at_effort_limit:
+            if not all_finite(torque):
+                raise ValueError(f"its torque is {torque}")
             torque = np.clip(torque, -self._effort, self._effort)
         sent = torque if self.arm_model is None else torque - self._added(q)
-        if self._is_rate_limited and self.sent is not None:
+        if self.is_rate_limited and self.sent is not None:
             # No larger after a late cycle: the driver judges each step on its own.
             step = self._slew * min(dt, 1 / self._tuning.rate)
             if not within(sent - self.sent, step):

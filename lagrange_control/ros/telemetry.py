@@ -51,8 +51,11 @@ class Telemetry:
         if cycle is self._published:
             return
         self._published = cycle
-        for publisher, build in self._topics:
-            if publisher.get_subscription_count() and (message := build(cycle)) is not None:
+        wanted = {build: pub for pub, build in self._topics if pub.get_subscription_count()}
+        observed = self._external_torque in wanted or self._external_wrench in wanted
+        self._controller.loop.observing = observed
+        for build, publisher in wanted.items():
+            if (message := build(cycle)) is not None:
                 if hasattr(message, "header"):
                     set_time(message.header.stamp, stamp)
                 publisher.publish(message)

@@ -66,7 +66,7 @@ def simulate(
                 row[4] = controller.cycle.q_d
             rows += 1
         if isinstance(controller, Controller):
-            silent = plant.time - heard > controller.settings.state_timeout + 1 / rate
+            silent = plant.time - heard > controller.patience
             if silent and (gravity := controller.coast()) is not None:
                 plant.command(gravity)
     position, velocity, effort, commands, reference = table[:, :rows]

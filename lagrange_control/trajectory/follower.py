@@ -10,6 +10,8 @@ from lagrange_control.trajectory.reference import Reference, braking
 
 _MOST_WAITING = 1000  # trajectories with stamps in the future
 
+Setpoint = tuple[Array, Array, Array, Array | None]  # q, v, a, and any effort to add
+
 
 class Follower:
     """Every method takes the same time whatever the length of the trajectory."""
@@ -18,6 +20,7 @@ class Follower:
         self.planner = planner
         self.goal: Goal | None = None
         self.reference: Reference = self._braking(0.0, np.zeros((3, len(planner.envelope.names))))
+        self._anticipated: tuple[float, Reference, Setpoint] | None = None
         self._unstarted: tuple[Plan, Reference] | None = None
 
     def _braking(self, t: float, state: Array) -> Reference:
@@ -50,13 +53,24 @@ class Follower:
         self._unstarted = (plan, self.reference) if origin is None else None
         self.goal, self.reference = goal, reference
 
-    def sample(self, t: float) -> Array:
+    def anticipate(self, t: float) -> None:
+        """Work out the sample for time t ahead of its cycle."""
+        self._anticipated = t, self.reference, self._setpoint(t)
+
+    def _setpoint(self, t: float) -> Setpoint:
+        state = self.reference.sample(t)
+        return state[0], state[1], state[2], self.reference.effort(t)
+
+    def sample(self, t: float) -> Setpoint:
         """The reference at the time of this cycle."""
         if self._unstarted is not None:
             (plan, before), self._unstarted = self._unstarted, None
             if not 0 <= t - self.reference.begin < 1e-4:  # the cycle came early or late
                 self.reference = self.planner.join(plan, before, t, t)
-        return self.reference.sample(t)
+        ready = self._anticipated
+        if ready is not None and ready[0] == t and ready[1] is self.reference:
+            return ready[2]
+        return self._setpoint(t)
 
     def judge(self, t: float, e: Array, e_dot: Array) -> None:
         """Check the goal's tolerances, and brake if it fails them."""
