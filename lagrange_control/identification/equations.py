@@ -19,7 +19,7 @@ from lagrange_control.progress import progress
 _HOP = 0.3  # between windows, in periods of the cutoff frequency
 _REST = 1.5  # s that are kept of a rest, at each end
 _FEWEST_WINDOWS = 25
-_MOST_NUMBERS = 200_000_000  # 1.6 GB, or over an hour of brisk motion on seven joints
+_MOST_NUMBERS = 100_000_000  # 800 MB, or 90 minutes of motion on seven joints at 8 Hz
 _CHUNK = 1000  # samples whose regressor is in memory at once
 
 
@@ -30,7 +30,7 @@ class Equations:
     regressor: Array  # (windows, n, len(θ))
     effort: Array  # (windows, n)
     slope: Array  # (windows, n): how fast the links' torque changes, by the URDF
-    stuck: Array  # (windows, drives): the share of the window in which the drive was at rest
+    stuck: Array  # (windows, drives): the share of the window in which it may have stuck
     gearing: Array  # (drives, n)
     friction: int  # where in θ the drives' Coulomb friction starts
 
@@ -77,7 +77,9 @@ def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> Eq
         Y = parameters.regressor(q, v, a, motion.direction[span])
         rigid = Y[..., parameters.inertial] @ parameters.values[parameters.inertial]
         slope = np.diff(rigid, axis=0, prepend=rigid[:1]) / (motion.time[1] - motion.time[0])
-        sides = Y, motion.effort[span], slope, v @ ratios.T == 0
+        # The filter hides a short stop, so a drive that turns round may have been stuck as well.
+        stuck = np.minimum(1, np.abs(1 - np.abs(motion.direction[span])) * 2)
+        sides = Y, motion.effort[span], slope, stuck
         rows.append([np.tensordot(means, side, 1) for side in sides])
     Y, effort, slope, stuck = map(np.concatenate, zip(*rows, strict=True))
     return Equations(Y, effort, slope, stuck, np.abs(ratios), parameters.friction.start)

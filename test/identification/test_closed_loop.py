@@ -17,7 +17,7 @@ TOOL = Inertial.from_arrays(1.2, [0.02, -0.03, 0.08], np.diag([0.004, 0.005, 0.0
 
 def play(believed, truth, trajectory, seed=0):
     plant = lc.Plant(lc.Model(truth), position=trajectory.positions[0], seed=seed, **NOISE)
-    controller = lc.Controller(lc.Model(believed), law="computed_torque", rate=500.0)
+    controller = lc.Controller(lc.Model(believed), law="computed_torque", rate=1000.0)
     controller.follow(trajectory)
     return lc.simulate(plant, controller, trajectory.duration)
 
@@ -56,11 +56,6 @@ def test_well_excited_base_parameters_are_recovered_within_two_percent(vendor, t
     expected = base_parameters(Parameters(vendor)).combination @ Parameters(truth).values
     value, deviation = np.array([(x.value, x.deviation) for x in result.base_parameters]).T
     excited = deviation < 0.01 * np.abs(value)
-    print(
-        excited.sum(),
-        np.abs(value / expected - 1)[excited].max(),
-        np.std((value - expected) / deviation),
-    )
     assert excited.sum() >= 20
     assert np.abs(value / expected - 1)[excited].max() < 0.02
     assert np.std((value - expected) / deviation) < 2  # the uncertainties are honest
@@ -78,7 +73,6 @@ def test_the_identified_urdf_cuts_the_tracking_error_fivefold(vendor, truth, res
         for robot in (vendor, lc.load_robot(tmp_path / "identified.urdf"))
         for log in [play(robot, truth, other)]
     )
-    print(before, after)
     assert after < before / 5
 
 
@@ -87,7 +81,6 @@ def test_a_payload_is_weighed_within_two_percent(vendor, truth, motion, run, res
     against_a_run = identify(vendor, loaded, payload=True, baseline=run)
     against_a_model = identify(result.robot, loaded, payload=True)
     for found in (against_a_run.payload, against_a_model.payload):
-        print(found)
         assert found.link == "panda_link8"
         assert found.inertial.mass == pytest.approx(TOOL.mass, rel=0.02)
         assert found.inertial.center == pytest.approx(TOOL.center, abs=0.003)

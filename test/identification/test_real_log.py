@@ -42,7 +42,6 @@ def test_the_saved_urdf_explains_the_torque(robot, log, couplings, most, tmp_pat
     result.save(tmp_path / "tx40.urdf")
     saved = lc.load_robot(tmp_path / "tx40.urdf")
     *states, effort = filtered(log)
-    print(result.fitted[0].error_after, error(torque(saved, *states), effort))
     assert result.trusted
     assert result.fitted[0].error_after <= most
     assert error(torque(saved, *states), effort) == pytest.approx(
