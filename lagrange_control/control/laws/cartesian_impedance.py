@@ -60,22 +60,28 @@ class CartesianImpedance(Law):
             self._spring.warn_if_softened(mobilities, "cartesian_stiffness")
 
         self._rest = self._q_d = self._v_d = np.zeros(len(tuning.names))
+        self._none = np.zeros(6)
         self._approach: Approach | None = None
         self._error, self._axes = np.zeros(6), np.eye(6)
         self._inverse = np.zeros((len(tuning.names), 6))
 
     def torque(self, cycle: Cycle) -> Array:
         tuning, dynamics, q, v = self.tuning, self.tuning.dynamics, cycle.q, cycle.v
+        target_twist = target_acceleration = self._none
         if self._approach is None:
             self._q_d, self._v_d, a_d = cycle.q_d, cycle.v_d, cycle.a_d
             target = dynamics.pose(cycle.q_d, self._tool)
-            _, target_twist, target_acceleration = self._motion(cycle.q_d, cycle.v_d, a_d)
         else:
             self._v_d = a_d = self._rest
             target, target_twist = self._approach.pose, self._approach.twist
-            target_acceleration = np.zeros(6)
         pull = self._posture.acceleration(self._q_d - q, self._v_d - v)
-        J, twist, acceleration = self._motion(q, v, a_d + pull)
+        if self._approach is None and self._posture.moves:
+            _, target_twist, target_acceleration = self._motion(cycle.q_d, cycle.v_d, a_d)
+            J, twist, acceleration = self._motion(q, v, a_d + pull)
+        else:
+            # Motion counts from the joint reference's. Near a singularity, matching its tool's
+            # twist from a slightly different pose would whip the joints round.
+            J, twist, acceleration = self._motion(q, v - self._v_d, pull)
 
         response = dposv(dynamics.mass_matrix(q) + self._extra_inertia, J.T)[1]  # M⁻¹Jᵀ
         mobility = J.dot(response)

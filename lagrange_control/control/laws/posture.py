@@ -22,7 +22,7 @@ class Posture:
             name = tuning.names[int(outside.argmax())]
             raise SettingError(f"nullspace_posture is outside the limits of {name}.")
         self._is_given = ~np.isnan(self._wanted)
-        self._moves = bool(self._is_given.any())
+        self.moves = bool(self._is_given.any())
         omega = float(tuning.omega.min())
         given = settings.nullspace_frequency
         frequency = omega / 4 if given is None else min(given, omega)
@@ -40,7 +40,7 @@ class Posture:
 
     def advance(self, q_d: Array, dt: float) -> None:
         """Move the shift on, with all joints arriving together."""
-        if not self._moves:
+        if not self.moves:
             return
         wanted = self._rate * (np.where(self._is_given, self._wanted - q_d, 0.0) - self.shift)
         wanted /= max(1.0, *(abs(wanted) / self._speed).tolist())
@@ -54,4 +54,4 @@ class Posture:
     def inherit(self, previous: "Posture") -> None:
         """Carry on from a posture with other settings."""
         self.shift, self.velocity = previous.shift, previous.velocity
-        self._moves = self._moves or previous._moves
+        self.moves = self.moves or previous.moves

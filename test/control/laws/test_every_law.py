@@ -42,13 +42,21 @@ def assert_all_laws_work(model, rate, duration, *, plant=None, **settings):
         log = lc.simulate(arm, controller, duration)
         assert controller.mode == "engaged", (law, controller.cause)
         error = abs(log.reference_position - log.position)
+        ringing = abs(np.diff(log.velocity[-10:], 2, axis=0))
         if law == "pid":  # it lags by its load, however short the move
             assert error.max() < 0.15
+            assert ringing.max() < 0.1
+            continue
+        assert (ringing < size / 5).all(), law
+        if law == "cartesian_impedance":  # it holds the tool, and the joints only loosely
+            path, wanted = (
+                model.pose(q[::10], model.robot.tip) for q in (log.position, log.reference_position)
+            )
+            assert abs(path - wanted)[:, :3, 3].max() < 0.01
+            assert (error[-1] < size / 5).all()
         else:
             assert (error < size / 2).all(), law
             assert (error[-1] < size / 10).all(), law
-        ringing = abs(np.diff(log.velocity[-10:], 2, axis=0)) / size
-        assert ringing.max() < 0.2, law
 
 
 @pytest.mark.parametrize(("rate", "duration"), [(100, 1.5), (1000, 0.4)])

@@ -132,3 +132,13 @@ def test_an_impossible_stiffness_is_softened_with_a_warning(law):
 def test_a_posture_outside_the_limits_is_refused():
     with pytest.raises(lc.SettingError, match="outside the limits of elbow_joint"):
         lc.Controller(model_of("ur5"), nullspace_posture={"elbow_joint": 5.0}, **CARTESIAN)
+
+
+def test_the_tool_follows_a_trajectory_in_another_posture(request):
+    model, pose = arm_and_pose(request, "iiwa")
+    bench = LateArm(model, pose, rate=500, nullspace_posture={"iiwa_joint_3": 0.5}, **CARTESIAN)
+    bench.run(1.5).controller.follow(move(pose, pose + 0.1, 1.0))
+    bench.run(0.5)
+    assert abs(bench.errors[-1]).max() > 0.1
+    wanted = tool_pose(model, bench.controller.cycle.q_d)[:3, 3]
+    assert np.linalg.norm(bench.tool[-1] - wanted) < 1e-3
