@@ -79,22 +79,37 @@ class Trial(contextlib.ExitStack):
     def said(self):
         return (self.folder / "output").read_text()
 
+    def publish(self):
+        self.stamp += round(PERIOD * 1e9)
+        raw, start = self.stencil.fill(self.stamp, *self.state), time.perf_counter()
+        self.states.publish(raw)
+        return start
+
+    def round_trips(self, count):
+        """At 1 kHz, but a late command is waited for, so that it is not taken for the next."""
+        trips = []
+        for _ in range(count):
+            self.commands.newest()
+            start = self.publish()
+            while self.commands.take() is None and time.perf_counter() - start < 0.1:
+                self.commands.wait(0.1)
+            trips.append(time.perf_counter() - start)
+            time.sleep(max(start + PERIOD - time.perf_counter() - 6e-5, 0))  # sleep overshoots
+        return trips
+
     def drive(self, duration):
-        """The round trips, when each command was sent, and the share of states answered."""
-        trips, sent, cycles = [], [], round(duration / PERIOD)
+        """At 1 kHz whatever happens. When each command was sent, and the share of answers."""
+        sent, cycles = [], round(duration / PERIOD)
         self.commands.newest()
         due = time.perf_counter()
         for cycle in range(cycles):
-            self.stamp += round(PERIOD * 1e9)
-            raw, start = self.stencil.fill(self.stamp, *self.state), time.perf_counter()
-            self.states.publish(raw)
+            start = self.publish()
             due = max(due + PERIOD, start + PERIOD / 2) + 0.005 * (cycle == cycles - 1)
             while (left := due - time.perf_counter()) > 0:
                 self.commands.wait(left)
                 if (taken := self.commands.take()) is not None:
-                    trips.append(time.perf_counter() - start)
                     sent.append(taken[1]["source_timestamp"] * 1e-9)
-        return np.array(trips), np.array(sent), len(trips) / cycles
+        return np.array(sent), len(sent) / cycles
 
 
 def row(measure, ours, peer="", ratio=""):
@@ -107,9 +122,11 @@ def compare(measure, ours, peer, unit="µs", scale=1e6):
 
 def race(trials, rounds):
     """Each trial's median round trip, and the share of states that it answered."""
-    results = [[trial.drive(0.5) for trial in trials] for _ in range(rounds)]
+    results = [
+        [(trial.round_trips(400), trial.drive(0.4)[1]) for trial in trials] for _ in range(rounds)
+    ]
     return [
-        (np.median(np.concatenate([run[0] for run in runs])), np.mean([run[2] for run in runs]))
+        (np.median(np.concatenate([run[0] for run in runs])), np.mean([run[1] for run in runs]))
         for runs in zip(*results, strict=True)
     ]
 
@@ -153,11 +170,11 @@ def gaps():
         trial.warm_up()
         while "Watching" not in trial.said():
             trial.drive(0.2)
-        idle = np.diff(trial.drive(12.0)[1]).max()
+        idle = np.diff(trial.drive(12.0)[0]).max()
         for kind in ["trajectories", *["goals"] * bool(find_spec("control_msgs"))]:
             sender = trial.peer(kind)
             trial.drive(4.0)
-            busy = np.diff(trial.drive(12.0)[1]).max()
+            busy = np.diff(trial.drive(12.0)[0]).max()
             sender.terminate()
             compare(
                 f"Longest gap while 10,000-point {kind} arrive, against idle", busy, idle, "ms", 1e3

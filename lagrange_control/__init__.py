@@ -40,6 +40,9 @@ _PUBLIC = {
     "control.laws.law": ["Cycle", "Law"],
     "simulation.plant": ["Plant"],
     "simulation.run": ["simulate"],
+    "identification.excite": ["excite", "Excitation"],
+    "identification.identify": ["identify"],
+    "identification.result": ["Identification"],
     "report.animation": ["animate"],
     "report.plots": ["plot"],
 }
