@@ -53,6 +53,12 @@ class ConstrainedEquations(Equations):
         self.parameters = {symbols.get(str(x), x): y for x, y in free.parameters.items()}
         self._refuse_redundancy()
 
+    def __getattr__(self, name: str) -> Any:
+        """A robot's links are where they were without the constraints."""
+        if name in ("robot", "pose", "jacobian", "jacobians"):
+            return getattr(self._free, name)
+        return object.__getattribute__(self, name)
+
     @cached_property
     def free_symbols(self) -> set[sympy.Symbol]:
         given = sympy.Tuple(*self.constraints.holonomic, *self.constraints.nonholonomic)
@@ -144,7 +150,8 @@ class ConstrainedEquations(Equations):
         }
         several = isinstance(coordinates, Iterable | sympy.MatrixBase)
         given = coordinates if several and not isinstance(coordinates, str) else [coordinates]
-        names = [str(getattr(x, "name", x)) for x in given]
+        plain = (x.expr if isinstance(x, sympy.Derivative) else x for x in given)
+        names = [str(getattr(x, "name", x)) for x in plain]
         if wrong := [name for name in names if name not in places]:
             raise InputError(unknown("coordinate", wrong[0], self.joint_names))
         return list(dict.fromkeys(places[name] for name in names))

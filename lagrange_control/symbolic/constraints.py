@@ -90,7 +90,7 @@ class Constraints:
 
     def _read(self, given: Any, name: str) -> list[sympy.Expr]:
         """A symbol called t is the time, whatever its assumptions."""
-        read = expressions(given, name)
+        read = expressions(given, name, zero=True)
         times = {x: self.t for f in read for x in f.free_symbols if x.name == self.t.name}
         return plain_symbols([f.xreplace(times) for f in read], name, self.q, self.v, self.t)
 

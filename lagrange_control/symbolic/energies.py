@@ -55,18 +55,30 @@ def derive_from_energies(
     taken = {str(x) for x in used.free_symbols}
 
     def fresh(text: str) -> sympy.Symbol:
-        return fresh(text + "_") if text in taken else sympy.Symbol(text)
+        if text in taken:  # it would pass for a constant
+            raise InputError(
+                f"{text} is the name that the equations give to a velocity, an acceleration or an "
+                "input. Give yours in v or inputs if it is one, or else call it otherwise."
+            )
+        return sympy.Symbol(text)
 
     q = [_symbol(x, "q", t) for x in positions]
     if v is None and all(isinstance(x, AppliedUndef) for x in positions):
         rates = [x.diff(t) for x in positions]
     if len(rates) != len(q):
-        raise InputError(f"v must have a symbol for each of the {len(q)} coordinates in q.")
+        raise InputError(
+            f"v must have a symbol for each of the {len(q)} coordinates in q. Only coordinates "
+            "made by dynamicsymbols need none, and only those have a diff(t) that is not zero."
+        )
     v = [
         fresh(f"{x}_dot") if rate != 0 and rate == position.diff(t) else _symbol(rate, "v", t)
         for x, position, rate in zip(q, positions, rates, strict=True)
     ]
     swaps = {x: _symbol(x, "inputs", t) for x in tau}
+    if changing := [x for x in used.atoms(sympy.Derivative) if t in x.variables and x.has(*tau)]:
+        raise InputError(
+            f"{changing[0]} is the rate of an input. Give it a symbol, and list that in inputs."
+        )
     tau = [fresh(f"tau_{x}") for x in q] if forces is None else [swaps[x] for x in tau]
     if len({*q, *v, *tau, t}) != 2 * len(q) + len(tau) + 1:
         raise InputError("q, v and inputs must all be different symbols, and none the time t.")
@@ -109,8 +121,13 @@ class EnergyEquations(Equations):
         """Take the energies, and check that they have the form above."""
         self._T, self._V, self._D, self.forces, self.t = T, V, D, forces, t
         self.constraints = Constraints(self.q, self.v, t)
-        if not self.L.has(*self.v):
+        if not T.has(*self.v):
             raise InputError(f"T holds none of the velocities {list(self.v)}. It comes before V.")
+        if D != 0 and not D.has(*self.v):
+            raise InputError(
+                f"dissipation holds none of the velocities {list(self.v)}, so it gives no force. "
+                "A damper b has the dissipation b * v**2 / 2."
+            )
         if self.M.has(*self.v):
             raise InputError("T − V must be at most quadratic in the velocities.")
 

@@ -12,7 +12,7 @@ import sympy
 from lagrange_control.symbolic.series import NOISE, ONE, WAVE_MASK, Series, powers_of
 from lagrange_control.symbolic.waves import Factor, Wave, Waves
 
-_LARGEST_DENOMINATOR = 64  # of a coefficient that is written as a fraction
+_DENOMINATORS = 12**6  # a coefficient is a fraction over a divisor of this; rods bring the 12s
 _LONGEST_SHARED = 130  # terms; longer brackets rarely recur, and remembering them costs memory
 _Powers = frozenset[tuple[int, int]]
 _Terms = dict[tuple[Wave, int], int]  # (the factors still to write, the powers' key): coefficient
@@ -131,8 +131,9 @@ def number(units: int, fractions: bool) -> sympy.Expr:
     if value == round(value) and abs(value) < 1e15:
         return sympy.Integer(round(value))
     if fractions:
-        if (value * _LARGEST_DENOMINATOR).is_integer():
-            return sympy.Rational(value)
+        nearest = (units * _DENOMINATORS + ONE // 2) // ONE
+        if abs(units * _DENOMINATORS - nearest * ONE) < NOISE * _DENOMINATORS:
+            return sympy.Rational(nearest, _DENOMINATORS)
         square = Fraction(units * units, ONE * ONE)
         simple = Fraction(round(square * 256), 256)
         if simple and abs(square - simple) < 1e-40:

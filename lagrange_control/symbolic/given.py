@@ -1,7 +1,7 @@
 """Checks on the expressions and symbols that users hand in."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import sympy
@@ -10,22 +10,28 @@ from sympy.core.function import AppliedUndef
 from lagrange_control.errors import InputError
 
 
-def expressions(given: Any, name: str) -> list[sympy.Expr]:
-    """One expression or several, as a list. An equation becomes left − right."""
+def expressions(given: Any, name: str, *, zero: bool = False) -> list[sympy.Expr]:
+    """One expression or several, as a list. If they are to be `zero`, equations count too."""
+    if isinstance(given, Mapping | Set | sympy.Dict | sympy.Set):  # would give keys, in any order
+        raise InputError(f"{name} must be a list, in order, not a {type(given).__name__}.")
     several = isinstance(given, Iterable | sympy.MatrixBase) and not isinstance(given, str)
     result = []
     for item in given if several else [given]:
         if isinstance(item, sympy.MatrixBase):
-            result += expressions(item, name)
+            result += expressions(item, name, zero=zero)
             continue
         try:  # strict, since text would be run as code
             value = sympy.sympify(item, strict=True)
         except sympy.SympifyError:
             value = None
         if isinstance(value, sympy.Eq):
+            if not zero:
+                raise InputError(f"{name} takes expressions, not the equation {value}.")
             value = value.lhs - value.rhs
         if not isinstance(value, sympy.Expr) or value.is_Matrix:
-            hint = " Write sympy.Eq(left, right), not ==." if isinstance(item, bool) else ""
+            hint = (
+                " Write sympy.Eq(left, right), not ==." if zero and isinstance(item, bool) else ""
+            )
             raise InputError(f"{name} must be made of SymPy expressions, not {item!r}.{hint}")
         if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
             raise InputError(f"{name} must be real and finite, not {value}.")
@@ -41,6 +47,12 @@ def plain_symbols(
     rates = {str(rate): rate for rate in v}
     result = []
     for expression in given:
+        for rate in expression.atoms(sympy.Derivative):
+            if t in rate.variables and rate.expr.has(*q, *v):  # SymPy would make it zero
+                raise InputError(
+                    f"{name} holds {rate}, but a plain symbol does not change with time. Write "
+                    f"the velocities as {list(v)}."
+                )
         if expression.has(sympy.Derivative):
             expression = expression.doit()
         swaps = {}

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 # At 60 digits, a central difference with this step is right to every digit of a float.
 _DIGITS, _STEP = 60, 2.0**-70
+_CONSISTENT = 1e-5  # how far a state in symbols may be off a constraint
+_AT_REST = 1e-12  # rad/s² or m/s²
+_JUMP = 1e-6 / _STEP  # no slope is so steep
 
 
 def in_numbers(
@@ -51,7 +54,8 @@ def in_numbers(
     u = np.zeros(inputs) if tau is None else as_vector(tau, inputs, "tau")
     r, by_input = slopes(u, np.zeros(len(unknowns)), range(2 * n, len(variables)))
     inverse = np.linalg.inv(by_input[:, inputs:])
-    if tau is None and inputs:
+    if tau is None and inputs and np.abs((inverse @ r)[:n]).max() > _AT_REST:
+        _require_linear_inputs(equations)
         u = np.linalg.lstsq((inverse @ by_input[:, :inputs])[:n], -(inverse @ r)[:n], rcond=None)[0]
         r = slopes(u, np.zeros(len(unknowns)), range(0))[0]
     lower = -(inverse @ slopes(u, -inverse @ r, range(2 * n + inputs))[1])[:n]
@@ -69,7 +73,7 @@ def in_symbols(
         raise InputError("These equations are too long to linearise in symbols. Use numbers.")
     state = {
         equations.t: sympy.S.Zero,
-        **{x: sympy.Float(y) for x, y in parameter_values(equations, parameters).items()},
+        **{x: _exact(y) for x, y in parameter_values(equations, parameters).items()},
         **_assigned(equations.q, position, "position"),
         **_assigned(equations.v, [0] * n if velocity is None else velocity, "velocity"),
     }
@@ -77,6 +81,12 @@ def in_symbols(
     def at(matrix: sympy.Matrix, values: dict[sympy.Symbol, sympy.Expr]) -> sympy.Matrix:
         return matrix.xreplace(values).xreplace(state).applyfunc(tidy)
 
+    constraints = equations.constraints
+    known = {x: y for x, y in equations.parameters.items() if x not in state}
+    for f in (*constraints.holonomic, *constraints.rates):
+        error = f.xreplace(state).subs(known)
+        if error.is_number and abs(error) > _CONSISTENT:
+            raise InputError(f"This state breaks {f} = 0 by {float(error):.3g}.")
     cofactors, determinant = adjugate(at(jacobian(residual, unknowns), {}))
     if determinant == 0:
         raise SingularError("The accelerations have no solution at this position.")
@@ -86,6 +96,7 @@ def in_symbols(
     if tau is not None:
         u = _assigned(equations.tau, tau, "tau")
     elif not (unforced := at(z[:n, :], u)).is_zero_matrix and inputs:
+        _require_linear_inputs(equations)
         gain = at(jacobian(z[:n, :], equations.tau), u)
         cofactors, determinant = adjugate(gain if gain.is_square else gain.T * gain)
         if determinant == 0:
@@ -125,6 +136,10 @@ def _differences(function: Any, point: list[float], columns: range) -> tuple[Arr
                 for h in (_STEP, -_STEP)
             )
             slopes[:, place] = (above - below) / (2 * _STEP)
+    if (_JUMP * (1 + np.abs(value)) < np.abs(slopes).T).any():
+        raise SingularError(
+            "A force jumps at this state, so it has no slope. Choose one beside it."
+        )
     return value, slopes
 
 
@@ -132,4 +147,22 @@ def _assigned(symbols: sympy.Matrix, given: Any, name: str) -> dict[sympy.Symbol
     values = expressions(given, name)
     if len(values) != len(symbols):
         raise InputError(f"{name} must have {len(symbols)} entries, not {len(values)}.")
-    return dict(zip(symbols, values, strict=True))
+    exact = (x.xreplace({y: _exact(float(y)) for y in x.atoms(sympy.Float)}) for x in values)
+    return dict(zip(symbols, exact, strict=True))
+
+
+def _exact(value: float) -> sympy.Expr:
+    """2 for 2.0 and π/2 for np.pi / 2, which would litter the result with 1.0 and 6e-17."""
+    twelfths = sympy.pi * round(value / np.pi * 12) / 12
+    if value.is_integer():
+        return sympy.Integer(int(value))
+    return twelfths if twelfths and abs(value - twelfths) < 1e-14 else sympy.Float(value)
+
+
+def _require_linear_inputs(equations: "Equations") -> None:
+    """The input that holds a state is found by solving linear equations."""
+    if jacobian(equations.forces, equations.tau).has(*equations.tau):
+        raise InputError(
+            "The forces are not linear in the inputs, so several inputs may hold this state, or "
+            "none. Give tau."
+        )

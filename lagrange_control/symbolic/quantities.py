@@ -1,6 +1,7 @@
 """A robot's masses, lengths and inertias as series: numbers, or symbols that stand for them."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import combinations_with_replacement, count
 from typing import Any
 
@@ -46,6 +47,7 @@ class Quantities:
         self._symbolic = symbolic
         named = robot.symbols if symbolic else ()
         self._named = {(symbol.owner, symbol.field): symbol for symbol in named}
+        self.has_names = bool(named)
         self._taken = {symbol.name for state in states for symbol in state}
         if clashes := sorted(self._taken & {symbol.name for symbol in named}):
             raise InputError(
@@ -67,11 +69,20 @@ class Quantities:
         """Whether the robot has a symbol of its own for any of these."""
         return any((owner, field) in self._named for field in fields)
 
+    def agrees(self, owner: str, fields: Sequence[str], series: Matrix) -> bool:
+        """Whether each of these fields that the robot names is equal to its series."""
+        return not any(
+            x - self.scalar(0.0, owner, field, "", _OWN_NAME)
+            for field, x in zip(fields, series, strict=True)
+            if self.is_named(owner, [field])
+        )
+
     def scalar(self, value: float, owner: str, field: str, name: str, meaning: str) -> Series:
         """One quantity. A symbol that is made for it has a positive value."""
         if named := self._named.get((owner, field)):
-            index = self._index(named.name, named.value, _OWN_NAME)
-            return Series.variable(self.waves, index) * self.number(decimal(named.factor))
+            plain = abs(named.factor) == 1 and named.value > 0
+            index = self._index(named.name, named.value, meaning if plain else _OWN_NAME)
+            return Series.variable(self.waves, index) * self.number(_factor(named.factor))
         if not (value and self._symbolic):
             return self.number(decimal(value))
         variable = Series.variable(self.waves, self._index(self._unused(name), abs(value), meaning))
@@ -113,8 +124,9 @@ class Quantities:
     def cos_sin(self, angle: float, joint: str, field: str) -> tuple[Series, Series]:
         """The cosine and sine of a fixed angle. It is a symbol only if the robot names it."""
         if named := self._named.get((joint, field)):
-            index = self._index(named.name, named.value, _OWN_NAME)
-            return Series.cos_sin(self.waves, index, decimal(named.factor))
+            meaning = f"{field} of {joint}, rad" if named.factor == 1 else _OWN_NAME
+            index = self._index(named.name, named.value, meaning)
+            return Series.cos_sin(self.waves, index, _factor(named.factor))
         cos, sin = self.angles.cos_sin(angle, f"the {field} of {joint}")
         return self.number(cos), self.number(sin)
 
@@ -122,7 +134,9 @@ class Quantities:
         symbol = sympy.Symbol(name)
         if symbol not in self.values:
             self.symbols.append(symbol)
-            self.values[symbol], self.meanings[symbol] = float(value), meaning
+            self.values[symbol] = float(value)
+        if self.meanings.get(symbol, _OWN_NAME) == _OWN_NAME:
+            self.meanings[symbol] = meaning
         return self.symbols.index(symbol)
 
     def _unused(self, name: str) -> str:
@@ -133,3 +147,9 @@ class Quantities:
             candidate = f"{name}_{next(numbers)}"
         self._taken.add(candidate)
         return candidate
+
+
+def _factor(value: float) -> Fraction:
+    """The multiple of a name that was meant: 1/3 for l/3."""
+    simple = Fraction(value).limit_denominator(12)
+    return simple if float(simple) == value else decimal(value)

@@ -1,12 +1,16 @@
 """Each link of a robot with the joint that carries it, in series."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
+from lagrange_control.arrays import Array
 from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.symbol import INERTIAL_FIELDS
 from lagrange_control.symbolic.angles import decimal
 from lagrange_control.symbolic.quantities import Matrix, Quantities
 from lagrange_control.symbolic.series import Series
@@ -50,13 +54,15 @@ def segments(robot: Robot, quantities: Quantities) -> dict[str, Segment]:
         mass = quantities.scalar(
             link.inertial.mass, name, "mass", f"m{label}", f"mass of {name}, kg"
         )
-        center = _center(robot, link, label, mounts, quantities) if mass else None
-        result[name] = Segment(
-            mounts.get(name),
-            mass,
-            quantities.array([0, 0, 0]) if center is None else center,
-            quantities.tensor(link.inertial.inertia, name, label),
-        )
+        center = quantities.array([0, 0, 0])
+        if mass:
+            center = _center(robot, link, label, mounts, quantities)
+        if _is_named_rod(link, quantities):  # I = m l²/12 across it, with l = 2 |center|
+            arm = cross_matrix(center)
+            inertia = -(arm @ arm) * (mass * quantities.number(Fraction(1, 3)))
+        else:
+            inertia = quantities.tensor(link.inertial.inertia, name, label)
+        result[name] = Segment(mounts.get(name), mass, center, inertia)
     return result
 
 
@@ -79,14 +85,39 @@ def cross_matrix(vector: Matrix) -> Matrix:
 def _center(
     robot: Robot, link: Link, label: str, mounts: dict[str, Mount], quantities: Quantities
 ) -> Matrix:
-    inertial = link.inertial
-    if not np.any(inertial.inertia) and not quantities.is_named(link.name, ("cx", "cy", "cz")):
-        for joint in robot.joints:  # a point mass at the end of its link shares the link's length
-            at_end = joint.parent == link.name and joint.origin.xyz == inertial.center
-            if at_end and joint.kind != "prismatic":
-                return mounts[joint.child].position
+    """A point mass at the end of its link, or a rod up to it, shares the link's length."""
+    inertial, rod = link.inertial, _is_named_rod(link, quantities)
+    if any(inertial.center) and (rod or not np.any(inertial.inertia)):
+        share = Fraction(1, 2) if rod else Fraction(1)
+        for place, end in _ends(robot, link.name, mounts):
+            center: Matrix = end * quantities.number(share)
+            there = np.allclose(place * float(share), inertial.center, 1e-14, 1e-15)
+            if there and quantities.agrees(link.name, ("cx", "cy", "cz"), center):
+                return center
     meaning = f"{{}} of the centre of mass of {link.name}, m"
     return quantities.vector(inertial.center, link.name, "c", f"lc{{}}{label}", meaning)
+
+
+def _ends(robot: Robot, link: str, mounts: dict[str, Mount]) -> Iterator[tuple[Array, Matrix]]:
+    """Where the next joints are in a link's frame, in numbers and in series."""
+    for joint in robot.joints:
+        if joint.parent == link and joint.kind != "prismatic":
+            mount, origin = mounts[joint.child], joint.origin.matrix()
+            yield origin[:3, 3], mount.position
+            if not joint.movable:  # a row of a table is a fixed joint and a moving one
+                for place, end in _ends(robot, joint.child, mounts):
+                    moved = origin[:3, 3] + origin[:3, :3] @ place
+                    yield moved, mount.position + mount.rotation @ end
+
+
+def _is_named_rod(link: Link, quantities: Quantities) -> bool:
+    """Whether a table's link is a slender, uniform rod from its origin, with no named inertia."""
+    inertial = link.inertial
+    if not quantities.has_names or quantities.is_named(link.name, INERTIAL_FIELDS[4:]):
+        return False
+    c = np.array(inertial.center)
+    rod = inertial.mass * (c @ c * np.eye(3) - np.outer(c, c)) / 3
+    return bool(rod.any()) and np.allclose(inertial.inertia, rod, 0, 1e-13 * np.abs(rod).max())
 
 
 def _mount(robot: Robot, joint: Joint, label: str, quantities: Quantities) -> Mount:

@@ -8,8 +8,8 @@ from lagrange_control.errors import InputError
 
 MOST_JOINTS = 24
 MOST_IN_CHAIN = 12
-MOST_DIRECTIONS = 7  # each new direction of a turning axis makes M up to five times longer
-MOST_TERMS = 60_000
+MOST_DIRECTIONS = 8  # seven joints and a gripper. Each makes M up to five times longer.
+MOST_TERMS = 300_000
 
 _PARALLEL = 0.01  # rad. Grouping changes the length of the equations, never their value.
 
@@ -27,7 +27,7 @@ def too_many_terms() -> InputError:
     """The refusal of a robot whose length shows only while M is built."""
     return too_large(
         f"M has more than {MOST_TERMS:,} terms. If its angles are typed as 1.5708, --round-angles "
-        "removes most of them"
+        "removes most of them; so do numbers in place of --symbolic"
     )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import sympy
 
 from lagrange_control.errors import SingularError
-from lagrange_control.symbolic.tidy import is_short, product
+from lagrange_control.symbolic.tidy import is_short, product, quotient
 
 
 def has_readable_inverse(matrix: sympy.Matrix) -> bool:
@@ -39,7 +39,8 @@ class Solution:
         """Part of z: written out if that is readable, else with the inverse left standing."""
         if has_readable_inverse(self.matrix):
             adjugate, determinant = self.inverse
-            return product(adjugate[start:stop, :], self.right).applyfunc(lambda x: x / determinant)
+            tops = product(adjugate[start:stop, :], self.right)
+            return tops.applyfunc(lambda top: quotient(top, determinant))
         whole = sympy.MatMul(sympy.Inverse(self.matrix), self.right)
         if stop - start == self.matrix.rows:
             return whole

@@ -7,12 +7,13 @@ import sympy
 from sympy.simplify.fu import TR8
 
 _MOST_TO_EXPAND = 2000  # operations; longer expressions are left as they are
+_MOST_TO_CANCEL = 120
 _MOST_TO_SEARCH = 40  # trigsimp takes seconds on longer ones
 
 
 def derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
     """∂ expression/∂ symbol, where every symbol is real whether or not it was declared so."""
-    if not expression.has(sympy.Abs, sympy.sign):
+    if not expression.has(sympy.Abs, sympy.sign, sympy.Heaviside):
         return expression.diff(symbol)
     real = {x: sympy.Dummy(real=True) for x in expression.free_symbols | {symbol}}
     slope = expression.xreplace(real).diff(real[symbol])
@@ -65,6 +66,15 @@ def product(matrix: sympy.Matrix, column: sympy.Matrix) -> sympy.Matrix:
     """matrix × column. SymPy's own product examines every entry, which is slow for long ones."""
     rows = [zip(row, column, strict=True) for row in matrix.tolist()]
     return sympy.ImmutableMatrix([sympy.Add(*(x * y for x, y in row if x != 0)) for row in rows])
+
+
+def quotient(top: sympy.Expr, bottom: sympy.Expr) -> sympy.Expr:
+    """top/bottom, without the factors that all their terms share."""
+    plain = top / bottom
+    if not is_short(plain, _MOST_TO_CANCEL) or plain.has(sympy.Float):
+        return plain
+    cancelled = (sympy.factor_terms(x) / sympy.factor_terms(bottom) for x in (top, tidy(top)))
+    return min(plain, *cancelled, key=sympy.count_ops)
 
 
 def adjugate(matrix: sympy.Matrix) -> tuple[sympy.Matrix, sympy.Expr]:

@@ -152,6 +152,14 @@ def test_other_peoples_robots_match_the_model(test_data, name):
     assert_matches_model(lc.load_robot(test_data / "robots" / f"{name}.urdf"))
 
 
+def test_a_seven_joint_arm_with_a_gripper_is_within_the_limits(test_data):
+    robot = lc.load_robot(test_data / "robots" / "kinova_gen3_2f85.urdf")
+    equations, q = lc.derive(robot), np.linspace(-1, 0.5, 8)
+    np.testing.assert_allclose(
+        evaluate(equations.g, at(equations, q)), lc.Model(robot).gravity(q), rtol=0, atol=1e-9
+    )
+
+
 @settings(max_examples=15)
 @given(st.integers(0, 10_000), st.integers(1, 3))
 def test_random_trees_match_the_model(seed, size):
@@ -236,7 +244,7 @@ def test_a_table_names_its_own_symbols(tmp_path):
 @pytest.mark.parametrize(
     ("origins", "reason"),
     [
-        ([Pose((0.1, 0.0, 0.0), (1.0, 0.0, 0.0))] * 8, "8 axes"),
+        ([Pose((0.1, 0.0, 0.0), (1.0, 0.0, 0.0))] * 9, "9 axes"),
         ([Pose((0.1, 0.0, 0.0))] * 13, "13 joints move in one chain"),
         ([Pose((0.1, 0.0, 0.0))] * 25, "25 joints move,"),
     ],
@@ -250,7 +258,7 @@ def test_parts_wait_until_asked_for_and_too_many_terms_are_refused(monkeypatch):
     monkeypatch.setattr(tree, "MOST_TERMS", 10)
     equations = lc.derive(lc.load_robot("ur5"))
     assert equations.g.shape == (6, 1)
-    with pytest.raises(lc.InputError, match=r"more than 60,000 terms.*--joints"):
+    with pytest.raises(lc.InputError, match=r"more than 300,000 terms.*--joints"):
         equations.M  # noqa: B018
 
 

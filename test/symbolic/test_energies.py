@@ -8,6 +8,7 @@ import lagrange_control as lc
 
 x, theta, vx, omega, t = sp.symbols("x theta vx omega t")
 M, m, length, g, k, b, F = sp.symbols("M m l g k b F")
+U = dynamicsymbols("u")
 
 
 def cart_pole(**options):
@@ -170,3 +171,64 @@ def test_bad_runs_get_a_message(changes, message):
     good = {"position": [0], "velocity": [0], "duration": 1, "parameters": {m: 1, k: 1}}
     with pytest.raises(lc.InputError, match=message):
         oscillator().simulate(**good | changes)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ((vx**2, 0, x, vx), {"forces": {x: F}}, "forces must be a list"),
+        ((vx**2 + omega**2, 0, {x, theta}, [vx, omega]), {}, "q must be a list"),
+        ((sp.Eq(sp.Symbol("T"), vx**2), 0, x, vx), {}, "not the equation"),
+        ((k * x**2, m * vx**2, x, vx), {}, "It comes before V"),
+        ((vx**2 + sp.Derivative(x, t) ** 2, 0, x, vx), {}, "does not change with time"),
+        ((vx**2, 0, x, vx), {"forces": [U.diff(t)], "inputs": [U]}, "rate of an input"),
+        ((vx**2, 0, x, vx), {"dissipation": b * x}, "gives no force"),
+        ((vx**2, 0, x, vx), {"forces": [-sp.Symbol("x_ddot")]}, "x_ddot is the name"),
+        ((U.diff(t) ** 2, 0, U), {"forces": [-sp.Symbol("u_dot")]}, "u_dot is the name"),
+    ],
+)
+def test_what_would_be_misread_is_refused(arguments, options, message):
+    with pytest.raises(lc.InputError, match=message):
+        lc.derive_from_energies(*arguments, **options)
+
+
+def test_a_one_sided_spring_gives_back_the_speed():
+    bumper = lc.derive_from_energies(vx**2 / 2, sp.Heaviside(x) * x**2, x, vx)
+    assert bumper.simulate([-1], [1], 5).velocity[-1, 0] == pytest.approx(-1, abs=1e-7)
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_magnetic_levitation_is_linearised_only_at_a_given_current(symbolic):
+    ball = lc.derive_from_energies(vx**2 / 2, -9 * x, x, vx, forces=[-(F**2) / x**2], inputs=[F])
+    with pytest.raises(lc.InputError, match="Give tau"):
+        ball.linearize([1], symbolic=symbolic)
+    A, B = ball.linearize([1], tau=[3], symbolic=symbolic)
+    assert (A[1, 0], B[1, 0]) == pytest.approx((18, -6))
+
+
+def test_a_force_that_jumps_has_no_slope():
+    with pytest.raises(lc.SingularError, match="jumps"):
+        lc.derive_from_energies(vx**2 / 2, abs(x), x, vx).linearize([0])
+
+
+def test_a_bead_on_a_hoop_linearises_without_floats_at_numpys_pi():
+    T = m * length**2 * (omega**2 + k**2 * sp.sin(theta) ** 2) / 2
+    bead = lc.derive_from_energies(T, -m * g * length * sp.cos(theta), theta, omega)
+    A, _ = bead.linearize([np.pi], symbolic=True, parameters={length: 2})
+    assert A[1, 0].expand() == k**2 + g / 2
+
+
+def test_a_pendulum_in_x_and_y_has_the_textbook_tension_and_only_states_on_its_circle():
+    X, Y = dynamicsymbols("x y")
+    T = m * (X.diff(t) ** 2 + Y.diff(t) ** 2) / 2
+    free = lc.derive_from_energies(T, m * g * Y, [X, Y], forces=[0, 0], parameters={length: 2})
+    bob = free.constrained(holonomic=X**2 + Y**2 - length**2)
+    (_, y), (dx, dy) = bob.q, bob.v
+    textbook = m * (g * y - dx**2 - dy**2) / (2 * (x**2 + y**2))
+    assert vanishes(bob.multiplier_values[0] - textbook)
+    assert sp.count_ops(bob.multiplier_values[0]) <= sp.count_ops(textbook) + 1
+    assert not bob.accelerations.has(m)
+    assert bob.reduced([X.diff(t)]) == bob.reduced([X])
+    assert bob.linearize([0, -length], symbolic=True)[0][2, 0] == -g / length
+    with pytest.raises(lc.InputError, match="breaks"):
+        bob.linearize([0, 1], symbolic=True)

@@ -10,11 +10,14 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from support.closed_forms import at, evaluate
+from support.random_robots import random_robot
 from sympy.parsing.mathematica import parse_mathematica
 
 import lagrange_control as lc
 from lagrange_control.cli.main import main
 from lagrange_control.symbolic.formats import latex
+from lagrange_control.symbolic.formats.printing import printed
+from lagrange_control.symbolic.formats.text import TextPrinter
 from lagrange_control.symbolic.names import comment_text, identifier
 
 ODD = "1 arm's \\bad{ 50% *) $x_y^ é 腕 */\n]"
@@ -188,3 +191,15 @@ def test_names_stay_names_and_comments_stay_comments(text):
     comment = comment_text(text)
     assert comment.isascii() and comment.isprintable()
     assert not set(comment) & set("*\\?'\"%{}")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_formula_reads_back_with_the_same_value(seed):
+    equations = lc.derive(random_robot(seed, 3), symbolic_parameters=seed == 0)
+    q, v = equations.q[0], equations.v[0]
+    formula = equations.M[0, 0] - sp.sqrt(3) * v * (q - 2) ** 2 / 3 - q / (v + 3) - (q + v) * q
+    formula = sp.Add(formula, *(-sp.cos(i * q) * (v - i) for i in range(1, 120)))
+    state = at(equations, (0.3, -0.7, 1.1), (0.5, 0.2, -0.4))
+    names = {str(x): x for x in state}
+    back = sp.parse_expr(printed(TextPrinter, formula), names)
+    assert evaluate(back, state) == pytest.approx(evaluate(formula, state), abs=1e-11)

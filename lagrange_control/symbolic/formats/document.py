@@ -200,8 +200,11 @@ def _motion(equations: "Equations") -> Iterator[Section]:
         remark += "the accelerations. Those are too long to write out: solve for them in numbers."
         yield Section("State-space form", remark, rule, None)
         return
+    remark += "these accelerations."
+    if len(equations.q) + len(constraints) > 1:
+        remark += " They are by Cramer's rule: first come its right-hand sides and its determinant."
     try:
-        yield Section("State-space form", remark + "these accelerations.", rule, _solved(equations))
+        yield Section("State-space form", remark, rule, _solved(equations))
     except SingularError as error:  # M, C and g are right all the same
         yield Section("State-space form", str(error), None, None)
 

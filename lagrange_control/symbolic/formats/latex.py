@@ -44,6 +44,7 @@ _GREEK = (
 class _Printer(LatexPrinter):  # type: ignore[misc]
     digits: int
     names: dict[sympy.Symbol, str]
+    times = r"\, "
 
     def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
         return self.names.get(symbol) or _symbol(symbol.name)
@@ -63,7 +64,7 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
         parts = [f"({self._print(x)})" if x.is_Add else self._print(x) for x in factors]
         if abs(coefficient) != 1:
             parts.insert(0, self._print(abs(coefficient)))
-        return "- " * bool(coefficient < 0) + r"\, ".join(parts)
+        return "- " * bool(coefficient < 0) + self.times.join(parts)
 
     def _print_Pow(self, power: sympy.Pow) -> str:
         if power.exp.is_Integer and power.exp < 0 and not is_short(power, _LONGEST_FRACTION):
