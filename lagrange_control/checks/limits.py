@@ -16,7 +16,8 @@ _LEAST_SPEED = 1e-3  # rad/s or m/s
 _LITTLE_RESERVE = 0.9  # of the effort limit
 _PLACEHOLDERS = (1, 10, 100, 1000, 10_000, 100_000, 1_000_000)
 _FASTEST = 50  # rad/s: 480 rpm, beyond any geared arm
-_DEGREES = (30, 45, 60, 90, 120, 135, 150, 160, 165, 170, 175, 180, 270, 360)
+_DEGREES = range(20, 721)  # a whole number of radians, past three turns, is nobody's limit
+_MILLIMETRES = range(50, 5001)
 
 
 def limit_findings(robot: Robot, drives: Drives, gravity: Array) -> Iterator[Finding]:
@@ -46,12 +47,15 @@ def _range_findings(robot: Robot, joint: Joint) -> Iterator[Finding]:
     if joint.velocity < _LEAST_SPEED:
         problem = f"Its velocity limit of {joint.velocity:g} hardly lets it move."
         yield Finding("error", "no-speed", place, problem, _cure(robot, joint, "velocity"))
-    if joint.kind == "revolute" and max(-joint.lower, joint.upper) in _DEGREES:
-        radians = {key: f"{math.radians(getattr(joint, key)):.4f}" for key in ("lower", "upper")}
-        problem = f"Its limits, {span}, look like degrees, and are read as radians."
-        yield Finding(
-            "warning", "degrees", place, problem, f"Use {set_option([joint.name], radians)}."
-        )
+    code, typical, scale, reading = (
+        ("size", _MILLIMETRES, 1e-3, "millimetres, and are read as metres")
+        if joint.kind == "prismatic"
+        else ("degrees", _DEGREES, math.radians(1), "degrees, and are read as radians")
+    )
+    if max(-joint.lower, joint.upper) in typical:
+        meant = {key: f"{scale * getattr(joint, key):.4f}" for key in ("lower", "upper")}
+        problem = f"Its limits, {span}, look like {reading}."
+        yield Finding("warning", code, place, problem, f"Use {set_option([joint.name], meant)}.")
 
 
 def _effort_findings(

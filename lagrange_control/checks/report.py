@@ -8,6 +8,7 @@ from lagrange_control.checks.extras import extra_findings
 from lagrange_control.checks.extremes import Extremes, extremes
 from lagrange_control.checks.limits import limit_findings
 from lagrange_control.checks.masses import mass_findings
+from lagrange_control.checks.mimics import mimic_findings
 from lagrange_control.description.finding import Finding, Severity, several
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
@@ -33,6 +34,7 @@ def check_robot(robot: Robot, from_loading: Iterable[Finding] = ()) -> Report:
         *_singular(robot, found),
         *from_loading,
         *limit_findings(robot, model.mechanism.drives, found.gravity),
+        *mimic_findings(robot, model.mechanism),
         *mass_findings(robot, model.mechanism, found.gravity),
         *extra_findings(robot),
     ]

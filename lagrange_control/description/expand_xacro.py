@@ -18,7 +18,7 @@ _WORKER = (
 
 
 def expand_xacro(path: Path, arguments: Sequence[str]) -> tuple[bytes, list[Finding]]:
-    """The URDF, and a warning for each of the name:=value arguments that the file never used."""
+    """The URDF, with xacro's warnings and one for each name:=value argument never used."""
     given = dict(map(_name_and_value, arguments))
     try:
         done = subprocess.run(
@@ -34,18 +34,33 @@ def expand_xacro(path: Path, arguments: Sequence[str]) -> tuple[bytes, list[Find
     except ValueError:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise UnavailableError(f"xacro did not run (status {done.returncode}): {reason}") from None
-    asked = answer["asked"]
+    asked, warnings = answer["asked"], list(map(_sentence, answer["warnings"]))
     if "error" in answer:
-        problem = " ".join(answer["error"].split())[:1000].rstrip(".") + "."
-        cure = "Correct the file, or give its arguments with `--xacro NAME:=VALUE`."
-        cure += f" So far it has asked for: {', '.join(asked)}." if asked else ""
-        raise flaw("xacro", f"xacro, in {Path(answer['file']).name}", problem, cure)
+        problem = " ".join([_sentence(answer["error"]), *warnings[-1:]])
+        raise flaw(
+            "xacro", f"xacro, in {Path(answer['file']).name}", problem, _cure(problem, asked)
+        )
+    cure = "Correct it, unless the links and masses come out as they should."
+    findings = [Finding("warning", "xacro", "xacro", warning, cure) for warning in warnings]
     cure = "It has no effect: correct it or leave it out."
-    return answer["urdf"].encode(errors="replace"), [
+    return answer["urdf"].encode(errors="replace"), findings + [
         Finding("warning", "xacro-argument", "xacro", unknown("argument", name, asked), cure)
         for name in given
         if name not in asked
     ]
+
+
+def _sentence(text: str) -> str:
+    return " ".join(text.split())[:1000].rstrip(".") + "."
+
+
+def _cure(problem: str, asked: Sequence[str]) -> str:
+    if "recursion" in problem:
+        return "Look for a macro that calls itself, or a file that includes itself."
+    if "unbound prefix" in problem:
+        return 'Add xmlns:xacro="http://www.ros.org/wiki/xacro" to its <robot>.'
+    cure = "Correct the file, or give its arguments with `--xacro NAME:=VALUE`."
+    return cure + (f" So far it has asked for: {', '.join(asked)}." if asked else "")
 
 
 def _name_and_value(argument: str) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from lagrange_control.arrays import Array
 
 Vector = tuple[float, float, float]
 ZERO: Vector = (0.0, 0.0, 0.0)
+MOST_RADIANS = 4 * math.pi  # past two turns, a bare number was meant as degrees
 
 
 def vector(values: ArrayLike) -> Vector:

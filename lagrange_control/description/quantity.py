@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from lagrange_control.description.geometry import MOST_RADIANS
 from lagrange_control.errors import unknown
 
 UNITS = {"deg": "angle", "°": "angle", "rad": "angle", "mm": "length", "cm": "length"}
@@ -70,7 +71,7 @@ def parse_quantity(text: str, parameters: Mapping[str, float]) -> tuple[Quantity
         quantity = _evaluate(_parsed(formula, unit), parameters)
     except SyntaxError:
         raise ValueError(
-            "Write a number or a formula, such as 0.4, -pi/2, 90 deg or l1/2."
+            "Write a number or a formula, such as 0.4, -pi/2, 90 deg or l1/2, and no m or kg."
         ) from None
     except ArithmeticError:
         raise ValueError("It divides by zero or overflows.") from None
@@ -110,7 +111,10 @@ def _evaluate(node: ast.expr, parameters: Mapping[str, float]) -> Quantity:
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
             return _evaluate(node.operand, parameters) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
-            return Quantity.of(_FUNCTIONS[name](_evaluate(argument, parameters).value))
+            x = _evaluate(argument, parameters).value
+            if name != "sqrt" and abs(x) > MOST_RADIANS:
+                raise ValueError(f"{name} takes radians: write {name}({x:g} * pi/180).")
+            return Quantity.of(_FUNCTIONS[name](x))
         case ast.BinOp():
             left, right = (_evaluate(side, parameters) for side in (node.left, node.right))
             return _operate(left, node.op, right)

@@ -57,6 +57,10 @@ def read_table(content: bytes, default_name: str) -> Draft:
         build_modified(chain, rows, xyz)
     else:
         xyz = build_screws(chain, rows, xyz if "tool" in fields else None)
+    endless = convention != "dh" and "tool" not in fields and draft.joints[-1].kind != "prismatic"
+    if endless and "point_mass" in rows[-1].fields:
+        cure = "Say where the `tool` is, or give `mass` and `center`."
+        raise rows[-1].fields["point_mass"].flaw("The last link has no far end.", cure)
     chain.fix("tool", xyz, rpy)
     chain.draw()
     return draft

@@ -15,6 +15,7 @@ from lagrange_control.description.geometry import Vector, vector
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling, Joint, Link
 from lagrange_control.description.symbol import Symbol, field_value
+from lagrange_control.description.tip import tip_link
 from lagrange_control.errors import InputError, unknown
 
 STANDARD_GRAVITY = (0.0, 0.0, -9.81)
@@ -128,15 +129,8 @@ class Robot:
 
     @cached_property
     def tip(self) -> str:
-        """The default tool: the outermost link that the longest chain of coordinates carries."""
-        depth = {self.root: (0, 0)}
-        for joint in self.joints:
-            coordinates, links = depth[joint.parent]
-            if joint.name in self.joint_names:
-                depth[joint.child] = (coordinates + 1, 0)
-            else:  # a gripper's locked finger is no tool frame
-                depth[joint.child] = (coordinates, links + (-1000 if joint.movable else 1))
-        return max(reversed(depth), key=depth.__getitem__)
+        """The default tool: the hand or tool frame that the most coordinates move, not a finger."""
+        return tip_link(self.root, self.joints, self.joint_names)
 
     def values(self, attribute: str) -> Array:
         """One attribute of every coordinate, such as "lower", "effort" or "nearest_zero"."""

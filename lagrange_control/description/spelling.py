@@ -32,11 +32,14 @@ _ATTRIBUTES = {
     "joint": ("name", "type", "torque_offset", "ratio"),
 }
 _REPEATABLE = ("link", "joint", "coupling")
-_BELONGS_IN = {"inertial": "link", "mass": "inertial", "inertia": "inertial"} | dict.fromkeys(
-    ("axis", "limit", "dynamics", "mimic"), "joint"
-)
+_BELONGS_IN = {"inertial": "link", "mass": "inertial", "inertia": "inertial", "origin": "inertial"}
+_BELONGS_IN |= dict.fromkeys(("axis", "limit", "dynamics", "mimic"), "joint")
+_BELONGS_IN |= dict.fromkeys(("link", "joint"), "robot")
+# A frame or a number under these names, as SDF and MuJoCo have them, would be lost.
+_FOREIGN = ("pose", "pos", "com", "xyz", "rpy", "axis", "origin", "mass")
 # Simulators add attributes of their own to the other elements, so there only a near miss counts.
 _CLOSED = ("origin", "axis", "gravity")
+_SIMULATORS = ("gazebo", "mujoco")  # what they hold is in their own format
 
 
 def spelling_findings(element: Element) -> Iterator[Finding]:
@@ -52,6 +55,8 @@ def spelling_findings(element: Element) -> Iterator[Finding]:
     first: dict[str, Element] = {}
     for child in children:
         tag = child.tag
+        if tag == "origin" and tag not in known and not "".join(child.values()).strip(" -.0"):
+            continue  # Onshape's exporter leaves a zero one in its frames
         if tag in _BELONGS_IN and tag not in known:
             problem = f"<{tag}> counts for nothing inside <{element.tag}>."
             cure = f"Move it into <{_BELONGS_IN[tag]}>."
@@ -60,11 +65,29 @@ def spelling_findings(element: Element) -> Iterator[Finding]:
             if meant[tag]:
                 problem, cure = f"URDF has no <{tag}> here.", f"Did you mean <{meant[tag]}>?"
                 yield Finding("error", "misspelt", place(child), problem, cure)
+            elif tag in (*_FOREIGN, *_ATTRIBUTES.get(element.tag, ())):
+                yield _foreign(child, f"<{tag}>", element.tag)
+            elif tag not in _SIMULATORS:
+                yield from _buried(child)
         elif tag in _REPEATABLE or first.setdefault(tag, child) is child:
             yield from spelling_findings(child)
         elif _content(child) != _content(first[tag]):
             problem = f"This is a second <{tag}>, and only the first counts."
             yield Finding("warning", "doubled", place(child), problem, "Keep one of them.")
+
+
+def _foreign(element: Element, what: str, parent: str) -> Finding:
+    problem = f"{what} counts for nothing in <{parent}>."
+    cure = 'URDF gives numbers as in <origin xyz="…" rpy="…"/> and <mass value="…"/>.'
+    return Finding("warning", "misplaced", place(element), problem, cure)
+
+
+def _buried(element: Element) -> Iterator[Finding]:
+    """Masses inside an element that the dynamics pass over, such as <visual>."""
+    for inertial in element.iter("inertial"):
+        problem = f"<inertial> counts for nothing inside <{element.tag}>."
+        cure = "Put it directly in a <link>, and that directly in <robot>."
+        yield Finding("warning", "misplaced", place(inertial), problem, cure)
 
 
 def _attribute_findings(element: Element) -> Iterator[Finding]:
@@ -75,6 +98,8 @@ def _attribute_findings(element: Element) -> Iterator[Finding]:
         if key not in known and (meant := _near(key, lacking, 0.75 * (element.tag not in _CLOSED))):
             problem = f"<{element.tag}> has no attribute {key!r}."
             yield Finding("error", "misspelt", place(element), problem, f"Did you mean {meant!r}?")
+        elif key in _FOREIGN and element.tag in ("link", "joint", "inertial"):
+            yield _foreign(element, f"The attribute {key}", element.tag)
     if element.tag in _CLOSED and (element.text or "").strip():
         problem = f"The text inside <{element.tag}> counts for nothing."
         yield Finding("error", "misplaced", place(element), problem, 'Write it as xyz="…".')

@@ -11,11 +11,12 @@ from lagrange_control.description.robot import Robot
 
 # Files round their inertias, and a flat plate or a thin rod lies right on the bound.
 _ROUNDING = 1e-3
+_STRONGEST_GRAVITY = 25.0  # m/s²: Jupiter's
 
 
 def suspicions(robot: Robot) -> list[Finding]:
-    """Impossible inertias, no mass at all, limits not given, and joints locked out of range."""
-    checks = (_impossible_inertias, _no_mass, _missing_limits, _locked_out_of_range)
+    """Impossible inertias, no mass, odd gravity, limits not given, joints locked out of range."""
+    checks = (_impossible_inertias, _no_mass, _odd_gravity, _missing_limits, _locked_out_of_range)
     return [finding for check in checks for finding in check(robot)]
 
 
@@ -47,6 +48,13 @@ def _no_mass(robot: Robot) -> Iterator[Finding]:
         problem = "No link that moves has any mass, so the gravity torque comes out as zero."
         cure = "Give each link its <inertial>, or in a table its `mass`."
         yield Finding("warning", "no-mass", "robot", problem, cure)
+
+
+def _odd_gravity(robot: Robot) -> Iterator[Finding]:
+    if (strength := math.hypot(*robot.gravity)) > _STRONGEST_GRAVITY:
+        problem = f"Its gravity is {strength:.4g} m/s², more than on any planet."
+        cure = "Give x, y and z in m/s², with decimal points: 0, 0, -9.81."
+        yield Finding("warning", "gravity-implausible", "robot", problem, cure)
 
 
 def _missing_limits(robot: Robot) -> Iterator[Finding]:

@@ -69,8 +69,7 @@ class Chain:
         values = {key: row.fields[key].quantity().value for key in _DRIVE_KEYS if key in row.fields}
         for key in ("lower", "upper", "velocity"):
             if key in row.fields:
-                unit = "length" if sliding else None if key == "velocity" else "angle"
-                values[key] = row.fields[key].quantity(unit).value
+                values[key] = row.fields[key].quantity("length" if sliding else "angle").value
         if values.get("lower") == values.get("upper") == 0:  # not given, as in a URDF
             del values["lower"], values["upper"]
         for key in ("effort", "velocity"):

@@ -1,31 +1,38 @@
 """A table's YAML as entries that know their line. Every scalar stays text until it is asked for."""
 
-import math
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, field, replace
 
 import yaml
 
 from lagrange_control.description.finding import FlawError, flaw, quoted
+from lagrange_control.description.geometry import MOST_RADIANS
 from lagrange_control.description.quantity import UNITS, Quantity, parse_quantity
-from lagrange_control.errors import unknown
+from lagrange_control.errors import SettingError, unknown
 from lagrange_control.settings.schema import LARGEST
+from lagrange_control.settings.yaml_values import compose
 
 Triple = tuple[Quantity, Quantity, Quantity]
 ZEROS: Triple = (Quantity(), Quantity(), Quantity())
-_DEEPEST = 50
-_MOST_RADIANS = 4 * math.pi  # past two turns, a bare number was meant as degrees
+# The Robotics Toolbox's names, whose nearest spelling here would be another quantity.
+_OUR_KEYS = {
+    "offset": "`theta`, or `d` for a prismatic joint",
+    "qlim": "`lower` and `upper`",
+    "m": "`mass`",
+    "r": "`center`",
+    "I": "`inertia`",
+}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One value in the file. All entries share the dict of parameters."""
+    """One value in the file. All entries share the parameters."""
 
     node: yaml.Node
     key: str
-    parameters: dict[str, float]
+    parameters: dict[str, float] = field(default_factory=dict)
+    converted: set[str] = field(default_factory=set)  # the parameters that came with a unit
 
     def flaw(self, problem: str, cure: str) -> FlawError:
         """The error for a flaw at this entry."""
@@ -34,18 +41,21 @@ class Entry:
     def fields(self, allowed: Collection[str] | None = None) -> dict[str, "Entry"]:
         """This entry as a mapping, whose keys are among `allowed`."""
         if not isinstance(self.node, yaml.MappingNode):
-            raise self.flaw("This must hold `key: value` pairs.", "Put a space after each colon.")
+            cure = "Name each value, with a space after the colon, as in {a: 0.5, alpha: 90 deg}."
+            raise self.flaw("This must hold `key: value` pairs.", cure)
         fields: dict[str, Entry] = {}
         for key_node, node in self.node.value:
-            at_key = Entry(key_node, self.key, self.parameters)
+            at_key = replace(self, node=key_node)
             key = at_key.text()
             if key[0].isdigit():
                 raise at_key.flaw(f"{quoted(key)} is no key.", "Write decimals with a point.")
             if allowed is not None and key not in allowed:
+                if key in _OUR_KEYS and self.key == "joints":
+                    raise at_key.flaw(f"Unknown key {key!r}.", f"Write {_OUR_KEYS[key]}.")
                 raise at_key.flaw(unknown("key", key[:80], allowed), "Correct or remove it.")
             if key in fields:
                 raise at_key.flaw(f"The key {quoted(key)} stands twice.", "Keep one.")
-            fields[key] = Entry(node, key, self.parameters)
+            fields[key] = replace(self, node=node, key=key)
         return fields
 
     def items(self, size: int | None = None) -> list["Entry"]:
@@ -55,7 +65,7 @@ class Entry:
         if size is not None and len(self.node.value) != size:
             problem = f"This must have {size} items, not {len(self.node.value)}."
             raise self.flaw(problem, "Separate them with commas, and write decimals with a point.")
-        return [Entry(node, self.key, self.parameters) for node in self.node.value]
+        return [replace(self, node=node) for node in self.node.value]
 
     def text(self) -> str:
         """This entry as one word or number."""
@@ -75,8 +85,13 @@ class Entry:
         return word
 
     def quantity(self, kind: str | None = "") -> Quantity:
-        """This entry in SI units. An "angle" or a "length" may name its unit, and None any."""
+        """This entry in SI units. An "angle" or a "length" may name its unit.
+
+        None is for a parameter, which may name any.
+        """
         text = self.text()
+        if kind and self.key == "velocity":
+            text = text.removesuffix("/s")
         try:
             quantity, unit = parse_quantity(text, self.parameters)
         except ValueError as error:
@@ -85,7 +100,17 @@ class Entry:
             raise self.flaw(f"{quoted(text)} is not finite, or too large.", "Give it in SI units.")
         if unit and kind is not None and UNITS[unit] != kind:
             raise self.flaw(f"{unit} is no unit for this entry.", "Give it in SI units.")
-        if kind == "angle" and not unit and abs(quantity.value) > _MOST_RADIANS:
+        if unit and (twice := self.converted.intersection(quantity.factors)):
+            problem = f"{min(twice)} has a unit already, so {quoted(text)} would convert it twice."
+            raise self.flaw(problem, f"Leave out {unit} here.")
+        if kind is None and (unit or self.converted.intersection(quantity.factors)):
+            self.converted.add(self.key)
+        if (
+            kind == "angle"
+            and self.key != "velocity"
+            and not unit
+            and abs(quantity.value) > MOST_RADIANS
+        ):
             problem = f"{quoted(text)} is more than two turns, since angles are in radians."
             raise self.flaw(problem, f"Write `{text} deg`, or `{text} rad` if that is meant.")
         return quantity
@@ -97,22 +122,13 @@ class Entry:
 
 
 def parse_table(content: bytes) -> Entry:
-    """The whole file as one entry. Aliases are not copied, so they cannot swell it."""
-    too_deep = flaw("table", "table", "It is nested too deeply.", "A table needs five levels.")
-    steps = (1 if bracket in b"[{" else -1 for bracket in re.findall(rb"[][{}]", content))
-    if max(accumulate(steps), default=0) > _DEEPEST:  # PyYAML would take seconds to give up
-        raise too_deep
+    """The whole file as one entry."""
     try:
-        node = yaml.compose(content, yaml.BaseLoader)
-    except RecursionError:
-        raise too_deep from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cure = "Close every bracket, and indent with spaces."
-        raise flaw("table", f"line {line}", f"It is not YAML: {error.problem}.", cure) from None
-    except (yaml.YAMLError, ValueError, OverflowError) as error:
-        problem = f"It is not readable text: {' '.join(str(error).split())}."
-        raise flaw("table", "table", problem, "Save it as UTF-8.") from None
+        node = compose(content)
+    except SettingError as error:
+        line, problem = re.findall(r"(?:(line \d+): )?(.+)", str(error))[0]
+        problem = problem[0].upper() + problem[1:]
+        raise flaw("table", line or "table", problem, "Correct the file.") from None
     if node is None:
         raise flaw("table", "table", "It is empty.", "Give a `convention` and `joints`.")
-    return Entry(node, "table", {})
+    return Entry(node, "table")

@@ -12,6 +12,7 @@ from lagrange_control.description.xml_input import Element, attribute, child, nu
 from lagrange_control.settings.schema import LARGEST
 
 _X = (1.0, 0.0, 0.0)
+_FULL_TURN = 6.2  # rad, however π was rounded
 
 
 def read_joint(element: Element, findings: list[Finding]) -> Joint:
@@ -21,7 +22,7 @@ def read_joint(element: Element, findings: list[Finding]) -> Joint:
         cast(JointKind, attribute(element, "type").strip()),  # Robot checks it
         attribute(child(element, "parent"), "link"),
         attribute(child(element, "child"), "link"),
-        read_origin(element),
+        read_origin(element, findings),
     )
     if not joint.movable:  # exporters fill a fixed joint's axis and limits with zeros
         return joint
@@ -29,6 +30,10 @@ def read_joint(element: Element, findings: list[Finding]) -> Joint:
     lower, upper = -math.inf, math.inf
     if joint.kind != "continuous":
         lower, upper = _position_limits(element, findings)
+    elif 0 < _limit(limit, "upper") - _limit(limit, "lower") < _FULL_TURN:
+        problem = "It is continuous, so its lower and upper limits do not apply."
+        cure = 'If it has end stops, write type="revolute".'
+        findings.append(Finding("warning", "limit-unused", place(limit), problem, cure))
     return replace(
         joint,
         axis=_axis(element, findings),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from lagrange_control.description.finding import Finding, FlawError, flaw
 from lagrange_control.description.geometry import (
+    MOST_RADIANS,
     ZERO,
     Box,
     Cylinder,
@@ -44,12 +45,17 @@ def read_link(element: Element, colours: Mapping[str, Element], findings: list[F
     return Link(name, _inertial(inertial, findings), tuple(visuals))
 
 
-def read_origin(element: Element) -> Pose:
+def read_origin(element: Element, findings: list[Finding]) -> Pose:
     """The pose in an element's <origin>, which since URDF 1.1 may hold a quaternion."""
     origin = element.find("origin")
     xyz = numbers(origin, "xyz", ZERO)
     if origin is None or origin.get("quat_xyzw") is None:
-        return Pose(xyz, numbers(origin, "rpy", ZERO))
+        rpy = numbers(origin, "rpy", ZERO)
+        if abs(angle := max(rpy, key=abs)) > MOST_RADIANS:
+            problem = f"Its rpy holds {angle:g}, which looks like degrees and is read as radians."
+            cure = f"Write {angle:g}° as {math.radians(angle):.8g}."
+            findings.append(Finding("warning", "degrees", place(origin), problem, cure))
+        return Pose(xyz, rpy)
     quaternion = numbers(origin, "quat_xyzw", (0.0, 0.0, 0.0, 1.0))
     if origin.get("rpy") is not None or math.hypot(*quaternion) < 1e-9:
         problem = "Its quat_xyzw is zero, or stands beside an rpy."
@@ -59,7 +65,7 @@ def read_origin(element: Element) -> Pose:
 
 def _inertial(element: Element, findings: list[Finding]) -> Inertial:
     mass = required_number(child(element, "mass"), "value")
-    origin = read_origin(element)
+    origin = read_origin(element, findings)
     inertia = element.find("inertia")
     if inertia is None:
         if mass:
@@ -90,7 +96,7 @@ def _visual(element: Element, colours: Mapping[str, Element]) -> Visual:
         parts = numbers(colour, "rgba", (0.5, 0.5, 0.5, 1.0))
         red, green, blue, alpha = (min(max(part, 0.0), 1.0) for part in parts)
         rgba = (red, green, blue, alpha)
-    return Visual(_shape(child(element, "geometry")), read_origin(element), rgba)
+    return Visual(_shape(child(element, "geometry")), read_origin(element, []), rgba)
 
 
 def _shape(geometry: Element) -> Box | Cylinder | Sphere | Mesh:

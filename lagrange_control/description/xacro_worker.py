@@ -3,16 +3,27 @@
 xacro keeps global state, changes PyYAML's safe loader, and can be made to run for ever.
 """
 
+import ast
 import json
+import re
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache, partial
+from io import StringIO
 from pathlib import Path
+from typing import Any
 
 import xacro
 from xacro import substitution_args
 
 from lagrange_control.description.packages import find_package, package_path
+
+# Many sound files define their own pi.
+_WARNING = re.compile("^warning: (?!redefining global symbol)(.+)", re.MULTILINE)
+# A macro may share its name with the element that it writes.
+_URDF_TAGS = {"link", "joint", "inertial", "inertia", "mass", "origin", "axis", "limit", "dynamics"}
+_URDF_TAGS |= {"mimic", "safety_controller", "visual", "collision", "material", "gazebo", "sensor"}
+_URDF_TAGS |= {"transmission", "ros2_control"}
 
 
 class _Arguments(dict[str, str]):
@@ -37,15 +48,44 @@ def main() -> None:
     path, arguments = Path(request["path"]), _Arguments(request["arguments"])
     _find_packages_near(path)
     xacro.open = partial(open, mode="rb")  # a file names its own encoding, whatever the locale's
+    commands, printed = {"include", "insert_block", "if", "unless"}, StringIO()
+    _watch(commands)
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(printed), redirect_stderr(printed):
             document = xacro.process_file(str(path), mappings=arguments)
+            _warn_of_bare(commands - _URDF_TAGS, document.documentElement)
         urdf = document.toprettyxml(indent="  ").replace("file://package://", "package://")
         answer = {"urdf": urdf}
     except Exception as error:  # a file's expressions are Python, and raise anything
         files = xacro.filestack or [path]
         answer = {"error": str(error) or type(error).__name__, "file": str(files[-1])}
-    json.dump({**answer, "asked": sorted(arguments.asked)}, sys.stdout)
+    said = list(dict.fromkeys(_WARNING.findall(printed.getvalue())))
+    json.dump({**answer, "asked": sorted(arguments.asked), "warnings": said}, sys.stdout)
+
+
+def _watch(commands: set[str]) -> None:
+    """Add each macro's name to `commands`, and warn of 2^3, which xacro takes for 1."""
+    grab_macro, safe_eval = xacro.grab_macro, xacro.safe_eval
+
+    def grab(element: Any, macros: Any) -> None:
+        commands.add(element.getAttribute("name"))
+        grab_macro(element, macros)
+
+    def evaluate(text: str, *scopes: Any) -> Any:
+        if "^" in text and any(type(x) is ast.BitXor for x in ast.walk(ast.parse(text.strip()))):
+            xacro.warning(f"In ${{{text}}}, ^ is an exclusive or. A power is written **")
+        return safe_eval(text, *scopes)
+
+    xacro.grab_macro, xacro.safe_eval = grab, evaluate
+
+
+def _warn_of_bare(commands: set[str], parent: Any) -> None:
+    """Old xacro ran commands without their prefix. Now they stay, and their masses are lost."""
+    for node in parent.childNodes:
+        if node.nodeName in commands:
+            xacro.warning(f"<{node.nodeName}> is not run. Write <xacro:{node.nodeName}>")
+        elif node.nodeName in ("link", "joint", "inertial"):
+            _warn_of_bare(commands, node)
 
 
 def _find_packages_near(path: Path) -> None:

@@ -36,7 +36,7 @@ class Entry:
 
 def entries(content: bytes) -> Iterator[Entry]:
     """Every entry of a YAML mapping, in the file's order."""
-    root = _compose(content)
+    root = compose(content)
     if root is None or _is_empty(root):
         return
     if not isinstance(root, yaml.MappingNode):
@@ -47,7 +47,7 @@ def entries(content: bytes) -> Iterator[Entry]:
 def value_node(key: str, text: str) -> yaml.Node | None:
     """One value, as typed on a command line."""
     try:
-        return _compose(text)
+        return compose(text)
     except SettingError as error:
         raise SettingError(f"{key}={text}: {error}") from None
 
@@ -67,7 +67,8 @@ def typed(key: str, node: yaml.Node | None, kind: str) -> Any:
     return _scalar(key, node, kind)
 
 
-def _compose(text: bytes | str) -> yaml.Node | None:
+def compose(text: bytes | str) -> yaml.Node | None:
+    """The nodes of one YAML document of bounded size, or None if it is empty."""
     try:
         _check_size(text)
         root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)

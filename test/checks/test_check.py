@@ -81,6 +81,8 @@ FOUND = [
     (with_limit(velocity=1e-6), "no-speed", 1),
     (with_limit(lower=0.5), "zero-outside", 0),
     (with_limit(lower=-90, upper=90), "degrees", 0),
+    (with_limit(lower=-97, upper=125), "degrees", 0),
+    (with_limit(upper=400).replace('w" type="revolute', 'w" type="prismatic'), "size", 0),
     (with_limit(effort=100, velocity=100), "limit-made-up", 0),
     (with_limit(velocity=180), "limit-made-up", 0),
     (with_limit(effort=0), "limit-missing", 0),
@@ -102,6 +104,18 @@ def test_a_flaw_is_found(check, text, code, status):
     assert code in codes(report)
     assert found == status
     assert all(all(finding.values()) for finding in report["findings"])
+
+
+def test_a_follower_driven_past_its_limits_is_found_and_the_cures_work(check):
+    text = spoiled("<dynamics", '<mimic joint="shoulder" multiplier="-2" offset="0.5"/><dynamics')
+    findings = check(text)[1]["findings"]
+    assert [(x["code"], x["place"]) for x in findings] == [("mimic-limits", "joint 'elbow'")] * 2
+    options = [re.findall("`(.*?)`", finding["cure"])[0] for finding in findings]
+    assert options == [  # −1 ≤ 0.5 − 2 q ≤ 2.5, and |2 v| ≤ 4
+        "--set joint.shoulder.lower=-1 joint.shoulder.upper=0.75",
+        "--set joint.shoulder.velocity=2",
+    ]
+    assert codes(check(text, *shlex.split(" ".join(options)))[1]) == []
 
 
 def test_strict_fails_on_a_warning(check):

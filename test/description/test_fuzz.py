@@ -34,6 +34,16 @@ SEEDS = {
     "- {type: prismatic, axis: [1, 0, 0], point: [l, l, 0],\n"
     "   mass: 1, center: [l, 0, 0], inertia: {ixx: 1}}\n"
     "tool: [[1, 0, 0, 2*l], [0, 1, 0, 0], [0, 0, 1, sqrt(l)], [0, 0, 0, 1]]\n",
+    "arm.xacro": spoiled(
+        '<robot name="arm">',
+        '<robot name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro">\n'
+        '<xacro:arg name="k" default="2"/>\n<xacro:property name="m" value="${1.5 * $(arg k)}"/>\n'
+        '<xacro:macro name="part" params="n s:=1 *at">\n<xacro:if value="${s > 0}">\n'
+        '<link name="${n}"/><joint name="${n}" type="fixed"><parent link="lower"/>\n'
+        '<child link="${n}"/><xacro:insert_block name="at"/></joint></xacro:if></xacro:macro>\n'
+        '<xacro:part n="p"><origin xyz="${radians(9) / m} 0 0"/></xacro:part>\n',
+        spoiled('"2.5"', '"${m}"'),
+    ),
 }
 WORDS = [
     *("", "0", "-1", "1e9", "1e-320", "1e308", "1e999", "nan", "inf", "-inf", "9" * 400, "0 0 0"),
@@ -76,7 +86,8 @@ def test_a_mutated_file_is_refused_or_gives_finite_torques(tmp_path, name):
     rng, path, loaded = random.Random(0), tmp_path / name, 0
     path.write_text(SEEDS[name], encoding="utf-8")
     read_robot(path, {})  # what is mutated is sound
-    for _ in range(int(os.environ.get("LAGRANGE_FUZZ", 300))):
+    tries = int(os.environ.get("LAGRANGE_FUZZ", 12 if name.endswith(".xacro") else 300))
+    for _ in range(tries):  # each xacro file takes a process
         path.write_bytes(mutated(SEEDS[name], rng))
         try:
             robot, _ = read_robot(path, {})
@@ -86,4 +97,4 @@ def test_a_mutated_file_is_refused_or_gives_finite_torques(tmp_path, name):
         assert np.isfinite(lc.Model(robot).inverse_dynamics(ones, ones, ones)).all()
         assert robot_from_text(to_urdf(robot), joints=robot.joint_names).root == robot.root
         loaded += 1
-    assert loaded > 15
+    assert loaded > tries / 20

@@ -179,8 +179,8 @@ BAD = [
     ("convention: dh\n", "", "no `convention`"),
     ("[0, -g, 0]", "[0, -9,81, 0]", "3 items"),
     ("[0, -g, 0]", "[" * 5000, "nested"),
-    ("[0, -g, 0]", "&a [*a, *a, *a]", "single value"),
-    ("point_mass: 1}", "point_mass: 1", "not YAML"),
+    ("[0, -g, 0]", "&a [*a, *a, *a]", "aliases expanded"),
+    ("point_mass: 1}", "point_mass: 1", "not valid YAML"),
 ]
 
 
