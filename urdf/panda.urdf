@@ -1,10 +1,11 @@
 <?xml version="1.0"?>
 <!--
   A Franka Emika Panda without its hand, with the joint names of its ROS driver.
-  Lengths and limits: the Franka Control Interface manual, "Robot and interface specifications".
-  Inertias: C. Gaz, M. Cognetti, A. Oliva, P. Robuffo Giordano and A. De Luca, "Dynamic
-  identification of the Franka Emika Panda robot with retrieval of feasible parameters using
-  penalty-based optimization", IEEE RA-L 4(4), 2019, as franka_ros lists them.
+  Limits and inertias: Franka's own package, franka_ros, in franka_description/robots/:
+  panda/joint_limits.yaml (commit b2a62ff) and common/inertial.yaml (commit c11f000). The inertias
+  are not official: that file credits them to the identification by Gaz, Cognetti, Oliva,
+  Robuffo Giordano and De Luca. The lengths agree with panda.urdf in Gepetto's example-robot-data
+  (commit 39aa943).
   Rotor inertia and friction are left out. panda_link8 is the flange.
 -->
 <robot name="panda">

@@ -1,10 +1,12 @@
 # A Unimation PUMA 560, by standard Denavit-Hartenberg rows.
 #
-# Geometry, inertias, ranges and drives: P. Corke and B. Armstrong-Helouvry, "A search for consensus
-# among model parameters reported for the PUMA 560 robot", ICRA 1994, as the Robotics Toolbox for
-# Python 1.5 lists them. Torque limits: B. Armstrong, O. Khatib and J. Burdick, "The explicit dynamic
-# model and inertial parameters of the PUMA 560 arm", ICRA 1986. Speed limits: the motors' top speeds
-# in P. Corke, "Visual Control of Robots", 1996.
+# Geometry, inertias, ranges and drives: the DH model Puma560 of the Robotics Toolbox for Python 1.5,
+# which goes back to Corke and Armstrong-Helouvry's consensus parameters (ICRA 1994).
+#
+# The torque and speed limits are second-hand, and were not compared with the publications. They
+# are as the Rust crate ferromotion-models quotes them: the torques from Armstrong, Khatib and
+# Burdick (ICRA 1986, table 7), and the motors' top speeds from Corke's "Visual Control of Robots"
+# (1996, table 2.18).
 #
 # Link 1 only turns about the vertical, so its one published figure is the moment about that axis.
 # Its other two moments are filled in, and change no torque. Link 3's published moments break the

@@ -1,9 +1,11 @@
 <?xml version="1.0"?>
 <!--
   A Universal Robots UR5 (CB series), with the joint names and zero pose of its ROS driver.
-  Lengths, masses and centres of mass: Universal Robots, "DH Parameters for calculations of
-  kinematics and dynamics". Torque limits: Universal Robots, "Max. joint torques". Speeds and
-  ranges: the UR5 data sheet, with the elbow cut to half a turn each way, where it meets the arm.
+  Figures are those of Universal Robots' own package, Universal_Robots_ROS2_Description: masses and
+  centres of mass from config/ur5/physical_parameters.yaml (commit 3426d67), and ranges, speeds and
+  torques from config/ur5/joint_limits.yaml (commit 8ef39b3). As there, the elbow is cut to half a
+  turn each way, where it meets the arm. The lengths agree with ur5_robot.urdf in Gepetto's
+  example-robot-data (commit 39aa943).
   The base's mass and all inertia tensors are estimates: solid cylinders of each link's size.
   Rotor inertia and friction are left out. Identify them before driving a real arm.
 -->
