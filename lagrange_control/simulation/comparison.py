@@ -3,14 +3,15 @@
 import multiprocessing
 import os
 import signal
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr
 from io import StringIO
 from typing import Any, NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.controller import Controller
@@ -84,18 +85,13 @@ def compare(trials: Sequence[Trial]) -> list[Score]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # Forking a process with threads, as BLAS has, can hang.
     context = multiprocessing.get_context("spawn")
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(min(cores or 1, len(trials)), context, _ignore_interrupts) as pool:
-        try:
-            return list(progress(pool.map(_quiet_score, trials), "Comparing", len(trials)))
-        except BaseException:  # or the pool would finish its trials first
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()
-            raise
+    with context.Pool(min(cores or 1, len(trials)), _start_worker) as pool:
+        return list(progress(pool.imap(_quiet_score, trials), "Comparing", len(trials)))
 
 
-def _ignore_interrupts() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
+    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which would then leak
 
 
 def _quiet_score(trial: Trial) -> Score:
