@@ -16,7 +16,7 @@ from lagrange_control.trajectory.goal import Outcome
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _SETTLING = 0.5  # s after the motion
-_UNPOWERED_DURATION = 10.0
+_USUAL_DURATION = 10.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -61,14 +61,16 @@ def follow(
         start = [first.get(n, q) for n, q in zip(plant.joint_names, plant.position, strict=True)]
         robot = plant.model.robot
         plant.place(np.clip(start, robot.values("lower"), robot.values("upper")), plant.velocity)
-    if trajectory is None and not hold:
+    if hold:  # refuses a pose that the effort limits cannot hold
+        trajectory = Trajectory([_USUAL_DURATION - _SETTLING], [plant.position])
+    elif trajectory is None:
         trajectory = demo_motion(controller.loaded_model, plant.position)
-    goal = None if trajectory is None else controller.follow(trajectory)
+    goal = controller.follow(trajectory)
     if duration is None:
-        duration = _UNPOWERED_DURATION if trajectory is None else trajectory.duration + _SETTLING
+        duration = trajectory.duration + _SETTLING
     log = simulate(plant, controller, duration)
     problem = "" if controller.mode is Mode.ENGAGED else controller.cause
-    if goal is not None and goal.outcome not in (None, Outcome.SUCCEEDED):
+    if goal.outcome not in (None, Outcome.SUCCEEDED):
         problem = goal.message
     return bench.report(log, {}, problem)
 
@@ -84,7 +86,7 @@ def _unpowered(
         return float(model.kinetic_energy(q, plant.velocity) + model.potential_energy(q))
 
     before = energy()
-    log = simulate(plant, None, _UNPOWERED_DURATION if duration is None else duration)
+    log = simulate(plant, None, _USUAL_DURATION if duration is None else duration)
     return bench.report(log, {"energy_change": energy() - before})
 
 

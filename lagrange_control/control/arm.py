@@ -1,12 +1,14 @@
 """The robot with what the settings add to it, and the gravity that the arm adds itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.load import load_robot
+from lagrange_control.description.mechanism import GROUND, mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
@@ -39,16 +41,27 @@ def loaded_robot(robot: Robot, settings: ArmSettings) -> Robot:
     return robot.with_payload(payload, link) if payload.mass else robot
 
 
-def compensated_robot(robot: Robot, settings: ArmSettings) -> Robot | None:
-    """The robot whose gravity the arm adds to every command, or None if it adds none."""
+def arms_own_robot(robot: Robot, settings: ArmSettings) -> Robot | None:
+    """The robot as an arm that adds gravity knows it, or None if the arm adds none."""
     if not settings.arm_adds_gravity:
         return None
-    if settings.arm_robot:
-        robot = load_robot(settings.arm_robot, joints=robot.joint_names, gravity=robot.gravity)
-    if not settings.arm_payload_mass:
+    if not settings.arm_robot:
         return robot
+    own = load_robot(settings.arm_robot, joints=robot.joint_names, gravity=robot.gravity)
+    known = {joint.name for joint in own.joints if joint.movable and joint.mimic is None}
+    locked = {**dict(own.locked), **{name: q for name, q in robot.locked if name in known}}
+    return replace(own, locked=tuple(locked.items()))
+
+
+def with_arm_payload(own: Robot, robot: Robot, settings: ArmSettings) -> Robot:
+    """The arm's own robot, with the payload that it was told of."""
+    if not settings.arm_payload_mass:
+        return own
+    # That payload is placed in our tool link, which the arm's description may lack.
+    body, pose = mechanism(robot).frames[tool_link(robot, settings)]
+    link = robot.root if body == GROUND else mechanism(robot).bodies[body].joint.child
     payload = point_mass(settings.arm_payload_mass, settings.arm_payload_center)
-    return robot.with_payload(payload, tool_link(robot, settings))
+    return own.with_payload(payload.transformed(pose), link)
 
 
 def scale_of(setting: PerJoint, joint_names: Sequence[str]) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -15,9 +14,9 @@ from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.loop import Loop, Mode
 from lagrange_control.control.setup import Setup
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import InputError, SettingError, TrajectoryError
+from lagrange_control.errors import InputError, TrajectoryError
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.profiles import PROFILES, group_under_profile
+from lagrange_control.settings.profiles import group_under_profile
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -42,7 +41,6 @@ class Controller:
         self._loop = Loop(Setup(model, checked, checked.rate or DEFAULT_RATE), mode)
         self._lock, self._configuring = threading.RLock(), threading.RLock()
         self._time_shift = 0.0  # keeps our time from running backwards when the caller's does
-        self._before_first_step: Callable[[float], None] | None = None
 
     @property
     def settings(self) -> ControlSettings:
@@ -111,7 +109,7 @@ class Controller:
         """The command for the state at time t, with every limit applied.
 
         Velocities that are None or NaN are estimated. An impossible sample is dropped, and gets
-        the last command again.
+        the last command again. A pause beyond `state_timeout` aborts the motion.
         """
         position, velocity = self._state(q, "q"), None if v is None else self._state(v, "v")
         if not isinstance(t, Real) or not math.isfinite(t):
@@ -121,14 +119,16 @@ class Controller:
             if loop.cycle is not None and now < loop.cycle.t:
                 now = loop.cycle.t + 1 / self.rate
                 self._time_shift = now - t
+            is_late = loop.cycle is not None and now - loop.cycle.t > self.patience
+            # A motion that was given during a pause may start after it, if the arm stayed put.
+            if is_late and not loop.follower.can_start_at(position):
+                loop.lose_feedback("The steps were interrupted.")
             if loop.sense(now, position, velocity):
-                if self._before_first_step is not None:
-                    start, self._before_first_step = self._before_first_step, None
-                    start(now)
+                loop.follower.begin_waiting(now)
                 answer = loop.act(now)
                 loop.settle()
                 return answer
-            if loop.cycle is not None and now - loop.cycle.t > self.patience:
+            if is_late:
                 command = loop.coast("The states are impossible.")
             else:
                 command = loop.setup.output.repeat()
@@ -164,8 +164,10 @@ class Controller:
         """
         if not isinstance(trajectory, Trajectory):
             raise TrajectoryError(f"follow takes a Trajectory, not {type(trajectory).__name__}.")
-        if start is not None and not math.isfinite(start):
-            raise TrajectoryError(f"The start must be finite, not {start}.")
+        if start is not None and not (isinstance(start, Real) and math.isfinite(start)):
+            raise TrajectoryError(f"The start must be a finite time, not {start!r}.")
+        if not isinstance(tolerances, Tolerances | None):
+            raise TrajectoryError(f"The tolerances must be a Tolerances, not {tolerances!r}.")
         loop = self._loop
         goal = Goal(self.joint_names, self.settings, tolerances or Tolerances())
         origin = None if start is None else start + self._time_shift
@@ -173,7 +175,8 @@ class Controller:
             self._require_ready()
             if loop.cycle is None:
                 loop.setup.planner.prepare(trajectory, self.model.robot.values("nearest_zero"))
-                self._before_first_step = lambda now: self._start(trajectory, goal, origin, now)
+                loop.follower.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
+                loop.follower.wait(goal, lambda now: self._start(trajectory, goal, origin, now))
                 return goal
         self._start(trajectory, goal, origin)
         return goal
@@ -203,7 +206,8 @@ class Controller:
         with self._lock:
             self._require_ready()
             if self._loop.cycle is None:
-                self._before_first_step = lambda now: self._loop.aim(now, target)
+                self._loop.follower.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
+                self._loop.follower.wait(None, lambda now: self._loop.aim(now, target))
             else:
                 self._loop.aim(self._loop.cycle.t, target)
 
@@ -219,10 +223,11 @@ class Controller:
     def cancel(self, goal: Goal | None = None) -> None:
         """Brake smoothly and hold. With a `goal`, only if that is the one running."""
         with self._lock:
-            loop, self._before_first_step = self._loop, None
-            if loop.cycle is not None and goal in (None, loop.follower.goal):
+            loop = self._loop
+            if goal in (None, loop.follower.goal):
                 loop.follower.end(Outcome.CANCELLED, "The motion was cancelled.")
-                loop.follower.brake(loop.cycle.t)
+                if loop.cycle is not None:
+                    loop.follower.brake(loop.cycle.t)
 
     def engage(self) -> None:
         """Run the law, from wherever the arm is."""
@@ -238,19 +243,15 @@ class Controller:
 
     def _enter(self, mode: Mode, cause: str) -> None:
         with self._lock:
-            if mode is not Mode.ENGAGED:
-                self._before_first_step = None
             self._loop.enter(mode, cause)
 
     def configure(self, **settings: Any) -> None:
         """Change settings while running, without a torque step. If this raises, none changes."""
         with self._configuring:
-            old = self.settings
-            usual = PROFILES[old.profile]  # None asks for the default, which is the profile's
-            new = old.updated({k: usual.get(k) if x is None else x for k, x in settings.items()})
-            for name, setting in new.schema().items():
-                if not setting.live and getattr(new, name) != getattr(old, name):
-                    raise SettingError(f"{name} cannot change while the controller runs.")
-            setup = Setup(self.model, new, new.rate or self._assumed_rate, self._loop.setup)
-            with self._lock:
-                self._loop.retune(setup)
+            self._apply(self.settings.changed_live(settings), clamp=False)
+
+    def _apply(self, settings: ControlSettings, *, clamp: bool) -> None:
+        rate = settings.rate or self._assumed_rate
+        setup = Setup(self.model, settings, rate, self._loop.setup, clamp=clamp)
+        with self._lock:
+            self._loop.retune(setup)

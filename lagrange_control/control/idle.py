@@ -40,24 +40,27 @@ class Hold(ComputedTorque):
 
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
-        self.gives_way = False
+        self.gives_way = self._has_settled = False
         self._radian = tuning.envelope.radian
         self._carried = self.integral.copy()  # the integral when the arm was last on target
         self._still_at, self._still_since = np.full(len(tuning.names), np.inf), 0.0
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
-        super().learn(cycle, saturated)
+        if not self._has_settled:  # or it would wind up on what stiction, or the driver, holds
+            super().learn(cycle, saturated)
         self.gives_way = False
         if not within(cycle.q - self._still_at, _STILL * self._radian):
             self._still_at, self._still_since = cycle.q, cycle.t
+            self._has_settled = False
         elif cycle.t - self._still_since > _PATIENCE:
             self._still_since = cycle.t
             self.gives_way = saturated or not within(cycle.e, _ASTRAY * self._radian)
             if self.gives_way:
                 self.integral = self._carried.copy()
             elif within(cycle.e, _STILL * self._radian):
-                self._carried = self.integral.copy()
+                self._carried, self._has_settled = self.integral.copy(), True
 
     def reset(self, cycle: Cycle) -> None:
         super().reset(cycle)
         self._carried[:], self._still_since, self.gives_way = 0.0, cycle.t, False
+        self._has_settled = False

@@ -69,9 +69,14 @@ class LiveController(Controller):
             try:
                 self._assumed_rate = rate
                 if self.settings.rate is None:
-                    self.configure()
+                    self._apply(self.settings, clamp=True)
             finally:
                 self._configuring.release()
+
+    def configure(self, **settings: Any) -> None:
+        """Gains that are unstable at the measured rate are refused, once there is one."""
+        with self._configuring:
+            self._apply(self.settings.changed_live(settings), clamp=self.timeline.rate is None)
 
     def last_cycle(self) -> tuple[Cycle | None, int]:
         """The last cycle, and the stamp of its state."""
@@ -96,6 +101,12 @@ class LiveController(Controller):
         super()._require_ready()
         if self._loop.cycle is None:
             raise TrajectoryError("No state has arrived yet.")
+
+    def note_ignored(self, reason: str | None) -> None:
+        """The driver ignores our commands for this reason or, with None, obeys them again."""
+        self._loop.obeyed = reason is None
+        if reason is not None:
+            self.standby(reason)
 
     def stand_aside(self, cause: str) -> None:
         """Someone else commands the arm: be stopped, and wind nothing up."""

@@ -33,6 +33,7 @@ class Loop:
         self.cycle: Cycle | None = None
         self.blind = False
         self.saturated_cycles = 0
+        self.obeyed = True  # as far as we know. If not, the motion is not ours to guard.
         self.observing = True  # someone reads the external torque, which is a third of the work
         self._zero = np.zeros(len(setup.tuning.names))
         self._anchor = True  # start the reference from the arm's next state
@@ -40,6 +41,7 @@ class Loop:
         self._fade = False  # make no torque step in the next cycle
         self._near_limit = True  # as of the last cycle: the repulsion starts from zero anyway
         self._feedforward: Array | None = None
+        self._fed_forward = False
         self._seen: Cycle | None = None  # the last cycle as the law saw it
         self._faded, self._fade_left = self._zero, 0.0
 
@@ -145,7 +147,7 @@ class Loop:
         except Exception as error:
             self.enter(Mode.STOPPED, f"The law failed: {error!r}", fault=True)
         self._near_limit = setup.barrier.is_near(cycle)
-        if self.mode is not Mode.STOPPED:
+        if self.mode is not Mode.STOPPED and self.obeyed:
             fault = setup.guards.fault(cycle, self.law.is_stiff, setup.output.at_effort_limit)
             if fault is not None:
                 self.enter(Mode.STOPPED, fault, fault=True)
@@ -187,7 +189,10 @@ class Loop:
         torque = law.torque(self._seen)
         if torque.shape != cycle.q.shape:
             raise ValueError(f"its torque is {torque}")
-        if self._feedforward is not None and law.follows_trajectories:
+        feeds_forward = self._feedforward is not None and law.follows_trajectories
+        if feeds_forward != self._fed_forward:
+            self._fed_forward, self._fade = feeds_forward, self._fade or self.mode is Mode.ENGAGED
+        if feeds_forward and self._feedforward is not None:
             torque = torque + self._feedforward
         if self._near_limit:
             torque = torque + self.setup.barrier.torque(

@@ -78,7 +78,24 @@ class Output:
             needed = dynamics.gravity(cycle.q)
         if within(torque - needed, self._cap) or not all_finite(torque):
             return torque
-        return np.clip(torque, needed - self._cap, needed + self._cap)
+        return self._cut(torque, needed - self._cap, needed + self._cap, cycle.q)
+
+    def _cut(self, torque: Array, low: Array, high: Array, q: Array) -> Array:
+        """`torque` within bounds, such that the joints that are not cut accelerate as they would.
+
+        Their torques include the coupling to an acceleration that the cut joints no longer make.
+        Left in, that would fling a light wrist about.
+        """
+        inertia = self._tuning.dynamics.mass_matrix(q) + self._extra_inertia
+        cut = np.zeros(len(q), dtype=bool)
+        while (beyond := ((torque < low) | (torque > high)) & ~cut).any():
+            # The heaviest first: the others may be beyond their bounds only through it.
+            cut[np.argmax(beyond * inertia.diagonal())] = True
+            change = (np.clip(torque, low, high) - torque)[cut]
+            torque = (
+                torque + inertia[:, cut] @ np.linalg.lstsq(inertia[cut][:, cut], change, None)[0]
+            )
+        return np.clip(torque, low, high)
 
     def command(self, torque: Array, q: Array, dt: float) -> Array:
         """The command for a total torque, `dt` after the last one. It must be finite."""
@@ -86,7 +103,7 @@ class Output:
         if self.at_effort_limit:
             if not all_finite(torque):
                 raise ValueError(f"its torque is {torque}")
-            torque = np.clip(torque, -self._effort, self._effort)
+            torque = self._cut(torque, -self._effort, self._effort, q)
         sent = torque if self.arm_model is None else torque - self._added(q)
         if self.is_rate_limited and self.sent is not None:
             # No larger after a late cycle: the driver judges each step on its own.

@@ -7,7 +7,7 @@ import numpy as np
 from lagrange_control.arrays import Array, within
 from lagrange_control.trajectory.envelope import Envelope
 
-_FASTEST = 50.0  # rad/s, for a joint with no velocity limit
+_FASTEST = 30.0  # rad/s, for a joint with no velocity limit
 _FARTHEST = 1e6
 _SLACK = 0.1  # rad: a step that is never called impossible
 _SAMPLES_TO_BELIEVE = 5  # a jump that stays is an encoder that was reset, and no stray sample
@@ -63,7 +63,11 @@ class StateFilter:
         if self.q is None:
             return self._into_limits(q)
         near: Array = q + self._turn * np.round((self.q - q) / math.tau)
-        if within(near - self.q, self._step + self._speed * dt):
+        # After a gap in which it could have made half a turn, only the driver knows where it is.
+        reach = self._step + self._speed * dt
+        lost = self._envelope.turning & (reach >= math.pi)
+        near = np.where(lost, self._into_limits(q), near)
+        if within(near - self.q, np.where(lost, np.inf, reach)):
             return near
         agrees = self._strays > 0 and within(q - self._stray, self._step)
         self._stray, self._strays = q, self._strays + 1 if agrees else 1

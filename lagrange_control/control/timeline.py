@@ -36,7 +36,7 @@ class Timeline:
             if self._overtaken:
                 return False
             if self._simulated:
-                step = by_stamp if 0 <= by_stamp <= _MOST_BACKLOG else 0.0
+                step = min(max(by_stamp, 0.0), _MOST_BACKLOG)
             elif self._advancing and 0 < by_stamp <= by_arrival + self._backlog + _JITTER:
                 step = by_stamp
             else:

@@ -5,9 +5,11 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.schema import PerJoint
 from lagrange_control.trajectory.envelope import Envelope
 
-_UNSTABLE_PER_RATE = 1.9  # Kd × period at which even a loop without delay is about to diverge
+# Kd × period at which a loop is about to diverge: without delay, and one cycle late.
+_UNSTABLE_IN_SIMULATION, _UNSTABLE_WITH_A_DRIVER = 1.9, 0.65
 _SLIDING_SPEED = 1e-4  # Coulomb friction is fed forward in full well above this
 
 
@@ -16,9 +18,12 @@ class Tuning:
 
     `extra_inertia` is what feedback adds to M's diagonal so that no joint is softer than
     `min_stiffness`. `dynamics` has the model's methods for one state, without input checks.
+    Gains that are unstable at `rate` are refused or, with `clamp`, lowered.
     """
 
-    def __init__(self, envelope: Envelope, settings: ControlSettings, rate: float) -> None:
+    def __init__(
+        self, envelope: Envelope, settings: ControlSettings, rate: float, *, clamp: bool = False
+    ) -> None:
         self.envelope, self.settings, self.rate = envelope, settings, rate
         self.model = envelope.model
         self.dynamics = self.model.unchecked
@@ -27,14 +32,19 @@ class Tuning:
         # A loop that is one cycle late is well damped at ω = 0.2 × rate, and unstable from about
         # 0.3. Faster loops keep more in hand, for delays that do not shrink with the period.
         default = min(0.2 * rate, 20 + 0.03 * rate, settings.max_default_frequency)
-        self.omega = omega = settings.natural_frequency.resolve(names, default)
+        omega = settings.natural_frequency.resolve(names, default)
         zeta = settings.damping_ratio.resolve(names)
         ratio = settings.integral_ratio.resolve(names, np.minimum(zeta, 1.0) / 5)
-        self.kp, self.kd, self.ki = omega**2, 2 * zeta * omega, ratio * omega**3
         self._require_stable(ratio >= 2 * zeta, "integral_ratio must stay below 2 × damping_ratio")
-        if settings.rate is not None:
-            too_fast = np.maximum(self.kd, self.kp / self.kd) > _UNSTABLE_PER_RATE * rate
-            self._require_stable(too_fast, f"lower natural_frequency, to about {default:g}")
+        is_real = settings.profile != "simulation"
+        bound = _UNSTABLE_WITH_A_DRIVER if is_real else _UNSTABLE_IN_SIMULATION
+        fastest = bound * rate / np.maximum(2 * zeta, 1 / (2 * zeta))
+        self.is_clamped = bool((omega > fastest).any())
+        if not clamp:
+            self._require_stable(omega > fastest, "lower natural_frequency, or bring ζ nearer 1")
+        self.omega = omega = np.where(omega > fastest, np.minimum(default, 0.6 * fastest), omega)
+        self.kp, self.kd, self.ki = omega**2, 2 * zeta * omega, ratio * omega**3
+        self._calm_omega = np.minimum(omega, default)
 
         floor = settings.min_stiffness.resolve(names)
         self.extra_inertia: Array = np.maximum(floor / self.kp - envelope.lightest_inertia, 0.0)
@@ -46,6 +56,12 @@ class Tuning:
         self._coulomb = ours * drives.ratios.T * drives.friction
         self._offset = drives.torque_offset
         self._is_dry = bool(self._coulomb.any() or self._offset.any())
+
+    def for_holding(self) -> "Tuning":
+        """Gains that stop the arm even if the user's are the trouble: at most the default."""
+        gains = {"natural_frequency": PerJoint(values=tuple(self._calm_omega))}
+        settings = self.settings.updated({**gains, "damping_ratio": None, "integral_ratio": None})
+        return Tuning(self.envelope, settings, self.rate, clamp=True)
 
     def friction(self, v: Array) -> Array:
         """The friction at velocity v that the arm does not make up for itself."""

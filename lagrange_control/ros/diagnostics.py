@@ -79,6 +79,8 @@ class Diagnostics:
                 f"{port.states.topic} is slow: {rate:.0f} Hz, where {expected or 100:g} Hz is "
                 "expected. Is it a throttled copy of the driver's topic?"
             )
+        if controller.loop.setup.tuning.is_clamped and rate is not None:
+            warnings["gains"] = f"The gains are unstable at {rate:.0f} Hz, and have been lowered."
         publishers = self._node.get_publishers_info_by_topic(port.publisher.topic_name)
         others = [info.node_name for info in publishers if "watchdog" not in info.node_name]
         if len(others) > 1:

@@ -70,7 +70,10 @@ class Driver:
         )
         if theirs:
             self._order, self._confirmed = self._order or theirs, True
-        if theirs and theirs != self._order:
+        if theirs == self._order and self.mismatch is not None:
+            self.mismatch = None
+            self._on_change(self.ignores_us)
+        elif theirs and theirs != self._order:
             self.mismatch = (
                 f"{self._forward} takes commands for {', '.join(theirs)}, but `joints` is "
                 f"{', '.join(self._order)}. Make them the same, in the same order."
@@ -102,7 +105,7 @@ class Driver:
     def _poll(self) -> None:
         if not self._joints.service_is_ready():
             self._confirmed = False  # it may come back with other joints
-        elif not self._confirmed:
+        elif not self._confirmed or self.mismatch:
             self._request(self._joints, _ask_for_joints(), self._take_order)
         announces = self._activity and self._node.count_publishers(self._activity.topic_name)
         if self._list is not None and not announces and self._list.service_is_ready():

@@ -1,5 +1,6 @@
 """A configured controller node: the controller with all its topics and services."""
 
+import threading
 import time
 from typing import Any
 
@@ -38,7 +39,7 @@ class Session:
         self._action = self._serve_action()
 
         self._watchdog_timeout = settings.watchdog_timeout
-        self._deference = Deference()
+        self._deference, self._handover = Deference(), threading.Lock()
         self._takeovers = Inbox(node, Int32, TAKEOVER_TOPIC, qos.best_effort(1))
         self._release = node.create_publisher(Int32, RELEASE_TOPIC, qos.reliable(1))
         self._listened, self._is_silent = 0.0, False
@@ -46,7 +47,7 @@ class Session:
         node.create_service(Trigger, "~/engage", self._on_engage)
         node.create_service(Trigger, "~/standby", self._on_standby)
         node.create_service(Trigger, "~/stop", self._on_stop)
-        self.port.driver.watch(lambda reason: controller.standby(reason) if reason else None)
+        self.port.driver.watch(controller.note_ignored)
         steady_timer(node, 1 / settings.publish_rate, self._report)
         parameters.on_change = lambda values: controller.configure(**ControlSettings.pick(values))
 
@@ -62,6 +63,9 @@ class Session:
 
     def activate(self) -> None:
         """Start to command: engaged in simulation, and in standby on anything else."""
+        if self._node.count_publishers(self._takeovers.topic):  # it may be holding the arm
+            self._takeovers.wait(0.5)
+            self._listen_to_watchdog(time.monotonic())
         self.port.states.newest()  # what queued up meanwhile is old
         self.controller.heard = None
         if self.controller.settings.profile == "simulation":
@@ -96,10 +100,12 @@ class Session:
         now = time.monotonic()
         timeout = self._watchdog_timeout + 1 / controller.rate
         self._is_silent = silent = not self._deference.may_command(now, timeout)
-        if silent and self._deference.holding:
-            controller.stand_aside(_HELD)
-        elif silent:
-            controller.coast()
+        if silent:
+            with self._handover:
+                if self._deference.holding:
+                    controller.stand_aside(_HELD)
+                else:
+                    controller.coast()
         answered = raw is not None and port.answer(raw, now, silent=silent)
         if answered:
             self._deference.hear_state(now)
@@ -111,7 +117,8 @@ class Session:
     def _listen_to_watchdog(self, now: float) -> None:
         self._listened, deference = now, self._deference
         if (raw := self._takeovers.newest()) is not None:
-            deference.hear(deserialize_message(raw, Int32).data if any(raw[4:8]) else 0, now)
+            with self._handover:
+                deference.hear(deserialize_message(raw, Int32).data if any(raw[4:8]) else 0, now)
         if deference.releasing:
             self._release.publish(Int32(data=deference.releasing))
 
@@ -135,13 +142,15 @@ class Session:
         if obstacle is not None:
             response.message = f"Not engaged. {obstacle}"
             return response
-        self._deference.release()
-        self.controller.engage()
+        with self._handover:
+            self._deference.release()
+            self.controller.engage()
         return self._done(response)
 
     def _on_standby(self, request: Any, response: Any) -> Any:
-        self._deference.release()
-        self.controller.standby()
+        with self._handover:
+            self._deference.release()
+            self.controller.standby()
         return self._done(response)
 
     def _on_stop(self, request: Any, response: Any) -> Any:

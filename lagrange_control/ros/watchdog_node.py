@@ -78,9 +78,9 @@ class Watchdog:
         self.node.get_logger().error(f"{_CAUSE} Holding the arm until the controller is engaged.")
 
     def _on_driver(self, ignores_us: str | None) -> None:
-        if ignores_us is not None:  # a hold would wind up, and fling the arm when it obeys again
-            self._controller.standby(ignores_us)
-        elif self._vigil.takeover:
+        # While it is ignored, a hold would wind up, and fling the arm when it obeys again.
+        self._controller.note_ignored(ignores_us)
+        if ignores_us is None and self._vigil.takeover:
             self._controller.stop(_CAUSE)
 
     def _announce(self, now: float, arm_time: float) -> None:

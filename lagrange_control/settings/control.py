@@ -1,9 +1,13 @@
 """Settings of the controller: its references and its safety layer."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.laws import LawSettings
+from lagrange_control.settings.profiles import PROFILES
 from lagrange_control.settings.schema import Group, PerJoint, flag, number, per_joint
 
 _EACH = "rad or m"
@@ -23,14 +27,8 @@ class TrajectorySettings(Group):
         low=0,
     )
     blend_acceleration: PerJoint = per_joint(
-        None,
-        "For joining a trajectory. Default: half of what the effort limit allows, from 2 to 10.",
-        unit="rad/s² or m/s²",
-        low=0.01,
-    )
-    brake_acceleration: PerJoint = per_joint(
         10.0,
-        "The most that braking uses. It uses less where the effort limits call for that.",
+        "The most that blending and braking use, if the effort limits allow as much.",
         unit="rad/s² or m/s²",
         low=0.01,
     )
@@ -103,3 +101,12 @@ class SafetySettings(Group):
 @dataclass(frozen=True)
 class ControlSettings(SafetySettings, TrajectorySettings, LawSettings, ArmSettings):
     """The options of `Controller`."""
+
+    def changed_live(self, values: Mapping[str, Any]) -> "ControlSettings":
+        """As `updated`, for a controller that runs. None asks for the profile's default."""
+        usual = PROFILES[self.profile]
+        new = self.updated({key: usual.get(key) if x is None else x for key, x in values.items()})
+        for name, setting in self.schema().items():
+            if not setting.live and getattr(new, name) != getattr(self, name):
+                raise SettingError(f"{name} cannot change while the controller runs.")
+        return new

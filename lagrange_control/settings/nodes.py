@@ -30,7 +30,7 @@ class NodeSettings(Group):
     )
     autostart: bool = flag(True, "Configure and activate the controller node.", live=False)
     publish_rate: float = number(
-        50.0, "The rate of the decimated topics.", unit="Hz", low=0.1, high=500, live=False
+        50.0, "The rate of the decimated topics.", unit="Hz", low=10, high=500, live=False
     )
     watchdog_timeout: float = number(
         0.05,

@@ -22,7 +22,7 @@ LARGEST = 1e9  # No physical setting comes near this, and products of a few stay
 class PerJoint:
     """One number for all joints or a list in joint order, with exceptions by joint name."""
 
-    setting: str = ""
+    setting: str = field(default="", compare=False)  # its name, once it has been given
     values: tuple[float, ...] = ()
     named: tuple[tuple[str, float], ...] = ()
 

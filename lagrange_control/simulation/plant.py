@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_vector, within
 from lagrange_control.control.arm import (
-    compensated_robot,
+    arms_own_robot,
     loaded_robot,
     point_mass,
     scale_of,
     tool_link,
+    with_arm_payload,
 )
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
@@ -49,8 +50,9 @@ class Plant:
         self.settings = checked = group_under_profile(PlantSettings, settings)
         self.joint_names = names = model.joint_names
         self.model = model.with_robot(_true_robot(model.robot, checked))
-        compensated = compensated_robot(model.robot, checked)
-        self._arm_model = None if compensated is None else model.with_robot(compensated)
+        self._arm_model: Model | None = None
+        if (own := arms_own_robot(model.robot, checked)) is not None:
+            self._arm_model = model.with_robot(with_arm_payload(own, model.robot, checked))
         self._integrator = Integrator(
             self.model, 1 - checked.arm_adds_friction, checked.stiction_ratio
         )

@@ -50,6 +50,13 @@ class Envelope:
         acceleration: Array = np.clip(spare / inertia / 2, 2.0, 10.0)
         return acceleration
 
+    def time_for(self, q: Array, change: Array, acceleration: Array) -> float:
+        """How long a change of velocity takes, with half of the torque that gravity leaves at q."""
+        dynamics = self.model.unchecked
+        spare = np.maximum(self.effort - abs(dynamics.gravity(q)), 0.1 * self.effort)
+        for_torque = abs(dynamics.mass_matrix(q).dot(change)) / (spare / 2)
+        return float(np.maximum(for_torque, abs(change) / acceleration).max())
+
     def check(
         self,
         sample: Callable[[Array], Array],

@@ -1,13 +1,16 @@
 """Follower: the running reference and its goal, as motions start, end and replace each other."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.trajectory.goal import Goal, Outcome
 from lagrange_control.trajectory.plan import Plan, Planner
 from lagrange_control.trajectory.reference import Reference, braking
 
+_NEAR = 0.05  # rad
 _MOST_WAITING = 1000  # trajectories with stamps in the future
 
 Setpoint = tuple[Array, Array, Array, Array | None]  # q, v, a, and any effort to add
@@ -21,16 +24,37 @@ class Follower:
         self.goal: Goal | None = None
         self.reference: Reference = self._braking(0.0, np.zeros((3, len(planner.envelope.names))))
         self._anticipated: tuple[float, Reference, Setpoint] | None = None
+        self._waiting: Callable[[float], None] | None = None
         self._unstarted: tuple[Plan, Reference] | None = None
 
     def _braking(self, t: float, state: Array) -> Reference:
-        return braking(t, state, self.planner.envelope, self.planner.braking)
+        return braking(t, state, self.planner.envelope, self.planner.acceleration)
 
     def end(self, outcome: Outcome, message: str) -> None:
         """End the goal, if there is one. The reference runs on."""
-        goal, self.goal, self._unstarted = self.goal, None, None
+        goal, self.goal, self._unstarted, self._waiting = self.goal, None, None, None
         if goal is not None:
             goal.finish(outcome, message)
+
+    def wait(self, goal: Goal | None, begin: Callable[[float], None]) -> None:
+        """Keep a motion until the arm's position is known, and then call `begin(time)`."""
+        self.goal, self._waiting = goal, begin
+
+    def begin_waiting(self, t: float) -> None:
+        """Begin the motion that waits, if there is one."""
+        if self._waiting is not None:
+            goal, begin, self.goal, self._waiting = self.goal, self._waiting, None, None
+            try:
+                begin(t)
+            except TrajectoryError as error:
+                if goal is not None:
+                    goal.finish(Outcome.PREEMPTED, str(error))
+                raise
+
+    def can_start_at(self, q: Array) -> bool:
+        """Whether a motion is yet to start, and the reference before it ends near q."""
+        near = _NEAR * self.planner.envelope.radian
+        return self._unstarted is not None and within(q - self._unstarted[1].path.end, near)
 
     def hold(self, t: float, q: Array, v: Array) -> None:
         """Start again from the arm's own state, and brake."""

@@ -7,6 +7,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.settings.control import TrajectorySettings
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.plan import Planner
+from lagrange_control.trajectory.reference import stop_from
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _SPEED = 0.3  # rad/s at most, on the way to the first point
@@ -21,11 +22,20 @@ def with_lead_in(model: Model, trajectory: Trajectory, here: Array) -> tuple[Tra
     envelope = Envelope(model)
     planner = Planner(envelope, TrajectorySettings().updated({"allow_partial_joints_goal": True}))
     path = planner.prepare(trajectory, here).path
-    q, v, a = path.sample_many(path.knots).transpose(1, 0, 2)
+    knots = path.knots
+    q, v, a = path.sample_many(knots).transpose(1, 0, 2)
+    # A moving start gets a run-up, which is a stop played backwards.
+    if v[0].any():
+        before, states = stop_from(
+            np.array([q[0], -v[0], 0 * v[0]]), envelope, planner.acceleration / 4
+        )
+        run_up = (states[:0:-1] * np.array([[1], [-1], [1]])).transpose(1, 0, 2)
+        q, v, a = (np.vstack(parts) for parts in zip(run_up, (q, v, a), strict=True))
+        knots = np.concatenate([knots[0] - before[:0:-1], knots])
     speed = np.minimum(_SPEED * envelope.radian, envelope.velocity / 4)
     lead = max(float(np.max(1.875 * abs(q[0] - here) / speed)), _SHORTEST)  # a quintic's peak
     rest = np.zeros_like(here)
-    times = np.concatenate([[0.0], path.knots - path.knots[0] + lead])
+    times = np.concatenate([[0.0], knots - knots[0] + lead])
     whole = Trajectory(
         times,
         np.vstack([here, q]),

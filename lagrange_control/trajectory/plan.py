@@ -9,7 +9,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError, unknown
 from lagrange_control.settings.control import TrajectorySettings
 from lagrange_control.trajectory.envelope import Envelope
-from lagrange_control.trajectory.reference import SHORTEST_MANOEUVRE, Reference, stopping_state
+from lagrange_control.trajectory.reference import SHORTEST_MANOEUVRE, Reference, stop_from
 from lagrange_control.trajectory.spline import Spline, between, hermite, smooth_velocities
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -32,10 +32,7 @@ class Planner:
 
     def __init__(self, envelope: Envelope, settings: TrajectorySettings) -> None:
         self.envelope = envelope
-        self.braking = settings.brake_acceleration.resolve(envelope.names)
-        self._acceleration = settings.blend_acceleration.resolve(
-            envelope.names, envelope.gentle_acceleration
-        )
+        self.acceleration = settings.blend_acceleration.resolve(envelope.names)
         self._reach = settings.blend_distance.resolve(envelope.names, 0.2 * envelope.radian)
         self._allow_partial = settings.allow_partial_joints_goal
 
@@ -63,9 +60,9 @@ class Planner:
         last = np.stack([q[-1], v[-1], np.zeros_like(here)])
         knots, coefficients, end = times, hermite(times, q, v, a), q[-1]
         if v[-1].any():
-            rest, duration = stopping_state(last, self.envelope, self.braking)
-            knots, end = np.append(times, times[-1] + duration), rest[0]
-            stop = hermite(np.array([0, duration]), *np.stack([last, rest], axis=1))
+            after, states = stop_from(last, self.envelope, self.acceleration)
+            knots, end = np.append(times, times[-1] + after[1:]), states[-1, 0]
+            stop = hermite(after, *states.transpose(1, 0, 2))
             coefficients = np.concatenate([coefficients, stop])
         cubic = trajectory.velocities is not None and a is None
         efforts = _effort_spline(times, spread(trajectory.efforts))
@@ -76,11 +73,12 @@ class Planner:
     def join(self, plan: Plan, running: Reference, now: float, origin: float) -> Reference:
         """The reference that leaves `running` for a plan whose time zero is `origin`."""
         begin = max(now, origin)
-        gap = running.sample(begin) - plan.path.sample(begin - origin)
+        state = running.sample(begin)
+        gap = state - plan.path.sample(begin - origin)
         lead = float(origin + plan.path.knots[0] - begin)
         duration = lead
         if lead < SHORTEST_MANOEUVRE or (lead < _BLEND_BELOW and self._too_far(gap) is None):
-            duration = max(lead, self._blend_time(gap))
+            duration = max(lead, self._blend_time(state[0], gap))
         offset = between(gap, np.zeros_like(gap), duration, cubic=plan.cubic and duration == lead)
         return Reference(
             plan.path,
@@ -105,27 +103,25 @@ class Planner:
                 f"{self.envelope.names[joint]} is, and blend_distance is {self._reach[joint]:g}. "
                 "Start from the current position, or give the first point a later time."
             )
-        # A blend lies over points that were checked, and may add a little to their speed.
         self.envelope.check(
             lambda times: path.sample_many(times) + offset.sample_many(times - skipped),
             skipped + offset.knots,
             start=reference.sample(reference.begin)[0],
-            position_only=not on_time,
         )
 
     def _too_far(self, gap: Array) -> int | None:
         excess = abs(gap[0]) - self._reach
         return int(excess.argmax()) if excess.max() > 1e-9 else None
 
-    def _blend_time(self, gap: Array) -> float:
+    def _blend_time(self, q: Array, gap: Array) -> float:
         """From a quintic's peaks: 5.8 Δq/T² and 3.9 Δv/T in acceleration, 1.9 Δq/T in speed."""
-        distance, speed = abs(gap[:2])
-        needs = (
-            np.sqrt(5.8 * distance / self._acceleration),
-            3.9 * speed / self._acceleration,
-            1.9 * distance / (self.envelope.velocity / 2),
+        envelope = self.envelope
+        return max(
+            math.sqrt(5.8 * envelope.time_for(q, gap[0], self.acceleration)),
+            3.9 * envelope.time_for(q, gap[1], self.acceleration),
+            float(np.max(1.9 * abs(gap[0]) / (envelope.velocity / 2))),
+            SHORTEST_MANOEUVRE,
         )
-        return max(float(np.max(needs)), SHORTEST_MANOEUVRE)
 
     def _check(self, plan: Plan, times: Array, here: Array) -> None:
         path, efforts = plan.path, plan.efforts

@@ -7,7 +7,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.trajectory.envelope import Envelope
-from lagrange_control.trajectory.spline import Spline, between
+from lagrange_control.trajectory.spline import Spline, between, hermite
 
 SHORTEST_MANOEUVRE = 0.05  # s
 _GENTLE_STOP = 0.2  # s, at least: a quicker stop from a low speed is a knock
@@ -57,29 +57,36 @@ class Reference:
         return (parts[first], *(part for part in parts[first + 1 :] if part.begin < until))
 
 
-def stopping_state(state: Array, envelope: Envelope, acceleration: Array) -> tuple[Array, float]:
-    """Where a smooth stop from `state` ends, and how long it takes. It respects the limits."""
+def stop_from(state: Array, envelope: Envelope, acceleration: Array) -> tuple[Array, Array]:
+    """Times, and states at those, for a smooth stop from `state` within the position limits.
+
+    The joints stop together, but for those that would reach a limit, which stop sooner.
+    """
     q, v, a = state
     speed = abs(v)
-    # The deceleration peaks at 1.5 v/T, and may take half of the torque that gravity leaves.
-    dynamics = envelope.model.unchecked
-    spare = np.maximum(envelope.effort - abs(dynamics.gravity(q)), 0.1 * envelope.effort)
-    for_torque = np.max(abs(dynamics.mass_matrix(q).dot(v)) / (spare / 2))
-    duration = max(1.5 * for_torque, 1.5 * np.max(speed / acceleration), _GENTLE_STOP)
-    room = np.where(v > 0, envelope.upper - q, q - envelope.lower)
-    heading_for_limit = speed * duration / 2 > np.maximum(room, 1e-6)
-    if heading_for_limit.any():
-        soonest = np.min(2 * room[heading_for_limit] / speed[heading_for_limit])
-        duration = max(soonest, SHORTEST_MANOEUVRE)
-    end = np.zeros_like(state)
-    end[0] = q + v * duration / 2 + a * duration**2 / 12  # where velocity, as a cubic, leads
-    end[0] = np.clip(end[0], np.minimum(envelope.lower, q), np.maximum(envelope.upper, q))
-    return end, float(duration)
+    # The deceleration peaks at 1.5 v/T.
+    duration = max(1.5 * envelope.time_for(q, v, acceleration), _GENTLE_STOP)
+    room = np.maximum(np.where(v > 0, envelope.upper - q, q - envelope.lower), 0.0)
+    urgent = speed * duration / 2 > room
+
+    def stop(time: float) -> Spline:
+        end = np.zeros_like(state)
+        end[0] = q + v * time / 2 + a * time**2 / 12  # where velocity, as a cubic, leads
+        end[0] = np.clip(end[0], np.minimum(envelope.lower, q), np.maximum(envelope.upper, q))
+        return between(state, end, time)
+
+    if not urgent.any():
+        return np.array([0.0, duration]), np.array([state, stop(duration).sample(duration)])
+    soonest = np.clip(np.min(2 * room[urgent] / speed[urgent]), SHORTEST_MANOEUVRE, 0.95 * duration)
+    times = np.array([0.0, soonest, duration])
+    quick, gentle = stop(soonest).sample_many(times), stop(duration).sample_many(times)
+    return times, np.where(urgent, quick, gentle)
 
 
 def braking(t: float, state: Array, envelope: Envelope, acceleration: Array) -> Reference:
-    """From `state` at time t to rest, with all joints stopping together."""
+    """From `state` at time t to rest."""
     start = state.copy()
     start[2] = np.clip(start[2], -acceleration, acceleration)
-    end, duration = stopping_state(start, envelope, acceleration)
-    return Reference(between(start, end, duration), origin=t, begin=t, end=t + duration)
+    times, states = stop_from(start, envelope, acceleration)
+    path = Spline(times, hermite(times, *states.transpose(1, 0, 2)), states[-1, 0])
+    return Reference(path, origin=t, begin=t, end=t + times[-1])

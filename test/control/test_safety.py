@@ -156,3 +156,52 @@ def test_a_law_that_fails_stops_the_arm(monkeypatch, failure):
     monkeypatch.setattr(bench.controller._loop.setup.law, "torque", failure)
     bench.run(0.5).assert_at_rest(POSE)
     assert "The law failed" in bench.controller.cause
+
+
+def test_a_saturated_joint_does_not_fling_the_wrists():
+    bench = Bench(rate=1000, max_speed=99).run(0.01)
+    for step in range(1, 5):
+        bench.plant.place(POSE + 0.05 * step * np.eye(6)[0])
+        bench.run(0.001)
+    bench.run(1.0).assert_at_rest(POSE)
+    assert abs(np.array(bench.commands)[:, 0]).max() == 150
+    assert abs(np.array(bench.velocities)[:, 3:]).max() < 0.5
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+def test_after_a_gap_the_arm_is_held_where_the_driver_says_it_is(says_so):
+    bench, there = Bench(), np.array([3.7, *POSE[1:]])
+    goal = bench.controller.follow(cruise(POSE, 0.01, 9.0))
+    bench.run(0.1)
+    if says_so:
+        bench.controller.coast()
+    bench.plant.time += 3.0
+    bench.plant.place(there)
+    bench.run(0.5).assert_at_rest(there)
+    np.testing.assert_allclose(bench.controller.cycle.q, there, atol=1e-3)
+    assert goal.outcome is lc.Outcome.LEFT_PATH
+
+
+def test_a_hold_does_not_wind_up_on_an_error_that_the_arm_never_answers():
+    bench = Bench().run(0.01)
+    bench.controller.stop()
+    bench.run(0.01)
+    commands = [bench.controller.step(t, POSE + 5e-4, 0 * POSE) for t in np.arange(0.02, 5, 0.004)]
+    np.testing.assert_allclose(commands[-1], commands[150], atol=1e-9)
+
+
+def test_a_hold_carries_an_unknown_load_whatever_the_laws_gains():
+    bench = Bench(plant={"hidden_payload_mass": 0.5}, integral_ratio=0, damping_ratio=0.5)
+    bench.controller.stop()
+    bench.run(3.0).assert_at_rest(POSE, 3e-3)
+
+
+def test_the_arms_own_description_is_read_once_and_keeps_our_locked_joints(tmp_path):
+    path = tmp_path / "own.urdf"
+    path.write_text(lc.to_urdf(lc.load_robot("ur5")))
+    robot = lc.load_robot("ur5", joints=["shoulder_lift_joint"], locked={"elbow_joint": 1.5})
+    payload = {"payload_mass": 1, "arm_payload_mass": 1}
+    controller = lc.Controller(lc.Model(robot), profile="ur", arm_robot=str(path), **payload)
+    path.unlink()
+    controller.configure(damping_ratio=0.9)
+    assert controller.step(0, [-0.5], [0]) == pytest.approx(0, abs=1e-9)

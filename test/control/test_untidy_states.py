@@ -102,3 +102,27 @@ def test_joints_are_matched_by_name_in_any_order_and_in_parts():
     assert assembler.add(("a", "b"), None) is None
     assert assembler.add(("a", "b", "a"), table) is None
     assert assembler.malformed == 2
+
+
+def stream(controller, position, velocity, start, count):
+    for cycle in range(start, start + count):
+        controller.receive(cycle * 10**7, cycle / 100, position, velocity, lambda _: None)
+
+
+def test_gains_that_the_measured_rate_cannot_bear_are_lowered_at_first_and_refused_later():
+    controller = LiveController(Bench().model, {"profile": "gazebo", "natural_frequency": 150})
+    stream(controller, POSE, 0 * POSE, 1, 20)
+    assert np.sqrt(controller.gains[0]).max() < 21
+    controller.configure(natural_frequency=25)
+    with pytest.raises(lc.SettingError, match="unstable at 100 Hz"):
+        controller.configure(natural_frequency=40)
+
+
+def test_no_guard_trips_on_the_motion_of_another_controller():
+    controller = LiveController(Bench().model, {"profile": "gazebo", "max_speed": 0.5})
+    controller.note_ignored("It is not active.")
+    stream(controller, POSE, np.ones(6), 1, 10)
+    assert controller.mode == "standby"
+    controller.note_ignored(None)
+    stream(controller, POSE, np.ones(6), 11, 10)
+    assert controller.mode == "stopped"

@@ -54,7 +54,7 @@ def test_the_reference_reaches_the_goal_without_a_jump(trajectory):
 
 
 def test_a_trajectory_starts_at_the_next_step_however_late_that_is():
-    controller = Bench().run(0.1).controller
+    controller = Bench(state_timeout=1.0).run(0.1).controller
     controller.follow(move(POSE, POSE + 0.02, 1.0))
     controller.step(50.0, POSE)
     controller.step(50.5, POSE)
@@ -121,7 +121,7 @@ def test_a_continuous_joint_starts_by_the_short_way_and_then_turns_as_told():
 
 
 def test_effort_is_fed_forward_linearly():
-    bench = Bench("pendulum", [0.0])
+    bench = Bench("pendulum", [0.0], state_timeout=9, transition_time=0)
     bench.controller.follow(lc.Trajectory([0, 1], [0, 0], efforts=[0, 2]))
     assert [bench.controller.step(t, [0], [0])[0] for t in (0, 0.25, 2)] == [0, 0.5, 0]
 
@@ -204,3 +204,50 @@ def test_a_lead_in_is_slow_and_the_whole_motion_ends_at_rest():
     assert lead == pytest.approx(1.875 / 0.3)
     np.testing.assert_allclose(whole.positions[:2], [POSE + 1, POSE])
     assert not whole.velocities[-1].any()
+
+
+def test_a_moving_start_gets_a_short_run_up_however_long_the_lead_in():
+    v = np.eye(6)[0]
+    moving = lc.Trajectory([0, 1], [POSE, POSE + v], [v, v])
+    whole, _ = with_lead_in(Bench().model, moving, POSE + 2 * np.eye(6)[5])
+    assert not whole.velocities[1].any()
+    np.testing.assert_allclose(whole.positions[1:3], [POSE - 0.3 * v, POSE], atol=0.1)
+
+
+def test_a_joint_at_its_limit_does_not_hurry_the_stop_of_the_others():
+    robot = lc.load_robot("ur5", upper={NAMES[5]: POSE[5]})
+    bench, speed = Bench(robot), np.array([1, 0, 0, 0, 0, 1e-3])
+    bench.controller.step(0, POSE, speed)
+    braking = bench.controller._loop.follower.reference
+    assert max(abs(braking.sample(t)[2]).max() for t in np.linspace(0, 1, 200)) < 10
+
+
+def test_a_blend_that_would_pass_the_velocity_limit_is_refused():
+    v = 2.6 * np.eye(6)[0]
+    with pytest.raises(lc.TrajectoryError, match="velocity limit"):
+        Bench().run(0.1).controller.follow(lc.Trajectory([0, 1.5], [POSE, POSE + 1.5 * v], [v, v]))
+
+
+def test_feed_forward_effort_starts_and_ends_without_a_step():
+    bench = Bench("pendulum", [0.0]).run(0.1)
+    bench.controller.follow(lc.Trajectory([0, 9], [0, 0], efforts=[2, 2]))
+    bench.run(1.0).controller.cancel()
+    assert bench.run(1.0).largest_torque_step() < 0.1
+
+
+def test_a_stream_of_bare_positions_is_followed_with_a_lag():
+    bench = Bench().run(0.1)
+    for step in range(200):
+        target = POSE + 0.25 * (1 - np.cos(np.pi * step / 100))
+        bench.controller.follow(lc.Trajectory([0.01], [target]))
+        bench.run(0.012)
+    bench.run(1.0).assert_at_rest(target)
+
+
+@pytest.mark.parametrize("ending", ["cancel", "stop", "standby"])
+def test_a_goal_from_before_the_first_step_gets_an_outcome(ending):
+    controller = Bench().controller
+    first, second = (controller.follow(lc.Trajectory([1], [POSE + 0.1])) for _ in range(2))
+    getattr(controller, ending)()
+    assert first.outcome is lc.Outcome.PREEMPTED
+    assert second.outcome in (lc.Outcome.CANCELLED, lc.Outcome.PREEMPTED)
