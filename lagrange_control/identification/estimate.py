@@ -27,6 +27,7 @@ class Estimate:
     covariance: Array
     information: Array
     unexplained: Array  # each joint's RMS residual, in N·m or N
+    lead: float  # s by which the effort comes before the position, or 0 if that is not plain
 
 
 def estimate(equations: Equations, prior: Prior) -> Estimate:
@@ -59,7 +60,17 @@ def estimate(equations: Equations, prior: Prior) -> Estimate:
         weights = sliding * robust / (noise * np.sqrt(rows))
     information = R.T @ R
     covariance = solve_positive(information + prior.derivatives(values)[1], np.eye(len(values)))
-    return Estimate(values, covariance, information, noise)
+    return Estimate(values, covariance, information, noise, _plain_lead(table))
+
+
+def _plain_lead(table: Array) -> float:
+    """The lead by the data alone, since the belief that it is small would hide a large one."""
+    gram = table.T @ table
+    gram[0, 0] = max(gram[0, 0] - _USUAL_LEAD**-2, 0.0)
+    scale = np.maximum(np.diag(gram)[:-1], 1e-24) ** -0.5
+    row = scale[0] * scale * np.linalg.pinv(scale * gram[:-1, :-1] * scale[:, None], 1e-10)[0]
+    lead = float(row @ gram[:-1, -1])
+    return lead if lead**2 > 4**2 * row[0] else 0.0
 
 
 def _compress(equations: Equations, weights: Array) -> Array:

@@ -66,6 +66,7 @@ def identify(
         raise InputError("A baseline is a run without the tool, so it needs `payload`.")
 
     groups = [_read(items, kind, robot, scale, topic) for kind, items in sources.items()]
+    _check_unseen(groups[1], groups[0] + groups[2])
     cutoff = options.cutoff or choose_cutoff(groups[0] + groups[2], also=groups[1])
     fitted, unseen, bare = (
         [(x.name, smooth(x, cutoff, given.ratios)) for x in group] for group in groups
@@ -102,7 +103,7 @@ def _arm(given: Parameters, motions: list[Motion], cutoff: float) -> Identificat
     doubts = (
         *trust.doubts_about_fit(given.robot.joint_names, equations, fit),
         *trust.doubts_about_motion(given, motions, base, covariance, fit.values),
-        *trust.doubts_about_scale(given, fit.values),
+        *trust.doubts_about_scale(given, motions, fit.values),
     )
     standard = _table(given.names, given.values, fit.values, fit.covariance)
     K = base.combination
@@ -121,6 +122,11 @@ def _tool(
         *trust.doubts_about_payload(payload),
         *trust.doubts_about_fit(given.robot.joint_names, equations, fit),
     )
+    if bare:  # the arm's parameters follow the tool's ten
+        doubts += (*trust.doubts_about_scale(given, bare, fit.values[10:]),)
+    else:
+        arm = estimate(equations, starting_point(given, equations)[1])
+        doubts += (*trust.doubts_about_links(equations, fit, arm),)
     robot = given.robot.with_payload(payload.inertial, link)
     return Identification(robot, (), (), table, (), payload, doubts, cutoff, ())
 
@@ -138,6 +144,13 @@ def _read(
         else recording_of(load_log(source, topic=topic), robot, scale, str(source))
         for number, source in enumerate(sources, 1)
     ]
+
+
+def _check_unseen(validation: list[Recording], fitted: list[Recording]) -> None:
+    for recording in validation:
+        if any(np.array_equal(recording.effort, other.effort) for other in fitted):
+            message = f"{recording.name} is also fitted, so it validates nothing. Use another run."
+            warnings.warn(message, LagrangeWarning, stacklevel=3)
 
 
 def _joined(logs: Iterable[tuple[str, list[Motion]]]) -> list[Motion]:

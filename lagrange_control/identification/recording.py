@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from lagrange_control.arrays import Array
 from lagrange_control.description.mechanism import dependence
@@ -17,6 +18,7 @@ from lagrange_control.settings.schema import LARGEST
 
 _GAP = 0.05  # s. Over a longer silence the motion is unknown, and is not interpolated.
 _JUMP = 0.05  # rad or m in one sample, beyond what the arm does elsewhere in the log
+_FROZEN = 0.15  # s for which no effort changes, while the arm moves
 _FEWEST_ROWS = 30
 _LOWEST_RATE = 9.0  # Hz
 
@@ -67,7 +69,7 @@ def recording_of(log: Log, robot: Robot, effort_scale: Array, name: str) -> Reco
     except LogError as error:
         raise LogError(f"{name}: {error}") from None
     _check_locked_joints(log, robot, name)
-    return recording
+    return _without_frozen_rows(recording)
 
 
 def _longest_step(steps: Array) -> float:
@@ -121,8 +123,10 @@ def _check_units(joint: Joint, position: Array, step: float, name: str) -> None:
     if max(-low, high) > (10 * allowed + 0.1 if sliding else max(allowed, 2 * np.pi) + 1):
         raise LogError(f"{limits}. That looks like {wrong}: positions must be in {right}.")
     stride = max(1, round(0.02 / step))
-    moves = np.abs(np.diff(position[::stride]))
-    speed = np.percentile(moves, 85) / (stride * step) if len(moves) else 0.0
+    moves = np.diff(position[::stride], prepend=position[0])
+    # The fastest that it keeps up for five strides, which no glitch, gap or wrap does.
+    speed = max(minimum_filter1d(x, 5, mode="constant").max() for x in (moves, -moves))
+    speed /= stride * step
     if speed > (max(3 * joint.velocity, 10) if np.isfinite(joint.velocity) else 20):
         raise LogError(
             f"{joint.name} moves at {speed:.3g} a second. That looks like {wrong}: positions must "
@@ -143,6 +147,27 @@ def _check_effort(recording: Recording, robot: Robot) -> None:
             f"The effort of {names} is constant, so the driver does not seem to measure it. "
             "Record the torque or the motor current, or leave such joints out of `joints`."
         )
+
+
+def _without_frozen_rows(recording: Recording) -> Recording:
+    """Leave out where the arm moved on, but a stalled driver repeated its last efforts."""
+    time, position, effort = recording.time, recording.position, recording.effort
+    fresh = np.append(True, np.diff(effort, axis=0).any(axis=1))
+    starts = np.flatnonzero(fresh)
+    stops = np.append(starts[1:], len(time) - 1)
+    held = np.diff(starts, append=len(time))
+    long = (held * recording.step > _FROZEN) & (held > 4.5 * np.median(held))
+    moved = np.abs(position[stops] - position[starts]).max(axis=1) > _JUMP
+    frozen = np.repeat(long & moved, held) & ~fresh
+    if not frozen.any():
+        return recording
+    warnings.warn(
+        f"{recording.name}: every effort stays the same while the arm moves, first at "
+        f"{time[frozen][0]:.4g} s. These {frozen.sum() * recording.step:.3g} s are left out.",
+        LagrangeWarning,
+        stacklevel=2,
+    )
+    return Recording(recording.name, time[~frozen], position[~frozen], effort[~frozen])
 
 
 def _check_locked_joints(log: Log, robot: Robot, name: str) -> None:

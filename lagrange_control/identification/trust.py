@@ -6,7 +6,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.identification.base import Base, typical_regressor
-from lagrange_control.identification.equations import Equations
+from lagrange_control.identification.equations import Equations, typical
 from lagrange_control.identification.estimate import Estimate
 from lagrange_control.identification.parameters import Parameters
 from lagrange_control.identification.result import Comparison, Payload
@@ -15,7 +15,8 @@ from lagrange_control.identification.solver import solve_positive
 
 _MOST_UNCERTAIN = 0.25  # of the torque, elsewhere in the workspace
 _MOST_UNEXPLAINED, _MOST_UNEXPLAINED_IN_A_JOINT = 0.25, 0.6
-_MOST_RESCALED = 2.5
+_MOST_RESCALED, _MOST_RESCALED_IN_A_JOINT = 2.5, 4.0
+_MOST_LEAD = 0.015  # s
 POOR_MOTION = "The motion was too poor to trust"
 
 
@@ -27,7 +28,10 @@ def doubts_about_motion(
     velocity = np.concatenate([motion.velocity for motion in motions])
     forth, back = (np.mean(sign * velocity > 0, axis=0) > 0.002 for sign in (1, -1))
     if (still := names[~forth & ~back]).size:
-        yield f"{POOR_MOTION}: {', '.join(still)} did not move. Friction there is the URDF's."
+        yield (
+            f"{POOR_MOTION}: {', '.join(still)} did not move. Friction there is the URDF's. To "
+            "leave a joint out, such as a gripper's, list the others in `joints`."
+        )
     if (one_way := names[forth != back]).size:
         yield (
             f"{POOR_MOTION}: {', '.join(one_way)} moved one way only, so Coulomb friction cannot "
@@ -54,6 +58,12 @@ def doubts_about_fit(names: tuple[str, ...], equations: Equations, fit: Estimate
     # A wrist that carries next to nothing records only its sensor's noise.
     wrong = (shares > _MOST_UNEXPLAINED_IN_A_JOINT) & (equations.size > 0.02 * equations.size.max())
     driving = [x for j, x in enumerate(names) if shares[j] > 0.1 and _friction_drives(equations, j)]
+    if abs(fit.lead) > _MOST_LEAD:
+        yield (
+            f"The effort {'leads' if fit.lead > 0 else 'lags'} the position by about "
+            f"{1000 * abs(fit.lead):.0f} ms, which distorts friction. Record it unfiltered, or "
+            "shift it in the log."
+        )
     if driving:
         yield (
             f"Friction seems to drive {', '.join(driving)} rather than brake it. Check the sign of "
@@ -79,8 +89,8 @@ def _friction_drives(equations: Equations, joint: int) -> bool:
     return bool(power < -0.05 * equations.size[joint] * np.sqrt(np.mean(velocity**2)))
 
 
-def doubts_about_scale(given: Parameters, values: Array) -> Iterator[str]:
-    """Whether the arm came out so much lighter or heavier that the effort is in another unit."""
+def doubts_about_scale(given: Parameters, motions: list[Motion], values: Array) -> Iterator[str]:
+    """Whether the arm, or one joint's load, is so far off that the effort is in another unit."""
     Y = typical_regressor(given, speed=0.0)[..., given.inertial]
     before, after = (np.linalg.norm(Y @ x[given.inertial]) for x in (given.values, values))
     if before > 1e-3 and not 1 / _MOST_RESCALED < after / before < _MOST_RESCALED:
@@ -88,6 +98,15 @@ def doubts_about_scale(given: Parameters, values: Array) -> Iterator[str]:
             f"The fitted arm needs {after / before:.2g} times the URDF's torque against gravity. "
             "If the effort is a motor current, give `effort_scale`. If the driver leaves gravity "
             "out of it, record the total torque."
+        )
+        return
+    needed = typical(np.concatenate([given.model.gravity(x.position) for x in motions]))
+    measured = typical(np.concatenate([motion.effort for motion in motions]))
+    weak = (needed > _MOST_RESCALED_IN_A_JOINT * measured) & (needed > 1e-3 * measured.max())
+    if weak.any():
+        yield (
+            f"The effort of {', '.join(np.array(given.robot.joint_names)[weak])} is far below the "
+            "URDF's torque against gravity. Check that it is measured, and its `effort_scale`."
         )
 
 
@@ -109,5 +128,18 @@ def doubts_about_payload(payload: Payload) -> Iterator[str]:
     if deviation > 0.1 * mass:
         yield (
             f"The tool's mass is uncertain: {mass:.3g} ± {deviation:.2g} kg. Either the motion was "
-            "too poor to trust, or the arm carries next to nothing that its URDF lacks."
+            "too poor to trust, or the arm carries no more than in the baseline run or, without "
+            "one, in its URDF."
+        )
+
+
+def doubts_about_links(equations: Equations, tool: Estimate, arm: Estimate) -> Iterator[str]:
+    """Whether fitting every link explains so much more than a tool that the URDF must be wrong."""
+    whole = np.linalg.norm(equations.size)
+    alone, free = (np.linalg.norm(fit.unexplained) / whole for fit in (tool, arm))
+    if alone > 1.5 * free + 0.002:
+        yield (
+            f"A tool alone leaves {alone:.1%} of the torque unexplained, and a fit of every link "
+            f"{free:.1%}. The URDF's errors were blamed on the tool, so it is further off than its "
+            "uncertainty says. Give a run without the tool as `baseline`."
         )

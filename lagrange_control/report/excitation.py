@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.identification.excite import Excitation
@@ -40,11 +41,19 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
         axes.set_ylabel(literal(model.joint_names[joint], 18) if column == 0 else "", fontsize=8)
         axes.margins(x=0)
     axes = figure.add_subplot(grid[size, :])
-    axes.plot(time, heights(model, q).min(axis=1), linewidth=1.1)
+    axes.plot(time, lowest_height(model, q), linewidth=1.1)
     if room.floor is not None:
         axes.axhline(room.floor, color="C3", linestyle="--", linewidth=0.8)
-    axes.set_title("Height of the lowest link origin or centre of mass, m", fontsize=10)
+    axes.set_title("Lowest link origin or centre of mass that rises and falls, m", fontsize=10)
     axes.set_xlabel("time in s")
     axes.margins(x=0)
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=90)
+
+
+def lowest_height(model: Model, q: Array) -> Array:
+    """Of the points that change height, if any do. A low shoulder would hide the rest."""
+    points = heights(model, q)
+    moving = np.ptp(points, axis=0) > 1e-4
+    lowest: Array = (points[:, moving] if moving.any() else points).min(axis=1)
+    return lowest

@@ -154,6 +154,12 @@ def from_a_coarse_encoder():
     return replace(LOG, position=np.round(LOG.position / 0.0015) * 0.0015)
 
 
+def from_a_driver_that_stalls():
+    position, effort = LOG.position.copy(), LOG.effort.copy()
+    position[500:560], effort[500:560], effort[1900:] = position[500], effort[500], 0.0
+    return replace(LOG, position=position, effort=effort)
+
+
 def at_thirty_hertz():
     return measured(TRUTH, np.arange(0, 20, 1 / 30))
 
@@ -169,6 +175,7 @@ def at_thirty_hertz():
         from_two_drivers,
         with_a_clock_and_false_velocities,
         from_a_coarse_encoder,
+        from_a_driver_that_stalls,
         at_thirty_hertz,
     ],
 )

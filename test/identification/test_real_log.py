@@ -23,24 +23,49 @@ def log(test_data):
     return lc.load_log(test_data / "logs" / "staubli_tx40.csv")
 
 
-def filtered(log):
+def filtered(log, rest=0.01, rows=slice(100, -100, 3)):
+    """Zero phase at 20 Hz, central differences, and no velocity below `rest` rad/s."""
     b, a = signal.butter(4, 20, fs=1000)
     q, effort = (signal.filtfilt(b, a, x, axis=0) for x in (log.position, log.effort))
     v = np.gradient(q, 1e-3, axis=0)
     acceleration = np.gradient(v, 1e-3, axis=0)
-    v[np.abs(v) < 0.01] = 0
-    return [x[100:-100:3] for x in (q, v, acceleration, effort)]
+    v[np.abs(v) < rest] = 0
+    return [x[rows] for x in (q, v, acceleration, effort)]
 
 
 def error(predicted, effort):
     return np.linalg.norm(predicted - effort) / np.linalg.norm(effort)
 
 
-@pytest.mark.parametrize(("couplings", "most"), [([], 0.12), (WRIST, 0.08)])
-def test_the_saved_urdf_explains_the_torque(robot, log, couplings, most, tmp_path):
-    result = identify(robot, log, couplings=couplings)
-    result.save(tmp_path / "tx40.urdf")
-    saved = lc.load_robot(tmp_path / "tx40.urdf")
+@pytest.fixture(scope="module", params=[([], 0.12), (WRIST, 0.08)], ids=["plain", "coupled"])
+def fit(request, robot, log, tmp_path_factory):
+    couplings, most = request.param
+    result, path = identify(robot, log, couplings=couplings), tmp_path_factory.mktemp("tx") / "tx"
+    result.save(path.with_suffix(".urdf"))
+    return result, lc.load_robot(path.with_suffix(".urdf")), most
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(100, -100)], ids=["whole", "trimmed"])
+@pytest.mark.parametrize(
+    "rest",
+    [
+        0.02,
+        pytest.param(
+            0.0,
+            marks=pytest.mark.xfail(
+                strict=True, reason="Model.friction gives full Coulomb friction for noise at rest"
+            ),
+        ),
+    ],
+)
+def test_the_saved_urdf_explains_the_torque(fit, log, rest, rows):
+    _, saved, most = fit
+    *states, effort = filtered(log, rest, rows)
+    assert error(torque(saved, *states), effort) <= most
+
+
+def test_the_reported_error_and_the_friction_are_those_of_the_saved_urdf(fit, log):
+    result, saved, most = fit
     *states, effort = filtered(log)
     assert result.trusted
     assert result.fitted[0].error_after <= most
