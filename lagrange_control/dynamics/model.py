@@ -164,7 +164,8 @@ class Model:
                 result = backend.batch(name, states)
             if name == "forward_dynamics" and not all_finite(result):
                 raise SingularError(
-                    "The acceleration is not finite: M is singular at this position."
+                    "The acceleration is not finite: M is singular at this position, or v or tau "
+                    "is too large."
                 )
             return result
 

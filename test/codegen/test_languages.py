@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.generated_code import GCC, RUNNERS, generate, run, run_example
+from support.generated_code import GCC, OCTAVE, RUNNERS, generate, run, run_example
 from support.random_robots import random_robot
 
 import lagrange_control as lc
@@ -123,11 +123,22 @@ def test_matlab_calls_only_what_a_simulink_block_allows(tmp_path):
         arrays = {*FUNCTIONS[function].arguments, FUNCTIONS[function].result}
         assert set(re.findall(r"(\w+)\(", code)) - arrays <= {
             "assert",
+            "double",
             "numel",
             "zeros",
             "sin",
             "cos",
         }
+
+
+def test_matlab_does_not_round_when_it_is_given_integers(tmp_path):
+    robot = lc.load_robot("scara")
+    state = np.ones(len(robot.joint_names))
+    generate(robot, "matlab", tmp_path, name="arm")
+    call = f"x = ones({state.size}, 1); tau = arm_inverse_dynamics(single(x), int32(x), int8(x));"
+    printed = run(tmp_path, *OCTAVE, "--eval", f"{call} fprintf('%.17g ', tau)")
+    expected = lc.Model(robot).inverse_dynamics(state, state, state)
+    np.testing.assert_allclose(np.array(printed.split(), dtype=float), expected, atol=1e-12)
 
 
 def test_python_takes_batches_and_refuses_wrong_shapes(tmp_path):

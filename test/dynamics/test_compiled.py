@@ -180,6 +180,11 @@ def test_a_singular_robot_has_torques_but_no_acceleration(model):
         massless.forward_dynamics(q, q, q)
 
 
+def test_an_acceleration_that_overflows_is_not_blamed_on_the_mass_matrix_alone(model):
+    with pytest.raises(lc.SingularError, match="v or tau is too large"):
+        model.forward_dynamics(np.ones(6), np.full(6, 1e200), np.zeros(6))
+
+
 def test_threads_change_no_number(model):
     given = states(model, 100_001)
     alone = lc.Model(model.robot, backend="compiled", threads=1).inverse_dynamics(*given)

@@ -4,10 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
 import lagrange_control as lc
+from lagrange_control.dynamics.compiled import compiler as compiling
 from lagrange_control.dynamics.compiled.cache import cache_folder, cached, digest
 
 START = """
@@ -34,13 +36,12 @@ def test_concurrent_starts_build_once_and_damaged_entries_are_built_again(tmp_pa
             assert float(start.communicate(timeout=120)[0]) == pytest.approx(expected, rel=1e-14)
         return log.read_text().count("-shared")
 
-    assert builds_in(3) == 3  # the extension, and the routines for one state and for many
+    assert builds_in(3) == 2  # the extension, and the routines
     assert builds_in(1) == 0
-    cut, flipped, emptied = (tmp_path / "a b").glob("*.so")
+    cut, flipped = (tmp_path / "a b").glob("*.so")
     cut.write_bytes(cut.read_bytes()[:5000])
     flipped.write_bytes(flipped.read_bytes()[:-1] + b"\xff")
-    emptied.write_bytes(b"")
-    assert builds_in(2) == 3
+    assert builds_in(2) == 2
     assert builds_in(1) == 0
 
 
@@ -91,3 +92,29 @@ def test_without_a_sound_compiler_the_message_names_the_other_backend(
     monkeypatch.setenv("CC", command)
     with pytest.raises(lc.UnavailableError, match="backend 'pinocchio'"):
         lc.Model(lc.load_robot("pendulum"), backend="compiled")
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="there is no GCC")
+@pytest.mark.parametrize("flag", ["-funsafe-math-optimizations", "-fsingle-precision-constant"])
+def test_flags_that_spoil_the_numbers_are_refused_though_no_macro_tells(flag, monkeypatch):
+    monkeypatch.setenv("CC", f"gcc {flag} -fvisibility=hidden")
+    with pytest.raises(lc.UnavailableError, match=r"wrong numbers.*backend 'pinocchio'"):
+        lc.Model(lc.load_robot("pendulum"), backend="compiled")
+    assert sys.float_info.min / 2 > 0  # loading it has not changed this process's arithmetic
+
+
+def test_a_build_shows_its_progress_and_starts_nothing_after_ctrl_c(tmp_path, monkeypatch):
+    bars, started = [], []
+
+    def interrupted(jobs, label, total):
+        bars.append((label, total))
+        yield next(jobs)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(compiling, "progress", interrupted)
+    monkeypatch.setattr(compiling, "cores", lambda: 1)
+    monkeypatch.setattr(compiling, "_run", lambda *job: (started.append(job), time.sleep(0.1)))
+    with pytest.raises(KeyboardInterrupt):
+        compiling.Compiler(("cc",), "").build([""] * 100, tmp_path / "library.so")
+    assert bars == [("Compiling", 100)]
+    assert 0 < len(started) < 50

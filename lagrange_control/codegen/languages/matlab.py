@@ -1,7 +1,7 @@
 """MATLAB and Octave: a file for each function.
 
-Only scalars, arrays of fixed size, sin, cos and assert are used, as a Simulink MATLAB Function
-block asks.
+Only scalars, arrays of fixed size, sin, cos, double and assert are used, as a Simulink MATLAB
+Function block asks.
 """
 
 from lagrange_control.codegen.functions import Routine
@@ -13,6 +13,7 @@ _SYNTAX = Syntax(
     declaration="",
     angle="s{k} = sin({angle}); c{k} = cos({angle});",
     entries=("{name}", "{name}({i})", "{name}({i}, {j})"),
+    load="double({})",  # with an integer among its operands, MATLAB rounds every result
     first=1,
 )
 

@@ -19,9 +19,8 @@ class Syntax:
     comment: str
     declaration: str  # what stands before a new variable
     angle: str  # defines s{k} and c{k}, from {angle}
-    entries: tuple[
-        str, str, str
-    ]  # of a scalar, a vector and a matrix: from {name}, {i}, {j}, {flat}
+    entries: tuple[str, str, str]  # of a scalar, vector and matrix: from {name}, {i}, {j}, {flat}
+    load: str = "{}"  # reads an argument's entry
     first: int = 0  # the first index
     end: str = ";"
 
@@ -34,7 +33,7 @@ class Syntax:
         """Read the arguments, and take the sines and cosines."""
         for variable, argument, index in routine.loads:
             entry = self.entries[1].format(name=argument, i=index + self.first)
-            yield f"{self.declaration}{variable} = {entry}{self.end}"
+            yield f"{self.declaration}{variable} = {self.load.format(entry)}{self.end}"
         for k, angle, *_ in routine.listing.angles:
             yield self.angle.format(k=k, angle=angle)
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
@@ -15,7 +14,7 @@ from lagrange_control.codegen.functions import FUNCTIONS, require_unrollable
 from lagrange_control.codegen.skeleton import skeleton
 from lagrange_control.description.geometry import Vector
 from lagrange_control.description.mechanism import Mechanism
-from lagrange_control.dynamics.compiled.compiler import system_compiler
+from lagrange_control.dynamics.compiled.compiler import cores, system_compiler
 from lagrange_control.dynamics.compiled.libraries import compiled_names, libraries
 from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
 from lagrange_control.dynamics.states import require_finite
@@ -33,7 +32,7 @@ class CompiledBackend(PinocchioBackend):
         self._threads = threads
         self._skeleton = skeleton(mechanism, gravity)
         self._table = parameter_table(self._skeleton, mechanism).tobytes()
-        self._extension, *self._routines = libraries(system_compiler(), self._skeleton)
+        self._extension, self._routines = libraries(system_compiler(), self._skeleton)
         self._kernels = {name: self._kernel(name) for name in compiled_names(self._skeleton)}
         vars(self).update(self._kernels)
 
@@ -59,8 +58,9 @@ class CompiledBackend(PinocchioBackend):
 
     def _kernel(self, name: str, *fallback: Callable[..., Any]) -> Any:
         shape = FUNCTIONS[name].shape(self._skeleton)
+        routines = (self._routines[f"{name}_{width}"] for width in ("one", "many"))
         return self._extension.Kernel(
-            *(ctypes.cast(getattr(each, name), ctypes.c_void_p).value for each in self._routines),
+            *(ctypes.cast(routine, ctypes.c_void_p).value for routine in routines),
             self._table,
             self._skeleton.size,
             len(FUNCTIONS[name].arguments),
@@ -76,13 +76,8 @@ class CompiledBackend(PinocchioBackend):
         def part(first: int) -> bool:
             return work(*(array[first : first + rows] for array in arrays))
 
-        starts, threads = range(0, len(arrays[0]), rows), self._threads or _cores()
+        starts, threads = range(0, len(arrays[0]), rows), self._threads or cores()
         if threads == 1:
             return list(map(part, starts))
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(part, starts))
-
-
-def _cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -5,11 +5,13 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from lagrange_control.errors import UnavailableError
+from lagrange_control.progress import progress
 
 WAY_OUT = "Or use the backend 'pinocchio', which needs no compiler."
 # Never -ffast-math: it would drop the checks for NaN and the rounding in lanes.h. The last flag
@@ -25,10 +27,31 @@ class Compiler:
     command: tuple[str, ...]
     macros: str
 
-    def build(self, source: str, library: Path, flags: Sequence[str]) -> None:
-        """Compile C text into a shared library. It may include the headers beside this file."""
-        options = [*_LINKING, f"-I{Path(__file__).parent}", *flags, "-o", str(library)]
-        _run([*self.command, *options, "-x", "c", "-", "-lm"], source)
+    def build(self, sources: Sequence[str], library: Path, flags: Sequence[str] = ()) -> None:
+        """Compile C texts side by side into a shared library, leaving object files in its folder.
+
+        They may include the headers beside this file.
+        """
+        command = [*self.command, f"-I{Path(__file__).parent}", "-fvisibility=default", *flags]
+        objects = [str(library.with_suffix(f".{k}.o")) for k in range(len(sources))]
+        pool = ThreadPoolExecutor(cores())
+        try:
+            jobs = [
+                pool.submit(_run, [*command, "-c", "-o", target, "-x", "c", "-"], source)
+                for source, target in zip(sources, objects, strict=True)
+            ]
+            for job in progress(as_completed(jobs), "Compiling", len(jobs)):
+                job.result()
+        finally:
+            pool.shutdown(cancel_futures=True)  # after Ctrl-C or a failure, start no more
+        # Linked with unsafe math, a library makes the whole process flush tiny numbers to zero.
+        linking = [*self.command, *_LINKING, "-fno-unsafe-math-optimizations"]
+        _run([*linking, "-o", str(library), *objects, "-lm"], "")
+
+
+def cores() -> int:
+    """The number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def system_compiler() -> Compiler:

@@ -1,11 +1,10 @@
-"""The three libraries behind a compiled model: the extension, and the robot's routines twice."""
+"""The two libraries behind a compiled model: the extension, and the robot's routines."""
 
 import ctypes
 import importlib.util
+import math
 import sysconfig
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -17,11 +16,19 @@ from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.dynamics.compiled.cache import cached, digest
 from lagrange_control.dynamics.compiled.compiler import WAY_OUT, Compiler
 from lagrange_control.errors import UnavailableError
+from lagrange_control.progress import progress
 
 _HERE = Path(__file__).parent
 # C and Y take about 100 operations for each pair of a body and a joint that carries it. Past this
 # many pairs (a chain of 15), they would be most of a long wait for the compiler.
 _MOST_PAIRS = 120
+_SINE = """#include "lanes.h"
+double sine(double angle) {
+    lanes s, c;
+    quick_sine_cosine((lanes){angle}, &s, &c);
+    return s[0];
+}
+"""
 
 
 def compiled_names(skeleton: Skeleton) -> list[str]:
@@ -31,31 +38,34 @@ def compiled_names(skeleton: Skeleton) -> list[str]:
 
 
 @cache
-def libraries(
-    compiler: Compiler, skeleton: Skeleton
-) -> tuple[ModuleType, ctypes.CDLL, ctypes.CDLL]:
-    """The extension, the routines for one state, and those for many.
+def libraries(compiler: Compiler, skeleton: Skeleton) -> tuple[ModuleType, ctypes.CDLL]:
+    """The extension, and the routines: NAME_one for one state, and NAME_many for a vector of them.
 
     The routines read the inertias from a table, so one build serves every payload.
     """
     extension = _extension(compiler)
-    source, tracing = cache(partial(_source, skeleton)), threading.Lock()
 
-    def build(flags: tuple[str, ...], library: Path) -> None:
-        with tracing:  # once for both libraries, and only if one must be built
-            text = source()
-        compiler.build(text, library, flags)
+    def build(library: Path) -> None:
+        sources = [_SINE]
+        for name in progress(compiled_names(skeleton), "Generating code"):
+            source = _source(FUNCTIONS[name].trace(skeleton, None), skeleton.size)
+            sources += [source, f"#define MANY\n{source}"]
+        compiler.build(sources, library)
 
-    def routines(*flags: str) -> ctypes.CDLL:
-        return cached(
-            repr((_own_code(), compiler, skeleton, flags)),
-            partial(build, flags),
-            lambda library: ctypes.CDLL(str(library)),
+    recipe = repr((_own_code(), compiler, skeleton))
+    routines = cached(recipe, build, lambda library: ctypes.CDLL(str(library)))
+    _require_sound_arithmetic(routines)
+    return extension, routines
+
+
+def _require_sound_arithmetic(routines: ctypes.CDLL) -> None:
+    """Some flags change rounding and define no macro that tells. The sine is the first to break."""
+    sine = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(("sine", routines))
+    if not all(abs(sine(angle) - math.sin(angle)) < 1e-14 for angle in (0.7, 1.0, -40.0)):
+        raise UnavailableError(
+            "The compiled code gives wrong numbers. Take the flags that change floating-point "
+            f"arithmetic out of CC. {WAY_OUT}"
         )
-
-    with ThreadPoolExecutor() as pool:
-        many = pool.submit(routines, "-DMANY")
-        return extension, routines(), many.result()
 
 
 @cache
@@ -67,7 +77,7 @@ def _extension(compiler: Compiler) -> ModuleType:
             raise UnavailableError(
                 f"The backend 'compiled' needs Python's headers. Install python3-dev. {WAY_OUT}"
             )
-        compiler.build('#include "extension.c"', library, [f"-I{folder}" for folder in folders])
+        compiler.build(['#include "extension.c"'], library, [f"-I{folder}" for folder in folders])
 
     def load(library: Path) -> ModuleType:
         specification = importlib.util.spec_from_file_location("lagrange_kernels", library)
@@ -85,16 +95,9 @@ def _own_code() -> str:
     return digest(b"".join(path.read_bytes() for path in sorted(files)))
 
 
-def _source(skeleton: Skeleton) -> str:
-    routines = (FUNCTIONS[name].trace(skeleton, None) for name in compiled_names(skeleton))
-    return "\n".join(['#include "routine.h"', *(_definition(r, skeleton.size) for r in routines)])
-
-
-def _definition(routine: Routine, joints: int) -> str:
+def _source(routine: Routine, joints: int) -> str:
     function, listing = routine.function, routine.listing
-    lines = [
-        f"void {function.name}(const real *restrict p, const real *restrict x, real *restrict y) {{"
-    ]
+    lines = ['#include "routine.h"', f"ROUTINE({function.name}) {{"]
     for variable, argument, index in routine.loads:
         lines.append(f"#define {variable} x[{function.arguments.index(argument) * joints + index}]")
     if listing.angles:
@@ -105,9 +108,8 @@ def _definition(routine: Routine, joints: int) -> str:
         for i, (k, *_) in enumerate(listing.angles):
             lines.append(f"const real s{k} = ENTRY(s, {i}), c{k} = ENTRY(c, {i});")
     if listing.has_zeros:
-        lines.append(f"memset(y, 0, {int(np.prod(routine.shape))} * sizeof *y);")
+        lines.append(f"memset(y, 0, {math.prod(routine.shape)} * sizeof *y);")
     for target, expression, *_ in listing.statements:
         left = f"y[{target}]" if isinstance(target, int) else f"const real {target}"
         lines.append(f"{left} = AS_REAL({expression});")
-    lines += [f"#undef {variable}" for variable, *_ in routine.loads]
     return "\n".join([*lines, "}\n"])
