@@ -48,7 +48,6 @@ class ArmPort:
         )
         self.states = Inbox(node, JointState, settings.state_topic, qos.best_effort(_QUEUE))
         self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
-        self.measured: Array | None = None  # rows of position, velocity and effort
         self.command: Array | None = None
         self._clock, self._reader = node.get_clock(), StateReader()
         self._stamp = self._received = 0
@@ -75,10 +74,7 @@ class ArmPort:
             return False
         self._stamp = stamp or (self._clock.now().nanoseconds if self._simulated else 0)
         send = _discard if silent else self._reply
-        if not self.controller.receive(self._stamp, now, state[0], state[1], send):
-            return False
-        self.measured = state
-        return True
+        return self.controller.receive(self._stamp, now, state[0], state[1], send)
 
     def _reply(self, command: Array) -> None:
         self._send(command)

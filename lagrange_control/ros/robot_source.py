@@ -25,6 +25,8 @@ def load_model(node: Any, parameters: Parameters, joints: Sequence[str] = ()) ->
         robot = load_robot(settings.robot, **options)
     else:
         robot = robot_from_text(settings.robot_description or _published(node), **options)
+    if settings.backend == "compiled":
+        node.get_logger().info("Loading the compiled model. The first time, this takes a while.")
     return Model(robot, backend=settings.backend)
 
 
