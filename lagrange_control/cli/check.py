@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
             options.print_json({"ok": False, "findings": _refusal(error, arguments.robot)})
         raise
     if arguments.output:
-        refuse_overwriting(arguments.output, [robot.path, arguments.config])
+        refuse_overwriting(arguments.output, [*robot.files, arguments.config])
         with replacing(arguments.output) as path:
             path.write_text(to_urdf(robot), encoding="utf-8")
     live = None

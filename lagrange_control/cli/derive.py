@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("MATLAB needs a file for each function: give a folder with --output.")
     robot = robot_from(arguments)
     if output:
-        refuse_overwriting(output, [robot.path, arguments.config])
+        refuse_overwriting(output, [*robot.files, arguments.config])
     equations = derive(
         robot,
         symbolic_parameters=arguments.symbolic or format == "matlab",

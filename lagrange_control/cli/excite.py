@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--output names the trajectory's CSV file, which {output} cannot be.")
     preview = output.with_suffix(".png")
     for path in (output, preview):
-        refuse_overwriting(path, [robot.path, arguments.config])
+        refuse_overwriting(path, [*robot.files, arguments.config])
     given = {name: x for name in ExciteOptions.schema() if (x := getattr(arguments, name))}
     given |= {name: per_joint(getattr(arguments, name), f"--{name}") for name in _PER_JOINT}
     if arguments.floor in ("none", "None"):

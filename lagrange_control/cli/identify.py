@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--output names the new URDF file, which {output} cannot be.")
     report = output.with_suffix(".html")
     logs = [*arguments.logs, *arguments.validate, *arguments.baseline]
-    inputs = [robot.path, arguments.config, *(file for log in logs for file in files_of(log))]
+    inputs = [*robot.files, arguments.config, *(file for log in logs for file in files_of(log))]
     for path in (output, report):
         refuse_overwriting(path, inputs)
     couplings: list[Any] = [

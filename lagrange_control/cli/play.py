@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         writer = None
         if arguments.output:
             refuse_overwriting(
-                arguments.output, [robot.path, arguments.trajectory, arguments.config]
+                arguments.output, [*robot.files, arguments.trajectory, arguments.config]
             )
             writer = stack.enter_context(LogWriter(arguments.output, names, _CHANNELS))
 

@@ -48,7 +48,7 @@ class Bench:
         if RobotSettings.pick(self.plant_settings) != RobotSettings.pick(self.controller_settings):
             self._plant_model = _model(arguments.robot, self.plant_settings)
         self._arguments = arguments
-        inputs = self.model.robot.path, arguments.config, getattr(arguments, "trajectory", None)
+        inputs = *self.model.robot.files, arguments.config, getattr(arguments, "trajectory", None)
         if arguments.output.exists() and not arguments.output.is_dir():
             raise InputError(f"{arguments.output} is a file, and --output takes a folder.")
         for name in _FILES:

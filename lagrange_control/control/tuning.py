@@ -1,5 +1,7 @@
 """Tuning: the model and the gains that a law works with."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lagrange_control.arrays import Array
@@ -10,7 +12,7 @@ from lagrange_control.trajectory.envelope import Envelope
 
 # Kd × period at which a loop is about to diverge: without delay, and one cycle late.
 _UNSTABLE_IN_SIMULATION, _UNSTABLE_WITH_A_DRIVER = 1.9, 0.65
-_SLIDING_SPEED = 1e-4  # Coulomb friction is fed forward in full well above this
+_SLIDING_SPEED = 1e-4  # at least, so that rounding in a reference at rest flips no friction
 
 
 class Tuning:
@@ -52,7 +54,7 @@ class Tuning:
 
         drives, ours = self.model.mechanism.drives, 1 - settings.arm_adds_friction
         self._damping = ours * drives.matrix(drives.damping)
-        self._sliding = drives.ratios / _SLIDING_SPEED
+        self._drives = replace(drives, sliding_speed=max(drives.sliding_speed, _SLIDING_SPEED))
         self._coulomb = ours * drives.ratios.T * drives.friction
         self._offset = drives.torque_offset
         self._is_dry = bool(self._coulomb.any() or self._offset.any())
@@ -67,7 +69,8 @@ class Tuning:
         """The friction at velocity v that the arm does not make up for itself."""
         torque: Array = self._damping.dot(v)
         if self._is_dry:
-            torque += self._coulomb.dot(np.tanh(self._sliding.dot(v))) + self._offset
+            direction = self._drives.direction(self._drives.ratios.dot(v))
+            torque += self._coulomb.dot(direction) + self._offset
         return torque
 
     def _require_stable(self, unstable: np.ndarray, cure: str) -> None:

@@ -35,6 +35,8 @@ def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot
         path=path,
         urdf=draft.urdf,
         symbols=tuple(draft.symbols),
+        sliding_speed=draft.sliding_speed,
+        included=draft.included,
     )
 
 

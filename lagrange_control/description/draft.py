@@ -1,6 +1,7 @@
 """What a reader hands over: a robot as its file has it, before settings and checks."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from lagrange_control.description.finding import Finding
 from lagrange_control.description.geometry import Vector
@@ -21,3 +22,5 @@ class Draft:
     symbols: list[Symbol] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     urdf: bytes | None = None
+    sliding_speed: float = 0.0
+    included: tuple[Path, ...] = ()

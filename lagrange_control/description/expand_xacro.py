@@ -17,8 +17,10 @@ _WORKER = (
 )
 
 
-def expand_xacro(path: Path, arguments: Sequence[str]) -> tuple[bytes, list[Finding]]:
-    """The URDF, with xacro's warnings and one for each name:=value argument never used."""
+def expand_xacro(
+    path: Path, arguments: Sequence[str]
+) -> tuple[bytes, list[Finding], tuple[Path, ...]]:
+    """The URDF, the warnings (of unused arguments too), and the files that were read."""
     given = dict(map(_name_and_value, arguments))
     try:
         done = subprocess.run(
@@ -43,11 +45,12 @@ def expand_xacro(path: Path, arguments: Sequence[str]) -> tuple[bytes, list[Find
     cure = "Correct it, unless the links and masses come out as they should."
     findings = [Finding("warning", "xacro", "xacro", warning, cure) for warning in warnings]
     cure = "It has no effect: correct it or leave it out."
-    return answer["urdf"].encode(errors="replace"), findings + [
+    findings += [
         Finding("warning", "xacro-argument", "xacro", unknown("argument", name, asked), cure)
         for name in given
         if name not in asked
     ]
+    return answer["urdf"].encode(errors="replace"), findings, tuple(map(Path, answer["opened"]))
 
 
 def _sentence(text: str) -> str:

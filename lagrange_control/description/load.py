@@ -125,7 +125,7 @@ def _read(path: Path, arguments: Sequence[str]) -> Draft:
 
 
 def _read_xacro(path: Path, arguments: Sequence[str]) -> Draft:
-    content, findings = expand_xacro(path, arguments)
+    content, findings, included = expand_xacro(path, arguments)
     _check_length(content)
     if parse_xml(content).find("link") is None:
         cure = "If it only defines macros, give the file that calls them."
@@ -134,7 +134,9 @@ def _read_xacro(path: Path, arguments: Sequence[str]) -> Draft:
         draft = draft_urdf(content)
     except FlawError as error:
         raise refusal(map(_after_xacro, error.findings)) from None
-    return replace(draft, findings=[*findings, *map(_after_xacro, draft.findings)])
+    return replace(
+        draft, findings=[*findings, *map(_after_xacro, draft.findings)], included=included
+    )
 
 
 def _after_xacro(finding: Finding) -> Finding:

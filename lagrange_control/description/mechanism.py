@@ -49,6 +49,13 @@ class Drives:
     damping: Array
     friction: Array
     torque_offset: Array  # for each coordinate
+    sliding_speed: float
+
+    def direction(self, speeds: Array) -> Array:
+        """The share of its Coulomb friction that each drive has at these speeds, with its sign."""
+        if not self.sliding_speed:
+            return np.sign(speeds)
+        return np.maximum(np.minimum(speeds / self.sliding_speed, 1.0), -1.0)
 
     def matrix(self, coefficients: Array) -> Array:
         """Rᵀ diag(coefficients) R: the rotors' part of M, or the damping matrix."""
@@ -117,4 +124,4 @@ def _drives(robot: Robot, bodies: tuple[Body, ...]) -> Drives:
         for name in ("armature", "damping", "friction")
     )
     offsets = np.array([joint.torque_offset for joint in joints]) @ ratios[: len(bodies)]
-    return Drives(ratios, armature, damping, friction, offsets)
+    return Drives(ratios, armature, damping, friction, offsets, robot.sliding_speed)

@@ -106,6 +106,8 @@ def _read_extension(element: Element, draft: Draft) -> None:
         problem = f"<{EXTENSION}> has version {quoted(version)}, not {EXTENSION_VERSION}."
         raise flaw("format", place(element), problem, "Update lagrange_control.")
     draft.gravity = numbers(element.find("gravity"), "xyz", draft.gravity)
+    if (friction := element.find("friction")) is not None:
+        draft.sliding_speed = number(friction, "sliding_speed")
     index = {joint.name: i for i, joint in enumerate(draft.joints) if joint.movable}
     for entry in element.iter("joint"):
         if (name := attribute(entry, "name")) not in index:

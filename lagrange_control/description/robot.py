@@ -42,10 +42,15 @@ class Robot:
     path: Path | None = field(default=None, compare=False)
     urdf: bytes | None = field(default=None, compare=False, repr=False)  # as read, after xacro
     symbols: tuple[Symbol, ...] = field(default=(), repr=False)  # a table's named parameters
+    sliding_speed: float = 0.0  # below it, Coulomb friction grows in a straight line
+    included: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # by xacro
 
     def __post_init__(self) -> None:
         validation.check_name("robot", self.name)
         validation.check_numbers("robot", "gravity", self.gravity, 3)
+        if not 0 <= self.sliding_speed <= 1:
+            problem = f"Its sliding_speed is {self.sliding_speed}."
+            raise flaw("number", "robot", problem, "Give one from 0 to 1 rad/s.")
         object.__setattr__(self, "gravity", vector(self.gravity))
         for name in ("links", "joints", "joint_names", "locked", "couplings"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
@@ -121,6 +126,11 @@ class Robot:
     def coordinates(self) -> tuple[Joint, ...]:
         """The joints of `joint_names`, in that order."""
         return tuple(self.joint(name) for name in self.joint_names)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that it was read from."""
+        return self.included if self.path is None else (self.path, *self.included)
 
     @property
     def root(self) -> str:

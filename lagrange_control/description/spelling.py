@@ -15,7 +15,7 @@ _CHILDREN = {
         *("origin", "parent", "child", "axis"),
         *("limit", "safety_controller", "dynamics", "mimic"),
     ),
-    "lagrange_control": ("gravity", "joint", "coupling"),
+    "lagrange_control": ("gravity", "friction", "joint", "coupling"),
     "coupling": ("joint",),
 }
 _ATTRIBUTES = {

@@ -53,6 +53,8 @@ def extension_element(robot: Robot) -> Element | None:
     element = _element(EXTENSION, version=EXTENSION_VERSION)
     if tuple(robot.gravity) != STANDARD_GRAVITY:
         element.append(_element("gravity", xyz=robot.gravity))
+    if robot.sliding_speed:
+        element.append(_element("friction", sliding_speed=robot.sliding_speed))
     for joint in robot.joints:
         if joint.torque_offset:
             element.append(_element("joint", name=joint.name, torque_offset=joint.torque_offset))

@@ -8,7 +8,7 @@ import json
 import re
 import sys
 from contextlib import redirect_stderr, redirect_stdout
-from functools import cache, partial
+from functools import cache
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,13 @@ def main() -> None:
     request = json.load(sys.stdin)
     path, arguments = Path(request["path"]), _Arguments(request["arguments"])
     _find_packages_near(path)
-    xacro.open = partial(open, mode="rb")  # a file names its own encoding, whatever the locale's
+    opened: list[str] = []
+
+    def open_and_note(name: str, *_: Any, **__: Any) -> Any:
+        opened.append(str(Path(name).absolute()))
+        return Path(name).open("rb")  # a file names its own encoding, whatever the locale's
+
+    xacro.open = open_and_note
     commands, printed = {"include", "insert_block", "if", "unless"}, StringIO()
     _watch(commands)
     try:
@@ -55,7 +61,7 @@ def main() -> None:
             document = xacro.process_file(str(path), mappings=arguments)
             _warn_of_bare(commands - _URDF_TAGS, document.documentElement)
         urdf = document.toprettyxml(indent="  ").replace("file://package://", "package://")
-        answer = {"urdf": urdf}
+        answer: dict[str, Any] = {"urdf": urdf, "opened": opened}
     except Exception as error:  # a file's expressions are Python, and raise anything
         files = xacro.filestack or [path]
         answer = {"error": str(error) or type(error).__name__, "file": str(files[-1])}

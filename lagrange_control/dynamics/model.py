@@ -83,7 +83,7 @@ class Model:
         """Viscous and Coulomb friction, plus any torque offset. Coulomb's is zero at rest."""
         drives = self.mechanism.drives
         speeds = self._finite(v=v)[0] @ drives.ratios.T
-        losses = drives.damping * speeds + drives.friction * np.sign(speeds)
+        losses = drives.damping * speeds + drives.friction * drives.direction(speeds)
         return losses @ drives.ratios + drives.torque_offset
 
     def inverse_dynamics(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:

@@ -48,7 +48,7 @@ class Excitation:
 
     def save(self, path: PathLike) -> None:
         """Write the trajectory as CSV."""
-        refuse_overwriting(path, [self.robot.path])
+        refuse_overwriting(path, self.robot.files)
         motion = self.trajectory
         channels = motion.positions, motion.velocities, motion.accelerations
         Log(self.robot.joint_names, motion.times, *channels).save(path)

@@ -81,7 +81,7 @@ def identify(
     doubts = (*result.doubts, *trust.doubts_about_validation(seen, new))
     for doubt in doubts:
         warnings.warn(doubt, LagrangeWarning, stacklevel=2)
-    paths = [robot.path, *(x for items in sources.values() for x in items)]
+    paths = [*robot.files, *(x for items in sources.values() for x in items)]
     inputs = tuple(file for x in paths if isinstance(x, str | os.PathLike) for file in files_of(x))
     return replace(result, fitted=tuple(seen), validation=tuple(new), doubts=doubts, inputs=inputs)
 

@@ -14,6 +14,7 @@ from lagrange_control.identification.pseudo_inertia import morph, to_matrix, to_
 
 DRIVE_FIELDS = ("armature", "damping", "friction")
 MOST_BODIES = 40
+_SLIDING_SPEED = 0.02  # rad/s: below it, the sign of a measured speed is mostly noise
 
 
 class Parameters:
@@ -72,7 +73,9 @@ class Parameters:
             for row, coupling in enumerate(self.robot.couplings, len(rows))
         )
         offsets = self.robot.values("torque_offset") + (values - self.values)[self.offset]
-        robot = replace(self.robot, joints=joints, couplings=couplings)
+        robot = replace(
+            self.robot, joints=joints, couplings=couplings, sliding_speed=_SLIDING_SPEED
+        )
         return robot.with_values(torque_offset=offsets).with_inertials(self._inertials(values))
 
     def _inertials(self, values: Array) -> dict[str, Inertial]:

@@ -13,7 +13,6 @@ from lagrange_control.settings.profiles import under_profile
 from lagrange_control.settings.schema import Group, PerJoint, split_key
 
 _OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
-_MAY_BE_EMPTY = ("program_topic",)  # to turn the profile's off
 
 
 class Parameters:
@@ -64,15 +63,11 @@ class Parameters:
 
 
 def _ours(values: dict[str, Any]) -> dict[str, Any]:
-    """Without ROS's own. Unset settings are declared as "", which `ros2 param load` can take."""
-    return {
-        name: None if value == "" and name not in _MAY_BE_EMPTY else value
-        for name, value in values.items()
-        if not name.startswith(_OF_ROS)
-    }
+    return {name: value for name, value in values.items() if not name.startswith(_OF_ROS)}
 
 
 def _plain(value: Any) -> Any:
+    """What is unset is declared as "", since a dump with nulls could not be loaded."""
     if isinstance(value, PerJoint):
         return value.values[0] if value.values else ""
     if isinstance(value, tuple):

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lagrange_control.errors import SettingError
-from lagrange_control.settings.schema import PerJoint, SomeGroup
+from lagrange_control.settings.schema import PerJoint, SomeGroup, is_unset
 
 _DRIVER = {"state_topic": "joint_states", "saturation_time": 1.0, "max_default_frequency": 30.0}
 _ROS2_CONTROL = {
@@ -77,9 +77,9 @@ def group_under_profile(group: type[SomeGroup], values: Mapping[str, Any]) -> So
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Without None and empty lists, which ask for the default."""
+    """Without what asks for the default. An empty `program_topic` turns the profile's off."""
     return {
         key: value
         for key, value in values.items()
-        if value is not None and not (isinstance(value, list | tuple) and not value)
+        if not is_unset(value) or (key == "program_topic" and value == "")
     }

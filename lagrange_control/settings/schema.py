@@ -61,12 +61,12 @@ class Setting:
     live: bool = True
 
     def parse(self, name: str, value: Any, current: Any) -> Any:
-        """`value` in this setting's own type. None and an empty list ask for the default."""
+        """`value` in this setting's own type. Nothing, or something empty, asks for the default."""
         if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
         if isinstance(value, PerJoint):
             return value
-        if value is None or (isinstance(value, list | tuple) and not value):
+        if is_unset(value) and (value != "" or self.kind != "text" or self.choices):
             return self.default
         if self.kind == "flag":
             return _of_type(name, value, bool, "true or false")
@@ -117,6 +117,11 @@ class Setting:
             sizes = " or ".join(map(str, self.sizes))
             raise SettingError(f"{name} takes {sizes} numbers, not {len(numbers)}.")
         return numbers
+
+
+def is_unset(value: Any) -> bool:
+    """None, an empty list, or the empty text that `ros2 param dump` writes for those."""
+    return value is None or (isinstance(value, list | tuple | str) and not value)
 
 
 def _as_list(value: Any) -> Sequence[Any]:

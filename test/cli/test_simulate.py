@@ -100,3 +100,13 @@ def test_importing_the_package_and_asking_for_help_load_nothing_heavy():
         "[getattr(lc, name) for name in lc.__all__]\n"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_file_that_a_xacro_includes_is_never_overwritten(tmp_path, capsys):
+    part, top = tmp_path / "part.urdf", tmp_path / "top.xacro"
+    part.write_text(text := lc.to_urdf(lc.load_robot("pendulum")))
+    space = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
+    top.write_text(f'<robot name="top" {space}><xacro:include filename="part.urdf"/></robot>')
+    assert main(["check", str(top), "--output", str(part)]) == 2
+    assert "is an input" in capsys.readouterr().err
+    assert part.read_text() == text

@@ -176,3 +176,11 @@ def test_m_g_and_the_bias_forces_agree_with_mujoco(test_data, name):
         for row, axis in zip(M, np.eye(size), strict=True):
             mujoco.mj_mulM(theirs, data, row, axis)
         assert_allclose(ours.mass_matrix(q), M, rtol=0, atol=1e-6)
+
+
+def test_a_sliding_speed_ramps_coulomb_friction_and_survives_the_urdf():
+    sharp = lc.load_robot("pendulum", damping=0, friction=2)
+    ramped = lc.robot_from_text(lc.to_urdf(replace(sharp, sliding_speed=0.02)))
+    speeds = [[-1], [0], [0.005], [1]]
+    assert lc.Model(sharp).friction(speeds).ravel().tolist() == [-2, 0, 2, 2]
+    assert lc.Model(ramped).friction(speeds).ravel().tolist() == [-2, 0, 0.5, 2]

@@ -23,13 +23,12 @@ def log(test_data):
     return lc.load_log(test_data / "logs" / "staubli_tx40.csv")
 
 
-def filtered(log, rest=0.01, rows=slice(100, -100, 3)):
-    """Zero phase at 20 Hz, central differences, and no velocity below `rest` rad/s."""
+def filtered(log, rows=slice(100, -100, 3)):
+    """Zero phase at 20 Hz, central differences and no dead band."""
     b, a = signal.butter(4, 20, fs=1000)
     q, effort = (signal.filtfilt(b, a, x, axis=0) for x in (log.position, log.effort))
     v = np.gradient(q, 1e-3, axis=0)
     acceleration = np.gradient(v, 1e-3, axis=0)
-    v[np.abs(v) < rest] = 0
     return [x[rows] for x in (q, v, acceleration, effort)]
 
 
@@ -46,21 +45,9 @@ def fit(request, robot, log, tmp_path_factory):
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(100, -100)], ids=["whole", "trimmed"])
-@pytest.mark.parametrize(
-    "rest",
-    [
-        0.02,
-        pytest.param(
-            0.0,
-            marks=pytest.mark.xfail(
-                strict=True, reason="Model.friction gives full Coulomb friction for noise at rest"
-            ),
-        ),
-    ],
-)
-def test_the_saved_urdf_explains_the_torque(fit, log, rest, rows):
+def test_the_saved_urdf_explains_the_torque(fit, log, rows):
     _, saved, most = fit
-    *states, effort = filtered(log, rest, rows)
+    *states, effort = filtered(log, rows)
     assert error(torque(saved, *states), effort) <= most
 
 

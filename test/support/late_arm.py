@@ -8,6 +8,7 @@ import lagrange_control as lc
 from support.mujoco_arm import MujocoArm
 
 POSES = {"ur5": [0.0, -1.2, 1.4, -1.0, 1.0, 0.0], "iiwa": [0.0, 0.6, 0.0, -1.2, 0.0, 0.8, 0.0]}
+FILES = {"ur5": "ur5.urdf", "iiwa": "iiwa14_drake.urdf"}
 
 
 @cache
@@ -16,10 +17,8 @@ def model_of(source):
 
 
 def arm_and_pose(request, name):
-    """The bundled UR5, or the iiwa of the test data."""
-    source = name
-    if name == "iiwa":
-        source = request.getfixturevalue("test_data") / "robots" / "iiwa14_drake.urdf"
+    """The UR5 or the iiwa of the test data."""
+    source = request.getfixturevalue("test_data") / "robots" / FILES[name]
     return model_of(source), np.array(POSES[name])
 
 
