@@ -19,7 +19,7 @@ from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.simulation.comparison import Trial, compare
 from lagrange_control.simulation.plant import Plant
 from lagrange_control.simulation.scenarios import SCENARIOS, scenarios
-from lagrange_control.trajectory.demo import demo_motion
+from lagrange_control.trajectory.demo import demo_motion, demo_start
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _TRACKING_LAWS = [name for name, law in LAWS.items() if law.follows_trajectories]
@@ -89,7 +89,8 @@ def _trials(arguments: argparse.Namespace) -> list[Trial]:
         given = load_log(arguments.trajectory).select(model.joint_names)
         motion = Trajectory.from_log(given)
     else:
-        motion = demo_motion(controller.loaded_model, Plant(plant_model, **plant_settings).position)
+        plant = Plant(plant_model, **plant_settings, **demo_start(robot, plant_settings))
+        motion = demo_motion(controller.loaded_model, plant.position)
     if not motion.duration * controller.rate >= 3:
         raise InputError(f"The motion lasts {motion.duration:g} s, which is too short to score.")
     known = scenarios(

@@ -51,9 +51,10 @@ class MomentumObserver:
         self._alarms = 0
 
     def inherit(self, previous: "MomentumObserver") -> None:
-        """Carry on from an observer with other settings."""
-        self.torque, self._halfway = previous.torque, previous._halfway
-        self._alarms = previous._alarms
+        """Carry on from an observer with other settings. A declared payload is not external."""
+        if self._tuning.model is previous._tuning.model:
+            self.torque, self._halfway = previous.torque, previous._halfway
+            self._alarms = previous._alarms
 
     def update(self, cycle: Cycle, applied: Array) -> str | None:
         """Take in a state and the torque that answers it. Describe the collision, if any."""

@@ -28,7 +28,8 @@ class GainSettings(Group):
     law_parameters: tuple[str, ...] = names("Numbers for a law of your own, each name=value.")
     natural_frequency: PerJoint = per_joint(
         None,
-        "ω, with Kp = ω². Default: a fifth of the rate's value, and at most 30.",
+        "ω, with Kp = ω². Default: the least of 0.2 × rate, 20 + 0.03 × rate and "
+        "`max_default_frequency`.",
         unit="rad/s",
         low=0.01,
         high=10_000,

@@ -5,6 +5,7 @@ import pytest
 from support.late_arm import model_of, waves
 
 from lagrange_control.cli.main import main
+from lagrange_control.errors import InputError
 from lagrange_control.report.comparison import plot_scores, table
 from lagrange_control.simulation.comparison import Score, Trial, score
 from lagrange_control.simulation.scenarios import SCENARIOS, Scenario
@@ -31,6 +32,18 @@ def test_each_scenario_shows_what_it_is_for(tmp_path, capsys):
     assert robust["payload"]["rms_error"] < passivity["payload"]["rms_error"] / 2
     assert passivity["noise"]["chatter"] > 5 * passivity["exact"]["chatter"]
     assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_bundled_arm_starts_in_its_working_pose(monkeypatch, tmp_path):
+    starts = []
+
+    def note_starts(trials):
+        starts.extend(trial.motion.positions[0] for trial in trials)
+        raise InputError("Enough.")
+
+    monkeypatch.setattr("lagrange_control.cli.compare.compare", note_starts)
+    main(["compare", "ur5", "--laws", "pid", "-o", str(tmp_path / "laws.png")])
+    assert np.linalg.svd(model_of("ur5").jacobian(starts[0], "tool0"))[1].min() > 0.1
 
 
 def trial(payload):

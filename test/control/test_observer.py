@@ -27,8 +27,7 @@ def test_a_10_newton_push_is_found_within_5_percent_while_moving(arm):
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
 def test_a_30_newton_push_trips_within_20_ms(arm, direction):
-    # The bare UR5's wrist is so light that the speed guard would come first.
-    bench = LateArm(*arm, noise=NOISE, collision_reaction="stop", max_speed=100)
+    bench = LateArm(*arm, noise=NOISE, collision_reaction="stop")
     assert bench.run(0.1).controller.mode == "engaged"
     assert bench.run(0.02, 30 * direction).controller.mode == "stopped"
     assert "collision" in bench.controller.cause
@@ -62,6 +61,13 @@ def test_a_known_delay_is_not_taken_for_a_contact(delay):
     bench.controller.follow(waves(np.array([0.3, 0.5]), 1.0, 0.5))  # starts with a torque step
     felt = [abs(bench.run(bench.period).controller.external_torque).max() for _ in range(25)]
     assert max(felt) < 0.01 * bench.largest_torque_step()
+
+
+def test_a_payload_that_was_felt_and_is_then_declared_is_no_collision():
+    bench = Bench("two_link", [0.3, 0.5], plant={"hidden_payload_mass": 3.0}).run(0.5)
+    assert np.linalg.norm(bench.controller.external_wrench[:3]) > 25
+    bench.controller.configure(payload_mass=3.0, collision_reaction="stop")
+    assert bench.run(0.1).controller.mode == "engaged", bench.controller.cause
 
 
 def test_stiction_is_no_collision():

@@ -97,10 +97,11 @@ class CartesianImpedance(Law):
         missing = (0.0 if self._approach is None else target_twist) - J.dot(shifting)
         self._inverse = response.dot(inertia)  # of J
         intended = self._v_d + shifting + self._inverse.dot(missing)
-        if self._approach is not None:  # the last of the way into a singularity is only braked
-            excess = max((abs(v) / self._joint_speed).tolist())
-            if excess > 1:
-                pull -= self._drag * (1 - 1 / excess) * v
+        # Near a singularity joints can race while the tool hardly moves, so its damper misses them.
+        straying = v - self._v_d
+        excess = max((abs(straying) / self._joint_speed).tolist())
+        if excess > 1:
+            pull -= self._drag * (1 - 1 / excess) * straying
         tau = dynamics.inverse_dynamics(q, v, a_d + pull) + tuning.extra_inertia * pull
         tau += wrench.dot(J) + tuning.friction(intended)
         return tau

@@ -24,10 +24,11 @@ class Robust(Passivity):
         self._alpha = settings.robust_relative_error
         self._beta = settings.robust_torque_error.resolve(tuning.names, scales.strength(tuning) / 4)
         # The layer is as thin as the lag allows, given the damping that passivity has used.
-        spare = np.clip(scales.fastest_damping(tuning) - tuning.kd, omega / 2, 8 * omega)
+        # Only the lightest mode at the worst pose gets all of this, so it may ring a little.
+        spare = np.clip(1.2 * scales.fastest_damping(tuning) - tuning.kd, omega / 2, 8 * omega)
         spare /= settings.robust_layer
-        self._gain = spare * scales.safe_inertia(scales.sampled_inertias(tuning)[1])  # B
-        self._k0 = np.minimum(omega, np.maximum(spare, omega) / 4)
+        self._gain = spare * scales.safe_inertia(scales.sampled_inertias(tuning)[1], rounds=2)  # B
+        self._k0 = np.clip(spare / 3, omega / 4, 2 * omega)
         self._u = self._z = np.zeros(len(tuning.names))
 
     def torque(self, cycle: Cycle) -> Array:

@@ -34,11 +34,17 @@ def sampled_inertias(tuning: Tuning) -> tuple[Array, Array]:
     return poses, tuning.model.mass_matrix(poses) + np.diag(tuning.extra_inertia)
 
 
-def safe_inertia(inertias: Array) -> Array:
-    """A diagonal that is at most each of these M in every direction, for joint-by-joint gains."""
+def safe_inertia(inertias: Array, rounds: int = 0) -> Array:
+    """A diagonal that is at most each of these M in every direction, for joint-by-joint gains.
+
+    Each round evens out Gershgorin's bounds, which gives more to joints that are little coupled.
+    """
     mobilities = np.linalg.inv(inertias)
     diagonal: Array = 1 / mobilities.diagonal(axis1=1, axis2=2).max(axis=0)
     root = np.sqrt(diagonal)
+    for _ in range(rounds):
+        diagonal = diagonal / abs(root[:, None] * mobilities * root).sum(axis=2).max(axis=0)
+        root = np.sqrt(diagonal)
     return diagonal / float(np.linalg.eigvalsh(root[:, None] * mobilities * root).max())
 
 

@@ -25,12 +25,12 @@ def test_an_unknown_2_kg_is_tracked_within_1_mrad_and_found_within_5_percent(arm
 
 
 @pytest.mark.parametrize("adapt", ["payload", "links"])
-def test_the_lyapunov_function_never_grows(adapt):
+def test_the_lyapunov_function_never_grows(arm, adapt):
     center = np.array([0.02, -0.01, 0.05])
     plant = {"hidden_payload_mass": 1.0, "hidden_payload_center": center, "hidden_damping": 0.1}
-    start = np.array([0.0, -0.4, 0.0, -1.9, 0.0, 1.6, 0.5])
+    model, start = arm
     bench = Bench(
-        "panda", start, rate=4000.0, plant=plant, law="adaptive", adapt=adapt, loop_delay=0
+        model.robot, start, rate=4000.0, plant=plant, law="adaptive", adapt=adapt, loop_delay=0
     )
     bench.controller.follow(waves(start, 1.0))
     law, real, values = law_of(bench.controller), bench.plant.model, []

@@ -43,6 +43,12 @@ def test_null_space_motion_moves_the_tool_by_less_than_1_mm(request):
     assert np.linalg.norm(bench.tool - tool_pose(model, pose)[:3, 3], axis=1).max() < 1e-3
 
 
+def test_a_posture_cannot_move_the_tool_of_an_arm_without_a_null_space(request):
+    model, pose = arm_and_pose(request, "ur5")
+    bench = LateArm(model, pose, nullspace_posture=pose + 0.3, **CARTESIAN).run(0.7)
+    assert np.linalg.norm(bench.tool - tool_pose(model, pose)[:3, 3], axis=1).max() < 1e-3
+
+
 def test_a_target_is_approached_at_a_bounded_speed_and_a_trajectory_takes_over():
     model = model_of("ur5")
     bench, target = (
@@ -71,6 +77,14 @@ def test_a_target_out_of_reach_leaves_a_calm_arm(arm):
     assert (abs(bench.run(9.0).velocities) < arm[0].robot.values("velocity")).all()
     assert abs(bench.run(0.5).velocities).max() < 0.1
     assert bench.controller.mode == "engaged"
+
+
+def test_a_trajectory_from_a_singularity_with_an_unknown_payload_is_calm():
+    start = model_of("panda").robot.values("nearest_zero")  # three joints on one axis
+    bench = Bench("panda", start, rate=500.0, plant={"hidden_payload_mass": 0.9}, **CARTESIAN)
+    bench.controller.follow(lc.demo_motion(bench.model, start))
+    assert (np.abs(bench.run(1.5).velocities) < bench.model.robot.values("velocity")).all()
+    assert bench.controller.mode == "engaged", bench.controller.cause
 
 
 def test_a_push_at_a_singularity_is_calm():

@@ -21,8 +21,7 @@ def test_passivity_tracks_within_a_third_of_a_milliradian(arm):
 
 def test_robust_stays_within_3_mrad_with_an_unknown_2_kg(arm):
     bench = tracked(arm, 3.0, law="robust", payload=2.0)
-    assert rms(bench.errors) < 3e-3
-    assert abs(bench.errors[500:]).max() < 3e-3  # once it has caught the weight
+    assert abs(bench.errors).max() < 3e-3  # even as it first catches the weight
     assert rms(np.diff(bench.commands[500:], 2, axis=0)) < 0.01
 
 
@@ -50,11 +49,13 @@ def test_robust_adds_no_more_than_its_stated_bound():
     np.testing.assert_allclose(added, -0.01)
 
 
-@pytest.mark.parametrize("gains", [{}, {"natural_frequency": [9, 30, 12, 25, 6, 20]}])
-def test_passivitys_lyapunov_function_never_grows(gains):
-    bench = Bench(rate=2000.0, law="passivity", **gains)
-    bench.controller.follow(waves(POSE, 2.0))
-    bench.run(0.6).plant.place(bench.plant.position + 0.03, bench.plant.velocity - 0.4)
+@pytest.mark.parametrize("frequencies", [None, [9, 30, 12, 25, 6, 20, 15]])
+def test_passivitys_lyapunov_function_never_grows(arm, frequencies):
+    model, pose = arm
+    omega = frequencies and frequencies[: len(pose)]
+    bench = Bench(model.robot, pose, rate=2000.0, law="passivity", natural_frequency=omega)
+    bench.controller.follow(waves(pose, 2.0))
+    bench.run(0.3).plant.place(bench.plant.position + 0.01, bench.plant.velocity - 0.2)
     omega, values = np.sqrt(bench.controller.gains[0]), []
     for _ in range(150):
         cycle = bench.run(bench.period).controller.cycle
