@@ -166,7 +166,8 @@ class ImpedanceSettings(Group):
     )
     nullspace_frequency: float | None = number(
         None,
-        "How firmly it is kept. Zero leaves only damping. Default: ω/4, and at most ω.",
+        "How firmly it is kept. Zero leaves only damping. At most ω. Default: ω/4, and up to ω "
+        "for a gripper.",
         unit="rad/s",
         low=0,
     )

@@ -46,14 +46,17 @@ class CartesianImpedance(Law):
         self._joint_speed = np.minimum(envelope.velocity, _FASTEST_JOINT * envelope.radian) / 3
         self._drag = min(float(tuning.omega.min()), scales.fastest_damping(tuning) / 2)
         self._extra_inertia = np.diag(tuning.extra_inertia)
-        self._posture = Posture(tuning)
 
         poses, inertias = scales.sampled_inertias(tuning)
         J = tuning.model.jacobian(poses, self._tool)
         rank = np.linalg.matrix_rank(J, tol=1e-3).max()
         if not rank:
             raise SettingError(f"No joint moves {self._tool}. Set another tool_link.")
-        mobilities = J @ np.linalg.solve(inertias, J.transpose(0, 2, 1))
+        # Joints that cannot move the tool, such as a gripper's, are held: Λ must not borrow them.
+        is_aside = abs(J).max(axis=(0, 1)) < 1e-9
+        self._coupled = (is_aside[:, None] == is_aside).astype(float)
+        self._posture = Posture(tuning, is_aside)
+        mobilities = J @ np.linalg.solve(inertias * self._coupled, J.transpose(0, 2, 1))
         heaviest = np.linalg.eigvalsh(_LEVER[:, None] * mobilities * _LEVER)[:, -rank]
         self._least_mobility = _SINGULAR * float(np.median(heaviest))
         if settings.cartesian_stiffness:
@@ -83,7 +86,8 @@ class CartesianImpedance(Law):
             # twist from a slightly different pose would whip the joints round.
             J, twist, acceleration = self._motion(q, v - self._v_d, pull)
 
-        response = dposv(dynamics.mass_matrix(q) + self._extra_inertia, J.T)[1]  # M⁻¹Jᵀ
+        M = dynamics.mass_matrix(q) * self._coupled + self._extra_inertia
+        response = dposv(M, J.T)[1]  # M⁻¹Jᵀ
         mobility = J.dot(response)
         values, modes, _ = dsyev(_LEVER[:, None] * mobility * _LEVER)
         modes = _LEVER[:, None] * modes
@@ -91,12 +95,12 @@ class CartesianImpedance(Law):
 
         error = pose_error(target, dynamics.pose(q, self._tool))
         wrench = self._wrench(target, mobility, error, target_twist - twist)
-        wrench += inertia.dot(target_acceleration - acceleration)
         # Friction is that of the intended motion: a measured velocity would feed back on itself.
         shifting = self._posture.velocity
         missing = (0.0 if self._approach is None else target_twist) - J.dot(shifting)
         self._inverse = response.dot(inertia)  # of J
         intended = self._v_d + shifting + self._inverse.dot(missing)
+        pull += self._inverse.dot(target_acceleration - acceleration)
         # Near a singularity joints can race while the tool hardly moves, so its damper misses them.
         straying = v - self._v_d
         excess = max((abs(straying) / self._joint_speed).tolist())

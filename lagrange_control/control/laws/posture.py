@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.control.laws import scales
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.errors import SettingError
 
@@ -12,21 +13,27 @@ _SPEED = 0.5  # rad/s, towards a new posture
 
 
 class Posture:
-    """A critically damped pull to the reference, shifted smoothly to `nullspace_posture`."""
+    """A critically damped pull to the reference, shifted smoothly to `nullspace_posture`.
 
-    def __init__(self, tuning: Tuning) -> None:
+    It is firmer by default on the joints that are aside from the way to the tool, as a gripper is.
+    """
+
+    def __init__(self, tuning: Tuning, is_aside: np.ndarray) -> None:
         settings, envelope = tuning.settings, tuning.envelope
         self._wanted = settings.nullspace_posture.resolve(tuning.names, np.nan)
         outside = (self._wanted < envelope.lower) | (self._wanted > envelope.upper)
         if outside.any():
             name = tuning.names[int(outside.argmax())]
             raise SettingError(f"nullspace_posture is outside the limits of {name}.")
+        self._is_aside = is_aside
         self._is_given = ~np.isnan(self._wanted)
         self.moves = bool(self._is_given.any())
         omega = float(tuning.omega.min())
         given = settings.nullspace_frequency
-        frequency = omega / 4 if given is None else min(given, omega)
-        self._kp, self._kd = frequency**2, 2 * max(frequency, omega / 4)
+        firm = max(min(omega, scales.fastest_damping(tuning) / 2), omega / 4)
+        default = np.where(is_aside, firm, omega / 4)
+        frequency = default if given is None else min(given, omega)
+        self._kp, self._kd = frequency**2, 2 * np.maximum(frequency, omega / 4)
         self._rate = omega / 10
         self._speed = _SPEED * envelope.radian
         self._strongest = 2 * self._speed * self._kd  # the damping balances it at twice that speed
@@ -34,8 +41,10 @@ class Posture:
 
     def acceleration(self, e: Array, e_dot: Array) -> Array:
         """The pull, for the errors against the reference."""
-        pull = self._kp * (e + self.shift)
-        pull /= max(1.0, *(abs(pull) / self._strongest).tolist())
+        pull: Array = self._kp * (e + self.shift)
+        excess = np.maximum(abs(pull) / self._strongest, 1.0)
+        # The arm's joints are cut alike, but an arm far from its posture must not loosen a gripper.
+        pull /= np.where(self._is_aside, excess, max(excess[~self._is_aside].tolist()))
         return pull + self._kd * (e_dot + self.velocity)
 
     def advance(self, q_d: Array, dt: float) -> None:

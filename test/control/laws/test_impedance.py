@@ -87,6 +87,18 @@ def test_a_trajectory_from_a_singularity_with_an_unknown_payload_is_calm():
     assert bench.controller.mode == "engaged", bench.controller.cause
 
 
+@pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
+def test_a_gripper_keeps_its_opening_while_the_tool_moves(test_data):
+    robot = model_of(test_data / "robots" / "kinova_gen3_2f85.urdf").robot
+    start = np.array([0, 0.4, 0, 1.5, 0, 1, 0, 0.3])
+    bench = Bench(robot, start, rate=500.0, **CARTESIAN)
+    target = tool_pose(bench.model, start, [0, 0, 0.1])
+    bench.controller.set_target(target)
+    opening = np.cumsum(bench.run(1.5).velocities, axis=0)[:, -1] * bench.period
+    assert abs(opening).max() < 0.02
+    np.testing.assert_allclose(tool_pose(bench.model, bench.plant.position), target, atol=1e-3)
+
+
 def test_a_push_at_a_singularity_is_calm():
     upright = np.array([0, -np.pi / 2, 0, -np.pi / 2, 0, 0])
     bench = LateArm(model_of("ur5"), upright, rate=500, **CARTESIAN).run(0.5, [2.0, 2.0, -5.0])
