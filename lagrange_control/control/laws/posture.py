@@ -45,7 +45,8 @@ class Posture:
         excess = np.maximum(abs(pull) / self._strongest, 1.0)
         # The arm's joints are cut alike, but an arm far from its posture must not loosen a gripper.
         pull /= np.where(self._is_aside, excess, max(excess[~self._is_aside].tolist()))
-        return pull + self._kd * (e_dot + self.velocity)
+        pull += self._kd * (e_dot + self.velocity)
+        return pull
 
     def advance(self, q_d: Array, dt: float) -> None:
         """Move the shift on, with all joints arriving together."""
