@@ -223,11 +223,8 @@ class Controller:
     def cancel(self, goal: Goal | None = None) -> None:
         """Brake smoothly and hold. With a `goal`, only if that is the one running."""
         with self._lock:
-            loop = self._loop
-            if goal in (None, loop.follower.goal):
-                loop.follower.end(Outcome.CANCELLED, "The motion was cancelled.")
-                if loop.cycle is not None:
-                    loop.follower.brake(loop.cycle.t)
+            if goal in (None, self._loop.follower.goal):
+                self._loop.cancel()
 
     def engage(self) -> None:
         """Run the law, from wherever the arm is."""

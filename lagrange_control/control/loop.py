@@ -81,6 +81,14 @@ class Loop:
             self.follower.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
             self.follower.brake(t)
 
+    def cancel(self) -> None:
+        """End the trajectory or the approach to a target pose, and brake."""
+        self.follower.end(Outcome.CANCELLED, "The motion was cancelled.")
+        if self.law.has_target:
+            self._anchor = self._reset = self._fade = True
+        elif self.cycle is not None:
+            self.follower.brake(self.cycle.t)
+
     def _interrupt(self, outcome: Outcome, message: str) -> None:
         self.follower.end(outcome, message)
         self._anchor = self._reset = True

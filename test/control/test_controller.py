@@ -136,3 +136,12 @@ def test_neither_states_nor_commands_are_shared_with_the_caller():
     q[:], first[:] = np.nan, 0
     np.testing.assert_array_equal(controller.step(0.004, q), expected)
     np.testing.assert_array_equal(controller.cycle.q, POSE)
+
+
+def test_cancelling_ends_the_approach_to_a_target_pose():
+    bench = Bench(rate=500, law="cartesian_impedance").run(0.1)
+    tool = bench.model.robot.tip
+    bench.controller.set_target(bench.model.pose(POSE + 0.6 * np.eye(6)[0], tool))
+    where = bench.run(0.4).plant.position
+    bench.controller.cancel()
+    bench.run(1.5).assert_at_rest(where, 0.08)
