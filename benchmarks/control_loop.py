@@ -132,14 +132,16 @@ def race(trials, rounds):
 
 
 def round_trips():
-    with Trial() as ours, Trial() as plain, Trial() as echo:
-        ours.ours(), plain.peer("plain"), echo.peer("echo")
-        for trial in (ours, plain, echo):
+    with Trial() as ours, Trial() as sleeper, Trial() as plain, Trial() as echo:
+        ours.ours(), sleeper.ours(poll_time=0), plain.peer("plain"), echo.peer("echo")
+        trials = [ours, sleeper, plain, echo]
+        for trial in trials:
             trial.warm_up()
-        ours.move()
-        (mine, answered), (tutorial, its_share), (floor, _) = race([ours, plain, echo], 12)
+        ours.move(), sleeper.move()
+        (mine, answered), (asleep, _), (tutorial, its_share), (floor, _) = race(trials, 12)
         compare("Round trip, against a plain rclpy + Pinocchio node", mine, tutorial)
         compare("Round trip, against a bare echo", mine, floor)
+        compare("The same with `poll_time: 0`", asleep, floor)
         row("States answered, against the plain node", f"{answered:.2%}", f"{its_share:.2%}")
 
 

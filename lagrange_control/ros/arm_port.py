@@ -1,5 +1,6 @@
 """The two topics that join a controller to an arm: states in, commands out."""
 
+import os
 import time
 from collections import deque
 from typing import Any
@@ -23,6 +24,7 @@ from lagrange_control.settings.profiles import PROFILES
 _LONGEST_WAIT = 0.01
 _QUEUE = 8  # so that a gripper's message cannot push the arm's out
 _LONGEST_PARTING = 0.5  # s for the rate limit to let the last command reach gravity
+_yield_cpu = getattr(os, "sched_yield", lambda: None)
 
 
 class ArmPort:
@@ -54,17 +56,32 @@ class ArmPort:
         self._next_coast = 0.0
         self._silence: tuple[float | None, float] = None, 0.0  # after which state, from when
 
-    def wait(self) -> bytes | None:
+    def wait(self, poll_time: float = 0.0) -> bytes | None:
         """The next message, or None after a short time without one."""
-        is_blind = self.controller.loop.blind
-        self.states.wait(
-            min(1 / self.controller.rate, _LONGEST_WAIT) if is_blind else _LONGEST_WAIT
-        )
-        taken = self.states.take()
+        taken = self._poll(poll_time) if poll_time and not self._simulated else None
+        if taken is None:
+            timeout = 1 / self.controller.rate if self.controller.loop.blind else _LONGEST_WAIT
+            self.states.wait(min(timeout, _LONGEST_WAIT))
+            taken = self.states.take()
         if taken is None:
             return None
         self._received = taken[1]["received_timestamp"]
         return taken[0]
+
+    def _poll(self, poll_time: float) -> tuple[bytes, dict[str, Any]] | None:
+        """Stay awake around the time that a state is due: waking up takes longer than a cycle."""
+        heard, rate = self.controller.heard, self.controller.timeline.rate
+        if heard is None or rate is None:
+            return None
+        due, margin = heard + 1 / rate, min(poll_time, 0.25 / rate)
+        early = due - margin - time.monotonic()
+        if early > _LONGEST_WAIT:
+            return None
+        if early > 0:
+            self.states.wait(early)
+        while (taken := self.states.take()) is None and time.monotonic() < due + margin:
+            _yield_cpu()  # the middleware's thread, which delivers the state, may need this core
+        return taken
 
     def answer(self, raw: bytes, now: float, *, silent: bool) -> bool:
         """Run a cycle if the message completes a good state, and say whether it did."""

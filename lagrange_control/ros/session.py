@@ -38,7 +38,7 @@ class Session:
         )
         self._action = self._serve_action()
 
-        self._watchdog_timeout = settings.watchdog_timeout
+        self._poll_time, self._watchdog_timeout = settings.poll_time, settings.watchdog_timeout
         self._deference, self._handover = Deference(), threading.Lock()
         self._takeovers = Inbox(node, Int32, TAKEOVER_TOPIC, qos.best_effort(1))
         self._release = node.create_publisher(Int32, RELEASE_TOPIC, qos.reliable(1))
@@ -96,7 +96,7 @@ class Session:
     def cycle(self) -> None:
         """Wait for a state and answer it, or send gravity if the states have stopped."""
         port, controller = self.port, self.controller
-        raw = port.wait()
+        raw = port.wait(self._poll_time)
         now = time.monotonic()
         timeout = self._watchdog_timeout + 1 / controller.rate
         self._is_silent = silent = not self._deference.may_command(now, timeout)

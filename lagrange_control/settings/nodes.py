@@ -32,6 +32,15 @@ class NodeSettings(Group):
     publish_rate: float = number(
         50.0, "The rate of the decimated topics.", unit="Hz", low=10, high=500, live=False
     )
+    poll_time: float = number(
+        0.00025,
+        "How long before and after a state is due the controller polls for it. Zero always sleeps, "
+        "which saves CPU time and adds latency.",
+        unit="s",
+        low=0,
+        high=0.005,
+        live=False,
+    )
     watchdog_timeout: float = number(
         0.05,
         "How long without a command, beyond one period, makes the watchdog take over.",
