@@ -123,7 +123,7 @@ def compare(measure, ours, peer, unit="µs", scale=1e6):
 def race(trials, rounds):
     """Each trial's median round trip, and the share of states that it answered."""
     results = [
-        [(trial.round_trips(400), trial.drive(0.4)[1]) for trial in trials] for _ in range(rounds)
+        [(trial.round_trips(100), trial.drive(0.1)[1]) for trial in trials] for _ in range(rounds)
     ]
     return [
         (np.median(np.concatenate([run[0] for run in runs])), np.mean([run[1] for run in runs]))
@@ -138,7 +138,7 @@ def round_trips():
         for trial in trials:
             trial.warm_up()
         ours.move(), sleeper.move()
-        (mine, answered), (asleep, _), (tutorial, its_share), (floor, _) = race(trials, 12)
+        (mine, answered), (asleep, _), (tutorial, its_share), (floor, _) = race(trials, 50)
         compare("Round trip, against a plain rclpy + Pinocchio node", mine, tutorial)
         compare("Round trip, against a bare echo", mine, floor)
         compare("The same with `poll_time: 0`", asleep, floor)
@@ -162,7 +162,7 @@ def features_and_laws():
                     ours.peer("viewer")
                 ours.warm_up()
                 ours.move()
-                (mine, answered), (floor, _) = race([ours, echo], 4)
+                (mine, answered), (floor, _) = race([ours, echo], 20)
                 compare(f"Against the echo, {name} ({answered:.1%} answered)", mine, floor)
 
 
