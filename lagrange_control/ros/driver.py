@@ -22,6 +22,8 @@ except ImportError:
 
 _DISCOVERY_TIME = 2.0
 _SPAWN_TIME = 10.0  # for a forward controller that is started together with us
+_ANSWER_TIME = 1.2  # s: longer than the switch that we ask the manager for
+_TRIES = 3  # a server that has not yet discovered a new client drops its answer
 _POLL_PERIOD = 0.2
 
 
@@ -176,9 +178,12 @@ class Driver:
                 wait_until(client.service_is_ready, timeout)
             if not client.wait_for_service(0.0 if interruptible else timeout):
                 return None
-            future = client.call_async(request)
-            rclpy.spin_until_future_complete(caller, future, executor, _DISCOVERY_TIME)
-            return future.result()
+            for _ in range(_TRIES):
+                future = client.call_async(request)
+                rclpy.spin_until_future_complete(caller, future, executor, _ANSWER_TIME)
+                if future.done():
+                    return future.result()
+            return None
         finally:
             executor.shutdown()
             caller.destroy_node()

@@ -44,7 +44,9 @@ def test_default_gains_track_mujoco_one_cycle_late(test_data, name, rate, bound)
 
 
 @pytest.mark.parametrize("name", ["iiwa14_drake", "ur5e_ros2", "panda_mimic"])
-def test_a_rough_floor_settles_every_joint_of_an_arm_unlike_its_model(test_data, name):
+def test_a_rough_floor_settles_every_joint_of_an_arm_unlike_its_model(
+    test_data, name, record_property
+):
     robot = lc.load_robot(test_data / "robots" / f"{name}.urdf")
     arm = [joint for joint in robot.joint_names if "finger" not in joint]
     robot = lc.load_robot(robot.path, joints=arm)
@@ -54,7 +56,8 @@ def test_a_rough_floor_settles_every_joint_of_an_arm_unlike_its_model(test_data,
     bench = Bench(robot, start, rate=1000, plant=flaws, min_stiffness=100)
     bench.controller.follow(move(start, start + 0.4, 1.0))
     bench.run(1.5)
-    assert abs(bench.plant.position - start - 0.4).max() < 0.01
+    record_property("error", error := float(abs(bench.plant.position - start - 0.4).max()))
+    assert error < 0.01
     assert bench.controller.mode == "engaged"
 
 

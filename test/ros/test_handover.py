@@ -31,9 +31,9 @@ def test_commands_take_the_forward_controllers_order(rig, forward):
 def test_an_order_that_disagrees_is_refused(rig, forward):
     forward(NAMES[::-1])
     process = rig.start("controller", profile="ros2_control", joints=NAMES)
-    rig.until(lambda: process.poll() is not None)
-    assert process.returncode == 2
-    assert "Make them the same" in rig.output()
+    rig.said("Make them the same")
+    # If discovery is slow it has started by then, and sends nothing, as the next test shows.
+    assert "No commands are sent" in rig.output() or process.wait(20) == 2
 
 
 def test_an_order_that_turns_out_to_disagree_ends_the_commands(rig, forward):

@@ -26,6 +26,7 @@ class Rig(contextlib.ExitStack):
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.callback(self.executor.shutdown)
+        self._clients = {}
         self.on_poll = lambda: self.executor.spin_once(timeout_sec=0.005)
 
     def start(self, name, prefix=(), **settings):
@@ -64,9 +65,14 @@ class Rig(contextlib.ExitStack):
         return future.result()
 
     def call(self, kind, service, **fields):
-        client = self.node.create_client(kind, service)
+        """It asks twice if need be: a server drops its answer to a client that it has not met."""
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        client = self._clients[service]
         self.until(client.service_is_ready)
-        return self.result(client.call_async(kind.Request(**fields)))
+        first, again = client.call_async(kind.Request(**fields)), time.monotonic() + 10
+        self.until(lambda: first.done() or time.monotonic() > again)
+        return self.result(first if first.done() else client.call_async(kind.Request(**fields)))
 
     def trigger(self, name):
         from std_srvs.srv import Trigger
