@@ -5,6 +5,7 @@ command. The nodes are separate processes, and take turns in short rounds. Linux
 """
 
 import contextlib
+import gc
 import itertools
 import sys
 import tempfile
@@ -212,6 +213,7 @@ def cycle_cost():
 if __name__ == "__main__":
     print("| Measure | Ours | Peer | Ratio |\n| --- | --- | --- | --- |")
     isolate()
+    gc.disable()  # a pause in the driver would count against the node
     parts = [round_trips, features_and_laws, gaps, memory, cycle_cost]
     with ros_context():
         for part in parts:

@@ -1,5 +1,6 @@
 """The nodes that control_loop.py compares ours with: `peer_nodes.py KIND ROBOT NAMESPACE`."""
 
+import os
 import signal
 import sys
 import time
@@ -101,6 +102,8 @@ def viewer(node, robot):
 
 if __name__ == "__main__":
     kind, robot, namespace = sys.argv[1:]
+    if kind in ("trajectories", "goals"):
+        os.nice(19)  # a planner has a core of its own, which a small machine cannot give it
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ros_context():
         globals()[kind](rclpy.create_node(kind, namespace=namespace), lc.load_robot(robot))

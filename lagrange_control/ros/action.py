@@ -10,7 +10,7 @@ from rclpy.task import Future
 
 from lagrange_control.control.live import LiveController
 from lagrange_control.ros.motions import Motions
-from lagrange_control.ros.trajectory_messages import tracking_points
+from lagrange_control.ros.trajectory_messages import take_trajectory, tracking_points
 from lagrange_control.ros.wire import nanoseconds, set_time
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 
@@ -55,7 +55,9 @@ class TrajectoryAction:
         def check() -> None:
             response = GoalResponse.ACCEPT
             try:
-                goal = self._motions.start(request.trajectory, _tolerances(request))
+                goal = self._motions.start(
+                    *take_trajectory(request.trajectory), _tolerances(request)
+                )
                 self._goals[id(request)] = goal
             except Exception as error:  # MoveIt waits for ever for an answer
                 self._motions.complain(f"Refused a goal: {error}")
@@ -63,7 +65,7 @@ class TrajectoryAction:
             checked.set_result(response)
             executor.wake()
 
-        self._motions.worker.submit(check)
+        self._motions.submit(check)
         return await checked
 
     def _on_cancel(self, handle: Any) -> Any:

@@ -16,12 +16,14 @@ from lagrange_control.ros import qos
 from lagrange_control.ros.driver import Driver
 from lagrange_control.ros.parameters import Parameters
 from lagrange_control.ros.private_api import Inbox
+from lagrange_control.ros.process import is_working
 from lagrange_control.ros.robot_source import load_model
 from lagrange_control.ros.wire import CommandFormat, StateReader
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import PROFILES
 
 _LONGEST_WAIT = 0.01
+_TIME_SLICE, _BUSY_PAUSE = 0.0015, 0.25
 _QUEUE = 8  # so that a gripper's message cannot push the arm's out
 _LONGEST_PARTING = 0.5  # s for the rate limit to let the last command reach gravity
 _yield_cpu = getattr(os, "sched_yield", lambda: None)
@@ -53,7 +55,7 @@ class ArmPort:
         self.command: Array | None = None
         self._clock, self._reader = node.get_clock(), StateReader()
         self._stamp = self._received = 0
-        self._next_coast = 0.0
+        self._next_coast = self._busy_until = 0.0
         self._silence: tuple[float | None, float] = None, 0.0  # after which state, from when
 
     def wait(self, poll_time: float = 0.0) -> bytes | None:
@@ -71,7 +73,7 @@ class ArmPort:
     def _poll(self, poll_time: float) -> tuple[bytes, dict[str, Any]] | None:
         """Stay awake around the time that a state is due: waking up takes longer than a cycle."""
         heard, rate = self.controller.heard, self.controller.timeline.rate
-        if heard is None or rate is None:
+        if heard is None or rate is None or heard < self._busy_until or is_working():
             return None
         due, margin = heard + 1 / rate, min(poll_time, 0.25 / rate)
         early = due - margin - time.monotonic()
@@ -79,8 +81,10 @@ class ArmPort:
             return None
         if early > 0:
             self.states.wait(early)
-        while (taken := self.states.take()) is None and time.monotonic() < due + margin:
+        while (taken := self.states.take()) is None and (now := time.monotonic()) < due + margin:
             _yield_cpu()  # the middleware's thread, which delivers the state, may need this core
+            if time.monotonic() - now > _TIME_SLICE:  # on a busy core, a sleeper is served sooner
+                self._busy_until = now + _BUSY_PAUSE
         return taken
 
     def answer(self, raw: bytes, now: float, *, silent: bool) -> bool:

@@ -2,21 +2,23 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
-from rclpy.serialization import deserialize_message
 from scipy.spatial.transform import Rotation
 from trajectory_msgs.msg import JointTrajectory
 
 from lagrange_control.control.live import LiveController
 from lagrange_control.errors import InputError, LagrangeError, TrajectoryError
 from lagrange_control.ros import qos
-from lagrange_control.ros.trajectory_messages import take_trajectory
-from lagrange_control.ros.wire import nanoseconds
+from lagrange_control.ros.process import pause_collection
+from lagrange_control.ros.trajectory_messages import read_trajectory
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
+from lagrange_control.trajectory.trajectory import Trajectory
 
 _LARGEST_MESSAGE = 100_000_000  # bytes: 400,000 points of seven joints
 _MOST_QUEUED = 20
@@ -26,7 +28,7 @@ class Motions:
     """Checks and starts motions in order, on a thread of their own, so that a stop never waits."""
 
     def __init__(self, node: Any, controller: LiveController) -> None:
-        self.worker = ThreadPoolExecutor(1, "motions")
+        self._worker = ThreadPoolExecutor(1, "motions")
         self.goal: Goal | None = None
         self.last_problem = ""
         self._node, self._controller = node, controller
@@ -38,11 +40,19 @@ class Motions:
         )
         node.create_subscription(PoseStamped, "~/target_pose", self._on_pose, qos.best_effort(1))
 
-    def start(self, message: Any, tolerances: Tolerances | None = None) -> Goal:
-        """Follow a JointTrajectory, or raise. This is slow: call it on `worker`."""
-        controller, stamp = self._controller, nanoseconds(message.header.stamp)
-        trajectory = take_trajectory(message)
-        clock = self._node.get_clock().now().nanoseconds
+    def submit(self, job: Callable[[], None]) -> None:
+        """Run `job` on the worker thread, after those before it."""
+        pause_collection(self._worker.submit(job))
+
+    def close(self) -> None:
+        """Drop the jobs that wait."""
+        self._worker.shutdown(wait=False, cancel_futures=True)
+
+    def start(
+        self, stamp: int, trajectory: Trajectory, tolerances: Tolerances | None = None
+    ) -> Goal:
+        """Follow a trajectory, or raise. This is slow: call it through `submit`."""
+        controller, clock = self._controller, self._node.get_clock().now().nanoseconds
         start = controller.time_at(stamp, clock, time.monotonic()) if stamp else None
         self.goal = goal = controller.follow(trajectory, start=start, tolerances=tolerances)
         return goal
@@ -64,7 +74,7 @@ class Motions:
 
     def _on_trajectory(self, raw: bytes) -> None:
         if self._queue_places.acquire(blocking=False):
-            self.worker.submit(self._start_serialised, raw)
+            self.submit(partial(self._start_serialised, raw))
         else:
             self.complain("Refused a trajectory: they arrive faster than they can be checked.")
 
@@ -72,7 +82,7 @@ class Motions:
         try:
             if len(raw) > _LARGEST_MESSAGE:
                 raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
-            self.start(deserialize_message(raw, JointTrajectory))
+            self.start(*read_trajectory(raw))
         except Exception as error:  # the worker would swallow it
             self.complain(f"Refused a trajectory: {error}")
         finally:

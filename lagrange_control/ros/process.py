@@ -8,6 +8,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any, Protocol
 
 import rclpy
@@ -19,9 +20,10 @@ from rclpy.signals import SignalHandlerOptions
 from lagrange_control.errors import InputError, LagrangeError, RunError
 
 _SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
-_COLLECT_PERIOD = 2.0
+_COLLECT_PERIOD = 0.5
 
 stopping = threading.Event()
+_bulky_jobs: set["Future[None]"] = set()
 
 
 class Stopped(Exception):
@@ -67,7 +69,7 @@ def run(create: Callable[[], Program]) -> int:
             program = create()
             logger = program.node.get_logger()
             warnings.showwarning = lambda message, *_, **__: logger.warning(str(message))
-            steady_timer(program.node, _COLLECT_PERIOD, gc.collect)
+            steady_timer(program.node, _COLLECT_PERIOD, _collect)
             try:
                 program.start()
                 _loop(program)
@@ -101,6 +103,22 @@ def _loop(program: Program) -> None:
         done.set()
         executor.wake()
         spinner.join(timeout=2.0)
+
+
+def pause_collection(job: "Future[None]") -> None:
+    """Collect no garbage until `job` is done: walking a long trajectory would stall the loop."""
+    _bulky_jobs.add(job)
+    job.add_done_callback(_bulky_jobs.discard)
+
+
+def is_working() -> bool:
+    """Whether such a job is under way."""
+    return bool(_bulky_jobs)
+
+
+def _collect() -> None:
+    if not is_working():
+        gc.collect()
 
 
 def _spin(executor: Any, node: Any, done: threading.Event) -> None:

@@ -84,7 +84,7 @@ class Session:
 
     def close(self) -> None:
         """Stop the threads and servers that the node does not own."""
-        self._motions.worker.shutdown(wait=False, cancel_futures=True)
+        self._motions.close()
         if self._action is not None:
             self._action.server.destroy()
 

@@ -1,5 +1,6 @@
 """JointTrajectory messages to Trajectory, and back."""
 
+import struct
 from typing import Any
 
 import numpy as np
@@ -7,41 +8,75 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError
-from lagrange_control.ros.wire import nanoseconds, set_time
+from lagrange_control.ros.wire import NANOSECONDS, nanoseconds, set_time
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _FIELDS = ("positions", "velocities", "accelerations", "effort")
 
 
-def take_trajectory(message: Any) -> Trajectory:
-    """The trajectory in a message, which is left without points.
+def take_trajectory(message: Any) -> tuple[int, Trajectory]:
+    """The stamp and the trajectory in a message, which is left without points.
 
     Freeing thousands of points at once would hold up the control loop, so they go one by one.
     """
-    points, size = message.points, len(message.joint_names)
-    try:
-        if not points:
-            raise TrajectoryError("The trajectory has no points. To stop, cancel or call ~/stop.")
-        if not size:
-            raise TrajectoryError("The trajectory names no joints.")
-        times = np.array([nanoseconds(point.time_from_start) for point in points]) * 1e-9
-        q, v, a, efforts = (_table(points, field, size) for field in _FIELDS)
-        if q is None:
-            raise TrajectoryError("The trajectory has no positions.")
-        return Trajectory(times, q, v, a, joint_names=message.joint_names, efforts=efforts)
-    finally:
-        while points:
-            points.pop()
+    times, rows = [], []
+    points = message.points
+    points.reverse()
+    while points:
+        point = points.pop()
+        times.append(nanoseconds(point.time_from_start))
+        rows += [getattr(point, field).tobytes() for field in _FIELDS]
+    return nanoseconds(message.header.stamp), _trajectory(message.joint_names, times, rows, "=")
 
 
-def _table(points: list[Any], field: str, size: int) -> Array | None:
-    rows = [getattr(point, field) for point in points]
-    if not any(rows):
-        return None
-    for index, row in enumerate(rows):
-        if len(row) != size:
-            raise TrajectoryError(f"Point {index} has {len(row)} {field} for {size} joints.")
-    return np.frombuffer(b"".join(rows)).reshape(-1, size)
+def read_trajectory(raw: bytes) -> tuple[int, Trajectory]:
+    """The same from a serialised message. rclpy would hold up the loop while it unpacked it."""
+    order = "<" if raw[1] & 1 else ">"
+    count_at, time_at = (struct.Struct(order + code).unpack_from for code in ("I", "iI"))
+    at = 12  # CDR aligns each number to its size, counting from the fifth byte
+
+    def count() -> int:
+        nonlocal at
+        at += -at % 4 + 4
+        return int(count_at(raw, at - 4)[0])
+
+    def array(item_size: int) -> bytes:
+        nonlocal at
+        if size := count() * item_size:
+            at += (4 - at) % item_size + size
+        return raw[at - size : at]
+
+    array(1)  # the frame
+    names, times, rows = [array(1)[:-1].decode() for _ in range(count())], [], []
+    for _ in range(count()):
+        rows += [array(8) for _ in _FIELDS]
+        seconds, rest = time_at(raw, at)
+        times.append(seconds * NANOSECONDS + rest)
+        at += 8
+    seconds, rest = time_at(raw, 4)
+    return seconds * NANOSECONDS + rest, _trajectory(names, times, rows, order)
+
+
+def _trajectory(names: list[str], times: list[int], rows: list[bytes], order: str) -> Trajectory:
+    """`rows` holds the four arrays of each point in turn."""
+    if not times:
+        raise TrajectoryError("The trajectory has no points. To stop, cancel or call ~/stop.")
+    if not names:
+        raise TrajectoryError("The trajectory names no joints.")
+
+    def table(field: str) -> Array | None:
+        own = rows[_FIELDS.index(field) :: len(_FIELDS)]
+        if not any(own):
+            return None
+        for index, row in enumerate(own):
+            if (size := len(row) // 8) != len(names):
+                raise TrajectoryError(f"Point {index} has {size} {field} for {len(names)} joints.")
+        return np.frombuffer(b"".join(own), order + "f8").reshape(len(times), -1)
+
+    q, v, a, efforts = map(table, _FIELDS)
+    if q is None:
+        raise TrajectoryError("The trajectory has no positions.")
+    return Trajectory(np.array(times) / 1e9, q, v, a, joint_names=names, efforts=efforts)
 
 
 def trajectory_message(trajectory: Trajectory) -> Any:

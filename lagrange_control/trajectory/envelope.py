@@ -11,7 +11,7 @@ from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import TrajectoryError
 
 _LEVER = 0.25  # m: thresholds in radians become metres by this, for prismatic joints
-_CHUNK = 1000  # samples at a time, so that a control loop on another thread is not held up
+_CHUNK = 250  # samples at a time, so that a control loop on another thread is not held up
 
 # A planner's points may touch a limit, and the polynomial between two close ones then bulges.
 _CLOSE = 0.25  # s

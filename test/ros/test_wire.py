@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import lagrange_control as lc
+
 TEXT = st.text("abé_/ 漢", max_size=9)
 
 
@@ -43,3 +45,20 @@ def test_commands_are_written_as_rclpy_writes_them(kind, field, names):
     assert list(getattr(deserialize_message(raw, wire.type), field)) == command.tolist()
     np.testing.assert_array_equal(wire.read(raw), command)
     assert wire.read(wire.write(0, command * np.nan)) is None
+
+
+@given(st.lists(TEXT, min_size=1, max_size=3, unique=True), TEXT, st.integers(1, 3), st.booleans())
+def test_trajectories_are_read_as_rclpy_reads_them(names, frame, order, has_efforts):
+    from rclpy.serialization import serialize_message
+
+    from lagrange_control.ros import trajectory_messages as messages
+
+    tables = np.random.default_rng(0).normal(size=(4, 3, len(names)))
+    efforts = tables[3] if has_efforts else None
+    sent = lc.Trajectory([0, 0.5, 2.25], *tables[:order], joint_names=names, efforts=efforts)
+    message = messages.trajectory_message(sent)
+    message.header.frame_id, message.header.stamp.sec, message.header.stamp.nanosec = frame, 7, 3
+    from_bytes = messages.read_trajectory(serialize_message(message))
+    for stamp, trajectory in (from_bytes, messages.take_trajectory(message)):
+        assert stamp == 7 * 10**9 + 3
+        np.testing.assert_equal(vars(trajectory), vars(sent))
