@@ -1,18 +1,26 @@
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 import lagrange_control as lc
 
-rosbag2 = pytest.importorskip("rosbags.rosbag2", reason="rosbags is not installed")
-typesys = pytest.importorskip("rosbags.typesys", reason="rosbags is not installed")
-STORE = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
+# Skipping at import would make ROS's launch_testing plugin skip every other test file too.
+pytestmark = pytest.mark.skipif(not find_spec("rosbags"), reason="rosbags is not installed")
+if find_spec("rosbags"):
+    from rosbags import rosbag2, typesys
+
+    STORE = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
 JOINT_STATE = "sensor_msgs/msg/JointState"
 START = 1_800_000_000 * 10**9
 
 
 def state(milliseconds, names, position, effort=(), topic="/joint_states"):
+    return topic, milliseconds, names, position, effort
+
+
+def typed(topic, milliseconds, names, position, effort):
     stamp = 0 if milliseconds is None else START + milliseconds * 10**6
     time = STORE.types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
     arrays = (np.array(x, dtype=float) for x in (position, (), effort))
@@ -22,6 +30,7 @@ def state(milliseconds, names, position, effort=(), topic="/joint_states"):
 
 def record(path, messages, storage="SQLITE3"):
     """The messages arrive 7 ms apart, whatever their stamps say."""
+    messages = [typed(*message) for message in messages]
     with rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage]) as writer:
         topics = {
             topic: writer.add_connection(topic, JOINT_STATE, typestore=STORE)

@@ -94,4 +94,4 @@ def test_check_live_finds_a_wrong_scale_a_flipped_sign_and_wrong_names(rig, runn
     errors = [(x["code"], x["place"]) for x in report["findings"] if x["severity"] == "error"]
     assert errors == [("live-scale", NAMES[1]), ("live-sign", NAMES[2])]
     assert (result.returncode, round(report["live"]["rate"])) == (1, pytest.approx(200, rel=0.2))
-    assert "It names elbow_joint" in lagrange("check", "panda", *words, "--wait", 3).stdout
+    assert "It names elbow_joint" in lagrange("check", "panda", *words).stdout
