@@ -21,13 +21,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     for name, setting in ExciteOptions.schema().items():
         several = name in _PER_JOINT
+        whole = setting.kind == "integer"
         notes = [setting.unit, "in joint order, or JOINT=X" if several else ""]
         notes += ["or none" if name == "floor" else ""]
         notes += [f"default: {_DEFAULTS.get(name, setting.default)}"]
         parser.add_argument(
             "--" + name.replace("_", "-"),
             nargs="+" if several else None,
-            metavar="X",
+            metavar={"rate": "HZ", "period": "SECONDS"}.get(name, "N" if whole else "X"),
             help=f"{setting.meaning.lower().rstrip('.')} ({'; '.join(filter(None, notes))})",
         )
     parser.add_argument(

@@ -42,7 +42,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, "record the run in this CSV file")
     options.add_graph(parser)
     topic = "lagrange_controller/joint_trajectory"
-    add("--topic", default=topic, help=f"where the controller listens (default: {topic})")
+    add(
+        "--trajectory-topic",
+        default=topic,
+        metavar="TOPIC",
+        help=f"where the controller listens (default: {topic})",
+    )
     add("--yes", action="store_true", help="move without asking")
 
 
@@ -81,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
         node = stack.enter_context(tool_node("play", arguments.namespace))
         recorder, sender = (
             Recorder(node, settings.state_topic, names),
-            Sender(node, arguments.topic),
+            Sender(node, arguments.trajectory_topic),
         )
         recorder.batch(arguments.wait)
         sender.connect(arguments.wait)

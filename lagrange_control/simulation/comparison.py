@@ -85,7 +85,13 @@ def compare(trials: Sequence[Trial]) -> list[Score]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # Forking a process with threads, as BLAS has, can hang.
     context = multiprocessing.get_context("spawn")
-    with context.Pool(min(cores or 1, len(trials)), _start_worker) as pool:
+    # Workers inherit this, so that Ctrl-C while they start up prints no tracebacks.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        pool = context.Pool(min(cores or 1, len(trials)), _start_worker)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    with pool:
         return list(progress(pool.imap(_quiet_score, trials), "Comparing", len(trials)))
 
 
