@@ -31,7 +31,7 @@ class Watchdog:
         )
         self._vigil = Vigil()
         self._last_command: bytes | None = None
-        self._announced = 0.0
+        self._announced, self._is_armed = 0.0, False
         self._watching = serialize_message(Int32(data=0))
 
     def start(self) -> None:
@@ -58,6 +58,9 @@ class Watchdog:
 
         arm_time = controller.timeline.time
         if (command := self._commands.take()) is not None:
+            if not self._is_armed and controller.heard is not None:
+                self._is_armed = True
+                self.node.get_logger().info("Armed: states and commands are flowing.")
             self._last_command = command[0]
             vigil.hear_command(now, arm_time)
         timeout = self._parameters.settings.watchdog_timeout + 1 / controller.rate

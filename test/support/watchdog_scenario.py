@@ -21,8 +21,7 @@ def start_cruising(rig, prefix=()):
     rig.said("Watching", "watchdog")
     controller = rig.start("controller", prefix, **COMMON)
     arm = WatchedArm(rig)
-    rig.said("Commanding")
-    arm.wait(1.0)  # for discovery between all three
+    rig.said("Armed", "watchdog")  # discovery can take seconds
 
     def is_cruising():
         go_home(rig, arm)
@@ -52,7 +51,7 @@ def stopping_distance(arm, fault):
     before = arm.now().table[0]
     fault()
     q, v = arm.wait(1.5)
-    assert abs(v).max() < 0.01
+    assert abs(v).max() < 0.01, f"{v} {q - before}\n{arm.rig.output('watchdog')}"
     return float(abs(q - before).max())
 
 
