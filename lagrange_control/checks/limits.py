@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.description.drives import Drives
 from lagrange_control.description.finding import Finding, joints_option, set_option, several
-from lagrange_control.description.mechanism import Drives
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
 
@@ -22,7 +22,7 @@ _MILLIMETRES = range(50, 5001)
 
 def limit_findings(robot: Robot, drives: Drives, gravity: Array) -> Iterator[Finding]:
     """`gravity` is the greatest |gᵢ| of each joint."""
-    friction = drives.friction @ np.abs(drives.ratios) + np.abs(drives.torque_offset)
+    friction = drives.coulomb_level(gravity) + np.abs(drives.torque_offset)
     for i, joint in enumerate(robot.coordinates):
         yield from _range_findings(robot, joint)
         yield from _effort_findings(robot, joint, gravity[i], friction[i])

@@ -35,7 +35,7 @@ def summary(report: Report) -> dict[str, Any]:
         "singular_joints": found.singular,
         "joints": [
             {"name": joint.name, "type": joint.kind}
-            | {key: getattr(joint, key) for key in (*_NUMBERS, "torque_offset")}
+            | {key: getattr(joint, key) for key in (*_NUMBERS, "load_friction", "torque_offset")}
             | {"worst_gravity": torque, "worst_gravity_position": position}
             for joint, torque, position in zip(
                 robot.coordinates, found.gravity, found.gravity_positions, strict=True

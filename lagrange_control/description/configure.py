@@ -16,7 +16,7 @@ from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.settings.schema import PerJoint
 
 _LIMITS = ("lower", "upper", "effort", "velocity")
-_OVERRIDES = ("armature", "damping", "friction", "torque_offset", *_LIMITS)
+_OVERRIDES = ("armature", "damping", "friction", "load_friction", "torque_offset", *_LIMITS)
 
 
 def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot:

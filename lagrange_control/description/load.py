@@ -40,8 +40,9 @@ def load_robot(
 
     `joints` are the coordinates, in order. The others are locked, at `locked[name]` or else
     nearest zero. `gravity` is in the root link's frame, in m/s². Further settings override the
-    file: `xacro_arguments`, and `armature`, `damping`, `friction`, `torque_offset`, `lower`,
-    `upper`, `effort` and `velocity`, each as one number, a list or a dict by joint name.
+    file: `xacro_arguments`, and `armature`, `damping`, `friction`, `load_friction`,
+    `torque_offset`, `lower`, `upper`, `effort` and `velocity`, each as one number, a list or a
+    dict by joint name.
 
     A flaw that leaves the robot usable is a LagrangeWarning, and any other a RobotError.
     """

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.description.drives import Drives
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
@@ -35,31 +36,6 @@ class Body:
     multiplier: float
     offset: float
     inertial: Inertial
-
-
-@dataclass(frozen=True, eq=False)
-class Drives:
-    """Every rotor and source of friction: one row for each body, then one for each coupling.
-
-    Drive k turns at ratios[k] · v.
-    """
-
-    ratios: Array
-    armature: Array
-    damping: Array
-    friction: Array
-    torque_offset: Array  # for each coordinate
-    sliding_speed: float
-
-    def direction(self, speeds: Array) -> Array:
-        """The share of its Coulomb friction that each drive has at these speeds, with its sign."""
-        if not self.sliding_speed:
-            return np.sign(speeds)
-        return np.maximum(np.minimum(speeds / self.sliding_speed, 1.0), -1.0)
-
-    def matrix(self, coefficients: Array) -> Array:
-        """Rᵀ diag(coefficients) R: the rotors' part of M, or the damping matrix."""
-        return self.ratios.T @ (coefficients[:, None] * self.ratios)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,4 +100,5 @@ def _drives(robot: Robot, bodies: tuple[Body, ...]) -> Drives:
         for name in ("armature", "damping", "friction")
     )
     offsets = np.array([joint.torque_offset for joint in joints]) @ ratios[: len(bodies)]
-    return Drives(ratios, armature, damping, friction, offsets, robot.sliding_speed)
+    load_friction = robot.values("load_friction")
+    return Drives(ratios, armature, damping, friction, offsets, load_friction, robot.sliding_speed)

@@ -48,6 +48,7 @@ class Joint:
     armature: float = 0.0
     torque_offset: float = 0.0
     mimic: Mimic | None = None
+    load_friction: float = 0.0  # the Coulomb friction that each unit of load adds
 
     @property
     def movable(self) -> bool:

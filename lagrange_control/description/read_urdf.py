@@ -12,7 +12,11 @@ from lagrange_control.description.spelling import spelling_findings
 from lagrange_control.description.tree import check_size, depth_first, refuse_repeats
 from lagrange_control.description.urdf_joint import read_joint
 from lagrange_control.description.urdf_link import read_link
-from lagrange_control.description.write_urdf import EXTENSION, EXTENSION_VERSION
+from lagrange_control.description.write_urdf import (
+    EXTENSION,
+    EXTENSION_JOINT_KEYS,
+    EXTENSION_VERSIONS,
+)
 from lagrange_control.description.xml_input import (
     Element,
     attribute,
@@ -102,8 +106,9 @@ def _loop_findings(root: Element) -> Iterator[Finding]:
 
 
 def _read_extension(element: Element, draft: Draft) -> None:
-    if (version := element.get("version", EXTENSION_VERSION).strip()) != EXTENSION_VERSION:
-        problem = f"<{EXTENSION}> has version {quoted(version)}, not {EXTENSION_VERSION}."
+    if (version := element.get("version", "1").strip()) not in EXTENSION_VERSIONS:
+        known = " or ".join(EXTENSION_VERSIONS)
+        problem = f"<{EXTENSION}> has version {quoted(version)}, not {known}."
         raise flaw("format", place(element), problem, "Update lagrange_control.")
     draft.gravity = numbers(element.find("gravity"), "xyz", draft.gravity)
     if (friction := element.find("friction")) is not None:
@@ -116,7 +121,8 @@ def _read_extension(element: Element, draft: Draft) -> None:
     refuse_repeats("joint", (entry.get("name") for entry in element.iterfind("joint")))
     for entry in element.iterfind("joint"):
         i = index[entry.get("name")]
-        draft.joints[i] = replace(draft.joints[i], torque_offset=number(entry, "torque_offset"))
+        offset, share = (number(entry, key) for key in EXTENSION_JOINT_KEYS)
+        draft.joints[i] = replace(draft.joints[i], torque_offset=offset, load_friction=share)
     for entry in element.iterfind("coupling"):
         ratios = tuple((j.get("name"), number(j, "ratio", 1.0)) for j in entry.iterfind("joint"))
         drive = (number(entry, key) for key in ("armature", "damping", "friction"))

@@ -23,7 +23,7 @@ from lagrange_control.description.quantity import Quantity
 from lagrange_control.description.symbol import INERTIAL_FIELDS, ORIGIN_FIELDS, Symbol
 from lagrange_control.description.table_input import ZEROS, Entry, Triple
 
-_DRIVE_KEYS = ("effort", "damping", "friction", "armature", "torque_offset")
+_DRIVE_KEYS = ("effort", "damping", "friction", "load_friction", "armature", "torque_offset")
 JOINT_KEYS = ("name", "link", "type", "lower", "upper", "velocity", *_DRIVE_KEYS)
 _BLUE, _DARK, _ORANGE = (0.2, 0.45, 0.75, 1.0), (0.2, 0.21, 0.23, 1.0), (0.95, 0.55, 0.15, 1.0)
 

@@ -8,6 +8,7 @@ from typing import get_args
 from lagrange_control.description.finding import flaw
 from lagrange_control.description.parts import Coupling, Joint, JointKind, Link
 from lagrange_control.errors import unknown
+from lagrange_control.settings.robot import MOST_LOAD_FRICTION
 from lagrange_control.settings.schema import LARGEST
 
 _XML_TEXT = re.compile("[\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]+")
@@ -58,6 +59,7 @@ def check_joint(joint: Joint) -> None:
     if joint.movable and abs(math.hypot(*joint.axis) - 1) > 1e-9:
         raise flaw("axis", place, f"Its axis {joint.axis} is no unit vector.", "Normalise it.")
     _check_drive(place, joint)
+    _check_load_friction(place, joint)
     mimic = (joint.mimic.multiplier, joint.mimic.offset) if joint.mimic else (1.0, 0.0)
     check_numbers(place, "torque offset and mimic factors", (joint.torque_offset, *mimic), 3)
     if not (joint.lower <= joint.upper and joint.lower <= LARGEST and joint.upper >= -LARGEST):
@@ -74,6 +76,17 @@ def check_coupling(coupling: Coupling) -> None:
     place = f"coupling {coupling.name!r}"
     check_numbers(place, "ratios", [ratio for _, ratio in coupling.ratios], len(coupling.ratios))
     _check_drive(place, coupling)
+
+
+def _check_load_friction(place: str, joint: Joint) -> None:
+    check_numbers(place, "load_friction", (joint.load_friction,), 1)
+    if not 0 <= joint.load_friction <= MOST_LOAD_FRICTION:
+        problem = f"Its load_friction is {joint.load_friction:g}."
+        cure = f"Give the share of the load that the gear loses, from 0 to {MOST_LOAD_FRICTION}."
+        raise flaw("drive", place, problem, cure)
+    if joint.load_friction and joint.mimic:
+        problem = "It has load_friction, but a mimic joint has no load of its own."
+        raise flaw("drive", place, problem, f"Give it to {joint.mimic.leader!r}.")
 
 
 def _check_drive(place: str, drive: Joint | Coupling) -> None:

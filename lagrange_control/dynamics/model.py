@@ -79,12 +79,14 @@ class Model:
         """g(q) = ∂V/∂q: the torque that holds the arm still."""
         return self._gravity(q)
 
-    def friction(self, v: ArrayLike) -> Array:
-        """Viscous and Coulomb friction, plus any torque offset. Coulomb's is zero at rest."""
-        drives = self.mechanism.drives
-        speeds = self._finite(v=v)[0] @ drives.ratios.T
-        losses = drives.damping * speeds + drives.friction * drives.direction(speeds)
-        return losses @ drives.ratios + drives.torque_offset
+    def friction(self, v: ArrayLike, *, load: ArrayLike | None = None) -> Array:
+        """Viscous and Coulomb friction, plus any torque offset. Coulomb's is zero at rest.
+
+        `load` is the rigid-body torque, as from `inverse_dynamics`. With it, each joint's Coulomb
+        friction grows by load_friction × |load|.
+        """
+        states = self._finite(v=v) if load is None else self._finite(v=v, load=load)
+        return self.mechanism.drives.losses(*states)
 
     def inverse_dynamics(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """M a + C v + g, without friction."""

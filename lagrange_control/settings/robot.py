@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from lagrange_control.settings.schema import Group, PerJoint, names, numbers, per_joint, text
 
+MOST_LOAD_FRICTION = 0.9  # at 1 a gear locks itself, and its effort no longer tells its load
+
 
 @dataclass(frozen=True)
 class RobotSettings(Group):
@@ -34,6 +36,13 @@ class RobotSettings(Group):
     )
     damping: PerJoint = per_joint(None, "Viscous friction.", unit="N·m·s/rad", low=0, live=False)
     friction: PerJoint = per_joint(None, "Coulomb friction.", unit="N·m", low=0, live=False)
+    load_friction: PerJoint = per_joint(
+        None,
+        "Coulomb friction that grows with the load, as a share of that load.",
+        low=0,
+        high=MOST_LOAD_FRICTION,
+        live=False,
+    )
     torque_offset: PerJoint = per_joint(None, "A constant torque loss.", unit="N·m", live=False)
     lower: PerJoint = per_joint(None, "The lower position limit.", unit="rad or m", live=False)
     upper: PerJoint = per_joint(None, "The upper position limit.", unit="rad or m", live=False)

@@ -1,0 +1,96 @@
+"""Drives: the rotors and the friction between a robot's motors and its links."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Drives:
+    """Every rotor and source of friction: one row for each body, then one for each coupling.
+
+    The drives turn at ω = R v, where R is `ratios`, and take from the joints
+
+        friction(v, load) = Rᵀ (damping ω + friction sign ω) + load_friction |load| sign v + offset.
+
+    The load is the torque that a joint passes on to its links: the inverse dynamics, less any
+    external torque. Gears lose a share of it, as their teeth are pressed together.
+    """
+
+    ratios: Array
+    armature: Array
+    damping: Array
+    friction: Array
+    torque_offset: Array  # for each coordinate
+    load_friction: Array  # for each coordinate
+    sliding_speed: float
+
+    def losses(self, v: Array, load: Array | None = None) -> Array:
+        """friction(v, load), for one state or a batch. Without `load`, that of an unloaded arm."""
+        torque: Array = v.dot(self.damping_matrix)
+        if self._is_dry:
+            torque += self.direction(v.dot(self.ratios.T)).dot(self._coulomb) + self.torque_offset
+        if load is not None and self.has_load_friction:
+            torque = torque + self.load_friction * abs(load) * self.direction(v)
+        return torque
+
+    def coulomb_level(self, load: Array | None = None) -> Array:
+        """The most Coulomb friction that each joint can have: what it holds at rest."""
+        if load is None or not self.has_load_friction:
+            return self._unloaded_level
+        return self._unloaded_level + self.load_friction * abs(load)
+
+    def load_under(self, v: Array, effort: Array) -> Array:
+        """The load that sliding joints pass on of the motors' `effort`.
+
+        It solves effort = load + friction(v, load). The load has the sign of what is left of the
+        effort without `load_friction`, since that is below 1.
+        """
+        left = effort - self.losses(v)
+        load: Array = left / (1 + self.load_friction * self.direction(v) * np.sign(left))
+        return load
+
+    def direction(self, speeds: Array) -> Array:
+        """The share of its Coulomb friction that each drive has at these speeds, with its sign."""
+        if not self.sliding_speed:
+            return np.sign(speeds)
+        return np.maximum(np.minimum(speeds / self.sliding_speed, 1.0), -1.0)
+
+    def matrix(self, coefficients: Array) -> Array:
+        """Rᵀ diag(coefficients) R: the rotors' part of M, or the damping matrix."""
+        return self.ratios.T @ (coefficients[:, None] * self.ratios)
+
+    def with_friction_share(self, share: float) -> "Drives":
+        """These drives with a share of their friction, as when the arm makes up for the rest."""
+        return replace(
+            self,
+            damping=share * self.damping,
+            friction=share * self.friction,
+            load_friction=share * self.load_friction,
+        )
+
+    @cached_property
+    def damping_matrix(self) -> Array:
+        """D, with viscous friction D v."""
+        return self.matrix(self.damping)
+
+    @cached_property
+    def has_load_friction(self) -> bool:
+        """Whether the load matters. If not, nobody need compute it."""
+        return bool(self.load_friction.any())
+
+    @cached_property
+    def _is_dry(self) -> bool:
+        return bool(self.friction.any() or self.torque_offset.any())
+
+    @cached_property
+    def _coulomb(self) -> Array:
+        return self.friction[:, None] * self.ratios
+
+    @cached_property
+    def _unloaded_level(self) -> Array:
+        level: Array = abs(self._coulomb).sum(axis=0)
+        return level
