@@ -31,7 +31,7 @@ EXTRAS = {
     "ros-jazzy": ros_wheels("ros-jazzy", "7.1.6", "5.3.6"),
     "bags": ["rosbags>=0.10"],
     "view": ["viser>=1.1", "pycollada"],
-    "test": ["pytest<8.4", "pytest-xdist", "hypothesis", "mujoco", "playwright"],
+    "test": ["pytest<8.4", "pytest-xdist", "hypothesis", "mujoco", "playwright", "casadi"],
     "lint": ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"],
 }
 EXTRAS["all"] = EXTRAS["ros"] + EXTRAS["bags"] + EXTRAS["view"]

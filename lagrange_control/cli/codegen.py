@@ -1,19 +1,25 @@
-"""Write a robot's M, C, g, inverse and forward dynamics, regressor and energies as source code."""
+"""Write a robot's M, C, g, inverse and forward dynamics, regressor and energies as source code.
+
+By choice it adds derivatives, friction, links' kinematics, and a payload given at run time.
+"""
 
 import argparse
 import warnings
+from collections.abc import Container
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from lagrange_control.cli import options
+from lagrange_control.codegen.comments import operation_table
 from lagrange_control.codegen.languages import LANGUAGES
-from lagrange_control.codegen.program import MARK, Program, operation_table
+from lagrange_control.codegen.program import Program
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.dynamics.singularity import singular_joints, singular_message
 from lagrange_control.errors import InputError, LagrangeWarning
 from lagrange_control.files import read_bytes, replacing
+from lagrange_control.symbolic.names import MARK
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +28,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--language", type=str.lower, choices=LANGUAGES, default="c", help="(default: c)")
     add("--float", action="store_true", help="single precision, for c and cpp")
     add("--name", help="the prefix of files and functions (default: the robot's name)")
+    add("--derivatives", action="store_true", help="add those of inverse and forward dynamics")
+    add("--friction", action="store_true", help="add friction(v) and friction_with_load(v, load)")
+    add(
+        "--link",
+        action="append",
+        default=[],
+        help="add this link's pose, Jacobian and bias acceleration (may be repeated)",
+    )
+    add(
+        "--payload",
+        nargs="?",
+        const="",
+        metavar="LINK",
+        help="add a form of the dynamics that takes a payload on this link (default: the tip)",
+    )
     options.add_output(parser, "the folder to write to", default=".")
     options.add_json(parser)
 
@@ -30,7 +51,15 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.float and arguments.language not in ("c", "cpp"):
         raise InputError(f"--float is for c and cpp. The {arguments.language} code uses doubles.")
     robot = options.robot_from(arguments)
-    program = Program(robot, name=arguments.name, single=arguments.float)
+    program = Program(
+        robot,
+        name=arguments.name,
+        single=arguments.float,
+        derivatives=arguments.derivatives,
+        friction=arguments.friction,
+        links=arguments.link,
+        payload=robot.tip if arguments.payload == "" else arguments.payload,
+    )
     matrices = [program.evaluate("mass_matrix", q) for q in sample_positions(robot, 8)]
     if singular := singular_joints(np.array(matrices), robot.joint_names):
         program.forward = False
@@ -39,6 +68,9 @@ def run(arguments: argparse.Namespace) -> int:
     folder = arguments.output.expanduser()
     files = {folder / name: lines for name, lines in LANGUAGES[arguments.language](program).items()}
     _write(files)
+    if arguments.language == "matlab" and (stale := _left_over(folder, program.name, files)):
+        message = f"{', '.join(stale)}: left from an earlier run, and perhaps of another model."
+        warnings.warn(f"{message} Delete them, or ask for them again.", LagrangeWarning, 1)
     if arguments.json:
         operations = {routine.function.name: routine.counts for routine in program.routines}
         options.print_json(
@@ -49,14 +81,25 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _left_over(folder: Path, name: str, written: Container[Path]) -> list[str]:
+    """MATLAB has a file for each function, so one that was not asked for again stays callable."""
+    optional = "*_derivatives *_with_payload friction* pose_* jacobian_* bias_acceleration_*"
+    paths = {path for each in optional.split() for path in folder.glob(f"{name}_{each}.m")}
+    return sorted(path.name for path in paths if path not in written and _is_generated(path))
+
+
+def _is_generated(path: Path) -> bool:
+    return MARK.encode() in read_bytes(path, most=100_000_000)
+
+
 def _write(files: dict[Path, list[str]]) -> None:
     """Replace nothing until every file is written, and never a file of the user's own."""
     with ExitStack() as stack:
         for path, lines in files.items():
             scratch = stack.enter_context(replacing(path))
-            if path.exists() and MARK.encode() not in read_bytes(path, most=100_000_000):
+            if path.exists() and not _is_generated(path):
                 raise InputError(
-                    f"{path} was not generated, and is not overwritten. "
+                    f"{path} is not from `lagrange codegen`, and is not overwritten. "
                     "Choose another --output or --name."
                 )
             scratch.write_bytes("\n".join([*lines, ""]).encode("ascii"))

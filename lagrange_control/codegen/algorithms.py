@@ -2,23 +2,29 @@
 
 import numpy as np
 
-from lagrange_control.codegen.graph import Scalar, Terms, is_zero, terms, zeros
+from lagrange_control.codegen.factors import Factors
+from lagrange_control.codegen.graph import Scalar, Terms, terms, zeros
 from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, cross
 from lagrange_control.codegen.tree import Acceleration, Tree
 from lagrange_control.description.mechanism import GROUND
 
 
-def inverse_dynamics(tree: Tree, v: Terms, a: Terms) -> Terms:
-    """τ = M a + C v + g, by recursive Newton–Euler."""
-    states = tree.accelerations(v, a)
-    carried = {body: Spatial(zeros(3), zeros(3)) for body in states}
-    torques = zeros(len(tree.segments))
+def joint_forces(tree: Tree, states: dict[int, Acceleration]) -> dict[int, Spatial]:
+    """Newton–Euler's inward pass: the force that each joint passes to its body."""
+    forces = {body: Spatial(zeros(3), zeros(3)) for body in states}
     for body, parent in tree.inwards("force f and moment n, with those of its children"):
-        force = _inertial_force(tree.parameters.bodies[body], states[body]).plus(carried[body])
+        force = _inertial_force(tree.parameters.bodies[body], states[body]).plus(forces[body])
         tree.graph.name(f"f{body}", force.linear)
         tree.graph.name(f"n{body}", force.angular)
-        torques[body] = tree.axes[body].dot(force)
-        carried[parent] = carried[parent].plus(tree.transforms[body].force_to_parent(force))
+        forces[body] = force
+        forces[parent] = forces[parent].plus(tree.transforms[body].force_to_parent(force))
+    return forces
+
+
+def inverse_dynamics(tree: Tree, v: Terms, a: Terms) -> Terms:
+    """τ = M a + C v + g, by recursive Newton–Euler."""
+    forces = joint_forces(tree, tree.accelerations(v, a))
+    torques = terms([axis.dot(forces[body]) for body, axis in enumerate(tree.axes)])
     tree.graph.section = "Torques"
     rotors = (tree.parameters.rotors * (tree.ratios @ a)) @ tree.ratios
     return terms(tree.of_coordinates(torques) + rotors)
@@ -50,31 +56,17 @@ def mass_matrix(tree: Tree) -> Terms:
 
 
 def forward_dynamics(tree: Tree, v: Terms, tau: Terms) -> Terms:
-    """a = M⁻¹(τ − C v − g), by M = Lᵀ D L.
+    """a = M⁻¹(τ − C v − g).
 
-    Eliminating from the leaves keeps the zeros between branches. Unlike the articulated-body
-    algorithm, this also holds with mimic joints and coupled rotors.
+    Unlike the articulated-body algorithm, this also holds with mimic joints and coupled rotors.
     """
     rest = tau - inverse_dynamics(tree, v, zeros(tree.size))
-    M = mass_matrix(tree)
-    order = list(dict.fromkeys(segment.coordinate for segment in tree.segments))
-    L, a = zeros(tree.size, tree.size), zeros(tree.size)
-    for position, k in reversed(list(enumerate(order))):
-        tree.graph.section = f"Eliminate coordinate {k}"
-        inverse = 1.0 / M[k, k]
-        a[k] = rest[k] * inverse
-        coupled = [i for i in order[:position] if not is_zero(M[k, i])]
-        for count, i in enumerate(coupled, 1):
-            L[k, i] = M[k, i] * inverse
-            tree.graph.name(f"L{k}_{i}", L[k, i])
-            rest[i] -= L[k, i] * rest[k]
-            for j in coupled[:count]:
-                M[i, j] -= L[k, i] * M[k, j]
-    tree.graph.section = "Substitute back"
-    for k in order:
-        a[k] -= L[k, order] @ a[order]
-        tree.graph.name(f"a{k}", a[k])
-    return a
+    return Factors(tree, mass_matrix(tree)).solve(rest)
+
+
+def inverse_mass_matrix(tree: Tree) -> Terms:
+    """M⁻¹."""
+    return Factors(tree, mass_matrix(tree)).inverse()
 
 
 def kinetic_energy(tree: Tree, v: Terms) -> Scalar:

@@ -7,14 +7,14 @@ the same (Gautier and Khalil's base parameters).
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.codegen.graph import Terms, terms
-from lagrange_control.codegen.skeleton import Skeleton
-from lagrange_control.codegen.spatial import Inertia
+from lagrange_control.codegen.graph import Terms, terms, zeros
+from lagrange_control.codegen.skeleton import Mount, Skeleton
+from lagrange_control.codegen.spatial import Inertia, Transform
 from lagrange_control.description.inertial import PARAMETER_NAMES
 from lagrange_control.description.mechanism import Mechanism
 
@@ -44,6 +44,15 @@ class BaseParameters:
             for segment, row in zip(skeleton.segments, rows, strict=True)
         ]
         return cls(bodies, Inertia.from_parameters(ground), table[10 * (count + 1) :])
+
+    def carrying(self, payload: Terms, mount: Mount) -> "BaseParameters":
+        """With a payload on a link: m, its centre, and xx, xy, xz, yy, yz, zz about that."""
+        mass, center, (xx, xy, xz, yy, yz, zz) = payload[0], payload[1:4], payload[4:]
+        central = Inertia.from_parameters(terms([mass, *zeros(3), xx, xy, yy, xz, yz, zz]))
+        in_link = Transform(center, ()).inertia_to_parent(central)
+        added = mount.placement.transform().inertia_to_parent(in_link)
+        bodies = [x.plus(added) if k == mount.body else x for k, x in enumerate(self.bodies)]
+        return replace(self, bodies=bodies)
 
 
 def table_size(skeleton: Skeleton) -> int:

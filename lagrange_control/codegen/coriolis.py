@@ -8,6 +8,8 @@ Like I, both p and K add up over all that a joint carries. Where body i carries 
     Cᵢⱼ = Sᵢ · (Iⱼ Ṡⱼ + Bⱼ Sⱼ)        Cⱼᵢ = Ṡᵢ · Iⱼ Sⱼ + Sᵢ · Bⱼᵀ Sⱼ
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lagrange_control.codegen.graph import Terms, terms, zeros
@@ -15,19 +17,39 @@ from lagrange_control.codegen.spatial import CYCLES, Spatial, cross
 from lagrange_control.codegen.tree import Tree
 
 
+class Gyration(NamedTuple):
+    """B, from the momentum p and D = tr K − K. Only a motion's angular part gives a force."""
+
+    p: Terms
+    D: Terms
+
+    def times(self, w: Terms) -> Spatial:
+        """B S, for any S with the angular part w."""
+        return Spatial(self.D @ w, cross(w, self.p))
+
+    def transposed_times(self, motion: Spatial) -> Terms:
+        """Bᵀ S, which is a pure couple."""
+        return terms(motion.angular @ self.D + cross(self.p, motion.linear))
+
+
+def axis_rate(axis: Spatial, motion: Spatial) -> Spatial:
+    """Ṡ, for an axis that is fixed in a body with this motion."""
+    (w, x), (omega, u) = axis, motion
+    return Spatial(cross(omega, w), cross(omega, x) + cross(u, w))
+
+
 def coriolis_matrix(tree: Tree, v: Terms) -> Terms:
     """C, for which Ṁ − 2C is skew."""
     motions, inertias = tree.velocities(v), tree.composite_inertias()
-    momenta, spreads = _composite_momenta(tree, motions)
+    gyrations = composite_gyrations(tree, motions)
     rates = {}
     joints = zeros(len(tree.segments), len(tree.segments))
     for body, _ in tree.outwards("its row and column of C"):
-        (w, x), (omega, u) = tree.axes[body], motions[body]
-        rates[body] = Spatial(cross(omega, w), cross(omega, x) + cross(u, w))
-        p, D = momenta[body], _trace_less(spreads[body])
-        column = inertias[body].times(rates[body]).plus(Spatial(D @ w, cross(w, p)))
-        momentum, couple = inertias[body].times(tree.axes[body]), w @ D + cross(p, x)
-        joints[body, body] = tree.axes[body].dot(column)
+        own, B = tree.axes[body], gyrations[body]
+        rates[body] = axis_rate(own, motions[body])
+        column = inertias[body].times(rates[body]).plus(B.times(own.angular))
+        momentum, couple = inertias[body].times(own), B.transposed_times(own)
+        joints[body, body] = own.dot(column)
         for child, parent in tree.ancestors(body):
             transform, axis = tree.transforms[child], tree.axes[parent]
             column, momentum = map(transform.force_to_parent, (column, momentum))
@@ -38,10 +60,8 @@ def coriolis_matrix(tree: Tree, v: Terms) -> Terms:
     return tree.of_coordinates(tree.of_coordinates(joints.T).T)
 
 
-def _composite_momenta(
-    tree: Tree, motions: dict[int, Spatial]
-) -> tuple[dict[int, Terms], dict[int, Terms]]:
-    """p and K of each body with all that it carries, in its own frame."""
+def composite_gyrations(tree: Tree, motions: dict[int, Spatial]) -> dict[int, Gyration]:
+    """B of each body with all that it carries, in its own frame."""
     p = {body: zeros(3) for body in motions}
     K = {body: zeros(3, 3) for body in motions}
     for body, parent in tree.inwards("momentum p and K = sum of m r' r^T, with all it carries"):
@@ -60,7 +80,7 @@ def _composite_momenta(
         turned = transform.to_parent(p[body])
         p[parent] += turned
         K[parent] += transform.matrix_to_parent(K[body]) + np.outer(turned, transform.shift)
-    return p, K
+    return {body: Gyration(p[body], _trace_less(K[body])) for body in motions}
 
 
 def _trace_less(K: Terms) -> Terms:

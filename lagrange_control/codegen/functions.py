@@ -1,19 +1,15 @@
-"""The functions that can be generated, and how one is traced for a robot."""
+"""The functions that can be generated."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
-from lagrange_control.arrays import Array
-from lagrange_control.codegen import algorithms
-from lagrange_control.codegen.base_parameters import BaseParameters, table_size
+from lagrange_control.codegen import algorithms, derivatives, kinematics
 from lagrange_control.codegen.coriolis import coriolis_matrix
-from lagrange_control.codegen.graph import Graph, Terms, terms
-from lagrange_control.codegen.listing import Listing, listing
-from lagrange_control.codegen.skeleton import Skeleton
-from lagrange_control.codegen.tree import Tree
+from lagrange_control.codegen.friction import friction
+from lagrange_control.codegen.routine import Function
+from lagrange_control.codegen.skeleton import Mount
+from lagrange_control.description.drives import Drives
 from lagrange_control.description.mechanism import GROUND, Mechanism
 from lagrange_control.errors import InputError
 
@@ -22,94 +18,84 @@ MOST_BODIES = 100
 LONGEST_CHAIN = 32
 
 
-@dataclass(frozen=True)
-class Function:
-    """An algorithm and its signature. It takes a Tree in place of q."""
-
-    algorithm: Callable[..., Any]
-    arguments: tuple[str, ...]
-    result: str
-    summary: str
-
-    @property
-    def name(self) -> str:
-        return self.algorithm.__name__
-
-    def shape(self, skeleton: Skeleton) -> tuple[int, ...]:
-        """The result's shape."""
-        n, columns = skeleton.size, 10 * len(skeleton.segments)
-        return {"M": (n, n), "C": (n, n), "Y": (n, columns), "T": (), "V": ()}.get(
-            self.result, (n,)
-        )
-
-    def evaluate(self, skeleton: Skeleton, table: Array, *states: Array) -> Array:
-        """The result in numbers, slowly."""
-        return self._run(Graph(), skeleton, terms(table), *map(terms, states)).astype(np.float64)
-
-    def trace(
-        self, skeleton: Skeleton, table: Array | None, number: Callable[[float], str] = repr
-    ) -> "Routine":
-        """The code, with the parameter table folded in. Without one, the code reads p[k]."""
-        graph = Graph()
-        states = [
-            terms([graph.input(f"{argument}{index}") for index in range(skeleton.size)])
-            for argument in self.arguments
-        ]
-        unknown = (graph.input(f"p[{index}]") for index in range(table_size(skeleton)))
-        parameters = terms(list(unknown) if table is None else table)
-        code = listing(graph, self._run(graph, skeleton, parameters, *states), number)
-        loads = [
-            (f"{argument}{index}", argument, index)
-            for argument in self.arguments
-            for index in range(skeleton.size)
-            if f"{argument}{index}" in code.inputs
-        ]
-        return Routine(self, self.shape(skeleton), loads, code)
-
-    def _run(self, graph: Graph, skeleton: Skeleton, table: Terms, q: Terms, *rest: Terms) -> Terms:
-        tree = Tree(graph, skeleton, BaseParameters.from_table(skeleton, table), q)
-        return terms(self.algorithm(tree, *rest))
+def _by_name(*functions: Function) -> dict[str, Function]:
+    return {function.name: function for function in functions}
 
 
-@dataclass(frozen=True)
-class Routine:
-    """A function, traced for one robot. `loads` are (variable, argument, index), and come first."""
+FUNCTIONS = _by_name(
+    Function.of(algorithms.mass_matrix, "q", "M", "M(q), rotor inertia included."),
+    Function.of(coriolis_matrix, "q v", "C", "C(q, v), in the Christoffel form."),
+    Function.of(algorithms.gravity, "q", "g", "g(q): the torque that holds the robot still."),
+    Function.of(algorithms.inverse_dynamics, "q v a", "tau", "tau = M a + C v + g."),
+    Function.of(algorithms.forward_dynamics, "q v tau", "a", "a = M^-1 (tau - C v - g)."),
+    Function.of(
+        algorithms.regressor,
+        "q v a",
+        "Y",
+        "Y, such that Y times the inertial parameters is tau without the rotors' part.",
+    ),
+    Function.of(algorithms.kinetic_energy, "q v", "T", "The kinetic energy."),
+    Function.of(algorithms.potential_energy, "q", "V", "The potential energy."),
+)
+DERIVATIVES = _by_name(
+    Function.of(
+        derivatives.inverse_dynamics_derivatives,
+        "q v a",
+        "dtau_dq dtau_dv dtau_da",
+        "The derivatives of inverse dynamics. Row i holds those of torque i.",
+    ),
+    Function.of(
+        derivatives.forward_dynamics_derivatives,
+        "q v tau",
+        "da_dq da_dv da_dtau",
+        "The derivatives of forward dynamics. Row i holds those of acceleration i.",
+    ),
+)
 
-    function: Function
-    shape: tuple[int, ...]
-    loads: list[tuple[str, str, int]]
-    listing: Listing
 
-    @property
-    def counts(self) -> dict[str, int]:
-        """The operations of one call. A subtraction is an addition, and a negation is free."""
-        operations = self.listing.operations
-        return {
-            "multiplications": operations["*"],
-            "additions": operations["+"] + operations["-"],
-            "divisions": operations["/"],
-            "sine_cosine_pairs": len(self.listing.angles),
-        }
+def friction_functions(drives: Drives) -> list[Function]:
+    """friction(v), and friction_with_load(v, load)."""
+    algorithm = partial(friction, drives)
+    summary = "Viscous and Coulomb friction, plus any torque offset"
+    loaded = f"{summary}, under the rigid-body torque load."
+    return [
+        Function("friction", algorithm, ("v",), ("f",), f"{summary}."),
+        Function("friction_with_load", algorithm, ("v", "load"), ("f",), loaded),
+    ]
 
 
-FUNCTIONS = {
-    function.name: function
-    for function in (
-        Function(algorithms.mass_matrix, ("q",), "M", "M(q), rotor inertia included."),
-        Function(coriolis_matrix, ("q", "v"), "C", "C(q, v), in the Christoffel form."),
-        Function(algorithms.gravity, ("q",), "g", "g(q): the torque that holds the robot still."),
-        Function(algorithms.inverse_dynamics, ("q", "v", "a"), "tau", "tau = M a + C v + g."),
-        Function(algorithms.forward_dynamics, ("q", "v", "tau"), "a", "a = M^-1 (tau - C v - g)."),
-        Function(
-            algorithms.regressor,
-            ("q", "v", "a"),
-            "Y",
-            "Y, such that Y times the inertial parameters is tau without the rotors' part.",
+def link_functions(label: str, mount: Mount) -> list[Function]:
+    """pose_LABEL(q), jacobian_LABEL(q) and bias_acceleration_LABEL(q, v)."""
+    each = (
+        (kinematics.pose, "q", "pose", "The link's 4 x 4 pose in the root link's frame."),
+        (
+            kinematics.jacobian,
+            "q",
+            "J",
+            "The 6 x n Jacobian at the link's origin, in the root link's axes, linear rows first.",
         ),
-        Function(algorithms.kinetic_energy, ("q", "v"), "T", "The kinetic energy."),
-        Function(algorithms.potential_energy, ("q",), "V", "The potential energy."),
+        (
+            kinematics.bias_acceleration,
+            "q v",
+            "Jdot_v",
+            "dJ/dt v, so that the link accelerates at J a + dJ/dt v.",
+        ),
     )
-}
+    return [
+        replace(x, name=f"{x.name}_{label}", algorithm=partial(x.algorithm, mount))
+        for x in (Function.of(*row) for row in each)
+    ]
+
+
+def with_payload(function: Function, mount: Mount) -> Function:
+    """NAME_with_payload: the same function, with a last argument that rides on a link."""
+    return replace(
+        function,
+        name=f"{function.name}_with_payload",
+        arguments=(*function.arguments, "payload"),
+        summary=f"As {function.name}, carrying a payload.",
+        payload=mount,
+    )
 
 
 def chain_lengths(parents: Iterable[int]) -> list[int]:

@@ -5,6 +5,7 @@ graph of the operations that this one robot needs.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +14,18 @@ from numpy.typing import NDArray
 
 Scalar = Any  # a float or a Value
 Terms = NDArray[np.object_]  # a vector or matrix of those
+CALLS: dict[str, Callable[[float], float]] = {
+    "abs": abs,
+    "sign": lambda x: float(np.sign(x)),
+    "saturate": lambda x: min(max(x, -1.0), 1.0),
+}
 
 
 @dataclass(eq=False)
 class Node:
     """One input or operation. Constants are positive floats, since a Value carries the sign."""
 
-    operator: str  # "input", "sin", "cos", or one of + - * /
+    operator: str  # "input", "sin", "cos", one of CALLS, or one of + - * /
     operands: tuple["Node | float", ...]
     order: int
     section: str
@@ -120,6 +126,13 @@ def cos_sin(angle: Scalar) -> tuple[Scalar, Scalar]:
         return math.cos(angle), math.sin(angle)
     apply = angle.graph.apply
     return apply("cos", angle.node), apply("sin", angle.node, negated=angle.negated)
+
+
+def call(name: str, x: Scalar) -> Scalar:
+    """One of CALLS. The first is an even function, and the others are odd."""
+    if not isinstance(x, Value):
+        return CALLS[name](x)
+    return x.graph.apply(name, x.node, negated=x.negated and name != "abs")
 
 
 def terms(values: Any) -> Terms:

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lagrange_control.codegen.graph import Graph, Node, Terms, Value, is_zero
+from lagrange_control.codegen.graph import CALLS, Graph, Node, Terms, Value, is_zero
 
 _LONGEST = 6  # operations in an expression before it gets a variable of its own
 
 
 class Statement(NamedTuple):
-    """target = expression. The target is a new variable, or an index into the flat result."""
+    """target = expression. The target is a new variable, or an index into the flat results.
+
+    One of CALLS is always a whole expression, of a variable: name(x).
+    """
 
     target: str | int
     expression: str
@@ -77,7 +80,7 @@ class _Writer:
         uses = Counter({node: len(targets) for node, targets in stores.items()})
         for node in filter(uses.__getitem__, reversed(graph.nodes)):
             operands = [operand for operand in node.operands if isinstance(operand, Node)]
-            uses.update(operands)
+            uses.update(operands * 2 if node.operator in CALLS else operands)  # it needs a variable
             if node.operator in ("sin", "cos") or node in self._within_angles:
                 self._within_angles.update(operands)
         for node in filter(uses.__getitem__, graph.nodes):
@@ -92,6 +95,12 @@ class _Writer:
         elif node.operator in ("sin", "cos"):
             name = f"{node.operator[0]}{self._angle(node.operands[0])}"
             self._variables[node] = _Text(False, name, reads=(name,))
+        elif node.operator in CALLS:
+            (argument,), self._temporaries = node.operands, self._temporaries + 1
+            text, name = self._text(argument, False), f"t{self._temporaries}"
+            self._assign(name, _Text(False, f"{node.operator}({text.text})", "", text.reads), "")
+            negated = text.negated and node.operator != "abs"
+            self._variables[node] = _Text(negated, name, reads=(name,))
         else:
             self.listing.operations[node.operator] += 1
             if node in self._within_angles:  # the angles come before every statement

@@ -63,6 +63,24 @@ class Skeleton:
         return len(self.ratios[0])
 
 
+@dataclass(frozen=True)
+class Mount:
+    """Where a link sits: on a body or on the GROUND, and its frame in that one's."""
+
+    body: int
+    placement: Placement
+
+
+def mount(skeleton: Skeleton, mechanism: Mechanism, link: str) -> Mount:
+    """Any link's place, be it fixed or locked to its body."""
+    body, pose = mechanism.frames[link]
+    frame = np.eye(4)
+    if body != GROUND:
+        transform = skeleton.segments[body].link.transform()
+        frame[:3] = np.column_stack([*map(transform.to_parent, terms(np.eye(3))), transform.shift])
+    return Mount(body, _placement(frame @ pose, math.hypot(*frame[:3, 3], *pose[:3, 3])))
+
+
 def skeleton(mechanism: Mechanism, gravity: Vector) -> Skeleton:
     """Choose each body's frame, from the root outwards."""
     bodies = mechanism.bodies

@@ -83,9 +83,9 @@ class Tree:
             self.graph.name(f"u{body}", motions[body].linear)
         return motions
 
-    def accelerations(self, v: Terms, a: Terms) -> dict[int, Acceleration]:
+    def accelerations(self, v: Terms, a: Terms, *, gravity: bool = True) -> dict[int, Acceleration]:
         """Newton–Euler's outward pass. Gravity enters as an upward acceleration of the ground."""
-        states = {GROUND: Acceleration(zeros(3), zeros(3), -self.gravity)}
+        states = {GROUND: Acceleration(zeros(3), zeros(3), -self.gravity if gravity else zeros(3))}
         speeds, rates = self.of_joints(v), self.of_joints(a)
         for body, parent in self.outwards("angular velocity w, its rate dw, and acceleration a"):
             transform, before = self.transforms[body], states[parent]

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_control.arrays import Array, all_finite
+from lagrange_control.arrays import Array
 from lagrange_control.description.mechanism import mechanism
 from lagrange_control.description.robot import Robot
-from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
+from lagrange_control.dynamics.checked import checked_method
+from lagrange_control.dynamics.pinocchio_backend import Derivatives, PinocchioBackend
 from lagrange_control.dynamics.rollout import Rollout, rollout
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.dynamics.singularity import singular_joints, singular_message
@@ -49,14 +50,15 @@ class Model:
             self.unchecked = CompiledBackend(self.mechanism, robot.gravity, threads)
         else:
             self.unchecked = PinocchioBackend(self.mechanism, robot.gravity)
-        self._mass_matrix = self._checked("mass_matrix", "q")
-        self._coriolis_matrix = self._checked("coriolis_matrix", "q", "v")
-        self._gravity = self._checked("gravity", "q")
-        self._inverse_dynamics = self._checked("inverse_dynamics", "q", "v", "a")
-        self._forward_dynamics = self._checked("forward_dynamics", "q", "v", "tau")
-        self._kinetic_energy = self._checked("kinetic_energy", "q", "v")
-        self._potential_energy = self._checked("potential_energy", "q")
-        self._regressor = self._checked("regressor", "q", "v", "a")
+        checked: Callable[..., Callable[..., Array]] = self._checked
+        self._mass_matrix = checked("mass_matrix", "q")
+        self._coriolis_matrix = checked("coriolis_matrix", "q", "v")
+        self._gravity = checked("gravity", "q")
+        self._inverse_dynamics = checked("inverse_dynamics", "q", "v", "a")
+        self._forward_dynamics = checked("forward_dynamics", "q", "v", "tau")
+        self._kinetic_energy = checked("kinetic_energy", "q", "v")
+        self._potential_energy = checked("potential_energy", "q")
+        self._regressor = checked("regressor", "q", "v", "a")
 
     def with_robot(self, robot: Robot) -> "Model":
         """A model of a variant of this robot, on the same backend.
@@ -97,6 +99,22 @@ class Model:
         self.require_invertible()
         return self._forward_dynamics(q, v, tau)
 
+    def inverse_dynamics_derivatives(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Derivatives:
+        """∂τ/∂q, ∂τ/∂v and ∂τ/∂a = M of `inverse_dynamics`. Entry [i, j] is ∂τᵢ/∂xⱼ.
+
+        The backend "compiled" builds them at the first call, which takes seconds if not cached.
+        """
+        return self._inverse_dynamics_derivatives(q, v, a)
+
+    def forward_dynamics_derivatives(
+        self, q: ArrayLike, v: ArrayLike, tau: ArrayLike
+    ) -> Derivatives:
+        """∂a/∂q, ∂a/∂v and ∂a/∂τ = M⁻¹ of `forward_dynamics`. Entry [i, j] is ∂aᵢ/∂xⱼ.
+
+        The backend "compiled" builds them at the first call, which takes seconds if not cached.
+        """
+        return self._forward_dynamics_derivatives(q, v, tau)
+
     def rollout(
         self, q: ArrayLike, v: ArrayLike, duration: float, *, step: float = 1e-3
     ) -> Rollout:
@@ -128,12 +146,12 @@ class Model:
     def pose(self, q: ArrayLike, link: str) -> Array:
         """The 4 × 4 pose of a link in the root link's frame."""
         name = self.robot.link(link).name
-        return apply(lambda q: self.unchecked.pose(q, name), shaped(self.joint_names, {"q": q}))
+        return self._at(partial(self.unchecked.pose, link=name), q)
 
     def jacobian(self, q: ArrayLike, link: str) -> Array:
         """The 6 × n Jacobian at a link's origin, in the root link's axes, linear rows first."""
         name = self.robot.link(link).name
-        return apply(lambda q: self.unchecked.jacobian(q, name), shaped(self.joint_names, {"q": q}))
+        return self._at(partial(self.unchecked.jacobian, link=name), q)
 
     @cached_property
     def singular_joints(self) -> list[str]:
@@ -149,26 +167,23 @@ class Model:
         """A copy, or another process, builds its own backend."""
         return partial(Model, backend=self.backend, threads=self._threads), (self.robot,)
 
+    @cached_property
+    def _inverse_dynamics_derivatives(self) -> Callable[..., Derivatives]:
+        return self._checked("inverse_dynamics_derivatives", "q", "v", "a")
+
+    @cached_property
+    def _forward_dynamics_derivatives(self) -> Callable[..., Derivatives]:
+        self.require_invertible()
+        return self._checked("forward_dynamics_derivatives", "q", "v", "tau")
+
+    def _at(self, function: Callable[[Array], Array], q: ArrayLike) -> Array:
+        result: Array = apply(function, shaped(self.joint_names, {"q": q}))
+        return result
+
     def _finite(self, **given: ArrayLike) -> list[Array]:
         states = shaped(self.joint_names, given)
         require_finite(states)
         return list(states.values())
 
-    def _checked(self, name: str, *arguments: str) -> Callable[..., Array]:
-        """The backend's method, for anything that a user may pass."""
-        backend, joint_names = self.unchecked, self.joint_names  # holding self would be a cycle
-
-        def checked(*values: ArrayLike) -> Array:
-            states = shaped(joint_names, dict(zip(arguments, values, strict=True)))
-            if states["q"].ndim == 1:
-                result = apply(getattr(backend, name), states)
-            else:
-                result = backend.batch(name, states)
-            if name == "forward_dynamics" and not all_finite(result):
-                raise SingularError(
-                    "The acceleration is not finite: M is singular at this position, or v or tau "
-                    "is too large."
-                )
-            return result
-
-        return backend.quickened(name, checked)
+    def _checked(self, name: str, *arguments: str) -> Callable[..., Any]:
+        return checked_method(self.unchecked, self.joint_names, name, arguments)

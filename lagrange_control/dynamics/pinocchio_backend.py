@@ -18,6 +18,8 @@ from lagrange_control.description.mechanism import Mechanism
 from lagrange_control.description.parts import Joint
 from lagrange_control.dynamics.states import apply
 
+Derivatives = tuple[Array, Array, Array]
+
 
 class _Workspace(threading.local):
     """Pinocchio's scratch memory, once for each thread."""
@@ -90,6 +92,25 @@ class PinocchioBackend:
         except np.linalg.LinAlgError:  # NaN, as from the other algorithms where M is singular
             return np.full_like(q, np.nan)
 
+    def inverse_dynamics_derivatives(self, q: Array, v: Array, a: Array) -> Derivatives:
+        parts = pin.computeRNEADerivatives(
+            self._model, self._workspace.data, self._positions(q), self._rates(v), self._rates(a)
+        )
+        dq, dv, M = (self._project(part.copy()) for part in parts)  # they are the workspace's
+        return dq, dv, M if self._plain else M + self._rotors
+
+    def forward_dynamics_derivatives(self, q: Array, v: Array, tau: Array) -> Derivatives:
+        if self._plain:
+            parts = pin.computeABADerivatives(self._model, self._workspace.data, q, v, tau)
+            dq, dv, inverse = (self._project(part.copy()) for part in parts)
+            return dq, dv, inverse
+        dq, dv, M = self.inverse_dynamics_derivatives(q, v, self.forward_dynamics(q, v, tau))
+        try:
+            inverse = cast(Array, np.linalg.inv(M))
+        except np.linalg.LinAlgError:
+            inverse = np.full_like(M, np.nan)
+        return -inverse @ dq, -inverse @ dv, inverse
+
     def kinetic_energy(self, q: Array, v: Array) -> float:
         return float(v @ self.mass_matrix(q) @ v) / 2
 
@@ -122,7 +143,7 @@ class PinocchioBackend:
         """The method `name` with checks. A backend may answer the easy calls without `checked`."""
         return checked
 
-    def batch(self, name: str, states: dict[str, Array]) -> Array:
+    def batch(self, name: str, states: dict[str, Array]) -> Any:
         """The method `name` for states of shape (N, n). Raises InputError unless finite."""
         return apply(getattr(self, name), states)
 

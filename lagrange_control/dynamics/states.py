@@ -34,16 +34,21 @@ def require_finite(states: Mapping[str, Array]) -> None:
             raise InputError(f"{name} holds a value that is not finite.")
 
 
-def apply(function: Callable[..., Any], states: Mapping[str, Array]) -> Array:
-    """A function of one finite state, applied to that state or to each row of a batch."""
+def apply(function: Callable[..., Any], states: Mapping[str, Array]) -> Any:
+    """A function of one finite state, applied to that state or to each row of a batch.
+
+    If it returns a tuple of arrays, so does the batch.
+    """
     require_finite(states)
     # Pinocchio's bindings misread arrays with unusual strides.
     arrays = [np.ascontiguousarray(state) for state in states.values()]
     if arrays[0].ndim == 1:
-        result: Array = function(*arrays)
-        return result
+        return function(*arrays)
     example = function(*(array[0] if len(array) else np.ones(array.shape[1]) for array in arrays))
-    result = np.empty((len(arrays[0]), *np.shape(example)))
+    several = isinstance(example, tuple)
+    axis = 1 if several else 0
+    result = np.empty(np.insert(np.array(np.shape(example), dtype=int), axis, len(arrays[0])))
+    rows = result.swapaxes(0, axis)
     for row, sample in enumerate(zip(*arrays, strict=True)):
-        result[row] = function(*sample)
-    return result
+        rows[row] = function(*sample)
+    return tuple(result) if several else result

@@ -34,15 +34,15 @@ def test_output_is_the_same_in_every_process_and_needs_neither_sympy_nor_pinocch
     script = """
 import sys
 from lagrange_control.cli.main import main
-for language in ("c", "cpp", "java", "matlab", "python"):
+for language in ("c", "cpp", "java", "matlab", "python", "casadi"):
     assert main(["codegen", "ur5", "--language", language, "-o", sys.argv[1]]) == 0
-assert not {"sympy", "pinocchio"} & set(sys.modules)
+assert not {"sympy", "pinocchio", "casadi"} & set(sys.modules)
 """
     for seed in "12":
         command = [sys.executable, "-c", script, tmp_path / seed]
         subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
     first, second = ({x.name: x.read_bytes() for x in (tmp_path / s).iterdir()} for s in "12")
-    assert len(first) == 19
+    assert len(first) == 21
     assert first == second
 
 
@@ -71,10 +71,36 @@ def test_a_singular_robot_gets_everything_but_forward_dynamics(tmp_path, capsys)
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(["--language", "java", "--float"], "--float is for c"), (["-o", "taken"], "Cannot write")],
+    [
+        (["--language", "java", "--float"], "--float is for c"),
+        (["-o", "taken"], "Cannot write"),
+        (["--link", "nothing"], "Unknown link 'nothing'"),
+        (["--payload", "base_link"], "No joint moves"),
+        (["--language", "matlab", "--name", "x" * 40, "--derivatives"], "shorter --name"),
+    ],
 )
 def test_bad_input_gets_a_message(words, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "taken").touch()
     assert main(["codegen", "pendulum", *words]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_derive_and_codegen_keep_each_others_matlab_files(order, tmp_path, capsys):
+    commands = [["derive", "--format", "matlab"], ["codegen", "--language", "matlab"]][::order]
+    first, second = ([*words, "pendulum", "-o", str(tmp_path)] for words in commands)
+    assert main(first) == main(first) == 0
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert main(second) == 2
+    assert "not overwritten" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_options_add_functions_and_matlab_names_those_that_are_left_over(tmp_path, capsys):
+    words = ["codegen", "ur5", "--language", "matlab", "-o", str(tmp_path), "--json"]
+    assert main([*words, "--friction", "--link", "tool0", "--payload"]) == 0
+    functions = set(json.loads(capsys.readouterr().out)["operations"])
+    assert {"friction", "pose_tool0", "gravity_with_payload"} < functions
+    assert main([*words, "--friction", "--payload"]) == 0
+    assert "ur5_jacobian_tool0.m, ur5_pose_tool0.m: left from" in capsys.readouterr().err

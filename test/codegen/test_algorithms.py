@@ -26,8 +26,8 @@ def module_of(program):
     return "\n".join(LANGUAGES["python"](program)[f"{program.name}_dynamics.py"])
 
 
-def assert_agrees_with_pinocchio(robot, tolerance=1e-9):
-    model, program, module = lc.Model(robot), Program(robot), {}
+def assert_agrees_with_pinocchio(robot, tolerance=1e-9, derivatives=False):
+    model, program, module = lc.Model(robot), Program(robot, derivatives=derivatives), {}
     program.forward = not model.singular_joints
     exec(module_of(program), module)
     states = np.random.default_rng(0).uniform(-3, 3, (3, 3, program.size))
@@ -39,13 +39,13 @@ def assert_agrees_with_pinocchio(robot, tolerance=1e-9):
 
 
 def inverse_dynamics_cost(robot):
-    counts = next(r for r in Program(robot).routines if r.function.result == "tau").counts
+    counts = next(r for r in Program(robot).routines if r.function.results == ("tau",)).counts
     return np.array([counts["multiplications"], counts["additions"]])
 
 
 @given(seed=st.integers(0, 10**6), size=st.integers(1, 6))
 def test_random_trees_agree_with_pinocchio(seed, size):
-    assert_agrees_with_pinocchio(random_robot(seed, size), 1e-11)
+    assert_agrees_with_pinocchio(random_robot(seed, size), 1e-11, derivatives=seed % 2)
 
 
 @settings(max_examples=40)

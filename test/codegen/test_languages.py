@@ -5,12 +5,14 @@ import runpy
 from dataclasses import replace
 
 import numpy as np
+import pinocchio as pin
 import pytest
-from support.generated_code import GCC, OCTAVE, RUNNERS, generate, run, run_example
-from support.random_robots import random_robot
+from support.generated_code import GCC, GXX, OCTAVE, RUNNERS, generate, run, run_example
+from support.random_robots import random_robot, with_friction
 
 import lagrange_control as lc
 from lagrange_control.codegen.functions import FUNCTIONS
+from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling
 
 HOSTILE = [
@@ -25,12 +27,14 @@ HOSTILE = [
 def mixed_tree():
     robot = random_robot(8, 5)
     first, second = robot.joint_names[:2]
-    coupling = Coupling("motor", ((first, 1.5), (second, -0.5)), armature=0.2)
-    return replace(robot, couplings=(coupling,), gravity=(1.0, -2.0, -9.0))
+    coupling = Coupling("motor", ((first, 1.5), (second, -0.5)), 0.2, 0.3, 0.4)
+    robot = replace(robot, couplings=(coupling,), gravity=(1.0, -2.0, -9.0), sliding_speed=0.1)
+    return with_friction(robot)
 
 
 def robots():
     bundled = {name: lc.load_robot(name) for name in ("ur5", "panda", "scara", "pendulum")}
+    bundled["pendulum"] = with_friction(bundled["pendulum"])
     return bundled | {"mixed": mixed_tree(), "tree": random_robot(2, 5)}
 
 
@@ -41,24 +45,56 @@ def test_the_trees_have_branches_and_prismatic_and_mimic_joints():
     assert len(kinds) == 4
 
 
-def check(language, folder, chosen, tolerance, **options):
-    programs = [generate(x, language, folder, name=name, **options) for name, x in chosen.items()]
-    rng = np.random.default_rng(0)
-    states = {program.name: rng.uniform(-3, 3, (3, program.size)) for program in programs}
+def classical_acceleration(backend, link, q, v):
+    peer, frame, rates = backend._model, backend._frames[link], backend._rates(v)
+    data = peer.createData()
+    pin.forwardKinematics(peer, data, backend._positions(q), rates, 0 * rates)
+    return pin.getFrameClassicalAcceleration(peer, data, frame, pin.LOCAL_WORLD_ALIGNED).vector
+
+
+def expected_result(program, function, q, v, a, payload):
+    """By Pinocchio, on a robot that carries the payload."""
+    robot, name = program.robot, function.name.removesuffix("_with_payload")
+    if name != function.name:
+        tensor = payload[np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])]
+        carried = Inertial.from_arrays(payload[0], payload[1:4], tensor)
+        robot = robot.with_payload(carried, program.payload)
+    model = lc.Model(robot)
+    for label, link in program.labels.items():
+        if name == f"bias_acceleration_{label}":
+            return classical_acceleration(model.unchecked, link, q, v)
+        if name in (f"pose_{label}", f"jacobian_{label}"):
+            return getattr(model, name.split("_")[0])(q, link)
+    if name.startswith("friction"):
+        return model.friction(v, load=a if "load" in name else None)
+    return getattr(model, name)(*[q, v, a][: len(set(function.arguments) - {"payload"})])
+
+
+def check(language, folder, chosen, tolerance, everything=(), **options):
+    """The robots that are named in `everything` get all the optional functions."""
+    programs, states, rng = [], {}, np.random.default_rng(0)
+    for name, robot in chosen.items():
+        links = [robot.root, *(link.name for link in robot.links[-2:])]
+        more = {"derivatives": True, "friction": True, "links": links, "payload": links[-1]}
+        more = more if name in everything else {}
+        programs.append(generate(robot, language, folder, name=name, **options, **more))
+        states[name] = dict(zip("qva", rng.uniform(-3, 3, (3, programs[-1].size)), strict=True))
+        states[name]["v"][0] = 0.03  # slower than `sliding_speed`
+        states[name]["payload"] = np.array([2, 0.1, -0.2, 0.3, 0.4, 0.01, 0.02, 0.5, -0.03, 0.6])
     lines = [line.split() for line in RUNNERS[language](folder, programs, states).splitlines()]
     results = {(line[0], line[1]): np.array(line[2:], dtype=float) for line in lines if line}
-    for name, robot in chosen.items():
-        model = lc.Model(robot)
-        counts = {function: len(each.arguments) for function, each in FUNCTIONS.items()}
-        for function, count in (counts | {"inertial_parameters": 0}).items():
-            expected = np.ravel(getattr(model, function)(*states[name][:count]))
-            bound = tolerance * np.abs(expected).max() + 1e-14
-            np.testing.assert_allclose(results[name, function], expected, rtol=0, atol=bound)
+    for program in programs:
+        name, functions = program.name, program.functions.values()
+        expected = {f.name: expected_result(program, f, **states[name]) for f in functions}
+        expected["inertial_parameters"] = lc.Model(program.robot).inertial_parameters()
+        for function, value in expected.items():
+            bound = tolerance * np.abs(value).max() + 1e-14
+            np.testing.assert_allclose(results[name, function], np.ravel(value), 0, bound)
 
 
 @pytest.mark.parametrize("language", RUNNERS)
 def test_generated_code_agrees_with_pinocchio(language, tmp_path):
-    check(language, tmp_path, robots(), 1e-9)
+    check(language, tmp_path, robots(), 1e-9, everything=("mixed", "pendulum"))
 
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
@@ -68,6 +104,7 @@ def test_single_precision_never_promotes_to_double_and_keeps_four_digits(languag
         tmp_path,
         {"panda": lc.load_robot("panda"), "mixed": mixed_tree()},
         1e-4,
+        everything=("mixed",),
         single=True,
     )
 
@@ -89,7 +126,8 @@ def test_hostile_names_stay_text_and_the_example_prints_what_it_promises(languag
             for j in robot.joints
         ),
     )
-    program = generate(robot, language, tmp_path)
+    link = robot.links[-1].name
+    program = generate(robot, language, tmp_path, links=[link], payload=link, name=robot.name[:30])
     promised = re.search("It prints: (.*)", next(tmp_path.glob("*xample.*")).read_text())[1].split()
     tau = lc.Model(robot).inverse_dynamics(*program.example.states.values())
     assert promised == [f"{x:.3f}" for x in tau]
@@ -120,7 +158,7 @@ def test_matlab_calls_only_what_a_simulink_block_allows(tmp_path):
         signature, *lines = (tmp_path / f"random_{function}.m").read_text().splitlines()
         assert signature.endswith("%#codegen")
         code = "\n".join(line for line in lines if not line.lstrip().startswith("%"))
-        arrays = {*FUNCTIONS[function].arguments, FUNCTIONS[function].result}
+        arrays = {*FUNCTIONS[function].arguments, *FUNCTIONS[function].results}
         assert set(re.findall(r"(\w+)\(", code)) - arrays <= {
             "assert",
             "double",
@@ -155,3 +193,47 @@ def test_python_takes_batches_and_refuses_wrong_shapes(tmp_path):
         )
     with pytest.raises(ValueError, match=r"shape \(5,\)"):
         module["gravity"](np.zeros(6))
+
+
+def test_python_takes_batches_of_derivatives_and_of_payloads(tmp_path):
+    robot = random_robot(2, 3)
+    generate(robot, "python", tmp_path, derivatives=True, payload=robot.tip)
+    function = runpy.run_path(tmp_path / "random_dynamics.py")["gravity_with_payload"]
+    q, payloads = np.ones((2, 3)), np.outer([1.0, 2.0], np.eye(10)[0])
+    expected = [lc.Model(robot.with_payload(Inertial(m))).gravity(q[0]) for m in (1.0, 2.0)]
+    np.testing.assert_allclose(function(q, payloads), expected, atol=1e-12)
+    np.testing.assert_allclose(function(q, payloads[1]), [expected[1]] * 2, atol=1e-12)
+    with pytest.raises(ValueError, match="A payload has shape"):
+        function(q, None)
+    derivatives = function.__globals__["inverse_dynamics_derivatives"](q, q, q)
+    expected = lc.Model(robot).inverse_dynamics_derivatives(q, q, q)
+    np.testing.assert_allclose(derivatives, expected, atol=1e-12)
+
+
+def test_cpp_can_be_differentiated_automatically_and_still_takes_what_it_took(tmp_path):
+    robot = with_friction(random_robot(2, 3))
+    generate(robot, "cpp", tmp_path, friction=True)
+    (tmp_path / "main.cpp").write_text(r"""
+        #include <functional>
+        #include <iostream>
+        #include "random_dynamics.hpp"
+        #include <unsupported/Eigen/AutoDiff>
+        using namespace random_dynamics;
+        int main() {
+            using Dual = Eigen::AutoDiffScalar<Vector>;
+            Eigen::Matrix<Dual, JOINTS, 1> x;
+            for (int i = 0; i < JOINTS; i++) x(i) = Dual(0.5, JOINTS, i);
+            const auto tau = generic::inverse_dynamics(x, x, x), f = generic::friction(x);
+            std::cout.precision(17);
+            for (int i = 0; i < JOINTS; i++)
+                std::cout << tau(i).derivatives() + f(i).derivatives() << "\n";
+            const std::function<Vector(const Vector &)> by_name = gravity;
+            const Eigen::VectorXd q = Eigen::VectorXd::Zero(JOINTS);
+            return by_name(q) != inverse_dynamics(q, Vector::Zero(), 2 * q);
+        }""")
+    run(tmp_path, *GXX, "main.cpp")
+    model, x = lc.Model(robot), np.full(3, 0.5)
+    expected = sum(model.inverse_dynamics_derivatives(x, x, x))
+    expected += model.mechanism.drives.damping_matrix
+    printed = np.array(run(tmp_path, "./a.out").split(), dtype=float)
+    np.testing.assert_allclose(printed, expected.ravel(), atol=1e-12)

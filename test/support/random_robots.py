@@ -42,3 +42,10 @@ def random_robot(seed, size=4, *, mimic=True, branches=True):
         links.append(Link(child, random_inertial(rng)))
         chain.append(child)
     return Robot("random", tuple(links), tuple(joints), tuple(map(str, rng.permutation(names))))
+
+
+def with_friction(robot):
+    """The robot with every kind of friction, and other figures at each joint."""
+    steps = np.linspace(1, 2, len(robot.joint_names))
+    kinds = {"damping": 0.3, "friction": 0.5, "load_friction": 0.1, "torque_offset": -0.2}
+    return robot.with_values(**{kind: size * steps for kind, size in kinds.items()})

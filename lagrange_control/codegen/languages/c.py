@@ -2,7 +2,6 @@
 
 import math
 
-from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.languages.syntax import (
     Files,
     Syntax,
@@ -12,6 +11,7 @@ from lagrange_control.codegen.languages.syntax import (
     unused,
 )
 from lagrange_control.codegen.program import Program
+from lagrange_control.codegen.routine import Routine
 
 _USE = [
     "",
@@ -36,9 +36,9 @@ def _real(program: Program) -> str:
 
 def _signature(program: Program, routine: Routine) -> str:
     real, function = _real(program), routine.function
-    arguments = [f"const {real} {name}[{program.size}]" for name in function.arguments]
-    if routine.shape:
-        arguments.append(f"{real} {function.result}[{' * '.join(map(str, routine.shape))}]")
+    arguments = [f"const {real} {name}[{size}]" for name, size in routine.sizes.items()]
+    if size := " * ".join(map(str, routine.shape)):
+        arguments += [f"{real} {result}[{size}]" for result in function.results]
     returned = "void" if routine.shape else real
     return f"{returned} {program.name}_{function.name}({', '.join(arguments)})"
 
@@ -67,6 +67,11 @@ def _source(program: Program) -> list[str]:
         declaration=f"const {real} ",
         angle=f"const {real} s{{k}} = {sin}({{angle}}), c{{k}} = {cos}({{angle}});",
         entries=("{name}", "{name}[{i}]", "{name}[{flat}]"),
+        calls={
+            "abs": "{x} < 0 ? -{x} : {x}",
+            "sign": "{x} > 0 ? 1 : {x} < 0 ? -1 : 0",
+            "saturate": "{x} > 1 ? 1 : {x} < -1 ? -1 : {x}",
+        },
     )
     lines = [f'#include "{name}_dynamics.h"', "", "#include <math.h>", ""]
     lines += [f"const char *const {name}_joint_names[{macro}_JOINTS] = {{"]
@@ -74,13 +79,13 @@ def _source(program: Program) -> list[str]:
     lines += [f"const {real} {name}_inertial_parameters[{macro}_PARAMETERS] = {{"]
     lines += [*indented(f"{row}," for row in program.parameter_rows()), "};"]
     for routine in program.routines:
-        result, size = routine.function.result, math.prod(routine.shape)
+        results, size = routine.function.results, math.prod(routine.shape)
         prepare = [f"(void){each};" for each in [*unused(routine), *routine.listing.unused_halves]]
         if not routine.shape:
-            prepare.append(f"{real} {result} = 0;")
+            prepare.append(f"{real} {results[0]} = 0;")
         elif routine.listing.has_zeros:
-            prepare.append(f"for (int i = 0; i < {size}; i++) {result}[i] = 0;")
-        body = syntax.body(routine, *prepare) + ([] if routine.shape else [f"return {result};"])
+            prepare += [f"for (int i = 0; i < {size}; i++) {each}[i] = 0;" for each in results]
+        body = syntax.body(routine, *prepare) + ([] if routine.shape else [f"return {results[0]};"])
         lines += ["", _signature(program, routine), "{", *indented(body), "}"]
     return lines
 

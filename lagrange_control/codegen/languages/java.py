@@ -6,16 +6,21 @@ a long routine is cut into parts below that, which hand values on through an arr
 
 import re
 
-from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.languages.syntax import Files, Syntax, block_comment, indented
 from lagrange_control.codegen.listing import Statement
 from lagrange_control.codegen.program import Program
+from lagrange_control.codegen.routine import Routine
 
 _SYNTAX = Syntax(
     comment="// {}",
     declaration="final double ",
     angle="final double s{k} = Math.sin({angle}), c{k} = Math.cos({angle});",
     entries=("{name}[0]", "{name}[{i}]", "{name}[{i}][{j}]"),
+    calls={
+        "abs": "Math.abs({x})",
+        "sign": "Math.signum({x})",
+        "saturate": "Math.max(-1.0, Math.min({x}, 1.0))",
+    },
 )
 # Bytes of bytecode, at most: a method, an operand with its sign and operator, and a move between
 # a variable and an array.
@@ -47,10 +52,10 @@ def _dynamics(program: Program, name: str) -> list[str]:
         members += _methods(routine, program.size)
     members += [
         "",
-        "private static void check(double[] state, String name) {",
-        "    if (state.length != JOINTS) {",
+        "private static void check(double[] state, int size, String name) {",
+        "    if (state.length != size) {",
         "        throw new IllegalArgumentException(",
-        '            name + " must have " + JOINTS + " entries, not " + state.length);',
+        '            name + " must have " + size + " entries, not " + state.length);',
         "    }",
         "}",
     ]
@@ -70,7 +75,7 @@ def _constants(method: str, rows: list[str]) -> list[str]:
 
 def _methods(routine: Routine, joints: int) -> list[str]:
     """The public method, which holds the first part, and then a private one for each other."""
-    function, result = routine.function, routine.function.result
+    function, results = routine.function, routine.function.results
     name = re.sub("_(.)", lambda letter: letter[1].upper(), function.name)
     array = "double" + "[]" * max(len(routine.shape), 1)
     opening = [variable for variable, *_ in routine.loads]
@@ -92,17 +97,23 @@ def _methods(routine: Routine, joints: int) -> list[str]:
         for part, loads, own in zip(parts, needed, made, strict=True)
     ]
     sizes = "".join(f"[{size}]" for size in routine.shape or (1,))
-    first = [f'check({argument}, "{argument}");' for argument in function.arguments]
-    first += [*_SYNTAX.opening(routine), f"final {array} {result} = new double{sizes};"]
+    first = [f'check({x}, {size}, "{x}");' for x, size in routine.sizes.items()]
+    first += _SYNTAX.opening(routine)
+    first += [f"final {array} {result} = new double{sizes};" for result in results]
     first += [f"final double[] work = new double[{len(slots)}];"] if len(parts) > 1 else []
+    result, summary = ", ".join(results), function.summary
     first += [*bodies[0], *(f"{name}{k}(work, {result});" for k in range(1, len(parts)))]
+    returned = array if routine.shape else "double"
+    if len(results) > 1:
+        returned, summary = f"{array}[]", f"{summary} It returns {result}."
+        result = f"new {returned} {{{result}}}"
     first.append(f"return {result};" if routine.shape else f"return {result}[0];")
     arguments = ", ".join(f"double[] {argument}" for argument in function.arguments)
-    lines = ["", f"/** {function.summary} */"]
-    lines += [f"public static {array if routine.shape else 'double'} {name}({arguments}) {{"]
+    lines = ["", f"/** {summary} */", f"public static {returned} {name}({arguments}) {{"]
     lines += [*indented(first), "}"]
+    filled = ", ".join(f"{array} {each}" for each in results)
     for k, body in enumerate(bodies[1:], 1):
-        lines += ["", f"private static void {name}{k}(double[] work, {array} {result}) {{"]
+        lines += ["", f"private static void {name}{k}(double[] work, {filled}) {{"]
         lines += [*indented(body), "}"]
     return lines
 
@@ -111,7 +122,7 @@ def _parts(statements: list[Statement], opening: int) -> list[list[Statement]]:
     parts: list[list[Statement]] = [[]]
     size, known = opening + len(statements) // 10, set[str | int]()  # and the calls of the parts
     for statement in statements:
-        operands = 1 + len(re.findall("[-+*/]", statement.expression))
+        operands = 1 + len(re.findall("[-+*/]", _SYNTAX.expression(statement.expression)))
         work, reads = operands * _OPERAND + 4 + _MOVE, set(statement.reads)
         if size + work + len(reads - known) * _MOVE > _METHOD:
             parts.append([])

@@ -1,26 +1,35 @@
 """MATLAB and Octave: a file for each function.
 
-Only scalars, arrays of fixed size, sin, cos, double and assert are used, as a Simulink MATLAB
+Only scalars, arrays of fixed size, elementary functions and assert are used, as a Simulink MATLAB
 Function block asks.
 """
 
-from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
 from lagrange_control.codegen.program import Program
+from lagrange_control.codegen.routine import Routine
+from lagrange_control.errors import InputError
 
 _SYNTAX = Syntax(
     comment="% {}",
     declaration="",
     angle="s{k} = sin({angle}); c{k} = cos({angle});",
     entries=("{name}", "{name}({i})", "{name}({i}, {j})"),
+    calls={"abs": "abs({x})", "sign": "sign({x})", "saturate": "max(-1, min({x}, 1))"},
     load="double({})",  # with an integer among its operands, MATLAB rounds every result
     first=1,
 )
+_LONGEST_NAME = 63
 
 
 def files(program: Program) -> Files:
     """NAME_FUNCTION.m for each function, NAME_inertial_parameters.m and NAME_example.m."""
     name = program.name
+    longest = max((f"{name}_{each}" for each in program.functions), key=len)
+    if len(longest) > _LONGEST_NAME:
+        raise InputError(
+            f"MATLAB allows a name {_LONGEST_NAME} characters, and {longest} has {len(longest)}. "
+            "Choose a shorter --name."
+        )
     written = {
         f"{name}_{each.function.name}.m": _function(program, each) for each in program.routines
     }
@@ -49,13 +58,16 @@ def _function(program: Program, routine: Routine) -> list[str]:
     function = routine.function
     rows, columns, *_ = (*routine.shape, 1, 1)
     checks = [
-        f"assert(numel({name}) == {program.size}, '{name} must have {program.size} entries.');"
-        for name in function.arguments
+        f"assert(numel({name}) == {size}, '{name} must have {size} entries.');"
+        for name, size in routine.sizes.items()
     ]
+    results = ", ".join(function.results)
+    results = f"[{results}]" if len(function.results) > 1 else results
+    zeros = (f"{result} = zeros({rows}, {columns});" for result in function.results)
     return _file(
-        f"{function.result} = {program.name}_{function.name}({', '.join(function.arguments)})",
+        f"{results} = {program.name}_{function.name}({', '.join(function.arguments)})",
         [function.summary, "", *program.header([routine], first=1)],
-        checks + _SYNTAX.body(routine, f"{function.result} = zeros({rows}, {columns});"),
+        checks + _SYNTAX.body(routine, *zeros),
     )
 
 

@@ -8,25 +8,30 @@ _SYNTAX = Syntax(
     declaration="",
     angle="s{k}, c{k} = np.sin({angle}), np.cos({angle})",
     entries=("{name}[...]", "{name}[{i}]", "{name}[{i}, {j}]"),
+    calls={"abs": "np.abs({x})", "sign": "np.sign({x})", "saturate": "np.clip({x}, -1.0, 1.0)"},
     end="",
 )
 _USE = ["", "Each function takes states of shape (n,), or batches of shape (N, n)."]
 _EVALUATE = '''
-def _evaluate(unrolled, shape, *states):
+def _evaluate(unrolled, count, shape, *states, payload=None):
     """Run unrolled code, in which each variable is a number, or a number for each sample."""
     states = [np.asarray(state, dtype=float) for state in states]
     given = states[0].shape
     if given[-1:] != (JOINTS,) or len(given) > 2 or any(x.shape != given for x in states):
         shapes = [state.shape for state in states]
         raise ValueError(f"States must all have shape ({JOINTS},) or (N, {JOINTS}), not {shapes}.")
-    result = np.zeros(given[:-1] + shape)
+    if payload is not None:
+        if np.shape(payload) not in ((10,), given[:-1] + (10,)):
+            raise ValueError(f"A payload has shape (10,) or (N, 10), not {np.shape(payload)}.")
+        states.append(np.broadcast_to(np.asarray(payload, dtype=float), given[:-1] + (10,)))
+    results = [np.zeros(given[:-1] + shape) for _ in range(count)]
     if len(given) == 1:
-        unrolled(*states, result)
-        return result[()]
-    for first in range(0, len(result), 2048):  # few enough for the variables to stay in the cache
-        rows = slice(first, first + 2048)
-        unrolled(*(state[rows].T for state in states), np.moveaxis(result[rows], 0, -1))
-    return result
+        unrolled(*states, *results)
+    else:
+        for first in range(0, given[0], 2048):  # few enough for the variables to stay in the cache
+            rows = slice(first, first + 2048)
+            unrolled(*(x[rows].T for x in states), *(np.moveaxis(y[rows], 0, -1) for y in results))
+    return tuple(results) if count > 1 else results[0][()]
 '''
 
 
@@ -40,7 +45,7 @@ def files(program: Program) -> Files:
 
 def _module(program: Program) -> list[str]:
     lines = [
-        *_docstring([*program.header(program.routines), *_USE]),
+        *docstring([*program.header(program.routines), *_USE]),
         "import numpy as np",
         "",
         f"JOINTS = {program.size}",
@@ -54,16 +59,19 @@ def _module(program: Program) -> list[str]:
     private = ["", *_EVALUATE.splitlines()]
     for routine in program.routines:
         function, arguments = routine.function, ", ".join(routine.function.arguments)
-        lines += ["", "", f"def {function.name}({arguments}):", f'    """{function.summary}"""']
-        lines.append(f"    return _evaluate(_{function.name}, {routine.shape}, {arguments})")
-        private += ["", "", f"def _{function.name}({arguments}, {function.result}):"]
+        results, count = ", ".join(function.results), len(function.results)
+        summary = function.summary + (f" It returns {results}." if count > 1 else "")
+        passed = arguments.replace("payload", "payload=np.asarray(payload)")
+        lines += ["", "", f"def {function.name}({arguments}):", f'    """{summary}"""']
+        lines.append(f"    return _evaluate(_{function.name}, {count}, {routine.shape}, {passed})")
+        private += ["", "", f"def _{function.name}({arguments}, {results}):"]
         private += indented(_SYNTAX.body(routine) or ["pass"])
     return lines + private
 
 
 def _example(program: Program) -> list[str]:
     return [
-        *_docstring(program.example_note()),
+        *docstring(program.example_note()),
         f"from {program.name}_dynamics import JOINT_NAMES, inverse_dynamics",
         "",
         *(f"{state} = [{program.numbers(x)}]" for state, x in program.example.states.items()),
@@ -73,5 +81,6 @@ def _example(program: Program) -> list[str]:
     ]
 
 
-def _docstring(lines: list[str]) -> list[str]:
+def docstring(lines: list[str]) -> list[str]:
+    """A module's opening comment."""
     return ['"""', *lines, '"""', ""]

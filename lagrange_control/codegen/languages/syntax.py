@@ -1,15 +1,17 @@
 """What the printers share: a routine's body, in a language's own spelling."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.listing import Statement
+from lagrange_control.codegen.routine import Routine
 
 Files = dict[str, list[str]]
+_NUMBER = re.compile(r"(?<![\w.])\d[\d.]*(e[-+]?\d+)?f?")
 
 
 @dataclass(frozen=True)
@@ -20,14 +22,25 @@ class Syntax:
     declaration: str  # what stands before a new variable
     angle: str  # defines s{k} and c{k}, from {angle}
     entries: tuple[str, str, str]  # of a scalar, vector and matrix: from {name}, {i}, {j}, {flat}
+    calls: Mapping[str, str]  # abs, sign and saturate, of the variable {x}
+    constant: str = "{}"  # wraps each number
     load: str = "{}"  # reads an argument's entry
     first: int = 0  # the first index
     end: str = ";"
 
-    def entry(self, name: str, shape: tuple[int, ...], flat: int) -> str:
-        """An array's entry, from its index in row-major order."""
-        i, j, *_ = (*(index + self.first for index in np.unravel_index(flat, shape)), 0, 0)
+    def entry(self, routine: Routine, index: int) -> str:
+        """A result's entry. The index runs through the results in turn, and each row by row."""
+        shape = routine.shape
+        result, flat = divmod(index, math.prod(shape))
+        name = routine.function.results[result]
+        i, j, *_ = (*(k + self.first for k in np.unravel_index(flat, shape)), 0, 0)
         return self.entries[len(shape)].format(name=name, i=i, j=j, flat=flat)
+
+    def expression(self, text: str) -> str:
+        """A listing's expression, with this language's calls and constants."""
+        if call := re.fullmatch(r"([a-z]+)\((\w+)\)", text):
+            return self.calls[call[1]].format(x=call[2])
+        return _NUMBER.sub(lambda number: self.constant.format(number[0]), text)
 
     def opening(self, routine: Routine) -> Iterator[str]:
         """Read the arguments, and take the sines and cosines."""
@@ -35,7 +48,7 @@ class Syntax:
             entry = self.entries[1].format(name=argument, i=index + self.first)
             yield f"{self.declaration}{variable} = {self.load.format(entry)}{self.end}"
         for k, angle, *_ in routine.listing.angles:
-            yield self.angle.format(k=k, angle=angle)
+            yield self.angle.format(k=k, angle=self.expression(angle))
 
     def assignments(self, routine: Routine, statements: Iterable[Statement]) -> Iterator[str]:
         """The statements, under their headings."""
@@ -45,10 +58,10 @@ class Syntax:
                 heading = section
                 yield from ("", self.comment.format(heading))
             if isinstance(target, int):
-                left = self.entry(routine.function.result, routine.shape, target)
+                left = self.entry(routine, target)
             else:
                 left = self.declaration + target
-            yield f"{left} = {expression}{self.end}"
+            yield f"{left} = {self.expression(expression)}{self.end}"
 
     def body(self, routine: Routine, *prepare: str) -> list[str]:
         """All of a routine. The lines `prepare` make its result, once the arguments are read."""

@@ -41,7 +41,7 @@ class CompiledBackend(PinocchioBackend):
             return checked
         return cast(Callable[..., Any], self._kernel(name, checked))
 
-    def batch(self, name: str, states: dict[str, Array]) -> Array:
+    def batch(self, name: str, states: dict[str, Array]) -> Any:
         if name not in self._kernels:
             return super().batch(name, states)
         kernel, shape = self._kernels[name], FUNCTIONS[name].shape(self._skeleton)

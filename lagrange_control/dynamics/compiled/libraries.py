@@ -11,7 +11,8 @@ from types import ModuleType
 import numpy as np
 
 from lagrange_control import codegen
-from lagrange_control.codegen.functions import FUNCTIONS, Routine, chain_lengths
+from lagrange_control.codegen.functions import FUNCTIONS, chain_lengths
+from lagrange_control.codegen.routine import Routine
 from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.dynamics.compiled.cache import cached, digest
 from lagrange_control.dynamics.compiled.compiler import WAY_OUT, Compiler

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lagrange_control.errors import InputError, unknown
-from lagrange_control.files import PathLike, replacing
+from lagrange_control.files import PathLike, read_bytes, replacing
 from lagrange_control.symbolic.formats.document import symbol_table
 from lagrange_control.symbolic.formats.latex import latex
 from lagrange_control.symbolic.formats.matlab import matlab
 from lagrange_control.symbolic.formats.printing import printed
 from lagrange_control.symbolic.formats.text import TextPrinter, text
 from lagrange_control.symbolic.formats.wolfram import parts, wolfram
+from lagrange_control.symbolic.names import MARK
 
 if TYPE_CHECKING:
     from lagrange_control.symbolic.equations import Equations
@@ -52,6 +53,12 @@ def save(
     format = chosen_format(path, format)
     if format == "matlab":
         files = {Path(path) / name: content for name, content in matlab(equations).items()}
+        for target in (file.expanduser() for file in files):
+            if target.is_file() and MARK.encode() in read_bytes(target, most=100_000_000):
+                raise InputError(
+                    f"{target} is from `lagrange codegen`, whose functions have the same names "
+                    "but other arguments. It is not overwritten: choose another folder."
+                )
     else:
         files = {Path(path): render(equations, format, steps=steps, digits=digits)}
     with ExitStack() as stack:

@@ -1,0 +1,33 @@
+"""A backend's methods, for anything that a user may pass."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from lagrange_control.arrays import all_finite
+from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
+from lagrange_control.dynamics.states import apply, shaped
+from lagrange_control.errors import SingularError
+
+
+def checked_method(
+    backend: PinocchioBackend, joint_names: Sequence[str], name: str, arguments: Sequence[str]
+) -> Callable[..., Any]:
+    """The method `name`, for one state or a batch, with an error for each that is not right."""
+    inverts = name.startswith("forward_dynamics")
+
+    def checked(*values: ArrayLike) -> Any:
+        states = shaped(joint_names, dict(zip(arguments, values, strict=True)))
+        if states["q"].ndim == 1:
+            result = apply(getattr(backend, name), states)
+        else:
+            result = backend.batch(name, states)
+        if inverts and not all(map(all_finite, result if isinstance(result, tuple) else [result])):
+            raise SingularError(
+                "The acceleration is not finite: M is singular at this position, or v or tau "
+                "is too large."
+            )
+        return result
+
+    return backend.quickened(name, checked)
