@@ -54,7 +54,7 @@ setup(
         "matplotlib>=3.5",
         "numpy>=1.21",
         "pillow",
-        "pin>=3",
+        "pin>=3.4",  # the first that comes with Coal
         "pyyaml",
         "scipy>=1.8",
         "sympy>=1.9",

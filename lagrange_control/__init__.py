@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "description.robot": ["Robot"],
+    "collision.checker": ["collisions", "collision_free"],
     "dynamics.model": ["Model"],
     "dynamics.rollout": ["Rollout"],
     "errors": [

@@ -7,6 +7,7 @@
   Robuffo Giordano and De Luca. The lengths agree with panda.urdf in Gepetto's example-robot-data
   (commit 39aa943).
   Rotor inertia and friction are left out. panda_link8 is the flange.
+  The collision shapes are primitives that approximate the links.
 -->
 <robot name="panda">
   <link name="panda_link0">
@@ -37,6 +38,30 @@
         <color rgba="0.2 0.21 0.23 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="-0.04 0 0.025" rpy="0 0 0"/>
+      <geometry>
+        <box size="0.22 0.18 0.05"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0 0.0915" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.065" length="0.083"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0 0.138" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.06" length="0.01"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="-0.07 0 0.075" rpy="0 0 0"/>
+      <geometry>
+        <box size="0.1 0.14 0.07"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="panda_joint1" type="revolute">
     <parent link="panda_link0"/>
@@ -69,6 +94,30 @@
         <color rgba="0.93 0.93 0.93 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 -0.115" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.058" length="0.15"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 -0.055 0" rpy="0 1.5707963267948966 -1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.06" length="0.11"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 -0.04 -0.07" rpy="0.5 0 0"/>
+      <geometry>
+        <cylinder radius="0.055" length="0.14"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 -0.075 0" rpy="0 0 0"/>
+      <geometry>
+        <sphere radius="0.056"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="panda_joint2" type="revolute">
     <parent link="panda_link1"/>
@@ -110,6 +159,36 @@
         <color rgba="0.2 0.21 0.23 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.055" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.06" length="0.11"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 -0.115 0" rpy="0 1.5707963267948966 -1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.058" length="0.15"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 -0.195 0" rpy="0 1.5707963267948966 -1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.059" length="0.01"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 -0.07 0.04" rpy="-1.07 0 0"/>
+      <geometry>
+        <cylinder radius="0.055" length="0.14"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0 0.075" rpy="0 0 0"/>
+      <geometry>
+        <sphere radius="0.056"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="panda_joint3" type="revolute">
     <parent link="panda_link2"/>
@@ -151,6 +230,24 @@
         <color rgba="0.93 0.93 0.93 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 -0.088" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.055" length="0.056"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.04125 0.02 -0.035" rpy="0 0.9187245519482897 0.4514530915525543"/>
+      <geometry>
+        <cylinder radius="0.05" length="0.115353"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.0825 0.05 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.054" length="0.1"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="panda_joint4" type="revolute">
     <parent link="panda_link3"/>
@@ -201,6 +298,30 @@
         <color rgba="0.2 0.21 0.23 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.05" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.054" length="0.1"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="-0.04125 0.035 0.02" rpy="0 1.9249135754592226 2.437978870810341"/>
+      <geometry>
+        <cylinder radius="0.05" length="0.115353"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="-0.0825 0.0875 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.055" length="0.055"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="-0.0825 0.12 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.056" length="0.01"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="panda_joint5" type="revolute">
     <parent link="panda_link4"/>
@@ -242,6 +363,36 @@
         <color rgba="0.93 0.93 0.93 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 -0.2245" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.054" length="0.069"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0.05 -0.1" rpy="0 0.29145679447786704 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.03" length="0.208806"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0.07 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.047" length="0.08"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0.038 -0.112" rpy="-0.3 0 0"/>
+      <geometry>
+        <cylinder radius="0.056" length="0.23"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0.076 0" rpy="0 0 0"/>
+      <geometry>
+        <sphere radius="0.055"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="panda_joint6" type="revolute">
     <parent link="panda_link5"/>
@@ -283,6 +434,24 @@
         <color rgba="0.93 0.93 0.93 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.0075" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.046" length="0.075"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.044 0 0" rpy="0 1.5707963267948966 0"/>
+      <geometry>
+        <cylinder radius="0.038" length="0.088"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.088 0.005 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.043" length="0.11"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="panda_joint7" type="revolute">
     <parent link="panda_link6"/>
@@ -315,6 +484,24 @@
         <color rgba="0.2 0.21 0.23 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.07" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.044" length="0.04"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0 0.0985" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.0315" length="0.017"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.038 0.038 0.085" rpy="0 0 0.7853981633974483"/>
+      <geometry>
+        <box size="0.075 0.06 0.03"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="panda_joint8" type="fixed">
     <parent link="panda_link7"/>

@@ -28,6 +28,18 @@
         <color rgba="0.72 0.74 0.76 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.01" rpy="0 0 0"/>
+      <geometry>
+        <box size="0.22 0.22 0.02"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0 0.185" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.07" length="0.37"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="joint1" type="revolute">
     <parent link="base_link"/>
@@ -69,6 +81,24 @@
         <color rgba="0.93 0.93 0.93 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0.175 0 0" rpy="0 0 0"/>
+      <geometry>
+        <box size="0.35 0.12 0.06"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0 0" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.06" length="0.06"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.35 0 0" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.06" length="0.06"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="joint2" type="revolute">
     <parent link="link1"/>
@@ -110,6 +140,24 @@
         <color rgba="0.2 0.45 0.75 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0.125 0 0" rpy="0 0 0"/>
+      <geometry>
+        <box size="0.25 0.1 0.06"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0 0.03" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.055" length="0.12"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.25 0 0" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.05" length="0.06"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="joint3" type="prismatic">
     <parent link="link2"/>
@@ -133,6 +181,12 @@
         <color rgba="0.72 0.74 0.76 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.18" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.012" length="0.36"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="joint4" type="revolute">
     <parent link="link3"/>
@@ -165,6 +219,18 @@
         <color rgba="0.95 0.55 0.15 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 -0.015" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.04" length="0.03"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.04 0 -0.015" rpy="0 0 0"/>
+      <geometry>
+        <box size="0.03 0.015 0.015"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="tool_joint" type="fixed">
     <parent link="link4"/>

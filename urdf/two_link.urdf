@@ -25,6 +25,18 @@
         <color rgba="0.72 0.74 0.76 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0.08 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.035" length="0.08"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0.13 0" rpy="0 0 0"/>
+      <geometry>
+        <box size="0.2 0.02 0.2"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="joint1" type="continuous">
     <parent link="base_link"/>
@@ -66,6 +78,24 @@
         <color rgba="0.95 0.55 0.15 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.025" length="0.08"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.25 0 0" rpy="0 1.5707963267948966 0"/>
+      <geometry>
+        <cylinder radius="0.015" length="0.5"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.5 0 0" rpy="0 0 0"/>
+      <geometry>
+        <sphere radius="0.063"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="joint2" type="continuous">
     <parent link="link1"/>
@@ -107,6 +137,24 @@
         <color rgba="0.95 0.55 0.15 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.025" length="0.08"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.2 0 0" rpy="0 1.5707963267948966 0"/>
+      <geometry>
+        <cylinder radius="0.015" length="0.4"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0.4 0 0" rpy="0 0 0"/>
+      <geometry>
+        <sphere radius="0.05"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="tool_joint" type="fixed">
     <parent link="link2"/>

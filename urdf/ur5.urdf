@@ -25,6 +25,12 @@
         <color rgba="0.2 0.21 0.23 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.012" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.075" length="0.024"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="shoulder_pan_joint" type="revolute">
     <parent link="base_link"/>
@@ -57,6 +63,18 @@
         <color rgba="0.72 0.74 0.76 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.06" length="0.13"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 -0.035 0" rpy="0 1.5707963267948966 -1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.058" length="0.07"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="shoulder_lift_joint" type="revolute">
     <parent link="shoulder_link"/>
@@ -98,6 +116,24 @@
         <color rgba="0.49 0.68 0.8 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.135" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.06" length="0.13"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="-0.2125 0 0.136" rpy="0 1.5707963267948966 3.141592653589793"/>
+      <geometry>
+        <cylinder radius="0.043" length="0.425"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="-0.425 0 0.135" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.06" length="0.13"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="elbow_joint" type="revolute">
     <parent link="upper_arm_link"/>
@@ -139,6 +175,24 @@
         <color rgba="0.49 0.68 0.8 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.02" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.056" length="0.1"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="-0.196125 0 0.016" rpy="0 1.5707963267948966 3.141592653589793"/>
+      <geometry>
+        <cylinder radius="0.037" length="0.39225"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="-0.39225 0 0.011" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.039" length="0.102"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="wrist_1_joint" type="revolute">
     <parent link="forearm_link"/>
@@ -171,6 +225,18 @@
         <color rgba="0.49 0.68 0.8 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 -0.0235" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.037" length="0.047"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 0.0035 0" rpy="0 1.5707963267948966 -1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.039" length="0.103"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="wrist_2_joint" type="revolute">
     <parent link="wrist_1_link"/>
@@ -203,6 +269,18 @@
         <color rgba="0.49 0.68 0.8 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 -0.0235" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.037" length="0.047"/>
+      </geometry>
+    </collision>
+    <collision>
+      <origin xyz="0 -0.0035 0" rpy="0 1.5707963267948966 1.5707963267948966"/>
+      <geometry>
+        <cylinder radius="0.039" length="0.103"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="wrist_3_joint" type="revolute">
     <parent link="wrist_2_link"/>
@@ -226,6 +304,12 @@
         <color rgba="0.2 0.21 0.23 1"/>
       </material>
     </visual>
+    <collision>
+      <origin xyz="0 0 -0.0175" rpy="0 0 0"/>
+      <geometry>
+        <cylinder radius="0.0375" length="0.035"/>
+      </geometry>
+    </collision>
   </link>
   <joint name="tool_joint" type="fixed">
     <parent link="wrist_3_link"/>

@@ -6,6 +6,7 @@ from typing import get_args
 
 from lagrange_control.checks.extras import extra_findings
 from lagrange_control.checks.extremes import Extremes, extremes
+from lagrange_control.checks.geometry import collision_findings
 from lagrange_control.checks.limits import limit_findings
 from lagrange_control.checks.masses import mass_findings
 from lagrange_control.checks.mimics import mimic_findings
@@ -37,6 +38,7 @@ def check_robot(robot: Robot, from_loading: Iterable[Finding] = ()) -> Report:
         *mimic_findings(robot, model.mechanism),
         *mass_findings(robot, model.mechanism, found.gravity),
         *extra_findings(robot),
+        *collision_findings(robot),
     ]
     return Report(
         robot,

@@ -1,7 +1,7 @@
 """Design a periodic motion, from rest to rest, that reveals a robot's parameters.
 
-It keeps within the robot's limits, near a pose and above the floor. It knows nothing of obstacles
-or self-collision.
+It keeps within the robot's limits, near a pose, and clear of the arm itself, the floor and the
+`boxes` of the config.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from lagrange_control.identification.options import ExciteOptions
 
 _PER_JOINT = ("pose", "reach")
 _DEFAULTS = {"pose": "near zero, clear of the floor", "reach": "1 rad or 0.2 m"}
+_DEFAULTS["floor"] = "the config's, else 0"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,8 @@
 """Send a trajectory to a running controller, and record the run.
 
 It works with lagrange_controller and with joint_trajectory_controller. It leads in slowly from
-where the arm is, and knows nothing of obstacles. Ctrl-C stops the arm and keeps the recording.
+where the arm is, and reports a collision before it asks. Ctrl-C stops the arm and keeps the
+recording.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lagrange_control.cli import options
+from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import loaded_robot, scale_of
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
@@ -24,6 +26,7 @@ from lagrange_control.logs.writer import LogWriter
 from lagrange_control.ros.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE
+from lagrange_control.trajectory.collisions import collision_along
 from lagrange_control.trajectory.demo import demo_motion
 from lagrange_control.trajectory.lead_in import with_lead_in
 from lagrange_control.trajectory.trajectory import Trajectory
@@ -96,14 +99,21 @@ def run(arguments: argparse.Namespace) -> int:
         distance = abs(whole.positions[1] - here)
         print(
             f"The arm will move for {whole.duration:.1f} s. In the first {lead:.1f} s it goes to "
-            f"the start, {names[distance.argmax()]} by {distance.max():.2f}. Nothing checks for "
-            "obstacles."
+            f"the start, {names[distance.argmax()]} by {distance.max():.2f}."
         )
+        print(_collision_report(model, whole))
         if not arguments.yes:
             _ask()
         play(sender, recorder, whole, keep)
     print(f"Done. Wrote {arguments.output}." if arguments.output else "Done.")
     return 0
+
+
+def _collision_report(model: Model, motion: Trajectory) -> str:
+    spline = motion.spline
+    if found := collision_along(checker_for(model.robot), spline.sample_many, spline.knots, 0.0):
+        return f"THE MOTION COLLIDES: {found}."
+    return "It is clear of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."
 
 
 def _ask() -> None:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.cli import options
+from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.controller import Controller
 from lagrange_control.description.load import load_robot
+from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import InputError
+from lagrange_control.errors import InputError, LagrangeError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.log import Log
 from lagrange_control.settings.catalog import all_settings, plant_values
@@ -68,6 +70,7 @@ class Bench:
         """Write the files, print the result, and give the exit status."""
         arguments = self._arguments
         result = {"robot": self.model.robot.name, **_tracking(log), **figures}
+        result |= _collision(self._plant_model.robot, log)
         files = _write(self.model, log, arguments.output, pictures=not arguments.no_pictures)
         if arguments.json:
             options.print_json({**result, "problem": problem or None, "files": files})
@@ -86,6 +89,7 @@ _LABELS = {
     "rms_error_mrad": ("Tracking error, RMS", "{:.3g} mrad"),
     "max_error_mrad": ("Tracking error, peak", "{:.3g} mrad"),
     "worst_joint": ("Worst joint", "{}"),
+    "collision": ("Collision", "{}"),
     "energy_change": ("Change of energy", "{:.3g} J"),
     "rate": ("Rate", "{:.1f} Hz"),
     "answered": ("States answered", "{:.2%}"),
@@ -107,6 +111,16 @@ def _tracking(log: Log) -> dict[str, Any]:
         figures["max_error_mrad"] = error.max()
         figures["worst_joint"] = log.joint_names[error.max(axis=0).argmax()]
     return figures
+
+
+def _collision(robot: Robot, log: Log) -> dict[str, str]:
+    if log.position is None or log.joint_names != robot.joint_names:
+        return {}
+    try:
+        found = checker_for(robot).first_collision(log.position, 0.0)
+    except LagrangeError as error:  # which is no reason to lose the run
+        return {"collision": f"not checked. {error}"}
+    return {"collision": f"at {log.time[round(found[0])]:.2f} s, {found[1]}"} if found else {}
 
 
 def _write(model: Model, log: Log, folder: Path, *, pictures: bool) -> list[Path]:

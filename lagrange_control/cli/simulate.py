@@ -11,7 +11,7 @@ from lagrange_control.control.loop import Mode
 from lagrange_control.errors import InputError
 from lagrange_control.logs.load import load_log
 from lagrange_control.simulation.run import simulate
-from lagrange_control.trajectory.demo import demo_motion
+from lagrange_control.trajectory.demo import demo_motion, demo_start
 from lagrange_control.trajectory.goal import Outcome
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     motion("--hold", action="store_true", help="hold the starting position")
     motion("--unpowered", action="store_true", help="apply no torque")
     add = parser.add_argument
-    add("--position", nargs="+", metavar="Q", help="the start (default: the trajectory's, or zero)")
+    add("--position", nargs="+", metavar="Q", help="the start (default: the motion's, or zero)")
     add("--velocity", nargs="+", metavar="V", help="the starting velocity (default: zero)")
     add("--duration", type=float, metavar="SECONDS", help="(default: the motion's, or 10)")
     runs.add_options(parser, "lagrange_run")
@@ -39,6 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
     velocity = _state(arguments.velocity, size, "--velocity")
     if arguments.unpowered:
         return _unpowered(bench, position, velocity, arguments.duration)
+    if not (arguments.trajectory or arguments.hold or arguments.position):
+        bench.plant_settings |= demo_start(bench.model.robot, bench.plant_settings)
     return follow(
         bench, arguments.trajectory, position, velocity, arguments.duration, hold=arguments.hold
     )

@@ -10,6 +10,7 @@ from lagrange_control.description.finding import flaw, joints_option, set_option
 from lagrange_control.description.geometry import vector
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.scene import scene_of
 from lagrange_control.description.tree import depth_first
 from lagrange_control.errors import SettingError, unknown
 from lagrange_control.settings.robot import RobotSettings
@@ -37,6 +38,7 @@ def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot
         symbols=tuple(draft.symbols),
         sliding_speed=draft.sliding_speed,
         included=draft.included,
+        scene=scene_of(settings, set(links), path),
     )
 
 

@@ -1,4 +1,4 @@
-"""Poses, and the shapes that links are drawn with."""
+"""Poses, and the shapes of links."""
 
 import math
 from dataclasses import dataclass
@@ -89,6 +89,8 @@ class Mesh:
 
 @dataclass(frozen=True)
 class Visual:
+    """A shape in a link's frame, to draw or to collide with."""
+
     shape: Box | Cylinder | Sphere | Mesh
     origin: Pose = Pose()
     rgba: tuple[float, float, float, float] | None = None

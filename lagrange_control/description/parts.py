@@ -18,6 +18,7 @@ class Link:
     name: str
     inertial: Inertial = field(default_factory=Inertial)
     visuals: tuple[Visual, ...] = ()
+    collisions: tuple[Visual, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from lagrange_control.description.finding import flaw, joints_option
 from lagrange_control.description.geometry import Vector, vector
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling, Joint, Link
+from lagrange_control.description.scene import Scene
 from lagrange_control.description.symbol import Symbol, field_value
 from lagrange_control.description.tip import tip_link
 from lagrange_control.errors import InputError, unknown
@@ -44,6 +45,7 @@ class Robot:
     symbols: tuple[Symbol, ...] = field(default=(), repr=False)  # a table's named parameters
     sliding_speed: float = 0.0  # below it, Coulomb friction grows in a straight line
     included: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # by xacro
+    scene: Scene = field(default=Scene(), repr=False)
 
     def __post_init__(self) -> None:
         validation.check_name("robot", self.name)

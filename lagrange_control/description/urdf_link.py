@@ -14,6 +14,7 @@ from lagrange_control.description.geometry import (
     Sphere,
     Visual,
     rpy_of_quaternion,
+    vector,
 )
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Link
@@ -40,9 +41,18 @@ def read_link(element: Element, colours: Mapping[str, Element], findings: list[F
             found = error.findings[0]
             problem = f"{found.problem} This <visual> is not drawn."
             findings.append(Finding("note", "visual", found.place, problem, found.cure))
+    collisions = []
+    for collision in element.iterfind("collision"):
+        try:
+            collisions += _collision_shapes(collision)
+        except FlawError as error:
+            found = error.findings[0]
+            problem = f"{found.problem} This <collision> is left out of collision checks."
+            findings.append(Finding("warning", "collision-shape", found.place, problem, found.cure))
+    shapes = tuple(visuals), tuple(collisions)
     if inertial is None or (inertial.find("*") is None and not inertial.keys()):
-        return Link(name, visuals=tuple(visuals))
-    return Link(name, _inertial(inertial, findings), tuple(visuals))
+        return Link(name, Inertial(), *shapes)
+    return Link(name, _inertial(inertial, findings), *shapes)
 
 
 def read_origin(element: Element, findings: list[Finding]) -> Pose:
@@ -99,12 +109,22 @@ def _visual(element: Element, colours: Mapping[str, Element]) -> Visual:
     return Visual(_shape(child(element, "geometry")), read_origin(element, []), rgba)
 
 
+def _collision_shapes(element: Element) -> list[Visual]:
+    """A capsule, which few parsers know, is a cylinder with a sphere at each end."""
+    geometry, origin = child(element, "geometry"), read_origin(element, [])
+    shape = _shape(geometry)
+    if not isinstance(shape, Cylinder) or geometry.find("cylinder") is not None:
+        return [Visual(shape, origin)]
+    ends = [origin.matrix()[:3] @ (0, 0, side * shape.length / 2, 1) for side in (-1, 1)]
+    return [Visual(shape, origin), *(Visual(Sphere(shape.radius), Pose(vector(x))) for x in ends)]
+
+
 def _shape(geometry: Element) -> Box | Cylinder | Sphere | Mesh:
     for shape in geometry:
         if shape.tag == "box":
             attribute(shape, "size")
             return Box(numbers(shape, "size", ZERO))
-        if shape.tag in ("cylinder", "capsule"):
+        if shape.tag == "cylinder" or str(shape.tag).endswith("capsule"):  # also drake:capsule
             return Cylinder(required_number(shape, "radius"), required_number(shape, "length"))
         if shape.tag == "sphere":
             return Sphere(required_number(shape, "radius"))

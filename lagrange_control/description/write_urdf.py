@@ -90,11 +90,12 @@ def _link_element(link: Link) -> Element:
     if link.inertial != Inertial():
         element.append(inertial_element(link.inertial))
     element.extend(map(_visual_element, link.visuals))
+    element.extend(_visual_element(shape, "collision") for shape in link.collisions)
     return element
 
 
-def _visual_element(visual: Visual) -> Element:
-    element = _element("visual")
+def _visual_element(visual: Visual, role: str = "visual") -> Element:
+    element = _element(role)
     element.append(_origin_element(visual.origin))
     tag = {Box: "box", Cylinder: "cylinder", Sphere: "sphere", Mesh: "mesh"}[type(visual.shape)]
     etree.SubElement(element, "geometry").append(_element(tag, **vars(visual.shape)))

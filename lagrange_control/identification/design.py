@@ -1,4 +1,4 @@
-"""The Fourier series whose regressor is best conditioned, within a `Room`."""
+"""The Fourier series whose regressor is best conditioned, within the `MotionLimits`."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from scipy import linalg, optimize
 
 from lagrange_control.arrays import Array
 from lagrange_control.identification.base import base_parameters
+from lagrange_control.identification.motion_limits import MotionLimits, heights
 from lagrange_control.identification.parameters import Parameters
-from lagrange_control.identification.room import Room, heights
 from lagrange_control.progress import progress
 
 _ITERATIONS = 100
@@ -16,6 +16,8 @@ _SHARPNESS = 4  # (Σ σᵖ)^(1/p) stands in for the largest singular value, and
 _AIM = 0.96  # of each limit, since a penalty lets the motion go a little past its aim
 _PENALTY = 300.0
 _NUDGE = 1e-6
+_GAP = 0.05  # m: a gap that lacks this much costs as much as a limit that is passed by all of it
+_GAP_NUDGE = 1e-5  # above the tolerance of a distance
 _DISTINCT = 0.02  # of a column: less than this, and no motion in the room tells it from the rest
 
 
@@ -34,25 +36,29 @@ def fourier_basis(times: Array, period: float, harmonics: int) -> Array:
 
 
 class Design:
-    """The cost of a motion: the log of its condition number, plus a penalty for leaving the room.
+    """The cost of a motion: the log of its condition number, plus a penalty for passing a limit.
 
     The base regressor's columns are scaled by their size over the whole room, and its rows by the
     joints' effort limits, so that the condition number does not depend on units. Columns that
     are hopeless, such as a finger's inertia, are left out, or they alone would shape the motion.
     """
 
-    def __init__(self, parameters: Parameters, room: Room, period: float, harmonics: int) -> None:
-        self._parameters, self._room = parameters, room
+    def __init__(
+        self, parameters: Parameters, limits: MotionLimits, period: float, harmonics: int
+    ) -> None:
+        self._parameters, self._limits = parameters, limits
         times = np.linspace(0, period, 15 * harmonics, endpoint=False)
         self._basis = fourier_basis(times, period, harmonics)
-        self._half = (room.upper - room.lower) / 2
+        self._half = (limits.upper - limits.lower) / 2
         frequency = np.pi * harmonics / period
-        self._unit = np.minimum(self._half, room.speed / frequency)  # of a coefficient
+        self._unit = np.minimum(self._half, limits.speed / frequency)  # of a coefficient
         self._smoothing = 0.1 * np.maximum(np.abs(parameters.ratios) @ self._unit * frequency, 1e-9)
         columns = np.array(base_parameters(parameters).columns)
-        rows = 1 / room.effort if np.isfinite(room.effort).all() else np.ones_like(room.effort)
+        rows = (
+            1 / limits.effort if np.isfinite(limits.effort).all() else np.ones_like(limits.effort)
+        )
         random = np.random.default_rng(0).uniform(-1, 1, (3, 300, len(rows)))
-        q = room.lower + self._half * (1 + random[0])
+        q = limits.lower + self._half * (1 + random[0])
         v, a = random[1] * self._unit * frequency, random[2] * self._unit * frequency**2
         Y = parameters.regressor(q, v, a)[..., columns] * rows[:, None]
         sizes = np.maximum(np.linalg.norm(Y, axis=(0, 1)), 1e-300)
@@ -64,7 +70,7 @@ class Design:
         """The coefficients of a random motion, as large as the ranges and speeds allow."""
         shape = (self._basis.shape[2], len(self._unit))
         coefficients = np.random.default_rng(seed).normal(size=shape)
-        return coefficients / self._room.overshoot(*self._basis[:2] @ coefficients) * _AIM
+        return coefficients / self._limits.overshoot(*self._basis[:2] @ coefficients) * _AIM
 
     def optimised(self, start: Array) -> Array:
         """The coefficients of the best motion near `start`."""
@@ -87,16 +93,16 @@ class Design:
 
     def cost(self, unknowns: Array) -> tuple[float, Array]:
         """The cost and its gradient. The unknowns are the coefficients in their own units."""
-        room, theta = self._room, self._parameters.values
+        limits, theta = self._limits, self._parameters.values
         states = self._states(unknowns.reshape(-1, len(self._unit)) * self._unit)
         Y, above = self._regressor(states), heights(self._parameters.model, states[0])
         cost, by_base = _log_condition(Y[..., self._columns] * self._scale)
-        values = (states[0] - room.pose, states[1], Y @ theta, above)
+        values = (states[0] - limits.pose, states[1], Y @ theta, above)
         bounds: tuple[tuple[Any, Any, Any], ...] = (
-            (room.lower - room.pose, room.upper - room.pose, self._half),
-            (-room.speed, room.speed, room.speed),
-            (-room.effort, room.effort, room.effort),
-            ((room.lowest + 0.01) / _AIM, np.inf, 0.2),
+            (limits.lower - limits.pose, limits.upper - limits.pose, self._half),
+            (-limits.speed, limits.speed, limits.speed),
+            (-limits.effort, limits.effort, limits.effort),
+            ((limits.lowest + 0.01) / _AIM, np.inf, 0.2),
         )
         slopes = []
         for value, (low, high, unit) in zip(values, bounds, strict=True):
@@ -115,11 +121,17 @@ class Design:
             if order == 0 and slopes[3].any():
                 change += ((heights(self._parameters.model, nudged[0]) - above) * slopes[3]).sum(1)
             by_state[order, :, joint] += change / _NUDGE
+        shortfall = limits.clearance.shortfall(states[0])
+        weight, near = _PENALTY / len(Y) / _GAP**2, np.flatnonzero(shortfall)
+        cost += weight * float(shortfall.sum())
+        for joint, nudge in enumerate(_GAP_NUDGE * np.eye(len(self._unit)) if len(near) else ()):
+            change = limits.clearance.shortfall(states[0, near] + nudge) - shortfall[near]
+            by_state[0, near, joint] += weight * change / _GAP_NUDGE
         return cost, (np.einsum("onk,onj->kj", self._basis, by_state) * self._unit).ravel()
 
     def _states(self, coefficients: Array) -> Array:
         states = self._basis @ coefficients
-        states[0] += self._room.pose
+        states[0] += self._limits.pose
         return states
 
     def _regressor(self, states: Array) -> Array:

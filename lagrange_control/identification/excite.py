@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import SettingError
 from lagrange_control.files import PathLike, refuse_overwriting
 from lagrange_control.identification.design import Design, fourier_basis
+from lagrange_control.identification.motion_limits import MotionLimits, heights, motion_limits
 from lagrange_control.identification.options import ExciteOptions, require_robot
 from lagrange_control.identification.parameters import Parameters
-from lagrange_control.identification.room import Room, heights, room_for
-from lagrange_control.logs.log import Log
 from lagrange_control.trajectory.trajectory import MOST_POINTS, Trajectory
 
 CAUTION = (
-    "This motion knows nothing of obstacles, cables or self-collision, and its torques are only as "
-    "right as the URDF. Look at it before you play it, and keep a hand on the stop button."
+    "This motion avoids the arm itself, the floor and the `boxes`. It knows nothing of cables or "
+    "other obstacles, and its shapes and torques are only as right as the URDF. "
+    "Look at it before you play it, and keep a hand on the stop button."
 )
 _CHECKS = 250  # points for each harmonic at which the limits are checked
 _MARGIN = 0.995  # for what happens between those points
@@ -30,8 +30,7 @@ _MARGIN = 0.995  # for what happens between those points
 class Excitation:
     """A periodic `trajectory` from rest to rest, and the condition number of its base regressor.
 
-    It knows nothing of obstacles or self-collision. `random_condition` is the median over random
-    motions that fill the same ranges and speeds.
+    `random_condition` is the median over random motions that fill the same ranges and speeds.
     """
 
     robot: Robot = field(repr=False)
@@ -39,36 +38,37 @@ class Excitation:
     period: float
     condition: float
     random_condition: float
-    _room: Room = field(repr=False)
+    _limits: MotionLimits = field(repr=False)
 
     @property
     def pose(self) -> Array:
         """Where the motion starts and ends."""
-        return self._room.pose.copy()
+        return self._limits.pose.copy()
 
     def save(self, path: PathLike) -> None:
         """Write the trajectory as CSV."""
         refuse_overwriting(path, self.robot.files)
-        motion = self.trajectory
-        channels = motion.positions, motion.velocities, motion.accelerations
-        Log(self.robot.joint_names, motion.times, *channels).save(path)
+        self.trajectory.save(path)
 
 
 def excite(
     robot: Robot,
     *,
     ranges: Mapping[str, Sequence[float]] | None = None,
-    floor: float | None = 0.0,
+    floor: float | Literal["robot"] | None = "robot",
     **options: Any,
 ) -> Excitation:
-    """Design a motion for `identify` that keeps within the limits, near a pose and above the floor.
+    """Design a motion for `identify` within the limits, near a pose and free of collision.
 
     `pose` is where it starts and ends, and `reach` (1 rad or 0.2 m) how far it strays: each a list,
     or a dict by joint. `ranges` gives joints a (lowest, highest) position in place of the reach.
-    `floor` is a height above the root link's origin, or None. It uses `position_share` (0.9),
-    `velocity_share` (0.5) and `effort_share` (0.7) of the URDF's limits. It has `cycles` (3) of
-    `period` (10 s), `harmonics` (8) and `rate` (100) points a second. `seed` gives another motion.
+    `floor` is a height above the root link's origin, or None: by default the robot's, else 0.
+    It uses `position_share` (0.9), `velocity_share` (0.5) and `effort_share` (0.7) of the URDF's
+    limits. It has `cycles` (3) of `period` (10 s), `harmonics` (8) and `rate` (100) points a
+    second. `seed` gives another motion.
     """
+    if isinstance(floor, str) and floor == "robot":
+        floor = require_robot(robot, "excite").scene.floor or 0.0
     chosen = ExciteOptions().updated({**options, "floor": floor})
     if not isinstance(ranges, Mapping | None):
         raise SettingError(
@@ -76,20 +76,20 @@ def excite(
         )
     times = _times(chosen)
     parameters = Parameters(require_robot(robot, "excite"))
-    room = room_for(parameters.model, chosen, ranges or {}, floor is not None)
-    design = Design(parameters, room, chosen.period, chosen.harmonics)
+    limits = motion_limits(parameters.model, chosen, ranges or {}, floor is not None)
+    design = Design(parameters, limits, chosen.period, chosen.harmonics)
     starts = [design.random(chosen.seed * 9 + offset) for offset in range(9)]
     conditions = [design.condition(start) for start in starts]
     coefficients = design.optimised(starts[int(np.argmin(conditions))])
 
     dense = np.linspace(0, chosen.period, _CHECKS * chosen.harmonics)
     basis = fourier_basis(dense, chosen.period, chosen.harmonics)
-    coefficients = _shrunk(coefficients, basis, parameters.model, room)
+    coefficients = _shrunk(coefficients, basis, parameters.model, limits)
     states = fourier_basis(times, chosen.period, chosen.harmonics) @ coefficients
     states[:, [0, -1]] = 0.0  # exactly at rest, and not just to rounding
-    motion = Trajectory(times, room.pose + states[0], *states[1:], joint_names=robot.joint_names)
+    motion = Trajectory(times, limits.pose + states[0], *states[1:], joint_names=robot.joint_names)
     condition = design.condition(coefficients)
-    return Excitation(robot, motion, chosen.period, condition, float(np.median(conditions)), room)
+    return Excitation(robot, motion, chosen.period, condition, float(np.median(conditions)), limits)
 
 
 def _times(options: ExciteOptions) -> Array:
@@ -101,18 +101,21 @@ def _times(options: ExciteOptions) -> Array:
     return np.arange(count * options.cycles + 1) * options.period / count
 
 
-def _shrunk(coefficients: Array, basis: Array, model: Model, room: Room) -> Array:
+def _shrunk(coefficients: Array, basis: Array, model: Model, limits: MotionLimits) -> Array:
     """The motion, scaled towards the pose until it keeps every limit. A penalty promises none."""
-    coefficients = coefficients / np.maximum(1, room.overshoot(*basis[:2] @ coefficients) / _MARGIN)
+    coefficients = coefficients / np.maximum(
+        1, limits.overshoot(*basis[:2] @ coefficients) / _MARGIN
+    )
     for scale in 0.97 ** np.arange(100):
         q, v, a = scale * basis @ coefficients
-        q += room.pose
-        effort = np.abs(model.inverse_dynamics(q, v, a) + model.friction(v)) / room.effort
-        if effort.max() <= _MARGIN and (heights(model, q) >= room.lowest).all():
+        q += limits.pose
+        effort = np.abs(model.inverse_dynamics(q, v, a) + model.friction(v)) / limits.effort
+        allowed = effort.max() <= _MARGIN and (heights(model, q) >= limits.lowest).all()
+        if allowed and limits.clearance.kept_along(q):
             shrunk: Array = scale * coefficients
             return shrunk
     raise SettingError(
-        "The arm has no room to move at this pose: even a small motion meets the floor or an "
+        "The arm has no room to move at this pose: even a small motion collides or meets an "
         f"effort limit ({model.joint_names[effort.max(axis=0).argmax()]} is nearest its own). "
         "Give another `pose`, or a larger `effort_share`."
     )

@@ -7,13 +7,13 @@ from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.identification.excite import Excitation
-from lagrange_control.identification.room import heights
+from lagrange_control.identification.motion_limits import heights
 from lagrange_control.report.plots import literal
 
 
 def draw_excitation(excitation: Excitation, path: PathLike) -> None:
     """One cycle: each joint's position, velocity and effort, and the arm's lowest point."""
-    motion, room, model = excitation.trajectory, excitation._room, Model(excitation.robot)
+    motion, limits, model = excitation.trajectory, excitation._limits, Model(excitation.robot)
     assert motion.velocities is not None and motion.accelerations is not None
     count = int(np.searchsorted(motion.times, excitation.period)) + 1
     rows = slice(0, count, max(1, count // 1000))
@@ -21,14 +21,14 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
     v, a = motion.velocities[rows], motion.accelerations[rows]
     effort = model.inverse_dynamics(q, v, a) + model.friction(v)
     columns = (
-        ("Position, rad or m", q, room.lower, room.upper),
-        ("Velocity, rad/s or m/s", v, -room.speed, room.speed),
-        ("Effort by the URDF, N·m or N", effort, -room.effort, room.effort),
+        ("Position, rad or m", q, limits.lower, limits.upper),
+        ("Velocity, rad/s or m/s", v, -limits.speed, limits.speed),
+        ("Effort by the URDF, N·m or N", effort, -limits.effort, limits.effort),
     )
     size = len(model.joint_names)
     figure = Figure(figsize=(10, 1.1 * size + 2.2), constrained_layout=True)
     figure.suptitle(
-        "One cycle, with its limits dashed. Obstacles and self-collision are not checked."
+        "One cycle, with its limits dashed. Cables and unlisted obstacles are not checked."
     )
     grid = figure.add_gridspec(size + 1, 3)
     for joint, column in np.ndindex(size, 3):
@@ -42,8 +42,8 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
         axes.margins(x=0)
     axes = figure.add_subplot(grid[size, :])
     axes.plot(time, lowest_height(model, q), linewidth=1.1)
-    if room.floor is not None:
-        axes.axhline(room.floor, color="C3", linestyle="--", linewidth=0.8)
+    if limits.floor is not None:
+        axes.axhline(limits.floor, color="C3", linestyle="--", linewidth=0.8)
     axes.set_title("Lowest link origin or centre of mass that rises and falls, m", fontsize=10)
     axes.set_xlabel("time in s")
     axes.margins(x=0)

@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-from lagrange_control.settings.schema import Group, PerJoint, names, numbers, per_joint, text
+from lagrange_control.settings.schema import (
+    Group,
+    PerJoint,
+    names,
+    number,
+    numbers,
+    per_joint,
+    text,
+)
 
 MOST_LOAD_FRICTION = 0.9  # at 1 a gear locks itself, and its effort no longer tells its load
 
@@ -49,6 +57,33 @@ class RobotSettings(Group):
     effort: PerJoint = per_joint(None, "The effort limit.", unit="N·m or N", low=1e-9, live=False)
     velocity: PerJoint = per_joint(
         None, "The velocity limit.", unit="rad/s or m/s", low=1e-9, live=False
+    )
+    floor: float | None = number(
+        None,
+        "The floor's height above the root link's origin, against gravity. Default: no floor.",
+        unit="m",
+        low=-1e3,
+        high=1e3,
+        live=False,
+    )
+    boxes: tuple[float, ...] = numbers(
+        (),
+        "Obstacles, six numbers each: the centre's x, y, z in the root link's frame, then the "
+        "lengths of the sides along those axes.",
+        unit="m",
+        row=6,
+        low=-1e3,
+        high=1e3,
+        live=False,
+    )
+    srdf: str = text("", "MoveIt's SRDF file, for the pairs of links that may touch.", live=False)
+    collision_margin: float = number(
+        0.005,
+        "The distance that motions keep between links, and from obstacles.",
+        unit="m",
+        low=0,
+        high=1,
+        live=False,
     )
 
 

@@ -7,6 +7,7 @@ arguments, config files, ROS parameters and the parameter reference all go throu
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,6 +58,7 @@ class Setting:
     low: float = -LARGEST
     high: float = LARGEST
     sizes: tuple[int, ...] = ()
+    row: int = 0  # a list of numbers that is a table has this many in each row
     choices: tuple[str, ...] = ()
     live: bool = True
 
@@ -87,7 +89,7 @@ class Setting:
         return PerJoint(name, self._numbers(name, value), current.named)
 
     def _text(self, name: str, value: Any) -> str:
-        text: str = _of_type(name, value, str, "text")
+        text: str = _of_type(name, str(value) if isinstance(value, Path) else value, str, "text")
         if self.choices and text not in self.choices:
             raise SettingError(unknown(name, text, self.choices))
         return text
@@ -112,7 +114,13 @@ class Setting:
         return int(number)
 
     def _numbers(self, name: str, value: Any) -> tuple[float, ...]:
-        numbers = tuple(self._number(name, item) for item in _as_list(value))
+        items = _as_list(value)
+        if self.row:
+            rows = [_as_list(x.tolist() if isinstance(x, np.ndarray) else x) for x in items]
+            items = [item for row in rows for item in row]
+            if len(items) % self.row or {len(row) for row in rows} not in ({1}, {self.row}):
+                raise SettingError(f"{name} takes {self.row} numbers for each. {self.meaning}")
+        numbers = tuple(self._number(name, item) for item in items)
         if self.sizes and len(numbers) not in self.sizes:
             sizes = " or ".join(map(str, self.sizes))
             raise SettingError(f"{name} takes {sizes} numbers, not {len(numbers)}.")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_vector
+from lagrange_control.collision.checker import CollisionChecker, checker_for, checker_with_floor
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import TrajectoryError
@@ -18,6 +19,7 @@ from lagrange_control.trajectory.trajectory import Trajectory
 _DURATION = 8.0
 _RAMP = 2.0
 _HEADROOM = 0.8  # of each velocity and effort limit, so that feedback has the rest
+_CLEARANCE = 0.015  # m beyond the margin, for the tracking error of a first run
 
 
 # At zero, these two are stretched out or folded up, and would swing through their own base.
@@ -44,7 +46,10 @@ def demo_start(robot: Robot, plant: Mapping[str, Any]) -> dict[str, float]:
 
 
 def demo_motion(model: Model, start: ArrayLike | None = None) -> Trajectory:
-    """From `start` and back, with every joint swinging at a frequency of its own."""
+    """From `start` and back, with every joint swinging at a frequency of its own.
+
+    It avoids collisions. An arm with no `floor` that starts above its base stays above it.
+    """
     envelope = Envelope(model)
     zero = model.robot.values("nearest_zero")
     start = zero if start is None else as_vector(start, len(zero), "start")
@@ -65,8 +70,9 @@ def demo_motion(model: Model, start: ArrayLike | None = None) -> Trajectory:
     w, dw, ddw = _window(times)
     q, v, a = w * x, dw * x + w * dx, ddw * x + 2 * dw * dx + w * ddx
 
+    checker, margins = _clearance(model.robot, start)
     size = np.ones(len(start))
-    for _ in range(30):
+    for _ in range(60):
         state = (start + size * q, size * v, size * a)
         tau = model.inverse_dynamics(*state) + model.friction(state[1])
         load = np.maximum(abs(tau) / envelope.effort, abs(state[1]) / envelope.velocity).max(axis=0)
@@ -74,13 +80,31 @@ def demo_motion(model: Model, start: ArrayLike | None = None) -> Trajectory:
         still = np.minimum(abs(model.gravity(start)) / envelope.effort, 1.0)
         strained = load > still + _HEADROOM * (1 - still)
         if not strained.any():
-            return Trajectory(times, *state, joint_names=model.joint_names)
-        size *= np.where(strained, 0.7, 0.9)
+            if (found := checker.first_collision(state[0], margins)) is None:
+                return Trajectory(times, *state, joint_names=model.joint_names)
+            pairs = [pair == found[1][:2] for pair in checker.names]
+            size *= np.where(checker.levers[pairs].any(axis=0), 0.8, 1.0)
+        else:
+            size *= np.where(strained, 0.7, 0.9)
+    if not strained.any():
+        raise TrajectoryError("The arm has no room to move from the start. Start it elsewhere.")
     names = ", ".join(np.array(model.joint_names)[strained])
     raise TrajectoryError(
         f"The effort limit of {names} is too low to move from the start. See `lagrange check`, "
         "and set joint.<name>.effort if the description is wrong."
     )
+
+
+def _clearance(robot: Robot, start: Array) -> tuple[CollisionChecker, Array]:
+    checker = checker_with_floor(robot, robot.scene.floor or 0.0)
+    if robot.scene.floor is None and any(x.second == "floor" for x in checker.collisions(start)):
+        checker = checker_for(robot, warn=False)
+    margins = checker.margins_from(start, robot.scene.margin + _CLEARANCE)
+    # Only a simulated arm is exactly at zero, where links may overlap before it has moved.
+    if np.array_equal(start, robot.values("nearest_zero")):
+        touching = {found[:2] for found in checker.collisions(start)}
+        margins[[pair in touching for pair in checker.names]] = -np.inf
+    return checker, margins
 
 
 def _window(times: Array) -> Array:

@@ -2,13 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_numbers
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
+from lagrange_control.files import PathLike
 from lagrange_control.logs.log import Log
+from lagrange_control.trajectory.spline import Spline, hermite, smooth_velocities
 
 MOST_POINTS = 1_000_000
 _LARGEST = 1e9  # Beyond any real value, and its powers stay finite.
@@ -56,6 +59,41 @@ class Trajectory:
     def duration(self) -> float:
         """The time of the last point."""
         return float(self.times[-1])
+
+    @cached_property
+    def spline(self) -> Spline:
+        """The curve through the points, which ends with the last of them."""
+        times, q, v = self.times, self.positions, self.velocities
+        v = smooth_velocities(times, q) if v is None else v
+        return Spline(times, hermite(times, q, v, self.accelerations), q[-1])
+
+    def sample(self, times: ArrayLike) -> tuple[Array, Array, Array]:
+        """Position, velocity and acceleration: each (n,) at one time, or (N, n) at N times.
+
+        Before the first point and after the last, the trajectory stands still there.
+        """
+        given = as_numbers(times, "times")
+        if given.ndim > 1 or np.isnan(given).any():
+            raise InputError("times must be one number or a list of numbers, in seconds.")
+        t, first, last = np.atleast_1d(given), self.times[0], self.times[-1]
+        # The spline is at rest from its last knot on, but the last point may still be moving.
+        states = self.spline.sample_many(np.clip(t, first, max(np.nextafter(last, 0), first)))
+        states[t >= last, 0] = self.positions[-1]
+        states[(t < first) | (t > last), 1:] = 0.0
+        q, v, a = states.transpose(1, 0, 2) if given.ndim else states[0]
+        return q, v, a
+
+    def to_log(self) -> Log:
+        """The points as a `Log`, without the `efforts`. Unnamed joints are joint1, joint2, …"""
+        names = self.joint_names or [f"joint{i + 1}" for i in range(self.positions.shape[1])]
+        return Log(tuple(names), self.times, self.positions, self.velocities, self.accelerations)
+
+    def save(self, path: PathLike) -> None:
+        """Write the points as CSV, for `lagrange play` or `Trajectory.from_log`."""
+        if self.efforts is not None and self.efforts.any():
+            problem = "A file has no column for feed-forward efforts, so they are left out."
+            warnings.warn(problem, LagrangeWarning, stacklevel=2)
+        self.to_log().save(path)
 
     def _optional(self, values: ArrayLike | None, name: str) -> Array | None:
         if values is None:

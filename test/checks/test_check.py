@@ -55,7 +55,7 @@ def test_the_worst_gravity_is_met_within_the_limits_and_beats_dense_sampling(che
 def test_a_bundled_robot_holds_itself_anywhere(check, name):
     status, report = check(name)
     assert status == 0
-    expected = {"puma560": ["inertia-impossible"], "panda": ["zero-outside"]}
+    expected = {"puma560": ["inertia-impossible"], "panda": ["zero-outside", "collision"]}
     assert codes(report) == expected.get(name, [])
 
 

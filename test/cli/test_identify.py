@@ -32,7 +32,7 @@ def lagrange(line):
 
 def test_excite_writes_a_motion_above_the_floor_a_preview_and_its_caution(capsys):
     assert lagrange(f"excite arm.urdf --pose 0.4,0 --range {SECOND}=-0.5:0.25 --cycles 1") == 0
-    assert "obstacles, cables or self-collision" in capsys.readouterr().out
+    assert "nothing of cables or other obstacles" in capsys.readouterr().out
     q = lc.load_log("excitation.csv").position
     assert q[0].tolist() == [0.4, 0]
     assert -0.5 <= q[:, 1].min() < q[:, 1].max() <= 0.25

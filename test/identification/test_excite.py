@@ -9,9 +9,9 @@ from support.random_robots import random_robot
 import lagrange_control as lc
 from lagrange_control.identification.design import Design
 from lagrange_control.identification.excite import excite
+from lagrange_control.identification.motion_limits import heights, motion_limits
 from lagrange_control.identification.options import ExciteOptions
 from lagrange_control.identification.parameters import Parameters
-from lagrange_control.identification.room import heights, room_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 ARM = lc.load_robot("two_link")
@@ -69,7 +69,7 @@ def test_heights_are_those_of_forward_kinematics(seed):
 @given(st.integers(0, 1000))
 def test_the_gradient_is_the_slope_of_the_cost(seed):
     parameters = Parameters(perturbed(ARM).with_values(effort=np.full(2, 40.0)))
-    design = Design(parameters, room_for(parameters.model, ExciteOptions(), {}, True), 5.0, 4)
+    design = Design(parameters, motion_limits(parameters.model, ExciteOptions(), {}, True), 5.0, 4)
     point, direction = np.random.default_rng(seed).normal(size=(2, 12))
     slope = design.cost(point + 1e-6 * direction)[0] - design.cost(point - 1e-6 * direction)[0]
     assert design.cost(point)[1] @ direction == pytest.approx(slope / 2e-6, rel=1e-3)

@@ -1,4 +1,4 @@
-"""The room that an exciting motion has: position ranges, speeds, efforts and the floor."""
+"""The limits of an exciting motion: position ranges, speeds, efforts, the floor and collisions."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.mechanism import Mechanism
+from lagrange_control.collision.checker import checker_with_floor
+from lagrange_control.collision.kinematics import Kinematics, upward
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import LagrangeWarning, SettingError, unknown
+from lagrange_control.identification.clearance import Clearance, wanted_margins
 from lagrange_control.identification.options import ExciteOptions
 from lagrange_control.settings.schema import Setting
 
@@ -22,7 +24,7 @@ _RANGE = Setting("numbers", (), "A joint's lowest and highest position.", sizes=
 
 
 @dataclass(frozen=True, eq=False)
-class Room:
+class MotionLimits:
     """What the motion keeps within, and the pose that it starts and ends at."""
 
     pose: Array
@@ -32,6 +34,7 @@ class Room:
     effort: Array
     floor: float | None
     lowest: Array  # for each point of `heights`; −inf without a floor
+    clearance: Clearance
 
     def overshoot(self, displacement: Array, velocity: Array) -> Array:
         """For each joint, the factor by which a motion about the pose is too wide or too fast."""
@@ -42,9 +45,7 @@ class Room:
 
 def heights(model: Model, q: Array) -> Array:
     """How high above the root each moving link's origin and centre of mass are: (N, points)."""
-    gravity = np.array(model.robot.gravity)
-    up = -gravity / np.linalg.norm(gravity) if gravity.any() else np.array([0.0, 0.0, 1.0])
-    rows = _height_rows(model.mechanism, up, q)
+    rows = np.append(upward(model.robot), 0.0) @ Kinematics(model.mechanism).poses(q)
     return np.hstack(
         [
             rows[body] @ pose @ [[0, x], [0, y], [0, z], [1, 1]]
@@ -55,28 +56,9 @@ def heights(model: Model, q: Array) -> Array:
     )
 
 
-def _height_rows(mechanism: Mechanism, up: Array, q: Array) -> dict[int, Array]:
-    """[up, 0] T for each body's pose T: the one row of forward kinematics that a height needs."""
-    rows = {-1: np.tile(np.append(up, 0.0), (len(q), 1))}
-    for index, body in enumerate(mechanism.bodies):
-        row, axis = rows[body.parent] @ body.placement, np.array(body.joint.axis)
-        position = body.multiplier * q[:, body.coordinate, None] + body.offset
-        along = row[:, :3] @ axis[:, None]
-        if body.joint.kind == "prismatic":
-            row[:, 3:] += along * position
-        else:
-            across = row[:, :3] - along * axis
-            turned = across * np.cos(position) + across @ np.cross(axis, np.eye(3)).T * np.sin(
-                position
-            )
-            row[:, :3] = along * axis + turned
-        rows[index] = row
-    return rows
-
-
-def room_for(
+def motion_limits(
     model: Model, options: ExciteOptions, ranges: Mapping[str, Sequence[float]], floor: bool
-) -> Room:
+) -> MotionLimits:
     """Combine the URDF's limits with the user's wishes, or say which of them cannot be met."""
     robot, names = model.robot, model.joint_names
     sliding = np.array([joint.kind == "prismatic" for joint in robot.coordinates], dtype=int)
@@ -92,9 +74,12 @@ def room_for(
     level_of = np.where(np.ptp(heights(model, around), axis=0) > 1e-4, level, -np.inf)
     clearance = (points - level_of).min(axis=1)
     load = (np.abs(model.gravity(candidates)) / effort).max(axis=1)
-    best = int(np.argmax((clearance > 0) & (load < 1)))
-    if (good := (clearance > min(2 * _CLEARANCE, 0.7 * clearance.max())) & (load < 0.8)).any():
-        best = int(np.argmax(good))
+    checker = checker_with_floor(robot, level if floor else None)
+    possible = (clearance > 0) & (load < 1)
+    good = (clearance > min(2 * _CLEARANCE, 0.7 * clearance.max())) & (load < 0.8)
+    free = checker.free(candidates, wanted_margins(checker, robot))
+    ranks = (good & free, possible & free, good, possible)
+    best = int(np.argmax(next((rank for rank in ranks if rank.any()), possible)))
     pose = candidates[best]
     for index in np.flatnonzero(np.minimum(pose - lower, upper - pose) < _LEAST_ROOM)[:1]:
         raise SettingError(
@@ -114,7 +99,16 @@ def room_for(
     lowest = level_of + np.minimum(_CLEARANCE, (points[best] - level_of) / 2)
     speed = options.velocity_share * _speed_limits(robot, np.take(_SPEED, sliding))
     lower, upper = np.maximum(lower, pose - reach), np.minimum(upper, pose + reach)
-    return Room(pose, lower, upper, speed, effort, level if floor else None, lowest)
+    return MotionLimits(
+        pose,
+        lower,
+        upper,
+        speed,
+        effort,
+        level if floor else None,
+        lowest,
+        Clearance(checker, robot, pose),
+    )
 
 
 def _ranges(
@@ -148,7 +142,8 @@ def _candidate_poses(
     shifts = np.random.default_rng(0).uniform(-np.pi, np.pi, (500, len(first)))
     shifts *= np.linspace(0, 1, len(shifts))[:, None]
     given = options.pose.resolve(robot.joint_names, np.nan)
-    return np.where(np.isnan(given), np.clip(first + shifts, low, high), given)
+    poses = np.where(np.isnan(given), np.clip(first + shifts, low, high), given)
+    return poses if np.isnan(given).any() else poses[:1]
 
 
 def _speed_limits(robot: Robot, usual: Array) -> Array:

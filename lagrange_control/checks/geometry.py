@@ -1,0 +1,34 @@
+"""What `lagrange check` finds of collisions."""
+
+from collections.abc import Iterator
+
+from lagrange_control.collision.checker import checker_for, guess_note
+from lagrange_control.description.finding import Finding
+from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.sampling import sample_positions
+from lagrange_control.errors import RobotError
+
+_SAMPLES = 200
+
+
+def collision_findings(robot: Robot) -> Iterator[Finding]:
+    """Guessed shapes, a collision at zero, and a range that is all in collision."""
+    try:
+        checker = checker_for(robot, warn=False)
+    except RobotError as error:
+        yield Finding("note", "collision-unchecked", "robot", str(error), "")
+        return
+    if checker.guessed:
+        yield Finding("note", "capsules", "robot", *guess_note(checker))
+    if not (found := checker.collisions(robot.values("nearest_zero"))):
+        return
+    free = checker.free(sample_positions(robot, _SAMPLES), 0 * checker.margins).mean()
+    problem = f"At the position nearest zero, {', and '.join(map(str, found[:3]))}. "
+    if free:
+        problem += f"{free:.0%} of random positions are free."
+        cure = "Start a simulation elsewhere. If the links may touch, list them in an `srdf`."
+        yield Finding("note", "collision", "robot", problem, cure)
+    else:
+        problem += f"None of {_SAMPLES} random positions is free."
+        cure = "Check `floor`, `boxes` and the meshes' scale, or give an `srdf`."
+        yield Finding("note" if checker.guessed else "warning", "collision", "robot", problem, cure)

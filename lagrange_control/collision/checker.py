@@ -1,0 +1,183 @@
+"""CollisionChecker: whether positions and paths keep a robot clear of itself and its scene."""
+
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lagrange_control.arrays import Array, as_vector
+from lagrange_control.collision.distances import Distances
+from lagrange_control.collision.kinematics import Kinematics
+from lagrange_control.collision.parts import candidate_pairs, parts_of
+from lagrange_control.description.finding import several
+from lagrange_control.description.mechanism import mechanism
+from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.sampling import sample_positions
+from lagrange_control.dynamics.states import require_finite, shaped
+from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
+
+STEP = 0.01  # m: the most that a gap can change between two checked points of a path
+MOST_STEPS = 10_000_000
+_SAMPLES = 200
+_ALWAYS = 0.95  # of the samples, as in MoveIt's setup assistant
+_OFTEN = 0.4  # the same for capsules, which overlap at a joint where real links are shaped not to
+_RARELY = 0.1  # of the samples: two links of a real arm seldom touch in more
+_LOOK = 0.04  # m: how far the usual gap of a pair is measured
+
+
+class Collision(NamedTuple):
+    """Two links, or a link and "floor" or "box N". An overlap's distance is negative, in m."""
+
+    first: str
+    second: str
+    distance: float
+
+    def __str__(self) -> str:
+        if self.distance > 0:
+            return f"{self.first} is {1e3 * self.distance:.1f} mm from {self.second}"
+        return f"{self.first} touches {self.second} ({-1e3 * self.distance:.1f} mm deep)"
+
+
+class CollisionChecker:
+    """A robot's pairs of shapes that may not touch. Get one from `checker_for`."""
+
+    def __init__(self, robot: Robot) -> None:
+        bodies = mechanism(robot)
+        kinematics, parts = Kinematics(bodies), parts_of(robot, bodies)
+        pairs, levers = candidate_pairs(robot, bodies, parts)
+        gaps = Distances(kinematics, parts, pairs)(sample_positions(robot, _SAMPLES), _LOOK)
+        is_obstacle = np.array([parts[k].is_obstacle for _, k in pairs], dtype=bool)
+        is_guess = np.array([parts[i].is_guessed or parts[k].is_guessed for i, k in pairs], bool)
+        always = (gaps <= 0).mean(axis=0) >= np.where(is_guess, _OFTEN, _ALWAYS)
+        # An obstacle is excused only where no joint changes the gap, as under a turning base.
+        fixed = (np.ptp(gaps, axis=0) < 1e-4) & (gaps.max(axis=0) < _LOOK)
+        kept = ~np.where(is_obstacle, fixed, always)
+        names = [(parts[i].name, parts[k].name) for i, k in pairs[kept]]
+        gaps, is_obstacle, self.is_guess = gaps[:, kept], is_obstacle[kept], is_guess[kept]
+        # Links that are built close together cannot keep a wide margin.
+        usual = np.median(gaps, axis=0)
+        close = _close_gaps(names, gaps, self.is_guess & ~is_obstacle)
+        snug = np.minimum(close, np.where((usual < _LOOK) & ~is_obstacle, usual / 2, np.inf))
+        self._most_margin, allowance = np.maximum(snug, 0.0), np.maximum(-close, 0.0)
+        self.guessed = list(dict.fromkeys(part.name for part in parts if part.is_guessed))
+        self.names = names
+        self.distances = Distances(kinematics, parts, pairs[kept], allowance)
+        self.levers: Array = levers[kept]  # the most that a unit of each joint changes each gap
+        self.margins = self.margins_for(robot.scene.margin)
+
+    def margins_for(self, margin: Array | float) -> Array:
+        """The margin for each pair. Links that are built close together get half their gap."""
+        margins: Array = np.minimum(margin, self._most_margin)
+        return margins
+
+    def margins_from(self, start: Array, margin: float | None = None) -> Array:
+        """Margins that let an arm leave `start`: a pair that is too near there gets no nearer."""
+        margins = self.margins if margin is None else self.margins_for(margin)
+        return np.array(np.minimum(margins, self.distances(start[None], margins)[0] - 1e-4))
+
+    def free(self, q: Array, margins: Array | None = None) -> NDArray[np.bool_]:
+        """For positions of shape (N, n), whether each keeps the margins."""
+        limits = self.margins if margins is None else margins
+        is_free = np.empty(len(q), dtype=bool)
+        for first in range(0, len(q), 1000):
+            gaps = self.distances(q[first : first + 1000], limits, depth=False)
+            is_free[first : first + 1000] = (gaps >= limits).all(axis=1)
+        return is_free
+
+    def collisions(self, q: Array, margins: Array | float = 0.0) -> list[Collision]:
+        """The pairs of links that are within the margins at one position, the nearest first."""
+        gaps = self.distances(q[None], margins)[0]
+        found: dict[tuple[str, str], Collision] = {}
+        for pair in sorted(np.flatnonzero(gaps < margins), key=gaps.__getitem__):
+            found.setdefault(self.names[pair], Collision(*self.names[pair], float(gaps[pair])))
+        return list(found.values())
+
+    def first_collision(
+        self, path: Array, margins: Array | float | None = None
+    ) -> tuple[float, Collision] | None:
+        """Where straight lines through the rows of `path` first lose a margin, as a row number.
+
+        No gap changes by more than STEP between the points that are checked.
+        """
+        limits = np.broadcast_to(self.margins if margins is None else margins, len(self.names))
+        travel = abs(np.diff(path, axis=0)) @ self.levers.max(axis=0, initial=0.0)
+        travel = np.append(0.0, np.cumsum(travel + 1e-12))
+        if (count := int(travel[-1] / STEP) + 2) > MOST_STEPS:
+            raise TrajectoryError(
+                f"The motion is too long to check for collisions: the limit is "
+                f"{MOST_STEPS * STEP / 1e3:g} km of travel. Are its positions in radians?"
+            )
+        places = np.interp(np.linspace(0, travel[-1], count), travel, np.arange(len(path)))
+        for first in range(0, count, self.distances.rows_at_once):
+            place = places[first : first + self.distances.rows_at_once]
+            row, share = place.astype(int), place[:, None] % 1
+            q = (1 - share) * path[row] + share * path[np.minimum(row + 1, len(path) - 1)]
+            for index in np.flatnonzero(~self.free(q, limits))[:1]:
+                return float(place[index]), self.collisions(q[index], limits)[0]
+        return None
+
+
+def _close_gaps(names: list[tuple[str, str]], gaps: Array, is_guess: NDArray[np.bool_]) -> Array:
+    """The gap that two links' capsules are rarely within. An overlap short of it is let pass."""
+    columns = defaultdict(list)
+    for pair in np.flatnonzero(is_guess):
+        columns[names[pair]].append(pair)
+    close = np.zeros(len(names)) + np.inf
+    for pairs in columns.values():
+        close[pairs] = np.quantile(gaps[:, pairs].min(axis=1), _RARELY)
+    return np.where(close < _LOOK, close, np.inf)
+
+
+def checker_for(robot: Robot, *, warn: bool = True) -> CollisionChecker:
+    """The robot's checker, which is built once. It warns if any shape is a guess."""
+    checker = _built(robot, robot.path)
+    if checker.guessed and warn:
+        warnings.warn(" ".join(guess_note(checker)), LagrangeWarning, stacklevel=1)
+    return checker
+
+
+def checker_with_floor(robot: Robot, floor: float | None) -> CollisionChecker:
+    """The robot's checker, with this floor in place of its own."""
+    return checker_for(replace(robot, scene=replace(robot.scene, floor=floor)))
+
+
+def guess_note(checker: CollisionChecker) -> tuple[str, str]:
+    """What a user must know of the capsules, and the cure."""
+    return (
+        f"No collision mesh or shape was found for {several('link', checker.guessed, most=3)}, so "
+        "collisions are checked with capsules, which are a guess.",
+        "Source the workspace that has the meshes, or give the links <collision> shapes.",
+    )
+
+
+def collisions(robot: Robot, q: ArrayLike, *, margin: float = 0.0) -> list[Collision]:
+    """The pairs that touch at q, or are nearer than `margin`, as (first, second, distance).
+
+    The nearest comes first. The robot's `floor`, `boxes` and `srdf` are those of `load_robot`.
+    """
+    position = as_vector(q, len(_robot(robot).joint_names), "q")
+    return checker_for(robot).collisions(position, float(as_vector(margin, 1, "margin")[0]))
+
+
+def collision_free(robot: Robot, q: ArrayLike) -> NDArray[np.bool_]:
+    """Whether q, or each row of it, keeps the robot's `collision_margin` from everything."""
+    states = shaped(_robot(robot).joint_names, {"q": q})
+    require_finite(states)
+    is_free = checker_for(robot).free(np.atleast_2d(states["q"]))
+    return is_free if states["q"].ndim == 2 else is_free[0]
+
+
+def _robot(robot: object) -> Robot:
+    if not isinstance(robot, Robot):
+        raise InputError(f"A Robot is needed, not {type(robot).__name__}. Get one from load_robot.")
+    return robot
+
+
+@lru_cache(maxsize=8)
+def _built(robot: Robot, _path: Path | None) -> CollisionChecker:
+    return CollisionChecker(robot)

@@ -1,0 +1,114 @@
+"""The solids of a robot and its scene, and the pairs of them that may not touch."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lagrange_control.arrays import Array
+from lagrange_control.collision.capsules import capsules
+from lagrange_control.collision.kinematics import levers, upward
+from lagrange_control.collision.solid import Solid, half_space, solid_of
+from lagrange_control.description.mechanism import GROUND, Mechanism
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import RobotError
+
+MOST_PAIRS = 200_000
+_FINGER = 0.25  # m: two branches that reach no farther are a gripper's, and are meant to close
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A link's solid in the frame of its body, or an obstacle on the ground."""
+
+    name: str
+    body: int
+    solid: Solid
+    is_obstacle: bool = False
+    is_guessed: bool = False
+
+    @property
+    def ends(self) -> Array:
+        """Those of the capsule around it, in the body's frame."""
+        ends: Array = self.solid.ends @ self.solid.pose[:3, :3].T + self.solid.pose[:3, 3]
+        return ends
+
+
+def parts_of(robot: Robot, mechanism: Mechanism) -> list[Part]:
+    """The links' <collision> shapes, or with none at all their visuals, and then the obstacles."""
+    shapes = {link.name: link.collisions for link in robot.links}
+    if not any(shapes.values()):
+        shapes = {link.name: link.visuals for link in robot.links}
+    is_bare = not any(shapes.values())
+    moved = {joint.child for joint in robot.joints if joint.movable}
+    parts = []
+    for link in robot.links:
+        body, pose = mechanism.frames[link.name]
+        read = [solid_of(shape, robot.path) for shape in shapes[link.name]]
+        guessed = None in read or (is_bare and (link.inertial.mass > 0 or link.name in moved))
+        solids = [x for x in read if x is not None] + (capsules(robot, link) if guessed else [])
+        parts += [
+            Part(link.name, body, replace(x, pose=pose @ x.pose), False, guessed) for x in solids
+        ]
+    for index, box in enumerate(robot.scene.boxes, 1):
+        solid = solid_of(box, None)
+        assert solid is not None
+        parts.append(Part(f"box {index}", GROUND, solid, is_obstacle=True))
+    if robot.scene.floor is not None:
+        floor = half_space(upward(robot), robot.scene.floor)
+        parts.append(Part("floor", GROUND, floor, is_obstacle=True))
+    return parts
+
+
+def candidate_pairs(
+    robot: Robot, mechanism: Mechanism, parts: list[Part]
+) -> tuple[NDArray[np.intp], Array]:
+    """The indices of the pairs to check, and how fast each coordinate can close each one's gap.
+
+    Left out are parts of one body, links that a joint joins, fingers, and the SRDF's pairs.
+    """
+    if len(parts) ** 2 / 2 > MOST_PAIRS:
+        raise RobotError(
+            f"{len(parts)} shapes and boxes are too many to check: the limit is "
+            f"{int((2 * MOST_PAIRS) ** 0.5)}. Give the links fewer <collision> elements."
+        )
+    reach = np.zeros((len(parts), len(mechanism.bodies)))
+    for row, part in zip(reach, parts, strict=True):
+        radius = part.solid.radius + float(np.linalg.norm(part.ends[1] - part.ends[0])) / 2
+        row[:] = levers(robot, mechanism, part.body, part.ends.mean(axis=0), radius)
+    allowed = robot.scene.disabled_pairs | _neighbours(robot, parts)
+    pairs = np.array(
+        [
+            (i, k)
+            for i, first in enumerate(parts)
+            for k, second in enumerate(parts[i + 1 :], i + 1)
+            if first.body != second.body
+            and not _are_joined_guesses(mechanism, first, second)
+            and (second.is_obstacle or frozenset((first.name, second.name)) not in allowed)
+        ],
+        dtype=int,
+    ).reshape(-1, 2)
+    first, second = reach[pairs[:, 0]], reach[pairs[:, 1]]
+    first, second = first * (second == 0), second * (first == 0)  # a shared joint moves both
+    turning = np.array([body.joint.kind != "prismatic" for body in mechanism.bodies])
+    shared = ((reach[pairs[:, 0]] > 0) & (reach[pairs[:, 1]] > 0)).any(axis=1)
+    small = ((first + second) * turning).max(axis=1) < _FINGER
+    fingers = first.any(axis=1) & second.any(axis=1) & small & shared
+    coordinates = np.eye(len(robot.joint_names))[[body.coordinate for body in mechanism.bodies]]
+    return pairs[~fingers], (first + second)[~fingers] @ coordinates
+
+
+def _are_joined_guesses(mechanism: Mechanism, first: Part, second: Part) -> bool:
+    """Capsules cannot tell what fits around a single joint."""
+    if second.is_obstacle or not (first.is_guessed or second.is_guessed):
+        return False
+    return mechanism.bodies[max(first.body, second.body)].parent == min(first.body, second.body)
+
+
+def _neighbours(robot: Robot, parts: list[Part]) -> set[frozenset[str]]:
+    """Each link with the nearest link before it that has a shape."""
+    shaped = {part.name for part in parts if not part.is_obstacle}
+    before = {robot.root: robot.root}
+    for joint in robot.joints:
+        before[joint.child] = joint.parent if joint.parent in shaped else before[joint.parent]
+    return {frozenset(pair) for pair in before.items()}

@@ -1,0 +1,105 @@
+"""Solid: one shape as Coal takes it, with a capsule around it for quick bounds."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import coal
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.geometry import Box, Cylinder, Mesh, Pose, Sphere, Vector, Visual
+from lagrange_control.description.packages import resolve_mesh
+
+MOST_MESH_BYTES = 50_000_000
+_THINNEST = 1e-6  # m, since Coal needs a volume
+_NEARLY_CONVEX = 0.97  # of its hull's volume
+
+
+@dataclass(frozen=True, eq=False)
+class Solid:
+    """A convex `geometry` at `pose`, all of which is within `radius` of the line between `ends`.
+
+    A mesh that is not convex has its hull there, and its triangles in `mesh`.
+    """
+
+    geometry: Any
+    pose: Array
+    ends: Array  # (2, 3), in the frame of the geometry
+    radius: float
+    mesh: Any = None
+
+
+def solid_of(visual: Visual, near: Path | None) -> Solid | None:
+    """A URDF's shape, or None for a mesh that is missing or cannot be read."""
+    shape, pose = visual.shape, visual.origin.matrix()
+    if isinstance(shape, Mesh):
+        path = resolve_mesh(shape.filename, near)
+        if path is None or (stat := path.stat()).st_size > MOST_MESH_BYTES:
+            return None
+        parts = _read_mesh(path, shape.scale, stat.st_mtime_ns)
+        return parts and Solid(parts[0], pose, *parts[1:])
+    if isinstance(shape, Box):
+        size = np.maximum(np.abs(shape.size), _THINNEST)
+        end = np.eye(3)[size.argmax()] * size / 2
+        radius = float(np.linalg.norm(size / 2 - end))
+        return Solid(coal.Box(*size), pose, np.array([-end, end]), radius)
+    radius = max(abs(shape.radius), _THINNEST)
+    if isinstance(shape, Sphere):
+        return Solid(coal.Sphere(radius), pose, np.zeros((2, 3)), radius)
+    assert isinstance(shape, Cylinder)
+    length = max(abs(shape.length), _THINNEST)
+    return Solid(coal.Cylinder(radius, length), pose, _along_z(length), radius)
+
+
+def capsule(start: Array, end: Array, radius: float) -> Solid:
+    """All points within `radius` of a line."""
+    x, y, z = end - start
+    length = max(float(np.linalg.norm(end - start)), _THINNEST)
+    pose = _turned(np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
+    pose[:3, 3] = (start + end) / 2
+    return Solid(coal.Capsule(radius, length), pose, _along_z(length), radius)
+
+
+def half_space(up: Array, height: float) -> Solid:
+    """All that is below a height. No capsule holds it."""
+    return Solid(coal.Halfspace(up, height), np.eye(4), np.zeros((2, 3)), np.inf)
+
+
+def _along_z(length: float) -> Array:
+    return np.array([[0.0, 0.0, -length / 2], [0.0, 0.0, length / 2]])
+
+
+def _turned(pitch: float, yaw: float) -> Array:
+    return Pose(rpy=(0.0, float(pitch), float(yaw))).matrix()
+
+
+@lru_cache(maxsize=256)
+def _read_mesh(path: Path, scale: Vector, _changed: int) -> tuple[Any, Array, float, Any] | None:
+    try:
+        mesh = coal.MeshLoader().load(str(path), np.array(scale))
+        vertices = np.array(mesh.vertices())
+        # Coal's own hull needs a build option that not every package has.
+        hull = ConvexHull(vertices, qhull_options="QJ")
+    except (ValueError, RuntimeError, QhullError):
+        return None
+    corners = vertices[hull.vertices]
+    points, faces = coal.StdVec_Vec3s(), coal.StdVec_Triangle()
+    points.extend(list(corners))
+    faces.extend(coal.Triangle(*x) for x in np.searchsorted(hull.vertices, hull.simplices).tolist())
+    is_convex = abs(mesh.computeVolume() / hull.volume - 1) < 1 - _NEARLY_CONVEX
+    return coal.Convex(points, faces), *_capsule_around(corners), None if is_convex else mesh
+
+
+def _capsule_around(points: Array) -> tuple[Array, float]:
+    """The ends and radius of a capsule along the points' longest principal axis."""
+    axes = np.linalg.eigh(np.cov(points.T))[1]
+    local = points @ axes
+    middle = (local.min(axis=0) + local.max(axis=0)) / 2
+    across, along = np.linalg.norm((local - middle)[:, :2], axis=1), local[:, 2]
+    radius = float(across.max())
+    cap = np.sqrt(radius**2 - across**2 + 1e-18)
+    ends = np.array([[*middle[:2], (along + cap).min()], [*middle[:2], (along - cap).max()]])
+    return ends @ axes.T, radius

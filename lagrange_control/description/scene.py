@@ -1,0 +1,74 @@
+"""Scene: what a robot must keep clear of, as its settings give it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lagrange_control.description.finding import FlawError, flaw
+from lagrange_control.description.geometry import Box, Pose, Visual, vector
+from lagrange_control.description.packages import package_path
+from lagrange_control.description.xml_input import MOST_BYTES, attribute, parse_xml, place
+from lagrange_control.errors import RobotError, SettingError
+from lagrange_control.files import read_bytes
+from lagrange_control.settings.robot import RobotSettings
+
+MOST_BOXES = 200
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Obstacles in the root link's frame, and the pairs of links that may touch.
+
+    `floor` is a height above the root link's origin, against gravity.
+    """
+
+    floor: float | None = None
+    boxes: tuple[Visual, ...] = ()
+    disabled_pairs: frozenset[frozenset[str]] = frozenset()
+    margin: float = RobotSettings.collision_margin
+
+
+def scene_of(settings: RobotSettings, links: set[str], near: Path | None) -> Scene:
+    """The scene of the settings. `near` is the robot's file, from which packages are found."""
+    pairs = _disabled_pairs(settings.srdf, links, near) if settings.srdf else frozenset()
+    return Scene(settings.floor, _boxes(settings.boxes), pairs, settings.collision_margin)
+
+
+def _boxes(numbers: tuple[float, ...]) -> tuple[Visual, ...]:
+    if len(numbers) > 6 * MOST_BOXES:
+        raise SettingError(f"boxes has more than the limit of {MOST_BOXES} boxes.")
+    rows = [numbers[first : first + 6] for first in range(0, len(numbers), 6)]
+    for index, row in enumerate(rows, 1):
+        if min(row[3:]) <= 0:
+            raise SettingError(
+                f"boxes: box {index} has a side of {min(row[3:]):g} m. Each box is the x, y and z "
+                "of its centre, and then the lengths of its three sides."
+            )
+    return tuple(Visual(Box(vector(row[3:])), Pose(vector(row[:3]))) for row in rows)
+
+
+def _disabled_pairs(source: str, links: set[str], near: Path | None) -> frozenset[frozenset[str]]:
+    path = package_path(source, near) or Path(source.removeprefix("file://"))
+    try:
+        root = parse_xml(read_bytes(path, most=MOST_BYTES))
+        if root.tag != "robot" or root.find("link") is not None:
+            raise flaw("format", place(root), "This is no SRDF.", "Give MoveIt's .srdf file.")
+        for element in root.iter("*"):
+            if element.prefix == "xacro" or element.tag.startswith("xacro:"):
+                problem = "This is unexpanded xacro."
+                raise flaw("format", place(element), problem, "Run xacro on it first.")
+
+        def listed(tag: str) -> set[frozenset[str]]:
+            keys = ("link1", "link2")
+            return {frozenset(attribute(x, key).strip() for key in keys) for x in root.iter(tag)}
+
+        pairs = listed("disable_collisions")
+        for element in root.iter("disable_default_collisions"):
+            pairs |= {frozenset((attribute(element, "link").strip(), link)) for link in links}
+        pairs -= listed("enable_collisions")
+    except FlawError as error:
+        raise RobotError(f"{path.name}: {error}") from None
+    # An SRDF often covers a gripper that this robot is loaded without.
+    known = frozenset(pair for pair in pairs if pair <= links)
+    if pairs and not known:
+        raise RobotError(f"{path.name} names no two links of this robot. Is it another robot's?")
+    return known
