@@ -51,12 +51,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--baseline", **logs, default=[], help="for --payload: runs without the tool")
     add("--cutoff", metavar="HZ", help="the low-pass filter's (default: 8 to 20, by the motion)")
+    add(
+        "--no-load-friction",
+        action="store_false",
+        dest="fit_load_friction",
+        help="fit no friction that grows with the load, for tools that read only <dynamics>",
+    )
     options.add_output(parser, "the new URDF; the report is an .html", default="identified.urdf")
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from lagrange_control.identification.identify import files_of, identify
+    from lagrange_control.identification.identify import identify
+    from lagrange_control.identification.inputs import files_of
     from lagrange_control.report.identification_page import write_page
     from lagrange_control.report.identification_text import summary
 
@@ -81,6 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
         baseline=arguments.baseline,
         cutoff=arguments.cutoff,
         topic=arguments.topic,
+        load_friction=arguments.fit_load_friction,
     )
     result.save(output)
     write_page(result, report)

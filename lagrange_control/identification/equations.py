@@ -1,7 +1,8 @@
-"""The equations Y θ = τ of a motion, averaged over short overlapping windows.
+"""The equations Y θ + μ |load| sign v = τ of a motion, averaged over short overlapping windows.
 
 Averaging both sides alike keeps them exact. It takes out the noise in the accelerations, which
 would bias inertias towards zero, and makes the problem small however fast the log was sampled.
+μ is each joint's load_friction. The load changes little within a window, so its mean is used.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _REST = 1.5  # s that are kept of a rest, at each end
 _FEWEST_WINDOWS = 25
 _MOST_NUMBERS = 100_000_000  # 800 MB, or 90 minutes of motion on seven joints at 8 Hz
 _CHUNK = 1000  # samples whose regressor is in memory at once
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +35,54 @@ class Equations:
     stuck: Array  # (windows, drives): the share of the window in which it may have stuck
     gearing: Array  # (drives, n)
     friction: int  # where in θ the drives' Coulomb friction starts
+    own_drives: list[int]  # each joint's
+    known_load: Array  # (windows, n): the rigid-body torque of what is not in θ
+
+    def load(self, values: Array, span: slice = _ALL) -> Array:
+        """The rigid-body torque. The parameters of links and rotors come first in θ."""
+        rigid = self._rigid
+        load: Array = self.regressor[span, :, rigid] @ values[rigid] + self.known_load[span]
+        return load
+
+    def torque(self, values: Array) -> Array:
+        """The effort that `values`, which are θ and then μ, predict."""
+        theta, mu = self.split(values)
+        rubbing = mu * self.direction * np.abs(self.load(theta))
+        torque: Array = self.regressor @ theta + self.known_load + rubbing
+        return torque
+
+    def linearized(self, values: Array, span: slice) -> Array:
+        """[slope, ∂τ/∂θ, ∂τ/∂μ, right side] of some windows: the equations near `values`."""
+        (theta, mu), direction = self.split(values), self.direction[span]
+        load, known = self.load(theta, span), self.known_load[span]
+        gain = mu * direction * np.sign(load)
+        by_mu = (direction * np.abs(load))[:, :, None] * np.eye(len(mu))
+        right = self.effort[span] - known + gain * (load - known)
+        rows = np.dstack([self.slope[span], self.regressor[span], by_mu, right])
+        rows[:, :, 1:][:, :, self._rigid] *= 1 + gain[:, :, None]
+        return rows
 
     def slack(self, values: Array) -> Array:
         """How far each row may be off: at rest, friction is anything up to its Coulomb value."""
-        coulomb = values[self.friction : self.friction + len(self.gearing)]
-        slack: Array = (self.stuck * coulomb) @ self.gearing
+        theta, mu = self.split(values)
+        coulomb = np.abs(theta[self.friction : self.friction + len(self.gearing)])
+        by_load = self.stuck[:, self.own_drives] * np.abs(mu * self.load(theta))
+        slack: Array = (self.stuck * coulomb) @ self.gearing + by_load
         return slack
+
+    def split(self, values: Array) -> tuple[Array, Array]:
+        """θ and μ."""
+        return values[: self.regressor.shape[2]], values[self.regressor.shape[2] :]
+
+    @cached_property
+    def direction(self) -> Array:
+        """(windows, n): the mean sign of each joint's velocity."""
+        joints = np.arange(len(self.own_drives))
+        return self.regressor[:, joints, self.friction + np.array(self.own_drives)]
+
+    @property
+    def _rigid(self) -> slice:
+        return slice(self.friction - len(self.gearing))
 
     @cached_property
     def size(self) -> Array:
@@ -82,7 +126,8 @@ def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> Eq
         sides = Y, motion.effort[span], slope, stuck
         rows.append([np.tensordot(means, side, 1) for side in sides])
     Y, effort, slope, stuck = map(np.concatenate, zip(*rows, strict=True))
-    return Equations(Y, effort, slope, stuck, np.abs(ratios), parameters.friction.start)
+    layout = np.abs(ratios), parameters.friction.start, parameters.own_drives
+    return Equations(Y, effort, slope, stuck, *layout, np.zeros_like(effort))
 
 
 def _check_size(windows: int, most: int, cutoff: float) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.identification.equations import Equations, typical
+from lagrange_control.identification.load_friction import LoadFriction, without_faint_shares
 from lagrange_control.identification.prior import Prior
 from lagrange_control.identification.solver import solve, solve_positive
 from lagrange_control.progress import progress
@@ -26,11 +27,12 @@ class Estimate:
     values: Array
     covariance: Array
     information: Array
+    load_friction: LoadFriction
     unexplained: Array  # each joint's RMS residual, in N·m or N
     lead: float  # s by which the effort comes before the position, or 0 if that is not plain
 
 
-def estimate(equations: Equations, prior: Prior) -> Estimate:
+def estimate(equations: Equations, prior: Prior, shares: LoadFriction) -> Estimate:
     """Fit, learn each joint's noise from what is left, and fit again.
 
     What is left on a real arm is mostly unmodelled friction, which stays alike for seconds.
@@ -39,28 +41,43 @@ def estimate(equations: Equations, prior: Prior) -> Estimate:
 
     The effort may lead or lag the position a little: a torque that is held for a cycle leads by
     half of it. That would pass for viscous friction, so the lead is fitted too, and left out.
+
+    The load depends on θ, so each round is also a Gauss–Newton step for the product μ |load|.
     """
-    size, values = equations.size, prior.center
+    count, belief = len(prior.center), prior.extended(shares.values, shares.deviation)
+    size, values, latest = equations.size, belief.center, belief.center
     noise = 0.03 * (size + 0.1 * size.max())
     sliding = 1 / (1 + 10 * equations.stuck @ equations.gearing)
     weights = sliding * _outlier_weights(equations.effort, 4 * size) / noise
     for turn in progress(range(_ROUNDS), "Fitting"):
-        table = _compress(equations, weights)
+        table = _compress(equations, weights, latest)
         R, target = table[1:, 1:-1], table[1:, -1]  # whatever θ is, the lead can meet row 0
         if turn:
-            values = latest = solve(R, target, prior, values)
+            values = latest = solve(R, target, belief, values)
         else:  # without the prior at first, or a URDF's faults would pass for noise
-            latest = np.linalg.lstsq(R, target, rcond=1e-9)[0].astype(float)
+            rest = target - R[:, count:] @ shares.values
+            latest = np.append(np.linalg.lstsq(R[:, :count], rest, rcond=1e-9)[0], shares.values)
         lead = (table[0, -1] - table[0, 1:-1] @ latest) / table[0, 0]
-        residual = equations.effort - equations.regressor @ latest - lead * equations.slope
+        residual = equations.effort - equations.torque(latest) - lead * equations.slope
         noise = typical(sliding * residual) / typical(sliding) + _BEST_ACCURACY * size
-        sliding = noise / np.hypot(noise, _SLACK * equations.slack(np.abs(latest)))
+        sliding = noise / np.hypot(noise, _SLACK * equations.slack(latest))
         robust = _outlier_weights(sliding * residual, noise)
         rows = [_correlated_rows(column) for column in (sliding * robust**2 * residual).T]
         weights = sliding * robust / (noise * np.sqrt(rows))
+    values, shares = without_faint_shares(R, target, prior, shares, values)
     information = R.T @ R
-    covariance = solve_positive(information + prior.derivatives(values)[1], np.eye(len(values)))
-    return Estimate(values, covariance, information, noise, _plain_lead(table))
+    whole = information + prior.extended(shares.values, shares.deviation).derivatives(values)[1]
+    covariance = solve_positive(whole, np.eye(len(values)))
+    theta, mu, free = slice(count), slice(count, None), shares.deviation > 0
+    found = LoadFriction(
+        np.where(free, values[mu], shares.values), np.sqrt(np.diag(covariance)[mu]) * free
+    )
+    # Not knowing μ takes something from what is known of θ.
+    lost = information[theta, mu] @ solve_positive(whole[mu, mu], information[mu, theta])
+    known = information[theta, theta] - lost
+    return Estimate(
+        values[theta], covariance[theta, theta], known, found, noise, _plain_lead(table)
+    )
 
 
 def _plain_lead(table: Array) -> float:
@@ -73,12 +90,12 @@ def _plain_lead(table: Array) -> float:
     return lead if lead**2 > 4**2 * row[0] else 0.0
 
 
-def _compress(equations: Equations, weights: Array) -> Array:
+def _compress(equations: Equations, weights: Array, near: Array) -> Array:
     """The triangular factor of the weighted [slope Y τ], which has the same sums of squares."""
-    table = np.eye(1, equations.regressor.shape[2] + 2) / _USUAL_LEAD
+    table = np.eye(1, len(near) + 2) / _USUAL_LEAD
     for start in range(0, len(weights), _WINDOWS_AT_ONCE):
         span = slice(start, start + _WINDOWS_AT_ONCE)
-        rows = np.dstack([equations.slope[span], equations.regressor[span], equations.effort[span]])
+        rows = equations.linearized(near, span)
         rows *= weights[span, :, None]
         stacked = np.vstack([table, rows.reshape(-1, table.shape[1])])
         table = np.asarray(np.linalg.qr(stacked, mode="r"))

@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 from lagrange_control.description.parts import Coupling
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, SettingError, unknown
-from lagrange_control.settings.schema import Group, PerJoint, Setting, integer, number, per_joint
+from lagrange_control.settings.schema import (
+    Group,
+    PerJoint,
+    Setting,
+    flag,
+    integer,
+    number,
+    per_joint,
+)
 
 _RATIO = Setting("number", 1.0, "A joint's part in the speed of a coupled motor.")
 
@@ -17,6 +25,7 @@ _RATIO = Setting("number", 1.0, "A joint's part in the speed of a coupled motor.
 class IdentifyOptions(Group):
     effort_scale: PerJoint = per_joint(None, "The joint's torque for a unit of logged effort.")
     cutoff: float | None = number(None, "The low-pass filter's.", unit="Hz", low=0.5, high=200)
+    fit_load_friction: bool = flag(True, "Whether friction may grow with the load.")
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Parameters:
     """Ten numbers a moving body, then each drive's armature, damping and friction, then offsets.
 
     The attributes `inertial`, `armature`, `damping`, `friction` and `offset` are slices of θ.
+    Friction that grows with the load is not linear in θ, and so no part of it.
     """
 
     def __init__(self, robot: Robot) -> None:
@@ -35,6 +36,7 @@ class Parameters:
         self.ratios = drives.ratios
         self.link_names = [body.joint.child for body in bodies]
         self.drive_names = [body.joint.name for body in bodies] + [c.name for c in robot.couplings]
+        self.own_drives = [self.drive_names.index(name) for name in robot.joint_names]
         parts = [self.model.inertial_parameters(), *(getattr(drives, x) for x in DRIVE_FIELDS)]
         parts.append(drives.torque_offset)
         self.values = np.concatenate(parts)

@@ -10,6 +10,7 @@ from lagrange_control.description.inertial import PARAMETER_NAMES, Inertial
 from lagrange_control.errors import InputError
 from lagrange_control.identification.equations import Equations
 from lagrange_control.identification.estimate import Estimate, estimate
+from lagrange_control.identification.load_friction import LoadFriction
 from lagrange_control.identification.parameters import Parameters
 from lagrange_control.identification.prior import (
     GUESSED,
@@ -37,7 +38,7 @@ def tool_link(parameters: Parameters, name: str | None) -> str:
 
 
 def fit_payload(
-    given: Parameters, link: str, loaded: Equations, bare: Equations | None
+    given: Parameters, link: str, loaded: Equations, bare: Equations | None, shares: LoadFriction
 ) -> tuple[Equations, Estimate]:
     """The equations whose first ten unknowns are the tool's, and their solution.
 
@@ -53,12 +54,12 @@ def fit_payload(
     guess = ball(0.05 * arm_mass, np.zeros(3), link_length(given.robot) / 2).parameters()
     if bare is None:
         first = given.inertial.stop
-        rest = loaded.effort - Y[..., :first] @ given.values[:first]
+        known = Y[..., :first] @ given.values[:first]
         columns, friction = np.dstack([tool, Y[..., first:]]), loaded.friction + 10 - first
-        equations = replace(loaded, regressor=columns, effort=rest, friction=friction)
+        equations = replace(loaded, regressor=columns, known_load=known, friction=friction)
         center = np.concatenate([guess, given.values[first:]])
         prior = Prior(center, np.array([GUESSED]), *drive_beliefs(given, loaded))
-        return loaded, estimate(equations, prior)
+        return loaded, estimate(equations, prior, shares)
 
     _, arm = starting_point(given, bare)
     losses = np.arange(given.damping.start, given.friction.stop)
@@ -71,6 +72,8 @@ def fit_payload(
         np.concatenate([loaded.stuck, bare.stuck]),
         loaded.gearing,
         loaded.friction + 10,
+        loaded.own_drives,
+        np.concatenate([loaded.known_load, bare.known_load]),
     )
     prior = Prior(
         np.concatenate([guess, arm.center, np.zeros(len(losses))]),
@@ -78,7 +81,7 @@ def fit_payload(
         np.append(arm.deviation, change),
         np.append(arm.nonnegative, np.zeros(len(losses), bool)),
     )
-    return equations, estimate(equations, prior)
+    return equations, estimate(equations, prior, shares)
 
 
 def describe(link: str, fit: Estimate) -> tuple[Payload, tuple[Parameter, ...]]:

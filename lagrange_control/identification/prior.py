@@ -56,6 +56,15 @@ class Prior:
         hessian = block_diag(*blocks, np.diag(self.deviation**-2.0))
         return np.concatenate([slope.ravel(), rest]), hessian
 
+    def extended(self, center: Array, deviation: Array) -> "Prior":
+        """With more single numbers at the end, none of which can be negative."""
+        return Prior(
+            np.append(self.center, center),
+            self.firmness,
+            np.append(self.deviation, np.maximum(deviation, _PINNED)),
+            np.append(self.nonnegative, np.ones(len(center), bool)),
+        )
+
     def _matrices(self, values: Array) -> Array:
         both = np.stack([values, (values + self.center) / 2])[:, : 10 * len(self.firmness)]
         return pseudo_inertia.to_matrix(both.reshape(2, -1, 10))

@@ -44,6 +44,10 @@ class Comparison:
     measured: Array = field(repr=False)
     before: Array = field(repr=False)
     after: Array = field(repr=False)
+    position: Array = field(repr=False)
+    velocity: Array = field(repr=False)  # exactly zero at rest
+    load: Array = field(repr=False)  # the identified robot's rigid-body torque
+    residual: Array = field(repr=False)  # measured − after, less the filter's trace of a reversal
 
     @property
     def error_before(self) -> float:

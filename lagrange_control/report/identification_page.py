@@ -12,12 +12,17 @@ from lagrange_control.files import PathLike, replacing
 from lagrange_control.identification.result import Comparison, Identification
 from lagrange_control.report import identification_text as text
 from lagrange_control.report.envelope import envelope
+from lagrange_control.report.identification_residuals import residual_figure
 from lagrange_control.report.plots import literal
 
 _STYLE = """body { font-family: sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em }
 img { max-width: 100% } pre { white-space: pre-wrap } li { color: #a00 }
 th, td { text-align: left; vertical-align: top; padding: 0.1em 1em 0.1em 0 }
 td:not(:last-child) { white-space: nowrap }"""
+_RESIDUAL = (
+    "Below is the residual, measured minus predicted, while each joint slides. The lines are its "
+    "trends. Where they leave zero by more than the points scatter, the model lacks something."
+)
 
 
 def write_page(result: Identification, path: PathLike) -> None:
@@ -31,11 +36,13 @@ def write_page(result: Identification, path: PathLike) -> None:
     if result.payload:
         parts.append(f"<pre>{escape(text.payload_text(result.payload))}</pre>")
     for comparison in (*result.fitted, *result.validation):
-        picture = io.BytesIO()
-        torque_figure(result.robot, comparison).savefig(picture, format="png", dpi=100)
-        source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
         parts.append(_html(text.error_table(result, comparison)))
-        parts.append(f'<img alt="Measured and predicted torque of each joint" src="{source}">')
+        torque = torque_figure(result.robot, comparison)
+        parts.append(_image(torque, "Measured and predicted torque of each joint"))
+        if not result.payload:
+            parts.append(f"<p>{_RESIDUAL}</p>")
+            residual = residual_figure(result.robot, comparison)
+            parts.append(_image(residual, "Residual against velocity, load, position and time"))
     tables = {
         "Base parameters, with the uncertainty that the logs alone leave": result.base_parameters,
         "All parameters (SI units, inertia about the link's origin)": result.parameters,
@@ -71,6 +78,13 @@ def torque_figure(robot: Robot, comparison: Comparison) -> Figure:
     grid[0].legend(ncol=3, loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
     grid[-1].set_xlabel("time in s")
     return figure
+
+
+def _image(figure: Figure, description: str) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+    return f'<img alt="{description}" src="{source}">'
 
 
 def _html(table: text.Table) -> str:

@@ -53,7 +53,7 @@ def test_identify_writes_the_urdf_and_a_report_in_which_names_stay_text(capsys):
     assert "never seen" in capsys.readouterr().out
     assert torque_error(lc.load_robot("out/new.urdf"), TRUTH) < 0.005
     page = Path("out/new.html").read_text(encoding="utf-8")
-    assert page.count("<img") == 2 and "&lt;b&gt;.csv" in page and f"{SECOND}.friction" in page
+    assert page.count("<img") == 4 and "&lt;b&gt;.csv" in page and f"{SECOND}.friction" in page
 
 
 def test_identify_takes_scales_and_couplings(capsys):

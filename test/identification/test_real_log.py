@@ -51,17 +51,20 @@ def test_the_saved_urdf_explains_the_torque(fit, log, rows):
     assert error(torque(saved, *states), effort) <= most
 
 
-def test_the_reported_error_and_the_friction_are_those_of_the_saved_urdf(fit, log):
+def test_the_reported_error_is_that_of_the_saved_urdf(fit, log):
     result, saved, most = fit
     *states, effort = filtered(log)
-    assert result.trusted
+    assert result.trusted if saved.couplings else "--coupling" in result.doubts[0]
     assert result.fitted[0].error_after <= most
     assert error(torque(saved, *states), effort) == pytest.approx(
         result.fitted[0].error_after, abs=0.002
     )
     assert_possible(saved)
     lc.Model(saved).require_invertible()
-    # The values of the FIGAROH authors, who recorded the log.
+
+
+def test_the_friction_is_that_which_the_logs_authors_found_with_the_same_terms(robot, log):
+    saved = identify(robot, log, couplings=WRIST, load_friction=False).robot
     assert saved.values("damping")[:4] == pytest.approx([8.11, 5.60, 1.98, 1.11], rel=0.05)
     assert saved.values("friction")[:4] == pytest.approx([6.97, 8.12, 6.31, 2.48], rel=0.05)
 
@@ -76,4 +79,6 @@ def test_it_beats_plain_least_squares_on_the_half_it_never_saw(robot, log, coupl
     Y = regressor(*states).reshape(effort.size, -1)
     plain = np.linalg.lstsq(Y, effort.ravel(), rcond=1e-9)[0]
     *states, effort = filtered(unseen)
+    unloaded = identify(robot, seen, couplings=couplings, load_friction=False).robot
+    assert error(torque(identified, *states), effort) < error(torque(unloaded, *states), effort)
     assert error(torque(identified, *states), effort) < error(regressor(*states) @ plain, effort)

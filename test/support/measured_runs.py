@@ -39,7 +39,8 @@ def waves(robot, time, seed=0, amplitude=0.3):
 
 def torque(robot, q, v, a):
     model = Model(robot)
-    return model.inverse_dynamics(q, v, a) + model.friction(v)
+    load = model.inverse_dynamics(q, v, a)
+    return load + model.friction(v, load=load)
 
 
 def measured(robot, time=None, *, seed=0, noise=0.02, amplitude=0.3):
