@@ -7,7 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_vector
-from lagrange_control.collision.checker import CollisionChecker, checker_for, checker_with_floor
+from lagrange_control.collision.checker import (
+    Collision,
+    CollisionChecker,
+    checker_for,
+    checker_with_floor,
+)
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import TrajectoryError
@@ -72,7 +77,7 @@ def demo_motion(model: Model, start: ArrayLike | None = None) -> Trajectory:
 
     checker, margins = _clearance(model.robot, start)
     size = np.ones(len(start))
-    for _ in range(60):
+    for _ in range(100):
         state = (start + size * q, size * v, size * a)
         tau = model.inverse_dynamics(*state) + model.friction(state[1])
         load = np.maximum(abs(tau) / envelope.effort, abs(state[1]) / envelope.velocity).max(axis=0)
@@ -82,8 +87,7 @@ def demo_motion(model: Model, start: ArrayLike | None = None) -> Trajectory:
         if not strained.any():
             if (found := checker.first_collision(state[0], margins)) is None:
                 return Trajectory(times, *state, joint_names=model.joint_names)
-            pairs = [pair == found[1][:2] for pair in checker.names]
-            size *= np.where(checker.levers[pairs].any(axis=0), 0.8, 1.0)
+            size *= np.where(_culprits(checker, start, state[0], *found), 0.8, 0.97)
         else:
             size *= np.where(strained, 0.7, 0.9)
     if not strained.any():
@@ -99,12 +103,25 @@ def _clearance(robot: Robot, start: Array) -> tuple[CollisionChecker, Array]:
     checker = checker_with_floor(robot, robot.scene.floor or 0.0)
     if robot.scene.floor is None and any(x.second == "floor" for x in checker.collisions(start)):
         checker = checker_for(robot, warn=False)
-    margins = checker.margins_from(start, robot.scene.margin + _CLEARANCE)
+    wanted = checker.margins_for(robot.scene.margin + _CLEARANCE)
+    gaps = checker.distances(start[None], 2 * wanted)[0]
+    margins = np.minimum(wanted, np.minimum(gaps / 2, gaps - 1e-3))
     # Only a simulated arm is exactly at zero, where links may overlap before it has moved.
     if np.array_equal(start, robot.values("nearest_zero")):
         touching = {found[:2] for found in checker.collisions(start)}
         margins[[pair in touching for pair in checker.names]] = -np.inf
     return checker, margins
+
+
+def _culprits(
+    checker: CollisionChecker, start: Array, path: Array, place: float, found: Collision
+) -> np.ndarray:
+    """The joints that would open the gap most, if each in turn went back towards the start."""
+    q = path[round(place)]
+    trials = np.vstack([q, q + np.diag(start - q) / 5])
+    pairs = [pair == found[:2] for pair in checker.names]
+    gaps = checker.distances(trials, np.where(pairs, 1.0, -np.inf))[:, pairs].min(axis=1)
+    return np.array(gaps[1:] - gaps[0] >= (gaps[1:].max() - gaps[0]) / 3)
 
 
 def _window(times: Array) -> Array:

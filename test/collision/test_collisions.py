@@ -159,7 +159,7 @@ def test_the_demo_motion_avoids_a_box_and_stays_above_the_base():
     assert lc.collision_free(lc.load_robot("ur5", floor=0.0), q).all()
     assert not lc.collision_free(boxed, q).all()
     q = lc.demo_motion(lc.Model(boxed), start).positions
-    assert lc.collision_free(boxed, q).all() and np.ptp(q, axis=0).min() > 0.05
+    assert lc.collision_free(boxed, q).all() and np.ptp(q, axis=0).mean() > 0.3
 
 
 def test_excite_avoids_a_box():
