@@ -34,10 +34,9 @@ def test_it_is_found_on_the_joints_that_have_it_and_on_no_other():
     arm = lc.load_robot("ur5")
     shares = np.array([0, 0.1, 0.05, 0.2, 0, 0])
     truth = perturbed(arm).with_values(load_friction=shares)
-    log = measured(truth, TIME)
-    found, without = (lc.identify(arm, log, load_friction=x).robot for x in (True, False))
+    found = lc.identify(arm, measured(truth, TIME)).robot
     assert found.values("load_friction") == pytest.approx(shares, rel=0.1)
-    assert torque_error(found, truth) < torque_error(without, truth) / 5
+    assert torque_error(replace(found, sliding_speed=0), truth) < 0.001  # as sharp as the truth
 
 
 def test_an_arm_without_it_gets_a_urdf_that_older_releases_read():
