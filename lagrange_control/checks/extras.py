@@ -1,10 +1,11 @@
 """What a file holds beside the dynamics: its meshes, and figures meant for other tools."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-from lagrange_control.description.finding import Finding, FlawError, quoted, several
+from lagrange_control.description.finding import Finding, FlawError, quoted, set_option, several
 from lagrange_control.description.geometry import Mesh
 from lagrange_control.description.packages import resolve_mesh
 from lagrange_control.description.robot import Robot
@@ -12,13 +13,36 @@ from lagrange_control.description.xml_input import number, parse_xml
 
 
 def extra_findings(robot: Robot) -> Iterator[Finding]:
-    """Notes on missing meshes, and on rotor inertias that only Drake reads."""
+    """Joints that may be passive, missing meshes, and rotor inertias that only Drake reads."""
+    yield from _passive_joints(robot)
     yield from _missing_meshes(robot)
     if rotors := dict(_drake_rotors(robot)):
         words = [f"joint.{name}.armature={value:.6g}" for name, value in rotors.items()]
         problem = "Its <transmission> gives a rotor inertia for Drake, which is not used here."
         cure = f"To use it: `{shlex.join(['--set', *words])}`."
         yield Finding("note", "rotor-unused", several("joint", list(rotors)), problem, cure)
+
+
+def _passive_joints(robot: Robot) -> Iterator[Finding]:
+    """Zero on every joint is an exporter's "unknown". On only some, it may be meant."""
+    if robot.urdf is None:
+        return
+    efforts = {
+        limit.getparent().get("name"): number(limit, "effort", math.nan, largest=math.inf)
+        for limit in parse_xml(robot.urdf).iterfind("joint/limit")
+        if limit.getparent().get("name") in robot.joint_names
+    }
+    names = [x.name for x in robot.coordinates if efforts.get(x.name) == 0 and math.isinf(x.effort)]
+    if names and any(effort > 0 for effort in efforts.values()):
+        problem = (
+            'effort="0" beside other joints\' real limits may mean passive, with no motor. Here it '
+            "means no limit: the controller and the plant drive every joint."
+        )
+        cure = (
+            f"If there is a motor, give its limit with {set_option(names[:1], {'effort': 'VALUE'})}"
+            ". If not, lock the joint, or simulate with a torque function that gives it zero."
+        )
+        yield Finding("warning", "passive", several("joint", names), problem, cure)
 
 
 def _missing_meshes(robot: Robot) -> Iterator[Finding]:

@@ -17,8 +17,9 @@ from lagrange_control.description.expand_xacro import expand_xacro
 from lagrange_control.description.finding import Finding, FlawError, flaw, quoted, refusal
 from lagrange_control.description.packages import package_path
 from lagrange_control.description.read_table import MOST_TABLE_BYTES, read_table
-from lagrange_control.description.read_urdf import draft_urdf, xacro_element
+from lagrange_control.description.read_urdf import draft_urdf
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.stray_xacro import xacro_elements
 from lagrange_control.description.suspicions import suspicions
 from lagrange_control.description.xml_input import MOST_BYTES, parse_xml
 from lagrange_control.errors import InputError, LagrangeWarning, RobotError, unknown
@@ -113,11 +114,15 @@ def _locate(source: PathLike) -> Path:
 def _read(path: Path, arguments: Sequence[str]) -> Draft:
     is_table = path.suffix.lower() in _TABLE_SUFFIXES
     content = read_bytes(path, most=MOST_TABLE_BYTES if is_table else MOST_BYTES)
-    if not is_table and (
-        xacro_element(parse_xml(content)) is not None or ".xacro" in path.name.lower()
-    ):
-        return _read_xacro(path, arguments)
-    draft = read_table(content, path.stem) if is_table else draft_urdf(content)
+    if is_table:
+        draft = read_table(content, path.stem)
+    elif not xacro_elements(parse_xml(content)) and ".xacro" not in path.name.lower():
+        draft = draft_urdf(content)
+    else:
+        try:
+            return _read_xacro(path, arguments)
+        except FlawError as failure:
+            draft = _read_despite_xacro(path, content, failure)
     if arguments:
         problem = f"The file is no xacro, so {quoted(' '.join(arguments))} has no effect."
         draft.findings.append(
@@ -139,6 +144,15 @@ def _read_xacro(path: Path, arguments: Sequence[str]) -> Draft:
     return replace(
         draft, findings=[*findings, *map(_after_xacro, draft.findings)], included=included
     )
+
+
+def _read_despite_xacro(path: Path, content: bytes, failure: FlawError) -> Draft:
+    """A finished URDF in which xacro fails on a leftover. For any other file, its failure holds."""
+    if ".xacro" not in path.name.lower() and failure.findings[0].code == "xacro":
+        with suppress(FlawError):
+            if (draft := draft_urdf(content)).links:
+                return draft
+    raise failure
 
 
 def _after_xacro(finding: Finding) -> Finding:

@@ -9,6 +9,7 @@ from lagrange_control.description.finding import Finding, FlawError, flaw, quote
 from lagrange_control.description.parts import Coupling, Link
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.spelling import spelling_findings
+from lagrange_control.description.stray_xacro import remove_strays
 from lagrange_control.description.tree import check_size, depth_first, refuse_repeats
 from lagrange_control.description.urdf_joint import read_joint
 from lagrange_control.description.urdf_link import read_link
@@ -47,10 +48,11 @@ def read_urdf(content: bytes) -> Robot:
 def draft_urdf(content: bytes) -> Draft:
     """The robot in URDF text. Every link and joint that cannot be read is named in one error."""
     root = _robot_element(content)
+    strays = remove_strays(root)
     check_size(len(root.findall("link")), 0)
     check_size(len(root.findall("joint")) + 1, 0)
     draft = Draft(root.get("name", "").strip() or "robot", urdf=content)
-    draft.findings += [*spelling_findings(root), *_loop_findings(root)]
+    draft.findings += [*strays, *spelling_findings(root), *_loop_findings(root)]
     colours = {colour.getparent().get("name"): colour for colour in root.iter("color")}
     for element in root:
         try:
@@ -72,15 +74,6 @@ def draft_urdf(content: bytes) -> Draft:
     return draft
 
 
-def xacro_element(root: Element) -> Element | None:
-    """The first xacro element that could hide a mass or a joint. Plugins hold leftover ones."""
-    for path in ("*", "link/*", "joint/*", "link/inertial/*"):
-        for element in root.iterfind(path):
-            if element.prefix == "xacro" or element.tag.startswith("xacro:"):
-                return element
-    return None
-
-
 def _robot_element(content: bytes) -> Element:
     root = parse_xml(content)
     if root.tag != "robot":
@@ -88,9 +81,6 @@ def _robot_element(content: bytes) -> Element:
         raise flaw(
             "format", place(root), f"This is {what}.", "Give a URDF: it starts with <robot>."
         )
-    if (macro := xacro_element(root)) is not None:
-        problem = "This is unexpanded xacro, and only files are run through xacro."
-        raise flaw("format", place(macro), problem, "Give the file's path, or run xacro first.")
     if root.find("link") is None and root.find("group") is not None:
         raise flaw("format", place(root), "This is MoveIt's SRDF.", "Give the robot's URDF.")
     return root

@@ -21,7 +21,8 @@ class _Rank(NamedTuple):
     on_no_finger: bool = True
     coordinates: int = 0
     # The rest count from the last coordinate outwards.
-    central: bool = True  # no camera, and no rigid finger
+    on_no_camera: bool = True
+    on_no_rigid_finger: bool = True
     tool_names: int = 0
     hand_names: int = 0
     links: int = 0
@@ -37,7 +38,10 @@ def tip_link(root: str, joints: Sequence[Joint], coordinates: Collection[str]) -
             rank = _Rank(True, rank.on_no_finger, rank.coordinates + 1)
         ranks[joint.child] = rank._replace(
             on_no_finger=rank.on_no_finger and joint.name not in fingers,
-            central=rank.central and not (words & _BESIDE or _FINGER.search(joint.child)),
+            on_no_camera=rank.on_no_camera and not words & _BESIDE,
+            # A tool frame may hang from the frame that carries the fingers.
+            on_no_rigid_finger=not _FINGER.search(joint.child)
+            and (rank.on_no_rigid_finger or bool(words & _TOOL)),
             tool_names=rank.tool_names + bool(words & _TOOL),
             hand_names=rank.hand_names + bool(words & _HAND),
             links=rank.links + 1,

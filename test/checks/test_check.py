@@ -31,6 +31,14 @@ def codes(report):
     return [finding["code"] for finding in report["findings"]]
 
 
+def test_zero_effort_on_only_some_joints_may_mean_passive(check):
+    acrobot = spoiled('effort="40"', 'effort="0"')
+    (finding,) = (x for x in check(acrobot)[1]["findings"] if x["code"] == "passive")
+    assert finding["place"] == "joint 'shoulder'" and "no motor" in finding["problem"]
+    assert "passive" not in codes(check(acrobot, "--set", "joint.shoulder.effort=9")[1])
+    assert "passive" not in codes(check(spoiled('effort="20"', 'effort="0"', acrobot))[1])
+
+
 def test_the_two_link_arms_figures_are_those_worked_by_hand(check):
     status, report = check("two_link")
     assert (status, report["ok"], report["total_mass"]) == (0, True, 3)
