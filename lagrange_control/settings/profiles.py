@@ -38,6 +38,14 @@ PROFILES: dict[str, dict[str, Any]] = {
         "max_default_frequency": 20.0,  # so that sensor noise does not use that limit up
         "default_armature": 0.07,  # wrists: 0.074 on the FR3, 0.21 on the Panda
     },
+    "kuka": {**_ROS2_CONTROL, "arm_adds_gravity": True, "arm_adds_friction": 1.0},
+    "flexiv": {
+        **_ROS2_CONTROL,
+        "state_topic": "flexiv_rizon_arm/joint_states",  # joint_states is a 30 Hz copy
+        "arm_adds_gravity": True,
+        "arm_adds_friction": 1.0,
+    },
+    "trossen": {**_ROS2_CONTROL, "arm_adds_gravity": True, "arm_adds_friction": 1.0},
     "openarm": {
         **_ROS2_CONTROL,
         "default_armature": 0.004,  # 0.008 and up in the maker's model
@@ -51,13 +59,31 @@ PROFILES: dict[str, dict[str, Any]] = {
 # Per-joint settings that commands depend on, and for which no default can be right.
 REQUIRED: dict[str, tuple[str, ...]] = {"dynamixel": ("command_scale",)}
 
-# Measured effort is a current here, and no torque until `effort_scale` is given.
+# Measured effort is a current here, and no torque until `effort_scale` is given. Newer UR drivers
+# can report N·m, for which it is 1.
 EFFORT_NEEDS_SCALE: frozenset[str] = frozenset({"ur", "dynamixel"})
+
+# Why switching back to a position controller does not hold the arm.
+NO_HANDBACK = {
+    "kuka": "The arm stays in torque control until the robot_manager changes its control_mode.",
+    "openarm": "With kp1 to kp7 at zero, its motors ignore positions.",
+    "dynamixel": "Its servos stay in current control.",
+    "gazebo": "gz_ros2_control goes on applying zero effort, which overrides positions.",
+}
+
+# Drivers that offer an effort interface, and drop what is written to it.
+IGNORES_EFFORT = {"kinova": "Kinova's ros2_kortex", "doosan": "Doosan's doosan-robot2"}
 
 
 def under_profile(values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` over the defaults of the profile that they name."""
-    return {**PROFILES.get(str(values.get("profile")), {}), **_given(values)}
+    profile = str(values.get("profile"))
+    if driver := IGNORES_EFFORT.get(profile.lower()):
+        raise SettingError(
+            f"There is no profile {profile}: {driver} accepts effort commands and ignores them, so "
+            "it cannot be torque-controlled. See docs/drivers.md."
+        )
+    return {**PROFILES.get(profile, {}), **_given(values)}
 
 
 def group_under_profile(group: type[SomeGroup], values: Mapping[str, Any]) -> SomeGroup:

@@ -32,6 +32,9 @@ ARMS = {
     "ros2_control": ("ur5", {"armature": 0.1}, UR_POSE, 100, 2.0, {}),
     "ur": ("ur5", {}, UR_POSE, 500, 2.0, {}),
     "franka": ("panda", {}, PANDA_POSE, 1000, 1.5, {}),
+    "kuka": ("panda", {"armature": 0.1}, PANDA_POSE, 250, 1.5, {}),
+    "flexiv": ("panda", {"armature": 0.1}, PANDA_POSE, 1000, 1.5, {}),
+    "trossen": ("ur5", {"armature": 0.1}, UR_POSE, 100, 0.5, {}),
     "openarm": (
         "openarm_bimanual.urdf",
         OPENARM,
@@ -126,7 +129,7 @@ def test_the_command_lacks_exactly_the_gravity_that_the_arm_adds(profile, told):
         mass = pin.Inertia(2.0, np.array(CENTER), np.zeros((3, 3)))
         reference.appendBodyToJoint(frame.parentJoint, mass, frame.placement)
     expected = pin.computeGeneralizedGravity(reference, reference.createData(), q).copy()
-    if profile in ("ur", "franka"):
+    if profile in ("ur", "franka", "kuka", "flexiv", "trossen"):
         expected -= expected if told == "both" else bare
 
     scale = {"command_scale": 200.0} if profile == "dynamixel" else {}
@@ -169,6 +172,12 @@ def test_a_franka_recovers_from_a_blow_with_steps_below_one_newton_metre(speed):
 def test_dynamixel_never_guesses_the_scale_of_any_joint(values):
     with pytest.raises(lc.SettingError, match="dynamixel needs command_scale"):
         group_under_profile(AllSettings, {"profile": "dynamixel", **values})
+
+
+@pytest.mark.parametrize("profile", ["kinova", "Kinova", "doosan"])
+def test_a_driver_that_ignores_effort_is_refused_with_the_reason(profile):
+    with pytest.raises(lc.SettingError, match="accepts effort commands and ignores them"):
+        lc.Controller(lc.Model(lc.load_robot("ur5")), profile=profile)
 
 
 @given(st.floats(0.5, 500), st.floats(0.5, 500))
@@ -218,7 +227,7 @@ def test_each_driver_has_a_file_and_a_row_in_the_manual():
 def test_the_drivers_file_makes_the_controller_that_the_profile_commands(profile):
     controller = forward_controller(profile)
     assert controller["type"] == "forward_command_controller/ForwardCommandController"
-    assert controller["interface_name"] == "effort"
+    assert controller["interface_name"] == ("external_effort" if profile == "trossen" else "effort")
     assert len(set(controller["joints"])) == len(controller["joints"]) > 0
 
 
@@ -228,9 +237,9 @@ def test_isaacs_file_configures_our_node_for_named_commands():
     assert (settings.command_topic, settings.command_type) == ("joint_command", "JointState")
 
 
-@pytest.mark.parametrize("profile", ["ur", "franka"])
-def test_moveit_sends_the_arms_joints_to_our_action(profile):
-    content = load("moveit", f"{profile}_controllers.yaml")
+@pytest.mark.parametrize("file", ["ur", "ur_humble", "franka"])
+def test_moveit_sends_the_arms_joints_to_our_action(file):
+    content, profile = load("moveit", f"{file}_controllers.yaml"), file.removesuffix("_humble")
     manager = content.get("moveit_simple_controller_manager", content)
     actions = {
         f"{name}/{manager[name]['action_ns']}": manager[name]
