@@ -34,14 +34,14 @@ def row(measure, ours, peer="", ratio=""):
     print(f"| {measure} | {ours} | {peer} | {ratio} |", flush=True)
 
 
-def race(measure, ours, peer, names, *, calls=1, per=1):
+def race(measure, ours, peer, names, *, calls=1, per=1, rounds=40):
     """Time two statements in turn, and print their times for each of `per` items."""
     timers = [
         timeit.Timer(statement, timer=time.process_time, globals=names)
         for statement in (ours, peer)
     ]
-    rounds = [[timer.timeit(calls) for timer in timers] for _ in range(40)]
-    mine, theirs = np.min(rounds, axis=0) / calls / per * 1e6
+    times = [[timer.timeit(calls) for timer in timers] for _ in range(rounds)]
+    mine, theirs = np.min(times, axis=0) / calls / per * 1e6
     row(measure, f"{mine:.3g} µs", f"{theirs:.3g} µs", f"{theirs / mine:.1f}")
 
 
@@ -102,20 +102,30 @@ def pinocchio_in_cpp():
     )
 
 
-def in_native_code(label, robot, model, states, folder):
-    program = Program(robot)
+def generated_c(robot, folder, **options):
+    """The robot's generated C, as a loaded library."""
+    program = Program(robot, name="arm", **options)
     for name, lines in LANGUAGES["c"](program).items():
         (folder / name).write_text("\n".join(lines))
-    source, library = (folder / f"{program.name}_dynamics.{suffix}" for suffix in ("c", "so"))
-    subprocess.run(["gcc", *OPTIMISE, source, "-o", library, "-lm"], check=True)
-    function = getattr(ctypes.CDLL(library), f"{program.name}_inverse_dynamics")
+    library = folder / f"{robot.name}.so"
+    subprocess.run(["gcc", *OPTIMISE, folder / "arm_dynamics.c", "-o", library, "-lm"], check=True)
+    return ctypes.CDLL(library)
 
-    native, n, count = pinocchio_in_cpp(), ctypes.c_long(program.size), 1000
+
+def native_model(native, model):
+    """The same arm in Pinocchio's C++."""
     native.make_model.restype = ctypes.c_void_p
     placements = np.array([body.placement for body in model.mechanism.bodies])
-    arrays = placements, model.inertial_parameters(), robot.values("armature")
-    peer = ctypes.c_void_p(native.make_model(n, *(array.ctypes for array in arrays)))
-    runs, torques = {}, np.zeros((2, count, program.size))
+    arrays = placements, model.inertial_parameters(), model.robot.values("armature")
+    size = ctypes.c_long(len(placements))
+    return ctypes.c_void_p(native.make_model(size, *(array.ctypes for array in arrays)))
+
+
+def in_native_code(label, robot, model, states, folder):
+    function, size = generated_c(robot, folder).arm_inverse_dynamics, len(robot.joint_names)
+    native, n, count = pinocchio_in_cpp(), ctypes.c_long(size), 1000
+    peer = native_model(native, model)
+    runs, torques = {}, np.zeros((2, count, size))
     for name, run, first, tau in (
         ("ours", native.run_function, function, torques[0]),
         ("peer", native.run_pinocchio, peer, torques[1]),

@@ -62,10 +62,11 @@ class Function:
         given = {x: terms([graph.input(f"{x}{k}") for k in range(sizes[x])]) for x in sizes}
         unknown = (graph.input(f"p[{index}]") for index in range(table_size(skeleton)))
         parameters = terms(list(unknown) if table is None else table)
-        code = listing(graph, self._run(graph, skeleton, parameters, given), number)
+        result = self._run(graph, skeleton, parameters, given)
+        code = listing(graph, result, number)
         every = [(f"{x}{k}", x, k) for x in sizes for k in range(sizes[x])]
         loads = [load for load in every if load[0] in code.inputs]
-        return Routine(self, sizes, self.shape(skeleton), loads, code)
+        return Routine(self, sizes, result.shape[len(self.results) > 1 :], loads, code)
 
     def _run(
         self, graph: Graph, skeleton: Skeleton, table: Terms, given: dict[str, Terms]

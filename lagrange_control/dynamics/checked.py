@@ -20,10 +20,11 @@ def checked_method(
     def checked(*values: ArrayLike) -> Any:
         states = shaped(joint_names, dict(zip(arguments, values, strict=True)))
         if states["q"].ndim == 1:
-            result = apply(getattr(backend, name), states)
+            result, finite = apply(getattr(backend, name), states), False
         else:
-            result = backend.batch(name, states)
-        if inverts and not all(map(all_finite, result if isinstance(result, tuple) else [result])):
+            result, finite = backend.batch(name, states)
+        parts = result if isinstance(result, tuple) else [result]
+        if inverts and not (finite or all(map(all_finite, parts))):
             raise SingularError(
                 "The acceleration is not finite: M is singular at this position, or v or tau "
                 "is too large."

@@ -16,6 +16,7 @@ from lagrange_control.dynamics.rollout import Rollout, rollout
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.dynamics.singularity import singular_joints, singular_message
 from lagrange_control.dynamics.states import apply, require_finite, shaped
+from lagrange_control.dynamics.torque_rollout import damping_rate, torque_rollout, torque_sequences
 from lagrange_control.errors import InputError, SingularError
 from lagrange_control.settings.robot import SourceSettings
 
@@ -116,15 +117,37 @@ class Model:
         return self._forward_dynamics_derivatives(q, v, tau)
 
     def rollout(
-        self, q: ArrayLike, v: ArrayLike, duration: float, *, step: float = 1e-3
+        self,
+        q: ArrayLike,
+        v: ArrayLike,
+        duration: float | None = None,
+        *,
+        step: float = 1e-3,
+        tau: ArrayLike | None = None,
+        integrator: str | None = None,
     ) -> Rollout:
-        """(times, positions, velocities) of the robot let go at (q, v), with no torque.
+        """(times, positions, velocities) from (q, v), in equal steps of at most `step` seconds.
 
-        It is integrated by classical Runge–Kutta, in equal steps of at most `step` seconds. There
-        is no friction and no joint limit, so T + V stays constant. Plant has both.
+        Without `tau` the robot is let go with no friction, so T + V stays constant.
+
+        `tau` is K torques, as (K, n) or (N, K, n), and then friction acts too. Each is held for
+        duration / K, or else for one step, and the result has the K + 1 states between them. One
+        start serves many sequences. The `integrator` is "rk4" or, at a quarter of the cost,
+        semi-implicit "euler". By default it is "rk4", unless the damping is too stiff for that.
+
+        There are no joint limits and no effort limits. Plant has both.
         """
         self.require_invertible()
         q, v = self._finite(q=q, v=v)
+        if tau is not None:
+            torques, drives = torque_sequences(tau, q), self.mechanism.drives
+            return torque_rollout(
+                self.unchecked, drives, self._decay, (q, v), torques, duration, step, integrator
+            )
+        if duration is None or integrator not in (None, "rk4"):
+            raise InputError(
+                "Without `tau`, a rollout needs a duration, and its integrator is rk4."
+            )
         return rollout(self.unchecked, q, v, duration, step)
 
     def kinetic_energy(self, q: ArrayLike, v: ArrayLike) -> Array:
@@ -166,6 +189,12 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, or another process, builds its own backend."""
         return partial(Model, backend=self.backend, threads=self._threads), (self.robot,)
+
+    @cached_property
+    def _decay(self) -> float:
+        return damping_rate(
+            self.mass_matrix(sample_positions(self.robot, 64)), self.mechanism.drives
+        )
 
     @cached_property
     def _inverse_dynamics_derivatives(self) -> Callable[..., Derivatives]:

@@ -15,8 +15,9 @@ import pinocchio as pin
 from lagrange_control.arrays import Array
 from lagrange_control.description.geometry import Vector
 from lagrange_control.description.mechanism import Mechanism
-from lagrange_control.description.parts import Joint
+from lagrange_control.dynamics.pinocchio_model import pinocchio_model
 from lagrange_control.dynamics.states import apply
+from lagrange_control.dynamics.stepping import Stepping, step_paths
 
 Derivatives = tuple[Array, Array, Array]
 
@@ -33,7 +34,7 @@ class PinocchioBackend:
 
     def __init__(self, mechanism: Mechanism, gravity: Vector) -> None:
         bodies, drives = mechanism.bodies, mechanism.drives
-        self._model = _build(mechanism, gravity)
+        self._model = pinocchio_model(mechanism, gravity)
         self._frames = {
             link: self._model.addFrame(
                 pin.Frame(f"link {index}", body + 1, 0, pin.SE3(pose), pin.FrameType.OP_FRAME)
@@ -143,9 +144,12 @@ class PinocchioBackend:
         """The method `name` with checks. A backend may answer the easy calls without `checked`."""
         return checked
 
-    def batch(self, name: str, states: dict[str, Array]) -> Any:
-        """The method `name` for states of shape (N, n). Raises InputError unless finite."""
-        return apply(getattr(self, name), states)
+    def batch(self, name: str, states: dict[str, Array]) -> tuple[Any, bool]:
+        """The method `name` for states of shape (N, n). Raises InputError unless finite.
+
+        With the result comes whether forward dynamics is known to be finite, which saves a look.
+        """
+        return apply(getattr(self, name), states), False
 
     def roll(self, positions: Array, velocities: Array, step: float) -> None:
         """Fill paths of shape (N, 1 + steps, n) from their starts, by classical Runge–Kutta."""
@@ -160,27 +164,16 @@ class PinocchioBackend:
                 qs[k + 1] = q + h / 6 * (v1 + 2 * (v2 + v3) + v4)
                 vs[k + 1] = v1 + h / 6 * (a1 + 2 * (a2 + a3) + a4)
 
+    def drive(self, plan: Stepping, positions: Array, velocities: Array, tau: Array) -> None:
+        """The same with friction, under torques of shape (N, steps, n)."""
+        zero = np.zeros(tau.shape[-1])
 
-def _build(mechanism: Mechanism, gravity: Vector) -> Any:
-    model = pin.Model()
-    model.gravity = pin.Motion(np.array(gravity), np.zeros(3))
-    for body in mechanism.bodies:  # Pinocchio counts the ground as joint 0
-        index = model.addJoint(
-            body.parent + 1, _joint_model(body.joint), pin.SE3(body.placement), body.joint.name
-        )
-        inertial = body.inertial
-        inertia = pin.Inertia.Zero()
-        inertia.mass, inertia.lever = inertial.mass, np.array(inertial.center)
-        inertia.inertia = np.array(inertial.inertia)
-        model.inertias[index] = inertia
-    return model
+        def terms(qs: Array, vs: Array) -> tuple[Array, Array]:
+            qs, vs = np.ascontiguousarray(qs), np.ascontiguousarray(vs)
+            biases = [self.inverse_dynamics(q, v, zero) for q, v in zip(qs, vs, strict=True)]
+            return np.array([self.mass_matrix(q) for q in qs]), np.array(biases)
 
-
-def _joint_model(joint: Joint) -> Any:
-    """A continuous joint is revolute here, so that it takes one slot of q."""
-    sliding = joint.kind == "prismatic"
-    if sorted(joint.axis) == [0, 0, 1]:
-        letter = "XYZ"[joint.axis.index(1)]
-        return getattr(pin, f"JointModel{'P' if sliding else 'R'}{letter}")()
-    unaligned = pin.JointModelPrismaticUnaligned if sliding else pin.JointModelRevoluteUnaligned
-    return unaligned(*joint.axis)
+        try:
+            step_paths(terms, plan, positions, velocities, tau)
+        except np.linalg.LinAlgError:
+            positions[:, -1] = np.nan

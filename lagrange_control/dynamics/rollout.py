@@ -1,6 +1,7 @@
 """The motion of a robot that is let go: M a + C v + g = 0."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,29 +26,57 @@ class Rollout(NamedTuple):
 
 def rollout(backend: PinocchioBackend, q: Array, v: Array, duration: float, step: float) -> Rollout:
     """Equal steps of at most `step` that end at `duration`, from finite states."""
+    duration, step = checked_times(duration, step)
+    _require_room(duration / step, q)
+    steps = step_count(duration, step)
+    return filled(lambda qs, vs, _: backend.roll(qs, vs, duration / steps), q, v, duration, steps)
+
+
+def checked_times(duration: float, step: float) -> tuple[float, float]:
+    """A user's duration and step."""
     duration, step = as_vector(duration, 1, "duration").item(), as_vector(step, 1, "step").item()
     if duration < 0 or step <= 0:
         raise InputError(f"A rollout needs duration ≥ 0 and step > 0, not {duration} and {step}.")
-    if (duration / step + 1) * (2 * q.size + 1) > _MOST_NUMBERS:
-        raise InputError(
-            f"This rollout would hold more than the limit of {_MOST_NUMBERS:,} numbers. "
-            "Split it, or take a longer step."
-        )
-    steps = math.ceil(duration / step * (1 - 1e-12))  # 0.07 / 0.01 is a little over 7
+    return duration, step
+
+
+def step_count(duration: float, step: float) -> int:
+    """The fewest equal steps of at most `step`."""
+    return math.ceil(duration / step * (1 - 1e-12))  # 0.07 / 0.01 is a little over 7
+
+
+def filled(
+    fill: Callable[[Array, Array, int], None],
+    q: Array,
+    v: Array,
+    duration: float,
+    steps: int,
+    substeps: int = 1,
+) -> Rollout:
+    """The paths from q and v. `fill` gets each span of them in turn, and its first index."""
+    _require_room(steps, q)
     times = np.linspace(0.0, duration, steps + 1)
     shape = (len(np.atleast_2d(q)), steps + 1, q.shape[-1])
-    positions, velocities = np.empty(shape), np.empty(shape)
+    positions, velocities = np.empty((2, *shape))  # one large block gets large pages
     for path, start in ((positions, np.atleast_2d(q)), (velocities, np.atleast_2d(v))):
         for row in range(0, len(path), _ROWS):
             path[row : row + _ROWS, 0] = start[row : row + _ROWS]
-    starts = range(0, steps if q.size else 0, _SPAN)
+    starts = range(0, steps if q.size else 0, math.ceil(_SPAN / substeps))
     for first in progress(starts, "Rollout") if len(starts) > 1 else starts:
-        last = min(first + _SPAN, steps)
+        last = min(first + starts.step, steps)
         span = slice(first, last + 1)
         with np.errstate(all="ignore"):  # divergence is reported below
-            backend.roll(positions[:, span], velocities[:, span], duration / steps)
+            fill(positions[:, span], velocities[:, span], first)
         if not (all_finite(positions[:, last]) and all_finite(velocities[:, last])):
             raise RunError(f"The rollout diverged before t = {times[last]:g} s. Shorten `step`.")
     if q.ndim == 1:
         return Rollout(times, positions[0], velocities[0])
     return Rollout(times, positions, velocities)
+
+
+def _require_room(steps: float, q: Array) -> None:
+    if (steps + 1) * (2 * q.size + 1) > _MOST_NUMBERS:
+        raise InputError(
+            f"This rollout would hold more than the limit of {_MOST_NUMBERS:,} numbers. "
+            "Split it, or take a longer step."
+        )

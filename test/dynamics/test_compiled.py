@@ -15,7 +15,7 @@ import pytest
 from support.random_robots import random_inertial, random_robot
 
 import lagrange_control as lc
-from lagrange_control.codegen.functions import FUNCTIONS
+from lagrange_control.codegen.functions import DERIVATIVES, FUNCTIONS
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling
 from lagrange_control.dynamics.compiled.compiler import Compiler, system_compiler
@@ -90,6 +90,9 @@ def test_a_large_robot_leaves_its_longest_functions_to_pinocchio(monkeypatch):
     assert inspect.ismethod(model.unchecked.regressor)
     assert not inspect.ismethod(model.unchecked.inverse_dynamics)
     assert_agrees_with_pinocchio(model)
+    for given in (states(model, 3), states(model, 1)[:, 0]):
+        expected = lc.Model(model.robot).forward_dynamics_derivatives(*given)
+        assert_close(model.forward_dynamics_derivatives(*given), expected)
 
 
 def test_other_inertias_and_rotors_need_no_compiler_run(model, monkeypatch):
@@ -218,3 +221,27 @@ def test_a_result_belongs_to_the_caller_and_a_copy_works_alone(model):
     for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         assert twin.backend == "compiled"
         np.testing.assert_array_equal(twin.mass_matrix(np.ones(6)), kept)
+
+
+def test_derivatives_agree_with_pinocchio_and_are_built_only_when_asked_for(monkeypatch):
+    robot = random_robot(2, 3)
+    assert any(joint.mimic for joint in robot.joints)
+    model, peer = lc.Model(robot, backend="compiled"), lc.Model(robot)
+    assert not hasattr(model.unchecked._routines, "inverse_dynamics_derivatives_one")
+    given = states(model, 4200)
+    for name in DERIVATIVES:
+        expected = getattr(peer, name)(*given[:, -11:])
+        assert_close(getattr(model.unchecked, name)(*given[:, -1]), np.array(expected)[:, -1])
+        for form in (np.asarray, np.ndarray.tolist):
+            assert_close(getattr(model, name)(*form(given[:, -1])), np.array(expected)[:, -1])
+        for count in (11, 4200):
+            assert_close(np.array(getattr(model, name)(*given[:, -count:]))[:, -11:], expected)
+    for chosen in (given[:, 0], given[:, :9]):
+        with pytest.raises(lc.SingularError, match="too large"):
+            model.forward_dynamics_derivatives(chosen[0], 1e200 * chosen[1], chosen[2])
+        with pytest.raises(lc.InputError, match="a holds a value that is not finite"):
+            model.inverse_dynamics_derivatives(chosen[0], chosen[1], np.inf * chosen[2])
+    monkeypatch.delattr(Compiler, "build")
+    heavier = robot.with_payload(Inertial(2.0))
+    expected = lc.Model(heavier).inverse_dynamics_derivatives(*given[:, 0])
+    assert_close(model.with_robot(heavier).inverse_dynamics_derivatives(*given[:, 0]), expected)

@@ -1,6 +1,5 @@
 """The dynamics by generated C: one state in a call, or a batch across lanes and threads."""
 
-import ctypes
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,60 +9,97 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.codegen.base_parameters import parameter_table
-from lagrange_control.codegen.functions import FUNCTIONS, require_unrollable
+from lagrange_control.codegen.functions import DERIVATIVES, FUNCTIONS, require_unrollable
 from lagrange_control.codegen.skeleton import skeleton
 from lagrange_control.description.geometry import Vector
 from lagrange_control.description.mechanism import Mechanism
+from lagrange_control.dynamics.compiled import libraries
 from lagrange_control.dynamics.compiled.compiler import cores, system_compiler
-from lagrange_control.dynamics.compiled.libraries import compiled_names, libraries
-from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
+from lagrange_control.dynamics.compiled.stepper import stepper
+from lagrange_control.dynamics.pinocchio_backend import Derivatives, PinocchioBackend
 from lagrange_control.dynamics.states import require_finite
+from lagrange_control.dynamics.stepping import Stepping
 
 # Evaluations in one call to C: long beside a thread's start, and short enough for Ctrl-C.
 _PART = 1 << 15
+_EVERY = FUNCTIONS | DERIVATIVES
 
 
 class CompiledBackend(PinocchioBackend):
-    """Generated code for all but `pose` and `jacobian`, and a large robot's C and Y."""
+    """Generated code for all but `pose` and `jacobian`, and a large robot's C, Y and derivatives.
+
+    Each of the derivatives, and the torque rollouts, is built when it is first needed.
+    """
 
     def __init__(self, mechanism: Mechanism, gravity: Vector, threads: int | None) -> None:
         require_unrollable(mechanism)
         super().__init__(mechanism, gravity)
-        self._threads = threads
+        self._threads, self._compiler = threads, system_compiler()
         self._skeleton = skeleton(mechanism, gravity)
-        self._table = parameter_table(self._skeleton, mechanism).tobytes()
-        self._extension, self._routines = libraries(system_compiler(), self._skeleton)
-        self._kernels = {name: self._kernel(name) for name in compiled_names(self._skeleton)}
-        vars(self).update(self._kernels)
+        self._table = parameter_table(self._skeleton, mechanism)
+        self._extension = libraries.extension(self._compiler)
+        self._names = libraries.compiled_names(self._skeleton)
+        first = tuple(name for name in self._names if name in FUNCTIONS)
+        self._routines = libraries.routines(self._compiler, self._skeleton, first)
+        self._kernels: dict[str, Any] = {}
+        for name in first:
+            self._unchecked(name)
+
+    def inverse_dynamics_derivatives(self, q: Array, v: Array, a: Array) -> Derivatives:
+        return cast(Derivatives, self._unchecked("inverse_dynamics_derivatives")(q, v, a))
+
+    def forward_dynamics_derivatives(self, q: Array, v: Array, tau: Array) -> Derivatives:
+        return cast(Derivatives, self._unchecked("forward_dynamics_derivatives")(q, v, tau))
 
     def quickened(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
-        if name not in self._kernels:
+        if name not in self._names:
             return checked
         return cast(Callable[..., Any], self._kernel(name, checked))
 
-    def batch(self, name: str, states: dict[str, Array]) -> Any:
-        if name not in self._kernels:
+    def batch(self, name: str, states: dict[str, Array]) -> tuple[Any, bool]:
+        if name not in self._names:
             return super().batch(name, states)
-        kernel, shape = self._kernels[name], FUNCTIONS[name].shape(self._skeleton)
+        function, shape = _EVERY[name], _EVERY[name].shape(self._skeleton)
         arrays = [x if x.flags.aligned else x.copy() for x in states.values()]
-        result = np.empty((len(arrays[0]), math.prod(shape)))
-        if not all(self._in_parts(kernel.batch, [result, *arrays], _PART)):
+        results = np.empty((len(function.results), len(arrays[0]), math.prod(shape)))
+        rows = _PART // 8 if name in DERIVATIVES else _PART
+        finite = all(self._in_parts(self._unchecked(name).batch, [*results, *arrays], rows))
+        if not finite:
             require_finite(states)
-        return result.reshape(len(result), *shape)
+        shaped = results.reshape(*results.shape[:2], *shape)
+        return tuple(shaped) if len(shaped) > 1 else shaped[0], finite
 
     def roll(self, positions: Array, velocities: Array, step: float) -> None:
         kernel = self._kernels["forward_dynamics"]
         rows = 8 * math.ceil(_PART / 32 / positions.shape[1])  # whole vectors, four stages a step
         self._in_parts(lambda q, v: kernel.rollout(q, v, step), [positions, velocities], rows)
 
+    def drive(self, plan: Stepping, positions: Array, velocities: Array, tau: Array) -> None:
+        forward = libraries.address(self._routines, "forward_dynamics_many")
+        work = stepper(self._compiler, self._skeleton, self._table, forward, plan)
+        rows = 8 * math.ceil(_PART / 32 / (tau.shape[1] * plan.substeps))
+        self._in_parts(work, [positions, velocities, tau], rows)
+
+    def _unchecked(self, name: str) -> Any:
+        """The kernel without checks, which from now on stands in for the method."""
+        if name not in self._names:
+            return getattr(super(), name)
+        if name not in self._kernels:
+            self._kernels[name] = vars(self)[name] = self._kernel(name)
+        return self._kernels[name]
+
     def _kernel(self, name: str, *fallback: Callable[..., Any]) -> Any:
-        shape = FUNCTIONS[name].shape(self._skeleton)
-        routines = (self._routines[f"{name}_{width}"] for width in ("one", "many"))
+        function, built = _EVERY[name], self._routines
+        if name in DERIVATIVES:
+            built = libraries.routines(self._compiler, self._skeleton, (name,))
+        shape = function.shape(self._skeleton)
         return self._extension.Kernel(
-            *(ctypes.cast(routine, ctypes.c_void_p).value for routine in routines),
-            self._table,
+            *(libraries.address(built, f"{name}_{width}") for width in ("one", "many")),
+            self._table.tobytes(),
             self._skeleton.size,
-            len(FUNCTIONS[name].arguments),
+            len(function.arguments),
+            len(function.results),
+            name.startswith("forward_dynamics"),
             len(shape),
             *(*shape, 1, 1)[:2],
             *fallback,

@@ -1,25 +1,22 @@
 /* Loops that run a generated routine over a batch, or through time. They need no Python. */
 
-#include <stddef.h>
+#pragma once
+
 #include <stdlib.h>
 
-#include "lanes.h"
+#include "rows.h"
 
 #define MOST_ARGUMENTS 3
+#define MOST_RESULTS 3
 
-typedef void routine(const double *parameters, const double *states, double *result);
+typedef void routine(const double *parameters, const double *states, double *const results[]);
 
 typedef struct {
     routine *one, *many;
     const double *parameters;
-    ptrdiff_t parameter_count, joints, arguments, result_size;
+    ptrdiff_t parameter_count, joints, arguments, results, result_size;
+    int inverts; /* finite states can then give results that are not */
 } function;
-
-/* States in memory, `row` bytes apart. Their joints are `column` bytes apart. */
-typedef struct {
-    char *data;
-    ptrdiff_t row, column;
-} rows;
 
 /* Memory for the parameters, repeated in `width` lanes, followed by `extra` vectors. */
 static double *workspace(const function *f, int width, ptrdiff_t extra)
@@ -30,42 +27,17 @@ static double *workspace(const function *f, int width, ptrdiff_t extra)
     return memory;
 }
 
-/* One vector for each column, from `count` rows. The last row fills any spare lanes. */
-static inline void gather(rows from, ptrdiff_t count, ptrdiff_t columns, lanes *to)
-{
-    ptrdiff_t offsets[LANES];
-    for (int lane = 0; lane < LANES; lane++)
-        offsets[lane] = (lane < count ? lane : count - 1) * from.row;
-    for (ptrdiff_t i = 0; i < columns; i++, from.data += from.column) {
-#define AT(lane) *(const double *)(from.data + offsets[lane])
-#if LANES == 8
-        to[i] = (lanes){AT(0), AT(1), AT(2), AT(3), AT(4), AT(5), AT(6), AT(7)};
-#elif LANES == 4
-        to[i] = (lanes){AT(0), AT(1), AT(2), AT(3)};
-#else
-        to[i] = (lanes){AT(0), AT(1)};
-#endif
-    }
-}
-
-/* The first `count` of `width` lanes, into rows of adjacent numbers that are `row` apart. */
-static inline void
-scatter(const double *from, int width, ptrdiff_t count, ptrdiff_t columns, double *to, ptrdiff_t row)
-{
-    for (int lane = 0; lane < width && lane < count; lane++, to += row)
-#pragma GCC unroll 4
-        for (ptrdiff_t i = 0; i < columns; i++)
-            to[i] = from[i * width + lane];
-}
-
-/* Returns 1 if all the states were finite, 0 if not, and -1 without memory. */
-static int run_batch(const function *f, const rows *states, ptrdiff_t count, double *result)
+/* Returns 1 if all the states (and what an inversion gave) were finite, 0 if not, and -1 without memory. */
+static int run_batch(const function *f, const rows *states, ptrdiff_t count, double *const results[])
 {
     const ptrdiff_t n = f->joints, inputs = n * f->arguments, size = f->result_size;
-    double *parameters = workspace(f, LANES, inputs + size);
+    double *parameters = workspace(f, LANES, inputs + f->results * size), *y[MOST_RESULTS];
     if (!parameters)
         return -1;
-    lanes *x = (lanes *)parameters + f->parameter_count, *y = x + inputs;
+    lanes *x = (lanes *)parameters + f->parameter_count;
+    for (ptrdiff_t k = 0; k < f->results; k++)
+        y[k] = (double *)(x + inputs + k * size);
+    const ptrdiff_t checked = inputs + (f->inverts ? f->results * size : 0);
     lane_bits not_finite = {0};
     for (ptrdiff_t first = 0; first < count; first += LANES) {
         for (ptrdiff_t k = 0; k < f->arguments; k++) {
@@ -76,16 +48,15 @@ static int run_batch(const function *f, const rows *states, ptrdiff_t count, dou
                 for (int lane = 2 * LANES; lane < 3 * LANES; lane++)
                     __builtin_prefetch(block.data + lane * block.row);
         }
-        for (ptrdiff_t i = 0; i < inputs; i++)
-            not_finite |= (lane_bits)(x[i] - x[i]) << 1; /* x - x is zero, or else NaN */
-        f->many(parameters, (double *)x, (double *)y);
-        scatter((double *)y, LANES, count - first, size, result + first * size, size);
+        f->many(parameters, (double *)x, y);
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < checked; i++)
+            not_finite |= (lane_bits)(x[i] - x[i]); /* x - x is zero, or else NaN */
+        for (ptrdiff_t k = 0; k < f->results; k++)
+            scatter((lanes *)y[k], count - first, size, results[k] + first * size, size);
     }
     free(parameters);
-    for (int lane = 0; lane < LANES; lane++)
-        if (not_finite[lane])
-            return 0;
-    return 1;
+    return !any_lane(not_finite << 1);
 }
 
 /* One classical Runge-Kutta step of `state`, which is `size` positions and then the velocities.
@@ -100,7 +71,7 @@ static inline void runge_kutta(routine *forward, const double *parameters, ptrdi
         change[i] = 0;
     }
     for (int stage = 0; stage < 4; stage++) {
-        forward(parameters, x, a);
+        forward(parameters, x, &a);
         for (ptrdiff_t q = 0, v = size; q < size; q++, v++) {
             change[q] += weights[stage] * x[v];
             change[v] += weights[stage] * a[q];
@@ -133,9 +104,13 @@ static int run_rollout(const function *f, const rows *paths, ptrdiff_t count, pt
         }
         for (ptrdiff_t step = 1; step <= steps; step++) {
             runge_kutta(width == 1 ? f->one : f->many, parameters, size, h, state, x);
-            for (int k = 0; k < 2; k++)
-                scatter(state + k * size, width, count - first, n,
-                        (double *)block[k].data + step * n, block[k].row / (ptrdiff_t)sizeof(double));
+            for (int k = 0; k < 2; k++) {
+                double *to = (double *)block[k].data + step * n;
+                if (width == 1)
+                    memcpy(to, state + k * size, n * sizeof(double));
+                else
+                    scatter((lanes *)(state + k * size), count - first, n, to, block[k].row / 8);
+            }
         }
     }
     free(parameters);

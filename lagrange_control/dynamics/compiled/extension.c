@@ -29,8 +29,14 @@ static int holds_states(PyObject *object, int dimensions, npy_intp joints)
 
 static int all_finite(const double *values, npy_intp count)
 {
-    int finite = 1;
-    for (npy_intp i = 0; i < count; i++)
+    lane_bits not_finite = {0};
+    npy_intp i = 0;
+    for (lanes x; i + LANES <= count; i += LANES) {
+        memcpy(&x, values + i, sizeof x);
+        not_finite |= (lane_bits)(x - x); /* zero, or else NaN */
+    }
+    int finite = !any_lane(not_finite << 1);
+    for (; i < count; i++)
         finite &= fabs(values[i]) < INFINITY;
     return finite;
 }
@@ -65,8 +71,8 @@ static PyObject *call(PyObject *object, PyObject *const *arguments, size_t flags
 {
     const Kernel *self = (Kernel *)object;
     const function *f = &self->f;
-    double x[MOST_ARGUMENTS * MOST_JOINTS], scalar, *y = &scalar;
-    PyObject *result = NULL;
+    double x[MOST_ARGUMENTS * MOST_JOINTS], scalar, *y[MOST_RESULTS] = {&scalar};
+    PyObject *results[MOST_RESULTS] = {NULL}, *answer = NULL;
     if (names || PyVectorcall_NARGS(flags) != f->arguments)
         return PyErr_Format(PyExc_TypeError, "This takes %zd states, by position.", f->arguments);
     for (npy_intp k = 0; k < f->arguments; k++) {
@@ -77,15 +83,25 @@ static PyObject *call(PyObject *object, PyObject *const *arguments, size_t flags
         if (!convert_state(arguments[k], f->joints, x + k * f->joints))
             return NULL;
     }
-    if (self->dimensions) {
-        if (!(result = PyArray_SimpleNew(self->dimensions, self->shape, NPY_DOUBLE)))
-            return NULL;
-        y = PyArray_DATA((PyArrayObject *)result);
+    int made = 1, finite = 1;
+    for (npy_intp k = 0; made && self->dimensions && k < f->results; k++)
+        if ((made = (results[k] = PyArray_SimpleNew(self->dimensions, self->shape, NPY_DOUBLE)) != NULL))
+            y[k] = PyArray_DATA((PyArrayObject *)results[k]);
+    if (made) {
+        f->one(f->parameters, x, y);
+        finite = !self->fallback || all_finite(x, f->arguments * f->joints);
+        for (npy_intp k = 0; self->fallback && f->inverts && k < f->results; k++)
+            finite &= all_finite(y[k], f->result_size);
     }
-    f->one(f->parameters, x, y);
-    if (!self->fallback || (all_finite(x, f->arguments * f->joints) && all_finite(y, f->result_size)))
-        return result ? result : PyFloat_FromDouble(scalar);
-    Py_XDECREF(result);
+    if (made && finite) {
+        if (f->results == 1)
+            return self->dimensions ? results[0] : PyFloat_FromDouble(scalar);
+        answer = PyTuple_Pack(f->results, results[0], results[1], results[2]);
+    }
+    for (npy_intp k = 0; k < f->results; k++)
+        Py_XDECREF(results[k]);
+    if (finite)
+        return answer;
 fall_back:
     return PyObject_Vectorcall(self->fallback, arguments, flags, NULL);
 }
@@ -95,24 +111,29 @@ static rows rows_of(PyArrayObject *array)
     return (rows){PyArray_BYTES(array), PyArray_STRIDE(array, 0), PyArray_STRIDE(array, PyArray_NDIM(array) - 1)};
 }
 
-/* batch(result, *states): fill result, and tell whether all the states were finite. */
+/* batch(*results, *states): fill the results, and tell whether all was finite. */
 static PyObject *batch(PyObject *object, PyObject *const *arguments, Py_ssize_t given)
 {
     const function *f = &((Kernel *)object)->f;
     PyArrayObject *const *arrays = (PyArrayObject *const *)arguments;
     rows states[MOST_ARGUMENTS];
+    double *results[MOST_RESULTS];
     int status;
-    if (given != 1 + f->arguments || !holds_states(arguments[0], 2, f->result_size) || !PyArray_ISCARRAY(arrays[0]))
+    if (given != f->results + f->arguments)
         return refuse();
-    const npy_intp count = PyArray_DIM(arrays[0], 0);
-    for (Py_ssize_t k = 1; k < given; k++) {
-        if (!holds_states(arguments[k], 2, f->joints) || PyArray_DIM(arrays[k], 0) != count)
+    for (Py_ssize_t k = 0; k < given; k++) {
+        const int result = k < f->results;
+        if (!holds_states(arguments[k], 2, result ? f->result_size : f->joints)
+            || PyArray_DIM(arrays[k], 0) != PyArray_DIM(arrays[0], 0) || (result && !PyArray_ISCARRAY(arrays[k])))
             return refuse();
-        states[k - 1] = rows_of(arrays[k]);
+        if (result)
+            results[k] = PyArray_DATA(arrays[k]);
+        else
+            states[k - f->results] = rows_of(arrays[k]);
     }
-    double *result = PyArray_DATA(arrays[0]);
+    const npy_intp count = PyArray_DIM(arrays[0], 0);
     Py_BEGIN_ALLOW_THREADS
-    status = run_batch(f, states, count, result);
+    status = run_batch(f, states, count, results);
     Py_END_ALLOW_THREADS
     return status < 0 ? PyErr_NoMemory() : PyBool_FromLong(status);
 }
@@ -141,16 +162,16 @@ static PyObject *rollout(PyObject *object, PyObject *arguments)
     return status < 0 ? PyErr_NoMemory() : PyBool_FromLong(status);
 }
 
-/* Kernel(one, many, parameters, joints, arguments, dimensions, rows, columns[, fallback]) */
+/* Kernel(one, many, parameters, joints, arguments, results, inverts, dimensions, rows, columns[, fallback]) */
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     Kernel kernel = {.call = call};
     function *f = &kernel.f;
     unsigned long long one, many;
-    if (!PyArg_ParseTuple(arguments, "KKSnninn|O", &one, &many, &kernel.parameters, &f->joints, &f->arguments,
-                          &kernel.dimensions, &kernel.shape[0], &kernel.shape[1], &kernel.fallback))
+    if (!PyArg_ParseTuple(arguments, "KKSnnnpinn|O", &one, &many, &kernel.parameters, &f->joints, &f->arguments,
+                          &f->results, &f->inverts, &kernel.dimensions, &kernel.shape[0], &kernel.shape[1], &kernel.fallback))
         return NULL;
-    if (f->joints > MOST_JOINTS || f->arguments > MOST_ARGUMENTS)
+    if (f->joints > MOST_JOINTS || f->arguments > MOST_ARGUMENTS || f->results > MOST_RESULTS)
         return refuse();
     f->one = (routine *)(uintptr_t)one;
     f->many = (routine *)(uintptr_t)many;

@@ -1,5 +1,7 @@
 /* The widest vector of doubles that this processor has, and sines and cosines of one. */
 
+#pragma once
+
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
@@ -14,6 +16,15 @@
 
 typedef double lanes __attribute__((vector_size(8 * LANES), may_alias));
 typedef uint64_t lane_bits __attribute__((vector_size(8 * LANES), may_alias));
+
+static inline int any_lane(lane_bits bits)
+{
+    uint64_t any = 0;
+#pragma GCC unroll 8
+    for (int lane = 0; lane < LANES; lane++)
+        any |= bits[lane];
+    return any != 0;
+}
 
 /* Up to here, the number of quarter turns times a 33-bit part of pi/2 is exact. */
 #define LARGEST_QUICK_ANGLE 1e6
@@ -52,13 +63,10 @@ slow_sines_cosines(const lanes *angles, int count, lanes *sines, lanes *cosines)
 static inline void sines_cosines(const lanes *angles, int count, lanes *sines, lanes *cosines)
 {
     lane_bits large = {0};
-    uint64_t any_large = 0;
     for (int i = 0; i < count; i++) {
         quick_sine_cosine(angles[i], &sines[i], &cosines[i]);
         large |= (lane_bits)((lanes)((lane_bits)angles[i] << 1 >> 1) > LARGEST_QUICK_ANGLE);
     }
-    for (int lane = 0; lane < LANES; lane++)
-        any_large |= large[lane];
-    if (any_large)
+    if (any_lane(large))
         slow_sines_cosines(angles, count, sines, cosines);
 }

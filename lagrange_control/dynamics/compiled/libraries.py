@@ -1,9 +1,10 @@
-"""The two libraries behind a compiled model: the extension, and the robot's routines."""
+"""The libraries behind a compiled model: the extension, and the robot's routines."""
 
 import ctypes
 import importlib.util
 import math
 import sysconfig
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -11,7 +12,7 @@ from types import ModuleType
 import numpy as np
 
 from lagrange_control import codegen
-from lagrange_control.codegen.functions import FUNCTIONS, chain_lengths
+from lagrange_control.codegen.functions import DERIVATIVES, FUNCTIONS, chain_lengths
 from lagrange_control.codegen.routine import Routine
 from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.dynamics.compiled.cache import cached, digest
@@ -20,8 +21,8 @@ from lagrange_control.errors import UnavailableError
 from lagrange_control.progress import progress
 
 _HERE = Path(__file__).parent
-# C and Y take about 100 operations for each pair of a body and a joint that carries it. Past this
-# many pairs (a chain of 15), they would be most of a long wait for the compiler.
+# C, Y and the derivatives take 100 or more operations for each pair of a body and a joint that
+# carries it. Past this many pairs (a chain of 15), they would be most of a long build.
 _MOST_PAIRS = 120
 _SINE = """#include "lanes.h"
 double sine(double angle) {
@@ -33,35 +34,47 @@ double sine(double angle) {
 
 
 def compiled_names(skeleton: Skeleton) -> list[str]:
-    """The functions that are built for this robot."""
+    """The functions that are built for this robot: first FUNCTIONS, then DERIVATIVES."""
     large = sum(chain_lengths(segment.parent for segment in skeleton.segments)) > _MOST_PAIRS
-    return [name for name in FUNCTIONS if not (large and name in ("coriolis_matrix", "regressor"))]
+    longest = ("coriolis_matrix", "regressor", *DERIVATIVES)
+    return [name for name in FUNCTIONS | DERIVATIVES if not (large and name in longest)]
 
 
 @cache
-def libraries(compiler: Compiler, skeleton: Skeleton) -> tuple[ModuleType, ctypes.CDLL]:
-    """The extension, and the routines: NAME_one for one state, and NAME_many for a vector of them.
+def routines(compiler: Compiler, skeleton: Skeleton, names: tuple[str, ...]) -> ctypes.CDLL:
+    """NAME_one for one state, and NAME_many for a vector of them.
 
     The routines read the inertias from a table, so one build serves every payload.
     """
-    extension = _extension(compiler)
 
-    def build(library: Path) -> None:
-        sources = [_SINE]
-        for name in progress(compiled_names(skeleton), "Generating code"):
-            source = _source(FUNCTIONS[name].trace(skeleton, None), skeleton.size)
-            sources += [source, f"#define MANY\n{source}"]
-        compiler.build(sources, library)
+    def sources() -> Iterator[str]:
+        for name in progress(names, "Generating code"):
+            traced = (FUNCTIONS | DERIVATIVES)[name].trace(skeleton, None)
+            source = routine_source(traced, skeleton.size)
+            yield from (source, f"#define MANY\n{source}")
 
-    recipe = repr((_own_code(), compiler, skeleton))
-    routines = cached(recipe, build, lambda library: ctypes.CDLL(str(library)))
-    _require_sound_arithmetic(routines)
-    return extension, routines
+    return library(compiler, (names, skeleton), sources)
 
 
-def _require_sound_arithmetic(routines: ctypes.CDLL) -> None:
+def library(compiler: Compiler, key: object, sources: Callable[[], Iterable[str]]) -> ctypes.CDLL:
+    """C texts as a loaded library. Only if the cache lacks `key` are they asked for and built."""
+    built = cached(
+        repr((_own_code(), compiler, key)),
+        lambda path: compiler.build([_SINE, *sources()], path),
+        lambda path: ctypes.CDLL(str(path)),
+    )
+    _require_sound_arithmetic(built)
+    return built
+
+
+def address(built: ctypes.CDLL, name: str) -> int:
+    """Where a library's function lies."""
+    return ctypes.cast(built[name], ctypes.c_void_p).value or 0
+
+
+def _require_sound_arithmetic(built: ctypes.CDLL) -> None:
     """Some flags change rounding and define no macro that tells. The sine is the first to break."""
-    sine = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(("sine", routines))
+    sine = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(("sine", built))
     if not all(abs(sine(angle) - math.sin(angle)) < 1e-14 for angle in (0.7, 1.0, -40.0)):
         raise UnavailableError(
             "The compiled code gives wrong numbers. Take the flags that change floating-point "
@@ -70,7 +83,9 @@ def _require_sound_arithmetic(routines: ctypes.CDLL) -> None:
 
 
 @cache
-def _extension(compiler: Compiler) -> ModuleType:
+def extension(compiler: Compiler) -> ModuleType:
+    """The module whose Kernel makes a routine callable. It is the same for every robot."""
+
     def build(library: Path) -> None:
         folders = [sysconfig.get_path("include"), sysconfig.get_path("platinclude")]
         folders += [sysconfig.get_config_var("INCLUDEPY"), np.get_include()]
@@ -92,11 +107,16 @@ def _extension(compiler: Compiler) -> ModuleType:
 @cache
 def _own_code() -> str:
     """Any change to the generator or to the C around it makes old entries miss."""
-    files = [*Path(codegen.__file__).parent.glob("*.py"), *_HERE.glob("*.[ch]"), Path(__file__)]
+    files = [
+        *Path(codegen.__file__).parent.glob("*.py"),
+        *_HERE.glob("*.[ch]"),
+        *_HERE.glob("*.py"),
+    ]
     return digest(b"".join(path.read_bytes() for path in sorted(files)))
 
 
-def _source(routine: Routine, joints: int) -> str:
+def routine_source(routine: Routine, joints: int) -> str:
+    """A routine as C, in the terms of routine.h."""
     function, listing = routine.function, routine.listing
     lines = ['#include "routine.h"', f"ROUTINE({function.name}) {{"]
     for variable, argument, index in routine.loads:
@@ -108,9 +128,12 @@ def _source(routine: Routine, joints: int) -> str:
         lines.append(f"sines_cosines(angles, {count}, s, c);")
         for i, (k, *_) in enumerate(listing.angles):
             lines.append(f"const real s{k} = ENTRY(s, {i}), c{k} = ENTRY(c, {i});")
+    size, results = math.prod(routine.shape), range(len(function.results))
+    lines += [f"real *restrict const y{k} = y[{k}];" for k in results]
     if listing.has_zeros:
-        lines.append(f"memset(y, 0, {math.prod(routine.shape)} * sizeof *y);")
+        lines += [f"memset(y{k}, 0, {size} * sizeof(real));" for k in results]
     for target, expression, *_ in listing.statements:
-        left = f"y[{target}]" if isinstance(target, int) else f"const real {target}"
+        stored = isinstance(target, int)
+        left = "y{}[{}]".format(*divmod(int(target), size)) if stored else f"const real {target}"
         lines.append(f"{left} = AS_REAL({expression});")
     return "\n".join([*lines, "}\n"])

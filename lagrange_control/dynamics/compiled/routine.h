@@ -17,4 +17,4 @@ typedef double real; /* the lanes then hold the angles of different joints */
 #define AS_REAL(value) (value)
 #endif
 
-#define ROUTINE(name) void SYMBOL(name)(const real *restrict p, const real *restrict x, real *restrict y)
+#define ROUTINE(name) void SYMBOL(name)(const real *restrict p, const real *restrict x, real *const y[])

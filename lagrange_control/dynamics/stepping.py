@@ -1,0 +1,98 @@
+"""Steps under held torques, with friction. compiled/stepping.h takes the same steps in C.
+
+Coulomb friction is no function of the state: at rest it is whatever holds the joint. Taken as
+sign(v), it would throw a light wrist back and forth. So each friction force is solved for: it
+brings its drive to rest by the end of the step if it can, and otherwise it is at its limit.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.drives import Drives
+
+SETTLED = 1e-8  # rad/s: the change of speed at which the sweeps end
+MOST_SWEEPS = 200
+Terms = Callable[[Array, Array], tuple[Array, Array]]  # M and C v + g, for batches of q and v
+
+
+def friction_rows(ratios: Sequence[Sequence[float]]) -> list[tuple[float, ...]]:
+    """Where friction can act: at each coordinate, then at each drive that turns otherwise."""
+    every = [*np.eye(len(ratios[0])).tolist(), *ratios]
+    return list(dict.fromkeys(map(tuple, every)))
+
+
+@dataclass(frozen=True)
+class Stepping:
+    """Each torque is held for `substeps` steps of `h` seconds."""
+
+    drives: Drives
+    h: float
+    substeps: int
+    euler: bool  # semi-implicit Euler with implicit damping, or else classical Runge–Kutta
+
+    def friction_table(self) -> tuple[Array, Array]:
+        """The `friction_rows`, and the Coulomb friction of each without a load."""
+        ratios = self.drives.ratios.tolist()
+        rows = friction_rows(ratios)
+        places = [rows.index(tuple(row)) for row in ratios]
+        return np.array(rows), np.bincount(places, self.drives.friction, len(rows)).astype(float)
+
+
+def step_paths(
+    terms: Terms, plan: Stepping, positions: Array, velocities: Array, tau: Array
+) -> None:
+    """Fill paths of shape (N, 1 + K, n) from their starts, under torques of shape (N, K, n)."""
+    h, drives = plan.h, plan.drives
+    rows, levels = plan.friction_table()
+    forces = np.zeros((len(tau), len(rows)))  # each solve starts from the last one's
+    implicit = h * drives.damping_matrix * plan.euler
+
+    def accelerate(q: Array, v: Array, start: Array, applied: Array) -> Array:
+        M, bias = terms(q, v)
+        W = np.linalg.inv(M + implicit)
+        net = applied - v @ drives.damping_matrix
+        a: Array = np.einsum("nij,nj->ni", W, net - bias)
+        if levels.any() or drives.has_load_friction:
+            _solve_friction(
+                drives, rows, levels, h * rows @ W @ rows.T, (start + h * a) @ rows.T, net, forces
+            )
+            a -= np.einsum("nij,nj->ni", W, forces @ rows)
+        return a
+
+    q, v = positions[:, 0], velocities[:, 0]
+    for k in range(tau.shape[1]):
+        applied = tau[:, k] - drives.torque_offset
+        for _ in range(plan.substeps):
+            a1 = accelerate(q, v, v, applied)
+            if plan.euler:
+                v = v + h * a1
+                q = q + h * v
+                continue
+            a2 = accelerate(q + h / 2 * v, v2 := v + h / 2 * a1, v, applied)
+            a3 = accelerate(q + h / 2 * v2, v3 := v + h / 2 * a2, v, applied)
+            a4 = accelerate(q + h * v3, v4 := v + h * a3, v, applied)
+            q, v = q + h / 6 * (v + 2 * (v2 + v3) + v4), v + h / 6 * (a1 + 2 * (a2 + a3) + a4)
+        positions[:, k + 1], velocities[:, k + 1] = q, v
+
+
+def _solve_friction(
+    drives: Drives, rows: Array, levels: Array, A: Array, free: Array, net: Array, forces: Array
+) -> None:
+    """Projected Gauss–Seidel on `forces`, which leave the drives at the speeds free − A forces."""
+    speeds = free - np.einsum("nij,nj->ni", A, forces)
+    for _ in range(MOST_SWEEPS):
+        settled = True
+        for k, level in enumerate(levels):
+            if k < rows.shape[1]:
+                level = level + drives.load_friction[k] * abs(net[:, k] - forces @ rows[:, k])
+            own = A[:, k, k]
+            reach = level * own + drives.sliding_speed + 1e-300
+            force = level * np.clip((speeds[:, k] + own * forces[:, k]) / reach, -1.0, 1.0)
+            change, forces[:, k] = force - forces[:, k], force
+            speeds -= A[:, k] * change[:, None]
+            settled &= not (abs(own * change) > SETTLED).any()
+        if settled:
+            return
