@@ -24,7 +24,7 @@ _LONGEST = 200
 class Quantity:
     """value = constant + Σ factor × parameter, with the constant under the name "".
 
-    What is not linear in the parameters counts as a constant.
+    What is not linear in the parameters stands under its formula, as if that were a name.
     """
 
     value: float = 0.0
@@ -35,9 +35,23 @@ class Quantity:
         """A plain number."""
         return cls(value, {"": value} if value else {})
 
+    @classmethod
+    def of_formula(cls, value: float, pattern: str, *operands: "Quantity") -> "Quantity":
+        """The result of an operation that is not linear. `pattern` has {} for each operand."""
+        finite = all(math.isfinite(operand.value) for operand in operands)
+        if not (finite and any(operand.named for operand in operands)):
+            return cls.of(value)
+        return cls(value, {pattern.format(*(f"({x.formula})" for x in operands)): 1.0})
+
+    @property
+    def formula(self) -> str:
+        """The quantity in Python's notation, in SI units."""
+        terms = (f"{x!r}*{name}" if name else repr(x) for name, x in self.factors.items())
+        return " + ".join(terms) or "0.0"
+
     @property
     def symbol(self) -> tuple[str, float] | None:
-        """The name and the factor, if this is a multiple of one parameter."""
+        """The name and the factor, if this is a multiple of one parameter or formula."""
         return next(iter(self.factors.items())) if self.named and len(self.factors) == 1 else None
 
     @property
@@ -111,10 +125,10 @@ def _evaluate(node: ast.expr, parameters: Mapping[str, float]) -> Quantity:
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
             return _evaluate(node.operand, parameters) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
-            x = _evaluate(argument, parameters).value
+            x = (inner := _evaluate(argument, parameters)).value
             if name != "sqrt" and abs(x) > MOST_RADIANS:
                 raise ValueError(f"{name} takes radians: write {name}({x:g} * pi/180).")
-            return Quantity.of(_FUNCTIONS[name](x))
+            return Quantity.of_formula(_FUNCTIONS[name](x), name + "{}", inner)
         case ast.BinOp():
             left, right = (_evaluate(side, parameters) for side in (node.left, node.right))
             return _operate(left, node.op, right)
@@ -128,13 +142,13 @@ def _operate(left: Quantity, operator: ast.operator, right: Quantity) -> Quantit
         case ast.Sub():
             return left - right
         case ast.Mult() if left.named and right.named:
-            return Quantity.of(left.value * right.value)
+            return Quantity.of_formula(left.value * right.value, "({}*{})", left, right)
         case ast.Mult():
             return right * left.value if right.named else left * right.value
         case ast.Div() if right.named:
-            return Quantity.of(left.value / right.value)
+            return Quantity.of_formula(left.value / right.value, "({}/{})", left, right)
         case ast.Div():
             return _divided(left, right.value)
         case ast.Pow():
-            return Quantity.of(math.pow(left.value, right.value))
+            return Quantity.of_formula(math.pow(left.value, right.value), "({}**{})", left, right)
     raise SyntaxError

@@ -33,8 +33,7 @@ def read_table(content: bytes, default_name: str) -> Draft:
             raise table.flaw(f"It has no `{key}`.", cure)
     convention = fields["convention"].choice((*_CONVENTIONS, *_ALIASES))
     convention = _ALIASES.get(convention, convention)
-    if "parameters" in fields:
-        _read_parameters(fields["parameters"])
+    formulas = _read_parameters(fields["parameters"]) if "parameters" in fields else {}
     entries = fields["joints"].items()
     check_size(1, len(entries))
     if not entries:
@@ -43,7 +42,7 @@ def read_table(content: bytes, default_name: str) -> Draft:
     rows = [Row(entry, entry.fields(keys), number) for number, entry in enumerate(entries, 1)]
 
     draft = Draft(fields["name"].text() if "name" in fields else default_name)
-    chain = Chain(draft, table.parameters)
+    chain = Chain(draft, table.parameters, formulas)
     if "gravity" in fields:
         gravity = fields["gravity"].triple()
         draft.gravity = values_of(gravity)
@@ -66,13 +65,18 @@ def read_table(content: bytes, default_name: str) -> Draft:
     return draft
 
 
-def _read_parameters(entry: Entry) -> None:
-    """A parameter may be a formula of those before it."""
+def _read_parameters(entry: Entry) -> dict[str, str]:
+    """A parameter may be a formula of those before it. Those formulas are returned."""
+    formulas = {}
     for name, value in entry.fields().items():
         plain = name.isidentifier() and name == unicodedata.normalize("NFKC", name)
         if not plain or name in RESERVED or keyword.iskeyword(name):
             raise value.flaw("This cannot name a parameter.", "Choose a word such as l1 or m_2.")
-        entry.parameters[name] = value.quantity(None).value
+        quantity = value.quantity(None)
+        entry.parameters[name] = quantity.value
+        if quantity.named:
+            formulas[name] = quantity.formula
+    return formulas
 
 
 def _pose(entry: Entry) -> tuple[Triple, Triple]:

@@ -8,14 +8,17 @@ from lagrange_control.description.parts import Joint, Link
 ORIGIN_FIELDS = ("x", "y", "z", "roll", "pitch", "yaw")
 INERTIAL_FIELDS = ("mass", "cx", "cy", "cz", "ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 GRAVITY_FIELDS = ("gx", "gy", "gz")
+DRIVE_FIELDS = ("armature", "damping", "friction", "torque_offset")
 
 
 @dataclass(frozen=True)
 class Symbol:
     """field = factor × the symbol `name`, whose number is `value`.
 
-    `owner` is a joint for ORIGIN_FIELDS, a link for INERTIAL_FIELDS, and "" for GRAVITY_FIELDS.
-    One name may stand in many fields, and a field has at most one name.
+    `owner` is a joint for ORIGIN_FIELDS and DRIVE_FIELDS, a link for INERTIAL_FIELDS, and "" for
+    GRAVITY_FIELDS. One name may stand in many fields, and a field has at most one name.
+
+    With `parameters`, the name is a formula of those. Each is a number, or a formula in turn.
     """
 
     name: str
@@ -23,6 +26,7 @@ class Symbol:
     owner: str
     field: str
     factor: float = 1.0
+    parameters: tuple[tuple[str, float | str], ...] = ()
 
 
 def field_value(
@@ -34,6 +38,8 @@ def field_value(
     if symbol.field in ORIGIN_FIELDS and symbol.owner in joints:
         origin = joints[symbol.owner].origin
         return (*origin.xyz, *origin.rpy)[ORIGIN_FIELDS.index(symbol.field)]
+    if symbol.field in DRIVE_FIELDS and symbol.owner in joints:
+        return float(getattr(joints[symbol.owner], symbol.field))
     if symbol.field in INERTIAL_FIELDS and symbol.owner in links:
         inertial = links[symbol.owner].inertial
         x, y, z = inertial.inertia

@@ -20,7 +20,7 @@ from lagrange_control.description.geometry import (
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Joint, JointKind, Link
 from lagrange_control.description.quantity import Quantity
-from lagrange_control.description.symbol import INERTIAL_FIELDS, ORIGIN_FIELDS, Symbol
+from lagrange_control.description.symbol import DRIVE_FIELDS, INERTIAL_FIELDS, ORIGIN_FIELDS, Symbol
 from lagrange_control.description.table_input import ZEROS, Entry, Triple
 
 _DRIVE_KEYS = ("effort", "damping", "friction", "load_friction", "armature", "torque_offset")
@@ -52,10 +52,15 @@ class Row:
 
 
 class Chain:
-    """Grows a draft outwards from `base_link`, and notes each field that holds a parameter."""
+    """Grows a draft outwards from `base_link`, and notes each field that follows a parameter."""
 
-    def __init__(self, draft: Draft, parameters: Mapping[str, float]) -> None:
-        self.draft, self._parameters = draft, parameters
+    def __init__(
+        self, draft: Draft, parameters: Mapping[str, float], formulas: Mapping[str, str]
+    ) -> None:
+        """`formulas` are those of the parameters that follow from others."""
+        self.draft = draft
+        self._numbers = {name: x for name, x in parameters.items() if name not in formulas}
+        self._definitions = (*self._numbers.items(), *formulas.items())
         draft.links.append(Link("base_link"))
 
     def fix(self, link: str, xyz: Triple = ZEROS, rpy: Triple = ZEROS) -> None:
@@ -77,6 +82,8 @@ class Chain:
         limited = "lower" in values or "upper" in values
         kind: JointKind = "prismatic" if sliding else "revolute" if limited else "continuous"
         self._add(row.name("name", "joint"), kind, link, xyz, rpy, axis=axis, **values)
+        drives = [row.quantity(key, "") for key in DRIVE_FIELDS]
+        self.note(row.name("name", "joint"), DRIVE_FIELDS, drives)
 
     def fill(self, body: Sequence[Quantity]) -> None:
         """Give the newest link its INERTIAL_FIELDS."""
@@ -86,13 +93,14 @@ class Chain:
         self.note(link.name, INERTIAL_FIELDS, body)
 
     def note(self, owner: str, fields: Sequence[str], quantities: Sequence[Quantity]) -> None:
-        """Record the fields that are a multiple of one parameter."""
+        """Record the fields that follow from the parameters."""
         for field, quantity in zip(fields, quantities, strict=True):
-            if quantity.symbol is not None:
-                name, factor = quantity.symbol
-                self.draft.symbols.append(
-                    Symbol(name, self._parameters[name], owner, field, factor)
-                )
+            name, factor = quantity.symbol or ("", 1.0)
+            if name in self._numbers:
+                self.draft.symbols.append(Symbol(name, self._numbers[name], owner, field, factor))
+            elif quantity.named:
+                formula = Symbol(quantity.formula, quantity.value, owner, field)
+                self.draft.symbols.append(replace(formula, parameters=self._definitions))
 
     def draw(self) -> None:
         """Give the links looks: a hub on each axis, a bar to the next frame, a ball for a point."""

@@ -47,7 +47,7 @@ def _along_x(chain: Chain, row: Row, link: str) -> None:
 def _offset(row: Row) -> Triple:
     """(a, −d sin α, d cos α): where a modified row puts its frame, in the frame before."""
     d, alpha = row.quantity("d", "length"), row.quantity("alpha", "angle")
-    if alpha.named:  # the product is no multiple of one parameter
+    if alpha.named:  # `derive` then finds the link's far end by itself
         d = Quantity.of(d.value)
     sin, cos = (f(alpha.value) for f in (math.sin, math.cos))
     sin, cos = (0.0 if abs(x) < 1e-15 else x for x in (sin, cos))  # cos(pi/2) is 6e-17

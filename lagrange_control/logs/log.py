@@ -1,10 +1,12 @@
 """Log: a run, or a trajectory, as arrays over time."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+import lagrange_control
 from lagrange_control.arrays import Array, all_finite, as_numbers
 from lagrange_control.errors import LogError, unknown
 from lagrange_control.files import PathLike, replacing
@@ -52,6 +54,15 @@ class Log:
             f"<Log of {', '.join(self.joint_names)}: {len(self.time)} rows over "
             f"{self.duration:g} s, with {', '.join(self.channels) or 'no channel'}>"
         )
+
+    def _repr_png_(self) -> bytes | None:
+        """Jupyter shows the plot, or the line above where there is nothing to draw."""
+        picture = io.BytesIO()
+        try:
+            lagrange_control.plot(self, show=False).savefig(picture, format="png", dpi=80)
+        except LogError:
+            return None
+        return picture.getvalue()
 
     @property
     def channels(self) -> dict[str, Array]:

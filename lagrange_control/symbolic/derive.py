@@ -40,8 +40,8 @@ def derive(
     if not isinstance(robot, Robot):
         raise InputError(f"derive takes a Robot, not {robot!r}. Get one from load_robot.")
     equations = RobotEquations(robot, symbolic=symbolic_parameters, rounding=round_angles)
-    if round_angles and equations.notes:
-        warnings.warn(" ".join(equations.notes), LagrangeWarning, stacklevel=2)
+    if equations._rounded:
+        warnings.warn(" ".join(equations._rounded), LagrangeWarning, stacklevel=2)
     return equations
 
 
@@ -62,12 +62,14 @@ class RobotEquations(Equations):
         self._half = quantities.number(Fraction(1, 2))
         super().__init__(robot.name, robot.joint_names, q, v, a, tau, quantities.values)
         self.meanings = quantities.meanings
-        self.notes = tuple(quantities.angles.rounded)
+        self.notes = self._rounded = tuple(quantities.angles.rounded)
         if kept := quantities.angles.nearly_exact:
             self.notes = (
                 f"Fixed angles that are nearly exact, as 1.5708 is, were kept as given: {kept} of "
                 "them. --round-angles (in Python, round_angles=True) gives shorter equations.",
             )
+        if merged.drives.has_load_friction:
+            self.notes += ("The friction is that of unloaded joints: load_friction is left out.",)
 
     def pose(self, link: str, *, center: bool = False) -> sympy.Matrix:
         """The 4 × 4 pose of a link, or of its centre of mass, in the root link's frame."""

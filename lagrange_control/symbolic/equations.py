@@ -14,6 +14,7 @@ from lagrange_control.files import PathLike
 from lagrange_control.symbolic import linearization, motion, tidy
 from lagrange_control.symbolic.constraints import Constraints
 from lagrange_control.symbolic.formats import output
+from lagrange_control.symbolic.formats.notebook import notebook_latex
 from lagrange_control.symbolic.numeric import NumericSystem, Parameters
 from lagrange_control.symbolic.solution import Solution, has_readable_inverse
 
@@ -50,6 +51,9 @@ class Equations(ABC):
 
     def __repr__(self) -> str:
         return f"<Equations of {self.name} in {', '.join(map(str, self.q))}>"
+
+    def _repr_latex_(self) -> str:
+        return notebook_latex(self)
 
     @cached_property
     def free_symbols(self) -> set[sympy.Symbol]:

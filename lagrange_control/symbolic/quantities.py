@@ -1,7 +1,6 @@
 """A robot's masses, lengths and inertias as series: numbers, or symbols that stand for them."""
 
 from collections.abc import Sequence
-from fractions import Fraction
 from itertools import combinations_with_replacement, count
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
 from lagrange_control.symbolic.angles import Angles, decimal
+from lagrange_control.symbolic.formulas import Formulas, meant, written_out
 from lagrange_control.symbolic.series import Series
 from lagrange_control.symbolic.waves import Ratio, Waves
 
@@ -48,13 +48,18 @@ class Quantities:
         named = robot.symbols if symbolic else ()
         self._named = {(symbol.owner, symbol.field): symbol for symbol in named}
         self.has_names = bool(named)
+        self._formulas = Formulas(waves, self.angles, self._formula_index)
+        self._written = {key: written_out(x) for key, x in self._named.items() if x.parameters}
+        self._numbers = dict(next((x.parameters for x in named if x.parameters), ()))
+        names = {symbol.name for symbol in named if not symbol.parameters}
+        names |= {x.name for formula in self._written.values() for x in formula.free_symbols}
         self._taken = {symbol.name for state in states for symbol in state}
-        if clashes := sorted(self._taken & {symbol.name for symbol in named}):
+        if clashes := sorted(self._taken & names):
             raise InputError(
                 f"The robot's symbol {clashes[0]} is also the name of a position, velocity, "
                 "acceleration or torque. Call it something else."
             )
-        self._taken |= {symbol.name for symbol in named}
+        self._taken |= names
 
     def number(self, value: Ratio) -> Series:
         """A constant."""
@@ -79,10 +84,12 @@ class Quantities:
 
     def scalar(self, value: float, owner: str, field: str, name: str, meaning: str) -> Series:
         """One quantity. A symbol that is made for it has a positive value."""
+        if (owner, field) in self._written:
+            return self._formulas.series(self._written[owner, field])
         if named := self._named.get((owner, field)):
             plain = abs(named.factor) == 1 and named.value > 0
             index = self._index(named.name, named.value, meaning if plain else _OWN_NAME)
-            return Series.variable(self.waves, index) * self.number(_factor(named.factor))
+            return Series.variable(self.waves, index) * self.number(meant(named.factor))
         if not (value and self._symbolic):
             return self.number(decimal(value))
         variable = Series.variable(self.waves, self._index(self._unused(name), abs(value), meaning))
@@ -123,10 +130,12 @@ class Quantities:
 
     def cos_sin(self, angle: float, joint: str, field: str) -> tuple[Series, Series]:
         """The cosine and sine of a fixed angle. It is a symbol only if the robot names it."""
+        if (joint, field) in self._written:
+            return self._formulas.cos_sin(self._written[joint, field], f"the {field} of {joint}")
         if named := self._named.get((joint, field)):
             meaning = f"{field} of {joint}, rad" if named.factor == 1 else _OWN_NAME
             index = self._index(named.name, named.value, meaning)
-            return Series.cos_sin(self.waves, index, _factor(named.factor))
+            return Series.cos_sin(self.waves, index, meant(named.factor))
         cos, sin = self.angles.cos_sin(angle, f"the {field} of {joint}")
         return self.number(cos), self.number(sin)
 
@@ -139,6 +148,14 @@ class Quantities:
             self.meanings[symbol] = meaning
         return self.symbols.index(symbol)
 
+    def _formula_index(self, part: sympy.Expr) -> int:
+        """The variable for a parameter, or for a part of a formula that stays whole."""
+        for name in sorted(symbol.name for symbol in part.free_symbols):
+            self._index(name, float(self._numbers[name]), _OWN_NAME)
+        if part not in self.symbols:
+            self.symbols.append(part)
+        return self.symbols.index(part)
+
     def _unused(self, name: str) -> str:
         """m2 for the first mass that joint 2 moves, then m2_2, m2_3 for those fixed to it."""
         numbers = count(2)
@@ -147,9 +164,3 @@ class Quantities:
             candidate = f"{name}_{next(numbers)}"
         self._taken.add(candidate)
         return candidate
-
-
-def _factor(value: float) -> Fraction:
-    """The multiple of a name that was meant: 1/3 for l/3."""
-    simple = Fraction(value).limit_denominator(12)
-    return simple if float(simple) == value else decimal(value)

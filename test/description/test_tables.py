@@ -125,7 +125,8 @@ def test_a_rod_runs_between_the_joints_of_a_twisted_link(load):
 
 def test_each_named_entry_lands_in_one_field(load):
     robot = load(spoiled("a: l2", "a: -l2/2, alpha: m1, d: l1 + l2", DH))
-    assert set(robot.symbols) == {
+    assert [(x.owner, x.field) for x in robot.symbols if x.parameters] == [("joint2", "z")]
+    assert {symbol for symbol in robot.symbols if not symbol.parameters} == {
         Symbol("g", 9.81, "", "gy", -1),
         Symbol("l1", 0.5, "link1_joint", "x"),
         Symbol("m1", 2, "link1", "mass"),

@@ -54,3 +54,44 @@ def test_thirds_stay_fractions_and_names_get_their_meaning(tmp_path):
     assert not arm.M.atoms(sp.Float)
     assert not arm.accelerations.atoms(sp.Float)
     assert arm.meanings[sp.Symbol("m")] == "mass of link1, kg"
+
+
+FORMULAS = {
+    "dh": "gravity: [0, -g*cos(twist), -g*sin(twist)]\njoints:\n"
+    "- {a: reach, alpha: twist + pi/2, theta: 2*twist - l1*l2, point_mass: m*l1/l2}\n"
+    "- {a: sqrt(l1^2 + l2^2), d: l1 + 0.1, mass: m + 1, center: [-l2/2, 0, l1^12],"
+    " inertia: [m*l1^2/12, m*l1^2/12, m*l1^2/9], armature: m/l1^2, damping: l1 + l2}",
+    "modified_dh": "joints: [{rod: 2*m + 1}, {a: l1 + l2, alpha: twist - 0.2, d: reach, rod: m}]\n"
+    "tool: {xyz: [(l1 - l2)^2, 0, 0]}",
+    "poe": "joints: [{axis: [0, 1, 0], point: [0, 0, l1], rod: m},"
+    " {axis: [0, 0, 1], point: [reach, 0, l2], point_mass: m}]\ntool: {xyz: [l1 + l2, l2, 0]}",
+}
+
+
+@pytest.mark.parametrize("convention", FORMULAS)
+def test_formulas_follow_their_symbols(tmp_path, convention):
+    def robot(values):
+        return table(tmp_path, convention, FORMULAS[convention], values | {"reach": "2*l1 + l2"})
+
+    first = {"l1": 0.5, "l2": 0.4, "twist": 0.3, "m": 2, "g": 9}
+    other = {"l1": 0.9, "l2": 0.7, "twist": -1.1, "m": 3, "g": 4}
+    equations = lc.derive(robot(first), symbolic_parameters=True)
+    assert set(map(str, equations.parameters)) <= set(first)
+    if convention != "dh":
+        other["g"] = 9.81  # the symbol that `derive` gives to standard gravity
+    model, q, v = lc.Model(robot(other)), (0.4, -0.8), (0.3, 0.5)
+    state = at(equations, q, v) | {sp.Symbol(name): x for name, x in other.items()}
+    np.testing.assert_allclose(evaluate(equations.M, state), model.mass_matrix(q), atol=1e-12)
+    bias = model.inverse_dynamics(q, v, [0, 0]) + model.friction(v)
+    np.testing.assert_allclose(evaluate(equations.bias, state), bias, atol=1e-12)
+
+
+def test_a_sum_is_multiplied_out_and_a_formula_that_explodes_is_refused(tmp_path):
+    robot = table(tmp_path, "dh", "joints: [{a: l + d, point_mass: m}]", {"l": 1, "d": 2, "m": 3})
+    m, length, d = sp.symbols("m l d")
+    assert sp.expand(lc.derive(robot, symbolic_parameters=True).M[0] - m * (length + d) ** 2) == 0
+    doubling = {"p0": 1} | {f"p{k + 1}": f"p{k} * sqrt(p{k})" for k in range(60)}
+    robot = table(tmp_path, "dh", "joints: [{a: p60, point_mass: 1}]", doubling)
+    assert lc.derive(robot).M[0] == 1
+    with pytest.raises(lc.InputError, match="too long"):
+        lc.derive(robot, symbolic_parameters=True)

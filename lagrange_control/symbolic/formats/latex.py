@@ -7,6 +7,7 @@ minus sign. A real arm's entries run over many lines, or pages.
 import re
 import textwrap
 import unicodedata
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import sympy
@@ -78,15 +79,17 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
         return rf"{{\{call.func.__name__}{power}({self._print(call.args[0])})}}"
 
 
-def latex(equations: "Equations", *, steps: bool, digits: int) -> str:
-    """A whole document, for pdflatex."""
+def formula_printer(equations: "Equations", digits: int) -> Callable[[sympy.Expr], str]:
+    """Writes an expression as LaTeX, with dots over the velocities and accelerations."""
     names = {}
     for q, v, a in zip(equations.q, equations.v, equations.a, strict=True):
         names[v], names[a] = _symbol(q.name, r"\dot"), _symbol(q.name, r"\ddot")
+    return lambda expression: printed(_Printer, expression, digits=digits, names=names)
 
-    def math(expression: sympy.Expr) -> str:
-        return printed(_Printer, expression, digits=digits, names=names)
 
+def latex(equations: "Equations", *, steps: bool, digits: int) -> str:
+    """A whole document, for pdflatex."""
+    math = formula_printer(equations, digits)
     lines = [_PREAMBLE, rf"\section*{{Equations of motion of {_escaped(equations.name)}}}"]
     lines += [_escaped(paragraph) + "\n" for paragraph in preface(equations, digits)]
     lines += [r"\subsection*{Symbols}", r"\begin{longtable}[l]{llp{0.6\textwidth}}"]

@@ -1,0 +1,27 @@
+"""A robot as the table that Jupyter shows."""
+
+import math
+from html import escape
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lagrange_control.description.robot import Robot
+
+_FIGURES = ("lower", "upper", "velocity", "effort", "armature", "damping", "friction")
+
+
+def robot_table(robot: "Robot") -> str:
+    """HTML with a row for each coordinate, in SI units."""
+    mass = sum(link.inertial.mass for link in robot.links)
+    caption = f"{robot.name}: {mass:.4g} kg, from {robot.root} to {robot.tip}, in SI units"
+    rows = [_row("th", ("joint", "type", "link", *_FIGURES))]
+    for joint in robot.coordinates:
+        figures = (getattr(joint, name) for name in _FIGURES)
+        cells = (f"{x:.4g}" if math.isfinite(x) else "none" for x in figures)
+        rows.append(_row("td", (joint.name, joint.kind, joint.child, *cells)))
+    head = f"<caption>{escape(caption)}</caption><thead>{rows[0]}</thead>"
+    return f'<table class="tex2jax_ignore mathjax_ignore">{head}{"".join(rows[1:])}</table>'
+
+
+def _row(tag: str, cells: tuple[str, ...]) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"

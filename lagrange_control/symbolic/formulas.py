@@ -1,0 +1,118 @@
+"""A table's formulas, such as l1 + l2 or m l²/12, as series in the table's own names."""
+
+import ast
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from functools import reduce
+
+import sympy
+
+from lagrange_control.description.symbol import Symbol
+from lagrange_control.errors import InputError
+from lagrange_control.symbolic.angles import Angles, decimal
+from lagrange_control.symbolic.series import Series
+from lagrange_control.symbolic.waves import Waves
+
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+}
+_LONGEST = 5000  # characters, once every parameter that is a formula is written out
+_MOST_DEGREE = 8  # a series holds powers up to 63, and M multiplies several entries
+
+
+def written_out(symbol: Symbol) -> sympy.Expr:
+    """A symbol's formula, in those parameters that are plain numbers."""
+    definitions, room = dict(symbol.parameters), _LONGEST
+
+    def of_text(text: str) -> sympy.Expr:
+        nonlocal room
+        if (room := room - 50 - len(text)) < 0:
+            raise InputError(
+                f"The formula for the {symbol.field} of {symbol.owner or 'gravity'} is too long "
+                "once its parameters are written out. Give some of them as numbers."
+            )
+        return of_node(ast.parse(text, mode="eval").body)
+
+    def of_node(node: ast.expr) -> sympy.Expr:
+        match node:
+            case ast.Constant(value=float() | int() as value):
+                return sympy.Rational(meant(value))
+            case ast.Name(id=name):
+                definition = definitions[name]
+                return of_text(definition) if isinstance(definition, str) else sympy.Symbol(name)
+            case ast.UnaryOp():
+                return -of_node(node.operand)
+            case ast.Call(func=ast.Name(id=name), args=[argument]):
+                return getattr(sympy, name)(of_node(argument))
+        assert isinstance(node, ast.BinOp)  # the text is our own
+        left, right = of_node(node.left), of_node(node.right)
+        if isinstance(node.op, ast.Pow) and right.is_Number and abs(right) > _MOST_DEGREE:
+            right = sympy.Float(right)  # an exact power could have any number of digits
+        return _OPERATORS[type(node.op)](left, right)
+
+    return of_text(symbol.name)
+
+
+def meant(value: float) -> Fraction:
+    """The number that was meant: 1/3 for the factor in l/3."""
+    simple = Fraction(value).limit_denominator(12)
+    return simple if float(simple) == value else decimal(value)
+
+
+class Formulas:
+    """Sums, products and sines are multiplied out. Anything else, such as 1/l, stays whole.
+
+    `index` gives the series' variable for a symbol, or for such a whole.
+    """
+
+    def __init__(self, waves: Waves, angles: Angles, index: Callable[[sympy.Expr], int]) -> None:
+        self._waves, self._angles, self._index = waves, angles, index
+
+    def series(self, formula: sympy.Expr) -> Series:
+        """The formula as a series."""
+        if formula.is_number:
+            exact = formula.is_Rational
+            return self._number(Fraction(formula.p, formula.q) if exact else meant(float(formula)))
+        if isinstance(formula, sympy.cos | sympy.sin):
+            return self.cos_sin(formula.args[0], "a formula's angle")[
+                isinstance(formula, sympy.sin)
+            ]
+        if _degree(formula) <= _MOST_DEGREE:
+            if formula.is_Add or formula.is_Mul:
+                join = operator.add if formula.is_Add else operator.mul
+                return reduce(join, map(self.series, formula.args))
+            if _is_product(formula):
+                return reduce(operator.mul, [self.series(formula.base)] * int(formula.exp))
+        return Series.variable(self._waves, self._index(formula))
+
+    def cos_sin(self, angle: sympy.Expr, what: str) -> tuple[Series, Series]:
+        """The cosine and sine of a formula, by the addition theorems."""
+        constant, rest = angle.as_coeff_add(*angle.free_symbols)
+        cos, sin = map(self._number, self._angles.cos_sin(float(constant), what))
+        for multiple, part in (term.as_coeff_Mul(rational=True) for term in rest):
+            c, s = Series.cos_sin(self._waves, self._index(part), Fraction(multiple.p, multiple.q))
+            cos, sin = cos * c - sin * s, sin * c + cos * s
+        return cos, sin
+
+    def _number(self, value: Fraction) -> Series:
+        return Series.number(self._waves, value)
+
+
+def _is_product(formula: sympy.Expr) -> bool:
+    return bool(formula.is_Pow and formula.exp.is_Integer and formula.exp > 0)
+
+
+def _degree(formula: sympy.Expr) -> float:
+    if formula.is_Add:
+        return max(map(_degree, formula.args))
+    if formula.is_Mul:
+        return math.fsum(map(_degree, formula.args))
+    if _is_product(formula):
+        return _degree(formula.base) * int(formula.exp)
+    return float(not formula.is_number)
