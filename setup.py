@@ -30,6 +30,7 @@ EXTRAS = {
     "ros": ros_wheels("ros", "9.1.2", "5.5.1"),
     "ros-jazzy": ros_wheels("ros-jazzy", "7.1.6", "5.3.6"),
     "bags": ["rosbags>=0.10"],
+    "mjcf": ["mujoco>=3.3"],
     "view": ["viser>=1.1", "pycollada"],
     "test": ["pytest<8.4", "pytest-xdist", "hypothesis", "mujoco", "playwright", "casadi"],
     "lint": ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"],

@@ -4,7 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = ["control_loop", "laws", "dynamics", "scaling", "equations", "identification", "logs"]
+BENCHMARKS = [
+    "control_loop",
+    "laws",
+    "dynamics",
+    "optimisers",
+    "scaling",
+    "equations",
+    "identification",
+    "logs",
+]
 
 if __name__ == "__main__":
     failed = False

@@ -23,7 +23,7 @@ def add_robot(parser: argparse.ArgumentParser, *, default: str | None = None) ->
         metavar="ROBOT",
         nargs="?" if default else None,
         default=default,
-        help="a URDF, xacro or table file, or a bundled name"
+        help="a URDF, xacro, MJCF or table file, or a bundled name"
         + (f" (default: {default})" if default else ""),
     )
     add = parser.add_argument

@@ -16,6 +16,7 @@ from lagrange_control.description.draft import Draft
 from lagrange_control.description.expand_xacro import expand_xacro
 from lagrange_control.description.finding import Finding, FlawError, flaw, quoted, refusal
 from lagrange_control.description.packages import package_path
+from lagrange_control.description.read_mjcf import read_mjcf
 from lagrange_control.description.read_table import MOST_TABLE_BYTES, read_table
 from lagrange_control.description.read_urdf import draft_urdf
 from lagrange_control.description.robot import Robot
@@ -37,7 +38,7 @@ def load_robot(
     gravity: ArrayLike | None = None,
     **settings: Any,
 ) -> Robot:
-    """Read a URDF, xacro or table file, or a bundled robot by its name.
+    """Read a URDF, xacro, MJCF or table file, or a bundled robot by its name.
 
     `joints` are the coordinates, in order. The others are locked, at `locked[name]` or else
     nearest zero. `gravity` is in the root link's frame, in m/s². Further settings override the
@@ -116,7 +117,9 @@ def _read(path: Path, arguments: Sequence[str]) -> Draft:
     content = read_bytes(path, most=MOST_TABLE_BYTES if is_table else MOST_BYTES)
     if is_table:
         draft = read_table(content, path.stem)
-    elif not xacro_elements(parse_xml(content)) and ".xacro" not in path.name.lower():
+    elif (root := parse_xml(content)).tag == "mujoco":
+        draft = read_mjcf(path, content)
+    elif not xacro_elements(root) and ".xacro" not in path.name.lower():
         draft = draft_urdf(content)
     else:
         try:

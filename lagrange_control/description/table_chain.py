@@ -60,7 +60,8 @@ class Chain:
         """`formulas` are those of the parameters that follow from others."""
         self.draft = draft
         self._numbers = {name: x for name, x in parameters.items() if name not in formulas}
-        self._definitions = (*self._numbers.items(), *formulas.items())
+        definitions: dict[str, float | str] = {**self._numbers, **formulas}
+        self._definitions = tuple(definitions.items())
         draft.links.append(Link("base_link"))
 
     def fix(self, link: str, xyz: Triple = ZEROS, rpy: Triple = ZEROS) -> None:
