@@ -13,6 +13,7 @@ from lagrange_control.cli.joint_values import by_name, per_joint
 from lagrange_control.errors import InputError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.identification.options import IdentifyOptions
+from lagrange_control.logs.kinds import is_bag
 from lagrange_control.settings.schema import split_key
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     add = parser.add_argument
-    add("logs", nargs="+", type=Path, metavar="LOG", help="CSV logs or rosbag2 recordings")
+    add("logs", nargs="+", type=Path, metavar="LOG", help="CSV logs, or ROS 2 or ROS 1 bags")
     logs: dict[str, Any] = {"nargs": "+", "action": "extend", "type": Path, "metavar": "LOG"}
     add("--validate", **logs, default=[], help="runs to predict, which the fit does not see")
     add("--topic", help="a bag's JointState topic, where it has several")
@@ -105,7 +106,7 @@ def _effort_scale(arguments: argparse.Namespace, logs: list[Path]) -> Any:
     given = {key: x for key, x in settings.items() if split_key(key)[0] == "effort_scale"}
     if arguments.effort_scale or not given:
         return per_joint(arguments.effort_scale, "--effort-scale")
-    if not all(log.is_dir() or log.suffix.lower() in (".mcap", ".db3") for log in logs):
+    if not all(map(is_bag, logs)):
         raise InputError(
             "The settings have an effort_scale, which a CSV log may or may not have had applied. "
             "For a log from `lagrange play`, add --effort-scale 1. For raw values, give the scale "

@@ -21,6 +21,7 @@ Logs = Log | PathLike | Sequence[Log | PathLike]
 def files_of(source: PathLike) -> list[Path]:
     """A file, or the files of a bag's folder."""
     path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111, as this one never raises
+    path = path.parent if path.name == "metadata.yaml" else path
     endings = (".mcap", ".db3", ".yaml", ".zstd")
     return [file for ending in endings for file in path.glob("*" + ending)] or [path]
 

@@ -13,6 +13,7 @@ from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import LagrangeWarning, LogError
+from lagrange_control.identification.intruders import intruding_rows
 from lagrange_control.logs.log import Log
 from lagrange_control.settings.schema import LARGEST
 
@@ -86,6 +87,8 @@ def _complete_rows(log: Log, robot: Robot, effort_scale: Array, name: str) -> Re
         ) from None
     time, table = log.time - log.time[0], np.hstack([position, effort * effort_scale])
     table[~(np.abs(table) < LARGEST)] = np.nan
+    if (intruders := intruding_rows(table[:, : position.shape[1]], name)).any():
+        time, table = time[~intruders], table[~intruders]
     for column in table.T:
         _bridge(time, column)
     rows = np.flatnonzero(~np.isnan(table).any(axis=1))

@@ -1,16 +1,20 @@
 """A CSV file to a Log, a block of lines at a time, so that the text is never all in memory."""
 
 import csv
+import io
 import os
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import TextIO
 
 import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import LogError
+from lagrange_control.logs import plotjuggler
 from lagrange_control.logs.columns import Columns, is_time, read_header
+from lagrange_control.logs.echo import Echo, echo_layout, read_echo
 from lagrange_control.logs.log import Log
 from lagrange_control.logs.rows import RowParser
 from lagrange_control.progress import progress
@@ -23,18 +27,30 @@ _LATEST = 1e11  # s: thousands of years after any clock's start
 _DELIMITERS = ",;\t"
 
 
-def read_csv(file: TextIO, name: str) -> Log:
-    """The log in an open file. `name` is for warnings."""
+def read_csv(file: TextIO, name: str, topic: str | None = None) -> Log:
+    """The log in an open file. `name` is for warnings, and `topic` for PlotJuggler's export."""
     size = os.fstat(file.fileno()).st_size
     if size > MOST_BYTES:
         raise LogError(f"it is larger than the limit of {MOST_BYTES / 1e9:g} GB.")
-    columns, delimiter, line = _find_header(file)
-    parser = RowParser(columns, delimiter, name, line)
+    head: list[str] = []
+    header = _find_header(file, head, topic)
+    texts = progress(_blocks(file), "Reading", total=size // LONGEST_LINE + 1)
+    if header is None:
+        layout, start = _find_echo(head)
+        rest = (line for text in texts for line in io.StringIO(text))
+        return read_echo(chain(head[start:], rest), layout, name, start + 1)
+    columns, delimiter = header
+    blocks = map(RowParser(columns, delimiter, name, len(head)).parse, texts)
+    if columns.names[columns.used[0]] == plotjuggler.TIME:
+        return plotjuggler.read_plotjuggler(blocks, columns, name)
+    return _read_columns(blocks, columns)
+
+
+def _read_columns(blocks: Iterator[Array], columns: Columns) -> Log:
     joints = len(columns.joint_names)
     time = np.empty(0)
     channels = {channel: np.empty((0, joints)) for channel, _ in columns.places}
-    for text in progress(_blocks(file), "Reading", total=size // LONGEST_LINE + 1):
-        block = parser.parse(text)
+    for block in blocks:
         if (len(time) + len(block)) * joints * len(channels) > MOST_VALUES:
             raise LogError(f"it holds more than the limit of {MOST_VALUES:,} values.")
         _grow(time, len(block))[:] = block[:, 0]
@@ -56,24 +72,41 @@ def _grow(values: Array, rows: int) -> Array:
     return values[start:]
 
 
-def _find_header(file: TextIO) -> tuple[Columns, str, int]:
-    """The columns, the delimiter and the header's line number, under any title rows."""
+def _find_header(file: TextIO, head: list[str], topic: str | None) -> tuple[Columns, str] | None:
+    """The columns and the delimiter, under any title rows. What is read is added to `head`."""
+    for _ in range(MOST_TITLE_LINES + 1):
+        head.append(line := _rest_of_line(file))
+        if "\0" in line.rstrip("\0") or (len(head) == 1 and "\0" in line):
+            raise LogError(
+                "this is a binary file, and no bag. If it is text, save it as CSV UTF-8."
+            )
+        for delimiter in _DELIMITERS:
+            cells = _cells(line, delimiter)
+            # Without a channel it may be a title, as in `time,12:30`.
+            if len(cells) > 1 and any(map(is_time, cells)) and re.search("/[A-Za-z]", line):
+                return read_header(cells), delimiter
+            if len(cells) > 1 and plotjuggler.TIME in map(str.strip, cells):
+                return plotjuggler.plotjuggler_columns(cells, topic), delimiter
+    return None
+
+
+def _find_echo(head: list[str]) -> tuple[Echo, int]:
+    """The layout of an echoed topic and the index of its first row, or why this is no log."""
     nearest = ""  # the likeliest header without a time column
     timed: list[str] = []  # and the first without a channel
-    for number in range(1, MOST_TITLE_LINES + 2):
-        line = _rest_of_line(file)
-        if "\0" in line:
-            raise LogError("this is not UTF-8 text. Save it as CSV UTF-8.")
-        splits = {delimiter: _cells(line, delimiter) for delimiter in _DELIMITERS}
-        for delimiter, cells in splits.items():
+    for index, line in enumerate(head):
+        for delimiter in _DELIMITERS:
+            cells = _cells(line, delimiter)
+            if (layout := echo_layout(cells, delimiter)) and "/pos" not in nearest:
+                return layout, index + bool(layout.header)
             if len(cells) > 1 and any(map(is_time, cells)):
-                if re.search("/[A-Za-z]", line):  # else it may be a title, as in `time,12:30`
-                    return read_header(cells), delimiter, number
                 timed = timed or cells
         if line.strip() and (not nearest or ("/pos" in line and "/pos" not in nearest)):
             nearest = line.strip()
     if timed:
         read_header(timed)
+    if "header:\n" in head:
+        raise LogError("this is an echo in YAML. Record it with `ros2 topic echo --csv`, or a bag.")
     if not nearest:
         raise LogError("the file is empty.")
     raise LogError(

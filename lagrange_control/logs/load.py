@@ -1,4 +1,4 @@
-"""load_log: a Log from a CSV file or a rosbag2 recording."""
+"""load_log: a Log from a CSV file or a bag."""
 
 import os
 from pathlib import Path
@@ -6,31 +6,34 @@ from pathlib import Path
 from lagrange_control.errors import InputError, LogError
 from lagrange_control.files import PathLike
 from lagrange_control.logs.csv_reader import read_csv
+from lagrange_control.logs.kinds import foreign_kind, is_bag
 from lagrange_control.logs.log import Log
 
 
 def load_log(path: PathLike, *, topic: str | None = None) -> Log:
-    """Read a log or a trajectory: a CSV file, a rosbag2 folder, or its .mcap or .db3 file.
+    """Read a log or a trajectory: a CSV file, a rosbag2 folder or one of its files, or a ROS 1 bag.
 
-    `topic` chooses among a bag's JointState topics, and means nothing to a CSV file.
+    A CSV file may also be from PlotJuggler, `ros2 topic echo --csv` or `rostopic echo -p`.
+    `topic` chooses among the JointState topics of a bag or of PlotJuggler's export.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load_log takes a path, not {path!r}.")
     source = Path(os.path.expanduser(path))  # noqa: PTH111, as Path's own raises for ~nobody
     try:
-        if source.is_dir() or source.suffix.lower() in (".mcap", ".db3"):
+        if is_bag(source):
             from lagrange_control.logs.bags import read_bag
 
             return read_bag(source, topic=topic)
-        return _load_csv(source)
+        return _load_csv(source, topic)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _load_csv(path: Path) -> Log:
+def _load_csv(path: Path, topic: str | None) -> Log:
     # A stray byte in a title or a note does no harm. One in a joint's name is refused later.
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         try:
-            return read_csv(file, str(path))
+            return read_csv(file, str(path), topic)
         except LogError as error:
-            raise LogError(f"{path}: {error}") from None
+            kind = foreign_kind(path)
+            raise LogError(f"{path}: {f'this is {kind}' if kind else error}") from None

@@ -102,6 +102,7 @@ def test_what_is_no_bag_says_so(tmp_path, name):
 
 
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "rosbags.rosbag2", None)
+    monkeypatch.setitem(sys.modules, "rosbags", None)
+    monkeypatch.delitem(sys.modules, "lagrange_control.logs.bags", raising=False)
     with pytest.raises(lc.UnavailableError, match="pip install rosbags"):
         lc.load_log(tmp_path)

@@ -1,0 +1,72 @@
+"""Rows of a second publisher that only their values give away, as in a CSV file."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, median_filter
+
+from lagrange_control.arrays import Array
+from lagrange_control.errors import LagrangeWarning, LogError
+
+_JUMP = 0.05  # rad or m from one row to the next
+_FEWEST = 20  # fewer stray rows are glitches, at which the log is cut
+_NEIGHBOURS = 9
+_MOST_SHARE = 0.2  # of the rows: with more, the neighbours no longer tell which is the arm
+
+
+def intruding_rows(position: Array, name: str) -> NDArray[np.bool_]:
+    """The rows to leave out, with a warning. No arm jumps away and back, again and again."""
+    constants = np.array([_constant(column[~np.isnan(column)]) for column in position.T])
+    telling = ~np.isnan(position) & ~np.isnan(constants)
+    rows: NDArray[np.bool_] = telling.any(axis=1) & ((position == constants) | ~telling).all(axis=1)
+    strays = np.zeros(len(position), bool)
+    for column in position.T:
+        known = np.flatnonzero(~np.isnan(column) & ~rows)
+        if len(known) > _FEWEST:
+            strays[known[_off_the_path(column[known])]] = True
+    rest = position[~rows & ~strays]
+    if strays.sum() > max(_MOST_SHARE * len(strays), _FEWEST) or any(map(_zigzags, rest.T)):
+        raise LogError(
+            "Its rows alternate between two motions, so the topic seems to have a second "
+            "publisher. Find it with `ros2 topic info --verbose`, stop it, and record again."
+        )
+    if strays.sum() >= _FEWEST:
+        rows |= strays
+    if rows.any():
+        warnings.warn(
+            f"{name}: {rows.sum()} rows jump away from the motion and back, as those of a second "
+            "publisher do. They are left out.",
+            LagrangeWarning,
+            stacklevel=2,
+        )
+    return rows
+
+
+def _constant(values: Array) -> float:
+    """The one value that most of a joint's jumps go to or come from, else NaN."""
+    jumps = np.flatnonzero(np.abs(_wrapped(np.diff(values))) > _JUMP)
+    ends, counts = np.unique(np.append(values[jumps], values[jumps + 1]), return_counts=True)
+    if len(jumps) < _FEWEST or counts.max() < 0.8 * len(jumps):
+        return np.nan
+    return float(ends[counts.argmax()])
+
+
+def _off_the_path(values: Array) -> NDArray[np.bool_]:
+    """What lies further from its neighbours than the motion's own steps or its noise explain."""
+    smooth = median_filter(values, _NEIGHBOURS, mode="nearest")
+    step = maximum_filter1d(np.abs(_wrapped(np.diff(smooth, prepend=smooth[0]))), 2 * _NEIGHBOURS)
+    off = np.abs(_wrapped(values - smooth))
+    return np.asarray(off > 3 * step + 10 * np.median(off) + 0.1 * _JUMP)
+
+
+def _zigzags(values: Array) -> bool:
+    """Whether a joint jumps often, and nearly always against the jump before."""
+    steps = _wrapped(np.diff(values[~np.isnan(values)]))
+    signs = np.sign(steps[np.abs(steps) > _JUMP])
+    often = len(signs) > max(2 * _FEWEST, 0.1 * len(steps))
+    return bool(often and np.mean(signs[1:] != signs[:-1]) > 0.8)
+
+
+def _wrapped(angles: Array) -> Array:
+    return (angles + np.pi) % (2 * np.pi) - np.pi

@@ -1,0 +1,136 @@
+"""What `ros2 topic echo --csv` and `rostopic echo -p` print of a JointState topic."""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from lagrange_control.errors import LagrangeWarning, LogError
+from lagrange_control.logs.joint_states import FIELDS, JointStates
+from lagrange_control.logs.log import Log
+
+_ROS1_START = ["%time", "field.header.seq", "field.header.stamp", "field.header.frame_id"]
+# Empty rows, comments, and what the two commands print between messages.
+_REMARK = re.compile(r"[\s\",;\0]*($|#|---|WARNING|A message was lost|total count)")
+
+
+@dataclass(frozen=True)
+class Echo:
+    """How the rows are laid out. Only ROS 1 prints a header, which fits its first message."""
+
+    delimiter: str
+    header: tuple[str, ...] = ()
+
+
+def echo_layout(cells: Sequence[str], delimiter: str) -> Echo | None:
+    """The layout, if these cells are ROS 1's header or one of ROS 2's rows."""
+    cells = [cell.strip() for cell in cells]
+    if cells[:1] == ["%time"]:
+        size = sum(cell.startswith("field.name") for cell in cells)
+        arrays = [name for name in ("name", *FIELDS) if f"field.{name}0" in cells]
+        expected = _ROS1_START + [f"field.{name}{i}" for name in arrays for i in range(size)]
+        if not size or cells[: len(expected)] != expected or any(cells[len(expected) :]):
+            raise LogError(
+                "this is from `rostopic echo -p`, but of no whole JointState message. Echo the "
+                "topic itself, such as /joint_states, and leave its columns as they are."
+            )
+        return Echo(delimiter, tuple(cells))
+    stamped = len(cells) > 4 and cells[0].isdecimal() and cells[1].isdecimal()
+    return Echo(delimiter) if stamped and cells[3] and not _is_number(cells[2]) else None
+
+
+def read_echo(lines: Iterable[str], layout: Echo, name: str, first_line: int) -> Log:
+    """The log in `lines`, which have their line breaks. `name` is for warnings."""
+    states, before = JointStates(name), [""]
+    for number, line in enumerate(lines, first_line):
+        if _REMARK.match(line):
+            continue
+        try:
+            cells = _cells(line, layout.delimiter)
+            if not line.endswith("\n") and states.count and _seems_cut(cells, before):
+                message = f"{name}: the last line, {number}, seems cut off, and is left out."
+                warnings.warn(message, LagrangeWarning, stacklevel=2)
+                break
+            if layout.header:
+                _add_ros1(states, cells, layout.header)
+            else:
+                _add_ros2(states, cells)
+        except (ValueError, IndexError, OverflowError, csv.Error, LogError) as error:
+            raise LogError(f"line {number}: {_explained(error, line)}") from None
+        before = cells
+    return states.log()
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if '"' in line:
+        return [x.strip() for x in next(csv.reader([line], delimiter=delimiter))]
+    return [cell.strip() for cell in line.split(delimiter)]
+
+
+def _seems_cut(cells: list[str], before: list[str]) -> bool:
+    """A killed command leaves part of a line, and 1.2 of 1.2e-05 is a number too."""
+    lost = any(mark in before[-1] and mark not in cells[-1] for mark in ".e")
+    return len(cells) != len(before) or lost or bool(before[-1] and not _is_number(cells[-1]))
+
+
+def _add_ros2(states: JointStates, cells: list[str]) -> None:
+    """sec, nanosec, frame, the names and three arrays. An empty array leaves one empty cell."""
+    stamp, rest = int(cells[0]) * 10**9 + int(cells[1]), cells[3:]
+    if not any(rest):
+        return
+    # Some arms call their joints 1, 2 and 3. Then only the count of cells tells.
+    size = _leading_names(rest) or sum(map(bool, rest)) // max(1, 4 - rest.count(""))
+    arrays, start = [], size
+    for _ in FIELDS:
+        filled = start < len(rest) and bool(rest[start])
+        arrays.append(_numbers(rest[start : start + size]) if filled else [])
+        start += size if filled else 1
+    if any(rest[start:]):
+        raise LogError(f"it has more than three numbers for each of {size} joints.")
+    states.add(tuple(rest[:size]), arrays, stamp, publisher=cells[2])
+
+
+def _add_ros1(states: JointStates, cells: list[str], header: tuple[str, ...]) -> None:
+    """Arrival, seq, stamp, frame, the names and the arrays. An empty array leaves no cell."""
+    received, stamp, rest = int(cells[0]), int(cells[2]), cells[4:]
+    while rest and not rest[-1]:
+        rest.pop()
+    if not rest:
+        return
+    size = _leading_names(rest) or sum(x.startswith("field.name") for x in header)
+    count, odd = divmod(len(rest) - size, size)
+    if odd or count > len(FIELDS):
+        raise LogError(f"it names {size} joints, but has {len(rest) - size} numbers.")
+    fields = [name for name in FIELDS if f"field.{name}0" in header]
+    if count != len(fields):  # another publisher's: of two arrays, the second could be either
+        fields = list(FIELDS[: 1 if count == 2 else count])
+    found = {x: _numbers(rest[i * size : (i + 1) * size]) for i, x in enumerate(fields, 1)}
+    states.add(tuple(rest[:size]), [found.get(x, []) for x in FIELDS], stamp, received, cells[3])
+
+
+def _leading_names(cells: list[str]) -> int:
+    return next((i for i, x in enumerate(cells) if not x or _is_number(x)), len(cells))
+
+
+def _numbers(cells: list[str]) -> list[float]:
+    return [float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
+
+
+def _is_number(cell: str) -> bool:
+    if not cell or cell[0] not in "+-−.0123456789nNiI" or "_" in cell:  # quick for most names
+        return False
+    try:
+        return bool(_numbers([cell]))
+    except ValueError:
+        return False
+
+
+def _explained(error: Exception, line: str) -> str:
+    if "..." in line:
+        return "the echo shortened its arrays. Record it again with --full-length."
+    if isinstance(error, LogError):
+        return str(error)
+    if "int()" in str(error) and re.search(r"\dE\+\d", line):
+        return "a spreadsheet has rounded the stamps. Give the file as it was recorded."
+    return f"this is no JointState message: {line.strip()[:80]!r}."
