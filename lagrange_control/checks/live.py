@@ -60,7 +60,8 @@ def _measured_over_predicted(model: Model, time: Array, q: Array, effort: Array)
     v = np.gradient(position, step, axis=0)
     a = np.gradient(v, step, axis=0)
     inner = slice(20, -20) if len(grid) > 80 else slice(None)  # smoothing bends the ends
-    predicted = (model.inverse_dynamics(position, v, a) + model.friction(v.round(2)))[inner]
+    load = model.inverse_dynamics(position, v, a)
+    predicted = (load + model.friction(v.round(2), load=load))[inner]
     power = np.mean(predicted**2, axis=0)
     worst = abs(model.gravity(sample_positions(model.robot, 200))).max(axis=0)
     limit = model.robot.values("effort")

@@ -79,7 +79,8 @@ def demo_motion(model: Model, start: ArrayLike | None = None) -> Trajectory:
     size = np.ones(len(start))
     for _ in range(100):
         state = (start + size * q, size * v, size * a)
-        tau = model.inverse_dynamics(*state) + model.friction(state[1])
+        tau = model.inverse_dynamics(*state)
+        tau = tau + model.friction(state[1], load=tau)
         load = np.maximum(abs(tau) / envelope.effort, abs(state[1]) / envelope.velocity).max(axis=0)
         # Gravity alone may take more than the headroom, so what counts is the share of the rest.
         still = np.minimum(abs(model.gravity(start)) / envelope.effort, 1.0)

@@ -87,8 +87,9 @@ class Envelope:
                 continue
             allowed = abs(v) <= self.velocity * slack["velocity"]
             self._require(times, abs(v), allowed, self.velocity, "velocity limit")
-            tau = self.model.inverse_dynamics(q, v, a) + self.model.friction(v)
-            tau = abs(tau if extra_effort is None else tau + extra_effort(times))
+            tau = self.model.inverse_dynamics(q, v, a)
+            tau = tau if extra_effort is None else tau + extra_effort(times)
+            tau = abs(tau + self.model.friction(v, load=tau))
             allowed = tau <= self.effort * slack["effort"]
             self._require(times, tau, allowed, self.effort, "effort limit")
 

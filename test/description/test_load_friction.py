@@ -74,3 +74,17 @@ def test_a_mimic_joint_has_none():
     )
     with pytest.raises(lc.RobotError, match="Give it to 'joint1'"):
         replace(ROBOT, joints=joints, joint_names=("joint1",))
+
+
+def test_a_lift_that_only_load_friction_puts_over_the_effort_limit_is_refused():
+    """Near the horizontal the pendulum takes 9.8 N·m, and 30% more on its way up."""
+
+    def follow(share, start, end):
+        robot = lc.load_robot("pendulum", damping=0, effort=11, load_friction=share)
+        controller = lc.Controller(lc.Model(robot))
+        controller.step(0.0, [start], [0.0])
+        return controller.follow(lc.Trajectory([0.0, 4.0], [[start], [end]], [[0.0], [0.0]]))
+
+    assert follow(0.0, 1.4, 1.7).outcome is None and follow(0.3, 1.7, 1.4).outcome is None
+    with pytest.raises(lc.TrajectoryError, match="effort limit"):
+        follow(0.3, 1.4, 1.7)
