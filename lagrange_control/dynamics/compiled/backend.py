@@ -62,7 +62,7 @@ class CompiledBackend(PinocchioBackend):
         function, shape = _EVERY[name], _EVERY[name].shape(self._skeleton)
         arrays = [x if x.flags.aligned else x.copy() for x in states.values()]
         results = np.empty((len(function.results), len(arrays[0]), math.prod(shape)))
-        rows = _PART // 8 if name in DERIVATIVES else _PART
+        rows = _rows_at_once(name)
         finite = all(self._in_parts(self._unchecked(name).batch, [*results, *arrays], rows))
         if not finite:
             require_finite(states)
@@ -95,6 +95,8 @@ class CompiledBackend(PinocchioBackend):
         shape = function.shape(self._skeleton)
         return self._extension.Kernel(
             *(libraries.address(built, f"{name}_{width}") for width in ("one", "many")),
+            libraries.address(built, "run_batch"),
+            _rows_at_once(name),
             self._table.tobytes(),
             self._skeleton.size,
             len(function.arguments),
@@ -117,3 +119,7 @@ class CompiledBackend(PinocchioBackend):
             return list(map(part, starts))
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(part, starts))
+
+
+def _rows_at_once(name: str) -> int:
+    return _PART // 8 if name in DERIVATIVES else _PART

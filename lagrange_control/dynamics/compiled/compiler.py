@@ -17,6 +17,7 @@ WAY_OUT = "Or use the backend 'pinocchio', which needs no compiler."
 # Never -ffast-math: it would drop the checks for NaN and the rounding in lanes.h. The last flag
 # stops the compiler from pairing up unrelated scalars, which costs more than it saves.
 _FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-ffp-contract=fast", "-fno-tree-vectorize")
+_KEEP_ORDER = ("-fno-tree-ter", "-fno-schedule-insns2")  # GCC's own would undo order.py's
 _LINKING = ("-shared", *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()))
 
 
@@ -76,6 +77,8 @@ def _describe(command: tuple[str, ...]) -> Compiler:
     macros = _run([*command, "-dM", "-E", "-x", "c", "-"], "")
     if "__FAST_MATH__" in macros or "__FINITE_MATH_ONLY__ 1" in macros:
         raise UnavailableError(f"Take fast math out of CC: it gives wrong numbers here. {WAY_OUT}")
+    if "__clang__" not in macros:
+        command += _KEEP_ORDER
     return Compiler(command, "\n".join(sorted(macros.splitlines())))
 
 

@@ -1,8 +1,9 @@
-/* Loops that run a generated routine over a batch, or through time. They need no Python. */
+/* A generated routine with its sizes, and the loop that runs it through time. It needs no Python. */
 
 #pragma once
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "rows.h"
 
@@ -18,45 +19,17 @@ typedef struct {
     int inverts; /* finite states can then give results that are not */
 } function;
 
+/* Returns 1 if all the states (and what an inversion gave) were finite, 0 if not, and -1 without
+ * memory. Each robot's library has one, from batch.h. */
+typedef int batch_runner(const function *f, const rows *states, ptrdiff_t count, double *const results[]);
+
 /* Memory for the parameters, repeated in `width` lanes, followed by `extra` vectors. */
-static double *workspace(const function *f, int width, ptrdiff_t extra)
+static inline double *workspace(const function *f, int width, ptrdiff_t extra)
 {
     double *memory = aligned_alloc(sizeof(lanes), (f->parameter_count + extra) * sizeof(lanes));
     for (ptrdiff_t i = 0; memory && i < f->parameter_count * width; i++)
         memory[i] = f->parameters[width == 1 ? i : i / LANES];
     return memory;
-}
-
-/* Returns 1 if all the states (and what an inversion gave) were finite, 0 if not, and -1 without memory. */
-static int run_batch(const function *f, const rows *states, ptrdiff_t count, double *const results[])
-{
-    const ptrdiff_t n = f->joints, inputs = n * f->arguments, size = f->result_size;
-    double *parameters = workspace(f, LANES, inputs + f->results * size), *y[MOST_RESULTS];
-    if (!parameters)
-        return -1;
-    lanes *x = (lanes *)parameters + f->parameter_count;
-    for (ptrdiff_t k = 0; k < f->results; k++)
-        y[k] = (double *)(x + inputs + k * size);
-    const ptrdiff_t checked = inputs + (f->inverts ? f->results * size : 0);
-    lane_bits not_finite = {0};
-    for (ptrdiff_t first = 0; first < count; first += LANES) {
-        for (ptrdiff_t k = 0; k < f->arguments; k++) {
-            rows block = states[k];
-            block.data += first * block.row;
-            gather(block, count - first, n, x + k * n);
-            if (first + 3 * LANES <= count) /* these rows arrive from memory while we compute */
-                for (int lane = 2 * LANES; lane < 3 * LANES; lane++)
-                    __builtin_prefetch(block.data + lane * block.row);
-        }
-        f->many(parameters, (double *)x, y);
-#pragma GCC unroll 4
-        for (ptrdiff_t i = 0; i < checked; i++)
-            not_finite |= (lane_bits)(x[i] - x[i]); /* x - x is zero, or else NaN */
-        for (ptrdiff_t k = 0; k < f->results; k++)
-            scatter((lanes *)y[k], count - first, size, results[k] + first * size, size);
-    }
-    free(parameters);
-    return !any_lane(not_finite << 1);
 }
 
 /* One classical Runge-Kutta step of `state`, which is `size` positions and then the velocities.
@@ -84,7 +57,7 @@ static inline void runge_kutta(routine *forward, const double *parameters, ptrdi
 }
 
 /* Fill `count` paths of positions and of velocities, from the first state of each. */
-static int run_rollout(const function *f, const rows *paths, ptrdiff_t count, ptrdiff_t steps, double h)
+static inline int run_rollout(const function *f, const rows *paths, ptrdiff_t count, ptrdiff_t steps, double h)
 {
     const int width = count == 1 ? 1 : LANES;
     const ptrdiff_t n = f->joints, size = n * width;

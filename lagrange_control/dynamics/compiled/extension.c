@@ -4,6 +4,8 @@
 #include <Python.h>
 #include <numpy/arrayobject.h>
 
+#include <math.h>
+
 #include "drivers.h"
 
 #define MOST_JOINTS 128
@@ -12,8 +14,10 @@ typedef struct {
     PyObject_HEAD
     vectorcallfunc call;
     function f;
+    batch_runner *run_batch;
+    npy_intp most_rows; /* a larger batch is the fallback's to spread over threads */
     int dimensions;
-    npy_intp shape[2];
+    npy_intp shape[3]; /* a spare place for a batch's length, then that of a result */
     PyObject *parameters; /* the bytes that f.parameters points into */
     PyObject *fallback;   /* gets each call that is not plainly right, or NULL */
 } Kernel;
@@ -67,48 +71,105 @@ static int convert_state(PyObject *object, npy_intp joints, double *state)
     return fits;
 }
 
+static rows rows_of(PyArrayObject *array)
+{
+    return (rows){PyArray_BYTES(array), PyArray_STRIDE(array, 0), PyArray_STRIDE(array, PyArray_NDIM(array) - 1)};
+}
+
+/* A new array, or a tuple of them, with y pointing at the numbers of each. */
+static PyObject *new_results(const function *f, int dimensions, const npy_intp *shape, double **y)
+{
+    PyObject *tuple = f->results > 1 ? PyTuple_New(f->results) : NULL;
+    if (f->results > 1 && !tuple)
+        return NULL;
+    for (npy_intp k = 0; k < f->results; k++) {
+        PyObject *array = PyArray_SimpleNew(dimensions, shape, NPY_DOUBLE);
+        if (!array) {
+            Py_XDECREF(tuple);
+            return NULL;
+        }
+        y[k] = PyArray_DATA((PyArrayObject *)array);
+        if (!tuple)
+            return array;
+        PyTuple_SET_ITEM(tuple, k, array);
+    }
+    return tuple;
+}
+
+/* The same as views of one block. Freeing several large blocks makes malloc return them to the
+ * system, and the next call's page faults would cost more than its arithmetic. */
+static PyObject *new_block(const function *f, const npy_intp *shape, double **y)
+{
+    const npy_intp whole[4] = {f->results, shape[0], shape[1], shape[2]};
+    PyObject *block = PyArray_SimpleNew(4, whole, NPY_DOUBLE), *tuple = block ? PyTuple_New(f->results) : NULL;
+    for (npy_intp k = 0; tuple && k < f->results; k++) {
+        PyObject *view = PySequence_GetItem(block, k);
+        if (!view) {
+            Py_CLEAR(tuple);
+            break;
+        }
+        y[k] = PyArray_DATA((PyArrayObject *)view);
+        PyTuple_SET_ITEM(tuple, k, view);
+    }
+    Py_XDECREF(block);
+    return tuple;
+}
+
+/* An optimiser's batches are short, and Python's checks would cost more than they do. */
+static PyObject *call_batch(const Kernel *self, PyObject *const *arguments, size_t flags)
+{
+    const function *f = &self->f;
+    npy_intp shape[3] = {0, self->shape[1], self->shape[2]}, k = 0;
+    rows states[MOST_ARGUMENTS];
+    for (; k < f->arguments && holds_states(arguments[k], 2, f->joints); k++) {
+        const npy_intp count = PyArray_DIM((PyArrayObject *)arguments[k], 0);
+        if (count > self->most_rows || (k && count != shape[0]))
+            break;
+        shape[0] = count;
+        states[k] = rows_of((PyArrayObject *)arguments[k]);
+    }
+    if (k == f->arguments) {
+        double *y[MOST_RESULTS];
+        PyObject *results = f->results > 1 ? new_block(f, shape, y) : new_results(f, 1 + self->dimensions, shape, y);
+        int status;
+        if (!results)
+            return NULL;
+        Py_BEGIN_ALLOW_THREADS
+        status = self->run_batch(f, states, shape[0], y);
+        Py_END_ALLOW_THREADS
+        if (status > 0)
+            return results;
+        Py_DECREF(results);
+    }
+    return PyObject_Vectorcall(self->fallback, arguments, flags, NULL);
+}
+
 static PyObject *call(PyObject *object, PyObject *const *arguments, size_t flags, PyObject *names)
 {
     const Kernel *self = (Kernel *)object;
     const function *f = &self->f;
     double x[MOST_ARGUMENTS * MOST_JOINTS], scalar, *y[MOST_RESULTS] = {&scalar};
-    PyObject *results[MOST_RESULTS] = {NULL}, *answer = NULL;
+    PyObject *results = NULL;
     if (names || PyVectorcall_NARGS(flags) != f->arguments)
         return PyErr_Format(PyExc_TypeError, "This takes %zd states, by position.", f->arguments);
     for (npy_intp k = 0; k < f->arguments; k++) {
         if (read_state(arguments[k], f->joints, x + k * f->joints))
             continue;
         if (self->fallback)
-            goto fall_back;
+            return call_batch(self, arguments, flags);
         if (!convert_state(arguments[k], f->joints, x + k * f->joints))
             return NULL;
     }
-    int made = 1, finite = 1;
-    for (npy_intp k = 0; made && self->dimensions && k < f->results; k++)
-        if ((made = (results[k] = PyArray_SimpleNew(self->dimensions, self->shape, NPY_DOUBLE)) != NULL))
-            y[k] = PyArray_DATA((PyArrayObject *)results[k]);
-    if (made) {
-        f->one(f->parameters, x, y);
-        finite = !self->fallback || all_finite(x, f->arguments * f->joints);
-        for (npy_intp k = 0; self->fallback && f->inverts && k < f->results; k++)
-            finite &= all_finite(y[k], f->result_size);
-    }
-    if (made && finite) {
-        if (f->results == 1)
-            return self->dimensions ? results[0] : PyFloat_FromDouble(scalar);
-        answer = PyTuple_Pack(f->results, results[0], results[1], results[2]);
-    }
-    for (npy_intp k = 0; k < f->results; k++)
-        Py_XDECREF(results[k]);
+    if (self->dimensions && !(results = new_results(f, self->dimensions, self->shape + 1, y)))
+        return NULL;
+    int finite = !self->fallback || all_finite(x, f->arguments * f->joints);
+    f->one(f->parameters, x, y);
+    for (npy_intp k = 0; self->fallback && f->inverts && k < f->results; k++)
+        finite &= all_finite(y[k], f->result_size);
     if (finite)
-        return answer;
-fall_back:
+        return results ? results : PyFloat_FromDouble(scalar);
+    Py_XDECREF(results);
     return PyObject_Vectorcall(self->fallback, arguments, flags, NULL);
-}
-
-static rows rows_of(PyArrayObject *array)
-{
-    return (rows){PyArray_BYTES(array), PyArray_STRIDE(array, 0), PyArray_STRIDE(array, PyArray_NDIM(array) - 1)};
 }
 
 /* batch(*results, *states): fill the results, and tell whether all was finite. */
@@ -133,7 +194,7 @@ static PyObject *batch(PyObject *object, PyObject *const *arguments, Py_ssize_t 
     }
     const npy_intp count = PyArray_DIM(arrays[0], 0);
     Py_BEGIN_ALLOW_THREADS
-    status = run_batch(f, states, count, results);
+    status = ((Kernel *)object)->run_batch(f, states, count, results);
     Py_END_ALLOW_THREADS
     return status < 0 ? PyErr_NoMemory() : PyBool_FromLong(status);
 }
@@ -162,22 +223,24 @@ static PyObject *rollout(PyObject *object, PyObject *arguments)
     return status < 0 ? PyErr_NoMemory() : PyBool_FromLong(status);
 }
 
-/* Kernel(one, many, parameters, joints, arguments, results, inverts, dimensions, rows, columns[, fallback]) */
+/* Kernel(one, many, run_batch, most_rows, parameters, joints, arguments, results, inverts, dimensions, rows, columns[, fallback]) */
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     Kernel kernel = {.call = call};
     function *f = &kernel.f;
-    unsigned long long one, many;
-    if (!PyArg_ParseTuple(arguments, "KKSnnnpinn|O", &one, &many, &kernel.parameters, &f->joints, &f->arguments,
-                          &f->results, &f->inverts, &kernel.dimensions, &kernel.shape[0], &kernel.shape[1], &kernel.fallback))
+    unsigned long long one, many, run_batch;
+    if (!PyArg_ParseTuple(arguments, "KKKnSnnnpinn|O", &one, &many, &run_batch, &kernel.most_rows,
+                          &kernel.parameters, &f->joints, &f->arguments, &f->results, &f->inverts,
+                          &kernel.dimensions, &kernel.shape[1], &kernel.shape[2], &kernel.fallback))
         return NULL;
     if (f->joints > MOST_JOINTS || f->arguments > MOST_ARGUMENTS || f->results > MOST_RESULTS)
         return refuse();
     f->one = (routine *)(uintptr_t)one;
     f->many = (routine *)(uintptr_t)many;
+    kernel.run_batch = (batch_runner *)(uintptr_t)run_batch;
     f->parameters = (const double *)PyBytes_AS_STRING(kernel.parameters);
     f->parameter_count = PyBytes_GET_SIZE(kernel.parameters) / sizeof(double);
-    f->result_size = kernel.shape[0] * kernel.shape[1];
+    f->result_size = kernel.shape[1] * kernel.shape[2];
     Kernel *self = (Kernel *)type->tp_alloc(type, 0);
     if (!self)
         return NULL;

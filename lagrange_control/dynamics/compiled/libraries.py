@@ -4,7 +4,8 @@ import ctypes
 import importlib.util
 import math
 import sysconfig
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +18,7 @@ from lagrange_control.codegen.routine import Routine
 from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.dynamics.compiled.cache import cached, digest
 from lagrange_control.dynamics.compiled.compiler import WAY_OUT, Compiler
+from lagrange_control.dynamics.compiled.order import register_friendly
 from lagrange_control.errors import UnavailableError
 from lagrange_control.progress import progress
 
@@ -24,7 +26,8 @@ _HERE = Path(__file__).parent
 # C, Y and the derivatives take 100 or more operations for each pair of a body and a joint that
 # carries it. Past this many pairs (a chain of 15), they would be most of a long build.
 _MOST_PAIRS = 120
-_SINE = """#include "lanes.h"
+_LONGEST_AT_FIRST = ("coriolis_matrix", "regressor")
+_COMMON = """#include "batch.h"
 double sine(double angle) {
     lanes s, c;
     quick_sine_cosine((lanes){angle}, &s, &c);
@@ -36,7 +39,7 @@ double sine(double angle) {
 def compiled_names(skeleton: Skeleton) -> list[str]:
     """The functions that are built for this robot: first FUNCTIONS, then DERIVATIVES."""
     large = sum(chain_lengths(segment.parent for segment in skeleton.segments)) > _MOST_PAIRS
-    longest = ("coriolis_matrix", "regressor", *DERIVATIVES)
+    longest = (*_LONGEST_AT_FIRST, *DERIVATIVES)
     return [name for name in FUNCTIONS | DERIVATIVES if not (large and name in longest)]
 
 
@@ -47,20 +50,24 @@ def routines(compiler: Compiler, skeleton: Skeleton, names: tuple[str, ...]) -> 
     The routines read the inertias from a table, so one build serves every payload.
     """
 
-    def sources() -> Iterator[str]:
+    def sources() -> list[str]:
+        texts = defaultdict(list)  # short routines share one, since each start of a compiler costs
         for name in progress(names, "Generating code"):
             traced = (FUNCTIONS | DERIVATIVES)[name].trace(skeleton, None)
-            source = routine_source(traced, skeleton.size)
-            yield from (source, f"#define MANY\n{source}")
+            alone = name in (*_LONGEST_AT_FIRST, "forward_dynamics")
+            texts[name if alone else ""].append(routine_source(traced, skeleton.size))
+        return [width + "".join(x) for x in texts.values() for width in ("", "#define MANY\n")]
 
-    return library(compiler, (names, skeleton), sources)
+    return library(compiler, skeleton, names, sources)
 
 
-def library(compiler: Compiler, key: object, sources: Callable[[], Iterable[str]]) -> ctypes.CDLL:
+def library(
+    compiler: Compiler, skeleton: Skeleton, key: object, sources: Callable[[], Iterable[str]]
+) -> ctypes.CDLL:
     """C texts as a loaded library. Only if the cache lacks `key` are they asked for and built."""
     built = cached(
-        repr((_own_code(), compiler, key)),
-        lambda path: compiler.build([_SINE, *sources()], path),
+        repr((_own_code(), compiler, skeleton, key)),
+        lambda path: compiler.build([*sources(), _COMMON], path, [f"-DJOINTS={skeleton.size}"]),
         lambda path: ctypes.CDLL(str(path)),
     )
     _require_sound_arithmetic(built)
@@ -131,8 +138,11 @@ def routine_source(routine: Routine, joints: int) -> str:
     size, results = math.prod(routine.shape), range(len(function.results))
     lines += [f"real *restrict const y{k} = y[{k}];" for k in results]
     if listing.has_zeros:
-        lines += [f"memset(y{k}, 0, {size} * sizeof(real));" for k in results]
-    for target, expression, *_ in listing.statements:
+        lines += [f"__builtin_memset(y{k}, 0, {size} * sizeof(real));" for k in results]
+    statements = listing.statements
+    if function.name not in _LONGEST_AT_FIRST:  # ordering those would slow the first build
+        statements = register_friendly(statements)
+    for target, expression, *_ in statements:
         stored = isinstance(target, int)
         left = "y{}[{}]".format(*divmod(int(target), size)) if stored else f"const real {target}"
         lines.append(f"{left} = AS_REAL({expression});")

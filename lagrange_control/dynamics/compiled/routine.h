@@ -1,6 +1,8 @@
 /* What a robot's generated routines are written in. They are compiled twice: for one state, and
  * with MANY defined for LANES states at once. Each reads parameters p and states x, and fills y. */
 
+#pragma once
+
 #include "lanes.h"
 
 #ifdef MANY

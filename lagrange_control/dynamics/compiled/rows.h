@@ -35,29 +35,57 @@ typedef union {
 #define FIRSTS(lane) (lane % 2 ? LANES + lane - 1 : lane)
 #define SECONDS(lane) (lane % 2 ? LANES + lane : lane + 1)
 
-/* One vector for each column, from `count` rows. The last row fills any spare lanes. */
-static inline void gather(rows from, ptrdiff_t count, ptrdiff_t columns, lanes *to)
+#if LANES == 4 && !defined(__clang__) /* GCC would load the four numbers one by one */
+#define JOINED(low, high) __builtin_ia32_vinsertf128_pd256(__builtin_ia32_pd256_pd(low), high, 1)
+#endif
+
+/* One vector for each column, from `count` rows. The last row fills any spare lanes. The result
+ * has the bits of NaN in each lane that holds a number that is not finite. */
+static inline lane_bits gather(rows from, ptrdiff_t count, ptrdiff_t columns, lanes *to)
 {
-    ptrdiff_t i = 0, row = from.row;
-    if (count >= LANES && from.column == sizeof(double)) {
-        for (; i + 1 < columns; i += 2, from.data += sizeof(pair)) {
-#define EVEN(lane) (*(const pair *)(from.data + (lane & ~1) * row))[lane % 2]
-#define ODD(lane) (*(const pair *)(from.data + (lane | 1) * row))[lane % 2]
+    lane_bits not_finite = {0};
+    if (count >= LANES && from.column == sizeof(double) && columns > 1) {
+#pragma GCC unroll 4
+        for (ptrdiff_t next = 0; next < columns; next += 2) {
+            const ptrdiff_t i = next + 1 < columns ? next : next - 1; /* the last pair may overlap */
+#define PAIR(lane) *(const pair *)(from.data + (lane) * from.row + i * sizeof(double))
+#ifdef JOINED
+            const lanes even = JOINED(PAIR(0), PAIR(2)), odd = JOINED(PAIR(1), PAIR(3));
+#else
+#define EVEN(lane) (PAIR(lane & ~1))[lane % 2]
+#define ODD(lane) (PAIR(lane | 1))[lane % 2]
             const lanes even = {EACH(EVEN)}, odd = {EACH(ODD)};
-            to[i] = SHUFFLE(even, odd, FIRSTS);
-            to[i + 1] = SHUFFLE(even, odd, SECONDS);
+#endif
+            const lanes left = SHUFFLE(even, odd, FIRSTS), right = SHUFFLE(even, odd, SECONDS);
+            if (i == next) {
+                to[i] = left;
+                not_finite |= (lane_bits)(left - left);
+            }
+            to[i + 1] = right;
+            not_finite |= (lane_bits)(right - right);
         }
+        return not_finite;
     }
-#define AT(lane) *(const double *)(from.data + (lane < count ? lane : count - 1) * row)
-    for (; i < columns; i++, from.data += from.column)
+#define AT(lane) *(const double *)(from.data + (lane < count ? lane : count - 1) * from.row)
+    for (ptrdiff_t i = 0; i < columns; i++, from.data += from.column) {
         to[i] = (lanes){EACH(AT)};
+        not_finite |= (lane_bits)(to[i] - to[i]);
+    }
+    return not_finite;
 }
 
 /* The first `count` lanes, into rows of adjacent numbers that are `row` numbers apart. */
 static inline void scatter(const lanes *from, ptrdiff_t count, ptrdiff_t columns, double *to, ptrdiff_t row)
 {
-    ptrdiff_t i = 0;
-    for (; count >= LANES && i + 1 < columns; i += 2) {
+    if (count < LANES || columns == 1) {
+        for (int lane = 0; lane < LANES && lane < count; lane++)
+            for (ptrdiff_t i = 0; i < columns; i++)
+                to[lane * row + i] = from[i][lane];
+        return;
+    }
+#pragma GCC unroll 4
+    for (ptrdiff_t next = 0; next < columns; next += 2) {
+        const ptrdiff_t i = next + 1 < columns ? next : next - 1;
         const paired even = {SHUFFLE(from[i], from[i + 1], FIRSTS)};
         const paired odd = {SHUFFLE(from[i], from[i + 1], SECONDS)};
 #pragma GCC unroll 4
@@ -66,9 +94,4 @@ static inline void scatter(const lanes *from, ptrdiff_t count, ptrdiff_t columns
             *(pair *)(to + (2 * k + 1) * row + i) = odd.pairs[k];
         }
     }
-    for (; i < columns; i++)
-#pragma GCC unroll 8
-        for (int lane = 0; lane < LANES; lane++)
-            if (lane < count)
-                to[lane * row + i] = from[i][lane];
 }

@@ -68,9 +68,8 @@ def _library(compiler: Compiler, skeleton: Skeleton) -> ctypes.CDLL:
         rows = terms(friction_rows(skeleton.ratios))
         function = Function("response", partial(_response, rows), ("q", "v", "tau"), ("y",), "")
         routine = routine_source(function.trace(skeleton, None), skeleton.size)
-        sizes = {"JOINTS": skeleton.size, "ROWS": len(rows)}
-        macros = sizes | {"SETTLED": SETTLED, "MOST_SWEEPS": MOST_SWEEPS}
+        macros = {"ROWS": len(rows), "SETTLED": SETTLED, "MOST_SWEEPS": MOST_SWEEPS}
         defined = "".join(f"#define {name} {value}\n" for name, value in macros.items())
         return [f"#define MANY\n{routine}", f'{defined}#include "stepping.h"\n']
 
-    return library(compiler, ("stepping", skeleton, SETTLED, MOST_SWEEPS), sources)
+    return library(compiler, skeleton, ("stepping", SETTLED, MOST_SWEEPS), sources)
