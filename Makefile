@@ -2,13 +2,18 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
+# What Ubuntu 22.04, and so ROS 2 Humble, ships. There are no rclpy wheels for it.
+HUMBLE_PYTHON ?= python3.10
+HUMBLE = numpy==1.21.5 scipy==1.8.0 sympy==1.9 mpmath==1.2.1 matplotlib==3.5.1 pyparsing==2.4.7 \
+	lxml==4.8.0 pillow==9.0.1
+
 # The rclpy wheels must not meet a sourced ROS installation.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 export OMP_NUM_THREADS = 1
 export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: demo test lint test-jazzy bench docs
+.PHONY: demo test lint test-jazzy test-humble bench docs
 
 demo: .venv/installed
 	$(BIN)/lagrange demo $(ROBOT)
@@ -24,6 +29,9 @@ lint: .venv/tools
 
 test-jazzy: .venv-jazzy/installed
 	.venv-jazzy/bin/pytest -n 2 -m ros
+
+test-humble: .venv-humble/installed
+	.venv-humble/bin/pytest -n auto --maxprocesses 4 --dist worksteal $(TESTS)
 
 bench: .venv/tools
 	$(BIN)/python benchmarks/run_all.py $(BENCH)
@@ -43,4 +51,12 @@ docs: .venv/installed
 .venv-jazzy/installed: setup.py
 	$(PYTHON) -m venv .venv-jazzy
 	.venv-jazzy/bin/pip install --quiet --editable ".[ros-jazzy,test]"
+	touch $@
+
+# Pinocchio's wheels ask for NumPy 2 but run on 1.21, so the old versions go in over them.
+.venv-humble/installed: setup.py Makefile
+	$(HUMBLE_PYTHON) -m venv .venv-humble
+	.venv-humble/bin/pip install --quiet --upgrade pip
+	.venv-humble/bin/pip install --quiet --editable ".[test]"
+	.venv-humble/bin/pip install --quiet --no-deps $(HUMBLE)
 	touch $@

@@ -13,6 +13,7 @@ from lagrange_control.logs.columns import Columns, check_unit, is_time
 
 _RECENT_ROWS = 10
 _UNKNOWN = ("", "na", "n/a", "#n/a")
+_PYTHON_ONLY = re.compile(r"\d_\d|0x")  # NumPy before 1.23 reads 1_234 and 0x1f as numbers
 _COMMENT = re.compile(r"\s*#(?![#A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #REF! or #N/A
 
 
@@ -51,6 +52,8 @@ class RowParser:
         delimiter = self._delimiter
         marks = {mark for mark in ".," if mark != delimiter and mark in text}
         if '"' in text or "#" in text or len((marks | {self._decimal_mark}) - {""}) > 1:
+            return None
+        if ("_" in text or "x" in text) and _PYTHON_ONLY.search(text):
             return None
         if "," in marks:
             text = text.replace(",", ".")

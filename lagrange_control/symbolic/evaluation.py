@@ -14,6 +14,14 @@ from sympy.printing.pycode import MpmathPrinter, PythonCodePrinter
 from lagrange_control.errors import InputError
 
 _MOST_OPERANDS = 50  # in one statement, since Python's compiler recurses on each
+# Functions that SymPy 1.9 cannot print as Python, and what to write each in terms of.
+_REWRITES = (
+    ([sympy.Heaviside, sympy.Min, sympy.Max], sympy.Piecewise),
+    ([sympy.sinc], sympy.sin),
+    ([sympy.sec, sympy.csc, sympy.cot], "sincos"),
+    ([sympy.coth, sympy.sech, sympy.csch], sympy.exp),
+    ([sympy.acot], sympy.atan),
+)
 
 
 def python_function(
@@ -57,6 +65,9 @@ def python_function(
 
 def _printed(node: sympy.Expr, names: Mapping[sympy.Expr, str], printer: Any) -> str:
     renamed = node.xreplace({x: sympy.Symbol(names[x]) for x in node.free_symbols})
+    for functions, plainer in _REWRITES:
+        if renamed.has(*functions):
+            renamed = renamed.rewrite(functions, plainer)
     try:
         code = str(printer.doprint(renamed))
     except NotImplementedError:

@@ -98,6 +98,7 @@ def test_columns_come_in_any_order_and_as_far_as_known(read):
         (",3,4", ",3", "line 3 has 4 of 5 cells"),
         ("1.234", "1.2.3", "line 3, a/position: '1.2.3' is not a number"),
         ("1.234", "1_234", "not a number"),
+        ("1.234", "0x12", "not a number"),
         ("1.234", "1e999", "line 3, a/position: '1e999' is not finite"),
         ("1200.5", '"1,200"', "line 4, b/effort: .*no thousands separator"),
         (CLEAN, HEADER, "no rows"),

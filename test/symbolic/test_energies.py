@@ -5,6 +5,7 @@ from support.closed_forms import at, evaluate, vanishes
 from sympy.physics.mechanics import LagrangesMethod, dynamicsymbols
 
 import lagrange_control as lc
+from lagrange_control.symbolic.evaluation import python_function
 
 x, theta, vx, omega, t = sp.symbols("x theta vx omega t")
 M, m, length, g, k, b, F = sp.symbols("M m l g k b F")
@@ -190,6 +191,15 @@ def test_bad_runs_get_a_message(changes, message):
 def test_what_would_be_misread_is_refused(arguments, options, message):
     with pytest.raises(lc.InputError, match=message):
         lc.derive_from_energies(*arguments, **options)
+
+
+@pytest.mark.parametrize(
+    "name", ["Heaviside", "Min", "Max", "sinc", "sec", "csc", "cot", "coth", "sech", "csch", "acot"]
+)
+@pytest.mark.parametrize("at", [-0.7, 0.3])
+def test_functions_that_math_lacks_are_evaluated_on_every_sympy(name, at):
+    function = getattr(sp, name)(x, 0) if name in ("Min", "Max") else getattr(sp, name)(x)
+    assert python_function([function], [x])(at) == [pytest.approx(float(function.subs(x, at)))]
 
 
 def test_a_one_sided_spring_gives_back_the_speed():

@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.closed_forms import at, evaluate
 from support.random_robots import random_robot
-from sympy.parsing.mathematica import parse_mathematica
 
 import lagrange_control as lc
 from lagrange_control.cli.main import main
@@ -104,6 +103,9 @@ def test_latex_compiles_and_stays_on_the_page(name, tmp_path, monkeypatch):
 
 def read_wolfram(path):
     """Each assignment but the last, by SymPy's parser, which lacks the *^ of numbers."""
+    pytest.importorskip("sympy", "1.11", reason="older SymPy cannot parse Wolfram's lists")
+    from sympy.parsing.mathematica import parse_mathematica
+
     source = re.sub(r"\(\*.*?\*\)", "", path.read_text())
     assert not re.search(r"\de[-+]?\d|_", source)
     source = re.sub(r"\*\^(-?\d+)", r"*10^(\1)", source).replace("\n", " ")
