@@ -9,6 +9,7 @@ def generate_launch_description():
         robot=("", "A URDF, xacro or table file, or a bundled name. Default: ur5."),
         rviz=("false", "Start rviz2."),
         demo=("false", "Play the demo motion."),
+        geared=("false", "Give the plant rotors, friction, flexible gears, delay and noise."),
         lockstep=("false", "Step the plant once for each command, on /clock."),
         namespace=("sim", "Keeps the simulation away from a real driver's topics."),
     )

@@ -39,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--backend", help="pinocchio or compiled (default: pinocchio)")
     options.add_output(parser, "the plot: a .png, .svg or .pdf", default="lagrange_compare.png")
     options.add_json(parser)
+    options.add_geared(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

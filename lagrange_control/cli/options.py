@@ -42,6 +42,12 @@ def add_output(parser: argparse.ArgumentParser, what: str, *, default: str | Non
     )
 
 
+def add_geared(parser: argparse.ArgumentParser) -> None:
+    """--geared, which is the plant's setting of that name."""
+    flaws = "rotors, friction, flexible gears, delay and noise that the controller is not told of"
+    parser.add_argument("--geared", action="store_true", help=f"give the simulated arm {flaws}")
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     """--json."""
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
@@ -63,6 +69,8 @@ def settings_from(arguments: argparse.Namespace, node: str = CONTROLLER) -> dict
     """The settings for one node: the config file's, under those of the command line."""
     values = read_config(arguments.config, node) if arguments.config else {}
     values.update(parse_assignments(arguments.set or []))
+    if node == PLANT and getattr(arguments, "geared", False):
+        values["geared"] = True
     if arguments.joints:
         values["joints"] = split_list(arguments.joints)
     if arguments.gravity:

@@ -29,6 +29,7 @@ def add_options(parser: argparse.ArgumentParser, output: str) -> None:
     """The options of a simulated run."""
     options.add_output(parser, "the folder for the log, plots and animation", default=output)
     options.add_json(parser)
+    options.add_geared(parser)
     add = parser.add_argument
     add("--law", help="the control law (default: computed_torque)")
     add("--rate", metavar="HZ", help="the control rate (default: 1000)")

@@ -59,6 +59,8 @@ def simulation(arguments: Arguments) -> list[Any]:
     settings: dict[str, Any] = {**controller, "joints": list(robot.joint_names)}
     plant = plant_values(settings, _values(arguments, "lagrange_plant")) | SIMULATED_TOPICS
     plant["lockstep"] = lockstep = _is_true(arguments, "lockstep") or plant.get("lockstep", False)
+    if _is_true(arguments, "geared"):
+        plant["geared"] = True
     if demo := _is_true(arguments, "demo"):
         plant |= demo_start(robot, plant)
     clock = {"use_sim_time": lockstep}

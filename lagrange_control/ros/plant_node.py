@@ -125,11 +125,14 @@ class PlantNode:
         for state in states:
             rows = state.position, state.velocity, state.effort / self._effort_scale
             arrays, stamp = [row for row in rows if row is not None], self._stamp(state.time)
-            if self._shuffler is None:
+            if self._shuffler is None and len(arrays) == len(self._fields):
                 self._states.publish(self._stencil.fill(stamp, *arrays))
                 continue
-            order = self._shuffler.permutation(len(self._names))
-            values = {f: x[order].tolist() for f, x in zip(self._fields, arrays, strict=True)}
+            order = np.arange(len(self._names))
+            if self._shuffler is not None:
+                order = self._shuffler.permutation(order)
+            fields = zip(("position", "velocity", "effort"), rows, strict=True)
+            values = {field: x[order].tolist() for field, x in fields if x is not None}
             message = JointState(name=[self._names[i] for i in order], **values)
             set_time(message.header.stamp, stamp)
             self._states.publish(serialize_message(message))

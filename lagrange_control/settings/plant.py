@@ -8,9 +8,21 @@ from lagrange_control.settings.schema import (
     PerJoint,
     flag,
     integer,
+    names,
     number,
     numbers,
     per_joint,
+    text,
+)
+
+FAULTS = (
+    "none",
+    "stray",
+    "frozen",
+    "frozen_position",
+    "velocity_scale",
+    "slip",
+    "second_publisher",
 )
 
 
@@ -70,6 +82,45 @@ class FlawSettings(Group):
     )
     stiction_ratio: float = number(
         1.0, "Breakaway torque over Coulomb friction.", low=1, high=100, live=False
+    )
+    geared: bool = flag(
+        False,
+        "A realistic geared arm. Where the model and these settings give none, each joint gets a "
+        "rotor of 1% of its effort limit, 2% of Coulomb and of viscous friction, gears that ring "
+        "at 15 Hz, encoder steps of 0.01 mrad and 1 mrad/s of noise, with 4 ms of delay.",
+        live=False,
+    )
+    gear_frequency: PerJoint = per_joint(
+        None,
+        "The resonance of flexible gears, with the encoder on the motor. Default: rigid.",
+        unit="Hz",
+        low=0,
+        high=500,
+        live=False,
+    )
+    gear_damping_ratio: float = number(0.03, "That resonance's damping.", low=0, high=1, live=False)
+    sensor_fault: str = text(
+        "none",
+        "What goes wrong with the states: a `stray` position now and then, `frozen` positions and "
+        "velocities, a `frozen_position`, a wrong `velocity_scale`, an encoder's `slip`, or a "
+        "`second_publisher`.",
+        choices=FAULTS,
+        live=False,
+    )
+    fault_start: float = number(1.0, "When that fault begins.", unit="s", low=0, live=False)
+    fault_joints: tuple[str, ...] = names("The joints that it affects. Default: all.", live=False)
+    fault_size: float | None = number(
+        None,
+        "The offset of `stray` and `slip` (default: 0.09), the factor of `velocity_scale` (−1), or "
+        "the position that `second_publisher` sends (0).",
+        live=False,
+    )
+    fault_period: float = number(
+        0.1,
+        "From one `stray` or `second_publisher` state to the next.",
+        unit="s",
+        low=0,
+        live=False,
     )
     push_force: tuple[float, ...] = numbers(
         (),

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ from lagrange_control.control.arm import (
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import InputError, RunError
+from lagrange_control.errors import InputError, RunError, SettingError
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.profiles import group_under_profile
+from lagrange_control.simulation.gears import Gears
 from lagrange_control.simulation.integrator import LONGEST_STEP, Integrator
 from lagrange_control.simulation.sensor import Measurement, Sensor
+from lagrange_control.trajectory.envelope import Envelope
 
 _RUNAWAY_SPEED = 1e5
 _LONGEST_ADVANCE = 3600.0
@@ -47,7 +50,10 @@ class Plant:
     ) -> None:
         if not isinstance(model, Model):
             raise InputError(f"Plant takes a Model, not {model!r}.")
-        self.settings = checked = group_under_profile(PlantSettings, settings)
+        checked = group_under_profile(PlantSettings, settings)
+        if checked.geared:
+            checked = checked.updated(_geared(model, settings))
+        self.settings = checked
         self.joint_names = names = model.joint_names
         self.model = model.with_robot(_true_robot(model.robot, checked))
         self._arm_model: Model | None = None
@@ -56,6 +62,8 @@ class Plant:
         self._integrator = Integrator(
             self.model, 1 - checked.arm_adds_friction, checked.stiction_ratio
         )
+        is_flexible = checked.gear_frequency.resolve(names).any()
+        self._gears = Gears(self.model, checked) if is_flexible else None
         self._sensor = Sensor(names, checked)
         self._command_scale = scale_of(checked.command_scale, names)
         self._effort_limit = model.robot.values("effort")
@@ -74,8 +82,13 @@ class Plant:
 
     @property
     def position(self) -> Array:
-        """The true position."""
+        """The true position. With flexible gears it is the motors', where the encoders are."""
         return self._q.copy()
+
+    @property
+    def link_position(self) -> Array:
+        """The true position behind the gears."""
+        return self.position if self._gears is None else self._gears.q.copy()
 
     @property
     def velocity(self) -> Array:
@@ -99,6 +112,8 @@ class Plant:
                 )
         self._v = np.zeros(size) if velocity is None else as_vector(velocity, size, "velocity")
         self._q = q
+        if self._gears is not None:
+            self._gears.place(q, self._v)
 
     def push(
         self, force: ArrayLike, *, link: str | None = None, duration: float = math.inf
@@ -124,8 +139,11 @@ class Plant:
                 if not within(self._v, _RUNAWAY_SPEED):
                     raise RunError(f"The simulation diverged at {self.time:.3f} s.")
                 halfway = self._q if self._arm_model is None else self._q + h / 2 * self._v
-                torque = self._motor_torque(halfway) + self._external_torque()
-                self._q, self._v = self._integrator.step(self._q, self._v, torque, h)
+                torque, external = self._motor_torque(halfway), self._external_torque()
+                if self._gears is None:
+                    self._q, self._v = self._integrator.step(self._q, self._v, torque + external, h)
+                else:
+                    self._q, self._v = self._gears.step(self._q, self._v, torque, external, h)
             self.time += h
             self._receive()
 
@@ -167,6 +185,23 @@ class Plant:
         self._pushes = [push for push in self._pushes if push[0] > self.time + 1e-9]
         jacobian = self.model.unchecked.jacobian
         return sum((force @ jacobian(self._q, link)[:3] for _, force, link in self._pushes), 0.0)
+
+
+def _geared(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The flaws of a usual geared arm, but for those that the user or the model gives."""
+    envelope, robot = Envelope(model), model.robot
+    if not np.isfinite(envelope.effort).all():
+        raise SettingError("geared sizes the drives from the effort limits. Set `effort`.")
+    effort, radian = envelope.effort, envelope.radian
+    usual = {"armature": 0.01 * effort / radian, "damping": 0.02 * effort / radian}
+    usual["friction"] = 0.02 * effort
+    flaws: dict[str, Any] = {
+        f"hidden_{name}": np.where(robot.values(name) > value / 4, 0.0, value)
+        for name, value in usual.items()
+    }
+    flaws |= {"gear_frequency": 15.0, "delay": 0.004}
+    flaws |= {"quantization": 1e-5 * radian, "velocity_noise": 1e-3 * radian}
+    return {name: value for name, value in flaws.items() if name not in given}
 
 
 def _true_robot(robot: Robot, settings: PlantSettings) -> Robot:

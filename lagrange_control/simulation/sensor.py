@@ -7,6 +7,9 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.settings.plant import FlawSettings
+from lagrange_control.simulation.faults import Fault
+
+_INTRUDER_DELAY = 1e-5  # s
 
 
 class Measurement(NamedTuple):
@@ -19,7 +22,7 @@ class Measurement(NamedTuple):
 
 
 class Sensor:
-    """Adds noise and encoder steps, and loses or swaps messages."""
+    """Adds noise and encoder steps, loses or swaps messages, and has the fault that is set."""
 
     def __init__(self, names: Sequence[str], settings: FlawSettings) -> None:
         self._settings = settings
@@ -30,6 +33,7 @@ class Sensor:
         self._encoder_step = settings.quantization.resolve(names)
         self._stepped = np.flatnonzero(self._encoder_step)
         self._late: list[Measurement] = []
+        self._fault = None if settings.sensor_fault == "none" else Fault(names, settings)
 
     def measure(self, time: float, q: Array, v: Array, effort: Array) -> Measurement:
         """The state as the sensors see it."""
@@ -39,11 +43,19 @@ class Sensor:
         if self._stepped.size:
             step = self._encoder_step[self._stepped]
             state[0, self._stepped] = np.round(state[0, self._stepped] / step) * step
+        if self._fault is not None:
+            self._fault.falsify(time, state)
         velocity = state[1] if self._settings.measure_velocity else None
         return Measurement(time, state[0], velocity, state[2])
 
     def deliver(self, measurement: Measurement) -> list[Measurement]:
         """The messages that arrive in this cycle: usually just the one."""
+        messages, time = self._arriving(measurement), measurement.time
+        if self._fault is not None and (q := self._fault.intruder(time)) is not None:
+            messages.append(Measurement(time + _INTRUDER_DELAY, q, None, 0 * q))
+        return messages
+
+    def _arriving(self, measurement: Measurement) -> list[Measurement]:
         lost, swapped = self._settings.drop_probability, self._settings.swap_probability
         late, self._late = self._late, []
         if lost and self._random.random() < lost:
