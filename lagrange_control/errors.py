@@ -55,3 +55,11 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     if 0 < len(valid) <= _MOST_CHOICES_LISTED:
         message += f" Choose from: {', '.join(valid)}."
     return message
+
+
+def exhausted(error: MemoryError | OSError) -> str:
+    """A message for a machine that has run out of memory, of disk space, or the like."""
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Try a shorter run, or fewer joints."
+    place = f" ({error.filename})" if error.filename else ""
+    return f"{error.strerror or error}{place}."

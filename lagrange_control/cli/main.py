@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from lagrange_control import __version__
-from lagrange_control.errors import LagrangeError, RunError
+from lagrange_control.errors import LagrangeError, RunError, exhausted
 
 # Each is a module here with `configure(parser)` and `run(arguments) -> int`. Only the chosen one
 # is imported, so that help is quick.
@@ -39,15 +39,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             arguments = _parser(words[0] if words else "").parse_args(words)
-            return int(arguments.run(arguments))
+            status = int(arguments.run(arguments))
+            sys.stdout.flush()
+            return status
     except LagrangeError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1 if isinstance(error, RunError) else 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
-    except BrokenPipeError:  # as with `| head`; Python would complain again when it flushes
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (MemoryError, OSError) as error:
+        if not isinstance(error, BrokenPipeError):  # as with `| head`
+            print(f"error: {exhausted(error)}", file=sys.stderr)
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would complain again when it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
 
 

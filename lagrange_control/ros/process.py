@@ -17,7 +17,7 @@ from rclpy.exceptions import InvalidServiceNameException, InvalidTopicNameExcept
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from lagrange_control.errors import InputError, LagrangeError, RunError
+from lagrange_control.errors import InputError, LagrangeError, RunError, exhausted
 
 _SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
 _COLLECT_PERIOD = 0.5
@@ -80,6 +80,9 @@ def run(create: Callable[[], Program]) -> int:
     except LagrangeError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1 if isinstance(error, RunError) else 2
+    except (MemoryError, OSError) as error:
+        print(f"error: {exhausted(error)}", file=sys.stderr)
+        return 1
     return 0
 
 
