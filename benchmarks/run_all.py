@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 BENCHMARKS = [
-    "control_loop",
+    "control.modes",
     "laws",
     "dynamics",
     "optimisers",

@@ -37,7 +37,7 @@ _PUBLIC = {
     "trajectory.goal": ["Goal", "Outcome", "Tolerances"],
     "trajectory.demo": ["demo_motion"],
     "control.controller": ["Controller"],
-    "control.loop": ["Mode"],
+    "control.modes": ["Mode"],
     "control.laws.law": ["Cycle", "Law"],
     "simulation.plant": ["Plant"],
     "simulation.run": ["simulate"],

@@ -1,4 +1,4 @@
-"""Mimic joints that their leader can drive past their own limits, which nothing enforces."""
+"""Mimic joints that their leader can drive past their own limits."""
 
 from collections.abc import Iterator
 
@@ -31,7 +31,7 @@ def _range(body: Body, leader: Joint) -> Iterator[tuple[str, str]]:
     start, end = sorted(body.multiplier * q + body.offset for q in (leader.lower, leader.upper))
     problem = (
         f"Following {leader.name!r} takes it from {start:g} to {end:g}, past its own limits of "
-        f"{own[0]:g} to {own[1]:g}, which are not enforced."
+        f"{own[0]:g} to {own[1]:g}, so the controller narrows the leader's."
     )
     cure = "Correct its limits, or the multiplier and offset of its <mimic>"
     if lower < upper:
@@ -45,7 +45,7 @@ def _speed(body: Body, leader: Joint) -> Iterator[tuple[str, str]]:
     if leader.velocity > (1 + _ROUNDING) * allowed:
         problem = (
             f"Following {leader.name!r} can take it past its own velocity limit of "
-            f"{body.joint.velocity:g}, which is not enforced."
+            f"{body.joint.velocity:g}, so the controller slows the leader."
         )
         yield (
             problem,

@@ -7,7 +7,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.cli import options, runs
-from lagrange_control.control.loop import Mode
+from lagrange_control.control.modes import Mode
 from lagrange_control.errors import InputError
 from lagrange_control.logs.load import load_log
 from lagrange_control.simulation.run import simulate

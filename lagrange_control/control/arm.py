@@ -27,18 +27,18 @@ def point_mass(mass: float, center: Sequence[float]) -> Inertial:
     return Inertial.from_arrays(mass, center, np.zeros((3, 3)))
 
 
-def loaded_robot(robot: Robot, settings: ArmSettings) -> Robot:
+def loaded_robot(robot: Robot, settings: ArmSettings, *, payload: bool = True) -> Robot:
     """`robot` with the known payload, and the profile's rotor inertia where it has none."""
     xx, xy, xz, yy, yz, zz = settings.payload_inertia
     inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
     if np.linalg.eigvalsh(inertia)[0] < -1e-12:
         raise SettingError("payload_inertia has a negative moment. It is xx, xy, xz, yy, yz, zz.")
-    payload = Inertial.from_arrays(settings.payload_mass, settings.payload_center, inertia)
+    load = Inertial.from_arrays(settings.payload_mass, settings.payload_center, inertia)
     armature = robot.values("armature")
     armature = np.where(armature, armature, settings.default_armature.resolve(robot.joint_names))
     robot = robot.with_values(armature=armature)
     link = tool_link(robot, settings)
-    return robot.with_payload(payload, link) if payload.mass else robot
+    return robot.with_payload(load, link) if payload and load.mass else robot
 
 
 def arms_own_robot(robot: Robot, settings: ArmSettings) -> Robot | None:

@@ -1,5 +1,6 @@
 """Controller: states in, safe commands out."""
 
+import itertools
 import math
 import threading
 from numbers import Real
@@ -10,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_numbers, as_pose
 from lagrange_control.control.arm import DEFAULT_RATE
+from lagrange_control.control.config import build_config
 from lagrange_control.control.laws.law import Cycle
-from lagrange_control.control.loop import Loop, Mode
-from lagrange_control.control.setup import Setup
+from lagrange_control.control.loop import Loop, Send
+from lagrange_control.control.modes import Event, Mode, State
+from lagrange_control.control.timeline import RateMeter
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
 from lagrange_control.settings.control import ControlSettings
@@ -26,8 +29,10 @@ class Controller:
 
     With the profile `simulation` it engages at once and holds the arm where it finds it. With any
     other it starts in standby. One thread may step while others call the rest: their slow work
-    does not hold it up.
+    does not hold it up, and requests take effect in the order in which they were made.
     """
+
+    _RATE_UNTIL_MEASURED = DEFAULT_RATE
 
     def __init__(self, model: Model, **settings: Any) -> None:
         if not isinstance(model, Model):
@@ -36,74 +41,92 @@ class Controller:
         self.model = model
         self.joint_names = model.joint_names
         self._shape = (len(model.joint_names),)
-        self._assumed_rate = DEFAULT_RATE
-        mode = Mode.ENGAGED if checked.profile == "simulation" else Mode.STANDBY
-        self._loop = Loop(Setup(model, checked, checked.rate or DEFAULT_RATE), mode)
+        config = build_config(model, checked, checked.rate or DEFAULT_RATE)
+        self._loop = Loop(
+            config, State.ENGAGED if checked.profile == "simulation" else State.STANDBY
+        )
+        self._meter = RateMeter()
         self._lock, self._configuring = threading.RLock(), threading.RLock()
+        self._tickets, self._newest_request = itertools.count(1), 0
         self._time_shift = 0.0  # keeps our time from running backwards when the caller's does
 
     @property
     def settings(self) -> ControlSettings:
         """The settings, as attributes."""
-        return self._loop.setup.settings
+        return self._loop.config.settings
 
     @property
     def rate(self) -> float:
-        """The control rate that the gains are made for, in Hz."""
-        return self._loop.setup.tuning.rate
+        """The rate that the gains are made for, in Hz: the setting, until another is measured."""
+        return self._loop.config.tuning.rate
 
     @property
     def patience(self) -> float:
         """How long states may be missing, in seconds."""
-        return self.settings.state_timeout + 1 / self.rate
+        return self._loop.config.tuning.state_timeout
 
     @property
     def loaded_model(self) -> Model:
         """The model that the law uses: `model`, with the payload and the profile's rotors."""
-        return self._loop.setup.tuning.model
+        return self._loop.config.tuning.model
 
     @property
     def gains(self) -> tuple[Array, Array, Array]:
         """Kp, Kd and Ki for each joint, in units of acceleration."""
-        tuning = self._loop.setup.tuning
+        tuning = self._loop.config.tuning
         return tuning.kp.copy(), tuning.kd.copy(), tuning.ki.copy()
 
     @property
     def mode(self) -> Mode:
         """Standby, engaged or stopped. It compares equal to those words."""
-        return self._loop.mode
+        return self._loop.snapshot.mode
 
     @property
     def cause(self) -> str:
-        """Why the controller is in this mode."""
-        return self._loop.cause
+        """Why the controller is in this mode, and then its `notices`."""
+        return " ".join(filter(None, (self._loop.snapshot.cause, *self.notices)))
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """The faults that it is working round, such as wrong velocities or ringing."""
+        estimator, supervisor = self._loop.estimator, self._loop.supervisor
+        with self._lock:
+            sensors = estimator.positions.notice, estimator.velocities.notice
+        return tuple(
+            filter(None, (*sensors, supervisor.ringing_notice, supervisor.backwards_notice))
+        )
+
+    @property
+    def is_open_loop(self) -> bool:
+        """Whether a joint gets no feedback. Hand the arm to its driver's own control then."""
+        return self._loop.snapshot.is_open_loop
 
     @property
     def cycle(self) -> Cycle | None:
         """The state, reference and errors of the last step."""
-        return self._loop.cycle
+        return self._loop.snapshot.cycle
 
     @property
     def dropped_samples(self) -> int:
         """How many samples were impossible."""
-        return self._loop.states.dropped
+        return self._loop.estimator.dropped
 
     @property
     def external_torque(self) -> Array:
         """The estimated torque that the world puts on each joint."""
-        return self._loop.setup.observer.torque.copy()
+        return self._loop.config.observer.torque.copy()
 
     @property
     def external_wrench(self) -> Array:
         """The same as a force and a moment at the tool's origin, in the root link's axes."""
-        cycle = self._loop.cycle
-        return np.zeros(6) if cycle is None else self._loop.setup.observer.wrench(cycle.q)
+        cycle = self.cycle
+        return np.zeros(6) if cycle is None else self._loop.config.observer.wrench(cycle.q)
 
     @property
     def estimates(self) -> dict[str, float]:
         """What an adaptive law has learnt, by name."""
         with self._lock:
-            return self._loop.setup.law.estimates()
+            return self._loop.config.law.estimates()
 
     def step(self, t: float, q: ArrayLike, v: ArrayLike | None = None) -> Array:
         """The command for the state at time t, with every limit applied.
@@ -112,29 +135,44 @@ class Controller:
         the last command again. A pause beyond `state_timeout` aborts the motion.
         """
         position, velocity = self._state(q, "q"), None if v is None else self._state(v, "v")
-        if not isinstance(t, Real) or not math.isfinite(t):
+        if not (type(t) is float or isinstance(t, Real)) or not math.isfinite(t):
             raise InputError(f"The time must be a finite number, not {t!r}.")
+        commands: list[Array] = []
         with self._lock:
-            loop, now = self._loop, t + self._time_shift
-            if loop.cycle is not None and now < loop.cycle.t:
-                now = loop.cycle.t + 1 / self.rate
+            cycle, now = self._loop.cycle, t + self._time_shift
+            if cycle is not None and now < cycle.t:
+                now = cycle.t + 1 / self.rate
                 self._time_shift = now - t
-            is_late = loop.cycle is not None and now - loop.cycle.t > self.patience
-            # A motion that was given during a pause may start after it, if the arm stayed put.
-            if is_late and not loop.follower.can_start_at(position):
-                loop.lose_feedback("The steps were interrupted.")
-            if loop.sense(now, position, velocity):
-                loop.follower.begin_waiting(now)
-                answer = loop.act(now)
-                loop.settle()
-                return answer
-            if is_late:
-                command = loop.coast("The states are impossible.")
-            else:
-                command = loop.setup.output.repeat()
-        if command is None:
+            self._step(now, position, velocity, commands.append)
+        if not commands:
             raise InputError(f"The first position must be finite, not {position.tolist()}.")
-        return command
+        return commands[0]
+
+    def _step(self, t: float, q: Array, v: Array | None, send: Send, obeyed: bool = True) -> bool:
+        """One step of the loop, and new gains if the rate or a ringing joint calls for them."""
+        loop = self._loop
+        if not loop.step(t, q, v, send, obeyed):
+            return False
+        self._meter.tick(t)
+        tuning = loop.config.tuning
+        is_stale = self._rate_for(tuning.rate) != tuning.rate
+        # The loop never waits for a change of settings. It tries again on the next state.
+        if (
+            is_stale or tuning.softening != loop.supervisor.softening
+        ) and self._configuring.acquire(blocking=False):
+            try:
+                self._apply(self.settings, tuning.rate, clamp=True)
+            except Exception as error:  # from a law of another package
+                loop.handle(Event.FAULT, f"The law failed: {error!r}")
+            finally:
+                self._configuring.release()
+        return True
+
+    def _rate_for(self, assumed: float) -> float:
+        measured = self._meter.rate
+        if measured is None or abs(measured - assumed) <= 0.15 * measured:
+            return assumed
+        return float(f"{measured:.2g}")
 
     def _state(self, values: ArrayLike, name: str) -> Array:
         state = np.array(as_numbers(values, name), ndmin=1)
@@ -148,6 +186,7 @@ class Controller:
         The motion is aborted, and the next step holds the arm wherever it then is.
         """
         with self._lock:
+            self._newest_request = self._ticket()
             return self._loop.coast("The states stopped.")
 
     def follow(
@@ -162,93 +201,119 @@ class Controller:
         Raises TrajectoryError, and the old motion goes on, if the arm cannot follow it. Before
         the first step the arm's position is unknown, so that step raises instead.
         """
+        return self._follow(self._ticket(), trajectory, start, tolerances)
+
+    def _ticket(self) -> int:
+        """A request's place in the order. One that is slow to check must not undo a later one."""
+        return next(self._tickets)
+
+    def _follow(
+        self, ticket: int, trajectory: Trajectory, start: float | None, given: Tolerances | None
+    ) -> Goal:
         if not isinstance(trajectory, Trajectory):
             raise TrajectoryError(f"follow takes a Trajectory, not {type(trajectory).__name__}.")
         if start is not None and not (isinstance(start, Real) and math.isfinite(start)):
             raise TrajectoryError(f"The start must be a finite time, not {start!r}.")
-        if not isinstance(tolerances, Tolerances | None):
-            raise TrajectoryError(f"The tolerances must be a Tolerances, not {tolerances!r}.")
+        if not isinstance(given, Tolerances | None):
+            raise TrajectoryError(f"The tolerances must be a Tolerances, not {given!r}.")
         loop = self._loop
-        goal = Goal(self.joint_names, self.settings, tolerances or Tolerances())
+        goal = Goal(self.joint_names, self.settings, given or Tolerances())
         origin = None if start is None else start + self._time_shift
-        with self._lock:
-            self._require_ready()
-            if loop.cycle is None:
-                loop.setup.planner.prepare(trajectory, self.model.robot.values("nearest_zero"))
-                loop.follower.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
-                loop.follower.wait(goal, lambda now: self._start(trajectory, goal, origin, now))
-                return goal
-        self._start(trajectory, goal, origin)
-        return goal
-
-    def _start(
-        self, trajectory: Trajectory, goal: Goal, origin: float | None, first_step: float = 0.0
-    ) -> None:
-        loop = self._loop
 
         def next_step() -> float:
             self._require_ready()
-            loop.anchor(loop.cycle.t if loop.cycle else first_step)
             if loop.cycle is None:
-                return first_step
+                return loop.estimator.t
             return loop.cycle.t + (1 / self.rate if origin is None else 0.0)
 
+        def begin() -> None:
+            with self._lock:
+                now = next_step()
+                here = loop.departure(now).sample(now if origin is None else max(now, origin))[0]
+            elapsed = 0.0 if origin is None else now - origin
+            plan = loop.config.planner.prepare(trajectory, here, elapsed)
+            with self._lock:
+                if ticket < self._newest_request:
+                    goal.finish(Outcome.PREEMPTED, "A later request came while it was checked.")
+                else:
+                    loop.start(plan, goal, next_step(), origin)
+                    self._newest_request = ticket
+
         with self._lock:
-            now = next_step()
-            here = loop.follower.reference.sample(now if origin is None else max(now, origin))[0]
-        plan = loop.setup.planner.prepare(trajectory, here, 0.0 if origin is None else now - origin)
-        with self._lock:
-            loop.follower.start(plan, goal, next_step(), origin)
+            self._require_ready()
+            if loop.cycle is None:
+                loop.config.planner.prepare(trajectory, self.model.robot.values("nearest_zero"))
+                loop.follower.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
+                loop.follower.wait(goal, begin)
+                return goal
+        begin()
+        return goal
 
     def set_target(self, pose: ArrayLike) -> None:
         """Give a Cartesian law the tool's 4 × 4 target pose, in the root link's frame."""
-        target = as_pose(pose)
+        target, loop = as_pose(pose), self._loop
         with self._lock:
             self._require_ready()
-            if self._loop.cycle is None:
-                self._loop.follower.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
-                self._loop.follower.wait(None, lambda now: self._loop.aim(now, target))
+            if loop.cycle is None:
+                loop.follower.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
+                loop.follower.wait(None, lambda: loop.aim(loop.estimator.t, target))
             else:
-                self._loop.aim(self._loop.cycle.t, target)
+                loop.aim(loop.cycle.t, target)
+            self._newest_request = self._ticket()
 
     def _require_ready(self) -> None:
         if self.mode is not Mode.ENGAGED:
             cause = f" {self.cause}" if self.cause else ""
             raise TrajectoryError(f"The controller's mode is {self.mode}. Engage it first.{cause}")
-        if not self._loop.law.follows_trajectories:
+        if not self._loop.config.law.follows_trajectories:
             raise TrajectoryError(f"The law {self.settings.law} follows no trajectories.")
         if self._loop.blind:
             raise TrajectoryError("No states are arriving.")
 
     def cancel(self, goal: Goal | None = None) -> None:
-        """Brake smoothly and hold. With a `goal`, only if that is the one running."""
+        """Slow down smoothly and hold. With a `goal`, only if that is the one running."""
         with self._lock:
+            if goal is None:
+                self._newest_request = self._ticket()
             if goal in (None, self._loop.follower.goal):
                 self._loop.cancel()
 
     def engage(self) -> None:
         """Run the law, from wherever the arm is."""
-        self._enter(Mode.ENGAGED, "")
+        self._request(Event.ENGAGE, "")
 
     def standby(self, cause: str = "Standby was requested.") -> None:
         """Command gravity and damping only."""
-        self._enter(Mode.STANDBY, cause)
+        self._request(Event.STANDBY, cause)
 
     def stop(self, cause: str = "A stop was requested.") -> None:
         """Brake and hold, and refuse motions until engaged again."""
-        self._enter(Mode.STOPPED, cause)
+        self._request(Event.STOP, cause)
 
-    def _enter(self, mode: Mode, cause: str) -> None:
+    def _request(self, event: Event, cause: str) -> None:
         with self._lock:
-            self._loop.enter(mode, cause)
+            if event is not Event.ENGAGE or self.mode is not Mode.ENGAGED:
+                self._newest_request = self._ticket()
+            self._loop.handle(event, cause)
 
     def configure(self, **settings: Any) -> None:
         """Change settings while running, without a torque step. If this raises, none changes."""
         with self._configuring:
-            self._apply(self.settings.changed_live(settings), clamp=False)
+            new = self.settings.changed_live(settings)
+            is_guess = new.rate is None and self._meter.rate is None
+            rate = self.rate if new.rate == self.settings.rate else new.rate
+            clamp = is_guess and self._RATE_UNTIL_MEASURED < DEFAULT_RATE
+            self._apply(new, rate or self._RATE_UNTIL_MEASURED, clamp=clamp)
 
-    def _apply(self, settings: ControlSettings, *, clamp: bool) -> None:
-        rate = settings.rate or self._assumed_rate
-        setup = Setup(self.model, settings, rate, self._loop.setup, clamp=clamp)
+    def _apply(self, settings: ControlSettings, rate: float, *, clamp: bool) -> None:
+        loop = self._loop
+        config = build_config(
+            self.model,
+            settings,
+            self._rate_for(rate),
+            loop.config,
+            clamp=clamp,
+            softening=loop.supervisor.softening,
+        )
         with self._lock:
-            self._loop.retune(setup)
+            loop.reconfigure(config)

@@ -3,32 +3,77 @@
 import numpy as np
 
 from lagrange_control.arrays import Array, within
+from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle
+from lagrange_control.control.oscillation import SLOWEST_RINGING, Oscillation
 from lagrange_control.control.tuning import Tuning
 
 _CYCLES_TO_TRIP = 3  # one or two bad samples are noise
+_UNKNOWN_FRICTION = 0.1  # of the effort limit, from one direction to the other
+_BLIND_SPEED = 0.2  # rad/s: what a joint may gain unseen, if its encoder is dead
+
+
+class Thresholds:
+    """The guards' bounds, and the words for passing them."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        settings, envelope, names = tuning.settings, tuning.envelope, tuning.names
+        self.tuning = tuning
+        self.speed = settings.max_speed.resolve(names, 1.2 * envelope.velocity)
+        error = 0.1 if tuning.is_hardware else 0.3
+        self.error = settings.max_tracking_error.resolve(names, error * envelope.radian)
+        self.saturation_time = settings.saturation_time or np.inf
+        ringing = settings.max_oscillation.resolve(names, 0.01 * envelope.radian)
+        self.oscillation = np.where(ringing > 0, ringing, np.inf)
+        friction = scales.coulomb_friction(tuning)
+        self._is_measured = (tuning.model.robot.values("armature") > 0) & (friction > 0)
+        unknown = _UNKNOWN_FRICTION * scales.strength(tuning)
+        self.stiction = np.where(self._is_measured, friction / 2, unknown)
+        self.blind_impulse = _BLIND_SPEED * envelope.radian * tuning.lightest_inertia
+
+    def passed(self, values: Array, bounds: Array, what: str, setting: str) -> str:
+        """The cause of a stop for speed or tracking error."""
+        joint = int(np.argmax(abs(values) / bounds))
+        return (
+            f"The {what} of {self.tuning.names[joint]} was {abs(values[joint]):.3g}, and {setting} "
+            f"is {bounds[joint]:.3g}.{self.doubt(joint)}"
+        )
+
+    def doubt(self, joint: int) -> str:
+        """The likeliest reason why a joint does not follow, if its model gives one."""
+        if self._is_measured[joint]:
+            return ""
+        return " If it is geared, its model lacks rotor inertia or friction: see `lagrange check`."
+
+    def rang(self, found: Oscillation) -> str:
+        """What oscillated, and the likely cure."""
+        cure = "Lower natural_frequency, or set loop_delay: the loop is too late or the gears flex."
+        if found.frequency < SLOWEST_RINGING:
+            cure = "Give the joint its true armature, or lower integral_ratio."
+        return (
+            f"{self.tuning.names[found.joint]} oscillated at {found.frequency:.2g} Hz, with a "
+            f"speed of ±{found.amplitude:.2g}. {cure}"
+        )
 
 
 class Guards:
-    """Watches speed, tracking error and time spent at an effort limit."""
+    """Watches speed, tracking error, time at an effort limit, and joints that do not move."""
 
-    def __init__(self, tuning: Tuning) -> None:
-        settings, envelope = tuning.settings, tuning.envelope
-        self._names = tuning.names
-        self._speed = settings.max_speed.resolve(tuning.names, 1.2 * envelope.velocity)
-        self._error = settings.max_tracking_error.resolve(tuning.names, 0.3 * envelope.radian)
-        self._patience = settings.saturation_time or np.inf
+    def __init__(self) -> None:
         self._bad_cycles = 0
         self._saturated_for = 0.0
+        self._stuck: tuple[Array, Array, Array] | None = None  # torque then, impulse since, v
 
-    def fault(self, cycle: Cycle, tracking: bool, at_effort_limit: bool) -> str | None:
+    def fault(self, bounds: Thresholds, cycle: Cycle, tracking: bool, at_limit: bool) -> str | None:
         """Why the arm must stop, if it must."""
-        self._saturated_for = self._saturated_for + cycle.dt if at_effort_limit else 0.0
-        if self._saturated_for > self._patience:
+        self._saturated_for = self._saturated_for + cycle.dt if at_limit else 0.0
+        if self._saturated_for > bounds.saturation_time:
             self._saturated_for = 0.0
-            return f"An effort limit was reached for {self._patience:g} s (saturation_time)."
-        speed_is_fine = within(cycle.v, self._speed)
-        if speed_is_fine and (not tracking or within(cycle.e, self._error)):
+            return (
+                f"An effort limit was reached for {bounds.saturation_time:g} s (saturation_time)."
+            )
+        speed_is_fine = within(cycle.v, bounds.speed)
+        if speed_is_fine and (not tracking or within(cycle.e, bounds.error)):
             self._bad_cycles = 0
             return None
         self._bad_cycles += 1
@@ -36,12 +81,26 @@ class Guards:
             return None
         self._bad_cycles = 0
         if speed_is_fine:
-            return self._worst(cycle.e, self._error, "tracking error", "max_tracking_error")
-        return self._worst(cycle.v, self._speed, "speed", "max_speed")
+            return bounds.passed(cycle.e, bounds.error, "tracking error", "max_tracking_error")
+        return bounds.passed(cycle.v, bounds.speed, "speed", "max_speed")
 
-    def _worst(self, values: Array, bounds: Array, what: str, setting: str) -> str:
-        joint = int(np.argmax(abs(values) / bounds))
+    def stuck(
+        self, bounds: Thresholds, cycle: Cycle, still: Array | None, torque: Array
+    ) -> str | None:
+        """A dead encoder looks like stiction, until the torque is more than friction can hold."""
+        if still is None or not np.count_nonzero(cycle.v_d):
+            self._stuck = None
+            return None
+        torque = torque - bounds.tuning.friction(cycle.v_d)
+        start, impulse, v = self._stuck or (torque, 0 * torque, cycle.v)
+        stuck = (still > 0) & (cycle.v_d != 0) & (abs(cycle.v - v) < 1e-6)
+        start = np.where(stuck, start, torque)
+        impulse = stuck * (impulse + (abs(torque - start) - bounds.stiction).clip(0) * cycle.dt)
+        self._stuck = start, impulse, cycle.v
+        if within(impulse, bounds.blind_impulse):
+            return None
+        joint, self._stuck = int(np.argmax(impulse / bounds.blind_impulse)), None
         return (
-            f"The {what} of {self._names[joint]} was {abs(values[joint]):.3g}, and {setting} is "
-            f"{bounds[joint]:.3g}."
+            f"{bounds.tuning.names[joint]} does not move: it is blocked, or its state is frozen."
+            + bounds.doubt(joint)
         )

@@ -1,231 +1,314 @@
-"""The control loop: modes, and what happens in one cycle."""
+"""The control loop: one step, and the state that lasts from one to the next."""
 
-from enum import Enum
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.control.brake import Brake
+from lagrange_control.control.config import Config
+from lagrange_control.control.estimator import Estimator
+from lagrange_control.control.fade import Fade
 from lagrange_control.control.laws.law import Cycle, Law
-from lagrange_control.control.setup import Setup
-from lagrange_control.control.states import StateFilter
+from lagrange_control.control.modes import MODES, TRANSITIONS, Event, Mode, State
+from lagrange_control.control.output import Output
+from lagrange_control.control.position_check import Verdict
+from lagrange_control.control.supervisor import Supervisor
 from lagrange_control.trajectory.follower import Follower
-from lagrange_control.trajectory.goal import Outcome
+from lagrange_control.trajectory.goal import Goal, Outcome
+from lagrange_control.trajectory.plan import Plan
+from lagrange_control.trajectory.reference import Reference
+
+Send = Callable[[Array], None]
 
 
-class Mode(str, Enum):
-    """What the controller commands."""
+class Snapshot(NamedTuple):
+    """What other threads read: all of it is from one moment."""
 
-    STANDBY = "standby"  # gravity and damping
-    ENGAGED = "engaged"  # the law
-    STOPPED = "stopped"  # brakes and holds
-
-    def __str__(self) -> str:
-        return self.value
+    mode: Mode
+    cause: str
+    cycle: Cycle | None
+    reference: Reference
+    torque: Array | None  # at the joints, with what the arm adds
+    is_open_loop: bool  # some joint gets no feedback, so the driver had better take the arm
 
 
 class Loop:
-    """The state that lasts from one cycle to the next. One thread at a time may use it."""
+    """One thread at a time may use it, and each request acts between two steps."""
 
-    def __init__(self, setup: Setup, mode: Mode) -> None:
-        self.setup, self.mode, self.cause = setup, mode, ""
-        self.states = StateFilter(setup.tuning.envelope)
-        self.follower = Follower(setup.planner)
+    def __init__(self, config: Config, state: State) -> None:
+        self.config, self.state, self.cause = config, state, ""
+        self.estimator = Estimator(config.tuning.envelope)
+        self.follower = Follower(config.planner)
+        self.supervisor = Supervisor(config)
+        self.output, self._fade = Output(), Fade()
         self.cycle: Cycle | None = None
-        self.blind = False
-        self.saturated_cycles = 0
-        self.obeyed = True  # as far as we know. If not, the motion is not ours to guard.
-        self.observing = True  # someone reads the external torque, which is a third of the work
-        self._zero = np.zeros(len(setup.tuning.names))
-        self._anchor = True  # start the reference from the arm's next state
-        self._reset = True  # the law takes over in the next cycle
-        self._fade = False  # make no torque step in the next cycle
-        self._near_limit = True  # as of the last cycle: the repulsion starts from zero anyway
+        self.blind = False  # no state can be trusted
+        self._brake: Brake | None = None
+        self._restart = True  # the law takes over from the arm's next state
+        self._outgoing: Config | None = None  # that of the last cycle, if it has been replaced
         self._feedforward: Array | None = None
-        self._fed_forward = False
-        self._seen: Cycle | None = None  # the last cycle as the law saw it
-        self._faded, self._fade_left = self._zero, 0.0
+        self._rate_error: Array | None = None
+        self._seen = -np.inf  # when the last sample came, good or bad
+        self._zero = np.zeros(len(config.tuning.names))
+        self.publish()
+
+    def step(self, t: float, q: Array, v: Array | None, send: Send, obeyed: bool = True) -> bool:
+        """Answer a sample through `send`, and say whether it was good. What can wait comes after.
+
+        Unless the arm `obeyed` us, its motion is not ours to guard or to brake.
+        """
+        if not self._estimate(t, q, v, obeyed):
+            command = self.coast("The states are impossible.") if self.blind else self.output.last
+            if command is not None:
+                send(command.copy())
+            return False
+        self.follower.begin_waiting()
+        try:
+            cycle, seen, command = self._command(t, obeyed)
+        except Exception as error:  # a law from another package must not leave the arm alone
+            self.handle(Event.FAULT, f"The law failed: {error!r}")
+            cycle, seen, command = self._command(t, obeyed)
+        send(command.copy())
+        self.cycle = cycle
+        self._review(cycle, seen, obeyed)
+        self.publish()
+        return True
+
+    def _estimate(self, t: float, q: Array, v: Array | None, obeyed: bool) -> bool:
+        estimator, timeout = self.estimator, self.config.tuning.state_timeout
+        gap, self._seen = t - self._seen > timeout, t
+        # A motion that was given during a pause may start after it, if the arm stayed put.
+        is_late = self.cycle is not None and t - self.cycle.t > timeout
+        if is_late and not (gap and self.follower.can_start_at(q)):
+            self._lose_feedback("The states were interrupted.")
+        verdict = estimator.take(t, q, v, self.config.settings.velocity_filter, gap)
+        if verdict is Verdict.DROPPED:
+            return False
+        self.blind = False
+        if verdict is not Verdict.GOOD:
+            assert estimator.q is not None
+            self.config.observer.reset()
+            if self._brake is not None:
+                self._brake.skip_to(estimator.q)
+            elif verdict is Verdict.SHIFTED:
+                self._fade.begin()
+            if verdict is Verdict.SLIPPED and obeyed:
+                self.handle(Event.FAULT, estimator.positions.slip_cause)
+        if estimator.has_frozen and obeyed:
+            self.handle(Event.FAULT, estimator.frozen_cause())
+        return True
+
+    def _command(self, t: float, obeyed: bool) -> tuple[Cycle, Cycle, Array]:
+        """The cycle, the same as the law saw it, and the command: law or brake, then limits."""
+        config, law = self.config, self.law
+        cycle = seen = self._cycle(t)
+        if law is None:
+            torque = self._braking(cycle, obeyed)
+        else:
+            rolled_off = self._rolled_off(cycle, law)
+            seen = config.limits.within_reach(rolled_off)
+            torque = self._driving(config, law, seen)
+        torque, is_capped = config.limits.cap_feedback(torque, cycle, self._is_following)
+        outgoing, self._outgoing = self._outgoing, None
+        if outgoing is not None and law is not None:
+            old_law = outgoing.law if law is config.law else outgoing.standby
+            before = self._driving(outgoing, old_law, outgoing.limits.within_reach(rolled_off))
+            before, _ = outgoing.limits.cap_feedback(before, cycle, self._is_following)
+            self._fade.add(before - torque)
+        duration = config.settings.transition_time
+        torque = self._fade.apply(torque, self.output.total, cycle.dt, duration)
+        return cycle, seen, self.output.command(config.limits, torque, cycle.q, cycle.dt, is_capped)
 
     @property
-    def law(self) -> Law:
-        """The law that the mode calls for."""
-        if self.mode is Mode.ENGAGED:
-            return self.setup.law
-        return self.setup.standby if self.mode is Mode.STANDBY else self.setup.hold
+    def law(self) -> Law | None:
+        """The law that the state calls for, or None for the brake."""
+        if self.state is State.ENGAGED:
+            return self.config.law
+        return self.config.standby if self.state is State.STANDBY else None
 
-    def enter(self, mode: Mode, cause: str, *, fault: bool = False) -> None:
-        """Change the mode from the next cycle on. After a fault, the old torque is not faded."""
-        if mode is not self.mode:
-            if mode is Mode.ENGAGED:  # until now, the arm may not have obeyed us
-                self.setup.observer.reset()
-            self.mode, self.cause = mode, cause
-            self._interrupt(Outcome.LEFT_PATH if fault else Outcome.PREEMPTED, cause)
-            self._fade, self._fade_left = not fault, 0.0
+    @property
+    def _is_following(self) -> bool:
+        return self.state is State.ENGAGED and self.config.law.follows_trajectories
 
-    def retune(self, setup: Setup) -> None:
+    def _cycle(self, t: float) -> Cycle:
+        """The state beside its reference. A law that is due to take over does so here."""
+        q, v, period = self.estimator.q, self.estimator.v, 1 / self.config.tuning.rate
+        assert q is not None
+        # After a gap, integrators take no giant step on one sample's word.
+        dt = min(t - self.cycle.t, 3 * period) if self.cycle else period
+        law, follower, feedforward = self.law, self.follower, None
+        if law is not None and law.has_target and follower.goal is not None:
+            self._restart = True  # a trajectory replaces the target pose
+            self._fade.begin()
+        if self._is_following:
+            if self._restart and follower.goal is None:
+                follower.hold(t, q, self.estimator.motion)
+            q_d, v_d, a_d, feedforward = follower.sample(t)
+            cycle = Cycle(t, dt, q, v, q_d, v_d, a_d, q_d - q, v_d - v)
+            if (feedforward is None) is not (self._feedforward is None):
+                self._fade.begin()
+        else:
+            cycle = Cycle(t, dt, q, v, q, v, self._zero, self._zero, self._zero)
+        self._feedforward = feedforward
+        if self._restart and law is not None:
+            self._restart, self._rate_error = False, None
+            law.reset(cycle)
+        return cycle
+
+    def _rolled_off(self, cycle: Cycle, law: Law) -> Cycle:
+        """The cycle with its velocity error low-passed, which delays no feedforward."""
+        error = cycle.e_dot if law.follows_trajectories else -cycle.v
+        if not (time := law.tuning.roll_off):
+            self._rate_error = error
+            return cycle
+        last = error if self._rate_error is None else self._rate_error
+        self._rate_error = error = last + (error - last) * (cycle.dt / (time + cycle.dt))
+        t, dt, q, _, q_d, v_d, a_d, e, e_dot = cycle
+        if law.follows_trajectories:
+            return Cycle(t, dt, q, v_d - error, q_d, v_d, a_d, e, error)
+        return Cycle(t, dt, q, -error, q_d, -error, a_d, e, e_dot)
+
+    def _driving(self, config: Config, law: Law, cycle: Cycle) -> Array:
+        """The law's torque, plus the trajectory's own and the repulsion from the limits."""
+        torque = law.torque(cycle)
+        if torque.shape != cycle.q.shape:
+            raise ValueError(f"its torque is {torque}")
+        if self._feedforward is not None:
+            torque = torque + self._feedforward
+        if self.supervisor.is_near_limit:
+            torque = torque + config.barrier.torque(
+                cycle, has_reference=law.follows_trajectories, at_limits=law is config.standby
+            )
+        return torque
+
+    def _braking(self, cycle: Cycle, obeyed: bool) -> Array:
+        t, dt, q, v = cycle[:4]
+        if self._brake is None or not obeyed:
+            self._brake = Brake(t, q, v, self.supervisor.brake_softening)
+        noise, weight = self.estimator.noise.velocity, self.config.tuning.weight(q)
+        return self._brake.torque(self.config.brake, t, dt, q, v, noise, weight)
+
+    def _review(self, cycle: Cycle, seen: Cycle, obeyed: bool) -> None:
+        """Integrators, guards and the goal, whose verdicts act from the next cycle on."""
+        law = self.law
+        try:
+            if law is not None:
+                law.learn(seen, self.output.saturated)
+        except Exception as error:
+            self.handle(Event.FAULT, f"The law failed: {error!r}")
+        verdict = self.supervisor.review(
+            self.config, cycle, law, self._brake, self.estimator, self.output, obeyed
+        )
+        if verdict is not None:
+            self.handle(*verdict)
+        if (failure := self.follower.judge(cycle.t, cycle.e, cycle.e_dot)) is not None:
+            if self.config.law.is_stiff:
+                self.handle(Event.ABORT, failure)
+            else:  # a soft law yields by itself, once its spring is slack
+                self._start_over()
+
+    def handle(self, event: Event, cause: str = "") -> None:
+        """Make the transition that the table gives."""
+        transition = TRANSITIONS[event]
+        before, self.state = self.state, transition.after[self.state.value]
+        if self.state is not before:
+            self.cause, self._restart, self._outgoing = cause, True, None
+            if event is not Event.MOVE:
+                self.follower.end(transition.outcome, cause)
+            if self.law is not None:
+                self._brake = None
+            if self.state is State.ENGAGED:  # until now, the arm may not have obeyed us
+                self.config.observer.reset()
+            (self._fade.begin if transition.fades else self._fade.drop)()
+            self.publish()
+
+    def publish(self) -> None:
+        """Replace the snapshot."""
+        backwards = self._brake is not None and bool(self._brake.backwards.joints.any())
+        self.snapshot = Snapshot(
+            MODES[self.state.value],
+            self.cause,
+            self.cycle,
+            self.follower.reference,
+            self.output.total,
+            self.blind or self.estimator.has_frozen or backwards,
+        )
+
+    def reconfigure(self, config: Config) -> None:
         """Go on with other settings, without a torque step."""
-        before = self.law
-        setup.inherit(self.setup)
-        self.setup, self.follower.planner, self._fade = setup, setup.planner, True
-        if type(self.law) is not type(before):
-            self._reset = True
-            if not (before.is_stiff and self.law.follows_trajectories):
-                self._interrupt(Outcome.PREEMPTED, "The law was changed.")
+        old, self.config, self.follower.planner = self.config, config, config.planner
+        config.observer.inherit(old.observer)
+        if type(config.law) is type(old.law):
+            config.law.inherit(old.law)
+            rang = config.tuning.softening < old.tuning.softening  # and that torque must go at once
+            self._outgoing = None if self._restart or rang else self._outgoing or old
+        elif self.state is State.ENGAGED:
+            if not (old.law.is_stiff and config.law.follows_trajectories):
+                self.follower.end(Outcome.PREEMPTED, "The law was changed.")
+            self._start_over()
+
+    def continue_from(self, command: Array, q: Array) -> None:
+        """Take a command that someone else sent as our last."""
+        self.output.continue_from(self.config.limits, command, q)
+        if self.law is not None:
+            self._fade = Fade()
+            self._fade.begin()
+
+    def _start_over(self) -> None:
+        self._restart, self._outgoing = True, None
+        self._fade.begin()
+
+    def departure(self, t: float) -> Reference:
+        """The reference that a new motion leaves from: the arm's own state, if it has none."""
+        q = self.estimator.q
+        is_adrift = self.state is not State.ENGAGED or self._restart or self.config.law.has_target
+        if q is not None and is_adrift and self.follower.goal is None:
+            self.follower.hold(t, q, self.estimator.motion)
+        return self.follower.reference
+
+    def start(self, plan: Plan, goal: Goal, now: float, origin: float | None) -> None:
+        """Replace the motion from `now` on. If this raises, the old one goes on."""
+        self.departure(now)
+        self.follower.start(plan, goal, now, origin)
+        self.handle(Event.MOVE)
 
     def aim(self, t: float, pose: Array) -> None:
         """Give the law a target pose, which ends any trajectory."""
-        if self._reset:  # or the next cycle would forget the target
-            self._reset = False
-            self.law.reset(self._cycle(t))
-        self.law.aim(pose)
+        if self._restart and self.state is State.ENGAGED:  # or the next cycle would forget it
+            self._cycle(t)
+        self.config.law.aim(pose)
+        if self.state is State.HALTED:
+            self.handle(Event.MOVE)
+            self.aim(t, pose)
         if self.follower.goal is not None:
             self.follower.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
             self.follower.brake(t)
 
     def cancel(self) -> None:
-        """End the trajectory or the approach to a target pose, and brake."""
+        """End the trajectory or the approach to a target pose, and slow down smoothly."""
         self.follower.end(Outcome.CANCELLED, "The motion was cancelled.")
-        if self.law.has_target:
-            self._anchor = self._reset = self._fade = True
+        if self.config.law.has_target:
+            self._start_over()
         elif self.cycle is not None:
             self.follower.brake(self.cycle.t)
 
-    def _interrupt(self, outcome: Outcome, message: str) -> None:
-        self.follower.end(outcome, message)
-        self._anchor = self._reset = True
-
-    def lose_feedback(self, reason: str) -> None:
+    def _lose_feedback(self, reason: str) -> None:
         """End the motion. The next state is held, wherever it is."""
-        self._interrupt(Outcome.LEFT_PATH, reason)
-        self.blind = True
-        self.setup.observer.reset()
+        self.follower.end(Outcome.LEFT_PATH, reason)
+        self.blind, self._restart, self._outgoing, self._brake = True, True, None, None
+        self.config.observer.reset()
 
     def coast(self, reason: str) -> Array | None:
-        """Without states there is no feedback: end the motion, and command gravity alone."""
+        """Open loop: end the motion, and command the gravity of the last trusted position."""
         if self.cycle is None:
             return None
-        self.lose_feedback(reason)
-        self._fade = True
-        q, dt = self.cycle.q, self.cycle.dt or 1 / self.setup.tuning.rate
-        return self.setup.output.command(self.setup.tuning.dynamics.gravity(q), q, dt)
-
-    def anchor(self, t: float) -> None:
-        """Start the reference from the last state, if that is due."""
-        if self._anchor and self.states.q is not None:
-            self._anchor = False
-            self.follower.hold(t, self.states.q, self.states.v)
-
-    def sense(self, t: float, q: Array, v: Array | None) -> bool:
-        """Take in a sample, and say whether it was good."""
-        elapsed = t - self.cycle.t if self.cycle else 0.0
-        if not self.states.accept(elapsed, q, v, self.setup.settings.velocity_filter):
-            return False
-        self.blind = False
-        if self.states.jumped:
-            self._anchor = True
-            self.setup.observer.reset()
-            if self.mode is Mode.ENGAGED:
-                self.enter(Mode.STOPPED, "The position jumped, and stayed there.", fault=True)
-        return True
-
-    def act(self, t: float) -> Array:
-        """The command for the state that was last sensed."""
-        try:
-            return self._command(self._cycle(t))
-        except Exception as error:  # a law from another package must not leave the arm alone
-            was_stopped = self.mode is Mode.STOPPED
-            self.enter(Mode.STOPPED, f"The law failed: {error!r}", fault=True)
-        cycle = self._cycle(t)
-        if not was_stopped:
-            return self._command(cycle)
-        gravity = self.setup.tuning.dynamics.gravity(cycle.q)
-        return self.setup.output.command(gravity, cycle.q, cycle.dt)
-
-    def anticipate(self, t: float) -> None:
-        """Do now what the cycle at time t can have ready before its state arrives."""
-        self.follower.anticipate(t)
-
-    def settle(self) -> None:
-        """The part of a cycle that can wait until its command has been sent."""
-        cycle, setup = self.cycle, self.setup
-        if cycle is None or self._reset:
-            return
-        self.saturated_cycles += setup.output.saturated
-        try:
-            self.law.learn(self._seen or cycle, setup.output.saturated)
-        except Exception as error:
-            self.enter(Mode.STOPPED, f"The law failed: {error!r}", fault=True)
-        self._near_limit = setup.barrier.is_near(cycle)
-        if self.mode is not Mode.STOPPED and self.obeyed:
-            fault = setup.guards.fault(cycle, self.law.is_stiff, setup.output.at_effort_limit)
-            if fault is not None:
-                self.enter(Mode.STOPPED, fault, fault=True)
-        self.follower.judge(cycle.t, cycle.e, cycle.e_dot)
-        reaction = setup.settings.collision_reaction
-        if self.observing or reaction != "none":
-            assert setup.output.total is not None
-            collision = setup.observer.update(cycle, setup.output.total)
-            if collision is not None and self.mode is Mode.ENGAGED:
-                mode = Mode.STOPPED if reaction == "stop" else Mode.STANDBY
-                self.enter(mode, collision, fault=True)
-        if self.mode is Mode.STOPPED and setup.hold.gives_way and not self._reset:
-            self._anchor = self._fade = True
-
-    def _cycle(self, t: float) -> Cycle:
-        q, v, period = self.states.q, self.states.v, 1 / self.setup.tuning.rate
-        assert q is not None
-        # After a gap, integrators take no giant step on one sample's word.
-        dt = min(t - self.cycle.t, 3 * period) if self.cycle else period
-        law = self.law
-        if not law.follows_trajectories:
-            return Cycle(t, dt, q, v, q, v, self._zero, self._zero, self._zero)
-        if self._reset or not law.has_target:
-            self.anchor(t)
-        elif self.follower.goal is None:  # the arm leaves the reference for the target pose
-            self._anchor = True
-        else:  # a trajectory replaces the target pose
-            self._reset = self._fade = True
-        q_d, v_d, a_d, self._feedforward = self.follower.sample(t)
-        return Cycle(t, dt, q, v, q_d, v_d, a_d, q_d - q, v_d - v)
-
-    def _command(self, cycle: Cycle) -> Array:
-        """The sum of the named torques, through every limit."""
-        law, output = self.law, self.setup.output
-        if self._reset:
-            self._reset = False
-            law.reset(cycle)
-        self._seen = output.within_reach(cycle) if output.is_rate_limited else cycle
-        torque = law.torque(self._seen)
-        if torque.shape != cycle.q.shape:
-            raise ValueError(f"its torque is {torque}")
-        feeds_forward = self._feedforward is not None and law.follows_trajectories
-        if feeds_forward != self._fed_forward:
-            self._fed_forward, self._fade = feeds_forward, self._fade or self.mode is Mode.ENGAGED
-        if feeds_forward and self._feedforward is not None:
-            torque = torque + self._feedforward
-        if self._near_limit:
-            torque = torque + self.setup.barrier.torque(
-                cycle, has_reference=law.follows_trajectories, at_limits=self.mode is Mode.STANDBY
-            )
-        is_capped = False
-        if output.has_feedback_limit:
-            wanted, torque = torque, output.cap_feedback(torque, cycle, law.follows_trajectories)
-            is_capped = torque is not wanted
-        if self._fade or self._fade_left > 0:
-            torque = self._smoothed(torque, cycle.dt)
-        command = output.command(torque, cycle.q, cycle.dt)
-        self.cycle, output.saturated = cycle, output.saturated or is_capped
-        return command
-
-    def _smoothed(self, torque: Array, dt: float) -> Array:
-        """`torque`, plus what is left of the step that the last change would have made."""
-        duration, last = self.setup.settings.transition_time, self.setup.output.total
-        if self._fade:
-            self._fade = False
-            if last is not None and duration:
-                self._faded, self._fade_left = last - torque, 1.0
-                return last
-        if self._fade_left <= 0 or not duration:
-            self._fade_left = 0.0
-            return torque
-        self._fade_left = max(self._fade_left - dt / duration, 0.0)
-        return torque + self._fade_left * self._faded
+        self._lose_feedback(reason)
+        if self.law is not None:
+            self._fade.begin()
+        config, q = self.config, self.cycle.q
+        gravity = config.tuning.dynamics.gravity(q)
+        command = self.output.command(config.limits, gravity, q, 1 / config.tuning.rate, False)
+        self.publish()
+        return command.copy()

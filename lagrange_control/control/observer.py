@@ -54,7 +54,8 @@ class MomentumObserver:
         """Carry on from an observer with other settings. A declared payload is not external."""
         if self._tuning.model is previous._tuning.model:
             self.torque, self._halfway = previous.torque, previous._halfway
-            self._alarms = previous._alarms
+            self._alarms, self._before = previous._alarms, previous._before
+            self._under_way.inherit(previous._under_way)
 
     def update(self, cycle: Cycle, applied: Array) -> str | None:
         """Take in a state and the torque that answers it. Describe the collision, if any."""

@@ -12,45 +12,31 @@ from lagrange_control.errors import SettingError
 _NO_LIMIT = 1e12  # finite, so that one comparison finds infinity and NaN too
 
 
-class Output:
-    """Limits the total torque, subtracts what the arm adds, limits the rate of that, and scales.
-
-    `total` is the torque that the last command gives at the joints, and `sent` is our part of it.
-    """
+class Limits:
+    """The bounds on torque, on its rate and on feedback, and what the arm adds itself."""
 
     def __init__(self, tuning: Tuning, arm_model: Model | None) -> None:
         settings, names = tuning.settings, tuning.names
-        self._tuning = tuning
+        self._tuning, self.period = tuning, 1 / tuning.rate
         self.arm_model = arm_model
-        self._effort = np.minimum(tuning.envelope.effort, _NO_LIMIT)
-        unlimited = [name for name, x in zip(names, self._effort, strict=True) if x == _NO_LIMIT]
+        self.effort = np.minimum(tuning.envelope.effort, _NO_LIMIT)
+        unlimited = [name for name, x in zip(names, self.effort, strict=True) if x == _NO_LIMIT]
         if unlimited and settings.profile != "simulation":
             raise SettingError(
                 f"No effort limit is known for {', '.join(unlimited)}, and the profile "
                 f"{settings.profile} needs one. Set joint.{unlimited[0]}.effort."
             )
-        self._scale = scale_of(settings.command_scale, names)
+        self.scale = scale_of(settings.command_scale, names)
         self._cap = settings.feedback_limit.resolve(names, np.inf)
-        self.has_feedback_limit = bool(settings.feedback_limit)
-        self._slew = settings.torque_rate_limit.resolve(names, _NO_LIMIT)
+        self._has_feedback_limit = bool(settings.feedback_limit)
+        self.slew = settings.torque_rate_limit.resolve(names, _NO_LIMIT)
         self.is_rate_limited = bool(settings.torque_rate_limit)
         # 3 ω² and 4 ω³ when critically damped. With less, a blow makes a simulated Panda overshoot.
         self._rate_gains = np.array([0.75 * tuning.kd**2, 2 * tuning.kd * tuning.kp])
         self._extra_inertia = np.diag(tuning.extra_inertia)
-        self.total: Array | None = None
-        self.sent: Array | None = None
-        self.at_effort_limit = self.saturated = False
 
-    def inherit(self, previous: "Output") -> None:
-        """Carry on from the last command of an output with other settings."""
-        self.total, self.sent = previous.total, previous.sent
-
-    def continue_from(self, command: Array, q: Array) -> None:
-        """Carry on from a command that someone else sent."""
-        self.sent = command / self._scale
-        self.total = self.sent + self._added(q)
-
-    def _added(self, q: Array) -> Array | float:
+    def added(self, q: Array) -> Array | float:
+        """The torque that the arm adds to a command."""
         return 0.0 if self.arm_model is None else self.arm_model.unchecked.gravity(q)
 
     def within_reach(self, cycle: Cycle) -> Cycle:
@@ -59,17 +45,21 @@ class Output:
         Feedback that outruns a limit on torque rate lags, and swings ever wider. Removing an error
         takes torque rates of the order ω² M ė and ω³ M e, and γ keeps those below the limit.
         """
+        if not self.is_rate_limited:
+            return cycle
         tuning = self._tuning
         inertia = tuning.dynamics.mass_matrix(cycle.q) + self._extra_inertia
         demand = inertia.dot((self._rate_gains * (cycle.e_dot, cycle.e)).T).T
-        if within(demand, self._slew):
+        if within(demand, self.slew):
             return cycle
-        damping, stiffness = (abs(demand) / self._slew).max(axis=1)
+        damping, stiffness = (abs(demand) / self.slew).max(axis=1)
         gamma = 1 / max(damping ** (1 / 2), stiffness ** (1 / 3))
         return cycle._replace(e=gamma**2 * cycle.e, e_dot=gamma * cycle.e_dot)
 
-    def cap_feedback(self, torque: Array, cycle: Cycle, has_reference: bool) -> Array:
-        """`torque`, kept within `feedback_limit` of what the model needs for the reference."""
+    def cap_feedback(self, torque: Array, cycle: Cycle, has_reference: bool) -> tuple[Array, bool]:
+        """`torque` within `feedback_limit` of what the model needs, and whether it was cut."""
+        if not self._has_feedback_limit:
+            return torque, False
         dynamics = self._tuning.dynamics
         if has_reference:
             needed = dynamics.inverse_dynamics(cycle.q, cycle.v_d, cycle.a_d)
@@ -77,10 +67,10 @@ class Output:
         else:
             needed = dynamics.gravity(cycle.q)
         if within(torque - needed, self._cap) or not all_finite(torque):
-            return torque
-        return self._cut(torque, needed - self._cap, needed + self._cap, cycle.q)
+            return torque, False
+        return self.cut(torque, needed - self._cap, needed + self._cap, cycle.q), True
 
-    def _cut(self, torque: Array, low: Array, high: Array, q: Array) -> Array:
+    def cut(self, torque: Array, low: Array, high: Array, q: Array) -> Array:
         """`torque` within bounds, such that the joints that are not cut accelerate as they would.
 
         Their torques include the coupling to an acceleration that the cut joints no longer make.
@@ -97,25 +87,39 @@ class Output:
             )
         return np.clip(torque, low, high)
 
-    def command(self, torque: Array, q: Array, dt: float) -> Array:
+
+class Output:
+    """Limits the total torque, subtracts what the arm adds, limits the rate of that, and scales.
+
+    `last` is the last command, and `total` the torque that it gives at the joints.
+    """
+
+    def __init__(self) -> None:
+        self.last: Array | None = None
+        self.total: Array | None = None
+        self._sent: Array | None = None  # our part of the total
+        self.at_effort_limit = self.saturated = False
+
+    def continue_from(self, limits: Limits, command: Array, q: Array) -> None:
+        """Carry on from a command that someone else sent."""
+        self.last, self._sent = command, command / limits.scale
+        self.total = self._sent + limits.added(q)
+
+    def command(self, limits: Limits, torque: Array, q: Array, dt: float, is_capped: bool) -> Array:
         """The command for a total torque, `dt` after the last one. It must be finite."""
-        self.saturated = self.at_effort_limit = not within(torque, self._effort)
+        self.at_effort_limit = not within(torque, limits.effort)
+        self.saturated = self.at_effort_limit or is_capped
         if self.at_effort_limit:
             if not all_finite(torque):
                 raise ValueError(f"its torque is {torque}")
-            torque = self._cut(torque, -self._effort, self._effort, q)
-        sent = torque if self.arm_model is None else torque - self._added(q)
-        if self.is_rate_limited and self.sent is not None:
+            torque = limits.cut(torque, -limits.effort, limits.effort, q)
+        sent = torque if limits.arm_model is None else torque - limits.added(q)
+        if limits.is_rate_limited and self._sent is not None:
             # No larger after a late cycle: the driver judges each step on its own.
-            step = self._slew * min(dt, 1 / self._tuning.rate)
-            if not within(sent - self.sent, step):
+            step, change = limits.slew * min(dt, limits.period), sent - self._sent
+            if not within(change, step):
                 # All joints are cut alike. Cutting one alone would throw the light ones about.
-                change = sent - self.sent
-                reachable = self.sent + change * np.min(step / np.maximum(abs(change), 1e-300))
+                reachable = self._sent + change * np.min(step / np.maximum(abs(change), 1e-300))
                 torque, sent, self.saturated = torque + reachable - sent, reachable, True
-        self.total, self.sent = torque, sent
-        return sent * self._scale
-
-    def repeat(self) -> Array | None:
-        """The last command again, if there was one."""
-        return None if self.sent is None else self.sent * self._scale
+        self.total, self._sent, self.last = torque, sent, sent * limits.scale
+        return self.last

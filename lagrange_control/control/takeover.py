@@ -13,7 +13,7 @@ _GONE = 1.0
 _GRAVITY_FIRST = 0.3  # so long, a controller without states sends gravity, whoever else may
 
 
-class Vigil:
+class TakeoverServer:
     """The watchdog's side."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Vigil:
         return True
 
 
-class Deference:
+class TakeoverClient:
     """The controller's side: silent while the watchdog holds the arm, or may well hold it."""
 
     def __init__(self) -> None:

@@ -7,11 +7,15 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.schema import PerJoint
 from lagrange_control.trajectory.envelope import Envelope
 
 # Kd × period at which a loop is about to diverge: without delay, and one cycle late.
 _UNSTABLE_IN_SIMULATION, _UNSTABLE_WITH_A_DRIVER = 1.9, 0.65
+_OMEGA_TIMES_LAG = 0.15  # a fourth of what a rigid arm bears
+_UNMEASURED_DELAY = 0.01  # s
+_ROLL_OFF = 1 / 8  # of 1/ω: it costs 14° of phase margin
 _SLIDING_SPEED = 1e-4  # at least, so that rounding in a reference at rest flips no friction
 
 
@@ -20,12 +24,21 @@ class Tuning:
 
     `extra_inertia` is what feedback adds to M's diagonal so that no joint is softer than
     `min_stiffness`. `dynamics` has the model's methods for one state, without input checks.
-    Gains that are unstable at `rate` are refused or, with `clamp`, lowered.
+    Gains that are unstable at `rate` are refused or, with `clamp`, lowered. `softening` scales
+    the default ω. `roll_off` is the time constant of a low-pass on the velocity error.
     """
 
     def __init__(
-        self, envelope: Envelope, settings: ControlSettings, rate: float, *, clamp: bool = False
+        self,
+        envelope: Envelope,
+        settings: ControlSettings,
+        rate: float,
+        *,
+        clamp: bool = False,
+        softening: float = 1.0,
+        is_stiff: bool = True,
     ) -> None:
+        self.softening, self.state_timeout = softening, settings.state_timeout + 1 / rate
         self.envelope, self.settings, self.rate = envelope, settings, rate
         self.model = envelope.model
         self.dynamics = self.model.unchecked
@@ -33,7 +46,18 @@ class Tuning:
 
         # A loop that is one cycle late is well damped at ω = 0.2 × rate, and unstable from about
         # 0.3. Faster loops keep more in hand, for delays that do not shrink with the period.
-        default = min(0.2 * rate, 20 + 0.03 * rate, settings.max_default_frequency)
+        slowest = min(rate, settings.rate or rate)
+        default = min(0.2 * slowest, 20 + 0.03 * slowest, settings.max_default_frequency)
+        self.is_hardware = settings.profile not in SIMULATORS
+        self.longest_delay = settings.loop_delay
+        if self.longest_delay is None and self.is_hardware:
+            self.longest_delay = _UNMEASURED_DELAY
+        if self.longest_delay:
+            default = min(default, _OMEGA_TIMES_LAG / (self.longest_delay + 0.5 / rate))
+        default *= softening
+        # A late damper drives a gear's resonance, unless it is rolled off well below that.
+        rolls_off = softening < 1 or (self.is_hardware and is_stiff)
+        self.roll_off = _ROLL_OFF / default if rolls_off and not settings.natural_frequency else 0.0
         omega = settings.natural_frequency.resolve(names, default)
         zeta = settings.damping_ratio.resolve(names)
         ratio = settings.integral_ratio.resolve(names, np.minimum(zeta, 1.0) / 5)
@@ -50,6 +74,8 @@ class Tuning:
 
         floor = settings.min_stiffness.resolve(names)
         self.extra_inertia: Array = np.maximum(floor / self.kp - envelope.lightest_inertia, 0.0)
+        self.lightest_inertia = envelope.lightest_inertia + self.extra_inertia
+        self.heaviest_inertia = envelope.heaviest_inertia + self.extra_inertia
         self.has_floor = bool(self.extra_inertia.any())
 
         drives, ours = self.model.mechanism.drives, 1 - settings.arm_adds_friction
@@ -60,10 +86,17 @@ class Tuning:
         self._is_dry = bool(self._coulomb.any() or self._offset.any())
 
     def for_holding(self) -> "Tuning":
-        """Gains that stop the arm even if the user's are the trouble: at most the default."""
+        """Gains for standby and for the repulsion from the limits: at most the default."""
         gains = {"natural_frequency": PerJoint(values=tuple(self._calm_omega))}
         settings = self.settings.updated({**gains, "damping_ratio": None, "integral_ratio": None})
-        return Tuning(self.envelope, settings, self.rate, clamp=True)
+        calm = Tuning(self.envelope, settings, self.rate, clamp=True)
+        if self.is_hardware or self.softening < 1:
+            calm.roll_off = _ROLL_OFF / float(self._calm_omega.max())
+        return calm
+
+    def weight(self, q: Array) -> Array:
+        """The torque that holds the arm still: gravity, and any offset."""
+        return self.dynamics.gravity(q) + self._offset
 
     def friction(self, v: Array) -> Array:
         """The friction at velocity v that the arm does not make up for itself."""

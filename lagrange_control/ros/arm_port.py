@@ -1,6 +1,8 @@
 """The two topics that join a controller to an arm: states in, commands out."""
 
+import math
 import os
+import threading
 import time
 from collections import deque
 from typing import Any
@@ -26,6 +28,7 @@ _LONGEST_WAIT = 0.01
 _TIME_SLICE, _BUSY_PAUSE = 0.0015, 0.25
 _QUEUE = 8  # so that a gripper's message cannot push the arm's out
 _LONGEST_PARTING = 0.5  # s for the rate limit to let the last command reach gravity
+_LONGEST_OPEN_LOOP = 0.1  # s
 _yield_cpu = getattr(os, "sched_yield", lambda: None)
 
 
@@ -53,6 +56,9 @@ class ArmPort:
         self.states = Inbox(node, JointState, settings.state_topic, qos.best_effort(_QUEUE))
         self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
         self.command: Array | None = None
+        self.sent = 0
+        self._open_since = math.inf
+        self._handback: threading.Thread | None = None
         self._clock, self._reader = node.get_clock(), StateReader()
         self._stamp = self._received = 0
         self._next_coast = self._busy_until = 0.0
@@ -72,7 +78,7 @@ class ArmPort:
 
     def _poll(self, poll_time: float) -> tuple[bytes, dict[str, Any]] | None:
         """Stay awake around the time that a state is due: waking up takes longer than a cycle."""
-        heard, rate = self.controller.heard, self.controller.timeline.rate
+        heard, rate = self.controller.heard, self.controller.measured_rate
         if heard is None or rate is None or heard < self._busy_until or is_working():
             return None
         due, margin = heard + 1 / rate, min(poll_time, 0.25 / rate)
@@ -94,7 +100,7 @@ class ArmPort:
         if state is None:
             return False
         self._stamp = stamp or (self._clock.now().nanoseconds if self._simulated else 0)
-        send = _discard if silent else self._reply
+        send = None if silent else self._reply
         return self.controller.receive(self._stamp, now, state[0], state[1], send)
 
     def _reply(self, command: Array) -> None:
@@ -105,12 +111,12 @@ class ArmPort:
     def _send(self, command: Array) -> None:
         if self.driver.mismatch is None:
             self.publisher.publish(self.format.write(self._stamp, command))
-            self.command = command
+            self.command, self.sent = command, self.sent + 1
 
     def states_have_stopped(self, now: float) -> bool:
         """Whether the arm's time runs on without states. A paused simulator's does not."""
         controller = self.controller
-        if not controller.is_deaf(now):
+        if not controller.states_timed_out(now):
             return False
         if not self._simulated:
             return True
@@ -127,7 +133,17 @@ class ArmPort:
             if command is not None and not silent:
                 self._send(command)
 
-    def part(self) -> None:
+    def escape_open_loop(self, *, is_ours: bool) -> None:
+        """Gravity alone holds no arm for long, so hand it back to the driver, once."""
+        now = time.monotonic()
+        is_busy = self._handback is not None and self._handback.is_alive()
+        if not (is_ours and self.controller.is_open_loop):
+            self._open_since, self._handback = now, self._handback if is_busy else None
+        elif now - self._open_since > _LONGEST_OPEN_LOOP and self._handback is None:
+            self._handback = threading.Thread(target=self.driver.hand_back, daemon=True)
+            self._handback.start()
+
+    def send_last_command(self) -> None:
         """Leave gravity alone as the last command, since the driver will keep it for ever."""
         deadline, previous = time.monotonic() + _LONGEST_PARTING, None
         while (command := self.controller.coast()) is not None and time.monotonic() < deadline:
@@ -137,7 +153,3 @@ class ArmPort:
             previous = command
             time.sleep(1 / self.controller.rate)
         self.publisher.wait_for_all_acked(Duration(seconds=0.2))
-
-
-def _discard(command: Array) -> None:
-    """Where commands go while someone else has the arm."""

@@ -7,9 +7,10 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
 from lagrange_control.checks.live import SLOWEST_RATE
-from lagrange_control.control.loop import Mode
+from lagrange_control.control.modes import Mode
 from lagrange_control.ros import qos
 from lagrange_control.ros.arm_port import ArmPort
+from lagrange_control.ros.rivals import Rivals
 
 _PERIOD = 1.0
 _START_UP = 3.0  # s in which discovery may take its time
@@ -18,17 +19,18 @@ _START_UP = 3.0  # s in which discovery may take its time
 class Diagnostics:
     """Reports once a second, and at once when the mode changes."""
 
-    def __init__(self, node: Any, port: ArmPort) -> None:
+    def __init__(self, node: Any, port: ArmPort, rivals: Rivals) -> None:
+        self._rivals = rivals
         self._node, self._port, self._controller = node, port, port.controller
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.reliable(10))
         self._started = self._reported = time.monotonic()
-        self._mode = (port.controller.mode, port.controller.cause)
+        self._mode = port.controller.loop.snapshot[:2]
         self._logged: set[str] = set()
         self._saturated = self._dropped = 0
 
     def update(self, last_problem: str) -> None:
         """Publish a report if one is due."""
-        now, mode = time.monotonic(), (self._controller.mode, self._controller.cause)
+        now, mode = time.monotonic(), self._controller.loop.snapshot[:2]
         if mode == self._mode and now - self._reported < _PERIOD:
             return
         if mode != self._mode and mode[0] is not Mode.STOPPED:
@@ -60,7 +62,7 @@ class Diagnostics:
     def _errors(self, now: float) -> dict[str, str]:
         controller, port, errors = self._controller, self._port, {}
         if controller.mode is Mode.STOPPED:
-            errors[controller.cause] = f"Stopped: {controller.cause}"
+            errors[self._mode[1]] = f"Stopped: {self._mode[1]}"
         if port.driver.mismatch is not None:
             errors["order"] = f"No commands are sent: {port.driver.mismatch}"
         if controller.heard is None and now - self._started > _START_UP:
@@ -73,22 +75,19 @@ class Diagnostics:
 
     def _warnings(self) -> dict[str, str]:
         controller, port, warnings = self._controller, self._port, {}
-        rate, expected = controller.timeline.rate, controller.settings.rate
+        rate, expected = controller.measured_rate, controller.settings.rate
         if rate is not None and rate < (0.8 * expected if expected else SLOWEST_RATE):
             warnings["slow"] = (
                 f"{port.states.topic} is slow: {rate:.0f} Hz, where {expected or 100:g} Hz is "
-                "expected. Is it a throttled copy of the driver's topic?"
+                "expected. The gains follow it. Is it a throttled copy of the driver's topic?"
             )
-        if controller.loop.setup.tuning.is_clamped and rate is not None:
+        if controller.loop.config.tuning.is_clamped and rate is not None:
             warnings["gains"] = f"The gains are unstable at {rate:.0f} Hz, and have been lowered."
-        publishers = self._node.get_publishers_info_by_topic(port.publisher.topic_name)
-        others = [info.node_name for info in publishers if "watchdog" not in info.node_name]
-        if len(others) > 1:
-            warnings["rival"] = (
-                f"{port.publisher.topic_name} has more than one publisher: {', '.join(others)}."
-            )
+        if (rival := self._rivals.problem) is not None:
+            warnings["rival"] = rival
+        warnings |= {notice: notice for notice in controller.notices}
         dropped = controller.dropped_samples + port.assembler.malformed
-        saturated = controller.loop.saturated_cycles
+        saturated = controller.loop.supervisor.saturated_cycles
         if dropped > self._dropped:
             warnings["dropped"] = f"Dropped {dropped - self._dropped} impossible or late states."
         if saturated > self._saturated:
@@ -101,11 +100,13 @@ class Diagnostics:
         latencies = np.array(self._port.latencies.copy() or [np.nan]) * 1e3
         return {
             "law": controller.settings.law,
-            "rate_hz": f"{controller.timeline.rate or 0:.1f}",
+            "rate_hz": f"{controller.measured_rate or 0:.1f}",
             "latency_median_ms": f"{np.median(latencies):.3f}",
             "latency_max_ms": f"{latencies.max():.3f}",
             "tracking_error": f"{0 if cycle is None else abs(cycle.e).max():.6f}",
             "saturated_cycles": self._saturated,
             "dropped_states": self._dropped,
-            "velocity": "estimated" if controller.loop.states.estimating else "measured",
+            "velocity": "estimated"
+            if np.any(controller.loop.estimator.velocities.estimated)
+            else "measured",
         }

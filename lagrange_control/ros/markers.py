@@ -41,7 +41,7 @@ class Markers:
             return None
         self._drawn_at = cycle.t
         self._trail.append(self._tool_point(cycle.q))
-        reference = self._controller.loop.follower.reference
+        reference = self._controller.loop.snapshot.reference
         if reference is not self._planned_for and cycle.t - self._planned_at > _REPLAN_PERIOD:
             self._planned_for, self._planned_at = reference, cycle.t
             times = np.linspace(cycle.t, reference.end, _PATH_POINTS * (reference.end > cycle.t))
@@ -71,7 +71,7 @@ class Markers:
 
     def _torques(self, q: Array) -> list[Any]:
         """An arrow along each axis, which grows and reddens towards the effort limit."""
-        torque, arrows = self._controller.loop.setup.output.total, []
+        torque, arrows = self._controller.loop.snapshot.torque, []
         assert torque is not None
         for index, joint in enumerate(self._model.robot.coordinates):
             limit = joint.effort if np.isfinite(joint.effort) else max(abs(torque).max(), 1.0)

@@ -33,7 +33,7 @@ class Motions:
         self.last_problem = ""
         self._node, self._controller = node, controller
         self._queue_places = threading.Semaphore(_MOST_QUEUED)
-        self._complained = 0.0
+        self._complained, self._ticket = 0.0, 0
         # Reliable, since a long trajectory is hundreds of packets, and none may be lost.
         node.create_subscription(
             JointTrajectory, "~/joint_trajectory", self._on_trajectory, qos.reliable(10), raw=True
@@ -42,7 +42,13 @@ class Motions:
 
     def submit(self, job: Callable[[], None]) -> None:
         """Run `job` on the worker thread, after those before it."""
-        pause_collection(self._worker.submit(job))
+        ticket = self._controller.ticket()  # a stop that comes while the job waits discards it
+
+        def in_turn() -> None:
+            self._ticket = ticket
+            job()
+
+        pause_collection(self._worker.submit(in_turn))
 
     def close(self) -> None:
         """Drop the jobs that wait."""
@@ -54,7 +60,7 @@ class Motions:
         """Follow a trajectory, or raise. This is slow: call it through `submit`."""
         controller, clock = self._controller, self._node.get_clock().now().nanoseconds
         start = controller.time_at(stamp, clock, time.monotonic()) if stamp else None
-        self.goal = goal = controller.follow(trajectory, start=start, tolerances=tolerances)
+        self.goal = goal = controller.follow_in_turn(self._ticket, trajectory, start, tolerances)
         return goal
 
     def complain(self, problem: str) -> None:

@@ -30,9 +30,14 @@ class Inbox:
         self._subscription = node.create_subscription(
             message_type, topic, lambda _: None, qos, callback_group=_NeverExecuted(), raw=True
         )
+        self._node = node
         self.topic: str = self._subscription.topic_name
         self._handle, self._type = self._subscription.handle, message_type
         self._wait_set = _rclpy.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
+
+    def close(self) -> None:
+        """Unsubscribe."""
+        self._node.destroy_subscription(self._subscription)
 
     def wait(self, timeout: float) -> None:
         """Return when a message is there, or after `timeout` seconds."""

@@ -2,13 +2,14 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import Int32
 from std_srvs.srv import Trigger
 
-from lagrange_control.control.takeover import ANNOUNCE_PERIOD, Deference
+from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverClient
 from lagrange_control.ros import qos
 from lagrange_control.ros.arm_port import ArmPort
 from lagrange_control.ros.diagnostics import Diagnostics
@@ -16,6 +17,7 @@ from lagrange_control.ros.motions import Motions
 from lagrange_control.ros.parameters import Parameters
 from lagrange_control.ros.private_api import Inbox
 from lagrange_control.ros.process import steady_timer
+from lagrange_control.ros.rivals import Rivals
 from lagrange_control.ros.telemetry import Telemetry
 from lagrange_control.ros.watchdog_node import RELEASE_TOPIC, TAKEOVER_TOPIC
 from lagrange_control.settings.control import ControlSettings
@@ -32,14 +34,13 @@ class Session:
         self.port = ArmPort(node, parameters)
         self.controller = controller = self.port.controller
         self._motions = Motions(node, controller)
-        self._telemetry, self._diagnostics = (
-            Telemetry(node, self.port),
-            Diagnostics(node, self.port),
-        )
+        self._rivals = Rivals(node, self.port)
+        self._telemetry = Telemetry(node, self.port)
+        self._diagnostics = Diagnostics(node, self.port, self._rivals)
         self._action = self._serve_action()
 
         self._poll_time, self._watchdog_timeout = settings.poll_time, settings.watchdog_timeout
-        self._deference, self._handover = Deference(), threading.Lock()
+        self._takeover, self._handover = TakeoverClient(), threading.Lock()
         self._takeovers = Inbox(node, Int32, TAKEOVER_TOPIC, qos.best_effort(1))
         self._release = node.create_publisher(Int32, RELEASE_TOPIC, qos.reliable(1))
         self._listened, self._is_silent = 0.0, False
@@ -66,9 +67,13 @@ class Session:
         if self._node.count_publishers(self._takeovers.topic):  # it may be holding the arm
             self._takeovers.wait(0.5)
             self._listen_to_watchdog(time.monotonic())
+        if not self._takeover.holding:
+            self._rivals.look()
         self.port.states.newest()  # what queued up meanwhile is old
         self.controller.heard = None
-        if self.controller.settings.profile == "simulation":
+        if self._rivals.gives_way:
+            self.controller.standby(self._rivals.problem or "")
+        elif self.controller.settings.profile == "simulation":
             self.controller.engage()
         self.active = True
         names = ", ".join(self.controller.joint_names)
@@ -79,7 +84,7 @@ class Session:
         self.active = False
         self.controller.standby("The controller was deactivated.")
         if not self._is_silent:
-            self.port.part()
+            self.port.send_last_command()
         self.port.driver.hand_back()
 
     def close(self) -> None:
@@ -99,42 +104,47 @@ class Session:
         raw = port.wait(self._poll_time)
         now = time.monotonic()
         timeout = self._watchdog_timeout + 1 / controller.rate
-        self._is_silent = silent = not self._deference.may_command(now, timeout)
-        if silent:
+        may_command = self._takeover.may_command(now, timeout)
+        self._is_silent = silent = not may_command or self._rivals.gives_way
+        if not may_command:
             with self._handover:
-                if self._deference.holding:
+                if self._takeover.holding:
                     controller.stand_aside(_HELD)
                 else:
                     controller.coast()
         answered = raw is not None and port.answer(raw, now, silent=silent)
         if answered:
-            self._deference.hear_state(now)
+            self._takeover.hear_state(now)
         elif port.states_have_stopped(now):
             port.coast(now, silent=silent)
         if now - self._listened > ANNOUNCE_PERIOD / 2:
             self._listen_to_watchdog(now)
 
     def _listen_to_watchdog(self, now: float) -> None:
-        self._listened, deference = now, self._deference
+        self._listened, takeover = now, self._takeover
         if (raw := self._takeovers.newest()) is not None:
             with self._handover:
-                deference.hear(deserialize_message(raw, Int32).data if any(raw[4:8]) else 0, now)
-        if deference.releasing:
-            self._release.publish(Int32(data=deference.releasing))
+                takeover.hear(deserialize_message(raw, Int32).data if any(raw[4:8]) else 0, now)
+        if takeover.releasing:
+            self._release.publish(Int32(data=takeover.releasing))
 
     def _report(self) -> None:
-        cycle, stamp = self.controller.last_cycle()
+        snapshot, stamp = self.controller.stamped_snapshot()
         stamp = stamp or self._node.get_clock().now().nanoseconds
         self._motions.report_outcome()
         if self._action is not None:
             self._action.update(stamp)
         if self.active:
-            if cycle is not None:
-                self._telemetry.publish(cycle, stamp)
+            self._rivals.update(is_held=bool(self._takeover.holding or self._takeover.releasing))
+            if self._rivals.gives_way:
+                self.controller.standby(self._rivals.problem or "")
+            self.port.escape_open_loop(is_ours=not self._is_silent)
+            if snapshot.cycle is not None:
+                self._telemetry.publish(snapshot.cycle, stamp)
             self._diagnostics.update(self._motions.last_problem)
 
     def _on_engage(self, request: Any, response: Any) -> Any:
-        obstacle = self.port.driver.ignores_us
+        obstacle = self.port.driver.ignores_us or self._rivals.problem
         if not self.active:
             obstacle = "The node is not active."
         elif self.controller.heard is None or self.port.states_have_stopped(time.monotonic()):
@@ -142,19 +152,21 @@ class Session:
         if obstacle is not None:
             response.message = f"Not engaged. {obstacle}"
             return response
-        with self._handover:
-            self._deference.release()
-            self.controller.engage()
-        return self._done(response)
+        return self._take_back(self.controller.engage, response)
 
     def _on_standby(self, request: Any, response: Any) -> Any:
+        return self._take_back(self.controller.standby, response)
+
+    def _take_back(self, request: Callable[[], None], response: Any) -> Any:
         with self._handover:
-            self._deference.release()
-            self.controller.standby()
+            if self._takeover.holding:  # the watchdog may carry a load that we know nothing of
+                self.controller.continue_from(self._rivals.last_command())
+            request()
+            self._takeover.release()  # last, since the loop may send from then on
         return self._done(response)
 
     def _on_stop(self, request: Any, response: Any) -> Any:
-        if self.port.driver.ignores_us is None:  # or the hold would wind up against the driver
+        if self.port.driver.ignores_us is None:  # or the brake would wind up against the driver
             self.controller.stop()
         return self._done(response)
 

@@ -53,7 +53,7 @@ class Telemetry:
         self._published = cycle
         wanted = {build: pub for pub, build in self._topics if pub.get_subscription_count()}
         observed = self._external_torque in wanted or self._external_wrench in wanted
-        self._controller.loop.observing = observed
+        self._controller.loop.supervisor.is_observing = observed
         for build, publisher in wanted.items():
             if (message := build(cycle)) is not None:
                 if hasattr(message, "header"):
@@ -66,7 +66,7 @@ class Telemetry:
         )
 
     def _dynamics(self, cycle: Cycle) -> Any:
-        dynamics, q = self._controller.loop.setup.tuning.dynamics, cycle.q
+        dynamics, q = self._controller.loaded_model.unchecked, cycle.q
         terms = dynamics.mass_matrix(q), dynamics.coriolis_matrix(q, cycle.v), dynamics.gravity(q)
         table = np.column_stack(terms)
         rows, columns = table.shape

@@ -7,7 +7,7 @@ import rclpy
 from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Int32
 
-from lagrange_control.control.takeover import ANNOUNCE_PERIOD, Vigil
+from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverServer
 from lagrange_control.ros import process, qos
 from lagrange_control.ros.arm_port import ArmPort
 from lagrange_control.ros.parameters import Parameters
@@ -29,7 +29,7 @@ class Watchdog:
         self._parameters = Parameters(
             self.node, SourceSettings, RobotSettings, ControlSettings, NodeSettings
         )
-        self._vigil = Vigil()
+        self._server = TakeoverServer()
         self._last_command: bytes | None = None
         self._announced, self._is_armed = 0.0, False
         self._watching = serialize_message(Int32(data=0))
@@ -48,13 +48,13 @@ class Watchdog:
         node.get_logger().info(f"Watching {self._commands.topic}.")
 
     def cycle(self) -> None:
-        port, controller, vigil = self._port, self._controller, self._vigil
+        port, controller, server = self._port, self._controller, self._server
         raw = port.wait()
         now = time.monotonic()
-        answered = raw is not None and port.answer(raw, now, silent=not vigil.takeover)
+        answered = raw is not None and port.answer(raw, now, silent=not server.takeover)
         is_blind = not answered and port.states_have_stopped(now)
         if is_blind:
-            port.coast(now, silent=not vigil.takeover)
+            port.coast(now, silent=not server.takeover)
 
         arm_time = controller.timeline.time
         if (command := self._commands.take()) is not None:
@@ -62,37 +62,38 @@ class Watchdog:
                 self._is_armed = True
                 self.node.get_logger().info("Armed: states and commands are flowing.")
             self._last_command = command[0]
-            vigil.hear_command(now, arm_time)
+            server.hear_command(now, arm_time)
         timeout = self._parameters.settings.watchdog_timeout + 1 / controller.rate
-        if vigil.must_take_over(now, None if is_blind else arm_time, timeout):
+        if server.must_take_over(now, None if is_blind else arm_time, timeout):
             self._take_over()
         if now - self._announced >= ANNOUNCE_PERIOD:
             self._announce(now, arm_time)
 
     def finish(self) -> None:
-        if self._vigil.takeover:
-            self._port.part()
+        if self._server.takeover:
+            self._port.send_last_command()
 
     def _take_over(self) -> None:
         assert self._last_command is not None
-        self._controller.take_over(self._port.format.read(self._last_command), _CAUSE)
+        self._controller.continue_from(self._port.format.read(self._last_command))
         self._on_driver(self._port.driver.ignores_us)
         self._announced = 0.0
         self.node.get_logger().error(f"{_CAUSE} Holding the arm until the controller is engaged.")
 
     def _on_driver(self, ignores_us: str | None) -> None:
-        # While it is ignored, a hold would wind up, and fling the arm when it obeys again.
+        # While it is ignored, the brake would wind up, and fling the arm when it obeys again.
         self._controller.note_ignored(ignores_us)
-        if ignores_us is None and self._vigil.takeover:
+        if ignores_us is None and self._server.takeover:
             self._controller.stop(_CAUSE)
 
     def _announce(self, now: float, arm_time: float) -> None:
-        self._announced, vigil = now, self._vigil
+        self._announced, server = now, self._server
+        self._port.escape_open_loop(is_ours=bool(server.takeover))
         release = self._releases.newest()
-        if release and vigil.release(deserialize_message(release, Int32).data, now, arm_time):
+        if release and server.release(deserialize_message(release, Int32).data, now, arm_time):
             self._controller.standby()
             self.node.get_logger().info("The controller has the arm again.")
-        self._announcer.publish(Int32(data=vigil.takeover) if vigil.takeover else self._watching)
+        self._announcer.publish(Int32(data=server.takeover) if server.takeover else self._watching)
 
 
 def main() -> int:

@@ -19,7 +19,7 @@ class ArmSettings(Group):
     )
     rate: float | None = number(
         None,
-        "The control rate. Default: 1000, but the controller and watchdog nodes measure it.",
+        "The control rate, until the controller measures another. Default: 1000.",
         unit="Hz",
         low=10,
         high=20_000,

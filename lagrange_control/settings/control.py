@@ -66,13 +66,24 @@ class SafetySettings(Group):
         low=0,
     )
     max_tracking_error: PerJoint = per_joint(
-        None, "The error that stops the arm. Default: 0.3 rad, 0.075 m.", unit=_EACH, low=1e-6
+        None,
+        "The error that stops the arm. Default: 0.1 rad or 0.025 m on a real arm, and three times "
+        "that in a simulator.",
+        unit=_EACH,
+        low=1e-6,
     )
     max_speed: PerJoint = per_joint(
         None,
         "The speed that stops the arm. Default: 1.2 times the velocity limit.",
         unit="rad/s or m/s",
         low=1e-6,
+    )
+    max_oscillation: PerJoint = per_joint(
+        None,
+        "The amplitude of velocity, beyond the sensor's noise, from which a lasting oscillation "
+        "counts. Zero is unchecked. Default: 0.01 rad/s, 0.0025 m/s.",
+        unit="rad/s or m/s",
+        low=0,
     )
     saturation_time: float = number(
         0.0, "How long at an effort limit stops the arm. Zero is for ever.", unit="s", low=0

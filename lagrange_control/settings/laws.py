@@ -28,8 +28,9 @@ class GainSettings(Group):
     law_parameters: tuple[str, ...] = names("Numbers for a law of your own, each name=value.")
     natural_frequency: PerJoint = per_joint(
         None,
-        "ω, with Kp = ω². Default: the least of 0.2 × rate, 20 + 0.03 × rate and "
-        "`max_default_frequency`.",
+        "ω, with Kp = ω². Default: the least of 0.2 × rate, 20 + 0.03 × rate, "
+        "0.15 / (`loop_delay` + half a cycle) and `max_default_frequency`. It is less if a "
+        "joint rings.",
         unit="rad/s",
         low=0.01,
         high=10_000,
@@ -49,7 +50,8 @@ class GainSettings(Group):
     )
     loop_delay: float | None = number(
         None,
-        "From a state until the torque that answers it acts. Default: one cycle.",
+        "From a state until the torque that answers it acts. Default: one cycle, but on a real "
+        "arm the default gains and the brake allow for 10 ms.",
         unit="s",
         low=0,
         high=0.1,

@@ -11,7 +11,8 @@ from typing import Any
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.schema import PerJoint, SomeGroup, is_unset
 
-_DRIVER = {"state_topic": "joint_states", "saturation_time": 1.0, "max_default_frequency": 30.0}
+_DRIVER = {"state_topic": "joint_states", "saturation_time": 1.0, "max_default_frequency": 20.0}
+_SIMULATOR = {"max_default_frequency": 30.0}
 _ROS2_CONTROL = {
     **_DRIVER,
     "command_topic": "effort_controller/commands",
@@ -35,7 +36,6 @@ PROFILES: dict[str, dict[str, Any]] = {
         "arm_adds_gravity": True,
         "arm_adds_friction": 1.0,
         "torque_rate_limit": 900.0,  # the arm's is 1000, and our rate is only measured
-        "max_default_frequency": 20.0,  # so that sensor noise does not use that limit up
         "default_armature": 0.07,  # wrists: 0.074 on the FR3, 0.21 on the Panda
     },
     "kuka": {**_ROS2_CONTROL, "arm_adds_gravity": True, "arm_adds_friction": 1.0},
@@ -51,10 +51,18 @@ PROFILES: dict[str, dict[str, Any]] = {
         "default_armature": 0.004,  # 0.008 and up in the maker's model
     },
     "dynamixel": {**_ROS2_CONTROL},
-    "gazebo": {**_ROS2_CONTROL},
-    "mujoco": {**_ROS2_CONTROL},
-    "isaac": {**_DRIVER, "command_topic": "joint_command", "command_type": "JointState"},
+    "gazebo": {**_ROS2_CONTROL, **_SIMULATOR},
+    "mujoco": {**_ROS2_CONTROL, **_SIMULATOR},
+    "isaac": {
+        **_DRIVER,
+        **_SIMULATOR,
+        "command_topic": "joint_command",
+        "command_type": "JointState",
+    },
 }
+
+# Every other profile is a real arm's, whose delay and gears are unknown until they are measured.
+SIMULATORS = frozenset({"simulation", "gazebo", "mujoco", "isaac"})
 
 # Per-joint settings that commands depend on, and for which no default can be right.
 REQUIRED: dict[str, tuple[str, ...]] = {"dynamixel": ("command_scale",)}

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.controller import Controller
-from lagrange_control.control.loop import Mode
+from lagrange_control.control.modes import Mode
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import RunError
 from lagrange_control.progress import progress
@@ -42,6 +42,12 @@ class Trial(NamedTuple):
         controller.engage()
         controller.follow(self.motion)
         flaws = {**self.plant_settings, **self.scenario.flaws}
+        if flaws.get("geared"):  # the scenario's flaws come on top of a geared arm's
+            geared = Plant(self.plant_model, **self.plant_settings).settings
+            for name in flaws.keys() & {"hidden_friction", "hidden_damping"}:
+                own = getattr(geared, name).resolve(self.model.joint_names)
+                flaws[name] = own + self.scenario.flaws.get(name, 0.0)
+            flaws["delay"] += geared.delay
         return Plant(self.plant_model, position=self.motion.positions[0], **flaws), controller
 
 

@@ -29,12 +29,12 @@ def simulate(
     """Run the plant on from where it is, under a Controller, a function τ(t, q, v), or no torque.
 
     The log has one row for each state that arrived: what was measured, the command that answered
-    it, and the torque from then on. `rate` defaults to the controller's.
+    it, and the torque from then on. `rate` defaults to the controller's setting.
     """
     if isinstance(controller, Controller):
         if controller.joint_names != plant.joint_names:
             raise InputError("The controller and the plant must have the same joints, in order.")
-        rate = controller.rate if rate is None else rate
+        rate = (controller.settings.rate or DEFAULT_RATE) if rate is None else rate
     elif controller is not None and not callable(controller):
         raise InputError("The controller must be a Controller, a function of (t, q, v), or None.")
     rate = (plant.settings.rate or DEFAULT_RATE) if rate is None else rate
@@ -45,8 +45,9 @@ def simulate(
         )
 
     cycles = math.ceil(duration * rate - 1e-6)
-    times = np.empty(cycles + 1)
-    table = np.full((5, cycles + 1, len(plant.joint_names)), np.nan)
+    most = (cycles + 1) * (2 if plant.settings.sensor_fault == "second_publisher" else 1)
+    times = np.empty(most)
+    table = np.full((5, most, len(plant.joint_names)), np.nan)
     rows, heard = 0, -math.inf
     for cycle in progress(range(cycles + 1), "Simulating"):
         if cycle:

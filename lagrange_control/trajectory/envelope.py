@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.description.mechanism import Body
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import TrajectoryError
 
 _LEVER = 0.25  # m: thresholds in radians become metres by this, for prismatic joints
+_FASTEST = 30.0  # rad/s, for a joint with no velocity limit
 _CHUNK = 250  # samples at a time, so that a control loop on another thread is not held up
 
 # A planner's points may touch a limit, and the polynomial between two close ones then bulges.
@@ -28,18 +30,37 @@ class Envelope:
         self.lower, self.upper, self.velocity, self.effort = map(
             model.robot.values, ("lower", "upper", "velocity", "effort")
         )
+        for body in model.mechanism.bodies:
+            if body.joint.mimic and body.multiplier:
+                self._respect(body)
         kinds = np.array([joint.kind for joint in model.robot.coordinates])
         self.turning = kinds != "prismatic"
         self.continuous = kinds == "continuous"
         self.radian = np.where(self.turning, 1.0, _LEVER)
+        self.fastest = 3 * np.minimum(self.velocity, _FASTEST) + 1  # beyond it, a sensor lies
         self._poses = sample_positions(model.robot, 64)
         self._mass_matrices = model.mass_matrix(self._poses)
+
+    def _respect(self, mimic: Body) -> None:
+        """Narrow a leader's limits to its follower's, unless the two have no range in common."""
+        joint, index = mimic.joint, mimic.coordinate
+        ends = [(limit - mimic.offset) / mimic.multiplier for limit in (joint.lower, joint.upper)]
+        lower, upper = max(min(ends), self.lower[index]), min(max(ends), self.upper[index])
+        if lower < upper:
+            self.lower[index], self.upper[index] = lower, upper
+        self.velocity[index] = min(self.velocity[index], joint.velocity / abs(mimic.multiplier))
 
     @cached_property
     def lightest_inertia(self) -> Array:
         """The least inertia that a torque on each joint meets, with the others free: 1/(M⁻¹)ᵢᵢ."""
         mobility = np.linalg.inv(self._mass_matrices).diagonal(axis1=1, axis2=2)
         inertia: Array = 1 / mobility.max(axis=0)
+        return inertia
+
+    @cached_property
+    def heaviest_inertia(self) -> Array:
+        """The most inertia that each joint meets, with the others locked: Mᵢᵢ."""
+        inertia: Array = self._mass_matrices.diagonal(axis1=1, axis2=2).max(axis=0)
         return inertia
 
     @cached_property

@@ -1,6 +1,7 @@
 """Follower: the running reference and its goal, as motions start, end and replace each other."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Follower:
         self.goal: Goal | None = None
         self.reference: Reference = self._braking(0.0, np.zeros((3, len(planner.envelope.names))))
         self._anticipated: tuple[float, Reference, Setpoint] | None = None
-        self._waiting: Callable[[float], None] | None = None
+        self._waiting: Callable[[], None] | None = None
         self._unstarted: tuple[Plan, Reference] | None = None
 
     def _braking(self, t: float, state: Array) -> Reference:
@@ -36,16 +37,16 @@ class Follower:
         if goal is not None:
             goal.finish(outcome, message)
 
-    def wait(self, goal: Goal | None, begin: Callable[[float], None]) -> None:
-        """Keep a motion until the arm's position is known, and then call `begin(time)`."""
+    def wait(self, goal: Goal | None, begin: Callable[[], None]) -> None:
+        """Keep a motion until the arm's position is known, and then call `begin`."""
         self.goal, self._waiting = goal, begin
 
-    def begin_waiting(self, t: float) -> None:
+    def begin_waiting(self) -> None:
         """Begin the motion that waits, if there is one."""
         if self._waiting is not None:
             goal, begin, self.goal, self._waiting = self.goal, self._waiting, None, None
             try:
-                begin(t)
+                begin()
             except TrajectoryError as error:
                 if goal is not None:
                     goal.finish(Outcome.PREEMPTED, str(error))
@@ -75,7 +76,7 @@ class Follower:
             raise TrajectoryError(f"{_MOST_WAITING} trajectories wait for their stamps already.")
         self.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
         self._unstarted = (plan, self.reference) if origin is None else None
-        self.goal, self.reference = goal, reference
+        self.goal, self.reference = goal, replace(reference, goal=goal)
 
     def anticipate(self, t: float) -> None:
         """Work out the sample for time t ahead of its cycle."""
@@ -90,19 +91,24 @@ class Follower:
         if self._unstarted is not None:
             (plan, before), self._unstarted = self._unstarted, None
             if not 0 <= t - self.reference.begin < 1e-4:  # the cycle came early or late
-                self.reference = self.planner.join(plan, before, t, t)
+                self.reference = replace(self.planner.join(plan, before, t, t), goal=self.goal)
         ready = self._anticipated
         if ready is not None and ready[0] == t and ready[1] is self.reference:
             return ready[2]
         return self._setpoint(t)
 
-    def judge(self, t: float, e: Array, e_dot: Array) -> None:
-        """Check the goal's tolerances, and brake if it fails them."""
+    def judge(self, t: float, e: Array, e_dot: Array) -> str | None:
+        """Check the tolerances of the motion that runs, and say why if it has failed them."""
         goal = self.goal
-        if goal is None or t < self.reference.begin:
-            return
-        goal.judge(t - self.reference.end, e, e_dot)
-        if goal.outcome is not None:
-            self.goal = None
-            if goal.outcome is Outcome.LEFT_PATH:
-                self.brake(t)
+        if goal is None:
+            return None
+        if t >= self.reference.begin:
+            goal.judge(t - self.reference.end, e, e_dot)
+        else:  # it waits for its stamp, and the tolerances of the motion before it still hold
+            running = self.reference.running(t)
+            if running.goal and t < running.end and (problem := running.goal._off_path(e, e_dot)):
+                goal.finish(Outcome.LEFT_PATH, problem)
+        if goal.outcome is None:
+            return None
+        self.goal = None
+        return None if goal.outcome is Outcome.SUCCEEDED else goal.message

@@ -48,7 +48,7 @@ class Goal:
         self._path = _bounds(names, np.stack([path, 0 * path]), tolerances.path)
         self._goal = _bounds(names, np.stack([goal, stopped]), tolerances.goal)
         self._checks_path = bool(np.isfinite(self._path).any())
-        self._patience = _merge(settings.goal_time, tolerances.time, "goal time")
+        self._goal_time = _merge(settings.goal_time, tolerances.time, "goal time")
 
     def finish(self, outcome: Outcome, message: str = "") -> None:
         """End the motion, unless it has ended."""
@@ -58,13 +58,18 @@ class Goal:
     def judge(self, overtime: float, e: Array, e_dot: Array) -> None:
         """Check the errors, `overtime` seconds after the reference came to rest."""
         if overtime < 0:
-            if self._checks_path and not within(errors := np.array([e, e_dot]), self._path):
-                self.finish(Outcome.LEFT_PATH, self._worst(errors, self._path, "path"))
+            if (problem := self._off_path(e, e_dot)) is not None:
+                self.finish(Outcome.LEFT_PATH, problem)
         elif within(errors := np.array([e, e_dot]), self._goal):
             self.finish(Outcome.SUCCEEDED)
-        elif overtime > self._patience:
-            late = f"{self._patience:g} s after the end, "
+        elif overtime > self._goal_time:
+            late = f"{self._goal_time:g} s after the end, "
             self.finish(Outcome.MISSED_GOAL, late + self._worst(errors, self._goal, "goal"))
+
+    def _off_path(self, e: Array, e_dot: Array) -> str | None:
+        if self._checks_path and not within(errors := np.array([e, e_dot]), self._path):
+            return self._worst(errors, self._path, "path")
+        return None
 
     def _worst(self, errors: Array, bounds: Array, which: str) -> str:
         row, joint = divmod(int(np.argmax(abs(errors) / bounds)), len(self._names))

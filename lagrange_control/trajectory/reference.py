@@ -7,6 +7,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.trajectory.envelope import Envelope
+from lagrange_control.trajectory.goal import Goal
 from lagrange_control.trajectory.spline import Spline, between, hermite
 
 SHORTEST_MANOEUVRE = 0.05  # s
@@ -28,15 +29,17 @@ class Reference:
     offset_end: float = -math.inf
     efforts: Spline | None = None
     earlier: tuple["Reference", ...] = ()
+    goal: Goal | None = None
 
-    def _running(self, t: float) -> "Reference":
+    def running(self, t: float) -> "Reference":
+        """The part that runs at time t."""
         if t < self.begin and self.earlier:
             return next((r for r in reversed(self.earlier) if r.begin <= t), self.earlier[0])
         return self
 
     def sample(self, t: float) -> Array:
         """Position, velocity and acceleration at time t, as three rows."""
-        running = self._running(t)
+        running = self.running(t)
         state = running.path.sample(t - running.origin)
         if t < running.offset_end and running.offset is not None:
             state += running.offset.sample(t - running.begin)
@@ -44,7 +47,7 @@ class Reference:
 
     def effort(self, t: float) -> Array | None:
         """The torque that the trajectory asks to add, if any."""
-        running = self._running(t)
+        running = self.running(t)
         if running.efforts is None or t - running.origin < running.efforts.knots[0]:
             return None
         effort: Array = running.efforts.sample(t - running.origin)[0]

@@ -1,71 +1,71 @@
 import numpy as np
 
-from lagrange_control.control.takeover import Deference, Vigil
+from lagrange_control.control.takeover import TakeoverClient, TakeoverServer
 
 
-def run(deference, start, end, *, states=True, announcement=0):
+def run(client, start, end, *, states=True, announcement=0):
     """Whether the controller may command in each 10 ms of this time."""
     allowed = []
     for now in np.arange(start, end, 0.01):
-        allowed.append(deference.may_command(now, 0.1))
+        allowed.append(client.may_command(now, 0.1))
         if states:
-            deference.hear_state(now)
+            client.hear_state(now)
         if announcement is not None:
-            deference.hear(announcement, now)
+            client.hear(announcement, now)
     return allowed
 
 
 def test_the_watchdog_takes_over_only_after_commands_have_flowed_and_the_arm_has_run_on():
-    vigil = Vigil()
+    server = TakeoverServer()
 
     def trips(start, end, arm_time):
-        return any(vigil.must_take_over(t, arm_time(t), 0.1) for t in np.arange(start, end, 0.01))
+        return any(server.must_take_over(t, arm_time(t), 0.1) for t in np.arange(start, end, 0.01))
 
     assert not trips(0, 10, lambda t: t)
-    vigil.hear_command(10, 10)
+    server.hear_command(10, 10)
     assert not trips(10, 15, lambda t: 10)  # a paused simulator
     assert not trips(15, 15.09, lambda t: t - 5)
     assert trips(15.09, 15.2, lambda t: t - 5)
-    assert not vigil.release(vigil.takeover + 1, 16, 11)
-    assert vigil.release(vigil.takeover, 16, 11)
+    assert not server.release(server.takeover + 1, 16, 11)
+    assert server.release(server.takeover, 16, 11)
     assert not trips(20, 20.03, lambda t: None)  # it was frozen itself
     assert trips(20.03, 20.1, lambda t: None)
 
 
 def test_a_controller_that_wakes_up_is_silent_before_it_has_heard_anything():
-    deference = Deference()
-    assert all(run(deference, 0, 1))
-    assert not any(run(deference, 5, 5.02))  # these announcements were queued while it slept
-    assert not any(run(deference, 5.02, 8, announcement=7))
-    deference.release()
-    assert all(run(deference, 8, 8.1, announcement=7))
-    assert deference.releasing == 7
-    assert all(run(deference, 8.1, 9))
-    assert not deference.releasing
+    client = TakeoverClient()
+    assert all(run(client, 0, 1))
+    assert not any(run(client, 5, 5.02))  # these announcements were queued while it slept
+    assert not any(run(client, 5.02, 8, announcement=7))
+    client.release()
+    assert all(run(client, 8, 8.1, announcement=7))
+    assert client.releasing == 7
+    assert all(run(client, 8.1, 9))
+    assert not client.releasing
 
 
 def test_a_controller_that_was_cut_off_is_silent_when_the_link_returns():
-    deference = Deference()
-    run(deference, 0, 1)
-    allowed = run(deference, 1, 5, states=False, announcement=None)
+    client = TakeoverClient()
+    run(client, 0, 1)
+    allowed = run(client, 1, 5, states=False, announcement=None)
     assert all(allowed[:25])  # gravity goes out first, in case the commands still arrive
-    assert not any(allowed[35:] + run(deference, 5, 5.5, announcement=None))
-    assert not any(run(deference, 5.5, 8, announcement=7))
+    assert not any(allowed[35:] + run(client, 5, 5.5, announcement=None))
+    assert not any(run(client, 5.5, 8, announcement=7))
 
 
 def test_gravity_keeps_flowing_while_only_the_states_are_missing():
-    deference = Deference()
-    assert all(run(deference, 0, 1) + run(deference, 1, 5, states=False))
+    client = TakeoverClient()
+    assert all(run(client, 0, 1) + run(client, 1, 5, states=False))
 
 
 def test_the_controller_resumes_when_the_watchdog_dies():
-    deference = Deference()
-    run(deference, 0, 1, announcement=7)
-    allowed = run(deference, 1, 3, announcement=None)
+    client = TakeoverClient()
+    run(client, 0, 1, announcement=7)
+    allowed = run(client, 1, 3, announcement=None)
     assert not any(allowed[:90])
     assert all(allowed[110:])
 
 
 def test_without_a_watchdog_nothing_silences_the_controller():
-    deference = Deference()
-    assert all(run(deference, 0, 1, announcement=None) + run(deference, 5, 6, announcement=None))
+    client = TakeoverClient()
+    assert all(run(client, 0, 1, announcement=None) + run(client, 5, 6, announcement=None))

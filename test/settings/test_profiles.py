@@ -66,6 +66,11 @@ def payload(mass, told):
     return {"no payload": {}, "ours": ours, "both": {**ours, **arms}}[told]
 
 
+def tuned(rate):
+    """Gains for an arm that is known to be rigid, which the defaults do not assume."""
+    return {"natural_frequency": min(0.2 * rate, 30 if rate < 1000 else 20)}
+
+
 def errors_of_a_move(controller, plant, start):
     """The worst error over 0.25 rad in 1 s, and the error half a second later."""
     rest, goal = np.zeros((2, len(start))), np.add(start, 0.25)
@@ -90,7 +95,7 @@ def test_a_profile_tracks_a_plant_that_imitates_it_one_cycle_late(profile, told,
         robot = request.getfixturevalue("test_data") / "robots" / robot
     model = lc.Model(lc.load_robot(robot, **options))
     settings = {"profile": profile, **settings, **payload(mass, told)}
-    controller = lc.Controller(model, rate=rate, **settings)
+    controller = lc.Controller(model, rate=rate, **settings, **tuned(rate))
     plant = lc.Plant(model, position=start, delay=1 / rate, **settings)
     worst, final = errors_of_a_move(controller, plant, start)
     assert worst < 0.01
@@ -112,7 +117,8 @@ def test_the_assumed_rotor_inertia_suits_lighter_and_heavier_arms(profile, rotor
     model = lc.Model(lc.load_robot(robot))
     flaws = {"default_armature": 0.0, "hidden_armature": rotors, "delay": 0.004}
     plant = lc.Plant(model, position=start, profile=profile, **flaws)
-    worst, final = errors_of_a_move(lc.Controller(model, profile=profile, rate=rate), plant, start)
+    controller = lc.Controller(model, profile=profile, rate=rate, **tuned(rate))
+    worst, final = errors_of_a_move(controller, plant, start)
     assert worst < 0.02
     assert final < 0.01
     assert abs(plant.velocity).max() < 0.05
@@ -144,7 +150,7 @@ def test_a_franka_recovers_from_a_blow_with_steps_below_one_newton_metre(speed):
     model = lc.Model(lc.load_robot("panda"))
 
     def largest_step(**settings):
-        controller = lc.Controller(model, profile="franka", rate=1000, **settings)
+        controller = lc.Controller(model, profile="franka", rate=1000, **tuned(1000), **settings)
         plant = lc.Plant(model, position=PANDA_POSE, profile="franka")
         controller.engage()
         before = lc.simulate(plant, controller, 0.25).command

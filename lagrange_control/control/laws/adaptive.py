@@ -69,6 +69,9 @@ class Adaptive(Passivity):
 
     def inherit(self, previous: "Adaptive") -> None:
         self.inertia.inherit(previous.inertia)
+        if self._regressor.shape == previous._regressor.shape:
+            self._under_way.inherit(previous._under_way)
+            self._acting, self._s_before = previous._acting, previous._s_before
         if self.friction is not None and previous.friction is not None:
             self.friction.inherit(previous.friction)
 

@@ -1,8 +1,7 @@
 """Computed torque: cancel the dynamics, and put a linear system in their place."""
 
-import numpy as np
-
 from lagrange_control.arrays import Array
+from lagrange_control.control.laws.integral import Integral
 from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.tuning import Tuning
 
@@ -17,11 +16,12 @@ class ComputedTorque(Law):
 
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
-        self.integral = np.zeros(len(tuning.names))  # Ki ∫e, so that a new Ki makes no step
+        gains = (tuning.lightest_inertia * gain for gain in (tuning.kp, tuning.ki, tuning.kd))
+        self.integral = Integral(tuning, *gains)  # Ki ∫e, so that a new Ki makes no step
 
     def torque(self, cycle: Cycle) -> Array:
         tuning = self.tuning
-        feedback = tuning.kd * cycle.e_dot + tuning.kp * cycle.e + self.integral
+        feedback = tuning.kd * cycle.e_dot + tuning.kp * cycle.e + self.integral.value
         # M a + C v + g is one Newton–Euler pass, with no need to form M or C.
         tau = tuning.dynamics.inverse_dynamics(cycle.q, cycle.v, cycle.a_d + feedback)
         if tuning.has_floor:
@@ -29,15 +29,12 @@ class ComputedTorque(Law):
         return tau + tuning.friction(cycle.v_d)
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
-        step = self.tuning.ki * cycle.e * cycle.dt
-        if saturated:  # anti-windup: the integral may shrink, but not grow
-            step *= step * self.integral < 0
-        self.integral += step
+        self.integral.add(self.tuning.ki * cycle.dt * cycle.e, cycle, saturated)
 
     def reset(self, cycle: Cycle) -> None:
-        self.integral[:] = 0.0
+        self.integral.value = 0 * cycle.q
 
     def inherit(self, previous: "ComputedTorque") -> None:
         # After a new payload, the integral may hold the weight that the model now carries too.
-        if self.tuning.model is previous.tuning.model:
-            self.integral = previous.integral * (self.tuning.ki > 0)
+        is_same_model = self.tuning.model is previous.tuning.model
+        self.integral.inherit(previous.integral, (self.tuning.ki > 0) & is_same_model)

@@ -23,6 +23,11 @@ class DelayLine:
             return values[1]
         return values[1] + self._older_share * (values[0] - values[1])
 
+    def inherit(self, previous: "DelayLine") -> None:
+        """Carry on from a line that may have another length."""
+        if values := list(previous._values):
+            self._values.extend([values[0]] * (self._values.maxlen or 0) + values)
+
     def clear(self) -> None:
         """Forget the past."""
         self._values.clear()

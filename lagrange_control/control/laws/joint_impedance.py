@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.laws.spring import Spring
@@ -28,12 +28,12 @@ class JointImpedance(Law):
             scales.strength(tuning) / envelope.radian, 4 * tuning.kp * envelope.lightest_inertia
         )
         default = np.maximum(default, settings.min_stiffness.resolve(names))
-        self._spring = Spring(
-            tuning,
-            settings.joint_stiffness.resolve(names, default),
-            settings.joint_damping.resolve(names, np.nan),
-            settings.damping_ratio.resolve(names),
-        )
+        self._stiffness = settings.joint_stiffness.resolve(names, default)
+        self._zeta = settings.damping_ratio.resolve(names)
+        damping = settings.joint_damping.resolve(names, np.nan)
+        self._spring = Spring(tuning, self._stiffness, damping, self._zeta)
+        self._return_speed = envelope.velocity / 2
+        self._is_returning: np.ndarray | None = None
         if settings.joint_stiffness:
             mobilities = np.asarray(np.linalg.inv(scales.sampled_inertias(tuning)[1]), np.float64)
             self._spring.warn_if_softened(mobilities, "joint_stiffness")
@@ -46,7 +46,22 @@ class JointImpedance(Law):
         tau += dynamics.coriolis_matrix(q, v).dot(cycle.e_dot)  # C v + C ė = C v_d
         mobility = dposv(dynamics.mass_matrix(q) + self._extra_inertia, self._identity)[1]
         error = scales.clamp(cycle.e, self._max_error)
+        if self._is_returning is not None or not within(cycle.e_dot, self._return_speed):
+            error = self._slowed(error, cycle, mobility)
         return tau + self._spring.force(mobility, error, cycle.e_dot)
+
+    def _slowed(self, error: Array, cycle: Cycle, mobility: Array) -> Array:
+        """A joint that is let go far away pulls no harder than its damper takes at a safe speed."""
+        speed = -cycle.e_dot * np.sign(error) / self._return_speed
+        before = False if self._is_returning is None else self._is_returning
+        returning = (speed > 1) | (before & (speed > 0.05))
+        self._is_returning = returning if returning.any() else None
+        omega = np.sqrt(np.maximum(self._stiffness * mobility.diagonal(), 1e-9))
+        reach = 2 * self._zeta * self._return_speed / omega
+        return np.where(returning, scales.clamp(error, reach), error)
+
+    def inherit(self, previous: "JointImpedance") -> None:
+        self._is_returning = previous._is_returning
 
     def estimates(self) -> dict[str, float]:
         return {"stiffness_share": self._spring.share}

@@ -6,6 +6,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.laws import scales
+from lagrange_control.control.laws.integral import Integral
 from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.errors import LagrangeWarning
@@ -25,25 +26,22 @@ class Pid(Law):
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
         self.p, self.i, self.d = _tuned_gains(tuning)
-        self.integral = np.zeros(len(tuning.names))  # as a torque
+        self.integral = Integral(tuning, self.p, self.i, self.d)  # as a torque
         self._has_new_payload = False
 
     def torque(self, cycle: Cycle) -> Array:
         if self._has_new_payload:
             self.reset(cycle)
-        return self.p * cycle.e + self.d * cycle.e_dot + self.integral
+        return self.p * cycle.e + self.d * cycle.e_dot + self.integral.value
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
-        step = self.i * cycle.e * cycle.dt
-        if saturated:
-            step *= step * self.integral < 0
-        self.integral = self.integral + step
+        self.integral.add(self.i * cycle.dt * cycle.e, cycle, saturated)
 
     def reset(self, cycle: Cycle) -> None:
-        self.integral, self._has_new_payload = self.tuning.dynamics.gravity(cycle.q), False
+        self.integral.value, self._has_new_payload = self.tuning.dynamics.gravity(cycle.q), False
 
     def inherit(self, previous: "Pid") -> None:
-        self.integral = previous.integral
+        self.integral.inherit(previous.integral)
         self._has_new_payload = (
             previous._has_new_payload or self.tuning.model is not previous.tuning.model
         )
@@ -53,7 +51,7 @@ def _tuned_gains(tuning: Tuning) -> tuple[Array, Array, Array]:
     """P, I and D that give each joint ω and ζ at its heaviest, as far as its lightest allows."""
     settings, names = tuning.settings, tuning.names
     poses, inertias = scales.sampled_inertias(tuning)
-    heaviest = inertias.diagonal(axis1=1, axis2=2).max(axis=0)
+    heaviest = tuning.heaviest_inertia
     # Only the lightest mode at the worst pose comes near this limit, so it may ring a little.
     most = min(1.8 * scales.fastest_damping(tuning), _FASTEST) * scales.safe_inertia(inertias)
     d = settings.pid_d.resolve(names, np.minimum(tuning.kd * heaviest, most))

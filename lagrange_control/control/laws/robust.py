@@ -4,6 +4,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.laws import scales
+from lagrange_control.control.laws.integral import Integral
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.laws.passivity import Passivity
 from lagrange_control.control.tuning import Tuning
@@ -29,23 +30,24 @@ class Robust(Passivity):
         spare /= settings.robust_layer
         self._gain = spare * scales.safe_inertia(scales.sampled_inertias(tuning)[1], rounds=2)  # B
         self._k0 = np.clip(spare / 3, omega / 4, 2 * omega)
-        self._u = self._z = np.zeros(len(tuning.names))
+        damping = self._gain + tuning.heaviest_inertia * self._root_k**2
+        p, i = damping * self.slope + self._k0 * self._gain, self._k0 * self._gain * self.slope
+        self._u, self._z = np.zeros(len(tuning.names)), Integral(tuning, p, i, damping)
 
     def torque(self, cycle: Cycle) -> Array:
         s = self.sliding(cycle)
         needed, feedback = self.terms(cycle, s)
-        self._u = scales.clamp(self._gain * s + self._z, self._alpha * abs(needed) + self._beta)
+        bound = self._alpha * abs(needed) + self._beta
+        self._u = scales.clamp(self._gain * s + self._z.value, bound)
         return needed + feedback + self._u
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
-        step = self._k0 * cycle.dt * (self._u - self._z)
-        if saturated:
-            step *= step * self._z < 0
-        self._z = self._z + step
+        self._z.add(self._k0 * cycle.dt * (self._u - self._z.value), cycle, saturated)
 
     def reset(self, cycle: Cycle) -> None:
-        self._u = self._z = np.zeros_like(cycle.q)
+        self._u = self._z.value = np.zeros_like(cycle.q)
 
     def inherit(self, previous: "Robust") -> None:
-        if self.tuning.model is previous.tuning.model:  # else z may hold the new payload's weight
-            self._u = self._z = previous._z
+        # After a new payload, z may hold the weight that the model now carries too.
+        self._z.inherit(previous._z, self.tuning.model is previous.tuning.model)
+        self._u = self._z.value

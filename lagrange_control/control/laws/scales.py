@@ -8,6 +8,7 @@ from lagrange_control.dynamics.sampling import sample_positions
 
 _POSES = 64
 _BRISK = 10.0  # rad/s²
+_ROTOR_SHARE = 0.04  # kg·m² for each N·m of effort limit: twice that of known arms
 # ẍ = −k ẋ(t − lag) rings from k × lag = 0.37 on, and diverges from 1.57.
 _DAMPING_TIMES_LAG = 0.45
 
@@ -20,7 +21,8 @@ def delay(tuning: Tuning) -> float:
 
 def lag(tuning: Tuning) -> float:
     """The mean age of the state behind the torque that acts, counting at least one cycle late."""
-    return max(delay(tuning), 1 / tuning.rate) + 0.5 / tuning.rate + tuning.settings.velocity_filter
+    filters = tuning.settings.velocity_filter + tuning.roll_off
+    return max(delay(tuning), 1 / tuning.rate) + 0.5 / tuning.rate + filters
 
 
 def fastest_damping(tuning: Tuning) -> float:
@@ -56,6 +58,11 @@ def strength(tuning: Tuning) -> Array:
     poses, inertias = sampled_inertias(tuning)
     needed = abs(tuning.model.gravity(poses)) + _BRISK * abs(inertias).sum(axis=2)
     return np.where(np.isfinite(effort), effort, 2 * needed.max(axis=0))
+
+
+def heaviest_rotor(tuning: Tuning) -> Array:
+    """The most inertia that a motor and its gear may add to each joint."""
+    return _ROTOR_SHARE * strength(tuning) / tuning.envelope.radian
 
 
 def viscous_friction(tuning: Tuning) -> Array:

@@ -13,7 +13,7 @@ PLANAR = np.array([0.3, 0.5])
 
 
 def law_of(controller):
-    return controller._loop.setup.law
+    return controller._loop.config.law
 
 
 def test_an_unknown_2_kg_is_tracked_within_1_mrad_and_found_within_5_percent(arm):

@@ -139,7 +139,7 @@ def test_a_joint_deflects_by_torque_over_stiffness():
 def test_the_damping_gives_the_overshoot_of_a_second_order_system(given):
     spring = {"law": "joint_impedance", "joint_stiffness": 100, **given}  # on 1 kg·m²
     bench = Bench("pendulum", [0.0], rate=1000.0, plant={"delay": 0.001}, **spring)
-    bench.run(0.01).plant.place([0.05])
+    bench.run(0.001).plant.place([0.05])
     overshoot = -np.cumsum(bench.run(0.5).velocities).min() * bench.period / 0.05 - 1
     assert overshoot == pytest.approx(np.exp(-0.3 * np.pi / np.sqrt(1 - 0.3**2)), rel=0.03)
 

@@ -55,7 +55,8 @@ def test_passivitys_lyapunov_function_never_grows(arm, frequencies):
     omega = frequencies and frequencies[: len(pose)]
     bench = Bench(model.robot, pose, rate=2000.0, law="passivity", natural_frequency=omega)
     bench.controller.follow(waves(pose, 2.0))
-    bench.run(0.3).plant.place(bench.plant.position + 0.01, bench.plant.velocity - 0.2)
+    bench.run(0.3).plant.place(bench.plant.position, bench.plant.velocity - 0.2)
+    bench.run(bench.period)  # a blow is believed once the position shows it
     omega, values = np.sqrt(bench.controller.gains[0]), []
     for _ in range(150):
         cycle = bench.run(bench.period).controller.cycle

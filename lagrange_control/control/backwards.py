@@ -1,0 +1,68 @@
+"""Finds a joint that the brake speeds up, since it answers its command backwards."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
+
+_SHORTEST_WINDOW = 0.008  # s, over which an acceleration is measured
+_SUSPICIOUS = 0.25  # rad/s
+_STRIKES = 2  # a push may end during one trial
+
+
+class BackwardsCheck:
+    """A push also speeds a braked joint up, so the brake is let go for a moment to tell them apart.
+
+    A pushed joint then gains acceleration, and a reversed one loses it. That one stays `released`.
+    If it falls faster than it would without any torque, it is `unpowered` too.
+    """
+
+    def __init__(self, t: float, v: Array) -> None:
+        self.released = self.unpowered = self._cleared = np.zeros(len(v), dtype=bool)
+        self._strikes = np.zeros(len(v), dtype=int)
+        self._net = self._braked_net = np.full(len(v), np.inf)
+        self._began, self._v = t, v
+        self._mark: tuple[float, Array] | None = None
+
+    @property
+    def joints(self) -> np.ndarray:
+        """Those that have been found to be reversed."""
+        return self._strikes >= _STRIKES
+
+    def update(
+        self,
+        dynamics: PinocchioBackend,
+        lag: float,
+        t: float,
+        q: Array,
+        v: Array,
+        brake: Array,
+        radian: Array,
+    ) -> None:
+        """Take in a state, and the brake's torque. Each window waits for its torque to act."""
+        if self._mark is None:
+            self._mark = (t, v) if t - self._began >= lag else None
+            return
+        then, v_then = self._mark
+        if t - then < max(lag, _SHORTEST_WINDOW):
+            return
+        self._began, self._mark = t, None
+        # In torques, the joints' accelerations are free of their coupling.
+        gravity = dynamics.gravity(q)
+        net = dynamics.inverse_dynamics(q, v, (v - v_then) / (t - then)) - gravity
+        along, found = net * np.sign(v), self.joints
+        self.unpowered = self.unpowered | (found & (net * gravity < -(gravity**2)))
+
+        on_trial, eased = self.released & ~found, along < self._braked_net
+        # A joint that has slowed under the brake is sound, at least until it turns round.
+        slowed = np.where(self.released, on_trial & ~eased, along < 0)
+        same_way = v * self._v > 0
+        self._v, self._cleared = v, (self._cleared | slowed) & same_way
+        strikes = (self._strikes + (on_trial & eased)) * (same_way & ~slowed)
+        self._strikes = np.where(found, self._strikes, strikes)
+        gains_speed = (abs(v) > np.maximum(abs(v_then), _SUSPICIOUS * radian)) & (along > 0)
+        is_unchecked = (along > 0.95 * self._net) | (self._strikes > 0)
+        suspect = gains_speed & is_unchecked & (brake * v < 0) & ~self._cleared & ~self.released
+        self._braked_net = along - 0.3 * np.minimum(abs(brake), along)
+        self._net = np.where(along > 0, along, np.inf)
+        self.released = suspect | self.joints

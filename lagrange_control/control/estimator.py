@@ -1,0 +1,113 @@
+"""From the samples that a driver sends to a state that a law can trust."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.noise import Noise
+from lagrange_control.control.position_check import PositionCheck, Verdict
+from lagrange_control.control.velocity_check import VelocityCheck
+from lagrange_control.trajectory.envelope import Envelope
+
+_FROZEN_AFTER, _FROZEN_SAMPLES = 0.02, 3  # s, and samples: a driver may repeat a reading
+_MOVING = 0.05  # rad/s: from more, no joint comes to an exact standstill within one sample
+
+
+class Estimator:
+    """Holds the last trusted state: `q` and `v` at time `t`.
+
+    A joint in `frozen` keeps its last position and has no velocity, so it gets no feedback.
+    """
+
+    def __init__(self, envelope: Envelope) -> None:
+        size = len(envelope.names)
+        self._names, self._moving = envelope.names, _MOVING * envelope.radian
+        self.noise = Noise(envelope)
+        self.positions = PositionCheck(envelope, self.noise)
+        self.velocities = VelocityCheck(envelope, self.noise)
+        self.q: Array | None = None
+        self.v, self.t = np.zeros(size), 0.0
+        self.dropped = 0
+        self.frozen = np.zeros(size, dtype=bool)
+        self.has_frozen = False
+        self.still: Array | None = None  # for how many samples each position has been the same
+        self._reading = self._zero = np.zeros(size)  # q as it came, before unwrapping
+        self._step = self._zero  # the last change of position
+        self._dt = 0.0  # and how long it took
+        self._repeats = 0
+
+    @property
+    def motion(self) -> Array:
+        """`v` where it is clearly no noise. A reference from noise would set off friction."""
+        return np.where(abs(self.v) > self._moving / 4 + 4 * self.noise.velocity, self.v, 0.0)
+
+    def take(self, t: float, q: Array, v: Array | None, smoothing: float, gap: bool) -> Verdict:
+        """Judge a sample, and keep it unless it is dropped. After a `gap` it may be anywhere."""
+        if self.q is None or gap:
+            return self._restart(t, q, v)
+        dt, reading, changed = t - self.t, q, q != self._reading
+        if self.has_frozen and (thawed := self.frozen & changed & np.isfinite(q)).any():
+            self.frozen = self.frozen & ~thawed
+            self.has_frozen = bool(self.frozen.any())
+            return self._restart(t, q, v)  # its reading may come back anywhere
+        if np.count_nonzero(changed) == len(q):
+            self.still, self._repeats = None, 0
+        elif self._is_repeat(dt, ~changed):
+            return Verdict.DROPPED
+        verdict, q = self.positions.judge(t, dt, q, self.q, self.v, v)
+        if verdict is Verdict.DROPPED:
+            self.dropped += 1
+            return verdict
+        step = q - self.q
+        if verdict is not Verdict.GOOD:  # an offset, and no motion
+            self.dropped -= self.positions.forgiven
+            step = self.v * dt
+        v = self.velocities.judge(dt, step, self.v, v, smoothing)
+        self.dropped += self.velocities.rejected
+        if (apart := self.velocities.compare(dt, step)) is not None:
+            stuck = apart & (self.still is not None and self.still >= _FROZEN_SAMPLES)
+            self._freeze(stuck)
+            self.velocities.distrust(apart & ~stuck)
+        if self.has_frozen:
+            v = np.where(self.frozen, 0.0, v)
+        self._reading = reading
+        self.noise.record(dt, q, v, self.velocities.estimated)
+        self.q, self.v, self.t, self._step, self._dt = q, v, t, step, dt
+        return verdict
+
+    def _restart(self, t: float, q: Array, v: Array | None) -> Verdict:
+        placed = self.positions.place(t, q, self.q, t - self.t)
+        if placed is None:
+            self.dropped += 1
+            return Verdict.DROPPED
+        self.v = np.where(self.frozen, 0.0, self.velocities.restart(v))
+        self._reading = q
+        self.q, self.t, self._step, self._dt, self.still = placed, t, self._zero, 0.0, None
+        return Verdict.RESTARTED
+
+    def _is_repeat(self, dt: float, same: np.ndarray) -> bool:
+        """Whether a moving joint's reading is an old one. One that stays so is frozen."""
+        self.still = same * (1.0 if self.still is None else self.still + 1)
+        speed = abs(self.v)
+        halted = same & (speed > self._moving)
+        if np.count_nonzero(halted):
+            last = abs(self._step)
+            halted &= (last > 0.8 * speed * self._dt) & (last > 3 * self.noise.resolution)
+            if halted.any():
+                self._repeats += 1
+                if dt < _FROZEN_AFTER or self._repeats < _FROZEN_SAMPLES:
+                    return True
+                self._freeze(halted)
+        self._repeats = 0
+        if np.count_nonzero(due := self.still == self.noise.SILENT_SAMPLES):
+            self._freeze(due & self.noise.has_vanished())
+        return False
+
+    def _freeze(self, joints: np.ndarray) -> None:
+        self.frozen = self.frozen | joints
+        self.has_frozen, self.v = bool(self.frozen.any()), np.where(joints, 0.0, self.v)
+
+    def frozen_cause(self) -> str:
+        """The message for the joints in `frozen`."""
+        names = ", ".join(np.array(self._names)[self.frozen])
+        which = "every joint" if self.frozen.all() and len(self.frozen) > 1 else names
+        return f"The state of {which} is frozen: its reading repeats. Check the driver's link."

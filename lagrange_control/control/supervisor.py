@@ -1,0 +1,128 @@
+"""Runs every guard after a command has been sent, and gives the mildest answer that is safe."""
+
+from collections import deque
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.brake import Brake
+from lagrange_control.control.config import Config
+from lagrange_control.control.estimator import Estimator
+from lagrange_control.control.guards import Guards
+from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.modes import Event
+from lagrange_control.control.oscillation import SLOWEST_RINGING, Oscillation, OscillationDetector
+from lagrange_control.control.output import Output
+
+_SOFTEST = 1 / 16  # of the default ω
+_NOISE_SIGMAS = 4
+_LEAST_FEEDBACK = 2.0  # 1/s of damping: a command that swings less does not drive the joint
+_HISTORY = 256  # cycles
+
+
+class Supervisor:
+    """The guards' past, which no change of settings touches."""
+
+    def __init__(self, config: Config) -> None:
+        size = len(config.tuning.names)
+        self.softening = 1.0  # what is left of the default ω, after ringing
+        self.brake_softening = 1.0
+        self.ringing_notice = self.backwards_notice = ""
+        self.is_near_limit = True  # as of the last cycle: the repulsion starts from zero anyway
+        self.is_observing = True  # someone reads the external torque, which is a third of the work
+        self.saturated_cycles = 0
+        self._guards, self._oscillation = Guards(), OscillationDetector(size)
+        self._commands: deque[tuple[Array, Array]] = deque(maxlen=_HISTORY)
+        self._least: tuple[Config | None, int, list[float]] = None, 0, []
+        self._zero = np.zeros(size)
+
+    def review(
+        self,
+        config: Config,
+        cycle: Cycle,
+        law: Law | None,
+        brake: Brake | None,
+        estimator: Estimator,
+        output: Output,
+        obeyed: bool,
+    ) -> tuple[Event, str] | None:
+        """The event that this cycle calls for, and its cause."""
+        torque, bounds = output.total, config.thresholds
+        assert torque is not None
+        self.saturated_cycles += output.saturated
+        self.is_near_limit = config.barrier.is_near(cycle)
+        collision, reaction = None, config.settings.collision_reaction
+        if self.is_observing or reaction != "none":
+            collision = config.observer.update(cycle, torque)
+        if not obeyed:
+            return None
+        fault = self._ringing(config, cycle, law, brake, estimator, torque)
+        self.backwards_notice = "" if brake is None else _backwards(config, brake)
+        if law is None:
+            return None
+        fault = fault or self._guards.fault(bounds, cycle, law.is_stiff, output.at_effort_limit)
+        if fault is None and law.follows_trajectories:
+            fault = self._guards.stuck(bounds, cycle, estimator.still, torque)
+        if fault is not None:
+            return Event.FAULT, fault
+        if collision is not None and law is config.law:
+            return Event.FAULT if reaction == "stop" else Event.COMPLY, collision
+        return None
+
+    def _ringing(
+        self,
+        config: Config,
+        cycle: Cycle,
+        law: Law | None,
+        brake: Brake | None,
+        estimator: Estimator,
+        torque: Array,
+    ) -> str | None:
+        """The brake and default gains are softened. Gains that a user chose stop the arm."""
+        noise = estimator.noise
+        if self._least[0] is not config or self._least[1] != noise.updates:
+            least = config.thresholds.oscillation + _NOISE_SIGMAS * noise.velocity
+            self._least = config, noise.updates, least.tolist()
+        self._commands.append((cycle.q, torque))
+        is_following = law is not None and law.follows_trajectories
+        error, v_d = (cycle.e_dot, cycle.v_d) if is_following else (cycle.v, self._zero)
+        found = self._oscillation.update(cycle.t, error, v_d, self._least[2])
+        if found is None:
+            return None
+        is_slow = found.frequency < SLOWEST_RINGING
+        if (is_slow and law is not None and not law.is_stiff) or not self._is_driven(config, found):
+            return None
+        self._oscillation.clear()
+        cause = config.thresholds.rang(found)
+        cut = min(2 * found.growth**1.5, 10.0)
+        if law is None:
+            assert brake is not None
+            brake.calm(found.joint, cut, config.brake)
+            return None
+        if is_slow:
+            return cause
+        self.brake_softening = max(self.brake_softening / cut, _SOFTEST)
+        if not config.tuning.model.robot.values("armature").any():  # softer, it could not track
+            return cause + config.thresholds.doubt(found.joint)
+        if config.settings.natural_frequency or self.softening <= _SOFTEST:
+            return cause
+        self.softening = max(self.softening / cut, _SOFTEST)
+        self.ringing_notice = f"The default ω was lowered to {self.softening:.0%}, since {cause}"
+        return None
+
+    def _is_driven(self, config: Config, found: Oscillation) -> bool:
+        """Whether the feedback swings too, as it does not when a hand shakes a floating arm."""
+        tuning, joint = config.tuning, found.joint
+        recent = list(self._commands)[-round(tuning.rate / found.frequency) - 2 :]
+        torques = [torque[joint] for _, torque in recent]
+        (q_low, low), (q_high, high) = recent[np.argmin(torques)], recent[np.argmax(torques)]
+        swing = high - low - tuning.dynamics.gravity(q_high) + tuning.dynamics.gravity(q_low)
+        needed = _LEAST_FEEDBACK * tuning.softening * tuning.envelope.lightest_inertia[joint]
+        return bool(abs(swing[joint]) > needed * 2 * found.amplitude)
+
+
+def _backwards(config: Config, brake: Brake) -> str:
+    if not (joints := brake.backwards.joints).any():
+        return ""
+    names = ", ".join(np.array(config.tuning.names)[joints])
+    return f"Braking speeds {names} up, so it is let go. Check the sign of its command_scale."
