@@ -1,10 +1,12 @@
 """The part of `lagrange check --live` that listens to a driver. It publishes no command."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from lagrange_control.checks.driver import check_driver
 from lagrange_control.checks.live import compare_with_states
 from lagrange_control.cli import options
 from lagrange_control.control.arm import loaded_robot, scale_of
@@ -15,41 +17,54 @@ from lagrange_control.errors import InputError, RunError
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.ros.isolation import require_ros
-from lagrange_control.settings.catalog import all_settings
-from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE
+from lagrange_control.settings.catalog import AllSettings, all_settings
+
+_WRONG_TOPIC = ("live-names", "live-rate")
 
 
 def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any], list[Finding]]:
-    """Figures and findings from `arguments.duration` seconds of states."""
+    """Figures and findings from `arguments.duration` seconds of states, and the driver's set-up."""
     if not 1 <= arguments.duration <= 600:
         raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
     settings = all_settings(options.settings_from(arguments))
     require_ros("--live")
     from lagrange_control.ros.client import Recorder, tool_node
+    from lagrange_control.ros.survey import Surveyor
 
     with tool_node("check", arguments.namespace) as node:
+        surveyor = Surveyor(node, settings)
         recorder = Recorder(node, settings.state_topic, robot.joint_names)
         try:
-            samples = recorder.batch(arguments.wait)
-            for tenth in progress(range(round(10 * arguments.duration) + 1), "Listening"):
-                while samples[-1].time - samples[0].time < tenth / 10:
-                    samples += recorder.batch(arguments.wait)
+            log = _record(recorder, robot, settings, arguments)
         except RunError as error:
             cure = "Set state_topic, or name the driver's joints with --joints."
-            return {}, [Finding("error", "live-names", recorder.topic, str(error), cure)]
+            figures: dict[str, Any] = {}
+            findings = [Finding("error", "live-names", recorder.topic, str(error), cure)]
+        else:
+            figures, findings = compare_with_states(Model(loaded_robot(robot, settings)), log)
+        if others := [topic for topic in surveyor.state_topics() if topic != recorder.topic]:
+            hint = f" States also come on {', '.join(others)}."
+            findings = [
+                replace(found, cure=found.cure + hint) if found.code in _WRONG_TOPIC else found
+                for found in findings
+            ]
+        return figures, check_driver(surveyor.ask(), robot, settings) + findings
+
+
+def _record(
+    recorder: Any, robot: Robot, settings: AllSettings, arguments: argparse.Namespace
+) -> Log:
+    samples = recorder.batch(arguments.wait)
+    for tenth in progress(range(round(10 * arguments.duration) + 1), "Listening"):
+        while samples[-1].time - samples[0].time < tenth / 10:
+            samples += recorder.batch(arguments.wait)
     table = np.array([sample.table for sample in samples])
-    log = Log(
+    return Log(
         robot.joint_names,
         np.array([sample.time for sample in samples]),
         position=table[:, 0],
         effort=table[:, 2] * scale_of(settings.effort_scale, robot.joint_names),
     )
-    figures, findings = compare_with_states(Model(loaded_robot(robot, settings)), log)
-    if settings.profile in EFFORT_NEEDS_SCALE and not settings.effort_scale.setting:
-        problem = f"Under the profile {settings.profile}, measured effort is a motor current."
-        cure = "Set effort_scale, and run this again."
-        findings.append(Finding("warning", "live-current", "states", problem, cure))
-    return figures, findings
 
 
 def as_text(figures: dict[str, Any]) -> str:

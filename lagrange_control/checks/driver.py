@@ -1,0 +1,104 @@
+"""What a running driver says of itself, held against the robot and the settings."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from lagrange_control.checks.hardware import Hardware, check_hardware, hardware_of
+from lagrange_control.description.finding import Finding, several
+from lagrange_control.description.robot import Robot
+from lagrange_control.description.xml_input import Element, number
+from lagrange_control.settings.catalog import AllSettings
+from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE, NO_HANDBACK
+
+_CRIPPLED = 0.5  # of the effort limit: with less, an arm may not carry its own weight
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the driver's nodes told us. What they did not is empty."""
+
+    description: str = ""
+    enforces_limits: bool = False  # the manager's enforce_command_limits
+    command_interface: str = ""  # the forward controller's interface_name
+    command_joints: tuple[str, ...] = ()
+
+
+def check_driver(survey: Survey, robot: Robot, settings: AllSettings) -> list[Finding]:
+    """All that would keep our torques from reaching the joints as they were meant."""
+    components = hardware_of(survey.description, robot.joint_names) if survey.description else []
+    findings = [found for hardware in components for found in check_hardware(hardware, settings)]
+    if survey.enforces_limits:
+        scale = settings.command_scale.resolve(robot.joint_names, 1.0)
+        needed = dict(zip(robot.joint_names, abs(scale) * robot.values("effort"), strict=True))
+        findings += [found for hardware in components for found in _limits(hardware, needed)]
+    if settings.profile != "simulation" and settings.command_type == "Float64MultiArray":
+        findings += _forward_controller(survey, robot, settings)
+    if settings.handback_controller and (reason := NO_HANDBACK.get(settings.profile)):
+        problem = f"Handing back will not hold the arm. {reason}"
+        cure = "Bring the arm to a rest on a support before you end the controller."
+        findings.append(Finding("warning", "live-handback", "handback_controller", problem, cure))
+    return [*findings, *_effort_unit(components, settings)]
+
+
+def _limits(hardware: Hardware, needed: Mapping[str, float]) -> Iterator[Finding]:
+    for joint in hardware.joints:
+        name = joint.get("name")
+        most, cause = _largest_command(hardware, joint)
+        if most == 0 or most < 0.99 * needed[name] < math.inf:
+            problem = (
+                f"The controller manager cuts its commands to ±{most:.3g}, by {cause}, "
+                f"and its effort limit needs {needed[name]:.3g}."
+            )
+            cure = (
+                "Set the manager's enforce_command_limits to false, or put "
+                '<limits enable="false"/> in the joint\'s effort command interface.'
+            )
+            crippled = most <= _CRIPPLED * needed[name]
+            yield Finding("error" if crippled else "warning", "live-limits", name, problem, cure)
+
+
+def _largest_command(hardware: Hardware, joint: Element) -> tuple[float, str]:
+    """What ros2_control's joint limiters pass at rest, and the part of the URDF that sets it."""
+    interface = hardware.command_interface(joint)
+    joints = hardware.element.getparent().findall("joint")
+    own = next((other for other in joints if other.get("name") == joint.get("name")), None)
+    if hardware.interface != "effort" or interface is None or own is None:
+        return math.inf, ""
+    switches = [*joint.findall("limits"), *interface.findall("limits")]
+    limit, safety = own.find("limit"), own.find("safety_controller")
+    if limit is None or any(switch.get("enable", "").lower() == "false" for switch in switches):
+        return math.inf, ""
+    bounds = [(number(limit, "effort"), "the URDF's effort limit")]
+    if safety is not None:  # it allows k_velocity × the speed that is left to the limit
+        soft = number(safety, "k_velocity") * number(limit, "velocity")
+        bounds.append((soft, "k_velocity in the URDF's <safety_controller>"))
+    return min(bounds)
+
+
+def _forward_controller(survey: Survey, robot: Robot, settings: AllSettings) -> Iterator[Finding]:
+    place = settings.command_topic
+    if not survey.command_joints:
+        cure = "Load it inactive, as docs/drivers.md shows, or set command_topic."
+        yield Finding("warning", "live-forward", place, "No forward controller answers.", cure)
+        return
+    if survey.command_interface and not survey.command_interface.endswith("effort"):
+        problem = f"Its controller would take our torques as a {survey.command_interface}."
+        cure = "Set its interface_name to effort, or command_topic to another controller's."
+        yield Finding("error", "live-interface", place, problem, cure)
+    if odd := sorted(set(survey.command_joints) ^ set(robot.joint_names)):
+        problem = f"Its controller and the robot do not share the {several('joint', odd)}."
+        cure = "Check with --joints and that controller's list, which the nodes take by themselves."
+        yield Finding("warning", "live-forward", place, problem, cure)
+
+
+def _effort_unit(components: list[Hardware], settings: AllSettings) -> Iterator[Finding]:
+    if any(hardware.parameter("use_currents_as_efforts") == "false" for hardware in components):
+        problem = "This UR driver reports N·m, which may leave out gravity, and not a current."
+        cure = "Set effort_scale to 1, or start the driver with use_currents_as_efforts:=true."
+        scaled = any(value != 1 for value in settings.effort_scale.values)
+        yield Finding("error" if scaled else "note", "live-current", "states", problem, cure)
+    elif settings.profile in EFFORT_NEEDS_SCALE and not settings.effort_scale.setting:
+        problem = f"Under the profile {settings.profile}, measured effort is a motor current."
+        cure = "Set effort_scale, and run this again."
+        yield Finding("warning", "live-current", "states", problem, cure)

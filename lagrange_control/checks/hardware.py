@@ -1,0 +1,97 @@
+"""The hardware that a driver's description names, and whether it takes our torques."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from lagrange_control.description.finding import Finding, several
+from lagrange_control.description.xml_input import Element, parse_xml
+from lagrange_control.settings.arm import ArmSettings
+from lagrange_control.settings.profiles import IGNORES_EFFORT, PROFILES
+
+# The driver behind a hardware plugin, by the plugin's package: class names change with releases.
+_DRIVERS = {
+    "ur_robot_driver": "ur",
+    "franka_hardware": "franka",
+    "kuka_sunrise_fri_driver": "kuka",
+    "kuka_eac": "kuka",
+    "flexiv_hardware": "flexiv",
+    "trossen_arm_hardware": "trossen",
+    "openarm_hardware": "openarm",
+    "dynamixel_hardware_interface": "dynamixel",
+    "gz_ros2_control": "gazebo",
+    "ign_ros2_control": "gazebo",
+    "mujoco_ros2_control": "mujoco",
+    "kortex_driver": "kinova",
+    "kortex2_driver": "kinova",
+    "dsr_hardware2": "doosan",
+}
+_SIMULATORS = ("gazebo", "mujoco")  # which can be set up to add gravity
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """A `<ros2_control>` element, and those of its joints that we command."""
+
+    element: Element
+    joints: tuple[Element, ...]
+
+    @property
+    def plugin(self) -> str:
+        """The name of its plugin."""
+        return str(self.element.findtext("hardware/plugin", "")).strip()
+
+    @property
+    def driver(self) -> str | None:
+        """A key of PROFILES or IGNORES_EFFORT, or None if we do not know the plugin."""
+        return _DRIVERS.get(self.plugin.replace("::", "/").partition("/")[0])
+
+    @property
+    def interface(self) -> str:
+        """The command interface that takes torques."""
+        return "external_effort" if self.driver == "trossen" else "effort"
+
+    def parameter(self, name: str) -> str:
+        """A hardware parameter in lower case, or nothing."""
+        return str(self.element.findtext(f"hardware/param[@name='{name}']", "")).strip().lower()
+
+    def command_interface(self, joint: Element) -> Element | None:
+        """The element of a joint's torque command."""
+        return joint.find(f"command_interface[@name='{self.interface}']")
+
+
+def hardware_of(description: str, joint_names: Collection[str]) -> list[Hardware]:
+    """The hardware components that drive any of these joints. A gripper's is left out."""
+    components = []
+    for element in parse_xml(description.encode()).findall("ros2_control"):
+        if joints := [j for j in element.findall("joint") if j.get("name") in joint_names]:
+            components.append(Hardware(element, tuple(joints)))
+    return components
+
+
+def check_hardware(hardware: Hardware, settings: ArmSettings) -> Iterator[Finding]:
+    """Whether it takes torques at all, and as the profile assumes."""
+    driver, place = hardware.driver, hardware.plugin
+    if driver in IGNORES_EFFORT:
+        problem = f"{IGNORES_EFFORT[driver]} accepts effort commands and ignores them."
+        yield Finding("error", "live-ignored", place, problem, "Use a driver that takes torques.")
+        return
+    if missing := [j.get("name") for j in hardware.joints if hardware.command_interface(j) is None]:
+        problem = f"The driver offers no {hardware.interface} command interface."
+        cure = "Add it under <ros2_control>, if the driver supports it."
+        yield Finding("error", "live-interface", several("joint", missing), problem, cure)
+    if driver is None or driver == settings.profile:
+        return
+    adds = PROFILES[driver].get("arm_adds_gravity", False)
+    problem = f"This is the driver of the profile {driver}, but profile is {settings.profile}."
+    cure = f"Set profile to {driver}."
+    if settings.profile == "simulation" or adds == settings.arm_adds_gravity:
+        yield Finding("warning", "live-profile", place, problem, cure)
+    elif adds:
+        problem += " The arm adds gravity, so it would get it twice."
+        yield Finding("error", "live-gravity", place, problem, cure)
+    elif driver in _SIMULATORS:
+        problem += " Unless it was set up to add gravity, the arm would fall."
+        yield Finding("warning", "live-profile", place, problem, cure)
+    else:
+        problem += " The arm adds no gravity, so it would fall."
+        yield Finding("error", "live-gravity", place, problem, cure)
