@@ -54,9 +54,10 @@ docs: .venv/installed
 	touch $@
 
 # Pinocchio's wheels ask for NumPy 2 but run on 1.21, so the old versions go in over them.
+# It goes in alone and first, or pip searches for minutes among its libraries' versions.
 .venv-humble/installed: setup.py Makefile
 	$(HUMBLE_PYTHON) -m venv .venv-humble
-	.venv-humble/bin/pip install --quiet --upgrade pip
+	.venv-humble/bin/pip install --quiet pin==4.1.0
 	.venv-humble/bin/pip install --quiet --editable ".[test]"
 	.venv-humble/bin/pip install --quiet --no-deps $(HUMBLE)
 	touch $@

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.xml_input import Element, parse_xml
+from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.profiles import IGNORES_EFFORT, PROFILES
 
@@ -95,3 +96,17 @@ def check_hardware(hardware: Hardware, settings: ArmSettings) -> Iterator[Findin
     else:
         problem += " The arm adds no gravity, so it would fall."
         yield Finding("error", "live-gravity", place, problem, cure)
+
+
+def refuse_wrong_hardware(
+    description: str, joint_names: Collection[str], settings: ArmSettings
+) -> None:
+    """Raise if the driver that published this would ignore our torques, or get gravity wrong."""
+    if settings.profile == "simulation":
+        return
+    for hardware in hardware_of(description, joint_names):
+        for found in check_hardware(hardware, settings):
+            if found.code in ("live-ignored", "live-gravity"):
+                raise SettingError(
+                    f"{found} If you have changed that driver, set `robot` to its URDF."
+                )

@@ -66,9 +66,11 @@ def driver_calls(inertial: Inertial) -> dict[str, str]:
     """The commands that tell a UR and a Franka of a tool that is given in the flange's frame."""
     mass, (x, y, z) = _number(inertial.mass), map(_number, inertial.center)
     inertia = ", ".join(map(_number, np.ravel(inertial.inertia, order="F")))
+    ur = "ros2 service call /io_and_status_controller/set_payload ur_msgs/srv/SetPayload"
+    center = f"{{x: {x}, y: {y}, z: {z}}}"
     return {
-        "ur": "ros2 service call /io_and_status_controller/set_payload ur_msgs/srv/SetPayload "
-        f'"{{mass: {mass}, center_of_gravity: {{x: {x}, y: {y}, z: {z}}}}}"',
+        "ur": f'{ur} "{{mass: {mass}, center_of_gravity: {center}}}"',
+        "ur_rolling": f'{ur} "{{payload: {{m: {mass}, com: {center}}}}}"',
         "franka": "ros2 service call /service_server/set_load franka_msgs/srv/SetLoad "
         f'"{{mass: {mass}, center_of_mass: [{x}, {y}, {z}], load_inertia: [{inertia}]}}"',
     }
@@ -84,6 +86,7 @@ def payload_text(payload: Payload) -> str:
         f"  centre  {', '.join(f'{value:.4f} ± {spread:.2g}' for value, spread in center)} m\n"
         "Drivers take it in the flange's frame (UR: tool0, Franka: link8):\n"
         f"  {calls['ur']}\n  {calls['franka']}\n"
+        f"On Rolling, the UR's call is:\n  {calls['ur_rolling']}\n"
         "Only the tool was written. For the arm's own errors, first identify it without the tool."
     )
 

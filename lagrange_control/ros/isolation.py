@@ -54,6 +54,8 @@ def isolate() -> None:
         os.environ.pop(name, None)
     os.environ["ROS_DOMAIN_ID"] = random.SystemRandom().choice(domains)
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    if "zenoh" in os.environ.get("RMW_IMPLEMENTATION", ""):  # its router ignores all of the above
+        os.environ["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
 

@@ -7,6 +7,7 @@ from typing import Any
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
+from lagrange_control.checks.hardware import refuse_wrong_hardware
 from lagrange_control.description.load import load_robot, robot_from_text
 from lagrange_control.dynamics.model import Model
 from lagrange_control.ros import qos
@@ -23,8 +24,12 @@ def load_model(node: Any, parameters: Parameters, joints: Sequence[str] = ()) ->
         options["joints"] = list(joints)
     if settings.robot:
         robot = load_robot(settings.robot, **options)
+    elif settings.robot_description:
+        robot = robot_from_text(settings.robot_description, **options)
     else:
-        robot = robot_from_text(settings.robot_description or _published(node), **options)
+        description = _published(node)
+        robot = robot_from_text(description, **options)
+        refuse_wrong_hardware(description, robot.joint_names, settings)
     if settings.backend == "compiled":
         node.get_logger().info("Loading the compiled model. The first time, this takes a while.")
     return Model(robot, backend=settings.backend)

@@ -1,27 +1,48 @@
-"""`lagrange check --live` asks a driver's nodes how they are set up."""
+"""What is learnt from a driver's description and parameters, and keeping away from drivers."""
 
 import json
+import os
 import sys
+from unittest import mock
 
 from support.closed_loop import POSE
 from support.ros_rig import NAMES
 
 from lagrange_control.files import share_directory
-from lagrange_control.ros.isolation import child
+from lagrange_control.ros.isolation import child, isolate
 
 
-def test_check_live_finds_a_wrong_profile_cut_torques_and_the_topic_of_the_states(rig, tmp_path):
-    import rclpy
+def publish_description(rig, plugin):
+    """A UR5 behind this hardware plugin, whose first joint has a soft limit that leaves nothing."""
     from std_msgs.msg import String
 
     from lagrange_control.ros import qos
 
     joints = "".join(f'<joint name="{n}"><command_interface name="effort"/></joint>' for n in NAMES)
-    hardware = "<hardware><plugin>flexiv_hardware/FlexivHardwareInterface</plugin></hardware>"
+    hardware = f"<hardware><plugin>{plugin}</plugin></hardware>"
     urdf = (share_directory() / "urdf" / "ur5.urdf").read_text(encoding="utf-8")
     urdf = urdf.replace("</robot>", f"<ros2_control>{hardware}{joints}</ros2_control></robot>")
     urdf = urdf.replace("<limit ", '<safety_controller k_velocity="0"/><limit ', 1)
     rig.node.create_publisher(String, "robot_description", qos.latched()).publish(String(data=urdf))
+
+
+def test_the_controller_refuses_a_driver_that_ignores_effort(rig):
+    publish_description(rig, "kortex_driver/KortexMultiInterfaceHardware")
+    rig.start("controller", robot="", profile="ros2_control", joints=NAMES)
+    rig.said("ros2_kortex accepts effort commands and ignores them")
+    assert "Commanding" not in rig.output()
+
+
+def test_a_demo_leaves_zenoh_whose_router_reaches_other_machines():
+    with mock.patch.dict(os.environ, RMW_IMPLEMENTATION="rmw_zenoh_cpp"):
+        isolate()
+        assert os.environ["RMW_IMPLEMENTATION"] == "rmw_fastrtps_cpp"
+
+
+def test_check_live_finds_a_wrong_profile_cut_torques_and_the_topic_of_the_states(rig, tmp_path):
+    import rclpy
+
+    publish_description(rig, "flexiv_hardware/FlexivHardwareInterface")
     for name, parameters in {
         "controller_manager": [("enforce_command_limits", True)],
         "effort_controller": [("joints", NAMES), ("interface_name", "position")],
