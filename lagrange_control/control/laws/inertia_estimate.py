@@ -158,7 +158,7 @@ def _parts(tuning: Tuning) -> list[_Part]:
 
 def _declared_payload(tuning: Tuning) -> Inertial:
     settings = tuning.settings
-    inertia = np.array(settings.payload_inertia)[[[0, 1, 2], [1, 3, 4], [2, 4, 5]]]
+    inertia = np.take(settings.payload_inertia, [[0, 1, 2], [1, 3, 4], [2, 4, 5]])
     if not settings.payload_mass:
         return Inertial()
     return Inertial.from_arrays(settings.payload_mass, settings.payload_center, inertia)
