@@ -52,9 +52,10 @@ def test_a_long_log_keeps_its_spikes_and_a_zoom_shows_every_sample():
 def test_seventy_joints_fit_above_the_panels(tmp_path):
     names = [f"left_arm_joint_{index}" for index in range(70)]
     figure = plot(Log(names, [0, 1], np.ones((2, 70))), tmp_path / "plot.png")
+    figure.savefig(tmp_path / "again.png")  # Matplotlib 3.5 measures at the last dpi it drew with
     legend = figure.legends[0].get_window_extent()
-    assert 0 <= legend.x0 < legend.x1 <= figure.bbox.x1 * 120 / figure.dpi
-    assert figure.legends[0].get_window_extent().y0 > figure.axes[0].get_window_extent().y1
+    assert 0 <= legend.x0 < legend.x1 <= figure.bbox.x1
+    assert legend.y0 > figure.axes[0].get_window_extent().y1
 
 
 def test_names_stay_text(tmp_path):
