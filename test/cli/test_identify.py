@@ -70,7 +70,8 @@ def test_a_payload_is_printed_as_the_drivers_take_it(capsys):
     measured(TRUTH.with_payload(Inertial(0.5))).save("loaded.csv")
     assert lagrange("identify arm.urdf loaded.csv --payload --baseline run.csv") == 0
     calls = [shlex.split(x) for x in capsys.readouterr().out.splitlines() if "ros2 service" in x]
-    ur, franka = (yaml.safe_load(call[-1]) for call in calls)
+    ur, franka, rolling = (yaml.safe_load(call[-1]) for call in calls)
+    assert rolling == {"payload": {"m": ur["mass"], "com": ur["center_of_gravity"]}}
     assert ur["mass"] == franka["mass"] == pytest.approx(0.5, rel=0.02)
     assert [ur["center_of_gravity"][axis] for axis in "xyz"] == franka["center_of_mass"]
     assert all(isinstance(x, float) for x in franka["load_inertia"] + franka["center_of_mass"])
