@@ -7,7 +7,7 @@ from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.xml_input import Element, parse_xml
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
-from lagrange_control.settings.profiles import IGNORES_EFFORT, PROFILES
+from lagrange_control.settings.profiles import IGNORES_EFFORT, PROFILES, SIMULATORS
 
 # The driver behind a hardware plugin, by the plugin's package: class names change with releases.
 _DRIVERS = {
@@ -26,7 +26,6 @@ _DRIVERS = {
     "kortex2_driver": "kinova",
     "dsr_hardware2": "doosan",
 }
-_SIMULATORS = ("gazebo", "mujoco")  # which can be set up to add gravity
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def check_hardware(hardware: Hardware, settings: ArmSettings) -> Iterator[Findin
     elif adds:
         problem += " The arm adds gravity, so it would get it twice."
         yield Finding("error", "live-gravity", place, problem, cure)
-    elif driver in _SIMULATORS:
+    elif driver in SIMULATORS:
         problem += " Unless it was set up to add gravity, the arm would fall."
         yield Finding("warning", "live-profile", place, problem, cure)
     else:
