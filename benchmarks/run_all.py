@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 BENCHMARKS = [
-    "control.modes",
+    "control_loop",
     "laws",
+    "motions",
     "dynamics",
     "optimisers",
     "scaling",

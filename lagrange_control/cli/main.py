@@ -21,6 +21,8 @@ COMMANDS = {
     "compare": "run the control laws through the same scenarios",
     "derive": "give the equations of motion in closed form",
     "codegen": "write a robot's dynamics as source code",
+    "retime": "give a path its fastest timing within the limits",
+    "size": "give each joint's torque, speed and power, and the largest payload",
     "excite": "design a motion that reveals a robot's parameters",
     "play": "send a trajectory to a running controller, and record the run",
     "identify": "fit a robot's parameters to recorded runs",

@@ -9,6 +9,7 @@ from lagrange_control.collision.solid import Solid, capsule
 from lagrange_control.description.parts import Link
 from lagrange_control.description.robot import Robot
 
+_MOVABLE = ("revolute", "continuous", "prismatic")
 _DENSITY = 1000.0  # kg/m³: a housing with its motor is about as dense as water
 _THICKEST = 0.055  # of the arm's length, as a radius
 _THINNEST = 0.035  # the same, for a link that carries others
@@ -29,7 +30,7 @@ def capsules(robot: Robot, link: Link) -> list[Solid]:
     solids = [capsule(origin, center, radius)]
     # What is bolted to a flange has shapes of its own, and a tool frame has none.
     for joint, end in zip((j for j in robot.joints if j.parent == link.name), ends, strict=True):
-        if not (joint.movable or _carries_joints(robot, joint.child)):
+        if not (joint.movable or _carries(robot, joint.child, _MOVABLE)):
             end = _short_of(center, end, radius)
         solids.append(capsule(center, end, radius))
     if inertial.mass > 0:
@@ -37,6 +38,10 @@ def capsules(robot: Robot, link: Link) -> list[Solid]:
         rod = np.sqrt(12 * max(moments[2] - moments[0], 0.0))  # a rod's I is m l² / 12
         half = axes[:, 0] * min(rod, max(span, 0.15 * length)) / 2
         solids.append(capsule(center - half, center + half, radius))
+        # A hand is wide, and published inertias have it wide along the wrong axis.
+        if center.any() and not _carries(robot, link.name, ("revolute", "continuous")):
+            across = np.cross(half, center / math.hypot(*center))
+            solids.append(capsule(center - across, center + across, radius))
     return solids
 
 
@@ -50,11 +55,11 @@ def _short_of(start: Array, end: Array, distance: float) -> Array:
     return start + share * (end - start)
 
 
-def _carries_joints(robot: Robot, link: str) -> bool:
+def _carries(robot: Robot, link: str, kinds: tuple[str, ...]) -> bool:
     carried = {link}
     for joint in robot.joints:
         if joint.parent in carried:
-            if joint.movable:
+            if joint.kind in kinds:
                 return True
             carried.add(joint.child)
     return False

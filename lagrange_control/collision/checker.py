@@ -1,9 +1,9 @@
 """CollisionChecker: whether positions and paths keep a robot clear of itself and its scene."""
 
 import warnings
-from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.collision.distances import Distances
+from lagrange_control.collision.exemptions import LOOK, exemptions
 from lagrange_control.collision.kinematics import Kinematics
 from lagrange_control.collision.parts import candidate_pairs, parts_of
 from lagrange_control.description.finding import several
@@ -24,10 +25,6 @@ from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 STEP = 0.01  # m: the most that a gap can change between two checked points of a path
 MOST_STEPS = 10_000_000
 _SAMPLES = 200
-_ALWAYS = 0.95  # of the samples, as in MoveIt's setup assistant
-_OFTEN = 0.4  # the same for capsules, which overlap at a joint where real links are shaped not to
-_RARELY = 0.1  # of the samples: two links of a real arm seldom touch in more
-_LOOK = 0.04  # m: how far the usual gap of a pair is measured
 
 
 class Collision(NamedTuple):
@@ -50,23 +47,16 @@ class CollisionChecker:
         bodies = mechanism(robot)
         kinematics, parts = Kinematics(bodies), parts_of(robot, bodies)
         pairs, levers = candidate_pairs(robot, bodies, parts)
-        gaps = Distances(kinematics, parts, pairs)(sample_positions(robot, _SAMPLES), _LOOK)
+        gaps = Distances(kinematics, parts, pairs)(sample_positions(robot, _SAMPLES), LOOK)
         is_obstacle = np.array([parts[k].is_obstacle for _, k in pairs], dtype=bool)
         is_guess = np.array([parts[i].is_guessed or parts[k].is_guessed for i, k in pairs], bool)
-        always = (gaps <= 0).mean(axis=0) >= np.where(is_guess, _OFTEN, _ALWAYS)
-        # An obstacle is excused only where no joint changes the gap, as under a turning base.
-        fixed = (np.ptp(gaps, axis=0) < 1e-4) & (gaps.max(axis=0) < _LOOK)
-        kept = ~np.where(is_obstacle, fixed, always)
-        names = [(parts[i].name, parts[k].name) for i, k in pairs[kept]]
-        gaps, is_obstacle, self.is_guess = gaps[:, kept], is_obstacle[kept], is_guess[kept]
-        # Links that are built close together cannot keep a wide margin.
-        usual = np.median(gaps, axis=0)
-        close = _close_gaps(names, gaps, self.is_guess & ~is_obstacle)
-        snug = np.minimum(close, np.where((usual < _LOOK) & ~is_obstacle, usual / 2, np.inf))
-        self._most_margin, allowance = np.maximum(snug, 0.0), np.maximum(-close, 0.0)
+        names = [(parts[i].name, parts[k].name) for i, k in pairs]
+        joints = np.count_nonzero(levers, axis=1)
+        kept, widest, allowance = exemptions(names, gaps, joints, is_obstacle, is_guess)
         self.guessed = list(dict.fromkeys(part.name for part in parts if part.is_guessed))
-        self.names = names
-        self.distances = Distances(kinematics, parts, pairs[kept], allowance)
+        self.names = list(compress(names, kept))
+        self.is_guess, self._most_margin = is_guess[kept], widest[kept]
+        self.distances = Distances(kinematics, parts, pairs[kept], allowance[kept])
         self.levers: Array = levers[kept]  # the most that a unit of each joint changes each gap
         self.margins = self.margins_for(robot.scene.margin)
 
@@ -120,17 +110,6 @@ class CollisionChecker:
             for index in np.flatnonzero(~self.free(q, limits))[:1]:
                 return float(place[index]), self.collisions(q[index], limits)[0]
         return None
-
-
-def _close_gaps(names: list[tuple[str, str]], gaps: Array, is_guess: NDArray[np.bool_]) -> Array:
-    """The gap that two links' capsules are rarely within. An overlap short of it is let pass."""
-    columns = defaultdict(list)
-    for pair in np.flatnonzero(is_guess):
-        columns[names[pair]].append(pair)
-    close = np.zeros(len(names)) + np.inf
-    for pairs in columns.values():
-        close[pairs] = np.quantile(gaps[:, pairs].min(axis=1), _RARELY)
-    return np.where(close < _LOOK, close, np.inf)
 
 
 def checker_for(robot: Robot, *, warn: bool = True) -> CollisionChecker:

@@ -8,7 +8,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.identification.excite import Excitation
 from lagrange_control.identification.motion_limits import heights
-from lagrange_control.report.plots import literal
+from lagrange_control.report.style import literal
 
 
 def draw_excitation(excitation: Excitation, path: PathLike) -> None:

@@ -1,9 +1,11 @@
 """A log's positions, tracking error, velocities and efforts over time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import matplotlib
 import numpy as np
@@ -15,7 +17,14 @@ from lagrange_control.arrays import Array
 from lagrange_control.errors import InputError, LogError
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.logs.log import Log
+from lagrange_control.motion.retime import RetimedTrajectory
+from lagrange_control.motion.size import Sizing
 from lagrange_control.report.envelope import envelope
+from lagrange_control.report.sizing import draw_sizing
+from lagrange_control.report.style import colours
+from lagrange_control.report.style import literal as literal
+from lagrange_control.report.timing import draw_timing
+from lagrange_control.trajectory.trajectory import Trajectory
 
 if TYPE_CHECKING:
     from lagrange_control.description.robot import Robot
@@ -35,37 +44,53 @@ class _Panel:
 
 
 def plot(
-    log: Log, path: PathLike | None = None, *, robot: "Robot | None" = None, show: bool = True
+    log: Log | Trajectory | Sizing,
+    path: PathLike | None = None,
+    *,
+    robot: "Robot | None" = None,
+    show: bool = True,
 ) -> Figure:
     """Draw whatever a log holds, one panel to a quantity, and return the figure.
 
-    With `path` it is saved. Without, it opens in a window where there is a screen, unless `show`
-    is false. `robot` tells which joints slide, so that the axes can name their units exactly.
+    It also draws a `Trajectory`, with the limits that bind if `retime` made it, and what `size`
+    returns. With `path` it is saved. Without, it opens in a window where there is a screen,
+    unless `show` is false. `robot` tells which joints slide, so that the axes can name their units.
     """
-    if not isinstance(log, Log):
+    if not isinstance(log, Log | Trajectory | Sizing):
         raise InputError(f"plot takes a Log, not {log!r}. Get one from load_log or simulate.")
     if path is not None and Path(path).suffix.lower() not in FORMATS:
         raise InputError(f"Cannot draw {path}: its name must end in one of {', '.join(FORMATS)}.")
-    if len(log.joint_names) > MOST_JOINTS:
-        raise LogError(f"A plot holds at most {MOST_JOINTS} joints. Select some of them.")
-    panels = _panels(log, robot)
-    if not panels:
-        raise LogError("The log holds nothing to draw.")
+    draw = _drawing(log, robot)
     if path is None and show:
-        return _in_window(log, panels)
-    figure = _draw(Figure(), log, panels)
+        return _in_window(draw)
+    figure = draw(Figure())
     if path is not None:
         with replacing(path) as scratch:
             figure.savefig(scratch, dpi=120)
     return figure
 
 
-def _in_window(log: Log, panels: list[_Panel]) -> Figure:
+def _drawing(what: Log | Trajectory | Sizing, robot: "Robot | None") -> Callable[[Figure], Figure]:
+    if isinstance(what, Trajectory) and not isinstance(what, RetimedTrajectory):
+        times = np.union1d(what.times, np.linspace(what.times[0], what.duration, 1000))
+        what = Log(what.to_log().joint_names, times, *what.sample(times))
+    if len(what.joint_names or ()) > MOST_JOINTS:
+        raise LogError(f"A plot holds at most {MOST_JOINTS} joints. Select some of them.")
+    if isinstance(what, RetimedTrajectory):
+        return partial(draw_timing, motion=what)
+    if isinstance(what, Sizing):
+        return partial(draw_sizing, sizing=what)
+    if not (panels := _panels(what, robot)):
+        raise LogError("The log holds nothing to draw.")
+    return partial(_draw, log=what, panels=panels)
+
+
+def _in_window(draw: Callable[[Figure], Figure]) -> Figure:
     from matplotlib import pyplot
 
     figure = pyplot.figure()
     try:
-        _draw(figure, log, panels)
+        draw(figure)
         if figure.canvas.required_interactive_framework:
             pyplot.show()
     finally:
@@ -124,11 +149,11 @@ def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
 
     start = float(log.time[0]) if abs(log.time[0]) > 1e5 else 0.0  # a clock's stamps
     time = log.time - start
-    colours = _colours(len(names))
+    palette = colours(len(names))
     curves: list[tuple[Line2D, Array]] = []
     for axes, panel in zip(grid, panels, strict=True):
         for values, style in ((panel.values, "-"), (panel.dashed, "--")):
-            for column, colour in zip(() if values is None else values.T, colours, strict=False):
+            for column, colour in zip(() if values is None else values.T, palette, strict=False):
                 (line,) = axes.plot(*_visible(time, column), style, color=colour, linewidth=1.1)
                 if len(time) <= 50 and style == "-":  # waypoints, or a single row
                     line.set_marker(".")
@@ -141,7 +166,7 @@ def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
     grid[-1].set_xlabel(f"time in s, from {start:.3f}" if start else "time in s")
     figure.align_ylabels(grid)
 
-    keys = [Line2D([], [], color=colour, linewidth=3) for colour in colours]
+    keys = [Line2D([], [], color=colour, linewidth=3) for colour in palette]
     legend = figure.legend(
         keys, ["joint"] * len(names), loc="upper center", ncol=columns, frameon=False, fontsize=9
     )
@@ -164,16 +189,3 @@ def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
 def _visible(time: Array, values: Array) -> tuple[Array, Array]:
     rows = envelope(values)
     return time[rows], np.clip(values[rows], -_LARGEST, _LARGEST)
-
-
-def _colours(count: int) -> list[Any]:
-    if count <= 10:
-        return [f"C{index}" for index in range(count)]
-    return list(matplotlib.colormaps["turbo"](np.linspace(0.02, 0.98, count)))
-
-
-def literal(name: str, longest: int = 48) -> str:
-    """A user's name as Matplotlib text: never taken for mathematics, and short enough to fit."""
-    if len(name) > longest:
-        name = f"{name[: longest // 2]}…{name[-longest // 2 :]}"
-    return name.replace("$", r"\$")

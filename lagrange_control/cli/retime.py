@@ -1,0 +1,73 @@
+"""Give a path its fastest timing within a robot's limits, and draw which limit binds where.
+
+The path is a CSV file with a <joint>/position column for each joint. Its times serve only to
+shape the curve. The payload, the rotors and the torque-rate limit are those of the config and its
+profile.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from lagrange_control.cli import options
+from lagrange_control.cli.joint_values import add_group, group_values
+from lagrange_control.collision.checker import checker_for
+from lagrange_control.control.arm import loaded_robot
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import InputError
+from lagrange_control.files import refuse_overwriting
+from lagrange_control.logs.load import load_log
+from lagrange_control.motion.limits import RetimeOptions
+from lagrange_control.motion.retime import retime
+from lagrange_control.settings.catalog import all_settings
+from lagrange_control.trajectory.collisions import collision_along
+from lagrange_control.trajectory.trajectory import Trajectory
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_robot(parser)
+    parser.add_argument("path", type=Path, metavar="PATH", help="a CSV file, as `play` takes")
+    add_group(parser, RetimeOptions)
+    options.add_output(parser, "the trajectory; its plot is a .png", default="retimed.csv")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from lagrange_control.report.plots import plot
+    from lagrange_control.report.timing import binding_limits
+
+    settings, output = all_settings(options.settings_from(arguments)), arguments.output
+    model = Model(loaded_robot(options.robot_from(arguments), settings), backend=settings.backend)
+    if output.is_dir() or output.suffix.lower() == ".png":
+        raise InputError(f"--output names the trajectory's CSV file, which {output} cannot be.")
+    picture = output.with_suffix(".png")
+    for path in (output, picture):
+        refuse_overwriting(path, [*model.robot.files, arguments.config, arguments.path])
+    given = Trajectory.from_log(load_log(arguments.path))
+    chosen = {"torque_rate_limit": settings.torque_rate_limit}
+    motion = retime(model, given, **chosen | group_values(arguments, RetimeOptions))
+    motion.save(output)
+    plot(motion, picture)
+
+    binding = {
+        f"{kind} of {name}": share
+        for kind, joints in binding_limits(motion)[2].items()
+        for joint, name in enumerate(model.joint_names)
+        if (share := float(np.mean(joints == joint)))
+    }
+    binding = dict(sorted(binding.items(), key=lambda item: -item[1]))
+    curve = motion.spline
+    collision = collision_along(checker_for(model.robot), curve.sample_many, curve.knots, 0.0)
+    if collision:
+        print(f"warning: The motion collides: {collision}.", file=sys.stderr)
+    if arguments.json:
+        figures = {"duration": motion.duration, "binding": binding, "collision": collision}
+        options.print_json({"output": output, "plot": picture, **figures})
+        return 0
+    before = given.duration - given.times[0]
+    print(f"Wrote {output} ({motion.duration:.3f} s, from {before:.3f} s) and {picture}")
+    for limit, share in list(binding.items())[:5]:
+        print(f"{share:4.0%} of the time at the limit on the {limit}")
+    return 0

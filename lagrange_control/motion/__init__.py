@@ -1,0 +1,1 @@
+"""Motions made for an arm: timing, inverse kinematics, moves and sizing."""

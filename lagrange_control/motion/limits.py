@@ -1,0 +1,72 @@
+"""The limits that a timing keeps, and how much of each a motion uses."""
+
+# ruff: noqa: RUF009
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.dynamics.model import Model
+from lagrange_control.settings.schema import Group, PerJoint, number, per_joint
+
+# Without a jerk limit the acceleration would jump. Franka's limits have about this ratio.
+_JERK_PER_SPEED = 2000.0  # 1/s²
+_USUAL_SPEED = 10.0  # rad/s or m/s: stands in for a higher or missing limit in that ratio
+
+
+@dataclass(frozen=True)
+class RetimeOptions(Group):
+    effort_share: float = number(
+        0.8, "The share of each effort and torque-rate limit.", low=0.001, high=1
+    )
+    velocity_share: float = number(0.8, "The share of each velocity limit.", low=0.001, high=1)
+    acceleration_limit: PerJoint = per_joint(
+        None, "The highest acceleration.", unit="rad/s² or m/s²", low=1e-4
+    )
+    jerk_limit: PerJoint = per_joint(None, "The highest jerk.", unit="rad/s³ or m/s³", low=1e-4)
+    torque_rate_limit: PerJoint = per_joint(
+        None, "How fast a torque may change.", unit="N·m/s", low=1e-6
+    )
+    tolerance: float = number(
+        1e-4, "How far the curve may pass from a point.", unit="rad or m", low=0, high=0.1
+    )
+
+
+class Limits:
+    """`bounds` has an array for each kind of limit, which is infinite where a joint has none."""
+
+    def __init__(self, model: Model, options: RetimeOptions) -> None:
+        self.model, self.options = model, options
+        names, velocity = model.joint_names, model.robot.values("velocity")
+        jerk = options.jerk_limit.resolve(names, np.inf)
+        rate = options.torque_rate_limit.resolve(names, np.inf)
+        self.given: dict[str, Array] = {
+            "velocity": options.velocity_share * velocity,
+            "effort": options.effort_share * model.robot.values("effort"),
+            "acceleration": options.acceleration_limit.resolve(names, np.inf),
+            "jerk": jerk,
+            "torque rate": options.effort_share * rate,
+        }
+        smooth = _JERK_PER_SPEED * np.minimum(velocity, _USUAL_SPEED)
+        self.bounds = {**self.given, "jerk": np.where(np.isfinite(jerk), jerk, smooth)}
+
+    def has(self, kind: str) -> bool:
+        """Whether any joint has a limit of this kind."""
+        return bool(np.isfinite(self.bounds[kind]).any())
+
+    def demands(self, times: Array, q: Array, v: Array, a: Array) -> dict[str, Array]:
+        """What a motion asks of each limit. Rates are those over the step to the next time.
+
+        The torque rate leaves out Coulomb friction, which jumps when a joint turns round.
+        """
+        rigid = self.model.inverse_dynamics(q, v, a)
+        smooth = rigid + v @ self.model.mechanism.drives.damping_matrix
+
+        def rate(values: Array) -> Array:
+            steps = np.diff(values, axis=0) / np.diff(times)[:, None]
+            return np.vstack([steps, np.zeros_like(values[:1])])
+
+        effort = rigid + self.model.friction(v, load=rigid)
+        kinds = ("velocity", "effort", "acceleration", "jerk", "torque rate")
+        return dict(zip(kinds, (v, effort, a, rate(a), rate(smooth)), strict=True))
