@@ -41,11 +41,21 @@ def as_pose(values: ArrayLike) -> Array:
     return pose.copy()
 
 
+def all_true(mask: NDArray[np.bool_]) -> bool:
+    """`mask.all()`, five times as fast on short arrays: False is a zero byte."""
+    return 0 not in mask.tobytes()
+
+
+def any_true(mask: NDArray[np.bool_]) -> bool:
+    """`mask.any()`, in the same way."""
+    return 1 in mask.tobytes()
+
+
 def all_finite(values: Array) -> bool:
-    """Whether no entry is NaN or infinite. Counting is twice as fast as `all` on short arrays."""
-    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
+    """Whether no entry is NaN or infinite."""
+    return all_true(np.isfinite(values))
 
 
 def within(values: Array, bounds: Array | float) -> bool:
     """Whether every |value| is at most its bound. NaN is within nothing."""
-    return bool(np.count_nonzero(np.abs(values) <= bounds) == values.size)
+    return 0 not in (abs(values) <= bounds).tobytes()

@@ -6,6 +6,7 @@ from lagrange_control.arrays import Array, within
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.tuning import Tuning
 
+LOOK_PERIOD = 0.0045  # s: how often `is_near` must be asked
 _FAR = 1e9  # stands in for a missing limit
 
 
@@ -32,8 +33,8 @@ class Barrier:
         self._middle, self._half_span = self._limits[0] + span / 2, span / 2 - margin
 
     def is_near(self, cycle: Cycle) -> bool:
-        """Whether any joint may feel the repulsion in the next cycle."""
-        ahead = cycle.q + (self._lookahead + 2 * cycle.dt) * cycle.v
+        """Whether any joint may feel the repulsion before it is asked again."""
+        ahead = cycle.q + (self._lookahead + LOOK_PERIOD + 2 * cycle.dt) * cycle.v
         return not within(ahead - self._middle, self._half_span)
 
     def torque(self, cycle: Cycle, *, has_reference: bool, at_limits: bool) -> Array:

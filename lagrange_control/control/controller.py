@@ -175,6 +175,8 @@ class Controller:
         return float(f"{measured:.2g}")
 
     def _state(self, values: ArrayLike, name: str) -> Array:
+        if type(values) is np.ndarray and values.dtype == float and values.shape == self._shape:
+            return values.copy()
         state = np.array(as_numbers(values, name), ndmin=1)
         if state.shape != self._shape:
             raise InputError(f"{name} must have shape {self._shape}, not {state.shape}.")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, all_true, any_true
 from lagrange_control.control.noise import Noise
 from lagrange_control.control.position_check import PositionCheck, Verdict
 from lagrange_control.control.velocity_check import VelocityCheck
@@ -49,7 +49,7 @@ class Estimator:
             self.frozen = self.frozen & ~thawed
             self.has_frozen = bool(self.frozen.any())
             return self._restart(t, q, v)  # its reading may come back anywhere
-        if np.count_nonzero(changed) == len(q):
+        if all_true(changed):
             self.still, self._repeats = None, 0
         elif self._is_repeat(dt, ~changed):
             return Verdict.DROPPED
@@ -89,7 +89,7 @@ class Estimator:
         self.still = same * (1.0 if self.still is None else self.still + 1)
         speed = abs(self.v)
         halted = same & (speed > self._moving)
-        if np.count_nonzero(halted):
+        if any_true(halted):
             last = abs(self._step)
             halted &= (last > 0.8 * speed * self._dt) & (last > 3 * self.noise.resolution)
             if halted.any():
@@ -98,7 +98,7 @@ class Estimator:
                     return True
                 self._freeze(halted)
         self._repeats = 0
-        if np.count_nonzero(due := self.still == self.noise.SILENT_SAMPLES):
+        if any_true(due := self.still == self.noise.SILENT_SAMPLES):
             self._freeze(due & self.noise.has_vanished())
         return False
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagrange_control.arrays import Array, within
+from lagrange_control.arrays import Array, any_true, within
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.oscillation import SLOWEST_RINGING, Oscillation
@@ -88,7 +88,7 @@ class Guards:
         self, bounds: Thresholds, cycle: Cycle, still: Array | None, torque: Array
     ) -> str | None:
         """A dead encoder looks like stiction, until the torque is more than friction can hold."""
-        if still is None or not np.count_nonzero(cycle.v_d):
+        if still is None or not any_true((still > 2) & (cycle.v_d != 0)):
             self._stuck = None
             return None
         torque = torque - bounds.tuning.friction(cycle.v_d)

@@ -212,7 +212,7 @@ class Loop:
     def handle(self, event: Event, cause: str = "") -> None:
         """Make the transition that the table gives."""
         transition = TRANSITIONS[event]
-        before, self.state = self.state, transition.after[self.state.value]
+        before, self.state = self.state, transition.after[self.state]
         if self.state is not before:
             self.cause, self._restart, self._outgoing = cause, True, None
             if event is not Event.MOVE:
@@ -228,7 +228,7 @@ class Loop:
         """Replace the snapshot."""
         backwards = self._brake is not None and bool(self._brake.backwards.joints.any())
         self.snapshot = Snapshot(
-            MODES[self.state.value],
+            MODES[self.state],
             self.cause,
             self.cycle,
             self.follower.reference,

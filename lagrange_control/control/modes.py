@@ -1,6 +1,6 @@
 """The state machine: what each request and each guard does in each state."""
 
-from enum import Enum
+from enum import Enum, IntEnum
 from typing import NamedTuple
 
 from lagrange_control.trajectory.goal import Outcome
@@ -17,7 +17,7 @@ class Mode(str, Enum):
         return self.value
 
 
-class State(Enum):
+class State(IntEnum):
     """A mode, with one more: after an aborted goal it brakes, but takes the next motion."""
 
     STANDBY, ENGAGED, HALTED, STOPPED = range(4)

@@ -10,8 +10,8 @@ from lagrange_control.trajectory.envelope import Envelope
 FASTEST = 1e3  # rad/s: no reading beyond this is a velocity, whatever the positions say
 COARSEST = 0.007  # rad: one step of a 10-bit encoder
 _BLOCK = 32  # samples
-_EARLY = (8, 16)  # the first estimates come sooner
-_MOST_GROWTH = 1.1  # for each block, so that a fault that creeps in is not learnt as noise
+_EARLY, _EVERY = (8, 16, 32, 64), 128  # the counts of samples at which it estimates
+_MOST_GROWTH = 1.3  # each time, so that a fault that creeps in is not learnt as noise
 # The lower 30% of |second difference| is immune to stray samples. For white noise it is 0.94 σ.
 _QUANTILE, _TO_SIGMA = 0.3, 1 / 0.94
 _ROUNDING = 1e-9
@@ -40,7 +40,7 @@ class Noise:
         self._history.append((q, v))
         self._count += 1
         self._elapsed += dt
-        if self._count % _BLOCK and self._count not in _EARLY:
+        if self._count % _EVERY and self._count not in _EARLY:
             return
         samples = np.array(self._history)[-_BLOCK:]
         steps = samples[1:] - samples[:-1]
@@ -48,11 +48,10 @@ class Noise:
         self._note_steps(np.concatenate([steps[:, 0], bends[:, 0]]))
         bends.sort(axis=0)
         sigma = bends[int(_QUANTILE * len(bends))] * _TO_SIGMA
-        if self._count > 2 * _BLOCK:
+        if self._count > _EARLY[-1]:
             sigma = np.minimum(sigma, _MOST_GROWTH * self._sigma + [[1e-6], [1e-4]])
             sigma = np.maximum(sigma, self._sigma / _MOST_GROWTH)
-        self._sigma, self.period = sigma, self._elapsed / min(self._count, _BLOCK)
-        self._elapsed *= self._count < _BLOCK
+        self._sigma, self.period = sigma, self._elapsed / self._count
         self.position = sigma[0]
         # A count of the encoder is a spike in an estimate, however rarely it comes.
         spike = estimated * self.resolution / max(self.period, 1e-3)

@@ -5,7 +5,7 @@ from collections import deque
 from itertools import pairwise
 from typing import NamedTuple
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 
 SLOWEST_RINGING = 5.0  # Hz: a hand can shake an arm more slowly, and delay or gears ring faster
 _SLOWEST = 0.4  # Hz
@@ -41,14 +41,17 @@ class OscillationDetector:
         for swings in self._swings:
             swings.clear()
 
-    def update(self, t: float, error: Array, v_d: Array, least: list[float]) -> Oscillation | None:
+    def update(self, t: float, error: Array, v_d: Array, least: Array) -> Oscillation | None:
         """Take in v_d − v. An amplitude below `least` is noise."""
+        if within(error + error, least):  # between the extremes of any swing that counts
+            return None
         found, extremes, directions = None, self._extreme, self._direction
-        for joint, (value, speed) in enumerate(zip(error.tolist(), v_d.tolist(), strict=True)):
+        rows = zip(error.tolist(), v_d.tolist(), least.tolist(), strict=True)
+        for joint, (value, speed, noise) in enumerate(rows):
             retreat = (extremes[joint][0] - value) * directions[joint]
             if retreat < 0:
                 extremes[joint] = value, t, speed
-            elif retreat > 2 * (least[joint] + _RIPPLE * abs(speed)):
+            elif retreat > 2 * (noise + _RIPPLE * abs(speed)):
                 found = self._turn(joint) or found
                 extremes[joint], directions[joint] = (value, t, speed), -directions[joint]
         return found

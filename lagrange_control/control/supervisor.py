@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.control.barrier import LOOK_PERIOD
 from lagrange_control.control.brake import Brake
 from lagrange_control.control.config import Config
 from lagrange_control.control.estimator import Estimator
@@ -33,8 +34,8 @@ class Supervisor:
         self.saturated_cycles = 0
         self._guards, self._oscillation = Guards(), OscillationDetector(size)
         self._commands: deque[tuple[Array, Array]] = deque(maxlen=_HISTORY)
-        self._least: tuple[Config | None, int, list[float]] = None, 0, []
-        self._zero = np.zeros(size)
+        self._least: tuple[Config | None, int, Array] = None, 0, np.zeros(size)
+        self._zero, self._next_look = np.zeros(size), -np.inf
 
     def review(
         self,
@@ -50,7 +51,9 @@ class Supervisor:
         torque, bounds = output.total, config.thresholds
         assert torque is not None
         self.saturated_cycles += output.saturated
-        self.is_near_limit = config.barrier.is_near(cycle)
+        if cycle.t >= self._next_look:
+            self._next_look = cycle.t + LOOK_PERIOD
+            self.is_near_limit = config.barrier.is_near(cycle)
         collision, reaction = None, config.settings.collision_reaction
         if self.is_observing or reaction != "none":
             collision = config.observer.update(cycle, torque)
@@ -82,7 +85,7 @@ class Supervisor:
         noise = estimator.noise
         if self._least[0] is not config or self._least[1] != noise.updates:
             least = config.thresholds.oscillation + _NOISE_SIGMAS * noise.velocity
-            self._least = config, noise.updates, least.tolist()
+            self._least = config, noise.updates, least
         self._commands.append((cycle.q, torque))
         is_following = law is not None and law.follows_trajectories
         error, v_d = (cycle.e_dot, cycle.v_d) if is_following else (cycle.v, self._zero)

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from lagrange_control.arrays import Array, within
+from lagrange_control.arrays import Array, all_true, within
 from lagrange_control.control.noise import FASTEST, Noise
 from lagrange_control.trajectory.envelope import Envelope
 
@@ -12,7 +12,7 @@ _ESTIMATE_TIME = 0.002  # s: smooths the encoder's steps, and adds 7° of lag at
 _HARMLESS = 0.06  # rad/s: feedback moves a joint no faster than its velocity is wrong
 _SIGMAS = 10
 _REJECTIONS, _REJECTION_TIME = 6, 0.02  # in a row, and s: more is no stray value
-_EVERY, _WINDOW = 0.0075, 0.05  # s: how often, and over how long, the two are compared
+_EVERY, _WINDOW = 0.0095, 0.05  # s: how often, and over how long, the two are compared
 _DRIFT = 1e-3  # rad over that window: a bias of 0.02 rad/s
 _SCALE_ERROR = 0.3
 _DRIVER_LAG = 0.01  # s: many drivers filter their velocities
@@ -25,7 +25,7 @@ class VelocityCheck:
     def __init__(self, envelope: Envelope, noise: Noise) -> None:
         size = len(envelope.names)
         self._envelope, self._noise = envelope, noise
-        self._zero = np.zeros(size)
+        self._zero, self._floor = np.zeros(size), _DRIFT * envelope.radian
         self._tolerance, self._updates = envelope.fastest, 0
         self._distrusted, self._has_distrusted = np.zeros(size, dtype=bool), False
         self._agreed_for = np.zeros(size)
@@ -49,8 +49,10 @@ class VelocityCheck:
         usable = False if v is None else (abs(v) <= self._envelope.fastest) & ~self._distrusted
         self._claimed = self._last = np.where(usable, 0.0 if v is None else v, 0.0)
         self._rejections, self._elapsed = self._zero, 0.0
-        self._travel = self._drift = self._zero  # since the last comparison
-        self._window: deque[tuple[Array, Array, Array]] = deque()
+        self._rows: list[Array] = []  # steps and velocities since the last comparison
+        self._intervals: list[float] = []
+        self._window: deque[tuple[Array, Array, float]] = deque()
+        self._error = self._zero  # of ∫v, over the window
         return self._last
 
     def judge(
@@ -93,25 +95,29 @@ class VelocityCheck:
 
     def compare(self, dt: float, step: Array) -> np.ndarray | None:
         """The joints whose velocity has not added up to their motion, if there are any."""
-        self._travel, self._drift = self._travel + step, self._drift + self._claimed * dt
+        self._rows += step, self._claimed
+        self._intervals.append(dt)
         self._elapsed += dt
         if self._elapsed < _EVERY:
             return None
         elapsed, window, noise = self._elapsed, self._window, self._noise
-        window.append((self._travel, self._drift, self._travel / elapsed))
-        self._travel, self._drift, self._elapsed = self._zero, self._zero, 0.0
+        rows = np.array(self._rows)
+        travel = rows[::2].sum(axis=0)
+        window.append((travel, travel - np.dot(self._intervals, rows[1::2]), elapsed))
+        self._rows, self._intervals, self._elapsed = [], [], 0.0
+        self._error = self._error + window[-1][1]
         while len(window) > max(_WINDOW / elapsed, 2):
-            window.popleft()
-        travel, claimed, _ = (table := np.array(window)).sum(axis=0)
-        error, floor = abs(travel - claimed), _DRIFT * self._envelope.radian
-        if not self._has_distrusted and within(error, floor):
+            self._error = self._error - window.popleft()[1]
+        error, floor = abs(self._error), self._floor
+        if not self._has_distrusted and all_true(error <= floor):
             return None
+        travels, speeds = np.array([(part, part / time) for part, _, time in window]).swapaxes(0, 1)
         floor = floor + 2 * noise.largest_count + _SIGMAS * noise.position
         floor += _SIGMAS / 2 * noise.velocity * np.sqrt(_WINDOW * dt)
-        lag = (_DRIVER_LAG + dt / 2) * np.ptp(table[:, 2], axis=0)
-        apart = error > floor + lag + _SCALE_ERROR * abs(table[:, 0]).sum(axis=0)
+        lag = (_DRIVER_LAG + dt / 2) * np.ptp(speeds, axis=0)
+        apart = error > floor + lag + _SCALE_ERROR * abs(travels).sum(axis=0)
         if self._has_distrusted:
-            moving = abs(travel) > 5 * floor
+            moving = abs(travels.sum(axis=0)) > 5 * floor
             self._agreed_for = (self._agreed_for + moving * elapsed) * ~apart
             self._distrusted = self._distrusted & (self._agreed_for < _TRUSTED_AFTER)
             self._has_distrusted = bool(self._distrusted.any())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, any_true
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.tuning import Tuning
@@ -24,31 +24,32 @@ class Integral:
 
     def __init__(self, tuning: Tuning, p: Array, i: Array, d: Array) -> None:
         """The gains are in torque units."""
-        self.value = self._mean = self._sum = np.zeros(len(p))
+        self.value = self._mean = np.zeros(len(p))
         # Delay takes from the law's damping. A joint that friction damps swings at I/D, calmly.
         damping = d / 1.5 + 1.3 * scales.viscous_friction(tuning).diagonal()
         self._highest = i / np.maximum(damping, 1e-12)
         self._lowest = 0.7 * p / (tuning.heaviest_inertia + scales.heaviest_rotor(tuning))
         # A small part of the fastest such swing: short enough to follow it, and no noisier.
         self._window = 0.18 / float(np.sqrt(max(self._highest.max(), 1e-9)))
-        self._count, self._elapsed = 0, 0.0
+        self._speeds: list[Array] = []
+        self._elapsed = 0.0
         self._evidence, self._small = np.zeros(len(p)), _SMALL * tuning.envelope.radian
         self._runs: np.ndarray | None = None
 
     def add(self, step: Array, cycle: Cycle, saturated: bool) -> None:
         """Integrate, unless a rule pauses it."""
-        self._sum, self._count = self._sum + cycle.v, self._count + 1
+        self._speeds.append(cycle.v)
         self._elapsed += cycle.dt
         if self._elapsed >= self._window:
-            mean = self._sum / self._count
+            mean = np.add.reduce(self._speeds) / len(self._speeds)
             towards, scale = (mean - self._mean) * cycle.e, self._elapsed * cycle.e**2  # w² = ratio
             seems_heavy = (towards > self._lowest * scale) & (towards < self._highest * scale)
             weight = np.where(abs(cycle.e) > self._small, 1.0, 0.5)
             score = self._evidence + np.where(seems_heavy, weight, -2)
             self._evidence = np.minimum(np.maximum(score, 0), 2 * _WINDOWS)
             pauses = seems_heavy & (self._evidence >= _WINDOWS)
-            self._runs = ~pauses if np.count_nonzero(pauses) else None
-            self._mean, self._sum, self._count, self._elapsed = mean, 0 * mean, 0, 0.0
+            self._runs = ~pauses if any_true(pauses) else None
+            self._mean, self._speeds, self._elapsed = mean, [], 0.0
         if self._runs is not None:
             step = step * self._runs
         if saturated:
@@ -58,5 +59,5 @@ class Integral:
     def inherit(self, previous: "Integral", keep: np.ndarray | bool = True) -> None:
         """Carry on from one with other gains, with its value where `keep` says so."""
         self.value, self._runs = previous.value * keep, previous._runs
-        self._mean, self._sum, self._evidence = previous._mean, previous._sum, previous._evidence
-        self._count, self._elapsed = previous._count, previous._elapsed
+        self._mean, self._evidence = previous._mean, previous._evidence
+        self._speeds, self._elapsed = list(previous._speeds), previous._elapsed
