@@ -215,8 +215,11 @@ def test_in_lockstep_the_two_nodes_give_what_simulate_gives(rig):
     rig.until(lambda: heard)
     arm = WatchedArm(rig)
     rig.start("controller", use_sim_time=True, rate=200)
-    samples = []
-    rig.until(lambda: samples.extend(arm._recorder.read()) or len(samples) > 100)
+    by_stamp = {}  # the plant repeats its first state for as long as the controller takes to start
+    rig.until(
+        lambda: by_stamp.update({x.stamp: x for x in arm._recorder.read()}) or len(by_stamp) > 100
+    )
+    samples = list(by_stamp.values())
 
     model = lc.Model(lc.load_robot("ur5"))
     log = lc.simulate(lc.Plant(model, **flaws), lc.Controller(model, rate=200), 2.0)
