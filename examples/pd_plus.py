@@ -22,7 +22,7 @@ class PdPlus(lc.Law):
 
 if __name__ == "__main__":
     model = lc.Model(lc.load_robot("two_link"))
-    controller = lc.Controller(model, law="__main__:PdPlus", law_parameters=["gain=0.5"])
+    controller = lc.Controller(model, law=PdPlus, law_parameters=["gain=0.5"])
     controller.follow(lc.demo_motion(model))
     log = lc.simulate(lc.Plant(model), controller, duration=3.0)
     print(f"Largest error: {1e3 * abs(log.reference_position - log.position).max():.3f} mrad")

@@ -5,7 +5,14 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-from lagrange_control.description.finding import Finding, FlawError, quoted, set_option, several
+from lagrange_control.description.finding import (
+    Finding,
+    FlawError,
+    passive_option,
+    quoted,
+    set_option,
+    several,
+)
 from lagrange_control.description.geometry import Mesh
 from lagrange_control.description.packages import resolve_mesh
 from lagrange_control.description.robot import Robot
@@ -33,6 +40,7 @@ def _passive_joints(robot: Robot) -> Iterator[Finding]:
         if limit.getparent().get("name") in robot.joint_names
     }
     names = [x.name for x in robot.coordinates if efforts.get(x.name) == 0 and math.isinf(x.effort)]
+    names = [name for name in names if name not in robot.passive_joints]
     if names and any(effort > 0 for effort in efforts.values()):
         problem = (
             'effort="0" beside other joints\' real limits may mean passive, with no motor. Here it '
@@ -40,7 +48,7 @@ def _passive_joints(robot: Robot) -> Iterator[Finding]:
         )
         cure = (
             f"If there is a motor, give its limit with {set_option(names[:1], {'effort': 'VALUE'})}"
-            ". If not, lock the joint, or simulate with a torque function that gives it zero."
+            f". If not, say so with {passive_option([*robot.passive_joints, *names])}."
         )
         yield Finding("warning", "passive", several("joint", names), problem, cure)
 

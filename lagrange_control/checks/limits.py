@@ -25,7 +25,8 @@ def limit_findings(robot: Robot, drives: Drives, gravity: Array) -> Iterator[Fin
     friction = drives.coulomb_level(gravity) + np.abs(drives.torque_offset)
     for i, joint in enumerate(robot.coordinates):
         yield from _range_findings(robot, joint)
-        yield from _effort_findings(robot, joint, gravity[i], friction[i])
+        if not joint.passive:
+            yield from _effort_findings(robot, joint, gravity[i], friction[i])
     yield from _made_up(robot)
 
 
@@ -80,7 +81,7 @@ def _effort_findings(
 
 def _made_up(robot: Robot) -> Iterator[Finding]:
     """Exporters write one round number for effort and velocity, or one effort for every joint."""
-    joints = robot.coordinates
+    joints = [joint for joint in robot.coordinates if not joint.passive]
     for value in _PLACEHOLDERS:
         names = [joint.name for joint in joints if joint.effort == joint.velocity == value]
         if len(names) > 1 or (names and value >= _FASTEST):

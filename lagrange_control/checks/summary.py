@@ -34,7 +34,7 @@ def summary(report: Report) -> dict[str, Any]:
         "mass_matrix_eigenvalues": dict(zip(("min", "max"), found.eigenvalues, strict=True)),
         "singular_joints": found.singular,
         "joints": [
-            {"name": joint.name, "type": joint.kind}
+            {"name": joint.name, "type": joint.kind, "passive": joint.passive}
             | {key: getattr(joint, key) for key in (*_NUMBERS, "load_friction", "torque_offset")}
             | {"worst_gravity": torque, "worst_gravity_position": position}
             for joint, torque, position in zip(
@@ -86,6 +86,7 @@ def _joint_table(data: dict[str, Any]) -> Iterator[str]:
     for joint in joints:
         torque, effort = round(joint["worst_gravity"], 6), joint["effort"]
         share = f"{torque / effort:.0%}" if math.isfinite(effort) else "-"
+        share = "passive" if joint["passive"] else share
         figures = (f"{x:.4g}" if math.isfinite(x) else "-" for x in (*map(joint.get, keys), torque))
         rows.append([joint["name"], joint["type"], *figures, share])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

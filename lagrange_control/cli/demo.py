@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.cli import options, runs
-from lagrange_control.cli.simulate import follow
+from lagrange_control.cli.simulate import balance, follow
 from lagrange_control.logs.load import load_log
 from lagrange_control.ros.isolation import has_ros
 from lagrange_control.trajectory.demo import demo_motion, demo_start
@@ -28,7 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     bench = runs.Bench(arguments)
     bench.plant_settings |= demo_start(bench.model.robot, bench.plant_settings)
-    if has_ros():
+    if bench.model.robot.passive_joints:
+        print("It has passive joints, so the demo balances it in this process.", file=sys.stderr)
+        status = balance(bench)
+    elif has_ros():
         status = _over_ros(bench, arguments.robot)
     else:
         print("ROS 2 is not installed, so the demo runs in this process.", file=sys.stderr)

@@ -1,6 +1,7 @@
 """Simulate a robot in this process: along a trajectory or the demo motion, or unpowered."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from lagrange_control.trajectory.trajectory import Trajectory
 
 _SETTLING = 0.5  # s after the motion
 _USUAL_DURATION = 10.0
+_NUDGE = 0.05  # rad/s
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
     velocity = _state(arguments.velocity, size, "--velocity")
     if arguments.unpowered:
         return _unpowered(bench, position, velocity, arguments.duration)
+    if bench.model.robot.passive_joints and not arguments.trajectory:
+        return balance(bench, position, velocity, arguments.duration)
     if not (arguments.trajectory or arguments.hold or arguments.position):
         bench.plant_settings |= demo_start(bench.model.robot, bench.plant_settings)
     return follow(
@@ -75,6 +79,23 @@ def follow(
     if goal.outcome not in (None, Outcome.SUCCEEDED):
         problem = goal.message
     return bench.report(log, {}, problem)
+
+
+def balance(
+    bench: runs.Bench,
+    position: Array | None = None,
+    velocity: Array | None = None,
+    duration: float | None = None,
+) -> int:
+    """An arm with passive joints follows no demo motion. By default lqr catches it off balance."""
+    bench.controller_settings.setdefault("law", "lqr")
+    controller, plant = bench.controller(), bench.plant(position=position, velocity=velocity)
+    if position is None and velocity is None and not plant.settings.initial_position:
+        given = controller.settings.lqr_equilibrium.resolve(plant.joint_names, plant.position)
+        plant.place(bench.model.equilibrium(given), _NUDGE * ~bench.model.robot.actuated)
+    log = simulate(plant, controller, _USUAL_DURATION if duration is None else duration)
+    log = replace(log, reference_position=None)  # it follows the arm, and would show no error
+    return bench.report(log, {}, "" if controller.mode is Mode.ENGAGED else controller.cause)
 
 
 def _unpowered(

@@ -11,9 +11,11 @@ from lagrange_control.control.laws.registry import find_law
 from lagrange_control.control.laws.standby import Standby
 from lagrange_control.control.observer import MomentumObserver
 from lagrange_control.control.output import Limits
+from lagrange_control.control.passive import brake_gains
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import SettingError
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.goal import Goal, Tolerances
@@ -64,6 +66,11 @@ def build_config(
         bare = Envelope(model.with_robot(loaded_robot(model.robot, settings, payload=False)))
 
     law = find_law(settings.law, may_import=previous is None)
+    if not robot.actuated.any():
+        raise SettingError("The robot has no motor at all, so there is nothing to control.")
+    if law.needs_every_motor:
+        cure = "Use the law lqr, or one of your own with needs_every_motor = False."
+        robot.require_motors(f"The law {settings.law}", cure)
     tuning = Tuning(
         envelope, settings, rate, clamp=clamp, softening=softening, is_stiff=law.is_stiff
     )
@@ -75,7 +82,7 @@ def build_config(
         law(tuning),
         Standby(calm),
         Barrier(calm),
-        BrakeGains(bare, tuning),
+        brake_gains(bare, tuning),
         Thresholds(tuning),
         Limits(tuning, arm_model),
         MomentumObserver(tuning),

@@ -13,6 +13,7 @@ from lagrange_control.arrays import Array, as_numbers, as_pose
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import build_config
 from lagrange_control.control.laws.law import Cycle
+from lagrange_control.control.laws.registry import with_law_named
 from lagrange_control.control.loop import Loop, Send
 from lagrange_control.control.modes import Event, Mode, State
 from lagrange_control.control.timeline import RateMeter
@@ -37,7 +38,7 @@ class Controller:
     def __init__(self, model: Model, **settings: Any) -> None:
         if not isinstance(model, Model):
             raise InputError(f"Controller takes a Model, not {model!r}.")
-        checked = group_under_profile(ControlSettings, settings)
+        checked = group_under_profile(ControlSettings, with_law_named(settings))
         self.model = model
         self.joint_names = model.joint_names
         self._shape = (len(model.joint_names),)
@@ -301,7 +302,7 @@ class Controller:
     def configure(self, **settings: Any) -> None:
         """Change settings while running, without a torque step. If this raises, none changes."""
         with self._configuring:
-            new = self.settings.changed_live(settings)
+            new = self.settings.changed_live(with_law_named(settings))
             is_guess = new.rate is None and self._meter.rate is None
             rate = self.rate if new.rate == self.settings.rate else new.rate
             clamp = is_guess and self._RATE_UNTIL_MEASURED < DEFAULT_RATE

@@ -185,6 +185,8 @@ class Loop:
 
     def _braking(self, cycle: Cycle, obeyed: bool) -> Array:
         t, dt, q, v = cycle[:4]
+        if self.config.limits.motors is not None:  # a passive joint cannot be braked
+            v = v * self.config.limits.motors
         if self._brake is None or not obeyed:
             self._brake = Brake(t, q, v, self.supervisor.brake_softening)
         noise, weight = self.estimator.noise.velocity, self.config.tuning.weight(q)

@@ -5,6 +5,7 @@ import numpy as np
 from lagrange_control.arrays import Array, all_finite, within
 from lagrange_control.control.arm import scale_of
 from lagrange_control.control.laws.law import Cycle
+from lagrange_control.control.passive import at_motors
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import SettingError
@@ -19,7 +20,9 @@ class Limits:
         settings, names = tuning.settings, tuning.names
         self._tuning, self.period = tuning, 1 / tuning.rate
         self.arm_model = arm_model
-        self.effort = np.minimum(tuning.envelope.effort, _NO_LIMIT)
+        actuated = tuning.model.robot.actuated
+        self.motors = None if actuated.all() else actuated  # a mask, if any joint is passive
+        self.effort = np.minimum(tuning.envelope.effort, _NO_LIMIT) * actuated
         unlimited = [name for name, x in zip(names, self.effort, strict=True) if x == _NO_LIMIT]
         if unlimited and settings.profile != "simulation":
             raise SettingError(
@@ -37,7 +40,16 @@ class Limits:
 
     def added(self, q: Array) -> Array | float:
         """The torque that the arm adds to a command."""
-        return 0.0 if self.arm_model is None else self.arm_model.unchecked.gravity(q)
+        if self.arm_model is None:
+            return 0.0
+        gravity = self.arm_model.unchecked.gravity(q)
+        return gravity if self.motors is None else gravity * self.motors
+
+    def without_passive(self, torque: Array, q: Array) -> Array:
+        """The torque that accelerates the motors' joints alike, with none at the passive ones."""
+        if self.motors is None or not torque[~self.motors].any():
+            return torque
+        return at_motors(self._tuning.dynamics.mass_matrix(q), ~self.motors, torque)
 
     def within_reach(self, cycle: Cycle) -> Cycle:
         """The cycle with its errors shrunk, as if ω were γ ω, until the rate limit can keep up.
@@ -107,6 +119,8 @@ class Output:
 
     def command(self, limits: Limits, torque: Array, q: Array, dt: float, is_capped: bool) -> Array:
         """The command for a total torque, `dt` after the last one. It must be finite."""
+        if limits.motors is not None:
+            torque = limits.without_passive(torque, q)
         self.at_effort_limit = not within(torque, limits.effort)
         self.saturated = self.at_effort_limit or is_capped
         if self.at_effort_limit:

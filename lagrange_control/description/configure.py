@@ -28,7 +28,7 @@ def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot
     return Robot(
         name=draft.name,
         links=(links[root], *(links[joint.child] for joint in joints)),
-        joints=_overridden(joints, names, settings),
+        joints=_overridden(_with_passive(joints, settings.passive_joints), names, settings),
         joint_names=names,
         locked=_locked(joints, names, settings.locked),
         gravity=vector(settings.gravity or draft.gravity),
@@ -76,6 +76,16 @@ def _locked(
     if setting.values and not others:
         raise SettingError("`locked` names no joint, and `joints` leaves none out.")
     return tuple(_by_name(setting, others).items())
+
+
+def _with_passive(joints: Sequence[Joint], names: Sequence[str]) -> Sequence[Joint]:
+    by_name = {joint.name: joint for joint in joints if joint.movable}
+    for name in names:
+        if name not in by_name:
+            raise SettingError(f"passive_joints: {unknown('movable joint', name, by_name)}")
+        if mimic := by_name[name].mimic:
+            raise SettingError(f"passive_joints: {name} mimics {mimic.leader}. Name that instead.")
+    return [replace(joint, passive=joint.name in names) for joint in joints] if names else joints
 
 
 def _by_name(setting: PerJoint, names: Sequence[str]) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """A flaw in a robot description, with its place and its cure."""
 
+import json
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -63,6 +64,12 @@ def set_option(joints: Iterable[str], values: Mapping[str, object]) -> str:
     """`--set joint.<name>.<setting>=<value> …`, ready to paste into a shell."""
     words = [f"joint.{joint}.{key}={value}" for joint in joints for key, value in values.items()]
     return f"`{shlex.join(['--set', *words])}`"
+
+
+def passive_option(joints: Iterable[str]) -> str:
+    """`--set passive_joints=[…]`, ready to paste into a shell."""
+    value = json.dumps(list(joints), ensure_ascii=False)
+    return f"`{shlex.join(['--set', f'passive_joints={value}'])}`"
 
 
 def quoted(text: str) -> str:

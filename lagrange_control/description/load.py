@@ -45,6 +45,7 @@ def load_robot(
     file: `xacro_arguments`, and `armature`, `damping`, `friction`, `load_friction`,
     `torque_offset`, `lower`, `upper`, `effort` and `velocity`, each as one number, a list or a
     dict by joint name.
+    `passive_joints` names those that have no motor.
     `floor`, `boxes`, `srdf` and `collision_margin` say what its motions keep clear of.
 
     A flaw that leaves the robot usable is a LagrangeWarning, and any other a RobotError.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.description.finding import Finding, several
+from lagrange_control.description.finding import Finding, passive_option, several
 from lagrange_control.description.parts import Coupling, Mimic
 
 _ON_JOINT, _ON_TENDON = (0, 1), (3,)  # mjtTrn
@@ -72,6 +72,25 @@ def omissions(model: Any) -> Iterator[Finding]:
             yield Finding("warning", "mjcf-left-out", several(kind, names, 10), f"{problem}.", cure)
     if model.opt.density or model.opt.viscosity:
         yield Finding("warning", "mjcf-left-out", "<option>", "It moves in a fluid.", cure)
+
+
+def unpowered(model: Any, joints: Sequence[str]) -> Iterator[Finding]:
+    """A file with actuators on only some joints may mean the others as passive."""
+    if not np.isin(model.actuator_trntype, _ON_JOINT + _ON_TENDON).all() or not model.nu:
+        return
+    driven = {k for k in range(model.njnt) if _actuators(model, _ON_JOINT, k)}
+    for tendon in range(model.ntendon):
+        if _actuators(model, _ON_TENDON, tendon):
+            wraps = model.tendon_adr[tendon] + np.arange(model.tendon_num[tendon])
+            if (model.wrap_type[wraps] != _WRAPS_JOINT).any():
+                return
+            driven.update(model.wrap_objid[wraps])
+    tied = _mimic_equalities(model)
+    driven.update(model.eq_obj1id[tied], model.eq_obj2id[tied], np.flatnonzero(model.jnt_type == 0))
+    if names := [name for k, name in enumerate(joints) if k not in driven]:
+        problem = "No actuator drives it in the file. Here it has a motor, unless it is passive."
+        cure = f"To say that it is, use {passive_option(names)}."
+        yield Finding("note", "passive", several("joint", names), problem, cure)
 
 
 def _mimic_equalities(model: Any) -> list[int]:

@@ -18,7 +18,8 @@ def robot_table(robot: "Robot") -> str:
     for joint in robot.coordinates:
         figures = (getattr(joint, name) for name in _FIGURES)
         cells = (f"{x:.4g}" if math.isfinite(x) else "none" for x in figures)
-        rows.append(_row("td", (joint.name, joint.kind, joint.child, *cells)))
+        kind = joint.kind + ", passive" * joint.passive
+        rows.append(_row("td", (joint.name, kind, joint.child, *cells)))
     head = f"<caption>{escape(caption)}</caption><thead>{rows[0]}</thead>"
     return f'<table class="tex2jax_ignore mathjax_ignore">{head}{"".join(rows[1:])}</table>'
 

@@ -50,6 +50,7 @@ class Joint:
     torque_offset: float = 0.0
     mimic: Mimic | None = None
     load_friction: float = 0.0  # the Coulomb friction that each unit of load adds
+    passive: bool = False  # it has no motor
 
     @property
     def movable(self) -> bool:

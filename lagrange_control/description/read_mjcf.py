@@ -10,7 +10,13 @@ from lagrange_control.description.draft import Draft
 from lagrange_control.description.finding import flaw
 from lagrange_control.description.geometry import Pose, rotation_about, vector
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.description.mjcf_drives import couplings, drive_values, mimics, omissions
+from lagrange_control.description.mjcf_drives import (
+    couplings,
+    drive_values,
+    mimics,
+    omissions,
+    unpowered,
+)
 from lagrange_control.description.mjcf_shapes import frame, pose, shapes
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.tree import check_size
@@ -44,7 +50,7 @@ def read_mjcf(path: Path, content: bytes) -> Draft:
     for site in filter(lambda k: model.site(k).name, range(model.nsite)):
         reader.add_site(site)
     draft.couplings = couplings(model, reader.joints)
-    draft.findings += omissions(model)
+    draft.findings += [*omissions(model), *unpowered(model, reader.joints)]
     return draft
 
 

@@ -95,6 +95,13 @@ def _loop_findings(root: Element) -> Iterator[Finding]:
         yield Finding("warning", "loop", place(element), problem, cure)
 
 
+def _is_passive(entry: Element) -> bool:
+    text: str = entry.get("passive", "false").strip().lower()
+    if text not in ("true", "1", "false", "0"):
+        raise flaw("number", place(entry), f"passive is {quoted(text)}.", "Write true or false.")
+    return text in ("true", "1")
+
+
 def _read_extension(element: Element, draft: Draft) -> None:
     if (version := element.get("version", "1").strip()) not in EXTENSION_VERSIONS:
         known = " or ".join(EXTENSION_VERSIONS)
@@ -112,7 +119,9 @@ def _read_extension(element: Element, draft: Draft) -> None:
     for entry in element.iterfind("joint"):
         i = index[entry.get("name")]
         offset, share = (number(entry, key) for key in EXTENSION_JOINT_KEYS)
-        draft.joints[i] = replace(draft.joints[i], torque_offset=offset, load_friction=share)
+        draft.joints[i] = replace(
+            draft.joints[i], torque_offset=offset, load_friction=share, passive=_is_passive(entry)
+        )
     for entry in element.iterfind("coupling"):
         ratios = tuple((j.get("name"), number(j, "ratio", 1.0)) for j in entry.iterfind("joint"))
         drive = (number(entry, key) for key in ("armature", "damping", "friction"))

@@ -18,7 +18,7 @@ from lagrange_control.description.parts import Coupling, Joint, Link
 from lagrange_control.description.scene import Scene
 from lagrange_control.description.symbol import Symbol, field_value
 from lagrange_control.description.tip import tip_link
-from lagrange_control.errors import InputError, unknown
+from lagrange_control.errors import InputError, SettingError, unknown
 
 STANDARD_GRAVITY = (0.0, 0.0, -9.81)
 
@@ -132,6 +132,22 @@ class Robot:
     def coordinates(self) -> tuple[Joint, ...]:
         """The joints of `joint_names`, in that order."""
         return tuple(self.joint(name) for name in self.joint_names)
+
+    @property
+    def actuated(self) -> np.ndarray:
+        """For each coordinate, whether it has a motor."""
+        return np.array([not joint.passive for joint in self.coordinates])
+
+    @property
+    def passive_joints(self) -> tuple[str, ...]:
+        """The coordinates that have no motor."""
+        return tuple(joint.name for joint in self.coordinates if joint.passive)
+
+    def require_motors(self, what: str, cure: str = "") -> None:
+        """Raise SettingError if any joint is passive. `what` is the one that needs them."""
+        if names := ", ".join(self.passive_joints):
+            problem = f"{what} needs a motor at every joint, and there is none at {names}."
+            raise SettingError(f"{problem} {cure}".strip())
 
     @property
     def files(self) -> tuple[Path, ...]:

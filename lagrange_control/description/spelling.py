@@ -29,7 +29,7 @@ _ATTRIBUTES = {
     "safety_controller": ("soft_lower_limit", "soft_upper_limit", "k_position", "k_velocity"),
     "dynamics": ("damping", "friction", "armature"),
     "coupling": ("name", "armature", "damping", "friction"),
-    "joint": ("name", "type", "torque_offset", "load_friction", "ratio"),
+    "joint": ("name", "type", "torque_offset", "load_friction", "passive", "ratio"),
 }
 _REPEATABLE = ("link", "joint", "coupling")
 _BELONGS_IN = {"inertial": "link", "mass": "inertial", "inertia": "inertial", "origin": "inertial"}

@@ -61,6 +61,7 @@ def _missing_limits(robot: Robot) -> Iterator[Finding]:
     lacking = defaultdict(list)
     for joint in robot.coordinates:
         keys = [key for key in ("effort", "velocity") if math.isinf(getattr(joint, key))]
+        keys = [] if joint.passive else keys
         if joint.kind != "continuous" and math.isinf(joint.lower) and math.isinf(joint.upper):
             keys = ["lower", "upper", *keys]
         if keys:

@@ -24,7 +24,7 @@ from lagrange_control.description.symbol import DRIVE_FIELDS, INERTIAL_FIELDS, O
 from lagrange_control.description.table_input import ZEROS, Entry, Triple
 
 _DRIVE_KEYS = ("effort", "damping", "friction", "load_friction", "armature", "torque_offset")
-JOINT_KEYS = ("name", "link", "type", "lower", "upper", "velocity", *_DRIVE_KEYS)
+JOINT_KEYS = ("name", "link", "type", "lower", "upper", "velocity", "passive", *_DRIVE_KEYS)
 _BLUE, _DARK, _ORANGE = (0.2, 0.45, 0.75, 1.0), (0.2, 0.21, 0.23, 1.0), (0.95, 0.55, 0.15, 1.0)
 
 
@@ -82,7 +82,12 @@ class Chain:
             values[key] = values.get(key) or math.inf
         limited = "lower" in values or "upper" in values
         kind: JointKind = "prismatic" if sliding else "revolute" if limited else "continuous"
-        self._add(row.name("name", "joint"), kind, link, xyz, rpy, axis=axis, **values)
+        passive = (
+            "passive" in row.fields and row.fields["passive"].choice(("true", "false")) == "true"
+        )
+        self._add(
+            row.name("name", "joint"), kind, link, xyz, rpy, axis=axis, passive=passive, **values
+        )
         drives = [row.quantity(key, "") for key in DRIVE_FIELDS]
         self.note(row.name("name", "joint"), DRIVE_FIELDS, drives)
 

@@ -12,7 +12,7 @@ from lagrange_control.description.robot import STANDARD_GRAVITY, Robot
 from lagrange_control.description.xml_input import Element
 
 EXTENSION = "lagrange_control"
-# 1.1 adds load_friction. A reader of version 1 would drop that without a word, but refuses 1.1.
+# 1.1 adds load_friction and passive. A reader of version 1 would drop them, but refuses 1.1.
 EXTENSION_VERSIONS = ("1", "1.1")
 EXTENSION_JOINT_KEYS = ("torque_offset", "load_friction")
 # URDF requires limits, and its parsers refuse "inf". This stands for a missing one, as in Gazebo.
@@ -53,14 +53,15 @@ def dynamics_element(joint: Joint) -> Element:
 
 def extension_element(robot: Robot) -> Element | None:
     """<lagrange_control>, with what URDF cannot say, or None if there is nothing of the kind."""
-    has_load_friction = any(joint.load_friction for joint in robot.joints)
-    element = _element(EXTENSION, version=EXTENSION_VERSIONS[has_load_friction])
+    is_newer = any(joint.load_friction or joint.passive for joint in robot.joints)
+    element = _element(EXTENSION, version=EXTENSION_VERSIONS[is_newer])
     if tuple(robot.gravity) != STANDARD_GRAVITY:
         element.append(_element("gravity", xyz=robot.gravity))
     if robot.sliding_speed:
         element.append(_element("friction", sliding_speed=robot.sliding_speed))
     for joint in robot.joints:
-        if given := {key: x for key in EXTENSION_JOINT_KEYS if (x := getattr(joint, key))}:
+        given = {key: x for key in EXTENSION_JOINT_KEYS if (x := getattr(joint, key))}
+        if given := given | ({"passive": "true"} if joint.passive else {}):
             element.append(_element("joint", name=joint.name, **given))
     for coupling in robot.couplings:
         drive = {key: getattr(coupling, key) for key in ("armature", "damping", "friction")}

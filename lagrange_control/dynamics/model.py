@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, as_vector
 from lagrange_control.description.mechanism import mechanism
 from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics import linearization
 from lagrange_control.dynamics.checked import checked_method
 from lagrange_control.dynamics.pinocchio_backend import Derivatives, PinocchioBackend
 from lagrange_control.dynamics.rollout import Rollout, rollout
@@ -116,6 +117,23 @@ class Model:
         """
         return self._forward_dynamics_derivatives(q, v, tau)
 
+    def linearize(
+        self, q: ArrayLike, v: ArrayLike | None = None, *, tau: ArrayLike | None = None
+    ) -> tuple[Array, Array]:
+        """A and B of δẋ = A δx + B δτ about one state x = (q, v), with damping.
+
+        B has a column for each joint that has a motor. `v` is zero unless given, and `tau`, with
+        an entry for every joint, is the torque that would give no acceleration.
+        """
+        size = len(self.joint_names)
+        speed = np.zeros(size) if v is None else as_vector(v, size, "v")
+        torque = None if tau is None else as_vector(tau, size, "tau")
+        return linearization.linearize(self, as_vector(q, size, "q"), speed, torque)
+
+    def equilibrium(self, near: ArrayLike) -> Array:
+        """`near`, with the passive joints moved to where they need no torque, stably or not."""
+        return linearization.equilibrium(self, as_vector(near, len(self.joint_names), "near"))
+
     def rollout(
         self,
         q: ArrayLike,
@@ -135,12 +153,14 @@ class Model:
         start serves many sequences. The `integrator` is "rk4" or, at a quarter of the cost,
         semi-implicit "euler". By default it is "rk4", unless the damping is too stiff for that.
 
-        There are no joint limits and no effort limits. Plant has both.
+        A passive joint gets no torque. There are no joint limits or effort limits: Plant has both.
         """
         self.require_invertible()
         q, v = self._finite(q=q, v=v)
         if tau is not None:
             torques, drives = torque_sequences(tau, q), self.mechanism.drives
+            if self.robot.passive_joints:
+                torques = torques * self.robot.actuated
             return torque_rollout(
                 self.unchecked, drives, self._decay, (q, v), torques, duration, step, integrator
             )

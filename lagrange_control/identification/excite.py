@@ -75,7 +75,8 @@ def excite(
             f"ranges is a dict of joint names and (lowest, highest), not {ranges!r}."
         )
     times = _times(chosen)
-    parameters = Parameters(require_robot(robot, "excite"))
+    require_robot(robot, "excite").require_motors("An exciting motion")
+    parameters = Parameters(robot)
     limits = motion_limits(parameters.model, chosen, ranges or {}, floor is not None)
     design = Design(parameters, limits, chosen.period, chosen.harmonics)
     starts = [design.random(chosen.seed * 9 + offset) for offset in range(9)]

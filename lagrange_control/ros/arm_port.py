@@ -43,13 +43,17 @@ class ArmPort:
             )
         settings = parameters.settings
         self.driver = Driver(node, parameters)
-        model = load_model(node, parameters, self.driver.command_order())
+        order = self.driver.command_order()
+        model = load_model(node, parameters, order)
         self._simulated = parameters.simulated_time
         self.controller = LiveController(
             model, ControlSettings.pick(parameters.values), simulated=self._simulated
         )
         self.assembler = Assembler(model.joint_names)
-        self.format = CommandFormat(settings.command_type, model.joint_names)
+        # A real forward controller takes a number for each joint that it lists, motor or not.
+        listed = order if settings.profile != "simulation" else ()
+        left_out = [name for name in model.robot.passive_joints if name not in listed]
+        self.format = CommandFormat(settings.command_type, model.joint_names, left_out)
         self.publisher = node.create_publisher(
             self.format.type, settings.command_topic, qos.reliable(1)
         )

@@ -47,7 +47,7 @@ class PlantNode:
         self._fields = ["position", *["velocity"] * settings.measure_velocity, "effort"]
         self._stencil = Stencil(JointState(name=names), len(names), self._fields)
         self._shuffler = np.random.default_rng(settings.seed) if settings.shuffle_joints else None
-        self._format = CommandFormat(settings.command_type, names)
+        self._format = CommandFormat(settings.command_type, names, model.robot.passive_joints)
         self._commands = Inbox(node, self._format.type, settings.command_topic, qos.reliable(1))
         self._states = node.create_publisher(JointState, settings.state_topic, qos.reliable(10))
         self._clock = node.create_publisher(Clock, "/clock", 1) if settings.lockstep else None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from rclpy.serialization import deserialize_message
@@ -29,7 +30,12 @@ def load_model(node: Any, parameters: Parameters, joints: Sequence[str] = ()) ->
     else:
         description = _published(node)
         robot = robot_from_text(description, **options)
-        refuse_wrong_hardware(description, robot.joint_names, settings)
+        motors = [joint.name for joint in robot.coordinates if not joint.passive]
+        refuse_wrong_hardware(description, motors, settings)
+    # A driver lists only its motors, and the passive joints swing all the same.
+    listed = {*robot.joint_names, *dict(robot.locked)}
+    if passive := [x.name for x in robot.joints if x.passive and x.free and x.name not in listed]:
+        robot = replace(robot, joint_names=(*robot.joint_names, *passive))
     if settings.backend == "compiled":
         node.get_logger().info("Loading the compiled model. The first time, this takes a while.")
     return Model(robot, backend=settings.backend)

@@ -5,7 +5,7 @@ later ones of that shape are copied at the same offsets.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -138,24 +138,34 @@ class Stencil:
 
 
 class CommandFormat:
-    """Commands as a bare array in joint order, or as the efforts of a JointState."""
+    """Commands as a bare array in joint order, or as the efforts of a JointState.
 
-    def __init__(self, command_type: str, joint_names: Sequence[str]) -> None:
+    The joints `left_out` have no motor: nothing is written for them, and nothing need be read.
+    """
+
+    def __init__(
+        self, command_type: str, joint_names: Sequence[str], left_out: Sequence[str] = ()
+    ) -> None:
         self._names = list(joint_names)
+        sent = self._sent = [name for name in joint_names if name not in left_out]
         self._is_named = command_type == "JointState"
         self.type = JointState if self._is_named else Float64MultiArray
-        message = JointState(name=self._names) if self._is_named else Float64MultiArray()
-        stencil = Stencil(message, len(self._names), ["effort" if self._is_named else "data"])
-        self.write = stencil.fill
+        message = JointState(name=sent) if self._is_named else Float64MultiArray()
+        stencil = Stencil(message, len(sent), ["effort" if self._is_named else "data"])
+        self.write: Callable[[int, Array], bytes] = stencil.fill
+        if left_out:
+            kept = np.isin(joint_names, sent)
+            self.write = lambda stamp, command: stencil.fill(stamp, command[kept])
 
     def read(self, raw: bytes) -> Array | None:
-        """The command in joint order, or None unless it has a finite value for each joint."""
+        """The command in joint order, or None unless it has a finite value for each motor."""
         message = deserialize_message(raw, self.type)
         values = message.effort if self._is_named else message.data
-        if self._is_named:
-            if len(values) != len(message.name):
+        if self._is_named or len(values) != len(self._names):
+            names = message.name if self._is_named else self._sent
+            if len(values) != len(names):
                 return None
-            by_name = dict(zip(message.name, values, strict=True))
-            values = [by_name.get(name, np.nan) for name in self._names]
+            by_name = dict(zip(names, values, strict=True))
+            values = [by_name.get(x, np.nan if x in self._sent else 0.0) for x in self._names]
         command = np.array(values, dtype=np.float64)
-        return command if len(command) == len(self._names) and np.isfinite(command).all() else None
+        return command if np.isfinite(command).all() else None

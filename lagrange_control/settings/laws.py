@@ -23,7 +23,8 @@ class GainSettings(Group):
     law: str = text(
         "computed_torque",
         "The control law: `computed_torque`, `gravity_compensation`, `pid`, `passivity`, "
-        "`adaptive`, `robust`, `joint_impedance`, `cartesian_impedance`, or one of your own.",
+        "`adaptive`, `robust`, `joint_impedance`, `cartesian_impedance`, `lqr`, or one of your "
+        "own.",
     )
     law_parameters: tuple[str, ...] = names("Numbers for a law of your own, each name=value.")
     natural_frequency: PerJoint = per_joint(
@@ -60,7 +61,7 @@ class GainSettings(Group):
 
 @dataclass(frozen=True)
 class SingleLawSettings(Group):
-    """Settings that `gravity_compensation`, `pid`, `adaptive` or `robust` reads alone."""
+    """Settings that `gravity_compensation`, `pid`, `adaptive`, `robust` or `lqr` reads alone."""
 
     guiding_damping: PerJoint = per_joint(
         0.0, "The rate at which motion dies out under `gravity_compensation`.", unit="1/s", low=0
@@ -71,6 +72,18 @@ class SingleLawSettings(Group):
     pid_p: PerJoint = per_joint(None, "Default: tuned from the model.", unit="N·m/rad", low=0)
     pid_i: PerJoint = per_joint(None, "Default: tuned from the model.", unit="N·m/(rad·s)", low=0)
     pid_d: PerJoint = per_joint(None, "Default: tuned from the model.", unit="N·m·s/rad", low=0)
+    lqr_equilibrium: PerJoint = per_joint(
+        None,
+        "The position that `lqr` holds. Default: the equilibrium nearest to where it engages.",
+        unit="rad or m",
+    )
+    lqr_position_weight: PerJoint = per_joint(
+        None,
+        "Q's diagonal for the positions. Default: from ω, or 1 if another weight is set.",
+        low=0,
+    )
+    lqr_velocity_weight: PerJoint = per_joint(None, "The same for the velocities.", low=0)
+    lqr_effort_weight: PerJoint = per_joint(None, "The same for R's diagonal.", low=1e-9)
     adapt: str = text(
         "payload",
         "Whose inertia `adaptive` estimates: that of the `payload`, or of all `links`.",

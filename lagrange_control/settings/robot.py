@@ -29,6 +29,9 @@ class RobotSettings(Group):
         unit="rad or m",
         live=False,
     )
+    passive_joints: tuple[str, ...] = names(
+        "The joints that have no motor. Default: those that the file marks.", live=False
+    )
     gravity: tuple[float, ...] = numbers(
         (),
         "Gravity in the root link's frame. Default: the file's, else (0, 0, −9.81).",

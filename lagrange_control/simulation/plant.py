@@ -36,8 +36,8 @@ class Plant:
     """An arm with the dynamics of `model`, and with the flaws that the settings give it.
 
     Like a real driver, it holds the arm still until the first command, and keeps the last torque
-    for ever. Its motors give no more than the effort limits. `position` and `velocity` are the
-    true state, and `measure` gives what the sensors make of it.
+    for ever. Its motors give no more than the effort limits, and a passive joint gets nothing.
+    `position` and `velocity` are the true state, and `measure` is what the sensors make of it.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class Plant:
         self._gears = Gears(self.model, checked) if is_flexible else None
         self._sensor = Sensor(names, checked)
         self._command_scale = scale_of(checked.command_scale, names)
-        self._effort_limit = model.robot.values("effort")
+        self._effort_limit = np.where(model.robot.actuated, model.robot.values("effort"), 0.0)
         self._tool = tool_link(model.robot, checked)
         self._under_way: deque[tuple[float, Array]] = deque()
         self._command: Array | None = None
@@ -166,7 +166,7 @@ class Plant:
 
     def _motor_torque(self, q: Array) -> Array:
         if self._command is None:
-            return self.model.unchecked.gravity(q)
+            return self.model.unchecked.gravity(q) * (self._effort_limit > 0)
         torque = self._command
         if self._arm_model is not None:
             torque = torque + self._arm_model.unchecked.gravity(q)

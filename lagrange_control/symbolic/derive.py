@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, compress
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ def derive(
     robot: Robot, *, symbolic_parameters: bool = False, round_angles: bool = False
 ) -> "RobotEquations":
     """M(q) a + C(q, v) v + g(q) + friction(v) = τ for a robot, in SymPy.
+
+    A passive joint has zero in `forces`, and no symbol in `tau`.
 
     With `symbolic_parameters`, the masses, lengths, inertias, friction and gravity that are not
     zero stay symbols, and `parameters` holds their values.
@@ -60,7 +62,9 @@ class RobotEquations(Equations):
         self._write = Expressions(waves, quantities.symbols, fractions=symbolic)
         self._rotors, self._friction = drive_terms(robot, merged, v, quantities, self._write)
         self._half = quantities.number(Fraction(1, 2))
-        super().__init__(robot.name, robot.joint_names, q, v, a, tau, quantities.values)
+        inputs = list(compress(tau, robot.actuated))
+        super().__init__(robot.name, robot.joint_names, q, v, a, inputs, quantities.values)
+        self.forces = sympy.ImmutableMatrix([x if x in inputs else 0 for x in tau])
         self.meanings = quantities.meanings
         self.notes = self._rounded = tuple(quantities.angles.rounded)
         if kept := quantities.angles.nearly_exact:

@@ -24,7 +24,8 @@ class Equations(ABC):
 
     Get one from `derive` or `derive_from_energies`. `q`, `v`, `a` and `tau` are columns of
     symbols: positions, velocities, accelerations and inputs. `forces` is the right-hand side,
-    which for a robot is `tau`. `parameters` holds the values known for the other symbols.
+    which for a robot with every motor is `tau`. `parameters` holds the values known for the other
+    symbols.
     """
 
     def __init__(

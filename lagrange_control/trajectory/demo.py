@@ -55,6 +55,7 @@ def demo_motion(model: Model, start: ArrayLike | None = None) -> Trajectory:
 
     It avoids collisions. An arm with no `floor` that starts above its base stays above it.
     """
+    model.robot.require_motors("The demo motion")
     envelope = Envelope(model)
     zero = model.robot.values("nearest_zero")
     start = zero if start is None else as_vector(start, len(zero), "start")

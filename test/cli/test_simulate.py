@@ -23,7 +23,17 @@ def simulate(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("name", bundled_names())
+UNDERACTUATED = ["acrobot", "cart_pole"]
+
+
+@pytest.mark.parametrize("name", UNDERACTUATED)
+def test_an_arm_with_a_passive_joint_is_caught_off_balance(simulate, name):
+    assert simulate(name, "--rate", 100, "--duration", 3)["problem"] is None
+    q = abs(lc.load_log("lagrange_run/run.csv").position)
+    assert q[-1].max() < 0.05 * q.max()
+
+
+@pytest.mark.parametrize("name", [name for name in bundled_names() if name not in UNDERACTUATED])
 def test_every_bundled_robot_follows_the_demo_motion_at_100_hz_one_cycle_late(simulate, name):
     assert simulate(name, "--rate", 100, "--set", "delay=0.01")["max_error_mrad"] < 20
     assert np.ptp(lc.load_log("lagrange_run/run.csv").position, axis=0).min() > 0.1

@@ -64,7 +64,7 @@ def test_the_bundled_panda_is_the_public_one_without_its_hand(test_data):
 @pytest.mark.parametrize("name", bundled_names())
 def test_a_bundled_robot_loads_quietly_with_limits_looks_and_a_tool(name):
     robot = lc.load_robot(name)
-    assert np.isfinite([robot.values("effort"), robot.values("velocity")]).all()
+    assert np.isfinite([*robot.values("effort")[robot.actuated], *robot.values("velocity")]).all()
     assert robot.link(robot.tip).inertial.mass == 0
     assert all(robot.link(joint.child).visuals for joint in robot.coordinates)
 

@@ -33,6 +33,7 @@ class Law(ABC):
 
     follows_trajectories: ClassVar[bool] = True  # if not, the reference follows the arm
     is_stiff: ClassVar[bool] = True  # if so, a large tracking error is a fault
+    needs_every_motor: ClassVar[bool] = True  # if so, an arm with passive joints is refused
     defaults: ClassVar[Mapping[str, float]] = {}  # the numbers that `law_parameters` may set
     has_target = False  # true from `aim` until `reset`: the law then ignores the reference
 

@@ -2,9 +2,11 @@
 
 import inspect
 import sys
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 from lagrange_control.control.laws.adaptive import Adaptive
 from lagrange_control.control.laws.cartesian_impedance import CartesianImpedance
@@ -12,6 +14,7 @@ from lagrange_control.control.laws.computed_torque import ComputedTorque
 from lagrange_control.control.laws.gravity_compensation import GravityCompensation
 from lagrange_control.control.laws.joint_impedance import JointImpedance
 from lagrange_control.control.laws.law import Law
+from lagrange_control.control.laws.lqr import Lqr
 from lagrange_control.control.laws.passivity import Passivity
 from lagrange_control.control.laws.pid import Pid
 from lagrange_control.control.laws.robust import Robust
@@ -27,7 +30,24 @@ LAWS: dict[str, type[Law]] = {
     "joint_impedance": JointImpedance,
     "cartesian_impedance": CartesianImpedance,
     "gravity_compensation": GravityCompensation,
+    "lqr": Lqr,
 }
+_GIVEN: dict[str, type[Law]] = {}  # the classes that were passed as `law`
+
+
+def with_law_named(settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The settings, with a name in place of a class as `law`, since every setting is plain data.
+
+    A notebook may define a class again. The new one then gets another name.
+    """
+    law = settings.get("law")
+    if not inspect.isclass(law):
+        return settings
+    name = f"{law.__module__}:{law.__qualname__}"
+    checked = _checked(law, name)
+    while _GIVEN.setdefault(name, checked) is not law:
+        name += "'"
+    return {**settings, "law": name}
 
 
 def find_law(name: str, *, may_import: bool = False) -> type[Law]:
@@ -36,8 +56,8 @@ def find_law(name: str, *, may_import: bool = False) -> type[Law]:
     Importing a module runs it. So without `may_import`, which no name from the network should
     get, `module:Class` finds only modules that are loaded already.
     """
-    if name in LAWS:
-        return LAWS[name]
+    if known := LAWS.get(name) or _GIVEN.get(name):
+        return known
     module, colon, attribute = name.partition(":")
     if not colon and name not in _installed():
         raise SettingError(unknown("law", name, [*LAWS, *_installed()]))
@@ -50,6 +70,10 @@ def find_law(name: str, *, may_import: bool = False) -> type[Law]:
         found = vars(import_module(module)).get(attribute) if colon else _installed()[name].load()
     except Exception as error:  # whatever another package's code raises
         raise SettingError(f"Cannot load the law {name}: {error!r}") from error
+    return _checked(found, name)
+
+
+def _checked(found: Any, name: str) -> type[Law]:
     if not (inspect.isclass(found) and issubclass(found, Law)) or inspect.isabstract(found):
         raise SettingError(f"{name} must be a subclass of lagrange_control.Law with a `torque`.")
     return found

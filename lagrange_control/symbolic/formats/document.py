@@ -59,9 +59,12 @@ def symbol_table(equations: "Equations") -> list[tuple[list[sympy.Symbol], float
             equations.joint_names, equations.q, equations.v, equations.a, strict=True
         )
     ]
-    for i, symbol in enumerate(equations.tau):
-        own = equations.forces == equations.tau
-        rows.append(([symbol], None, f"effort on {equations.joint_names[i]}" if own else "input"))
+    for symbol in equations.tau:
+        on = [
+            x for x, Q in zip(equations.joint_names, equations.forces, strict=True) if Q.has(symbol)
+        ]
+        own = len(on) == 1 and symbol in list(equations.forces)
+        rows.append(([symbol], None, f"effort on {on[0]}" if own else "input"))
     for symbol in parameter_symbols(equations):
         meaning = equations.meanings.get(symbol, "parameter")
         rows.append(([symbol], equations.parameters.get(symbol), meaning))

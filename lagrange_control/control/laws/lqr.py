@@ -1,0 +1,127 @@
+"""The linear-quadratic regulator, which also balances arms that lack motors."""
+
+import math
+
+import numpy as np
+from scipy.linalg import expm, solve_discrete_are
+
+from lagrange_control.arrays import Array, within
+from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.tuning import Tuning
+from lagrange_control.errors import InputError, RunError, SettingError
+
+# Harder feedback does not catch a falling link any sooner. It only saturates the motors.
+_FREQUENCY = 3.0  # rad/s
+_TYPED = 0.01  # rad or m: an equilibrium that is given as 1.57 is taken for the exact one
+_FALLEN = math.pi / 2
+_MOST_RATE_TIMES_LAG = 0.7  # of the fastest closed-loop pole; a pure delay is unstable at 1.57
+
+
+class Lqr(Law):
+    """τ = g(q*) − K x, with x = (q − q*, v), about an equilibrium q*.
+
+    K minimises Σ xᵀ Q x + uᵀ R u for the model's linearisation, sampled at the control rate. It
+    holds only near q*. There is no integral, so a wrong model leaves an offset.
+
+    Unless weights are given, u is counted by the acceleration that it gives the motors' joints,
+    and Q = diag(ω⁴, (4ζ² − 2) ω²). A free mass would then get the poles of ω and ζ.
+    """
+
+    needs_every_motor = False
+    follows_trajectories = False
+    is_stiff = False
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        self._motors = tuning.model.robot.actuated
+        self._turn = math.tau * tuning.envelope.continuous
+        self._reach = np.where(tuning.envelope.turning, _FALLEN, np.inf)
+        self._target: Array | None = None
+        self._weight: Array = np.zeros(0)
+        self._gain: Array = np.zeros(0)
+        if given := tuning.settings.lqr_equilibrium:
+            q = given.resolve(tuning.names, tuning.model.robot.values("nearest_zero"))
+            self._design(q, exactly=True)
+
+    def reset(self, cycle: Cycle) -> None:
+        if not self.tuning.settings.lqr_equilibrium:
+            self._design(cycle.q)
+
+    def inherit(self, previous: "Lqr") -> None:
+        if self._target is None and previous._target is not None:
+            self._design(previous._target)
+
+    def torque(self, cycle: Cycle) -> Array:
+        assert self._target is not None
+        error = cycle.q - self._target
+        error -= self._turn * np.round(error / math.tau)
+        if not within(error, self._reach):
+            joint = int(np.argmax(abs(error) / self._reach))
+            raise RunError(
+                f"{self.tuning.names[joint]} is {abs(error[joint]):.2g} rad from the equilibrium, "
+                "where the linear model no longer holds. Bring it nearer, and engage again."
+            )
+        torque: Array = self._weight - self._gain.dot(np.concatenate([error, cycle.v]))
+        return torque
+
+    def _design(self, near: Array, *, exactly: bool = False) -> None:
+        tuning, model = self.tuning, self.tuning.model
+        try:
+            q = model.equilibrium(near)
+        except InputError as error:
+            raise SettingError(f"lqr has no equilibrium. {error}") from None
+        if exactly and not within(q - near, _TYPED):
+            raise SettingError(
+                "lqr_equilibrium is none: a passive joint would need a torque there. "
+                f"The nearest is {q.round(4).tolist()}."
+            )
+        weight, envelope = tuning.weight(q) * self._motors, tuning.envelope
+        outside = (q < envelope.lower) | (q > envelope.upper) | (abs(weight) >= envelope.effort)
+        if exactly and outside.any():
+            name = tuning.names[int(outside.argmax())]
+            raise SettingError(f"lqr_equilibrium is past the position or effort limit of {name}.")
+        gain = np.zeros((len(q), 2 * len(q)))
+        gain[self._motors] = self._riccati(q)
+        self._target, self._weight, self._gain = q, weight, gain
+
+    def _riccati(self, q: Array) -> Array:
+        tuning, (A, B) = self.tuning, self.tuning.model.linearize(q)
+        size, inputs = B.shape
+        held = expm(np.block([[A, B], [np.zeros((inputs, size + inputs))]]) / tuning.rate)
+        Ad, Bd = held[:size, :size], held[:size, size:]
+        Q, R = self._weights(B[len(q) :][self._motors])
+        try:
+            P = solve_discrete_are(Ad, Bd, Q, R)
+            K: Array = np.linalg.solve(R + Bd.T @ P @ Bd, Bd.T @ P @ Ad)
+            is_stable = abs(np.linalg.eigvals(Ad - Bd @ K)).max() < 1 - 1e-9
+        except (np.linalg.LinAlgError, ValueError):
+            is_stable = False
+        if not is_stable:
+            raise SettingError(
+                f"The motors cannot hold the arm at {q.round(3).tolist()}: its linearisation there "
+                "has a motion that they do not reach. Choose another lqr_equilibrium."
+            )
+        fastest = abs(np.linalg.eigvals(A - B @ K)).max()
+        if fastest * (tuning.longest_delay or 0.0) > _MOST_RATE_TIMES_LAG:
+            raise SettingError(
+                f"lqr has a pole at {fastest:.3g} rad/s, too fast for a delay of "
+                f"{tuning.longest_delay:g} s. Raise lqr_effort_weight, or lower natural_frequency."
+            )
+        return K
+
+    def _weights(self, mobility: Array) -> tuple[Array, Array]:
+        """Q and R. `mobility` turns the motors' torques into their joints' accelerations."""
+        tuning, settings = self.tuning, self.tuning.settings
+        given = (
+            settings.lqr_position_weight,
+            settings.lqr_velocity_weight,
+            settings.lqr_effort_weight,
+        )
+        if any(given):
+            position, velocity, effort = (x.resolve(tuning.names, 1.0) for x in given)
+            return np.diag([*position, *velocity]), np.diag(effort[self._motors])
+        omega = tuning.omega if settings.natural_frequency else np.minimum(tuning.omega, _FREQUENCY)
+        zeta = tuning.kd / (2 * tuning.omega)
+        return np.diag(
+            [*omega**4, *np.maximum(4 * zeta**2 - 2, 0) * omega**2]
+        ), mobility.T @ mobility
