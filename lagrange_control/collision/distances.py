@@ -35,10 +35,13 @@ class Distances:
         self._on_floor = np.flatnonzero(np.isinf(self._radii))
         self.rows_at_once = int(np.clip(_AT_ONCE // max(len(pairs), 1), 1, 250))
 
-    def __call__(self, q: Array, within: Array | float, *, depth: bool = True) -> Array:
+    def __call__(
+        self, q: Array, within: Array | float, *, depth: bool = True, hulls: bool = False
+    ) -> Array:
         """Shape (N, pairs). Exact below `within`, and elsewhere a lower bound that is above it.
 
-        Without `depth`, each position's search ends at the first pair that is within.
+        Without `depth`, each position's search ends at the first pair that is within. With `hulls`,
+        a concave mesh counts as its convex hull, which is much quicker.
         """
         limits = np.broadcast_to(within - self._allowance, len(self._pairs))
         result = np.empty((len(q), len(self._pairs)))
@@ -46,7 +49,7 @@ class Distances:
             rows = slice(first, first + self.rows_at_once)
             poses = self._kinematics.poses(q[rows])[self._bodies] @ self._poses
             result[rows] = self._bounds(poses, limits)
-            self._refine(result[rows], poses, limits, depth)
+            self._refine(result[rows], poses, limits, depth, hulls)
         return result + self._allowance
 
     def _bounds(self, poses: Array, limits: Array) -> Array:
@@ -65,7 +68,7 @@ class Distances:
             bounds[:, self._on_floor] = lowest - self._own_radii[self._on_floor] - floor.d
         return bounds
 
-    def _refine(self, bounds: Array, poses: Array, limits: Array, depth: bool) -> None:
+    def _refine(self, bounds: Array, poses: Array, limits: Array, depth: bool, hulls: bool) -> None:
         request, result = coal.DistanceRequest(), coal.DistanceResult()
         placed: dict[int, coal.Transform3s] = {}
         current = finished = -1
@@ -82,7 +85,8 @@ class Distances:
             one, other = self._parts[i].solid, self._parts[k].solid
             result.clear()
             gap = coal.distance(one.geometry, placed[i], other.geometry, placed[k], request, result)
-            if gap < limits[pair] and (one.mesh or other.mesh) and other.radius < np.inf:
+            is_concave = not hulls and (one.mesh or other.mesh) and other.radius < np.inf
+            if is_concave and gap < limits[pair]:
                 result.clear()
                 shapes = (
                     one.mesh or one.geometry,

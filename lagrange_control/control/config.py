@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import arms_own_robot, loaded_robot, with_arm_payload
 from lagrange_control.control.barrier import Barrier
 from lagrange_control.control.brake import BrakeGains
+from lagrange_control.control.collision_guard import CollisionGuard
 from lagrange_control.control.guards import Thresholds
 from lagrange_control.control.laws.law import Law
 from lagrange_control.control.laws.registry import find_law
@@ -36,6 +38,7 @@ class Config:
     limits: Limits
     observer: MomentumObserver
     planner: Planner
+    collision_guard: CollisionGuard | None
     arms_own: Robot | None
 
 
@@ -76,6 +79,10 @@ def build_config(
     )
     calm = tuning.for_holding()
     Goal(tuning.names, settings, Tolerances())  # checks the tolerances' joint names
+    planner, checker = Planner(envelope, settings), None
+    if settings.avoid_collisions:
+        guard = previous.collision_guard if previous else None
+        checker = guard.checker if guard else checker_for(model.robot)
     return Config(
         settings,
         tuning,
@@ -86,6 +93,7 @@ def build_config(
         Thresholds(tuning),
         Limits(tuning, arm_model),
         MomentumObserver(tuning),
-        Planner(envelope, settings),
+        planner,
+        None if checker is None else CollisionGuard(checker, planner),
         arms_own,
     )

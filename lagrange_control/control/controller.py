@@ -3,6 +3,7 @@
 import itertools
 import math
 import threading
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_numbers, as_pose
+from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import build_config
 from lagrange_control.control.laws.law import Cycle
@@ -19,9 +21,12 @@ from lagrange_control.control.modes import Event, Mode, State
 from lagrange_control.control.timeline import RateMeter
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
+from lagrange_control.motion.move import PLANNING_TIME, Move
+from lagrange_control.motion.screen import screened_plan
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import group_under_profile
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
+from lagrange_control.trajectory.plan import Plan
 from lagrange_control.trajectory.trajectory import Trajectory
 
 
@@ -206,6 +211,51 @@ class Controller:
         """
         return self._follow(self._ticket(), trajectory, start, tolerances)
 
+    def move_to(
+        self,
+        target: ArrayLike,
+        *,
+        straight: bool = False,
+        tolerances: Tolerances | None = None,
+        **limits: Any,
+    ) -> Goal:
+        """Go to joint positions, or take the tool to a 4 × 4 pose in the root link's frame.
+
+        The joints move in proportion or, if `straight`, the tool moves along a line. `limits` are
+        the options of `retime`, in place of `move_speed`. An arm that is moving stops first.
+        A move that is out of reach or blocked raises, as in `follow`. It plans no way around.
+        """
+        return self._move(self._ticket(), target, straight, tolerances, limits)
+
+    def _move(
+        self,
+        ticket: int,
+        target: ArrayLike,
+        straight: bool,
+        given: Tolerances | None,
+        limits: dict[str, Any],
+    ) -> Goal:
+        loop, checker = self._loop, checker_for(self.model.robot)
+        move = Move(loop.config.planner.envelope, checker, self.settings, target, straight, limits)
+        goal = self._goal(given)
+
+        def begin(lead: float = PLANNING_TIME) -> None:
+            with self._lock:
+                now = self._next_step(None)
+                running = loop.departure(now)
+                origin = None if running.end <= now else now + lead
+                state = running.sample(now if origin is None else origin)
+            trajectory = move.trajectory(state)
+            plan = loop.config.planner.prepare(trajectory, state[0])
+            with self._lock:
+                is_late = origin is not None and self._next_step(origin) > origin
+                if not is_late:
+                    self._start(ticket, plan, goal, origin)
+            if is_late:  # the arm has passed the place that the move starts from
+                begin(4 * lead)
+
+        return self._begin(goal, begin)
+
     def _ticket(self) -> int:
         """A request's place in the order. One that is slow to check must not undo a later one."""
         return next(self._tickets)
@@ -217,35 +267,50 @@ class Controller:
             raise TrajectoryError(f"follow takes a Trajectory, not {type(trajectory).__name__}.")
         if start is not None and not (isinstance(start, Real) and math.isfinite(start)):
             raise TrajectoryError(f"The start must be a finite time, not {start!r}.")
-        if not isinstance(given, Tolerances | None):
-            raise TrajectoryError(f"The tolerances must be a Tolerances, not {given!r}.")
-        loop = self._loop
-        goal = Goal(self.joint_names, self.settings, given or Tolerances())
+        loop, goal = self._loop, self._goal(given)
         origin = None if start is None else start + self._time_shift
-
-        def next_step() -> float:
-            self._require_ready()
-            if loop.cycle is None:
-                return loop.estimator.t
-            return loop.cycle.t + (1 / self.rate if origin is None else 0.0)
 
         def begin() -> None:
             with self._lock:
-                now = next_step()
-                here = loop.departure(now).sample(now if origin is None else max(now, origin))[0]
-            elapsed = 0.0 if origin is None else now - origin
-            plan = loop.config.planner.prepare(trajectory, here, elapsed)
-            with self._lock:
-                if ticket < self._newest_request:
-                    goal.finish(Outcome.PREEMPTED, "A later request came while it was checked.")
-                else:
-                    loop.start(plan, goal, next_step(), origin)
-                    self._newest_request = ticket
+                now = self._next_step(origin)
+                config, running = loop.config, loop.departure(now)
+            may_slow, guard = config.settings.slow_down_trajectories, config.collision_guard
+            checker = None if guard is None else guard.checker
+            plan, goal.slowdown = screened_plan(
+                config.planner, trajectory, running, (now, origin), may_slow, checker
+            )
+            self._start(ticket, plan, goal, origin)
 
+        if loop.cycle is None and not self.settings.slow_down_trajectories:
+            self._require_ready()
+            loop.config.planner.prepare(trajectory, self.model.robot.values("nearest_zero"))
+        return self._begin(goal, begin)
+
+    def _goal(self, given: Tolerances | None) -> Goal:
+        if not isinstance(given, Tolerances | None):
+            raise TrajectoryError(f"The tolerances must be a Tolerances, not {given!r}.")
+        return Goal(self.joint_names, self.settings, given or Tolerances())
+
+    def _next_step(self, origin: float | None) -> float:
+        self._require_ready()
+        if (cycle := self._loop.cycle) is None:
+            return self._loop.estimator.t
+        return cycle.t + (1 / self.rate if origin is None else 0.0)
+
+    def _start(self, ticket: int, plan: Plan, goal: Goal, origin: float | None) -> None:
+        with self._lock:
+            if ticket < self._newest_request:
+                goal.finish(Outcome.PREEMPTED, "A later request came while it was checked.")
+            else:
+                self._loop.start(plan, goal, self._next_step(origin), origin)
+                self._newest_request = ticket
+
+    def _begin(self, goal: Goal, begin: Callable[[], None]) -> Goal:
+        """Call `begin`, which is slow, now or else once the arm's position is known."""
+        loop = self._loop
         with self._lock:
             self._require_ready()
             if loop.cycle is None:
-                loop.config.planner.prepare(trajectory, self.model.robot.values("nearest_zero"))
                 loop.follower.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
                 loop.follower.wait(goal, begin)
                 return goal

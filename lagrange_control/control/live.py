@@ -96,6 +96,10 @@ class LiveController(Controller):
         """As `follow`, but a request that was made after the ticket was drawn wins."""
         return self._follow(ticket, trajectory, start, given)
 
+    def move_in_turn(self, ticket: int, target: Array, straight: bool) -> Goal:
+        """The same for `move_to`."""
+        return self._move(ticket, target, straight, None, {})
+
     def _require_ready(self) -> None:
         super()._require_ready()
         if self._loop.cycle is None:

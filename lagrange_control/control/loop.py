@@ -205,6 +205,11 @@ class Loop:
         )
         if verdict is not None:
             self.handle(*verdict)
+        guard = self.config.collision_guard
+        if guard is not None and self._is_following and self.follower.goal is None:
+            is_streaming = self.config.law.has_target or cycle.v_d.any()
+            if is_streaming and (problem := guard.review(cycle)) is not None:
+                self.handle(Event.FAULT, problem)
         if (failure := self.follower.judge(cycle.t, cycle.e, cycle.e_dot)) is not None:
             if self.config.law.is_stiff:
                 self.handle(Event.ABORT, failure)

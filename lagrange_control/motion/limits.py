@@ -37,6 +37,7 @@ class Limits:
     """`bounds` has an array for each kind of limit, which is infinite where a joint has none."""
 
     def __init__(self, model: Model, options: RetimeOptions) -> None:
+        model.robot.require_motors("Timing a path")
         self.model, self.options = model, options
         names, velocity = model.joint_names, model.robot.values("velocity")
         jerk = options.jerk_limit.resolve(names, np.inf)

@@ -87,6 +87,7 @@ def size(model: Model, motion: Trajectory | None = None, **options: Any) -> Sizi
     if not isinstance(motion, Trajectory | None):
         raise InputError(f"A motion is a Trajectory, not {type(motion).__name__}. See `retime`.")
     chosen, robot = SizeOptions().updated(options), model.robot
+    robot.require_motors("Sizing")
     inertia = np.take(chosen.payload_inertia, [[0, 1, 2], [1, 3, 4], [2, 4, 5]])
     payloads = (Inertial.from_arrays(mass, chosen.payload_center, inertia) for mass in (0.0, 1.0))
     bare, heavier = (

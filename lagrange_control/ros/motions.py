@@ -12,9 +12,11 @@ from geometry_msgs.msg import PoseStamped
 from scipy.spatial.transform import Rotation
 from trajectory_msgs.msg import JointTrajectory
 
+from lagrange_control.arrays import Array
 from lagrange_control.control.live import LiveController
 from lagrange_control.errors import InputError, LagrangeError, TrajectoryError
 from lagrange_control.ros import qos
+from lagrange_control.ros.moves import MoveTopics
 from lagrange_control.ros.process import pause_collection
 from lagrange_control.ros.trajectory_messages import read_trajectory
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
@@ -39,6 +41,7 @@ class Motions:
             JointTrajectory, "~/joint_trajectory", self._on_trajectory, qos.reliable(10), raw=True
         )
         node.create_subscription(PoseStamped, "~/target_pose", self._on_pose, qos.best_effort(1))
+        self._moves = MoveTopics(node, controller.joint_names, self._in_root_frame, self._on_move)
 
     def submit(self, job: Callable[[], None]) -> None:
         """Run `job` on the worker thread, after those before it."""
@@ -61,6 +64,11 @@ class Motions:
         controller, clock = self._controller, self._node.get_clock().now().nanoseconds
         start = controller.time_at(stamp, clock, time.monotonic()) if stamp else None
         self.goal = goal = controller.follow_in_turn(self._ticket, trajectory, start, tolerances)
+        if goal.slowdown > 1:
+            self.last_problem = (
+                f"Slowed a trajectory {goal.slowdown:.2f} times, to keep the limits."
+            )
+            self._node.get_logger().warning(self.last_problem)
         return goal
 
     def complain(self, problem: str) -> None:
@@ -73,6 +81,7 @@ class Motions:
 
     def report_outcome(self) -> None:
         """Say why the last motion was aborted, once."""
+        self._moves.report()
         goal = self.goal
         if goal is not None and goal.outcome in (Outcome.LEFT_PATH, Outcome.MISSED_GOAL):
             self.goal = None
@@ -93,6 +102,25 @@ class Motions:
             self.complain(f"Refused a trajectory: {error}")
         finally:
             self._queue_places.release()
+
+    def _on_move(self, read: Callable[[], Array], straight: bool) -> None:
+        def refuse(problem: str) -> None:
+            self.complain(f"Refused a move: {problem}")
+            self._moves.refuse(problem)
+
+        def move() -> None:
+            try:
+                self.goal = goal = self._controller.move_in_turn(self._ticket, read(), straight)
+                self._moves.watch(goal)
+            except Exception as error:  # the worker would swallow it
+                refuse(str(error))
+            finally:
+                self._queue_places.release()
+
+        if self._queue_places.acquire(blocking=False):
+            self.submit(move)
+        else:
+            refuse("They arrive faster than they can be planned.")
 
     def _on_pose(self, message: Any) -> None:
         try:

@@ -32,6 +32,18 @@ class TrajectorySettings(Group):
         unit="rad/s² or m/s²",
         low=0.01,
     )
+    slow_down_trajectories: bool = flag(
+        False, "Slow a trajectory that passes a velocity or effort limit, in place of refusing it."
+    )
+    avoid_collisions: bool = flag(
+        False, "Refuse a trajectory that collides, and stop a stream of targets before it does."
+    )
+    move_speed: float = number(
+        0.25,
+        "The share of the velocity limits and of `blend_acceleration` that `move_to` uses.",
+        low=0.001,
+        high=1,
+    )
     path_tolerance: PerJoint = per_joint(
         0.0, "The position error that aborts a motion. Zero is unchecked.", unit=_EACH, low=0
     )

@@ -83,3 +83,10 @@ def test_the_command_fails_past_a_limit(tmp_path, capsys):
     assert report["holding_torque"][1] == pytest.approx(10 * 0.4 * G)
     assert "<svg" in (tmp_path / "size.svg").read_text()
     assert main([*words, "--acceleration", "3"]) == 2
+
+
+def test_a_joint_without_a_motor_is_neither_sized_nor_timed():
+    model = lc.Model(lc.load_robot("acrobot"))
+    for call in (lambda: lc.size(model), lambda: lc.retime(model, [[0, 0], [1, 1]])):
+        with pytest.raises(lc.SettingError, match="needs a motor"):
+            call()

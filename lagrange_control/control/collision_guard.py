@@ -1,0 +1,48 @@
+"""The guard that stops a stream of targets while the arm can still brake short of a collision."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.collision.checker import CollisionChecker
+from lagrange_control.control.laws.law import Cycle
+from lagrange_control.trajectory.plan import Planner
+
+_INTERVAL = 0.01  # s between two looks
+_REACTION = 0.1  # s of travel before the brake is taken to bite
+_NOISE = 5e-4  # m by which a gap that is too small already may still shrink
+
+
+class CollisionGuard:
+    """It looks at one position, where the arm would come to rest, and only at convex hulls.
+
+    So a look is short however large the meshes are. It comes after the command has been sent.
+    """
+
+    def __init__(self, checker: CollisionChecker, planner: Planner) -> None:
+        self.checker, self._planner = checker, planner
+        self._looked = -np.inf
+        self._least = checker.margins
+
+    def review(self, cycle: Cycle) -> str | None:
+        """Say why the arm must stop, if it must. Call it in each cycle of a stream."""
+        since = cycle.t - self._looked
+        if since < _INTERVAL:
+            return None
+        self._looked, checker, planner = cycle.t, self.checker, self._planner
+
+        def gaps_at(q: Array) -> Array:
+            return np.array(checker.distances(q[None], checker.margins + _NOISE, hulls=True)[0])
+
+        if since > 2 * (_INTERVAL + cycle.dt):  # A new stream may leave a place that is too near.
+            self._least = np.minimum(checker.margins, gaps_at(cycle.q) - _NOISE)
+        braking = planner.envelope.time_for(cycle.q, cycle.v, planner.acceleration)
+        gaps = gaps_at(cycle.q + (_REACTION + cycle.dt + braking / 2) * cycle.v)
+        if (gaps < self._least).any():
+            self._looked = -np.inf
+            first, second = checker.names[int(np.argmin(gaps - self._least))]
+            return (
+                f"The targets led {first} towards {second}, so the arm was stopped "
+                "short of a collision. Engage it again, and move it away."
+            )
+        self._least = np.clip(gaps - _NOISE, self._least, checker.margins)
+        return None

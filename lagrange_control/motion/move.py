@@ -1,0 +1,120 @@
+"""Move: from wherever an arm is to joint positions or a pose, timed and free of collision."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_control.arrays import Array, as_numbers, as_vector
+from lagrange_control.collision.checker import CollisionChecker
+from lagrange_control.errors import InputError, TrajectoryError
+from lagrange_control.motion.inverse_kinematics import nearest_solution
+from lagrange_control.motion.limits import Limits, RetimeOptions
+from lagrange_control.motion.line import straight_line
+from lagrange_control.motion.path import paths_of
+from lagrange_control.motion.reach import Reach, as_target
+from lagrange_control.motion.retime import timed
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.trajectory.collisions import collision_along
+from lagrange_control.trajectory.envelope import Envelope
+from lagrange_control.trajectory.reference import stop_from
+from lagrange_control.trajectory.trajectory import Trajectory
+
+PLANNING_TIME = 0.25  # s for which a running motion goes on, while a move is planned from its end
+_RAMP = 0.1  # s from no acceleration to all of it, which spares the gears a knock
+_TOLERANCE = 1e-5  # rad or m, of the curve through a line's points
+_MOVEIT = "move_to goes around nothing: plan such a motion with MoveIt."
+
+
+class Move:
+    """A checked request. `trajectory` does the slow work, once the start is known."""
+
+    def __init__(
+        self,
+        envelope: Envelope,
+        checker: CollisionChecker,
+        settings: ControlSettings,
+        target: ArrayLike,
+        straight: bool,
+        options: Mapping[str, Any],
+    ) -> None:
+        self._envelope, self._straight, names = envelope, straight, envelope.names
+        self._robot, self._checker = envelope.model.robot, checker
+        self._link = self._robot.link(settings.tool_link or self._robot.tip).name
+        self._target = self._checked(as_numbers(target, "The target"))
+        self._braking = settings.blend_acceleration.resolve(names)
+        chosen = RetimeOptions().updated({"velocity_share": settings.move_speed, **options})
+        acceleration = chosen.acceleration_limit.resolve(
+            names, chosen.velocity_share * self._braking
+        )
+        usual = {
+            "acceleration_limit": acceleration,
+            "jerk_limit": chosen.jerk_limit.resolve(names, acceleration / _RAMP),
+            "torque_rate_limit": chosen.torque_rate_limit or settings.torque_rate_limit,
+        }
+        self._limits = Limits(envelope.model, chosen.updated(usual))
+
+    def _checked(self, target: Array) -> Array:
+        envelope = self._envelope
+        if target.shape == (4, 4):
+            return as_target(target)
+        if target.ndim > 1 or target.size != len(envelope.names):
+            raise InputError(
+                f"The target is {len(envelope.names)} joint positions or a 4 × 4 pose, not shape "
+                f"{target.shape}."
+            )
+        q = as_vector(target, target.size, "The target")
+        for joint in np.flatnonzero((q < envelope.lower - 1e-6) | (q > envelope.upper + 1e-6))[:1]:
+            raise TrajectoryError(
+                f"The target of {envelope.names[joint]}, {q[joint]:.5g}, is outside its limits of "
+                f"{envelope.lower[joint]:.5g} to {envelope.upper[joint]:.5g}."
+            )
+        return q
+
+    def trajectory(self, state: Array) -> Trajectory:
+        """From a position, velocity and acceleration. An arm that moves comes to rest first."""
+        times, states = np.zeros(1), state[None] * np.array([[1], [0], [0]])
+        if state[1].any():
+            state = np.array([*state[:2], np.clip(state[2], -self._braking, self._braking)])
+            times, states = stop_from(state, self._envelope, self._braking)
+        paths = paths_of(self._robot, self._points(states[-1, 0]), _TOLERANCE)
+        move = timed(paths, self._limits, from_outside=True)
+        moving = np.stack(move.sample(move.times), axis=1)
+        whole = Trajectory(
+            np.append(times, times[-1] + move.times[1:]),
+            *np.vstack([states, moving[1:]]).transpose(1, 0, 2),
+        )
+        checker, curve = self._checker, whole.spline
+        margins = np.minimum(checker.margins_from(state[0]), checker.margins_from(states[-1, 0]))
+        if found := collision_along(checker, curve.sample_many, curve.knots, margins):
+            raise TrajectoryError(f"The move is blocked: {found}. {_MOVEIT}")
+        return whole
+
+    def _points(self, start: Array) -> Array:
+        envelope, model, link, target = (
+            self._envelope,
+            self._envelope.model,
+            self._link,
+            self._target,
+        )
+        by_position = len(start) <= 3  # such an arm cannot choose its orientation on the way
+        goal = None
+        if target.ndim == 1:
+            goal = target + envelope.continuous * math.tau * np.round((start - target) / math.tau)
+        elif by_position or not self._straight:
+            limits = envelope.lower, envelope.upper
+            goal = nearest_solution(model, link, target, start, limits, self._checker)
+        if not self._straight:
+            return np.array([start, goal])
+        first, last = model.pose(start, link), target if goal is None else model.pose(goal, link)
+        ends = (first[:3, 3], last[:3, 3]) if by_position else (first, last)
+        limits = np.minimum(envelope.lower, start), np.maximum(envelope.upper, start)
+        reach = Reach(model, link, *limits)
+        try:
+            return straight_line(reach, start, ends, goal)
+        except TrajectoryError:
+            if goal is None:  # If the pose itself is out of reach, that is the better message.
+                nearest_solution(model, link, target, start, limits, None)
+            raise

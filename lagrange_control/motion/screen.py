@@ -1,0 +1,103 @@
+"""What the settings ask of a trajectory before it runs: to be slowed, or to be free."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.collision.checker import CollisionChecker
+from lagrange_control.errors import TrajectoryError
+from lagrange_control.trajectory.collisions import collision_along
+from lagrange_control.trajectory.plan import Plan, Planner
+from lagrange_control.trajectory.reference import Reference
+from lagrange_control.trajectory.trajectory import Trajectory
+
+MOST_SLOWDOWN = 100.0
+_HEADROOM = 1.1  # more than the limits ask for, which leaves feedback some torque
+_PRECISION = 1.05
+
+
+def screened_plan(
+    planner: Planner,
+    trajectory: Trajectory,
+    running: Reference,
+    times: tuple[float, float | None],
+    may_slow: bool,
+    checker: CollisionChecker | None,
+) -> tuple[Plan, float]:
+    """The plan that leaves `running`, and the factor by which it was slowed.
+
+    `times` are now, and the trajectory's time zero unless that is now too.
+    """
+    now, origin = times[0], times[0] if times[1] is None else times[1]
+    here = running.sample(max(now, origin))[0]
+
+    def prepare(candidate: Trajectory) -> Plan:
+        plan = planner.prepare(candidate, here, now - origin)
+        if may_slow:  # The way to the first point may be what is too hard.
+            planner.check_join(planner.join(plan, running, now, origin))
+        return plan
+
+    plan, factor = _slowed(prepare, trajectory) if may_slow else (prepare(trajectory), 1.0)
+    if checker is not None:
+        _require_free(checker, planner.join(plan, running, now, origin))
+    return plan, factor
+
+
+def _slowed(prepare: Callable[[Trajectory], Plan], trajectory: Trajectory) -> tuple[Plan, float]:
+    """The plan of the trajectory, and the factor on its times that `prepare` needs to accept it.
+
+    Stretching all times alike keeps the path and the planner's own profile of speed.
+    """
+    try:
+        return prepare(trajectory), 1.0
+    except TrajectoryError as error:
+        refusal = error
+    fails, passes = 1.0, MOST_SLOWDOWN
+    try:
+        prepare(_stretched(trajectory, passes))
+    except TrajectoryError as error:
+        if str(error) == str(refusal):  # it has nothing to do with time
+            raise
+        raise TrajectoryError(f"Even {passes:g} times slower: {error}") from None
+    while passes > _PRECISION * fails:
+        factor = min(math.sqrt(fails * passes), 2 * fails)
+        try:
+            prepare(_stretched(trajectory, factor))
+            passes = factor
+        except TrajectoryError:
+            fails = factor
+    for factor in (passes * _HEADROOM, passes):
+        with suppress(TrajectoryError):
+            return prepare(_stretched(trajectory, factor)), factor
+    raise refusal
+
+
+def _stretched(trajectory: Trajectory, factor: float) -> Trajectory:
+    v, a = trajectory.velocities, trajectory.accelerations
+    return Trajectory(
+        factor * trajectory.times,
+        trajectory.positions,
+        None if v is None else v / factor,
+        None if a is None else a / factor**2,
+        joint_names=trajectory.joint_names,
+        efforts=trajectory.efforts,
+    )
+
+
+def _require_free(checker: CollisionChecker, reference: Reference) -> None:
+    """Also on its way to the first point, and as it brakes after the last."""
+    path, offset, skipped = reference.path, reference.offset, reference.begin - reference.origin
+    assert offset is not None
+
+    def sample(times: Array) -> Array:
+        return path.sample_many(times) + offset.sample_many(times - skipped)
+
+    knots = np.union1d(path.knots[path.knots > skipped], skipped + offset.knots)
+    margins = checker.margins_from(sample(knots[:1])[0, 0])
+    if found := collision_along(checker, sample, knots, margins):
+        raise TrajectoryError(
+            f"The trajectory collides, or comes within the collision_margin: {found}."
+        )
