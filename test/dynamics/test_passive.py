@@ -64,6 +64,11 @@ def test_an_equilibrium_has_the_centre_of_mass_over_or_under_the_passive_joint()
 
 def test_what_plans_a_motion_for_every_joint_refuses():
     robot = lc.load_robot("acrobot")
-    for plan in (lambda: lc.demo_motion(lc.Model(robot)), lambda: lc.excite(robot)):
+    model = lc.Model(robot)
+    for plan, *given in (
+        (lc.demo_motion, model),
+        (lc.excite, robot),
+        (lc.retime, model, np.eye(2)),
+    ):
         with pytest.raises(lc.SettingError, match="there is none at shoulder"):
-            plan()
+            plan(*given)

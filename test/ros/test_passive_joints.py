@@ -25,4 +25,4 @@ def test_the_nodes_balance_an_arm_that_is_heavier_than_its_model(rig, robot, sta
     rig.until(lambda: states.extend(recorder.read()) or (states and states[-1].time > 6))
     np.testing.assert_allclose(states[-1].table[:2], 0, atol=0.005)
     assert max(abs(state.table[0]).max() for state in states) > 0.1
-    assert {len(command.data) for command in commands} == {1}
+    assert {len(command.data) for command in rig.until(lambda: commands)} == {1}

@@ -1,6 +1,6 @@
 """CasADi: one Python module of `casadi.Function`s, whose zeros are structural."""
 
-from lagrange_control.codegen.languages.python import docstring
+from lagrange_control.codegen.languages.python import constants, docstring
 from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
 from lagrange_control.codegen.program import Program
 from lagrange_control.codegen.routine import Routine
@@ -45,13 +45,7 @@ def _module(program: Program) -> list[str]:
         *docstring([*program.header(program.routines), *_USE]),
         "import casadi as ca",
         "",
-        f"JOINTS = {program.size}",
-        "JOINT_NAMES = (",
-        *indented(f"{joint!a}," for joint in program.robot.joint_names),
-        ")",
-        "INERTIAL_PARAMETERS = ca.DM([",
-        *indented(f"{row}," for row in program.parameter_rows()),
-        "])",
+        *constants(program, "ca.DM"),
         "",
         *_FUNCTION.splitlines(),
     ]

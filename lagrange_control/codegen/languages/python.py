@@ -48,13 +48,7 @@ def _module(program: Program) -> list[str]:
         *docstring([*program.header(program.routines), *_USE]),
         "import numpy as np",
         "",
-        f"JOINTS = {program.size}",
-        "JOINT_NAMES = (",
-        *indented(f"{joint!a}," for joint in program.robot.joint_names),
-        ")",
-        "INERTIAL_PARAMETERS = np.array([",
-        *indented(f"{row}," for row in program.parameter_rows()),
-        "])",
+        *constants(program, "np.array"),
     ]
     private = ["", *_EVALUATE.splitlines()]
     for routine in program.routines:
@@ -78,6 +72,19 @@ def _example(program: Program) -> list[str]:
         "",
         "for name, tau in zip(JOINT_NAMES, inverse_dynamics(q, v, a)):",
         '    print(f"{name}: {tau:.3f}")',
+    ]
+
+
+def constants(program: Program, array: str) -> list[str]:
+    """The joints and the inertial parameters. `array` is the function that makes a vector."""
+    return [
+        f"JOINTS = {program.size}",
+        "JOINT_NAMES = (",
+        *indented(f"{joint!a}," for joint in program.robot.joint_names),
+        ")",
+        f"INERTIAL_PARAMETERS = {array}([",
+        *indented(f"{row}," for row in program.parameter_rows()),
+        "])",
     ]
 
 
