@@ -41,7 +41,7 @@ def plan():
         return np.einsum("stij,stp->tipj", by_state, by_point).reshape(len(times), 2, -1)
 
     dense = np.linspace(0, DURATION, 4 * POINTS)
-    weights = np.array([30.0, 0.01])  # the shoulder's torque must be small between `times` too
+    weights = np.array([1.0, 0.01])  # the shoulder's torque must be small between `times` too
     s = np.linspace(0, 1, POINTS - 6)
     pumping = np.column_stack([np.pi * (1 - s**4), np.sin(3 * np.pi * s)])
     result = minimize(
@@ -56,7 +56,7 @@ def plan():
             "jac": lambda x: slopes(x, times)[:, 0],
         },
         method="SLSQP",
-        options={"maxiter": 500, "ftol": 1e-5},
+        options={"maxiter": 500, "ftol": 1e-4},
     )
     assert result.success, result.message
     return result.x
