@@ -34,6 +34,7 @@ def residual_figure(robot: Robot, comparison: Comparison) -> Figure:
                 axes.plot(x[rows], residual[rows], ".", color=light, markersize=1.5, alpha=0.5)
                 axes.plot(*curves.get(sign, ([], [])), color=dark, label=label, zorder=3)
             axes.xaxis.set_major_locator(MaxNLocator(4))
+            axes.yaxis.set_visible(axes is row[0])  # ticks take most of the time
             axes.tick_params(labelsize=8)
             axes.spines[["top", "right"]].set_visible(False)
         if signs.any() and (bound := 1.5 * np.percentile(np.abs(residual[signs != 0]), 99)):
