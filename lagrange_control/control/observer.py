@@ -38,7 +38,7 @@ class MomentumObserver:
         limit = settings.collision_torque.resolve(tuning.names, scales.strength(tuning) / 10)
         self._torque_limit = np.where(limit > 0, limit, np.inf)
         self._stiction = scales.coulomb_friction(tuning)
-        self._is_dry = bool(self._stiction.any())
+        self._is_dry = bool(self._stiction.any()) or tuning.drives.has_load_friction
         self._still = _STILL * self._radian
         self._ridge = _SHORTEST_LEVER**2 * np.eye(3)
         self.reset()
@@ -62,10 +62,15 @@ class MomentumObserver:
         tuning, dynamics, q, v = self._tuning, self._tuning.dynamics, cycle.q, cycle.v
         momentum = dynamics.mass_matrix(q).dot(v)
         # Near rest, the sign of a measured velocity is noise, and so is the friction it implies.
-        friction = tuning.friction(v * (abs(v) > self._still) if self._is_dry else v)
-        half = (v.dot(dynamics.coriolis_matrix(q, v)) - dynamics.gravity(q) - friction) / 2
+        sliding = v * (abs(v) > self._still) if self._is_dry else v
+        drives, gravity, load = tuning.drives, dynamics.gravity(q), None
+        acting = self._under_way.push(applied)
+        if drives.has_load_friction:  # the effort tells the load, with no need of an acceleration
+            load = drives.load_under(sliding, acting)
+            self._stiction = drives.coulomb_level(np.maximum(abs(load), abs(gravity)))
+        half = (v.dot(dynamics.coriolis_matrix(q, v)) - gravity - drives.losses(sliding, load)) / 2
         before = self._before
-        self._before = cycle.t, momentum, self._under_way.push(applied) + half
+        self._before = cycle.t, momentum, acting + half
         if before is None or not 0 < (dt := cycle.t - before[0]) * tuning.rate <= _LONGEST_GAP:
             return None
         external = (momentum - before[1]) / dt - before[2] - half  # by the trapezoidal rule

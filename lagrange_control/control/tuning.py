@@ -24,6 +24,7 @@ class Tuning:
 
     `extra_inertia` is what feedback adds to M's diagonal so that no joint is softer than
     `min_stiffness`. `dynamics` has the model's methods for one state, without input checks.
+    `drives` has the friction that is ours to make up for.
     Gains that are unstable at `rate` are refused or, with `clamp`, lowered. `softening` scales
     the default ω. `roll_off` is the time constant of a low-pass on the velocity error.
     """
@@ -78,12 +79,8 @@ class Tuning:
         self.heaviest_inertia = envelope.heaviest_inertia + self.extra_inertia
         self.has_floor = bool(self.extra_inertia.any())
 
-        drives, ours = self.model.mechanism.drives, 1 - settings.arm_adds_friction
-        self._damping = ours * drives.matrix(drives.damping)
-        self._drives = replace(drives, sliding_speed=max(drives.sliding_speed, _SLIDING_SPEED))
-        self._coulomb = ours * drives.ratios.T * drives.friction
-        self._offset = drives.torque_offset
-        self._is_dry = bool(self._coulomb.any() or self._offset.any())
+        drives = self.model.mechanism.drives.with_friction_share(1 - settings.arm_adds_friction)
+        self.drives = replace(drives, sliding_speed=max(drives.sliding_speed, _SLIDING_SPEED))
 
     def for_holding(self) -> "Tuning":
         """Gains for standby and for the repulsion from the limits: at most the default."""
@@ -96,15 +93,14 @@ class Tuning:
 
     def weight(self, q: Array) -> Array:
         """The torque that holds the arm still: gravity, and any offset."""
-        return self.dynamics.gravity(q) + self._offset
+        return self.dynamics.gravity(q) + self.drives.torque_offset
 
-    def friction(self, v: Array) -> Array:
-        """The friction at velocity v that the arm does not make up for itself."""
-        torque: Array = self._damping.dot(v)
-        if self._is_dry:
-            direction = self._drives.direction(self._drives.ratios.dot(v))
-            torque += self._coulomb.dot(direction) + self._offset
-        return torque
+    def friction(self, v: Array, load: Array | None = None) -> Array:
+        """The friction at velocity v that the arm does not make up for itself.
+
+        `load` is the torque that the links are to get. Without it, the arm counts as unloaded.
+        """
+        return self.drives.losses(v, load)
 
     def _require_stable(self, unstable: np.ndarray, cure: str) -> None:
         if unstable.any():

@@ -19,7 +19,8 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
     rows = slice(0, count, max(1, count // 1000))
     time, q = motion.times[rows], motion.positions[rows]
     v, a = motion.velocities[rows], motion.accelerations[rows]
-    effort = model.inverse_dynamics(q, v, a) + model.friction(v)
+    load = model.inverse_dynamics(q, v, a)
+    effort = load + model.friction(v, load=load)
     columns = (
         ("Position, rad or m", q, limits.lower, limits.upper),
         ("Velocity, rad/s or m/s", v, -limits.speed, limits.speed),

@@ -33,9 +33,12 @@ class Gears:
             )
         self._rotors, self._stiction = (1 - _OUTPUT_SIDE) * rotors, settings.stiction_ratio
         self._friction, self._viscous = (share * robot.values(x) for x in ("friction", "damping"))
-        zero = np.zeros(len(names))
+        self._load_friction = share * robot.values("load_friction")
+        self._is_loaded, zero = bool(self._load_friction.any()), np.zeros(len(names))
         links = model.with_robot(
-            robot.with_values(armature=_OUTPUT_SIDE * rotors, friction=zero, damping=zero)
+            robot.with_values(
+                armature=_OUTPUT_SIDE * rotors, friction=zero, damping=zero, load_friction=zero
+            )
         )
         self._gravity, self._links = links.unchecked.gravity, Integrator(links, share)
         inertias = links.mass_matrix(sample_positions(robot, 16))
@@ -66,9 +69,12 @@ class Gears:
             spring = self._stiffness * (theta - self.q + h / 2 * slip) + self._damping * slip
             self.q, self._v = self._links.step(self.q, self._v, spring + external, h)
             momentum = self._rotors * speed + h * (torque - spring)
-            grip = h * self._friction * np.where(speed == 0, self._stiction, 1.0)
+            friction = self._friction
+            if self._is_loaded:
+                friction = friction + self._load_friction * abs(spring)
+            grip = h * friction * np.where(speed == 0, self._stiction, 1.0)
             momentum = np.where(abs(momentum) > grip, momentum, 0.0)
-            after = (momentum - np.sign(momentum) * h * self._friction) / (
+            after = (momentum - np.sign(momentum) * h * friction) / (
                 self._rotors + h * self._viscous
             )
             theta, speed = theta + h / 2 * (speed + after), after

@@ -1,6 +1,7 @@
 """One step of M a + C v + g + friction = τ, with joint stops."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -25,23 +26,33 @@ class Integrator:
     def __init__(self, model: Model, friction_share: float = 1.0, stiction: float = 1.0) -> None:
         model.require_invertible()
         self._dynamics = model.unchecked
-        drives, size = model.mechanism.drives, len(model.joint_names)
+        drives = model.mechanism.drives.with_friction_share(friction_share)
+        self._drives, size = replace(drives, sliding_speed=0.0), len(model.joint_names)
         self._lower, self._upper = model.robot.values("lower"), model.robot.values("upper")
-        self._damping = friction_share * drives.matrix(drives.damping)
+        self._damping = drives.damping_matrix
         self._offset = drives.torque_offset
         self._stiction = stiction
         # Impulses act on each joint, and on each motor that turns with several.
         shared = np.count_nonzero(drives.ratios, axis=1) > 1
         own = drives.friction[~shared] @ abs(drives.ratios[~shared])
         self._rows = np.vstack([np.eye(size), drives.ratios[shared]])
-        self._friction = friction_share * np.concatenate([own, drives.friction[shared]])
-        self._is_dry = bool(self._friction.any())
+        self._friction = self._unloaded = np.concatenate([own, drives.friction[shared]])
+        self._is_dry = bool(self._friction.any()) or drives.has_load_friction
         self._is_smooth = not (self._is_dry or self._damping.any())
         self._zero = np.zeros(size)
         self._acceleration = self._zero
 
-    def step(self, q: Array, v: Array, tau: Array, h: float) -> tuple[Array, Array]:
-        """The state after h ≤ LONGEST_STEP seconds under a constant torque."""
+    def step(
+        self, q: Array, v: Array, tau: Array, h: float, external: Array | float = 0.0
+    ) -> tuple[Array, Array]:
+        """The state after h ≤ LONGEST_STEP seconds under a constant torque.
+
+        `external` is the part of it that acts on the links, and so passes through no gear.
+        """
+        if self._drives.has_load_friction:
+            self._friction = self._unloaded.copy()
+            load = self._load(q, v, tau - external, external)
+            self._friction[: len(q)] += self._drives.load_friction * abs(load)
         tau = tau - self._offset
         splits = min(math.ceil(max(map(abs, v.tolist())) * h / _TURN_PER_STEP), _MOST_SPLITS) or 1
         for _ in range(splits):
@@ -52,6 +63,15 @@ class Integrator:
                     continue
             q, v = self._implicit(q, v, tau, h / splits)
         return q, v
+
+    def _load(self, q: Array, v: Array, effort: Array, external: Array | float) -> Array:
+        """What each gear passes on: sliding, what friction leaves, and stuck, what holds it."""
+        stuck = abs(v) < _AT_REST
+        load = self._drives.load_under(v, effort)
+        if not stuck.any():
+            return load
+        held = self._dynamics.inverse_dynamics(q, v, self._acceleration * ~stuck) - external
+        return np.where(stuck, held, load)
 
     def _runge_kutta(self, q: Array, v: Array, tau: Array, h: float) -> tuple[Array, Array]:
         """Nyström's form of the classical method, for a second-order equation."""

@@ -42,12 +42,12 @@ class Adaptive(Passivity):
     def torque(self, cycle: Cycle) -> Array:
         q, regressor = cycle.q, self.tuning.dynamics.regressor
         self._s = s = self.sliding(cycle)
-        needed, feedback = self.terms(cycle, s)
         # C(v) v_r = c(v + s/2) − c(s/2), where c(x) = C(x) x: two ordinary regressors give it.
         a_r = cycle.a_d + self.slope * cycle.e_dot
         half = regressor(q, (2 * cycle.v + s) / _ROOT_8, a_r / 2)
         self._regressor = self.inertia.columns(2 * half - regressor(q, s / 2, self._rest))
-        tau = needed + feedback + self.inertia.torque(self._regressor)
+        needed, feedback = self.terms(cycle, s, self.inertia.torque(self._regressor))
+        tau = needed + feedback
         return tau if self.friction is None else tau + self.friction.torque(cycle.v_d)
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:

@@ -107,7 +107,8 @@ class CartesianImpedance(Law):
         if excess > 1:
             pull -= self._drag * (1 - 1 / excess) * straying
         tau = dynamics.inverse_dynamics(q, v, a_d + pull) + tuning.extra_inertia * pull
-        tau += wrench.dot(J) + tuning.friction(intended)
+        tau += wrench.dot(J)
+        tau += tuning.friction(intended, tau)
         return tau
 
     def _motion(self, q: Array, v: Array, a: Array) -> tuple[Array, Array, Array]:

@@ -26,7 +26,7 @@ class ComputedTorque(Law):
         tau = tuning.dynamics.inverse_dynamics(cycle.q, cycle.v, cycle.a_d + feedback)
         if tuning.has_floor:
             tau += tuning.extra_inertia * feedback
-        return tau + tuning.friction(cycle.v_d)
+        return tau + tuning.friction(cycle.v_d, tau)
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
         self.integral.add(self.tuning.ki * cycle.dt * cycle.e, cycle, saturated)

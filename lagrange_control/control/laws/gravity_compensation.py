@@ -29,18 +29,20 @@ class GravityCompensation(Law):
         self._is_damped = bool(rates.any())
         relief = settings.friction_relief.resolve(names)
         self._viscous = relief[:, None] * scales.viscous_friction(tuning)
-        self._coulomb = relief * scales.coulomb_friction(tuning)
+        self._relief = relief
         self._sliding = _SLIDING * tuning.envelope.radian
         self._is_relieved = bool(relief.any())
         self._offset = tuning.friction(np.zeros(len(names)))
 
     def torque(self, cycle: Cycle) -> Array:
         tuning, q, v = self.tuning, cycle.q, cycle.v
-        tau = tuning.dynamics.gravity(q) + self._offset
+        gravity = tuning.dynamics.gravity(q)
+        tau = gravity + self._offset
         if self._is_damped:
             slowing = self._root_damping * v
             momentum = tuning.dynamics.mass_matrix(q).dot(slowing) + tuning.extra_inertia * slowing
             tau -= self._root_damping * momentum
         if self._is_relieved:
-            tau += self._viscous.dot(v) + self._coulomb * np.tanh(v / self._sliding)
+            coulomb = self._relief * tuning.drives.coulomb_level(gravity)
+            tau += self._viscous.dot(v) + coulomb * np.tanh(v / self._sliding)
         return tau

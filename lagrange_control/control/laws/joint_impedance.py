@@ -42,13 +42,14 @@ class JointImpedance(Law):
 
     def torque(self, cycle: Cycle) -> Array:
         dynamics, q, v = self.tuning.dynamics, cycle.q, cycle.v
-        tau = dynamics.inverse_dynamics(q, v, cycle.a_d) + self.tuning.friction(cycle.v_d)
+        tau = dynamics.inverse_dynamics(q, v, cycle.a_d)
         tau += dynamics.coriolis_matrix(q, v).dot(cycle.e_dot)  # C v + C ė = C v_d
         mobility = dposv(dynamics.mass_matrix(q) + self._extra_inertia, self._identity)[1]
         error = scales.clamp(cycle.e, self._max_error)
         if self._is_returning is not None or not within(cycle.e_dot, self._return_speed):
             error = self._slowed(error, cycle, mobility)
-        return tau + self._spring.force(mobility, error, cycle.e_dot)
+        tau += self._spring.force(mobility, error, cycle.e_dot)
+        return tau + self.tuning.friction(cycle.v_d, tau)
 
     def _slowed(self, error: Array, cycle: Cycle, mobility: Array) -> Array:
         """A joint that is let go far away pulls no harder than its damper takes at a safe speed."""

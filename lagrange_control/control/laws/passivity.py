@@ -33,13 +33,15 @@ class Passivity(Law):
         """s = ė + Λe."""
         return cycle.e_dot + self.slope * cycle.e
 
-    def terms(self, cycle: Cycle, s: Array) -> tuple[Array, Array]:
-        """The model's torque, and K s."""
+    def terms(self, cycle: Cycle, s: Array, learnt: Array | None = None) -> tuple[Array, Array]:
+        """The model's torque, with any that was `learnt` of the links, and K s."""
         tuning, q, v = self.tuning, cycle.q, cycle.v
         dynamics = tuning.dynamics
         needed = dynamics.inverse_dynamics(q, v, cycle.a_d + self.slope * cycle.e_dot)
         needed += dynamics.coriolis_matrix(q, v).dot(s)  # C v + C s = C v_r
-        needed += tuning.friction(cycle.v_d) + self._viscous.dot(cycle.e)
+        if learnt is not None:
+            needed += learnt
+        needed += tuning.friction(cycle.v_d, needed) + self._viscous.dot(cycle.e)
         feedback = self._root_k * dynamics.mass_matrix(q).dot(self._root_k * s)
         if tuning.has_floor:
             feedback += tuning.extra_inertia * (self._root_k**2 * s + self.slope * cycle.e_dot)

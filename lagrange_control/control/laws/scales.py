@@ -67,15 +67,12 @@ def heaviest_rotor(tuning: Tuning) -> Array:
 
 def viscous_friction(tuning: Tuning) -> Array:
     """The damping matrix D, less what the arm makes up for itself."""
-    drives = tuning.model.mechanism.drives
-    return (1 - tuning.settings.arm_adds_friction) * drives.matrix(drives.damping)
+    return tuning.drives.damping_matrix
 
 
 def coulomb_friction(tuning: Tuning) -> Array:
     """The Coulomb friction that each joint meets when it moves alone, less the arm's share."""
-    drives = tuning.model.mechanism.drives
-    level: Array = (1 - tuning.settings.arm_adds_friction) * drives.friction @ abs(drives.ratios)
-    return level
+    return tuning.drives.coulomb_level()
 
 
 def clamp(values: Array, bounds: Array) -> Array:
