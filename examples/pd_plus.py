@@ -17,7 +17,7 @@ class PdPlus(lc.Law):
         tuning, dynamics = self.tuning, self.tuning.dynamics
         needed = dynamics.inverse_dynamics(cycle.q_d, cycle.v_d, cycle.a_d)
         pull = self.parameters["gain"] * (tuning.kp * cycle.e + tuning.kd * cycle.e_dot)
-        return needed + tuning.friction(cycle.v_d) + dynamics.mass_matrix(cycle.q) @ pull
+        return needed + tuning.friction(cycle.v_d, needed) + dynamics.mass_matrix(cycle.q) @ pull
 
 
 if __name__ == "__main__":

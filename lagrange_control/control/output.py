@@ -75,7 +75,7 @@ class Limits:
         dynamics = self._tuning.dynamics
         if has_reference:
             needed = dynamics.inverse_dynamics(cycle.q, cycle.v_d, cycle.a_d)
-            needed += self._tuning.friction(cycle.v_d)
+            needed += self._tuning.friction(cycle.v_d, needed)
         else:
             needed = dynamics.gravity(cycle.q)
         if within(torque - needed, self._cap) or not all_finite(torque):

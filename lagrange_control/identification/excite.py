@@ -110,7 +110,8 @@ def _shrunk(coefficients: Array, basis: Array, model: Model, limits: MotionLimit
     for scale in 0.97 ** np.arange(100):
         q, v, a = scale * basis @ coefficients
         q += limits.pose
-        effort = np.abs(model.inverse_dynamics(q, v, a) + model.friction(v)) / limits.effort
+        load = model.inverse_dynamics(q, v, a)
+        effort = np.abs(load + model.friction(v, load=load)) / limits.effort
         allowed = effort.max() <= _MARGIN and (heights(model, q) >= limits.lowest).all()
         if allowed and limits.clearance.kept_along(q):
             shrunk: Array = scale * coefficients

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lagrange_control.settings.arm import ArmSettings
+from lagrange_control.settings.robot import MOST_LOAD_FRICTION
 from lagrange_control.settings.schema import (
     Group,
     PerJoint,
@@ -79,6 +80,9 @@ class FlawSettings(Group):
     )
     hidden_friction: PerJoint = per_joint(
         0.0, "Coulomb friction beyond the model's.", unit="N·m", low=0, live=False
+    )
+    hidden_load_friction: PerJoint = per_joint(
+        0.0, "Load friction beyond the model's.", low=0, high=MOST_LOAD_FRICTION, live=False
     )
     stiction_ratio: float = number(
         1.0, "Breakaway torque over Coulomb friction.", low=1, high=100, live=False

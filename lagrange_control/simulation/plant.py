@@ -141,7 +141,8 @@ class Plant:
                 halfway = self._q if self._arm_model is None else self._q + h / 2 * self._v
                 torque, external = self._motor_torque(halfway), self._external_torque()
                 if self._gears is None:
-                    self._q, self._v = self._integrator.step(self._q, self._v, torque + external, h)
+                    total = torque + external
+                    self._q, self._v = self._integrator.step(self._q, self._v, total, h, external)
                 else:
                     self._q, self._v = self._gears.step(self._q, self._v, torque, external, h)
             self.time += h
@@ -221,6 +222,6 @@ def _true_robot(robot: Robot, settings: PlantSettings) -> Robot:
         robot = robot.with_payload(payload, tool_link(robot, settings))
     hidden = {
         name: robot.values(name) + getattr(settings, f"hidden_{name}").resolve(robot.joint_names)
-        for name in ("armature", "damping", "friction")
+        for name in ("armature", "damping", "friction", "load_friction")
     }
     return robot.with_values(**hidden)

@@ -70,3 +70,21 @@ def test_the_observer_takes_it_for_no_push_in_motion_or_at_rest():
     bench.controller.follow(move(START, END, 1.0))
     assert abs(bench.run(0.5).controller.external_torque).max() < 0.1  # of 3 N·m
     assert bench.run(1.0).controller.mode == "engaged", bench.controller.cause
+
+
+def test_a_hand_that_carries_the_weight_unloads_the_gear():
+    plant = lc.Plant(PENDULUM, position=LEVEL)
+    plant.push([0, 0, 9.81])
+    plant.step([0.5 + 1.2], 0.01)  # far inside the band of a gear that carries 9.81 N·m
+    assert plant.velocity[0] / 0.01 == pytest.approx(1.0 / 1.25, rel=0.03)
+
+
+def test_it_is_identified_from_a_simulated_run_by_a_controller_that_knew_nothing_of_it():
+    robot = lc.load_robot("two_link")
+    motion = lc.excite(robot, pose=[0.8, 0.0], cycles=1, seed=1)
+    flaws = {"hidden_friction": 0.5, "hidden_load_friction": [0.08, 0.15], "effort_noise": 0.05}
+    plant = lc.Plant(lc.Model(robot), position=motion.pose, mass_scale=1.2, **flaws)
+    controller = lc.Controller(lc.Model(robot), rate=250.0)
+    controller.follow(motion.trajectory)
+    found = lc.identify(robot, lc.simulate(plant, controller, motion.trajectory.duration)).robot
+    assert found.values("load_friction") == pytest.approx([0.08, 0.15], rel=0.1)
