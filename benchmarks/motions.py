@@ -100,15 +100,17 @@ def tracking(paths=10):
     sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
     from support.mujoco_franka import follow_in_mujoco
 
-    model, robot = arm("fr3_hand", 7, armature=0.07)[0], arm("fr3_hand", 7)[0].robot
-    print("| `torque_rate_limit` | Largest error | Share of effort | Torque rate |")
+    print("| Rotors, `torque_rate_limit` | Largest error | Share of effort | Torque rate |")
     print("| --- " * 4 + "|")
-    for limit in (900, None):
+    rotors = {"Known": [0.195] * 4 + [0.074] * 3, "The profile's": 0.07}
+    for name, limit in (("Known", 900), ("The profile's", 900), ("Known", None)):
+        model = arm("fr3_hand", 7, armature=rotors[name])[0]
+        robot = model.robot
         random = np.random.default_rng(0)
         points = [random_path(model, random)[1] for _ in range(paths)]
         motions = [lc.retime(model, x, torque_rate_limit=limit) for x in points]
         error, effort, rate = np.max([follow_in_mujoco(robot, x) for x in motions], axis=0)
-        print(f"| {limit} | {1e3 * error:.1f} mrad | {effort:.0%} | {rate:.0f} N·m/s |", flush=True)
+        print(f"| {name}, {limit} | {1e3 * error:.1f} mrad | {effort:.0%} | {rate:.0f} N·m/s |")
 
 
 def pose_by_pinocchio(peer, data, q, link):

@@ -24,6 +24,7 @@ from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 
 STEP = 0.01  # m: the most that a gap can change between two checked points of a path
 MOST_STEPS = 10_000_000
+_SLACK = 1e-4  # m by which a gap that is too small may shrink, as in a move along a surface
 _SAMPLES = 200
 
 
@@ -68,7 +69,9 @@ class CollisionChecker:
     def margins_from(self, start: Array, margin: float | None = None) -> Array:
         """Margins that let an arm leave `start`: a pair that is too near there gets no nearer."""
         margins = self.margins if margin is None else self.margins_for(margin)
-        return np.array(np.minimum(margins, self.distances(start[None], margins)[0] - 1e-4))
+        gaps = self.distances(start[None], margins + _SLACK)[0]
+        # Within half of the margin there is no slack, or many small requests would add up.
+        return np.array(np.minimum(margins, np.clip(margins / 2, gaps - _SLACK, gaps - 1e-6)))
 
     def free(self, q: Array, margins: Array | None = None) -> NDArray[np.bool_]:
         """For positions of shape (N, n), whether each keeps the margins."""

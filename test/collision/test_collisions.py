@@ -184,3 +184,12 @@ def test_check_and_simulate_report_collisions(tmp_path, capsys):
     assert "link1 touches box 1" in json.loads(capsys.readouterr().out)["collision"]
     assert main(words) == 0
     assert "collision" not in json.loads(capsys.readouterr().out)
+
+
+def test_many_small_steps_do_not_creep_through_the_margin():
+    checker = checker_for(lc.robot_from_text(crane(), boxes=[2, 0, 1, 1, 1, 1]))
+    q, step = np.array([0, 1.394]), np.array([0, 5e-5])
+    while not checker.first_collision(np.array([q, q + step]), checker.margins_from(q)):
+        q = q + step
+        assert q[1] < 1.398  # the ball would touch at 1.4
+    assert checker.first_collision(np.array([q, q - 0.1 * step]), checker.margins_from(q)) is None
