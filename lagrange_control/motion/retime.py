@@ -46,7 +46,6 @@ def retime(model: Model, path: ArrayLike | Trajectory, **options: Any) -> Retime
     """
     if not isinstance(model, Model):
         raise InputError(f"retime takes a Model, not {type(model).__name__}. Use Model(robot).")
-    model.robot.require_motors("Timing a path")
     limits = Limits(model, RetimeOptions().updated(options))
     return timed(paths_of(model.robot, path, limits.options.tolerance), limits)
 

@@ -86,7 +86,6 @@ def size(model: Model, motion: Trajectory | None = None, **options: Any) -> Sizi
         raise InputError(f"size takes a Model, not {type(model).__name__}. Use Model(robot).")
     if not isinstance(motion, Trajectory | None):
         raise InputError(f"A motion is a Trajectory, not {type(motion).__name__}. See `retime`.")
-    model.robot.require_motors("Sizing")
     chosen, robot = SizeOptions().updated(options), model.robot
     robot.require_motors("Sizing")
     inertia = np.take(chosen.payload_inertia, [[0, 1, 2], [1, 3, 4], [2, 4, 5]])
