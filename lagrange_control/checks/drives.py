@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 
-from lagrange_control.description.finding import Finding, several
+from lagrange_control.description.finding import Finding, Severity, several
 from lagrange_control.description.robot import Robot
 
 
-def drive_findings(robot: Robot) -> Iterator[Finding]:
-    """Makers' URDFs leave out rotors and friction, which outweigh a wrist's own inertia."""
-    motors = [joint for joint in robot.coordinates if not joint.passive]
-    for attribute, what in (("armature", "rotor inertia"), ("friction", "Coulomb friction")):
-        if names := [joint.name for joint in motors if not getattr(joint, attribute)]:
-            problem = (
-                f"The model has no {what}. If the arm is geared, the controller cannot track with "
-                "it, and will stop the arm."
-            )
-            cure = f"Measure it with `lagrange identify`, or set `{attribute}`."
-            yield Finding("warning", f"no-{attribute}", several("joint", names), problem, cure)
+def drive_findings(robot: Robot, *, is_hardware: bool) -> Iterator[Finding]:
+    """Makers' URDFs leave out rotors and friction, which outweigh a wrist's own inertia.
+
+    That is no flaw in a simulation, so it is a warning only under a real arm's profile.
+    """
+    names = [joint.name for joint in robot.coordinates if not (joint.armature and joint.friction)]
+    if names:
+        problem = (
+            "The model lacks rotor inertia or friction. If the arm is geared, the controller "
+            "cannot track with this model, and will stop the arm."
+        )
+        cure = "Measure them before the first motion, or set armature and friction."
+        severity: Severity = "warning" if is_hardware else "note"
+        yield Finding(severity, "drives-unknown", several("joint", names), problem, cure)

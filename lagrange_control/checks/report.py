@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
-from lagrange_control.checks.drives import drive_findings
 from lagrange_control.checks.extras import extra_findings
 from lagrange_control.checks.extremes import Extremes, extremes
 from lagrange_control.checks.geometry import collision_findings
@@ -37,7 +36,6 @@ def check_robot(robot: Robot, from_loading: Iterable[Finding] = ()) -> Report:
         *from_loading,
         *limit_findings(robot, model.mechanism.drives, found.gravity),
         *mimic_findings(robot, model.mechanism),
-        *drive_findings(robot),
         *mass_findings(robot, model.mechanism, found.gravity),
         *extra_findings(robot),
         *collision_findings(robot),

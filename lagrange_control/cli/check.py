@@ -6,6 +6,7 @@ The exit status is 1 if a flaw stops the robot from moving, and 2 if it cannot b
 import argparse
 from dataclasses import asdict
 
+from lagrange_control.checks.drives import drive_findings
 from lagrange_control.checks.report import check_robot
 from lagrange_control.checks.summary import as_text, summary
 from lagrange_control.cli import options
@@ -14,6 +15,7 @@ from lagrange_control.description.load import read_robot
 from lagrange_control.description.write_urdf import to_urdf
 from lagrange_control.errors import LagrangeError
 from lagrange_control.files import refuse_overwriting, replacing
+from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.robot import RobotSettings
 
 
@@ -42,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
         refuse_overwriting(arguments.output, [*robot.files, arguments.config])
         with replacing(arguments.output) as path:
             path.write_text(to_urdf(robot), encoding="utf-8")
+    profile = options.settings_from(arguments).get("profile") or "simulation"
+    findings += drive_findings(robot, is_hardware=profile not in SIMULATORS)
     live = None
     if arguments.live:
         from lagrange_control.cli import live_check

@@ -28,7 +28,8 @@ def check(tmp_path, capsys):
 
 
 def codes(report):
-    return [finding["code"] for finding in report["findings"]]
+    """But for the note on rotors and friction, which nearly every file gets."""
+    return [x["code"] for x in report["findings"] if x["code"] != "drives-unknown"]
 
 
 def test_zero_effort_on_only_some_joints_may_mean_passive(check):
@@ -116,7 +117,7 @@ def test_a_flaw_is_found(check, text, code, status):
 
 def test_a_follower_driven_past_its_limits_is_found_and_the_cures_work(check):
     text = spoiled("<dynamics", '<mimic joint="shoulder" multiplier="-2" offset="0.5"/><dynamics')
-    findings = check(text)[1]["findings"]
+    findings = check(text)[1]["findings"][:-1]
     assert [(x["code"], x["place"]) for x in findings] == [("mimic-limits", "joint 'elbow'")] * 2
     options = [re.findall("`(.*?)`", finding["cure"])[0] for finding in findings]
     assert options == [  # −1 ≤ 0.5 − 2 q ≤ 2.5, and |2 v| ≤ 4
@@ -124,6 +125,15 @@ def test_a_follower_driven_past_its_limits_is_found_and_the_cures_work(check):
         "--set joint.shoulder.velocity=2",
     ]
     assert codes(check(text, *shlex.split(" ".join(options)))[1]) == []
+
+
+def test_missing_rotors_and_friction_are_a_warning_for_a_real_arm(check):
+    assert check("ur5")[1]["findings"][-1]["code"] == "drives-unknown"
+    real = "ur5", "--strict", "--set", "profile=ur"
+    status, report = check(*real)
+    assert status == 1
+    assert "lacks rotor inertia or friction" in report["findings"][0]["problem"]
+    assert check(*real, "armature=0.1", "friction=1")[0] == 0
 
 
 def test_strict_fails_on_a_warning(check):

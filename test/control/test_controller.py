@@ -57,7 +57,7 @@ def test_a_rough_floor_settles_every_joint_of_an_arm_unlike_its_model(
     bench.controller.follow(move(start, start + 0.4, 1.0))
     bench.run(1.5)
     record_property("error", error := float(abs(bench.plant.position - start - 0.4).max()))
-    assert error < 0.01
+    assert error < 1e-4
     assert bench.controller.mode == "engaged"
 
 

@@ -1,9 +1,14 @@
+import sys
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from support.closed_loop import POSE, move
 from support.ros_rig import NAMES, ScriptedArm, WatchedArm
+
+from lagrange_control.ros.isolation import child, node_command
+
+REAL = {"robot": "ur5", "profile": "ros2_control"}
 
 
 @pytest.fixture
@@ -28,12 +33,18 @@ def test_commands_take_the_forward_controllers_order(rig, forward):
     assert "Mode: standby" in rig.output()
 
 
-def test_an_order_that_disagrees_is_refused(rig, forward):
+def test_an_order_that_disagrees_is_refused(rig, forward, monkeypatch):
     forward(NAMES[::-1])
-    process = rig.start("controller", profile="ros2_control", joints=NAMES)
-    rig.said("Make them the same")
-    # If discovery is slow it has started by then, and sends nothing, as the next test shows.
-    assert "No commands are sent" in rig.output() or process.wait(20) == 2
+    # Its wait for the answer is made long enough for the slowest discovery.
+    start = "import lagrange_control.ros.driver as d; d._DISCOVERY_TIME = 60; "
+    start += "import lagrange_control.ros.controller_node as n, sys; sys.exit(n.main())"
+    command = node_command("controller", rig.namespace, {**REAL, "joints": NAMES}, rig.folder)
+    arguments = command[command.index("--ros-args") :]
+    with (rig.folder / "controller.txt").open("wb") as output:
+        process = rig.enter_context(child([sys.executable, "-c", start, *arguments], output))
+    rig.until(lambda: process.poll() is not None)
+    assert process.returncode == 2
+    assert "Make them the same" in rig.output()
 
 
 def test_an_order_that_turns_out_to_disagree_ends_the_commands(rig, forward):
