@@ -6,7 +6,6 @@ from lagrange_control.arrays import Array
 from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
 
 _SHORTEST_WINDOW = 0.008  # s, over which an acceleration is measured
-_SUSPICIOUS = 0.25  # rad/s
 _STRIKES = 2  # a push may end during one trial
 
 
@@ -21,7 +20,7 @@ class BackwardsCheck:
         self.released = self.unpowered = self._cleared = np.zeros(len(v), dtype=bool)
         self._strikes = np.zeros(len(v), dtype=int)
         self._net = self._braked_net = np.full(len(v), np.inf)
-        self._began, self._v = t, v
+        self._began, self._was_fast = t, np.ones(len(v), dtype=bool)
         self._mark: tuple[float, Array] | None = None
 
     @property
@@ -37,30 +36,33 @@ class BackwardsCheck:
         q: Array,
         v: Array,
         brake: Array,
-        radian: Array,
+        is_fast: np.ndarray,
     ) -> None:
-        """Take in a state, and the brake's torque. Each window waits for its torque to act."""
+        """Take in a state, and the brake's torque. Each window waits for its torque to act.
+
+        Only a joint that `is_fast`, and has been all through the window, is judged.
+        """
+        self._was_fast = self._was_fast & is_fast
         if self._mark is None:
             self._mark = (t, v) if t - self._began >= lag else None
             return
         then, v_then = self._mark
         if t - then < max(lag, _SHORTEST_WINDOW):
             return
-        self._began, self._mark = t, None
+        was_fast, self._was_fast, self._began, self._mark = self._was_fast, is_fast, t, None
         # In torques, the joints' accelerations are free of their coupling.
         gravity = dynamics.gravity(q)
         net = dynamics.inverse_dynamics(q, v, (v - v_then) / (t - then)) - gravity
         along, found = net * np.sign(v), self.joints
-        self.unpowered = self.unpowered | (found & (net * gravity < -(gravity**2)))
+        self.unpowered = self.unpowered | (found & was_fast & (net * gravity < -(gravity**2)))
 
         on_trial, eased = self.released & ~found, along < self._braked_net
-        # A joint that has slowed under the brake is sound, at least until it turns round.
+        # A joint that has slowed under the brake is sound, at least until it has come to rest.
         slowed = np.where(self.released, on_trial & ~eased, along < 0)
-        same_way = v * self._v > 0
-        self._v, self._cleared = v, (self._cleared | slowed) & same_way
-        strikes = (self._strikes + (on_trial & eased)) * (same_way & ~slowed)
+        self._cleared = (self._cleared | slowed) & was_fast
+        strikes = (self._strikes + (on_trial & eased)) * (was_fast & ~slowed)
         self._strikes = np.where(found, self._strikes, strikes)
-        gains_speed = (abs(v) > np.maximum(abs(v_then), _SUSPICIOUS * radian)) & (along > 0)
+        gains_speed = was_fast & (abs(v) > abs(v_then)) & (along > 0)
         is_unchecked = (along > 0.95 * self._net) | (self._strikes > 0)
         suspect = gains_speed & is_unchecked & (brake * v < 0) & ~self._cleared & ~self.released
         self._braked_net = along - 0.3 * np.minimum(abs(brake), along)

@@ -20,7 +20,7 @@ class Thresholds:
         settings, envelope, names = tuning.settings, tuning.envelope, tuning.names
         self.tuning = tuning
         self.speed = settings.max_speed.resolve(names, 1.2 * envelope.velocity)
-        error = 0.1 if tuning.is_hardware else 0.3
+        error = min(0.1 / tuning.softening, 0.3) if tuning.is_hardware else 0.3
         self.error = settings.max_tracking_error.resolve(names, error * envelope.radian)
         self.saturation_time = settings.saturation_time or np.inf
         ringing = settings.max_oscillation.resolve(names, 0.01 * envelope.radian)
@@ -91,7 +91,8 @@ class Guards:
         if still is None or not any_true((still > 2) & (cycle.v_d != 0)):
             self._stuck = None
             return None
-        torque = torque - bounds.tuning.friction(cycle.v_d)
+        needed = bounds.tuning.dynamics.inverse_dynamics(cycle.q, cycle.v, cycle.a_d)
+        torque = torque - needed - bounds.tuning.friction(cycle.v_d, needed)  # the feedback
         start, impulse, v = self._stuck or (torque, 0 * torque, cycle.v)
         stuck = (still > 0) & (cycle.v_d != 0) & (abs(cycle.v - v) < 1e-6)
         start = np.where(stuck, start, torque)

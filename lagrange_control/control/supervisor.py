@@ -17,7 +17,8 @@ from lagrange_control.control.output import Output
 
 _SOFTEST = 1 / 16  # of the default ω
 _NOISE_SIGMAS = 4
-_LEAST_FEEDBACK = 2.0  # 1/s of damping: a command that swings less does not drive the joint
+_LEAST_FEEDBACK = 3.0  # 1/s of damping: a command that swings less does not drive the joint
+_DYING_TIME = 0.5  # s
 _HISTORY = 256  # cycles
 
 
@@ -34,6 +35,7 @@ class Supervisor:
         self.saturated_cycles = 0
         self._guards, self._oscillation = Guards(), OscillationDetector(size)
         self._commands: deque[tuple[Array, Array]] = deque(maxlen=_HISTORY)
+        self._last_ringing = -np.inf, 0.0  # its time and amplitude
         self._least: tuple[Config | None, int, Array] = None, 0, np.zeros(size)
         self._zero, self._next_look = np.zeros(size), -np.inf
 
@@ -96,11 +98,15 @@ class Supervisor:
         if (is_slow and law is not None and not law.is_stiff) or not self._is_driven(config, found):
             return None
         self._oscillation.clear()
+        then, amplitude = self._last_ringing
+        if cycle.t - then < _DYING_TIME and found.amplitude < 1.2 * amplitude:
+            return None  # gears ring on for a while by themselves
+        self._last_ringing = cycle.t, found.amplitude
         cause = config.thresholds.rang(found)
         cut = min(2 * found.growth**1.5, 10.0)
         if law is None:
             assert brake is not None
-            brake.calm(found.joint, cut, config.brake)
+            brake.calm(cycle.t, cut, config.brake)
             return None
         if is_slow:
             return cause
@@ -109,19 +115,26 @@ class Supervisor:
             return cause + config.thresholds.doubt(found.joint)
         if config.settings.natural_frequency or self.softening <= _SOFTEST:
             return cause
-        self.softening = max(self.softening / cut, _SOFTEST)
+        # The roll-off comes down with ω, so the gain at the resonance falls as its square.
+        self.softening = max(self.softening / cut**0.7, _SOFTEST)
         self.ringing_notice = f"The default ω was lowered to {self.softening:.0%}, since {cause}"
         return None
 
     def _is_driven(self, config: Config, found: Oscillation) -> bool:
         """Whether the feedback swings too, as it does not when a hand shakes a floating arm."""
         tuning, joint = config.tuning, found.joint
-        recent = list(self._commands)[-round(tuning.rate / found.frequency) - 2 :]
-        torques = [torque[joint] for _, torque in recent]
-        (q_low, low), (q_high, high) = recent[np.argmin(torques)], recent[np.argmax(torques)]
-        swing = high - low - tuning.dynamics.gravity(q_high) + tuning.dynamics.gravity(q_low)
-        needed = _LEAST_FEEDBACK * tuning.softening * tuning.envelope.lightest_inertia[joint]
-        return bool(abs(swing[joint]) > needed * 2 * found.amplitude)
+        half = min(max(round(tuning.rate / found.frequency / 2), 1), (len(self._commands) - 1) // 2)
+        recent = list(self._commands)[-4 * half :]
+        # A second difference over half periods leaves out what the motion itself takes.
+        torques = np.array([torque[joint] for _, torque in recent])
+        swings = torques[2 * half :] - 2 * torques[half:-half] + torques[: -2 * half]
+        first = int(np.argmax(abs(swings)))
+        weights = [tuning.dynamics.gravity(recent[first + k * half][0])[joint] for k in range(3)]
+        swing = abs(swings[first] - np.dot(weights, [1, -2, 1])) / 4
+        # The damper acts on the rotor alone, which may be far lighter than the link.
+        inertia = tuning.envelope.lightest_inertia[joint]
+        inertia = min(inertia, tuning.model.robot.values("armature")[joint] or inertia / 10)
+        return bool(swing > _LEAST_FEEDBACK * inertia * found.amplitude)
 
 
 def _backwards(config: Config, brake: Brake) -> str:

@@ -80,7 +80,7 @@ class SafetySettings(Group):
     max_tracking_error: PerJoint = per_joint(
         None,
         "The error that stops the arm. Default: 0.1 rad or 0.025 m on a real arm, and three times "
-        "that in a simulator.",
+        "that in a simulator. It grows to that as ringing lowers the gains.",
         unit=_EACH,
         low=1e-6,
     )

@@ -34,6 +34,7 @@ class Integral:
         self._speeds: list[Array] = []
         self._elapsed = 0.0
         self._evidence, self._small = np.zeros(len(p)), _SMALL * tuning.envelope.radian
+        self._is_heavy = np.zeros(len(p), dtype=bool)
         self._runs: np.ndarray | None = None
 
     def add(self, step: Array, cycle: Cycle, saturated: bool) -> None:
@@ -46,7 +47,9 @@ class Integral:
             seems_heavy = (towards > self._lowest * scale) & (towards < self._highest * scale)
             weight = np.where(abs(cycle.e) > self._small, 1.0, 0.5)
             score = self._evidence + np.where(seems_heavy, weight, -2)
-            self._evidence = np.minimum(np.maximum(score, 0), 2 * _WINDOWS)
+            # No reference forces a swing at rest, so what that shows is never forgotten.
+            self._is_heavy = self._is_heavy | ((score >= _WINDOWS) & (cycle.v_d == 0))
+            self._evidence = np.minimum(np.maximum(score, _WINDOWS * self._is_heavy), 2 * _WINDOWS)
             pauses = seems_heavy & (self._evidence >= _WINDOWS)
             self._runs = ~pauses if any_true(pauses) else None
             self._mean, self._speeds, self._elapsed = mean, [], 0.0
@@ -59,5 +62,6 @@ class Integral:
     def inherit(self, previous: "Integral", keep: np.ndarray | bool = True) -> None:
         """Carry on from one with other gains, with its value where `keep` says so."""
         self.value, self._runs = previous.value * keep, previous._runs
+        self._is_heavy = previous._is_heavy
         self._mean, self._evidence = previous._mean, previous._evidence
         self._speeds, self._elapsed = list(previous._speeds), previous._elapsed
