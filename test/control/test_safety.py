@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from support.closed_loop import POSE, Bench, cruise, move
+from support.urdf_samples import spoiled
 
 import lagrange_control as lc
 
@@ -191,3 +192,14 @@ def test_the_arms_own_description_is_read_once_and_keeps_our_locked_joints(tmp_p
     path.unlink()
     controller.configure(damping_ratio=0.9)
     assert controller.step(0, [-0.5], [0]) == pytest.approx(0, abs=1e-9)
+
+
+def test_a_leader_keeps_to_its_followers_limits():
+    text = spoiled("<dynamics", '<mimic joint="shoulder" multiplier="-2" offset="0.5"/><dynamics')
+    controller = lc.Controller(lc.Model(lc.robot_from_text(text)))
+    controller.step(0.0, [0.0], [0.0])
+    controller.follow(lc.Trajectory([9.0], [[0.74]]))
+    with pytest.raises(lc.TrajectoryError, match=r"upper limit of 0\.75"):  # 0.5 − 2 q ≥ −1
+        controller.follow(lc.Trajectory([9.0], [[0.76]]))
+    with pytest.raises(lc.TrajectoryError, match="velocity limit of 2 "):  # |2 v| ≤ 4
+        controller.follow(move([0.0], [0.7], 0.6))

@@ -54,3 +54,22 @@ class Bench:
         assert abs(np.diff(v, axis=0)).max() < acceleration * self.period
         drift = np.diff(q, axis=0) - (v[1:] + v[:-1]) / 2 * self.period
         assert abs(drift).max() < acceleration * self.period**2
+
+
+class Table(Bench):
+    """The UR5's tool is sent `depth` down, through a table of 20 kN/m that is `gap` below it."""
+
+    def __init__(self, *, gap, duration, depth=0.15, **settings):
+        super().__init__(lc.load_robot("ur5", armature=0.1), rate=500, **settings)
+        self.tool, self.forces = self.model.robot.tip, []
+        self.surface = self.model.pose(POSE, self.tool)[2, 3] - gap
+        down = np.linalg.solve(self.model.jacobian(POSE, self.tool), [0, 0, -depth, 0, 0, 0])
+        self.goal = self.controller.follow(move(POSE, POSE + down, duration))
+
+    def run(self, duration):
+        for _ in range(round(duration / self.period)):
+            depth = self.surface - self.model.pose(self.plant.position, self.tool)[2, 3]
+            self.forces.append(20_000 * max(depth, 0.0))
+            self.plant.push([0, 0, self.forces[-1]], duration=self.period)
+            super().run(self.period)
+        return self

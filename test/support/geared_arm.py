@@ -61,7 +61,8 @@ class GearedArm:
     """Each motor drives its link through a spring. The encoder, and so `position`, is the motor's.
 
     A tenth of the rotor's inertia is on the link's side, and the gear has 3% of damping. There is
-    Coulomb friction, and as much viscous friction at 1 rad/s. `model` lacks only the spring.
+    Coulomb friction, and as much viscous friction at 1 rad/s, or the URDF's if that is more.
+    `model` lacks only the spring.
     """
 
     def __init__(self, folder, build, position=None):
@@ -71,7 +72,8 @@ class GearedArm:
         self.joint_names, self.effort_limit = robot.joint_names, robot.values("effort")
         self.start = start = np.array(ARMS[build.name] if position is None else position)
         rotors, friction = build.rotor * self.effort_limit, build.friction * self.effort_limit
-        true = robot.with_values(armature=rotors, friction=friction, damping=friction)
+        friction, damping = (np.maximum(friction, robot.values(x)) for x in ("friction", "damping"))
+        true = robot.with_values(armature=rotors, friction=friction, damping=damping)
         self.model = lc.Model(true)
         load = self.shipped.mass_matrix(start).diagonal() + 0.1 * rotors
         reduced = 0.9 * rotors * load / (0.9 * rotors + load)
@@ -97,7 +99,7 @@ class GearedArm:
             model.tendon_damping[:] = 2 * 0.03 * reduced * omega
             sag = gravity / (reduced * omega**2)
         self._links, self._motors = np.array(self._links), np.array(self._motors)
-        model.dof_frictionloss[self._motors] = model.dof_damping[self._motors] = friction
+        model.dof_frictionloss[self._motors], model.dof_damping[self._motors] = friction, damping
         model.dof_solref[:], model.dof_solimp[:, :2] = (2 * STEP, 1), 0.9999  # no creeping
         self._data = data = mujoco.MjData(model)
         mujoco.mj_setConst(model, data)

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from support.closed_loop import POSE, Bench, Table, move
+
+import lagrange_control as lc
+
+PAN, LIFT = np.eye(6)[:2]
+GEARED = lc.load_robot("ur5", armature=0.1)
+
+
+def stopped_from(velocity, robot="ur5", start=POSE, duration=1.0, plant=(), **settings):
+    """The positions during a stop, from where it began."""
+    flaws = {"velocity": velocity, "delay": 0.004, **dict(plant)}
+    bench = Bench(robot, start, plant=flaws, **settings)
+    bench.controller.stop()
+    bench.run(duration)
+    return bench, np.cumsum(bench.velocities, axis=0) * bench.period
+
+
+@pytest.mark.parametrize("rotors", [0.0, 0.5])
+def test_it_stops_whatever_the_rotors_and_does_not_pull_back(rotors):
+    bench, path = stopped_from(np.full(6, 0.8), duration=1.5, plant={"hidden_armature": rotors})
+    bench.assert_at_rest()
+    assert path.max() < (0.3 if rotors else 0.05)
+    assert (path.max(axis=0) - path[-1] < 0.01 + 0.1 * path.max(axis=0)).all()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"blend_acceleration": 0.5}, {"natural_frequency": 3}, {"min_stiffness": 100}, {"law": "pid"}],
+)
+def test_it_is_the_same_whatever_the_laws_settings(settings):
+    usual, other = (stopped_from(PAN, duration=0.3, **given)[1] for given in ({}, settings))
+    np.testing.assert_allclose(other, usual, atol=1e-12)
+
+
+def test_it_is_bounded():
+    bench, _ = stopped_from(3 * PAN, duration=0.1)
+    assert abs(np.array(bench.commands)[:, 0]).max() == pytest.approx(0.5 * 150)
+
+
+@pytest.mark.parametrize(
+    ("plant", "settings"), [({"hidden_payload_mass": 2.0}, {}), ({}, {"payload_mass": 5.0})]
+)
+def test_it_holds_an_arm_whose_payload_is_not_as_declared(plant, settings):
+    bench, path = stopped_from(np.full(6, 0.1), GEARED, duration=2.5, plant=plant, **settings)
+    bench.assert_at_rest()
+    assert abs(path).max() < 0.15
+
+
+def test_it_does_not_wind_up_while_the_arm_ignores_it():
+    controller = Bench().controller
+    controller.stop()
+    for t in np.arange(0, 3, 0.004):
+        q = POSE + 0.3 * (1 - np.cos(np.pi * min(t, 1)))
+        command = controller.step(t, q, np.full(6, 0.3 * np.pi * np.sin(np.pi * min(t, 1))))
+    np.testing.assert_allclose(command, controller.model.gravity(q), atol=1e-3)
+
+
+def test_a_collision_stop_yields_to_the_table():
+    bench = Table(gap=0.05, duration=1.5, collision_reaction="stop").run(1.6)
+    assert "collision" in bench.controller.cause
+    assert 15 < max(bench.forces) < 100
+    assert bench.forces[-1] < 15
+
+
+@pytest.mark.parametrize(
+    "settings", [{"path_tolerance": 0.01}, {"goal_tolerance": 0.002, "goal_time": 0.01}]
+)
+def test_an_aborted_goal_stops_pushing_and_the_next_is_taken(settings):
+    bench = Table(gap=0.03, depth=0.04, duration=1.0, **settings)
+    while bench.goal.outcome is None:
+        bench.run(bench.period)
+    at_abort = bench.forces[-1]
+    assert max(bench.run(0.6).forces) < 1.3 * at_abort
+    assert bench.forces[-1] < 0.7 * at_abort
+    back = bench.controller.follow(lc.Trajectory([0.6], [POSE]))
+    bench.run(1.0).assert_at_rest(POSE)
+    assert back.outcome is lc.Outcome.SUCCEEDED
+
+
+@pytest.mark.parametrize("joint", [PAN, LIFT], ids=["unloaded", "loaded"])
+def test_a_joint_that_answers_backwards_is_let_go(joint):
+    robot = lc.load_robot("ur5", armature=0.1, damping=2.0, friction=1.0)
+    bench = Bench(robot, rate=500, plant={"delay": 0.002, "command_scale": 1 - 2 * joint})
+    bench.controller.follow(move(POSE, POSE + 0.3, 2.0))
+    while bench.controller.mode == "engaged":
+        bench.run(bench.period)
+    index, q, v = joint.argmax(), bench.plant.position, bench.plant.velocity
+    unbraked = lc.Plant(bench.model, position=q, velocity=v, command_scale=1 - 2 * joint)
+    unbraked.step(bench.model.gravity(q), 0.15)
+    assert abs(bench.run(0.15).plant.velocity[index]) < abs(unbraked.velocity[index]) + 2.5
+    assert bench.commands[-1][index] == pytest.approx(0, abs=1e-9)
+    assert f"speeds {robot.joint_names[index]} up" in bench.controller.cause
+    assert bench.controller.is_open_loop
+
+
+def test_a_shove_is_not_taken_for_a_reversed_joint_or_for_ringing():
+    bench = Bench(GEARED, plant={"delay": 0.004})
+    bench.controller.stop()
+    for force in (150, 250, 350):
+        bench.plant.push([force, 0, -force], link="forearm_link", duration=0.15)
+        bench.run(0.05)
+    bench.run(2.0).assert_at_rest()
+    assert bench.controller.notices == ()

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from support import sensor_faults
+from support.closed_loop import POSE, Bench, move
+from support.sensor_faults import FAULTS, NOISE
+
+import lagrange_control as lc
+
+LIFT = np.eye(6)[1]
+MILD = {"stray", "small stray", "small slip", "second publisher", "busy publisher"}
+MILD |= {name for name, (_, word) in FAULTS.items() if word == "disagrees"}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_in_motion_gets_the_mildest_safe_answer_and_is_named(fault):
+    speed, controller = sensor_faults.run(fault, "in motion", 250.0, **NOISE)
+    assert speed < 1.5
+    assert controller.mode == ("engaged" if fault in MILD else "stopped")
+    assert FAULTS[fault][1] in controller.cause
+    assert controller.is_open_loop == ("frozen" in fault)
+
+
+@pytest.mark.parametrize("fault", ["all frozen", "flipped velocity", "velocity in degrees", "slip"])
+def test_a_fault_at_rest_leaves_the_arm_at_rest(fault):
+    assert sensor_faults.run(fault, "at rest", 250.0, **NOISE)[0] < 1.5
+
+
+@pytest.mark.parametrize("fault", ["stray", "wrist frozen", "small slip"])
+@pytest.mark.parametrize("moment", ["at rest", "before the motion"])
+def test_a_driver_without_velocities_or_noise_is_covered_too(fault, moment):
+    flaws = {"measure_velocity": False, "quantization": 1e-5}
+    assert sensor_faults.run(fault, moment, 250.0, **flaws)[0] < 1.5
+
+
+@pytest.mark.parametrize("fault", [(0.09 * LIFT, 0), (0, 3 * LIFT)], ids=["position", "velocity"])
+def test_a_bad_sample_at_engage_does_not_move_the_arm(fault):
+    bench = Bench(plant={"delay": 0.004})
+    bench.controller.standby()
+    bench.run(0.2).controller.engage()
+    bench.run(bench.period, lambda q, v: (q + fault[0], v + fault[1]))
+    bench.run(0.3).assert_at_rest(POSE, 1e-6)
+
+
+@pytest.mark.parametrize("has_velocity", [True, False])
+def test_a_coarse_encoder_is_no_fault(has_velocity):
+    flaws = {"quantization": 2 * np.pi / 4096, "measure_velocity": has_velocity}
+    bench = Bench(sensor_faults.model().robot, rate=100, plant=flaws, profile="ros2_control")
+    bench.controller.engage()
+    bench.run(1.0).controller.follow(move(POSE, POSE + 0.3, 2.0))
+    bench.run(4.0)
+    assert (bench.controller.mode, bench.controller.cause) == ("engaged", "")
+    np.testing.assert_allclose(bench.plant.position, POSE + 0.3, atol=0.005)
+
+
+@pytest.mark.parametrize("has_velocity", [True, False])
+def test_a_blow_is_no_fault(has_velocity):
+    bench = Bench(rate=500, plant={"measure_velocity": has_velocity}).run(0.1)
+    bench.plant.place(POSE, np.ones(6))
+    bench.run(1.2).assert_at_rest(POSE)
+    assert (bench.controller.mode, bench.controller.cause) == ("engaged", "")
+
+
+def test_a_driver_that_repeats_every_reading_is_no_fault():
+    bench, readings = Bench(rate=500), []
+
+    def twice(q, v):
+        readings.append((q, v))
+        return readings[(len(readings) - 1) // 2 * 2]
+
+    goal = bench.controller.follow(move(POSE, POSE + 0.3, 1.0))
+    bench.run(1.5, twice).assert_at_rest(POSE + 0.3)
+    assert goal.outcome is lc.Outcome.SUCCEEDED
+
+
+def test_a_velocity_that_is_right_again_is_trusted_again():
+    bench = Bench(plant=NOISE)
+    bench.controller.follow(move(POSE, POSE + 1.5, 4.0))
+    assert "disagrees" in bench.run(1.0, lambda q, v: (q, 0 * v)).controller.cause
+    assert bench.run(2.0).controller.notices == ()
+
+
+def test_the_rate_in_force_is_the_measured_one():
+    bench = Bench(rate=1000, plant={"delay": 0.01, "velocity_noise": 1e-3})
+    bench.period = 0.01
+    bench.run(2.0).assert_at_rest(POSE)
+    assert bench.controller.rate == 100
+    np.testing.assert_allclose(bench.controller.gains[0], 20**2)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from support.closed_loop import POSE
+
+import lagrange_control as lc
+
+# Without gravity, the pendulum is one inertia of 1 kg·m², and a tenth of the rotor turns with it.
+FREE = lc.Model(lc.load_robot("pendulum", gravity=[0, 0, 0], armature=0.5))
+
+
+def twist(duration, **settings):
+    plant = lc.Plant(FREE, position=[0.0], gear_frequency=12, **settings)
+    rows = []
+    for _ in range(round(duration * 1000)):
+        plant.step([1.0], 0.001)
+        rows.append((plant.position[0], plant.link_position[0]))
+    return np.array(rows).T
+
+
+def test_a_torque_step_gives_the_two_mass_response_worked_by_hand():
+    motor, link = twist(0.5, gear_damping_ratio=0)
+    t, omega = np.arange(1, 501) / 1000, 2 * np.pi * 12
+    np.testing.assert_allclose(0.45 * motor + 1.05 * link, t**2 / 2, atol=1e-9)
+    expected = (1 - np.cos(omega * t)) / (0.45 * omega**2)
+    np.testing.assert_allclose(motor - link, expected, atol=0.01 * expected.max())
+
+
+def test_the_ringing_dies_out_at_its_damping_ratio():
+    motor, link = twist(1 / 12 * 4.5, gear_damping_ratio=0.05)
+    overshoot = (motor - link)[-1] * 0.45 * (2 * np.pi * 12) ** 2 - 1
+    assert overshoot == pytest.approx(np.exp(-0.05 * 2 * np.pi * 4.5), rel=0.05)
+
+
+def test_a_geared_arm_starts_at_rest_with_its_links_sagging_and_the_encoder_on_the_motor():
+    model = lc.Model(lc.load_robot("ur5"))
+    plant = lc.Plant(model, position=POSE, geared=True)
+    log = lc.simulate(plant, lambda *_: model.gravity(POSE), 0.3, rate=100)
+    np.testing.assert_allclose(log.position, [POSE] * 31, atol=1e-5)
+    assert 1e-3 < abs(plant.link_position - POSE).max() < 0.02
+    effort = model.robot.values("effort")
+    np.testing.assert_allclose(plant.model.robot.values("armature"), 0.01 * effort)
+
+
+def test_what_a_user_gives_wins_over_the_geared_defaults():
+    given = {"hidden_armature": 0.2, "delay": 0, "joint.elbow_joint.hidden_friction": 7}
+    plant = lc.Plant(lc.Model(lc.load_robot("ur5")), geared=True, **given)
+    assert (plant.settings.delay, *set(plant.model.robot.values("armature"))) == (0, 0.2)
+    assert plant.model.robot.values("friction")[1:3].tolist() == [3, 7]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"gear_frequency": 15}, "lacks one"),
+        ({"sensor_fault": "slip", "fault_joints": ["x"]}, "'x'"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, cause):
+    with pytest.raises(lc.SettingError, match=cause):
+        lc.Plant(lc.Model(lc.load_robot("ur5")), **settings)
