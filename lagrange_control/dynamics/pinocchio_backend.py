@@ -8,6 +8,7 @@ mimic joints gives a wrong C.
 import threading
 from collections.abc import Callable
 from typing import Any, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pinocchio as pin
@@ -23,10 +24,17 @@ Derivatives = tuple[Array, Array, Array]
 
 
 class _Workspace(threading.local):
-    """Pinocchio's scratch memory, once for each thread."""
+    """Pinocchio's scratch memory, once for each thread.
+
+    It has 32 n³ bytes for second derivatives, which we never use and cannot leave out. So it is
+    built in place, and models of one shape, such as an arm with and without its payload, share it.
+    """
 
     def __init__(self, model: Any) -> None:
-        self.data = model.createData()
+        self.data = pin.Data(model)
+
+
+_workspaces: "WeakValueDictionary[object, _Workspace]" = WeakValueDictionary()
 
 
 class PinocchioBackend:
@@ -41,7 +49,8 @@ class PinocchioBackend:
             )
             for index, (link, (body, pose)) in enumerate(mechanism.frames.items())
         }
-        self._workspace = _Workspace(self._model)
+        shape = len(self._frames), *((b.parent, b.joint.kind, b.joint.axis) for b in bodies)
+        self._workspace = _workspaces[shape] = _workspaces.get(shape) or _Workspace(self._model)
         self._size = len(bodies)
         self._G = drives.ratios[: len(bodies)]
         self._offset = np.array([body.offset for body in bodies])
