@@ -40,13 +40,13 @@ class Bench:
         self.best = self.best_latency = np.inf
         self._sent = 0.0
         loop = self.controller._loop
-        settle = loop.settle
+        review = loop._review
 
-        def timed_settle() -> None:
+        def timed_review(*arguments: object) -> None:
             self._sent = time.perf_counter()
-            settle()
+            review(*arguments)
 
-        loop.settle = timed_settle
+        loop._review = timed_review
 
     def repeat(self) -> None:
         whole, latency = [], []

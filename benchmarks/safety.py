@@ -83,6 +83,9 @@ def healthy() -> bool:
     def tool():
         return model.pose(plant.position, "tool0")[:3, 3]
 
+    def speed():
+        return model.jacobian(plant.position, "tool0")[:3] @ plant.velocity
+
     def go(target, duration, force):
         controller.follow(lc.Trajectory([duration], [target]))
         run(duration + 0.5, force)
@@ -102,7 +105,12 @@ def healthy() -> bool:
         table = tool()[2] - 0.02
         down = np.linalg.solve(model.jacobian(POSE, "tool0"), [0.05, 0, -0.06, 0, 0, 0])
         controller.follow(move(POSE, POSE + down, rng.uniform(0.7, 2)))
-        run(3.0, lambda t, z=table: np.array([0, 0, 20_000 * max(z - tool()[2], 0)]))
+
+        def contact(t, table=table):
+            depth = table - tool()[2]
+            return np.array([0, 0, max(10_000 * depth - 100 * speed()[2], 0) * (depth > 0)])
+
+        run(3.0, contact)
         go(POSE, 1.5, lambda t: np.zeros(3))
 
         controller.configure(law="gravity_compensation")
@@ -111,7 +119,7 @@ def healthy() -> bool:
         def hand(t, home=home, way=way, shake=shake):
             wanted = home + way * np.sin(2 * np.pi * shake * t) / max(1, 2 * shake)
             tremor = 2 * np.sin(2 * np.pi * 9 * t)
-            return 400 * (wanted - tool()) + tremor
+            return 400 * (wanted - tool()) - 30 * speed() + tremor
 
         run(5.0, hand)
         run(0.5)
