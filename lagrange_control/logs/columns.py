@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from lagrange_control.errors import LogError, unknown
 
 CHANNELS = ("position", "velocity", "acceleration", "effort", "command", "reference_position")
+WRENCH = "external_wrench"
+WRENCH_PARTS = ("force_x", "force_y", "force_z", "torque_x", "torque_y", "torque_z")
 
 # A spreadsheet runs a cell that starts with one of the first four. An apostrophe keeps it text.
 _ESCAPED_STARTS = ("=", "+", "-", "@", "'", " ")
@@ -32,6 +34,7 @@ _UNITS = {
     "effort": _TORQUE_UNITS,
     "command": _TORQUE_UNITS,
     "reference_position": _POSITION_UNITS,
+    **{part: ("n",) if part.startswith("force") else ("nm",) for part in WRENCH_PARTS},
 }
 
 
@@ -42,10 +45,10 @@ class Columns:
     names: tuple[str, ...]
     joint_names: tuple[str, ...]
     used: tuple[int, ...]
-    places: tuple[tuple[str, int], ...]  # a channel, and an index into joint_names
+    places: tuple[tuple[str, int], ...]  # a channel, and an index into its row
 
 
-def header_line(joint_names: Sequence[str], channels: Sequence[str]) -> str:
+def header_line(joint_names: Sequence[str], channels: Sequence[str], wrench: bool = False) -> str:
     """The first line of a log, safe to open in a spreadsheet."""
     cells = ["time"]
     for channel in channels:
@@ -53,6 +56,7 @@ def header_line(joint_names: Sequence[str], channels: Sequence[str]) -> str:
             cell = ("'" if joint.startswith(_ESCAPED_STARTS) else "") + f"{joint}/{channel}"
             needs_quotes = any(mark in cell for mark in ',;"')
             cells.append('"' + cell.replace('"', '""') + '"' if needs_quotes else cell)
+    cells += [f"{WRENCH}/{part}" for part in WRENCH_PARTS if wrench]
     return ",".join(cells) + "\n"
 
 
@@ -72,6 +76,8 @@ def read_header(cells: Sequence[str]) -> Columns:
         channel = channel.strip().lower().replace(" ", "_")
         if is_time(name):
             joint, channel = "", "time"
+        elif joint.lower() == WRENCH and channel in WRENCH_PARTS:
+            joint = WRENCH
         elif not joint or channel not in CHANNELS:
             others.append((name, joint, channel))
             continue
@@ -86,11 +92,13 @@ def read_header(cells: Sequence[str]) -> Columns:
         _refuse_misspelling(*other, found)
 
     time = found.pop(("", "time"))
+    parts = {i: found.pop((WRENCH, x)) for i, x in enumerate(WRENCH_PARTS) if (WRENCH, x) in found}
     if not found:
         raise LogError("no column is named <joint>/<channel>, such as elbow/position.")
     joints = {joint: index for index, joint in enumerate(dict.fromkeys(j for j, _ in found))}
     places = tuple((channel, joints[joint]) for joint, channel in found)
-    return Columns(names, tuple(joints), (time, *found.values()), places)
+    places += tuple((WRENCH, part) for part in parts)
+    return Columns(names, tuple(joints), (time, *found.values(), *parts.values()), places)
 
 
 def check_unit(name: str, channel: str, unit: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.errors import LogError
 from lagrange_control.logs import plotjuggler
-from lagrange_control.logs.columns import Columns, is_time, read_header
+from lagrange_control.logs.columns import WRENCH, Columns, is_time, read_header
 from lagrange_control.logs.echo import Echo, echo_layout, read_echo
 from lagrange_control.logs.log import Log
 from lagrange_control.logs.rows import RowParser
@@ -49,7 +49,9 @@ def read_csv(file: TextIO, name: str, topic: str | None = None) -> Log:
 def _read_columns(blocks: Iterator[Array], columns: Columns) -> Log:
     joints = len(columns.joint_names)
     time = np.empty(0)
-    channels = {channel: np.empty((0, joints)) for channel, _ in columns.places}
+    channels = {
+        channel: np.empty((0, 6 if channel == WRENCH else joints)) for channel, _ in columns.places
+    }
     for block in blocks:
         if (len(time) + len(block)) * joints * len(channels) > MOST_VALUES:
             raise LogError(f"it holds more than the limit of {MOST_VALUES:,} values.")

@@ -25,6 +25,7 @@ class Log:
 
     `effort` is the total torque at the joint. `command` is what was sent, which lacks gravity on
     some arms. NaN marks a single value that is unknown. Time never runs backwards.
+    `external_wrench` (N, 6) is the force and moment on the tool, in the root link's axes.
     """
 
     joint_names: tuple[str, ...]
@@ -35,6 +36,7 @@ class Log:
     effort: Array | None = None
     command: Array | None = None
     reference_position: Array | None = None
+    external_wrench: Array | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "joint_names", check_names(self.joint_names))
@@ -48,6 +50,13 @@ class Log:
                     f"each joint, not {values.shape}."
                 )
             object.__setattr__(self, channel, values)
+        if self.external_wrench is not None:
+            wrench = as_numbers(self.external_wrench, "external_wrench")
+            if wrench.shape != (shape[0], 6):
+                raise LogError(
+                    f"external_wrench must have shape {shape[0], 6}, not {wrench.shape}."
+                )
+            object.__setattr__(self, "external_wrench", wrench)
 
     def __repr__(self) -> str:
         return (
@@ -87,7 +96,7 @@ class Log:
             return self
         order = [self.joint_names.index(name) for name in names]
         channels = {name: values.take(order, axis=1) for name, values in self.channels.items()}
-        return Log(names, self.time, **channels)
+        return Log(names, self.time, **channels, external_wrench=self.external_wrench)
 
     def require(self, *channels: str) -> tuple[Array, ...]:
         """These channels' arrays, or an error that names the columns that are missing or empty."""
@@ -106,8 +115,10 @@ class Log:
     def save(self, path: PathLike) -> None:
         """Write the log as CSV, from which `load_log` gives back every number exactly."""
         arrays = [self.time, *self.channels.values()]
+        if (wrench := self.external_wrench) is not None:
+            arrays.append(wrench)
         with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            file.write(header_line(self.joint_names, list(self.channels)))
+            file.write(header_line(self.joint_names, list(self.channels), wrench is not None))
             for start in progress(range(0, len(self.time), _ROWS_AT_ONCE), "Saving"):
                 block = np.column_stack([x[start : start + _ROWS_AT_ONCE] for x in arrays])
                 file.write(format_rows(block))

@@ -7,13 +7,15 @@ from typing import Any
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
-from lagrange_control.settings.plant import FlawSettings
+from lagrange_control.settings.plant import FlawSettings, WorldSettings
 from lagrange_control.settings.profiles import under_profile
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 
 @dataclass(frozen=True)
-class AllSettings(FlawSettings, NodeSettings, ControlSettings, RobotSettings, SourceSettings):
+class AllSettings(
+    WorldSettings, FlawSettings, NodeSettings, ControlSettings, RobotSettings, SourceSettings
+):
     """What a config file may hold."""
 
 

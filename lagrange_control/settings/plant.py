@@ -1,6 +1,7 @@
 """Settings of the simulated arm."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.robot import MOST_LOAD_FRICTION
@@ -141,6 +142,72 @@ class FlawSettings(Group):
     )
 
 
+_WITHIN_REACH: dict[str, Any] = {"low": -1e3, "high": 1e3, "live": False}
+
+
 @dataclass(frozen=True)
-class PlantSettings(FlawSettings, ArmSettings):
+class WorldSettings(Group):
+    """What the tool can touch, besides the robot's `boxes` and `floor`, and its force sensor."""
+
+    planes: tuple[float, ...] = numbers(
+        (),
+        "Solid planes, six numbers each: a point in the root link's frame, then the normal, which "
+        "points out of the solid.",
+        unit="m",
+        row=6,
+        **_WITHIN_REACH,
+    )
+    hidden_boxes: tuple[float, ...] = numbers(
+        (),
+        "Boxes that the collision checks do not know, nine numbers each: the centre, the lengths "
+        "of the sides, and roll, pitch and yaw.",
+        unit="m, rad",
+        row=9,
+        **_WITHIN_REACH,
+    )
+    contact_stiffness: tuple[float, ...] = numbers(
+        (),
+        "One value, or one for each of `boxes`, `hidden_boxes`, `floor` and `planes`, in that "
+        "order. Default: 30,000.",
+        unit="N/m",
+        row=1,
+        low=1,
+        high=1e8,
+        live=False,
+    )
+    contact_damping: tuple[float, ...] = numbers(
+        (), "Likewise. Default: the stiffness × 3 ms.", unit="N·s/m", row=1, low=0, live=False
+    )
+    contact_friction: tuple[float, ...] = numbers(
+        (), "Coulomb's coefficient, likewise. Default: 0.3.", row=1, low=0, high=2, live=False
+    )
+    tool_points: tuple[float, ...] = numbers(
+        (),
+        "The points that touch, as x, y, z in `tool_link`. Default: its origin.",
+        unit="m",
+        row=3,
+        **_WITHIN_REACH,
+    )
+    tool_radius: float = number(
+        0.0, "The radius of a sphere around each of those.", unit="m", low=0, high=10, live=False
+    )
+    wrench_sensor: bool = flag(
+        False, "`simulate` gives the controller a force–torque sensor's readings.", live=False
+    )
+    wrench_link: str = text("", "Where that sensor sits. Default: `tool_link`.", live=False)
+    wrench_bias: tuple[float, ...] = numbers(
+        (0.0,) * 6, "What it reads with no load.", unit="N, N·m", sizes=(6,), live=False
+    )
+    wrench_noise: tuple[float, ...] = numbers(
+        (0.0, 0.0),
+        "The standard deviation of its forces and of its moments.",
+        unit="N, N·m",
+        sizes=(2,),
+        low=0,
+        live=False,
+    )
+
+
+@dataclass(frozen=True)
+class PlantSettings(WorldSettings, FlawSettings, ArmSettings):
     """The options of `Plant`."""

@@ -6,7 +6,7 @@ from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.control import SafetySettings, TrajectorySettings
 from lagrange_control.settings.laws import LawSettings
 from lagrange_control.settings.nodes import NodeSettings
-from lagrange_control.settings.plant import FlawSettings
+from lagrange_control.settings.plant import FlawSettings, WorldSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 from lagrange_control.settings.schema import LARGEST, Group, PerJoint, Setting
 
@@ -30,7 +30,7 @@ _SECTIONS: dict[str, list[type[Group]]] = {
     "Trajectories": [TrajectorySettings],
     "Safety": [SafetySettings],
     "Nodes": [NodeSettings],
-    "Plant": [FlawSettings],
+    "Plant": [FlawSettings, WorldSettings],
 }
 
 

@@ -40,6 +40,7 @@ class Gears:
                 armature=_OUTPUT_SIDE * rotors, friction=zero, damping=zero, load_friction=zero
             )
         )
+        self.links = links
         self._gravity, self._links = links.unchecked.gravity, Integrator(links, share)
         inertias = links.mass_matrix(sample_positions(robot, 16))
         load, omega = inertias.diagonal(axis1=1, axis2=2).mean(axis=0), 2 * np.pi * frequency
@@ -49,11 +50,11 @@ class Gears:
         mobilities = np.linalg.inv(inertias) + np.diag(1 / self._rotors)
         fastest = math.sqrt(abs(np.linalg.eigvals(mobilities * self._stiffness)).max())
         self._longest_step = _PHASE_PER_STEP / fastest / (1 + 4 * settings.gear_damping_ratio)
-        self.q, self._v = zero, zero
+        self.q, self.v = zero, zero
 
     def place(self, theta: Array, speed: Array) -> None:
         """Let the links hang from motors in this state."""
-        self.q, self._v = theta, speed
+        self.q, self.v = theta, speed
         for _ in range(20):
             self.q = theta - self._gravity(self.q) / self._stiffness
 
@@ -64,10 +65,10 @@ class Gears:
         steps = math.ceil(duration / self._longest_step)
         h = duration / steps
         for _ in range(steps):
-            slip = speed - self._v
+            slip = speed - self.v
             # The spring at the middle of the step, which keeps its energy.
             spring = self._stiffness * (theta - self.q + h / 2 * slip) + self._damping * slip
-            self.q, self._v = self._links.step(self.q, self._v, spring + external, h)
+            self.q, self.v = self._links.step(self.q, self.v, spring + external, h)
             momentum = self._rotors * speed + h * (torque - spring)
             friction = self._friction
             if self._is_loaded:

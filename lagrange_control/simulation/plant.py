@@ -17,15 +17,18 @@ from lagrange_control.control.arm import (
     tool_link,
     with_arm_payload,
 )
+from lagrange_control.description.geometry import Visual
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError, SettingError
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.profiles import group_under_profile
+from lagrange_control.simulation.contact import Contact
 from lagrange_control.simulation.gears import Gears
 from lagrange_control.simulation.integrator import LONGEST_STEP, Integrator
-from lagrange_control.simulation.sensor import Measurement, Sensor
+from lagrange_control.simulation.sensor import Measurement, Sensor, WrenchSensor
+from lagrange_control.simulation.surfaces import Surfaces
 from lagrange_control.trajectory.envelope import Envelope
 
 _RUNAWAY_SPEED = 1e5
@@ -38,6 +41,7 @@ class Plant:
     Like a real driver, it holds the arm still until the first command, and keeps the last torque
     for ever. Its motors give no more than the effort limits, and a passive joint gets nothing.
     `position` and `velocity` are the true state, and `measure` is what the sensors make of it.
+    The tool touches the robot's `boxes` and `floor`, and `planes` and `hidden_boxes`.
     """
 
     def __init__(
@@ -68,6 +72,11 @@ class Plant:
         self._command_scale = scale_of(checked.command_scale, names)
         self._effort_limit = np.where(model.robot.actuated, model.robot.values("effort"), 0.0)
         self._tool = tool_link(model.robot, checked)
+        self._surfaces, self._contact = Surfaces(model.robot, checked), None
+        if self._surfaces.count:
+            links = self.model if self._gears is None else self._gears.links
+            self._contact = Contact(links, self._tool, self._surfaces, checked)
+        self._wrench_sensor = WrenchSensor(self.model, self._tool, checked)
         self._under_way: deque[tuple[float, Array]] = deque()
         self._command: Array | None = None
         self._pushes: list[tuple[float, Array, str]] = []
@@ -100,6 +109,30 @@ class Plant:
         """The total torque that the motors give now."""
         return self._motor_torque(self._q).copy()
 
+    @property
+    def has_world(self) -> bool:
+        """Whether there is anything to touch."""
+        return self._contact is not None
+
+    @property
+    def surfaces(self) -> tuple[Visual, ...]:
+        """The boxes, and a slab around the point of each plane, for pictures."""
+        return self._surfaces.visuals
+
+    @property
+    def external_wrench(self) -> Array:
+        """The true force and moment on the tool, at its origin and in the root link's axes."""
+        wrench = np.zeros(6) if self._contact is None else self._contact.wrench.copy()
+        for end, force, link in self._pushes:
+            if link == self._tool and end > self.time + 1e-9:
+                wrench[:3] += force
+        return wrench
+
+    def measure_wrench(self) -> Array:
+        """What a force–torque sensor reads, in the axes of `wrench_link`."""
+        pose = self.model.unchecked.pose(self.link_position, self._tool)
+        return self._wrench_sensor.measure(pose[:3, :3], self.external_wrench)
+
     def place(self, position: ArrayLike, velocity: ArrayLike | None = None) -> None:
         """Put the arm somewhere, as a hand or another controller would."""
         size = len(self.joint_names)
@@ -114,6 +147,8 @@ class Plant:
         self._q = q
         if self._gears is not None:
             self._gears.place(q, self._v)
+        if self._contact is not None:
+            self._contact.reset()
 
     def push(
         self, force: ArrayLike, *, link: str | None = None, duration: float = math.inf
@@ -140,13 +175,33 @@ class Plant:
                     raise RunError(f"The simulation diverged at {self.time:.3f} s.")
                 halfway = self._q if self._arm_model is None else self._q + h / 2 * self._v
                 torque, external = self._motor_torque(halfway), self._external_torque()
-                if self._gears is None:
-                    total = torque + external
-                    self._q, self._v = self._integrator.step(self._q, self._v, total, h, external)
+                if self._contact is None:
+                    self._move(torque, external, h)
                 else:
-                    self._q, self._v = self._gears.step(self._q, self._v, torque, external, h)
+                    self._move_in_world(self._contact, torque, external, h)
             self.time += h
             self._receive()
+
+    def _move(self, torque: Array, external: Array | float, h: float) -> None:
+        if self._gears is None:
+            total = torque + external
+            self._q, self._v = self._integrator.step(self._q, self._v, total, h, external)
+        else:
+            self._q, self._v = self._gears.step(self._q, self._v, torque, external, h)
+
+    def _move_in_world(
+        self, contact: Contact, torque: Array, external: Array | float, left: float
+    ) -> None:
+        gears = self._gears
+        on_links = (torque if gears is None else 0 * torque) + external
+        while left > 1e-12:
+            q, v = (self._q, self._v) if gears is None else (gears.q, gears.v)
+            if not (splits := contact.splits(q, v, left)):
+                self._move(torque, external, left)
+                break
+            h = left / splits
+            self._move(torque, external + contact.torque(v, on_links, h), h)
+            left -= h
 
     def step(self, command: ArrayLike, duration: float) -> None:
         """Send a command, and let time pass."""

@@ -29,7 +29,8 @@ def simulate(
     """Run the plant on from where it is, under a Controller, a function τ(t, q, v), or no torque.
 
     The log has one row for each state that arrived: what was measured, the command that answered
-    it, and the torque from then on. `rate` defaults to the controller's setting.
+    it, and the torque from then on. `rate` defaults to the controller's setting. Where there is
+    something to touch, the log has the true wrench on the tool too.
     """
     if isinstance(controller, Controller):
         if controller.joint_names != plant.joint_names:
@@ -48,6 +49,8 @@ def simulate(
     most = (cycles + 1) * (2 if plant.settings.sensor_fault == "second_publisher" else 1)
     times = np.empty(most)
     table = np.full((5, most, len(plant.joint_names)), np.nan)
+    has_wrench = plant.has_world or plant.settings.wrench_sensor
+    wrenches = np.empty((most, 6)) if has_wrench else None
     rows, heard = 0, -math.inf
     for cycle in progress(range(cycles + 1), "Simulating"):
         if cycle:
@@ -65,6 +68,8 @@ def simulate(
                 row[1] = state.velocity
             if isinstance(controller, Controller) and controller.cycle is not None:
                 row[4] = controller.cycle.q_d
+            if wrenches is not None:
+                wrenches[rows] = plant.external_wrench
             rows += 1
         if isinstance(controller, Controller):
             silent = plant.time - heard > controller.patience
@@ -79,6 +84,7 @@ def simulate(
         effort=effort,
         command=commands,
         reference_position=reference if isinstance(controller, Controller) else None,
+        external_wrench=None if wrenches is None else wrenches[:rows],
     )
 
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.settings.plant import FlawSettings
+from lagrange_control.control.wrench_mount import WrenchMount
+from lagrange_control.dynamics.model import Model
+from lagrange_control.settings.plant import FlawSettings, PlantSettings
 from lagrange_control.simulation.faults import Fault
 
 _INTRUDER_DELAY = 1e-5  # s
@@ -64,3 +66,17 @@ class Sensor:
             self._late = [measurement]
             return []
         return [measurement, *late]
+
+
+class WrenchSensor:
+    """Reads the external wrench and the weight that it carries, with a bias and noise."""
+
+    def __init__(self, model: Model, tool: str, settings: PlantSettings) -> None:
+        self.mount = WrenchMount(model, settings.wrench_link or tool, tool)
+        self._bias, self._noise = settings.wrench_bias, np.repeat(settings.wrench_noise, 3)
+        self._random = np.random.default_rng([settings.seed, 3])
+
+    def measure(self, rotation: Array, wrench: Array) -> Array:
+        """The reading, for the tool's orientation and the wrench on it."""
+        flaws: Array = self._noise * self._random.standard_normal(6) + self._bias
+        return self.mount.reading(rotation, wrench) + self.mount.weight(rotation) + flaws
