@@ -34,6 +34,7 @@ _UNITS = {
     "effort": _TORQUE_UNITS,
     "command": _TORQUE_UNITS,
     "reference_position": _POSITION_UNITS,
+    WRENCH: _TORQUE_UNITS,
     **{part: ("n",) if part.startswith("force") else ("nm",) for part in WRENCH_PARTS},
 }
 
