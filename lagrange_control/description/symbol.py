@@ -18,7 +18,8 @@ class Symbol:
     `owner` is a joint for ORIGIN_FIELDS and DRIVE_FIELDS, a link for INERTIAL_FIELDS, and "" for
     GRAVITY_FIELDS. One name may stand in many fields, and a field has at most one name.
 
-    With `parameters`, the name is a formula of those. Each is a number, or a formula in turn.
+    The name may be a formula, or a parameter that has one. `parameters` is then the table's list:
+    each one's name, its number, and its formula in those before it or else "".
     """
 
     name: str
@@ -26,7 +27,7 @@ class Symbol:
     owner: str
     field: str
     factor: float = 1.0
-    parameters: tuple[tuple[str, float | str], ...] = ()
+    parameters: tuple[tuple[str, float, str], ...] = ()
 
 
 def field_value(

@@ -58,10 +58,8 @@ class Chain:
         self, draft: Draft, parameters: Mapping[str, float], formulas: Mapping[str, str]
     ) -> None:
         """`formulas` are those of the parameters that follow from others."""
-        self.draft = draft
-        self._numbers = {name: x for name, x in parameters.items() if name not in formulas}
-        definitions: dict[str, float | str] = {**self._numbers, **formulas}
-        self._definitions = tuple(definitions.items())
+        self.draft, self._numbers, self._formulas = draft, parameters, formulas
+        self._parameters = tuple((x, y, formulas.get(x, "")) for x, y in parameters.items())
         draft.links.append(Link("base_link"))
 
     def fix(self, link: str, xyz: Triple = ZEROS, rpy: Triple = ZEROS) -> None:
@@ -103,10 +101,15 @@ class Chain:
         for field, quantity in zip(fields, quantities, strict=True):
             name, factor = quantity.symbol or ("", 1.0)
             if name in self._numbers:
-                self.draft.symbols.append(Symbol(name, self._numbers[name], owner, field, factor))
+                symbol = Symbol(name, self._numbers[name], owner, field, factor)
             elif quantity.named:
-                formula = Symbol(quantity.formula, quantity.value, owner, field)
-                self.draft.symbols.append(replace(formula, parameters=self._definitions))
+                symbol = Symbol(quantity.formula, quantity.value, owner, field)
+            else:
+                continue
+            is_plain = name in self._numbers and name not in self._formulas
+            self.draft.symbols.append(
+                symbol if is_plain else replace(symbol, parameters=self._parameters)
+            )
 
     def draw(self) -> None:
         """Give the links looks: a hub on each axis, a bar to the next frame, a ball for a point."""

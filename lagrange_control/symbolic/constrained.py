@@ -42,7 +42,7 @@ class ConstrainedEquations(Equations):
         super().__init__(free.name, free.joint_names, free.q, free.v, free.a, free.tau, {})
         self._free: Equations = free._free if isinstance(free, ConstrainedEquations) else free
         self.t, self.forces, self.constraints = free.t, free.forces, constraints
-        self.meanings, self.notes = free.meanings, free.notes
+        self.definitions, self.meanings, self.notes = free.definitions, free.meanings, free.notes
         given = sympy.Tuple(*constraints.holonomic, *constraints.nonholonomic)
         refuse_namesakes({*self.free_symbols, *self.q, *self.v, self.t})
         if given.has(*self.a, *self.tau):

@@ -63,7 +63,9 @@ class RobotEquations(Equations):
         self._rotors, self._friction = drive_terms(robot, merged, v, quantities, self._write)
         self._half = quantities.number(Fraction(1, 2))
         inputs = list(compress(tau, robot.actuated))
+        definitions = quantities.define()
         super().__init__(robot.name, robot.joint_names, q, v, a, inputs, quantities.values)
+        self.definitions = definitions
         self.forces = sympy.ImmutableMatrix([x if x in inputs else 0 for x in tau])
         self.meanings = quantities.meanings
         self.notes = self._rounded = tuple(quantities.angles.rounded)
@@ -72,6 +74,9 @@ class RobotEquations(Equations):
                 f"Fixed angles that are nearly exact, as 1.5708 is, were kept as given: {kept} of "
                 "them. --round-angles (in Python, round_angles=True) gives shorter equations.",
             )
+        if definitions:
+            formulas = ", ".join(f"{x} = {y}" for x, y in reversed(definitions.items()))
+            self.notes += (f"If you change the parameters, keep to their formulas: {formulas}.",)
         if merged.drives.has_load_friction:
             self.notes += ("The friction is that of unloaded joints: load_friction is left out.",)
 

@@ -25,7 +25,7 @@ class Equations(ABC):
     Get one from `derive` or `derive_from_energies`. `q`, `v`, `a` and `tau` are columns of
     symbols: positions, velocities, accelerations and inputs. `forces` is the right-hand side,
     which for a robot with every motor is `tau`. `parameters` holds the values known for the other
-    symbols.
+    symbols, and `definitions` the formulas of those that a table derives from others.
     """
 
     def __init__(
@@ -46,6 +46,7 @@ class Equations(ABC):
         self.t = sympy.Symbol("t") if "t" not in map(str, parameters) else sympy.Dummy("time")
         self.forces = self.tau
         self.parameters = dict(parameters)
+        self.definitions: dict[sympy.Symbol, sympy.Expr] = {}
         self.meanings: dict[sympy.Symbol, str] = {}
         self.notes: tuple[str, ...] = ()
         self.constraints = Constraints(self.q, self.v, self.t)

@@ -3,14 +3,12 @@
 import ast
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
 
 import sympy
 
-from lagrange_control.description.symbol import Symbol
-from lagrange_control.errors import InputError
 from lagrange_control.symbolic.angles import Angles, decimal
 from lagrange_control.symbolic.series import Series
 from lagrange_control.symbolic.waves import Waves
@@ -22,30 +20,18 @@ _OPERATORS = {
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
 }
-_LONGEST = 5000  # characters, once every parameter that is a formula is written out
 _MOST_DEGREE = 8  # a series holds powers up to 63, and M multiplies several entries
 
 
-def written_out(symbol: Symbol) -> sympy.Expr:
-    """A symbol's formula, in those parameters that are plain numbers."""
-    definitions, room = dict(symbol.parameters), _LONGEST
-
-    def of_text(text: str) -> sympy.Expr:
-        nonlocal room
-        if (room := room - 50 - len(text)) < 0:
-            raise InputError(
-                f"The formula for the {symbol.field} of {symbol.owner or 'gravity'} is too long "
-                "once its parameters are written out. Give some of them as numbers."
-            )
-        return of_node(ast.parse(text, mode="eval").body)
+def expression(formula: str) -> sympy.Expr:
+    """A formula, as `Quantity` writes it, in SymPy."""
 
     def of_node(node: ast.expr) -> sympy.Expr:
         match node:
             case ast.Constant(value=float() | int() as value):
                 return sympy.Rational(meant(value))
             case ast.Name(id=name):
-                definition = definitions[name]
-                return of_text(definition) if isinstance(definition, str) else sympy.Symbol(name)
+                return sympy.Symbol(name)
             case ast.UnaryOp():
                 return -of_node(node.operand)
             case ast.Call(func=ast.Name(id=name), args=[argument]):
@@ -56,7 +42,19 @@ def written_out(symbol: Symbol) -> sympy.Expr:
             right = sympy.Float(right)  # an exact power could have any number of digits
         return _OPERATORS[type(node.op)](left, right)
 
-    return of_text(symbol.name)
+    return of_node(ast.parse(formula, mode="eval").body)
+
+
+def definitions(
+    parameters: Sequence[tuple[str, float, str]], names: Iterable[str]
+) -> dict[sympy.Symbol, sympy.Expr]:
+    """The formulas of these parameters, and of those that they need, from the last to the first."""
+    needed, found = set(map(sympy.Symbol, names)), {}
+    for name, _, formula in reversed(parameters):
+        if formula and (symbol := sympy.Symbol(name)) in needed:
+            found[symbol] = expression(formula)
+            needed |= found[symbol].free_symbols
+    return found
 
 
 def meant(value: float) -> Fraction:

@@ -73,7 +73,7 @@ def in_symbols(
         raise InputError("These equations are too long to linearise in symbols. Use numbers.")
     state = {
         equations.t: sympy.S.Zero,
-        **{x: _exact(y) for x, y in parameter_values(equations, parameters).items()},
+        **_given(equations, parameters),
         **_assigned(equations.q, position, "position"),
         **_assigned(equations.v, [0] * n if velocity is None else velocity, "velocity"),
     }
@@ -149,6 +149,15 @@ def _assigned(symbols: sympy.Matrix, given: Any, name: str) -> dict[sympy.Symbol
         raise InputError(f"{name} must have {len(symbols)} entries, not {len(values)}.")
     exact = (x.xreplace({y: _exact(float(y)) for y in x.atoms(sympy.Float)}) for x in values)
     return dict(zip(symbols, exact, strict=True))
+
+
+def _given(equations: "Equations", parameters: Parameters | None) -> dict[sympy.Symbol, sympy.Expr]:
+    """The parameters that are given, and those whose definitions they change."""
+    given = {x: _exact(y) for x, y in parameter_values(equations, parameters).items()}
+    for symbol, formula in reversed(equations.definitions.items()):
+        if symbol not in given and formula.free_symbols & given.keys():
+            given[symbol] = formula.xreplace(given)
+    return given
 
 
 def _exact(value: float) -> sympy.Expr:

@@ -58,7 +58,14 @@ class NumericSystem:
     def __init__(self, equations: "Equations", parameters: Parameters | None) -> None:
         self.equations = equations
         self.size = len(equations.q)
-        values = {**equations.parameters, **parameter_values(equations, parameters)}
+        given = parameter_values(equations, parameters)
+        values = {**equations.parameters, **given}
+        for symbol, formula in reversed(equations.definitions.items()):
+            if symbol not in given:
+                value = formula.xreplace({x: sympy.Float(values[x]) for x in formula.free_symbols})
+                if not value.is_real:
+                    raise InputError(f"With these parameters, {symbol} = {formula} has no value.")
+                values[symbol] = float(value)
         symbols = parameter_symbols(equations)
         if missing := [str(symbol) for symbol in symbols if symbol not in values]:
             raise InputError(

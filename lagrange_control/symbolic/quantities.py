@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
 from lagrange_control.symbolic.angles import Angles, decimal
-from lagrange_control.symbolic.formulas import Formulas, meant, written_out
+from lagrange_control.symbolic.formulas import Formulas, definitions, expression, meant
 from lagrange_control.symbolic.series import Series
 from lagrange_control.symbolic.waves import Ratio, Waves
 
@@ -49,10 +49,15 @@ class Quantities:
         self._named = {(symbol.owner, symbol.field): symbol for symbol in named}
         self.has_names = bool(named)
         self._formulas = Formulas(waves, self.angles, self._formula_index)
-        self._written = {key: written_out(x) for key, x in self._named.items() if x.parameters}
-        self._numbers = dict(next((x.parameters for x in named if x.parameters), ()))
-        names = {symbol.name for symbol in named if not symbol.parameters}
+        self._written = {
+            key: expression(x.name) for key, x in self._named.items() if not x.name.isidentifier()
+        }
+        table = next((x.parameters for x in named if x.parameters), ())
+        self._numbers = {name: number for name, number, _ in table}
+        names = {symbol.name for symbol in named if symbol.name.isidentifier()}
         names |= {x.name for formula in self._written.values() for x in formula.free_symbols}
+        self._definitions = definitions(table, names)
+        names |= {x.name for formula in self._definitions.values() for x in formula.free_symbols}
         self._taken = {symbol.name for state in states for symbol in state}
         if clashes := sorted(self._taken & names):
             raise InputError(
@@ -139,6 +144,19 @@ class Quantities:
         cos, sin = self.angles.cos_sin(angle, f"the {field} of {joint}")
         return self.number(cos), self.number(sin)
 
+    def define(self) -> dict[sympy.Symbol, sympy.Expr]:
+        """The formula of each symbol so far that has one. Its own symbols join `values`."""
+        used = {}
+        for symbol, formula in self._definitions.items():
+            if symbol in self.values:
+                used[symbol] = formula
+                self._add_names(formula)
+        return used
+
+    def _add_names(self, formula: sympy.Expr) -> None:
+        for name in sorted(symbol.name for symbol in formula.free_symbols):
+            self._index(name, self._numbers[name], _OWN_NAME)
+
     def _index(self, name: str, value: float, meaning: str) -> int:
         symbol = sympy.Symbol(name)
         if symbol not in self.values:
@@ -150,8 +168,7 @@ class Quantities:
 
     def _formula_index(self, part: sympy.Expr) -> int:
         """The variable for a parameter, or for a part of a formula that stays whole."""
-        for name in sorted(symbol.name for symbol in part.free_symbols):
-            self._index(name, float(self._numbers[name]), _OWN_NAME)
+        self._add_names(part)
         if part not in self.symbols:
             self.symbols.append(part)
         return self.symbols.index(part)

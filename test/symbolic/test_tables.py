@@ -76,22 +76,39 @@ def test_formulas_follow_their_symbols(tmp_path, convention):
     first = {"l1": 0.5, "l2": 0.4, "twist": 0.3, "m": 2, "g": 9}
     other = {"l1": 0.9, "l2": 0.7, "twist": -1.1, "m": 3, "g": 4}
     equations = lc.derive(robot(first), symbolic_parameters=True)
-    assert set(map(str, equations.parameters)) <= set(first)
+    assert set(map(str, equations.parameters)) <= {*first, "reach"}
+    M, bias = (x.subs(equations.definitions.items()) for x in (equations.M, equations.bias))
     if convention != "dh":
         other["g"] = 9.81  # the symbol that `derive` gives to standard gravity
     model, q, v = lc.Model(robot(other)), (0.4, -0.8), (0.3, 0.5)
     state = at(equations, q, v) | {sp.Symbol(name): x for name, x in other.items()}
-    np.testing.assert_allclose(evaluate(equations.M, state), model.mass_matrix(q), atol=1e-12)
-    bias = model.inverse_dynamics(q, v, [0, 0]) + model.friction(v)
-    np.testing.assert_allclose(evaluate(equations.bias, state), bias, atol=1e-12)
+    np.testing.assert_allclose(evaluate(M, state), model.mass_matrix(q), atol=1e-12)
+    expected = model.inverse_dynamics(q, v, [0, 0]) + model.friction(v)
+    np.testing.assert_allclose(evaluate(bias, state), expected, atol=1e-12)
 
 
-def test_a_sum_is_multiplied_out_and_a_formula_that_explodes_is_refused(tmp_path):
+def test_a_sum_is_multiplied_out_and_a_chain_of_formulas_is_not(tmp_path):
     robot = table(tmp_path, "dh", "joints: [{a: l + d, point_mass: m}]", {"l": 1, "d": 2, "m": 3})
     m, length, d = sp.symbols("m l d")
     assert sp.expand(lc.derive(robot, symbolic_parameters=True).M[0] - m * (length + d) ** 2) == 0
     doubling = {"p0": 1} | {f"p{k + 1}": f"p{k} * sqrt(p{k})" for k in range(60)}
     robot = table(tmp_path, "dh", "joints: [{a: p60, point_mass: 1}]", doubling)
     assert lc.derive(robot).M[0] == 1
-    with pytest.raises(lc.InputError, match="too long"):
-        lc.derive(robot, symbolic_parameters=True)
+    assert lc.derive(robot, symbolic_parameters=True).M[0] == sp.sympify("m1 * p60**2")
+
+
+def test_a_derived_parameter_keeps_its_name_and_follows_the_others(tmp_path):
+    values = {"l": 2, "d": 1, "m": 3, "whole": "l + d", "lc": "sqrt(whole)", "unused": "2*l"}
+    robot = table(tmp_path, "dh", "joints: [{a: lc, point_mass: m}]", values)
+    arm = lc.derive(robot, symbolic_parameters=True)
+    length, d, m, center = sp.symbols("l d m lc")
+    assert arm.M[0] == m * center**2
+    assert arm.parameters[center] == pytest.approx(3**0.5)
+    assert arm.M[0].subs(arm.definitions.items()) == m * (length + d)
+    assert "whole = d + l, lc = sqrt(whole)." in arm.notes[-1]
+    for given, whole in (({}, 3), ({"l": 4}, 5), ({"whole": 7}, 7), ({"l": 4, "lc": 3}, 9)):
+        assert arm.linearize([0], parameters=given)[1][1, 0] == pytest.approx(1 / (3 * whole))
+    B = arm.linearize([0], symbolic=True, parameters={"l": 4})[1]
+    assert sp.simplify(B[1] - 1 / (m * (4 + d))) == 0
+    with pytest.raises(lc.InputError, match="lc = sqrt"):
+        arm.linearize([0], parameters={"l": -5})
