@@ -13,6 +13,8 @@ _JUMP = 0.05  # rad or m from one row to the next
 _FEWEST = 20  # fewer stray rows are glitches, at which the log is cut
 _NEIGHBOURS = 9
 _MOST_SHARE = 0.2  # of the rows: with more, the neighbours no longer tell which is the arm
+_BLINK = 0.05  # s. An effort that is off for longer may really be.
+_STALEST = 0.5  # s: the oldest state that a relay may send
 
 
 def intruding_rows(position: Array, name: str) -> NDArray[np.bool_]:
@@ -41,6 +43,47 @@ def intruding_rows(position: Array, name: str) -> NDArray[np.bool_]:
             stacklevel=2,
         )
     return rows
+
+
+def echoing_rows(time: Array, position: Array, effort: Array, name: str) -> NDArray[np.bool_]:
+    """The rows of a publisher that follows the arm: it has no efforts, or repeats older rows."""
+    rows = np.zeros(len(time), bool)
+    whole = np.flatnonzero(~np.isnan(position.sum(axis=1) + effort.sum(axis=1)))
+    if len(whole) > _FEWEST:
+        time, position, effort = time[whole], position[whole], effort[whole]
+        rows[whole] = _blank(time, effort) | _stale(time, position, effort)
+    if rows.any():
+        warnings.warn(
+            f"{name}: {rows.sum()} rows have zero for every effort or repeat an older row, as "
+            "those of a second publisher do. They are left out.",
+            LagrangeWarning,
+            stacklevel=2,
+        )
+    return rows
+
+
+def _blank(time: Array, effort: Array) -> NDArray[np.bool_]:
+    """Rows without effort, if it often drops out for a moment while the arm is under load."""
+    size = np.abs(effort).max(axis=1)
+    sent = np.flatnonzero(size)
+    loaded = np.minimum(size[sent[:-1]], size[sent[1:]]) > 0.2 * np.percentile(size, 99)
+    blinks = (np.diff(sent) > 1) & (time[sent[1:] - 1] - time[sent[:-1]] < _BLINK) & loaded
+    return np.asarray((size == 0) & (blinks.sum() >= _FEWEST))
+
+
+def _stale(time: Array, position: Array, effort: Array) -> NDArray[np.bool_]:
+    """Exact copies of a recent row, if they often set back a motion that then goes on."""
+    key = sum(np.sqrt(k) * x for k, x in enumerate([*position.T, *effort.T], 2))
+    order = np.argsort(key, kind="stable")
+    same = (np.diff(np.take(key, order)) == 0) & (np.diff(time[order]) < _STALEST)
+    rows = order[1:][same & (np.diff(order) > 1)]
+    inner = rows[rows < len(time) - 1]
+    before, after = (position[inner + side] - position[inner] for side in (-1, 1))
+    # At rest, coarse sensors repeat rows too, but flicker by only a count or two.
+    set_back = ((before * (after - before) > 0) & (np.abs(after) > 0.1 * _JUMP)).any(axis=1)
+    stale = np.zeros(len(time), bool)
+    stale[rows] = set_back.sum() >= _FEWEST
+    return stale
 
 
 def _constant(values: Array) -> float:

@@ -13,7 +13,7 @@ from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import LagrangeWarning, LogError
-from lagrange_control.identification.intruders import intruding_rows
+from lagrange_control.identification.intruders import echoing_rows, intruding_rows
 from lagrange_control.logs.log import Log
 from lagrange_control.settings.schema import LARGEST
 
@@ -87,15 +87,17 @@ def _complete_rows(log: Log, robot: Robot, effort_scale: Array, name: str) -> Re
         ) from None
     time, table = log.time - log.time[0], np.hstack([position, effort * effort_scale])
     table[~(np.abs(table) < LARGEST)] = np.nan
-    if (intruders := intruding_rows(table[:, : position.shape[1]], name)).any():
+    size = position.shape[1]
+    if (intruders := intruding_rows(table[:, :size], name)).any():
         time, table = time[~intruders], table[~intruders]
+    if (echoes := echoing_rows(time, table[:, :size], table[:, size:], name)).any():
+        time, table = time[~echoes], table[~echoes]
     for column in table.T:
         _bridge(time, column)
     rows = np.flatnonzero(~np.isnan(table).any(axis=1))
     rows = rows[np.diff(time[rows], append=np.inf) > 0]
     if len(rows) < _FEWEST_ROWS:
         raise LogError(f"Only {len(rows)} rows have a time of their own and every value.")
-    size = position.shape[1]
     recording = Recording(name, time[rows], table[rows, :size], table[rows, size:])
     if recording.step > 1 / _LOWEST_RATE:
         raise LogError(

@@ -31,6 +31,29 @@ def test_it_does_not_poison_the_fit(rate, position, effort):
     assert torque_error(result.robot, TRUTH) < 0.005
 
 
+@pytest.mark.parametrize(("every", "age", "share"), [(5, 0, 0), (1, 0, 0), (7, 3, 1), (2, 1, 1)])
+def test_nor_does_a_relay_of_old_states_or_of_no_efforts(every, age, share):
+    rows = np.arange(age, len(LOG.time), every)
+    time = np.append(LOG.time, LOG.time[rows] + 1e-4)
+    order = np.argsort(time)
+    position = np.vstack([LOG.position, LOG.position[rows - age]])[order]
+    effort = np.vstack([LOG.effort, share * LOG.effort[rows - age]])[order]
+    with pytest.warns(lc.LagrangeWarning, match="second publisher"):
+        result = lc.identify(ARM, lc.Log(ARM.joint_names, time[order], position, effort=effort))
+    assert torque_error(result.robot, TRUTH) < 0.005
+
+
+@pytest.mark.filterwarnings("error:.*second publisher", "ignore:.*(trust|structure)")
+def test_coarse_sensors_that_flicker_at_rest_are_one_publisher():
+    log = rows_of(LOG, np.maximum(np.arange(-4000, len(LOG.time)), 0))
+    noise = np.random.default_rng(0).normal(0, 0.5, (2, *log.position.shape))
+    position = np.round(log.position / 0.0015 + noise[0]) * 0.0015  # a Dynamixel's count
+    effort = np.round(log.effort / 0.5 + noise[1]) * 0.5
+    time = np.arange(len(position)) * (LOG.time[1] - LOG.time[0])
+    result = lc.identify(ARM, lc.Log(ARM.joint_names, time, position, effort=effort))
+    assert torque_error(result.robot, TRUTH) < 0.05
+
+
 @pytest.mark.parametrize("rate", [80, 150, 200, 450])
 def test_two_motions_that_cannot_be_told_apart_are_refused(rate):
     with pytest.raises(lc.LogError, match="second publisher"):
