@@ -23,6 +23,16 @@ from lagrange_control.description.tree import check_size
 from lagrange_control.errors import UnavailableError
 
 _FREE, _BALL, _SLIDE = 0, 1, 2  # mjtJoint
+_DAMPING = ("dof_damping", "tendon_damping", "actuator_damping")
+_FRICTION = ("dof_frictionloss", "tendon_frictionloss")
+# What each <flag> turns off. Older versions of MuJoCo have PASSIVE for DAMPER.
+_FLAGS = {
+    "DAMPER": _DAMPING,
+    "PASSIVE": _DAMPING,
+    "FRICTIONLOSS": _FRICTION,
+    "EQUALITY": ("eq_active0",),
+    "CONSTRAINT": (*_FRICTION, "eq_active0"),
+}
 
 
 def read_mjcf(path: Path, content: bytes) -> Draft:
@@ -41,6 +51,10 @@ def read_mjcf(path: Path, content: bytes) -> Draft:
         problem = f"MuJoCo cannot read it: {' '.join(str(error).split())[:500]}"
         raise flaw("mjcf", "mujoco", problem, "Correct the file.") from None
     check_size(model.nbody, model.njnt)
+    for flag, fields in _FLAGS.items():
+        if model.opt.disableflags & int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag}", 0)):
+            for field in fields:
+                getattr(model, field, np.empty(0))[:] = 0
     weightless = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
     draft = Draft(model.names.partition(b"\0")[0].decode() or path.stem)
     draft.gravity = vector(np.zeros(3) if weightless else model.opt.gravity)

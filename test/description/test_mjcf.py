@@ -91,6 +91,23 @@ def test_a_linear_equality_is_a_mimic_joint(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("flags", "size", "damping", "friction"),
+    [
+        (["damper"], 3, 0, 0.2),
+        (["frictionloss"], 3, 0.3, 0),
+        (["equality"], 4, 0.3, 0.2),
+        (["constraint", "damper"], 4, 0, 0),
+    ],
+)
+def test_what_a_flag_turns_off_is_off(tmp_path, flags, size, damping, friction):
+    off = " ".join(f'{flag}="disable"' for flag in flags)
+    more = f'<option><flag {off}/></option><equality><joint joint1="wave" joint2="pan"/></equality>'
+    robot = lc.load_robot(saved(tmp_path, more))
+    assert robot.values("damping").tolist() == [damping] * size
+    assert robot.values("friction").tolist() == [friction] * size
+
+
+@pytest.mark.parametrize(
     ("more", "message"),
     [
         ('<equality><connect body1="side" anchor="0 0 0"/></equality>', "closes a loop"),
