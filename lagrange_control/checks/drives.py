@@ -11,7 +11,8 @@ def drive_findings(robot: Robot, *, is_hardware: bool) -> Iterator[Finding]:
 
     That is no flaw in a simulation, so it is a warning only under a real arm's profile.
     """
-    names = [joint.name for joint in robot.coordinates if not (joint.armature and joint.friction)]
+    driven = (joint for joint in robot.coordinates if not joint.passive)
+    names = [joint.name for joint in driven if not (joint.armature and joint.friction)]
     if names:
         problem = (
             "The model lacks rotor inertia or friction. If the arm is geared, the controller "

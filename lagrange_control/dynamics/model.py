@@ -150,7 +150,7 @@ class Model:
 
         `tau` is K torques, as (K, n) or (N, K, n), and then friction acts too. Each is held for
         duration / K, or else for one step, and the result has the K + 1 states between them. One
-        start serves many sequences. The `integrator` is "rk4" or, at a quarter of the cost,
+        start serves many sequences. The `integrator` is "rk4" or, at a third of the cost,
         semi-implicit "euler". By default it is "rk4", unless the damping is too stiff for that.
 
         A passive joint gets no torque. There are no joint limits or effort limits: Plant has both.

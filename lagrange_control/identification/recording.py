@@ -146,6 +146,10 @@ def _check_effort(recording: Recording, robot: Robot) -> None:
     constant = np.ptp(recording.effort, axis=0) == 0
     if not constant.all():  # a joint that stands still may well report one value
         constant &= np.ptp(recording.position, axis=0) > 1e-3
+    if passive := ", ".join(np.array(robot.joint_names)[constant & ~robot.actuated]):
+        raise LogError(
+            f"A fit needs a measured effort at each joint that moves, and {passive} has no motor."
+        )
     if constant.any():
         names = ", ".join(np.array(robot.joint_names)[constant])
         raise LogError(

@@ -72,3 +72,10 @@ def test_what_plans_a_motion_for_every_joint_refuses():
     ):
         with pytest.raises(lc.SettingError, match="there is none at shoulder"):
             plan(*given)
+
+
+def test_identify_does_not_advise_to_lock_a_swinging_passive_joint():
+    model = lc.Model(lc.load_robot("cart_pole"))
+    log = lc.simulate(lc.Plant(model, position=[0, 3]), lambda t, q, v: [-10 * q[0], 0], 0.2)
+    with pytest.raises(lc.LogError, match="hinge has no motor"):
+        lc.identify(model.robot, log)
