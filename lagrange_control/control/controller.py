@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_control.arrays import Array, as_numbers, as_pose
+from lagrange_control.arrays import Array, as_numbers, as_pose, as_vector
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import build_config
@@ -18,11 +18,12 @@ from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.laws.registry import with_law_named
 from lagrange_control.control.loop import Loop, Send
 from lagrange_control.control.modes import Event, Mode, State
+from lagrange_control.control.streams import Streams, Treatment, require_no_overshoot
 from lagrange_control.control.timeline import RateMeter
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
 from lagrange_control.motion.move import PLANNING_TIME, Move
-from lagrange_control.motion.screen import screened_plan
+from lagrange_control.motion.screen import CollisionRefusal, screened_plan
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import group_under_profile
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
@@ -51,7 +52,7 @@ class Controller:
         self._loop = Loop(
             config, State.ENGAGED if checked.profile == "simulation" else State.STANDBY
         )
-        self._meter = RateMeter()
+        self._meter, self._streams = RateMeter(), Streams(self._loop)
         self._lock, self._configuring = threading.RLock(), threading.RLock()
         self._tickets, self._newest_request = itertools.count(1), 0
         self._time_shift = 0.0  # keeps our time from running backwards when the caller's does
@@ -203,13 +204,17 @@ class Controller:
         *,
         start: float | None = None,
         tolerances: Tolerances | None = None,
+        stream: bool | None = None,
     ) -> Goal:
         """Replace the motion. Time zero of the trajectory is the next step, or `start`.
 
         Raises TrajectoryError, and the old motion goes on, if the arm cannot follow it. Before
         the first step the arm's position is unknown, so that step raises instead.
+
+        One that replaces a running or just-ended motion is part of a stream, and is limited, not
+        refused. `stream=False` makes it a plan all the same, and `stream=True` always a stream.
         """
-        return self._follow(self._ticket(), trajectory, start, tolerances)
+        return self._follow(self._ticket(), trajectory, start, tolerances, stream)
 
     def move_to(
         self,
@@ -261,7 +266,12 @@ class Controller:
         return next(self._tickets)
 
     def _follow(
-        self, ticket: int, trajectory: Trajectory, start: float | None, given: Tolerances | None
+        self,
+        ticket: int,
+        trajectory: Trajectory,
+        start: float | None,
+        given: Tolerances | None,
+        stream: bool | None,
     ) -> Goal:
         if not isinstance(trajectory, Trajectory):
             raise TrajectoryError(f"follow takes a Trajectory, not {type(trajectory).__name__}.")
@@ -270,7 +280,7 @@ class Controller:
         loop, goal = self._loop, self._goal(given)
         origin = None if start is None else start + self._time_shift
 
-        def begin() -> None:
+        def as_plan(may_overshoot: bool) -> None:
             with self._lock:
                 now = self._next_step(origin)
                 config, running = loop.config, loop.departure(now)
@@ -279,17 +289,35 @@ class Controller:
             plan, goal.slowdown = screened_plan(
                 config.planner, trajectory, running, (now, origin), may_slow, checker
             )
+            if not may_overshoot:
+                require_no_overshoot(config.planner, plan, running, now, origin)
             self._start(ticket, plan, goal, origin)
 
-        if loop.cycle is None and not self.settings.slow_down_trajectories:
+        def begin() -> None:
+            with self._lock:
+                treatment = self._streams.treatment(self._next_step(origin), origin, stream)
+            if treatment is not Treatment.STREAM:
+                try:
+                    return as_plan(may_overshoot=treatment is Treatment.PLAN)
+                except TrajectoryError as error:
+                    if treatment is Treatment.PLAN or isinstance(error, CollisionRefusal):
+                        raise
+            with self._lock:
+                now, state = self._next_step(origin), self._streams.state()
+            steer = self._streams.prepare(trajectory, state, now, origin)
+            self._in_turn(ticket, goal, lambda: steer(goal))
+
+        if loop.cycle is None and not (stream or self.settings.slow_down_trajectories):
             self._require_ready()
             loop.config.planner.prepare(trajectory, self.model.robot.values("nearest_zero"))
         return self._begin(goal, begin)
 
     def _goal(self, given: Tolerances | None) -> Goal:
-        if not isinstance(given, Tolerances | None):
+        if given is None:
+            return self._streams.new_goal()
+        if not isinstance(given, Tolerances):
             raise TrajectoryError(f"The tolerances must be a Tolerances, not {given!r}.")
-        return Goal(self.joint_names, self.settings, given or Tolerances())
+        return Goal(self.joint_names, self.settings, given)
 
     def _next_step(self, origin: float | None) -> float:
         self._require_ready()
@@ -298,11 +326,16 @@ class Controller:
         return cycle.t + (1 / self.rate if origin is None else 0.0)
 
     def _start(self, ticket: int, plan: Plan, goal: Goal, origin: float | None) -> None:
+        loop = self._loop
+        self._in_turn(ticket, goal, lambda: loop.start(plan, goal, self._next_step(origin), origin))
+
+    def _in_turn(self, ticket: int, goal: Goal, start: Callable[[], None]) -> None:
         with self._lock:
             if ticket < self._newest_request:
                 goal.finish(Outcome.PREEMPTED, "A later request came while it was checked.")
             else:
-                self._loop.start(plan, goal, self._next_step(origin), origin)
+                self._require_ready()
+                start()
                 self._newest_request = ticket
 
     def _begin(self, goal: Goal, begin: Callable[[], None]) -> Goal:
@@ -317,17 +350,38 @@ class Controller:
         begin()
         return goal
 
-    def set_target(self, pose: ArrayLike) -> None:
-        """Give a Cartesian law the tool's 4 × 4 target pose, in the root link's frame."""
-        target, loop = as_pose(pose), self._loop
+    def set_joint_target(self, q: ArrayLike, velocity: ArrayLike | None = None) -> Goal:
+        """Make for these joint positions, within every limit. The newest target wins.
+
+        Call it once, or as a stream at any rate from 3 Hz on, whose velocity is estimated unless it
+        is given. A target past a position limit is clamped, with a warning.
+        """
+        size = self._shape[0]
+        target = as_vector(q, size, "The target")
+        speed = None if velocity is None else as_vector(velocity, size, "The velocity")
+        return self._steer(lambda goal: self._streams.to_joints(goal, target, speed))
+
+    def set_target(self, pose: ArrayLike, twist: ArrayLike | None = None) -> Goal:
+        """Take the tool to a 4 × 4 pose in the root link's frame, once or as a stream.
+
+        `twist` is the target's own velocity, linear first and in the root link's axes. Without it,
+        that is estimated. The goal succeeds when the tool has arrived.
+        """
+        target = as_pose(pose)
+        speed = None if twist is None else as_vector(twist, 6, "The twist")
+        return self._steer(lambda goal: self._streams.to_pose(goal, target, speed))
+
+    def jog(self, twist: ArrayLike, *, tool_axes: bool = False) -> Goal:
+        """Move the tool at this twist, in the root link's axes or its own, while calls keep coming."""
+        speed = as_vector(twist, 6, "The twist")
+        return self._steer(lambda goal: self._streams.jog(goal, speed, tool_axes))
+
+    def _steer(self, steer: Callable[[Goal], None]) -> Goal:
         with self._lock:
-            self._require_ready()
-            if loop.cycle is None:
-                loop.follower.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
-                loop.follower.wait(None, lambda: loop.aim(loop.estimator.t, target))
-            else:
-                loop.aim(loop.cycle.t, target)
+            goal = self._streams.new_goal()
+            self._begin(goal, lambda: steer(goal))
             self._newest_request = self._ticket()
+        return goal
 
     def _require_ready(self) -> None:
         if self.mode is not Mode.ENGAGED:

@@ -91,10 +91,15 @@ class LiveController(Controller):
         return self._ticket()
 
     def follow_in_turn(
-        self, ticket: int, trajectory: Trajectory, start: float | None, given: Tolerances | None
+        self,
+        ticket: int,
+        trajectory: Trajectory,
+        start: float | None,
+        given: Tolerances | None,
+        stream: bool | None,
     ) -> Goal:
         """As `follow`, but a request that was made after the ticket was drawn wins."""
-        return self._follow(ticket, trajectory, start, given)
+        return self._follow(ticket, trajectory, start, given, stream)
 
     def move_in_turn(self, ticket: int, target: Array, straight: bool) -> Goal:
         """The same for `move_to`."""

@@ -206,8 +206,9 @@ class Loop:
         if verdict is not None:
             self.handle(*verdict)
         guard = self.config.collision_guard
-        if guard is not None and self._is_following and self.follower.goal is None:
-            is_streaming = self.config.law.has_target or cycle.v_d.any()
+        if guard is not None and self._is_following:
+            is_unplanned = self.follower.goal is None or self.follower.stream is not None
+            is_streaming = is_unplanned and (self.config.law.has_target or cycle.v_d.any())
             if is_streaming and (problem := guard.review(cycle)) is not None:
                 self.handle(Event.FAULT, problem)
         if (failure := self.follower.judge(cycle.t, cycle.e, cycle.e_dot)) is not None:
@@ -273,16 +274,26 @@ class Loop:
         is_adrift = self.state is not State.ENGAGED or self._restart or self.config.law.has_target
         if q is not None and is_adrift and self.follower.goal is None:
             self.follower.hold(t, q, self.estimator.motion)
-        return self.follower.reference
+        if q is not None and self._is_on_a_spring:
+            return self.follower.departure(np.array([q, self.estimator.motion, self._zero]))
+        return self.follower.departure()
+
+    @property
+    def _is_on_a_spring(self) -> bool:
+        """Whether a soft law has a target pose, which the arm may be far from."""
+        return self.follower.stream is not None and self.follower.stream.aim.is_soft
 
     def start(self, plan: Plan, goal: Goal, now: float, origin: float | None) -> None:
         """Replace the motion from `now` on. If this raises, the old one goes on."""
         self.departure(now)
+        was_on_a_spring = self._is_on_a_spring
         self.follower.start(plan, goal, now, origin)
+        if was_on_a_spring:
+            self._start_over()
         self.handle(Event.MOVE)
 
     def aim(self, t: float, pose: Array) -> None:
-        """Give the law a target pose, which ends any trajectory."""
+        """Give a target pose to a law that takes it itself, which ends any trajectory."""
         if self._restart and self.state is State.ENGAGED:  # or the next cycle would forget it
             self._cycle(t)
         self.config.law.aim(pose)
@@ -296,7 +307,7 @@ class Loop:
     def cancel(self) -> None:
         """End the trajectory or the approach to a target pose, and slow down smoothly."""
         self.follower.end(Outcome.CANCELLED, "The motion was cancelled.")
-        if self.config.law.has_target:
+        if self.config.law.has_target or self._is_on_a_spring:
             self._start_over()
         elif self.cycle is not None:
             self.follower.brake(self.cycle.t)

@@ -19,6 +19,10 @@ _HEADROOM = 1.1  # more than the limits ask for, which leaves feedback some torq
 _PRECISION = 1.05
 
 
+class CollisionRefusal(TrajectoryError):
+    """A refusal that no limiting of the motion would cure."""
+
+
 def screened_plan(
     planner: Planner,
     trajectory: Trajectory,
@@ -98,6 +102,6 @@ def _require_free(checker: CollisionChecker, reference: Reference) -> None:
     knots = np.union1d(path.knots[path.knots > skipped], skipped + offset.knots)
     margins = checker.margins_from(sample(knots[:1])[0, 0])
     if found := collision_along(checker, sample, knots, margins):
-        raise TrajectoryError(
+        raise CollisionRefusal(
             f"The trajectory collides, or comes within the collision_margin: {found}."
         )

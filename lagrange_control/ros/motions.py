@@ -63,7 +63,9 @@ class Motions:
         """Follow a trajectory, or raise. This is slow: call it through `submit`."""
         controller, clock = self._controller, self._node.get_clock().now().nanoseconds
         start = controller.time_at(stamp, clock, time.monotonic()) if stamp else None
-        self.goal = goal = controller.follow_in_turn(self._ticket, trajectory, start, tolerances)
+        self.goal = goal = controller.follow_in_turn(
+            self._ticket, trajectory, start, tolerances, None if tolerances is None else False
+        )
         if goal.slowdown > 1:
             self.last_problem = (
                 f"Slowed a trajectory {goal.slowdown:.2f} times, to keep the limits."

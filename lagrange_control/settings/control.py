@@ -28,8 +28,15 @@ class TrajectorySettings(Group):
     )
     blend_acceleration: PerJoint = per_joint(
         10.0,
-        "The most that blending and braking use, if the effort limits allow as much.",
+        "The most that blending, braking and streams use, if the effort limits allow as much.",
         unit="rad/s² or m/s²",
+        low=0.01,
+    )
+    blend_jerk: PerJoint = per_joint(
+        None,
+        "The most that a stream uses, if `torque_rate_limit` allows as much. Default: "
+        "`blend_acceleration` in 0.04 s.",
+        unit="rad/s³ or m/s³",
         low=0.01,
     )
     slow_down_trajectories: bool = flag(

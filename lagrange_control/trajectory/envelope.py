@@ -93,7 +93,7 @@ class Envelope:
         """
         lower = self.lower if start is None else np.minimum(self.lower, start)
         upper = self.upper if start is None else np.maximum(self.upper, start)
-        all_times, all_loose = _sample_times(knots)
+        all_times, all_loose = sample_times(knots)
         for first in range(0, len(all_times), _CHUNK):
             times, loose = all_times[first : first + _CHUNK], all_loose[first : first + _CHUNK]
             slack = {
@@ -129,7 +129,7 @@ class Envelope:
         )
 
 
-def _sample_times(knots: Array) -> tuple[Array, np.ndarray]:
+def sample_times(knots: Array) -> tuple[Array, np.ndarray]:
     """Both ends of each piece and up to 63 times between, and which lie between close points."""
     if len(knots) == 1:
         return knots, np.array([False])

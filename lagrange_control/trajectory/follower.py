@@ -9,7 +9,8 @@ from lagrange_control.arrays import Array, within
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.trajectory.goal import Goal, Outcome
 from lagrange_control.trajectory.plan import Plan, Planner
-from lagrange_control.trajectory.reference import Reference, braking
+from lagrange_control.trajectory.reference import Reference, braking, standing
+from lagrange_control.trajectory.stream import Aim, Braking, Planned, Stream
 
 _NEAR = 0.05  # rad
 _MOST_WAITING = 1000  # trajectories with stamps in the future
@@ -24,6 +25,7 @@ class Follower:
         self.planner = planner
         self.goal: Goal | None = None
         self.reference: Reference = self._braking(0.0, np.zeros((3, len(planner.envelope.names))))
+        self.stream: Stream | None = None  # while there is one, it gives the reference
         self._anticipated: tuple[float, Reference, Setpoint] | None = None
         self._waiting: Callable[[], None] | None = None
         self._unstarted: tuple[Plan, Reference] | None = None
@@ -59,11 +61,34 @@ class Follower:
 
     def hold(self, t: float, q: Array, v: Array) -> None:
         """Start again from the arm's own state, and brake."""
-        self.reference = self._braking(t, np.array([q, v, np.zeros_like(q)]))
+        self.reference, self.stream = self._braking(t, np.array([q, v, np.zeros_like(q)])), None
 
     def brake(self, t: float) -> None:
         """Bring the reference to rest."""
-        self.reference = self._braking(t, self.reference.sample(t))
+        if self.stream is None:
+            self.reference = self._braking(t, self.reference.sample(t))
+        else:
+            self.stream.take(Braking(), t)
+
+    def departure(self, state: Array | None = None) -> Reference:
+        """What a plan leaves from. A stream, which runs on meanwhile, is taken to brake."""
+        if (stream := self.stream) is not None:
+            state = stream.state if state is None else state
+            is_moving = state[1:].any()
+            self.reference = (
+                self._braking(stream.t, state) if is_moving else standing(stream.t, state[0])
+            )
+        return self.reference
+
+    def steer(self, aim: Aim, goal: Goal, now: float, begin: float, rate: float) -> None:
+        """Replace the motion by a stream that chases `aim` from `begin` on."""
+        self.end(Outcome.PREEMPTED, "A newer target replaced this one.")
+        if self.stream is None:
+            state = self.reference.sample(now)
+            self.stream = Stream(now, state, Planned(self.reference), self.planner.limits, rate)
+            self.reference = standing(now, state[0])
+        self.stream.take(aim, begin)
+        self.goal, goal.is_streamed = goal, True
 
     def start(self, plan: Plan, goal: Goal, now: float, origin: float | None) -> None:
         """Replace the motion from `now` on. If this raises, the old one goes on."""
@@ -76,11 +101,14 @@ class Follower:
             raise TrajectoryError(f"{_MOST_WAITING} trajectories wait for their stamps already.")
         self.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
         self._unstarted = (plan, self.reference) if origin is None else None
-        self.goal, self.reference = goal, replace(reference, goal=goal)
+        self.goal, self.reference, self.stream = goal, replace(reference, goal=goal), None
 
     def anticipate(self, t: float) -> None:
         """Work out the sample for time t ahead of its cycle."""
-        self._anticipated = t, self.reference, self._setpoint(t)
+        if self.stream is None:
+            self._anticipated = t, self.reference, self._setpoint(t)
+        else:
+            self.stream.advance(t, self.planner.limits)
 
     def _setpoint(self, t: float) -> Setpoint:
         state = self.reference.sample(t)
@@ -88,6 +116,8 @@ class Follower:
 
     def sample(self, t: float) -> Setpoint:
         """The reference at the time of this cycle."""
+        if self.stream is not None:
+            return self._streamed(self.stream, t)
         if self._unstarted is not None:
             (plan, before), self._unstarted = self._unstarted, None
             if not 0 <= t - self.reference.begin < 1e-4:  # the cycle came early or late
@@ -97,12 +127,23 @@ class Follower:
             return ready[2]
         return self._setpoint(t)
 
+    def _streamed(self, stream: Stream, t: float) -> Setpoint:
+        q, v, a = stream.sample(t, self.planner.limits)
+        if (goal := self.goal) is not None and stream.aim.miss:  # no fault: the arm holds on
+            goal.finish(Outcome.MISSED_GOAL, stream.aim.miss)
+            self.goal = None
+        if stream.is_spent(t):
+            self.reference, self.stream = standing(stream.end, stream.state[0]), None
+        return q, v, a, stream.aim.effort(t)
+
     def judge(self, t: float, e: Array, e_dot: Array) -> str | None:
         """Check the tolerances of the motion that runs, and say why if it has failed them."""
         goal = self.goal
         if goal is None:
             return None
-        if t >= self.reference.begin:
+        if self.stream is not None:
+            goal.judge(t - self.stream.end, e, e_dot)
+        elif t >= self.reference.begin:
             goal.judge(t - self.reference.end, e, e_dot)
         else:  # it waits for its stamp, and the tolerances of the motion before it still hold
             running = self.reference.running(t)

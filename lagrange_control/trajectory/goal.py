@@ -43,6 +43,7 @@ class Goal:
         self.outcome: Outcome | None = None
         self.message = ""
         self.slowdown = 1.0  # the factor by which `slow_down_trajectories` stretched its times
+        self.is_streamed = False  # the reference generator limits it, so it may be late
         self._names = names
         stopped = np.full(len(names), settings.stopped_velocity_tolerance)
         path, goal = settings.path_tolerance.resolve(names), settings.goal_tolerance.resolve(names)

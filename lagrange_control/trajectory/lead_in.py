@@ -4,7 +4,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
-from lagrange_control.settings.control import TrajectorySettings
+from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.plan import Planner
 from lagrange_control.trajectory.reference import stop_from
@@ -20,7 +20,7 @@ def with_lead_in(model: Model, trajectory: Trajectory, here: Array) -> tuple[Tra
     It names every joint and has velocities, which joint_trajectory_controller needs to be smooth.
     """
     envelope = Envelope(model)
-    planner = Planner(envelope, TrajectorySettings().updated({"allow_partial_joints_goal": True}))
+    planner = Planner(envelope, ControlSettings().updated({"allow_partial_joints_goal": True}))
     path = planner.prepare(trajectory, here).path
     knots = path.knots
     q, v, a = path.sample_many(knots).transpose(1, 0, 2)

@@ -7,10 +7,12 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError, unknown
-from lagrange_control.settings.control import TrajectorySettings
+from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.reference import SHORTEST_MANOEUVRE, Reference, stop_from
 from lagrange_control.trajectory.spline import Spline, between, hermite, smooth_velocities
+from lagrange_control.trajectory.stream_limits import StreamLimits
+from lagrange_control.trajectory.torque_rate import TorqueRate
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _BLEND_BELOW = 0.25  # s: a first point that comes later than this is reached exactly on time
@@ -30,28 +32,19 @@ class Plan:
 class Planner:
     """Turns trajectories into references for one arm."""
 
-    def __init__(self, envelope: Envelope, settings: TrajectorySettings) -> None:
+    def __init__(self, envelope: Envelope, settings: ControlSettings) -> None:
         self.envelope = envelope
         self.acceleration = settings.blend_acceleration.resolve(envelope.names)
         self._reach = settings.blend_distance.resolve(envelope.names, 0.2 * envelope.radian)
         self._allow_partial = settings.allow_partial_joints_goal
+        slew = settings.torque_rate_limit.resolve(envelope.names, np.inf)
+        jerk = settings.blend_jerk.resolve(envelope.names, np.nan)
+        self.limits = StreamLimits(envelope, self.acceleration, jerk, slew)
+        self._torque_rate = TorqueRate(envelope, slew, settings.arm_adds_gravity)
 
     def prepare(self, trajectory: Trajectory, here: Array, elapsed: float = 0.0) -> Plan:
         """Interpolate and check a trajectory, for an arm that is `here` after `elapsed` of it."""
-        columns = self._columns(trajectory)
-
-        def spread(table: Array | None, rest: Array | float = 0.0) -> Array | None:
-            if table is None:
-                return None
-            full = np.full((len(table), len(here)), rest)
-            full[:, columns] = table
-            return full
-
-        times, q = trajectory.times, spread(trajectory.positions, here)
-        assert q is not None
-        joined = q[min(int(np.searchsorted(times, elapsed)), len(q) - 1)]
-        q += self.envelope.continuous * np.round((here - joined) / math.tau) * math.tau
-        v, a = spread(trajectory.velocities), spread(trajectory.accelerations)
+        times, (q, v, a, efforts) = trajectory.times, self.tables(trajectory, here, elapsed)
         if v is None and times[0] > SHORTEST_MANOEUVRE:  # pass through the first point too
             v = smooth_velocities(np.insert(times, 0, 0.0), np.vstack([here, q]))[1:]
         elif v is None:
@@ -65,10 +58,29 @@ class Planner:
             stop = hermite(after, *states.transpose(1, 0, 2))
             coefficients = np.concatenate([coefficients, stop])
         cubic = trajectory.velocities is not None and a is None
-        efforts = _effort_spline(times, spread(trajectory.efforts))
         plan = Plan(Spline(knots, coefficients, end), trajectory.duration, cubic, efforts)
         self._check(plan, times, here)
         return plan
+
+    def tables(
+        self, trajectory: Trajectory, here: Array, elapsed: float
+    ) -> tuple[Array, Array | None, Array | None, Spline | None]:
+        """q, v, a and the efforts in the robot's joint order, and on the turn nearest `here`."""
+        times, columns = trajectory.times, self._columns(trajectory)
+
+        def spread(table: Array | None, rest: Array | float = 0.0) -> Array | None:
+            if table is None:
+                return None
+            full = np.full((len(table), len(here)), rest)
+            full[:, columns] = table
+            return full
+
+        q = spread(trajectory.positions, here)
+        assert q is not None
+        joined = q[min(int(np.searchsorted(times, elapsed)), len(q) - 1)]
+        q += self.envelope.continuous * np.round((here - joined) / math.tau) * math.tau
+        efforts = _effort_spline(times, spread(trajectory.efforts))
+        return q, spread(trajectory.velocities), spread(trajectory.accelerations), efforts
 
     def join(self, plan: Plan, running: Reference, now: float, origin: float) -> Reference:
         """The reference that leaves `running` for a plan whose time zero is `origin`."""
@@ -103,11 +115,13 @@ class Planner:
                 f"{self.envelope.names[joint]} is, and blend_distance is {self._reach[joint]:g}. "
                 "Start from the current position, or give the first point a later time."
             )
-        self.envelope.check(
-            lambda times: path.sample_many(times) + offset.sample_many(times - skipped),
-            skipped + offset.knots,
-            start=reference.sample(reference.begin)[0],
-        )
+
+        def sample(times: Array) -> Array:
+            return path.sample_many(times) + offset.sample_many(times - skipped)
+
+        knots = skipped + offset.knots
+        self.envelope.check(sample, knots, start=reference.sample(reference.begin)[0])
+        self._torque_rate.check(sample, knots)
 
     def _too_far(self, gap: Array) -> int | None:
         excess = abs(gap[0]) - self._reach
@@ -120,6 +134,7 @@ class Planner:
             math.sqrt(5.8 * envelope.time_for(q, gap[0], self.acceleration)),
             3.9 * envelope.time_for(q, gap[1], self.acceleration),
             float(np.max(1.9 * abs(gap[0]) / (envelope.velocity / 2))),
+            self._torque_rate.blend_time(q, gap),
             SHORTEST_MANOEUVRE,
         )
 
@@ -127,6 +142,7 @@ class Planner:
         path, efforts = plan.path, plan.efforts
         extra = None if efforts is None else lambda times: efforts.sample_many(times)[:, 0]
         self.envelope.check(path.sample_many, times, start=here, extra_effort=extra)
+        self._torque_rate.check(path.sample_many, times)
         braking = path.knots[len(times) - 1 :]
         self.envelope.check(path.sample_many, braking, start=here, position_only=True)
 

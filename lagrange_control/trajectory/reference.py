@@ -86,6 +86,11 @@ def stop_from(state: Array, envelope: Envelope, acceleration: Array) -> tuple[Ar
     return times, np.where(urgent, quick, gentle)
 
 
+def standing(t: float, q: Array) -> Reference:
+    """At rest at q."""
+    return Reference(Spline(np.zeros(1), np.zeros((0, 6, len(q))), q), origin=t, begin=t, end=t)
+
+
 def braking(t: float, state: Array, envelope: Envelope, acceleration: Array) -> Reference:
     """From `state` at time t to rest."""
     start = state.copy()

@@ -6,14 +6,14 @@ from scipy.linalg.lapack import dposv, dsyev
 from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.laws import scales
-from lagrange_control.control.laws.approach import Approach, limited, pose_error
 from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.laws.poses import limited, pose_error, six
 from lagrange_control.control.laws.posture import Posture
 from lagrange_control.control.laws.spring import Spring
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.errors import SettingError
 
-_STIFFNESS = (500.0, 30.0)  # N/m and N·m/rad: a firm hand moves it by a few centimetres
+STIFFNESS = (500.0, 30.0)  # N/m and N·m/rad: a firm hand moves it by a few centimetres
 _LEVER = np.repeat([1.0, 0.25], 3)  # m: makes rotations comparable with translations
 _SINGULAR = 0.1  # of the usual mobility in the tool's heaviest direction
 _FASTEST_JOINT = 6.0  # rad/s, where the description gives no limit or an invented one
@@ -26,7 +26,7 @@ class CartesianImpedance(Law):
     Λ = (J M⁻¹ Jᵀ)⁻¹ is the tool's inertia, and N = 1 − JᵀΛ J M⁻¹ keeps the posture's torque from
     moving the tool (Khatib, 1987). With an exact model Λ d²x̃/dt² + D dx̃/dt + K x̃ = −F_external.
     Λ fades out in a direction that a singularity takes from the tool, which so passes smoothly to
-    the posture. The target is the reference's pose, or the pose given to `aim`.
+    the posture. The target is the reference's pose.
     """
 
     is_stiff = False
@@ -36,12 +36,10 @@ class CartesianImpedance(Law):
         settings = tuning.settings
         self._tool = tool_link(tuning.model.robot, settings)
         zeta = np.full(6, settings.damping_ratio.resolve(tuning.names).mean())
-        stiffness = _six(settings.cartesian_stiffness or _STIFFNESS)
-        damping = _six(settings.cartesian_damping or (np.nan, np.nan))
+        stiffness = six(settings.cartesian_stiffness or STIFFNESS)
+        damping = six(settings.cartesian_damping or (np.nan, np.nan))
         self._spring = Spring(tuning, stiffness, damping, zeta)
-        self._max_error = _six(settings.cartesian_max_error)
-        self._leash = np.where(stiffness > 0, self._max_error, np.inf)
-        self._rate = float(tuning.omega.min()) / 4
+        self._max_error = six(settings.cartesian_max_error)
         envelope = tuning.envelope
         self._joint_speed = np.minimum(envelope.velocity, _FASTEST_JOINT * envelope.radian) / 3
         self._drag = min(float(tuning.omega.min()), scales.fastest_damping(tuning) / 2)
@@ -62,29 +60,20 @@ class CartesianImpedance(Law):
         if settings.cartesian_stiffness:
             self._spring.warn_if_softened(mobilities, "cartesian_stiffness")
 
-        self._rest = self._q_d = self._v_d = np.zeros(len(tuning.names))
-        self._none = np.zeros(6)
-        self._approach: Approach | None = None
-        self._error, self._axes = np.zeros(6), np.eye(6)
-        self._inverse = np.zeros((len(tuning.names), 6))
+        self._none, self._axes = np.zeros(6), np.eye(6)
 
     def torque(self, cycle: Cycle) -> Array:
         tuning, dynamics, q, v = self.tuning, self.tuning.dynamics, cycle.q, cycle.v
         target_twist = target_acceleration = self._none
-        if self._approach is None:
-            self._q_d, self._v_d, a_d = cycle.q_d, cycle.v_d, cycle.a_d
-            target = dynamics.pose(cycle.q_d, self._tool)
-        else:
-            self._v_d = a_d = self._rest
-            target, target_twist = self._approach.pose, self._approach.twist
-        pull = self._posture.acceleration(self._q_d - q, self._v_d - v)
-        if self._approach is None and self._posture.moves:
+        v_d, a_d, target = cycle.v_d, cycle.a_d, dynamics.pose(cycle.q_d, self._tool)
+        pull = self._posture.acceleration(cycle.q_d - q, v_d - v)
+        if self._posture.moves:
             _, target_twist, target_acceleration = self._motion(cycle.q_d, cycle.v_d, a_d)
             J, twist, acceleration = self._motion(q, v, a_d + pull)
         else:
             # Motion counts from the joint reference's. Near a singularity, matching its tool's
             # twist from a slightly different pose would whip the joints round.
-            J, twist, acceleration = self._motion(q, v - self._v_d, pull)
+            J, twist, acceleration = self._motion(q, v - v_d, pull)
 
         M = dynamics.mass_matrix(q) * self._coupled + self._extra_inertia
         response = dposv(M, J.T)[1]  # M⁻¹Jᵀ
@@ -97,12 +86,11 @@ class CartesianImpedance(Law):
         wrench = self._wrench(target, mobility, error, target_twist - twist)
         # Friction is that of the intended motion: a measured velocity would feed back on itself.
         shifting = self._posture.velocity
-        missing = (0.0 if self._approach is None else target_twist) - J.dot(shifting)
-        self._inverse = response.dot(inertia)  # of J
-        intended = self._v_d + shifting + self._inverse.dot(missing)
-        pull += self._inverse.dot(target_acceleration - acceleration)
+        inverse = response.dot(inertia)  # of J
+        intended = v_d + shifting - inverse.dot(J.dot(shifting))
+        pull += inverse.dot(target_acceleration - acceleration)
         # Near a singularity joints can race while the tool hardly moves, so its damper misses them.
-        straying = v - self._v_d
+        straying = v - v_d
         excess = max((abs(straying) / self._joint_speed).tolist())
         if excess > 1:
             pull -= self._drag * (1 - 1 / excess) * straying
@@ -125,43 +113,17 @@ class CartesianImpedance(Law):
             axes[:3, :3] = axes[3:, 3:] = target[:3, :3]
             mobility = axes.T.dot(mobility).dot(axes)
             error, error_rate = error.dot(axes), error_rate.dot(axes)
-        self._error = error
         wrench = self._spring.force(mobility, scales.clamp(error, self._max_error), error_rate)
         return limited(axes.dot(wrench), settings.cartesian_max_force)
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
-        self._posture.advance(self._q_d, cycle.dt)
-        if self._approach is not None:
-            rate = self._rate
-            wanted = self._approach.wanted(rate, self.tuning.settings.cartesian_max_speed)
-            # Near a singularity, a slow tool takes fast joints.
-            wanted /= max(1.0, *(abs(self._inverse.dot(wanted)) / self._joint_speed).tolist())
-            # The spring's end waits for a tool that is held back, or a freed tool would rush.
-            least = np.minimum(rate * (-self._leash - self._error), 0.0)
-            most = np.maximum(rate * (self._leash - self._error), 0.0)
-            wanted = np.minimum(np.maximum(wanted.dot(self._axes), least), most)
-            self._approach.advance(self._axes.dot(wanted), rate, cycle.dt)
-
-    def aim(self, pose: Array) -> None:
-        if self._approach is None:
-            twist = self.tuning.dynamics.jacobian(self._q_d, self._tool).dot(self._v_d)
-            self._approach = Approach(self.tuning.dynamics.pose(self._q_d, self._tool), twist, pose)
-        self._approach.target, self.has_target = pose, True
+        self._posture.advance(cycle.q_d, cycle.dt)
 
     def reset(self, cycle: Cycle) -> None:
-        self._q_d, self._v_d = cycle.q_d, cycle.v_d
-        self._approach, self.has_target = None, False
         self._posture.reset()
 
     def inherit(self, previous: "CartesianImpedance") -> None:
-        self._q_d, self._v_d = previous._q_d, previous._v_d
-        self._approach, self.has_target = previous._approach, previous.has_target
         self._posture.inherit(previous._posture)
 
     def estimates(self) -> dict[str, float]:
         return {"stiffness_share": self._spring.share}
-
-
-def _six(values: tuple[float, ...]) -> Array:
-    """One number for each axis, from six or from one for each three."""
-    return np.repeat(values, 6 // len(values))

@@ -56,7 +56,7 @@ class Law(ABC):
         """Advance integrators and estimates. `saturated` means that the torque was cut."""
 
     def aim(self, pose: Array) -> None:
-        """Take a 4 × 4 target pose for the tool, in the root link's frame."""
+        """Take a 4 × 4 target pose, in the root link's frame, in place of a reference to it."""
         raise InputError(f"The law {self.tuning.settings.law} takes no target pose.")
 
     def estimates(self) -> dict[str, float]:

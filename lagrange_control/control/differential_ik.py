@@ -1,0 +1,50 @@
+"""Differential inverse kinematics: the joint velocities for a twist of the tool."""
+
+import numpy as np
+from scipy.linalg.lapack import dsyev
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.arm import tool_link
+from lagrange_control.control.laws.cartesian_impedance import STIFFNESS, CartesianImpedance
+from lagrange_control.control.laws.law import Law
+from lagrange_control.control.laws.poses import six
+from lagrange_control.dynamics.sampling import sample_positions
+
+_LEVER = 0.3  # of the arm's size: an error of one radian counts as this far
+_SINGULAR = 0.06  # of the arm's size, for each radian
+_REACH = 0.03  # of the arm's size: the error from which the damping grows no further
+
+
+class DifferentialIk:
+    """Weighted least squares, v = Jᵀ (J Jᵀ)⁻¹ twist, with 1/σ² turned to 1/σ₀² where σ < σ₀.
+
+    That is exact away from singularities, and lets go of the direction that one takes away.
+    Under Cartesian impedance an axis without stiffness is free, and does not count.
+    """
+
+    def __init__(self, law: Law) -> None:
+        tuning, settings = law.tuning, law.tuning.settings
+        model = tuning.model
+        self.dynamics, self.tool = tuning.dynamics, tool_link(model.robot, settings)
+        linear = model.jacobian(sample_positions(model.robot, 16), self.tool)[:, :3]
+        sizes = np.linalg.norm(linear * tuning.envelope.radian, 2, axis=(1, 2))
+        self.size = max(float(np.median(sizes)), 0.05)
+        self.weights = six((1.0, _LEVER * self.size))
+        self._in_tool_axes = False
+        if isinstance(law, CartesianImpedance):
+            self.weights *= six(settings.cartesian_stiffness or STIFFNESS) > 0
+            self._in_tool_axes = settings.cartesian_axes == "tool"
+        self._axes = np.eye(6)
+
+    def axes(self, pose: Array) -> Array:
+        """Its columns are the axes that the weights are for."""
+        if self._in_tool_axes:
+            self._axes[:3, :3] = self._axes[3:, 3:] = pose[:3, :3]
+        return self._axes
+
+    def inverse(self, weighted: Array, error: float) -> Array:
+        """Of a weighted Jacobian. A target out of reach adds damping, or the arm would chatter."""
+        values, modes, _ = dsyev(weighted.dot(weighted.T))
+        least = (_SINGULAR * self.size) ** 2 + 0.3 * self.size * min(error, _REACH * self.size)
+        inverse: Array = weighted.T.dot((modes / np.maximum(values, least)).dot(modes.T))
+        return inverse

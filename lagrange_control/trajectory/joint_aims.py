@@ -1,0 +1,107 @@
+"""What a stream chases in joint space: single targets, or the newest of many trajectories."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.trajectory.generator import JointGenerator
+from lagrange_control.trajectory.spline import Spline, hermite
+from lagrange_control.trajectory.stream import Aim
+from lagrange_control.trajectory.target_filter import TargetFilter
+
+_H = 0.03  # s to either side: derivatives over this span are not thrown by uneven stamps
+_DIFFERENCES = np.array([[0, 1, 0], [-0.5 / _H, 0, 0.5 / _H], [_H**-2, -2 * _H**-2, _H**-2]])
+_SOON = 0.1  # s: a first point that is due sooner is joined, not travelled to
+_GLIMPSE = 0.15  # s: bare positions that reach no further ahead do not say that the motion ends
+
+
+class JointAim(Aim):
+    """The motion that a filter finds in single targets."""
+
+    def __init__(self, targets: TargetFilter) -> None:
+        self.targets = targets
+
+    def advance(self, joints: list[JointGenerator], t: float, dt: float) -> bool:
+        targets = self.targets
+        if (motion := targets.at(t)) is None:
+            for joint, target in zip(joints, targets.target.tolist(), strict=True):
+                joint.go_to(target, dt)
+            return True
+        for joint, (q, v, a) in zip(joints, motion.T.tolist(), strict=True):
+            if v or a:
+                joint.track((q, v, a), joint.lower, joint.upper, dt)
+            else:
+                joint.go_to(q, dt)
+        return False
+
+
+class PathAim(Aim):
+    """A curve through points at absolute `times`, for a reference that has `state` at `begin`.
+
+    The reference stays able to stop within the span of the points, unless the last one moves on.
+    `is_rapid` says that more trajectories are to be expected.
+    """
+
+    def __init__(
+        self,
+        times: Array,
+        tables: tuple[Array, Array | None, Array | None],
+        state: Array,
+        begin: float,
+        is_rapid: bool,
+    ) -> None:
+        q, v, a = tables
+        self.efforts: tuple[float, Spline] | None = None
+        self._last, self._end = q[-1].tolist(), float(times[-1])
+        low, high = np.minimum(q.min(axis=0), state[0]), np.maximum(q.max(axis=0), state[0])
+        moves_on = is_rapid and (len(q) == 1 or times[-1] - begin < _GLIMPSE)
+        if is_led_in := times[0] - begin > _SOON or (len(q) == 1 and times[0] > begin):
+            times, q = np.append(begin, times), np.vstack([state[0], q])
+        speeds = _bare_velocities(times, q, moves_on)
+        if is_led_in and not moves_on:  # keep the present speed, as far as that overshoots nothing
+            speeds[0] = np.median([state[1], 3 * speeds[0], 0 * speeds[0]], axis=0)
+        if v is not None:
+            speeds[len(speeds) - len(v) :] = v
+        # Straight on at both ends, for the differences.
+        spans = np.array([max(times[0] - begin, 0.0) + 2 * _H, 2 * _H])
+        times = np.concatenate([times[:1] - spans[0], times, times[-1:] + spans[1]])
+        q = np.concatenate([q[:1] - spans[0] * speeds[0], q, q[-1:] + spans[1] * speeds[-1]])
+        speeds = np.concatenate([speeds[:1], speeds, speeds[-1:]])
+        pieces = hermite(times, q, speeds)
+        if a is not None and len(a) > 1:
+            given = slice(-len(a) - 1, -1)
+            pieces[-len(a) : -1] = hermite(times[given], q[given], speeds[given], a)
+        self._path = Spline(times, pieces, q[-1])
+        low, high = np.where(speeds[-1] < 0, -np.inf, low), np.where(speeds[-1] > 0, np.inf, high)
+        self._span = list(zip(low.tolist(), high.tolist(), strict=True))
+
+    def advance(self, joints: list[JointGenerator], t: float, dt: float) -> bool:
+        if t > self._end:
+            for joint, target in zip(joints, self._last, strict=True):
+                joint.go_to(target, dt)
+            return self.effort(t) is None
+        sample = self._path.sample
+        motion = _DIFFERENCES.dot([sample(t - _H)[0], sample(t)[0], sample(t + _H)[0]])
+        for joint, (q, v, a), (low, high) in zip(
+            joints, motion.T.tolist(), self._span, strict=True
+        ):
+            joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
+        return False
+
+    def effort(self, t: float) -> Array | None:
+        if self.efforts is None:
+            return None
+        origin, spline = self.efforts
+        is_due = spline.knots[0] <= t - origin <= spline.knots[-1]
+        return np.asarray(spline.sample(t - origin)[0]) if is_due else None
+
+
+def _bare_velocities(times: Array, q: Array, moves_on: bool) -> Array:
+    """The mean of the slopes on both sides, cut so as not to overshoot (Hyman's filter)."""
+    v = np.zeros_like(q)
+    if len(q) > 1:
+        slope = (q[1:] - q[:-1]) / (times[1:] - times[:-1])[:, None]
+        before, after = slope[:-1], slope[1:]
+        least = np.minimum(3 * np.minimum(abs(before), abs(after)), abs(before + after) / 2)
+        v[0], v[1:-1] = slope[0], np.sign(after) * least * (before * after > 0)
+        v[-1] = slope[-1] * moves_on
+    return v

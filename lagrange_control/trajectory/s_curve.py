@@ -1,0 +1,66 @@
+"""One joint's time-optimal motion under limits of acceleration A and jerk J.
+
+A state is (q, v, a). The quickest change of velocity has three phases: the acceleration ramps to
+a peak, stays there, and ramps back to zero. The quickest way to a position is to make for full
+speed until a stop would end there, and then to stop. Plain floats are quicker here than arrays.
+"""
+
+import math
+
+from scipy.optimize import brentq
+
+JointState = tuple[float, float, float]
+ON_TARGET = 1e-9  # rad or m
+
+
+def after(q: float, v: float, a: float, jerk: float, t: float) -> JointState:
+    """The state after a time t of constant jerk."""
+    return q + t * (v + t * (a / 2 + t * jerk / 6)), v + t * (a + t * jerk / 2), a + t * jerk
+
+
+def phases(v: float, a: float, goal: float, A: float, J: float) -> tuple[tuple[float, float], ...]:
+    """The jerk and the duration of each phase on the way to the velocity `goal`."""
+    sign = 1.0 if v + a * abs(a) / (2 * J) < goal else -1.0
+    change, a = sign * (goal - v), sign * a
+    peak, hold = math.sqrt(abs(J * change + a * a / 2)), 0.0
+    if peak > A:
+        peak, hold = A, (change - ((a + A) * abs(A - a) + A * A) / (2 * J)) / A
+    first = sign * J if peak > a else -sign * J
+    return (first, abs(peak - a) / J), (0.0, hold), (-sign * J, peak / J)
+
+
+def towards(q: float, v: float, a: float, goal: float, A: float, J: float, t: float) -> JointState:
+    """The state after a time t on the quickest way to the velocity `goal`."""
+    for jerk, duration in phases(v, a, goal, A, J):
+        if t <= duration:
+            return after(q, v, a, jerk, t)
+        q, v, a = after(q, v, a, jerk, duration)
+        t -= duration
+    return q + goal * t, goal, 0.0
+
+
+def stop_point(q: float, v: float, a: float, A: float, J: float) -> float:
+    """Where the quickest stop ends."""
+    (jerk, ramp), (_, hold), (last, release) = phases(v, a, 0.0, A, J)
+    q, v, a = after(q, v, a, jerk, ramp)
+    return q + hold * (v + hold * a / 2) + last * release**3 / 6
+
+
+def approach(
+    state: JointState, target: float, V: float, A: float, J: float, t: float
+) -> JointState:
+    """The state after a time t on the quickest way to rest at `target`, at speeds up to V."""
+    gap = target - stop_point(*state, A, J)
+    if abs(gap) > ON_TARGET:
+        speed = math.copysign(V, gap)
+
+        def left(time: float) -> float:
+            return target - stop_point(*towards(*state, speed, A, J, time), A, J)
+
+        onward = towards(*state, speed, A, J, t)
+        if (target - stop_point(*onward, A, J)) * gap >= 0:
+            return onward
+        switch = brentq(left, 0.0, t, xtol=1e-13)
+        state, t = towards(*state, speed, A, J, switch), t - switch
+    q, v, a = towards(*state, 0.0, A, J, t)
+    return (q, v, a) if v or a else (target, 0.0, 0.0)
