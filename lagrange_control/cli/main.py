@@ -24,6 +24,7 @@ COMMANDS = {
     "retime": "give a path its fastest timing within the limits",
     "size": "give each joint's torque, speed and power, and the largest payload",
     "excite": "design a motion that reveals a robot's parameters",
+    "record": "record the joint states of a running arm, such as one guided by hand",
     "play": "send a trajectory to a running controller, and record the run",
     "identify": "fit a robot's parameters to recorded runs",
     "plot": "draw a log",

@@ -11,6 +11,7 @@ from lagrange_control.arrays import Array, as_numbers
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 from lagrange_control.files import PathLike
 from lagrange_control.logs.log import Log
+from lagrange_control.trajectory.recording import is_noisy, smoothed
 from lagrange_control.trajectory.spline import Spline, hermite, smooth_velocities
 
 MOST_POINTS = 1_000_000
@@ -35,6 +36,7 @@ class Trajectory:
         joint_names: Sequence[str] | None = None,
         efforts: ArrayLike | None = None,
     ) -> None:
+        self.smoothing = 0.0  # the most that `from_log` moved a recorded position
         self.times = _times(times)
         self.joint_names = None if joint_names is None else _names(joint_names)
         self.positions = self._table(positions, "positions")
@@ -45,15 +47,32 @@ class Trajectory:
             raise TrajectoryError("A trajectory with accelerations needs velocities too.")
 
     @classmethod
-    def from_log(cls, log: Log) -> "Trajectory":
-        """The motion in a log. Its `effort` is a total torque, so it is not fed forward."""
+    def from_log(cls, log: Log, *, smooth: bool = True) -> "Trajectory":
+        """The motion in a log. Its `effort` is a total torque, so it is not fed forward.
+
+        A noisy recording is smoothed, unless `smooth` is false. A warning and `smoothing` say by
+        how much. A plan is left as it is, and so is any log with accelerations.
+        """
         if log.position is None:
             raise TrajectoryError("A trajectory needs a <joint>/position column for each joint.")
         velocity, acceleration = (_complete(log, name) for name in ("velocity", "acceleration"))
         # A recording is stamped by a clock, and an hour's lead-in is nobody's intent.
         times = log.time - (log.time[0] if log.time[0] > 3600 else 0.0)
         acceleration = None if velocity is None else acceleration
-        return cls(times, log.position, velocity, acceleration, joint_names=log.joint_names)
+        names = log.joint_names
+        raw = cls(times, log.position, velocity, acceleration, joint_names=names)
+        if not (smooth and acceleration is None and is_noisy(times, log.position, velocity)):
+            return raw
+        result = smoothed(times, log.position)
+        motion = cls(result.times, *result.tables, joint_names=names)
+        motion.smoothing = float(result.shift.max())
+        warnings.warn(
+            f"The recording is noisy, so it was smoothed above {result.cutoff:.2g} Hz. That moved "
+            f"{names[result.shift.argmax()]} the most, by {1e3 * motion.smoothing:.2g} mrad or mm.",
+            LagrangeWarning,
+            stacklevel=2,
+        )
+        return motion
 
     @property
     def duration(self) -> float:

@@ -154,7 +154,7 @@ def test_a_bad_trajectory_is_refused_and_the_old_motion_goes_on(build, start, ca
     goal = bench.controller.follow(move(POSE, POSE + 0.1, 0.8))
     bench.run(0.5)
     with pytest.raises(lc.TrajectoryError, match=cause):
-        bench.controller.follow(build(), start=start)
+        bench.controller.follow(build(), start=start, stream=False)
     bench.run(0.5)
     assert goal.outcome is lc.Outcome.SUCCEEDED
 

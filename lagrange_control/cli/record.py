@@ -1,0 +1,60 @@
+"""Record the joint states of a running arm, until Ctrl-C.
+
+To teach a motion, put the arm in standby or under gravity_compensation, and guide it by hand.
+`lagrange play` repeats it. This command only listens.
+"""
+
+import argparse
+import contextlib
+import math
+import signal
+
+import numpy as np
+
+from lagrange_control.cli import options
+from lagrange_control.control.arm import scale_of
+from lagrange_control.errors import InputError
+from lagrange_control.files import refuse_overwriting
+from lagrange_control.logs.writer import LogWriter
+from lagrange_control.ros.isolation import require_ros
+from lagrange_control.settings.catalog import all_settings
+
+_SILENCE = 2.0  # s without states
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_robot(parser)
+    options.add_output(parser, "the CSV file to write")
+    options.add_graph(parser)
+    parser.add_argument(
+        "--duration", type=float, default=math.inf, metavar="SECONDS", help="(default: no end)"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.output:
+        raise InputError("Name the file to write, with -o.")
+    if not arguments.duration > 0:
+        raise InputError(f"--duration must be positive, not {arguments.duration}.")
+    settings, robot = all_settings(options.settings_from(arguments)), options.robot_from(arguments)
+    names, scale = robot.joint_names, scale_of(settings.effort_scale, robot.joint_names)
+    refuse_overwriting(arguments.output, [*robot.files, arguments.config])
+    require_ros("lagrange record")
+    from lagrange_control.ros.client import Recorder, tool_node
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tool_node("record", arguments.namespace) as node:
+        recorder, recorded = Recorder(node, settings.state_topic, names), 0.0
+        samples = recorder.batch(arguments.wait)
+        print("Recording. Ctrl-C ends it.", flush=True)
+        writer = LogWriter(arguments.output, names, ("position", "velocity", "effort"))
+        with writer, contextlib.suppress(KeyboardInterrupt):
+            while True:
+                q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
+                times = [sample.time for sample in samples]
+                writer.append(times, position=q, velocity=v, effort=scale * effort)
+                if (recorded := times[-1]) >= arguments.duration:
+                    break
+                samples = recorder.batch(_SILENCE)
+    print(f"Wrote {recorded:.1f} s to {arguments.output}.")
+    return 0

@@ -1,0 +1,79 @@
+"""Telling a noisy recording from a plan, and smoothing it so that an arm can follow it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from lagrange_control.arrays import Array
+from lagrange_control.trajectory.spline import hermite, smooth_velocities
+
+_FEWEST_POINTS = 30
+_LONGEST_STEP = 0.11  # s: points further apart are waypoints
+_MOST_SAMPLES = 1_000_000
+_ROUGH = 0.2  # rad/s² by which the acceleration jumps about from point to point
+_CUTOFFS = (8.0, 5.5, 4.0, 3.0, 2.0)  # Hz: a hand makes nothing faster on purpose
+_STEP = 0.01  # s between the points of the result
+
+
+class Smoothed(NamedTuple):
+    """The new points, the cutoff in Hz, and the most that each joint's positions have moved."""
+
+    times: Array
+    tables: tuple[Array, Array, Array]
+    cutoff: float
+    shift: Array
+
+
+def is_noisy(times: Array, q: Array, v: Array | None) -> bool:
+    """Whether the curve through the points owes much of its acceleration to noise.
+
+    A plan's acceleration may jump too, but not at most of its points.
+    """
+    if len(times) < _FEWEST_POINTS or _step(times) > _LONGEST_STEP:
+        return False
+    c = hermite(times, q, smooth_velocities(times, q) if v is None else v)
+    first = 2 * c[:, 2]
+    last = first + 6 * c[:, 3] * np.diff(times)[:, None]
+    jumps = abs(np.diff(first, 2, axis=0)) + abs(first[2:] - last[1:-1])
+    for joint, is_moving in enumerate((q[2:-1] != q[1:-2]).T):
+        if is_moving.sum() >= _FEWEST_POINTS / 3:
+            usual = np.percentile(abs(first[1:-1][is_moving, joint]), 75)
+            if np.median(jumps[is_moving, joint]) > max(_ROUGH, 0.3 * usual):
+                return True
+    return False
+
+
+def smoothed(times: Array, q: Array) -> Smoothed:
+    """A low-pass without lag, at the lowest cutoff that takes off no more than the noise."""
+    from scipy.signal import butter, sosfiltfilt  # slow to import, and seldom needed
+
+    duration = times[-1] - times[0]
+    even = np.linspace(times[0], times[-1], round(duration / _step(times)) + 1)
+    rate = (len(even) - 1) / duration
+    raw = np.column_stack([np.interp(even, times, column) for column in q.T])
+
+    def low_pass(cutoff: float) -> Array:
+        padding = min(math.ceil(3 * rate / cutoff), len(even) - 1)
+        return np.array(sosfiltfilt(butter(4, cutoff, fs=rate, output="sos"), raw, 0, padlen=padding))
+
+    cutoff = min(_CUTOFFS[0], rate / 4)
+    best = lightest = low_pass(cutoff)
+    noise = np.maximum(4 * (raw - lightest).std(axis=0), 2e-4)
+    for lower in (x for x in _CUTOFFS if x < rate / 4):
+        if (abs((trial := low_pass(lower)) - lightest) > noise).any():
+            break
+        cutoff, best = lower, trial
+    # The filter rings a little, and a recording may touch a joint's limit.
+    low, high = best.min(axis=0), best.max(axis=0)
+    floor, ceiling = (np.clip(x, q.min(axis=0), q.max(axis=0)) for x in (low, high))
+    best = floor + (best - low) * (ceiling - floor) / np.maximum(high - low, 1e-300)
+    curve = CubicSpline(even, best)
+    points = np.linspace(times[0], times[-1], min(math.ceil(duration / _STEP) + 1, len(even)))
+    tables = curve(points), curve(points, 1), curve(points, 2)
+    return Smoothed(points, tables, cutoff, abs(curve(times) - q).max(axis=0))
+
+
+def _step(times: Array) -> float:
+    return max(float(np.median(np.diff(times))), (times[-1] - times[0]) / (_MOST_SAMPLES - 1))
