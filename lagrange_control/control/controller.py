@@ -18,12 +18,12 @@ from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.laws.registry import with_law_named
 from lagrange_control.control.loop import Loop, Send
 from lagrange_control.control.modes import Event, Mode, State
-from lagrange_control.control.streams import Streams, Treatment, require_no_overshoot
+from lagrange_control.control.streams import Streams, Treatment
 from lagrange_control.control.timeline import RateMeter
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
 from lagrange_control.motion.move import PLANNING_TIME, Move
-from lagrange_control.motion.screen import CollisionRefusal, screened_plan
+from lagrange_control.motion.screen import CollisionRefusal, require_no_overshoot, screened_plan
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import group_under_profile
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
@@ -298,7 +298,8 @@ class Controller:
                 treatment = self._streams.treatment(self._next_step(origin), origin, stream)
             if treatment is not Treatment.STREAM:
                 try:
-                    return as_plan(may_overshoot=treatment is Treatment.PLAN)
+                    as_plan(may_overshoot=treatment is Treatment.PLAN)
+                    return
                 except TrajectoryError as error:
                     if treatment is Treatment.PLAN or isinstance(error, CollisionRefusal):
                         raise
@@ -372,7 +373,7 @@ class Controller:
         return self._steer(lambda goal: self._streams.to_pose(goal, target, speed))
 
     def jog(self, twist: ArrayLike, *, tool_axes: bool = False) -> Goal:
-        """Move the tool at this twist, in the root link's axes or its own, while calls keep coming."""
+        """Move the tool at a twist, in the root link's axes or its own, while calls keep coming."""
         speed = as_vector(twist, 6, "The twist")
         return self._steer(lambda goal: self._streams.jog(goal, speed, tool_axes))
 

@@ -86,6 +86,11 @@ class LiveController(Controller):
                 return cycle.t + (stamp - self.stamp) * 1e-9
             return cycle.t + (now - heard) + (stamp - clock) * 1e-9
 
+    @property
+    def is_streaming_trajectories(self) -> bool:
+        """Whether the next trajectory will be limited, which is quick, and not checked."""
+        return self._streams.is_rapid
+
     def ticket(self) -> int:
         """A place in the order of requests, for a trajectory that is yet to be read."""
         return self._ticket()

@@ -200,8 +200,11 @@ class Loop:
                 law.learn(seen, self.output.saturated)
         except Exception as error:
             self.handle(Event.FAULT, f"The law failed: {error!r}")
+        watched = cycle
+        if self.follower.stream is not None and self._is_on_a_spring:  # it may lean on something
+            watched = cycle._replace(v_d=self._zero)
         verdict = self.supervisor.review(
-            self.config, cycle, law, self._brake, self.estimator, self.output, obeyed
+            self.config, watched, law, self._brake, self.estimator, self.output, obeyed
         )
         if verdict is not None:
             self.handle(*verdict)

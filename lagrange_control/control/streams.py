@@ -17,15 +17,12 @@ from lagrange_control.control.pose_aim import PoseAim
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.joint_aims import JointAim, PathAim
-from lagrange_control.trajectory.plan import Plan, Planner
-from lagrange_control.trajectory.reference import Reference
 from lagrange_control.trajectory.stream import Aim
 from lagrange_control.trajectory.target_filter import TargetFilter
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _JUST = 0.3  # s: a motion has just ended, or a trajectory has just come
 _AT_ONCE = 0.05  # s: a lone point that is due within this is a joint target
-_OVERSHOOT = 0.005  # rad
 _LARGEST = 1e9  # Beyond any real value, and its powers stay finite.
 
 
@@ -57,12 +54,17 @@ class Streams:
         if (t := self._now()) > self._offered:
             self._in_a_row = self._in_a_row + 1 if t - self._offered < _JUST else 1
             self._offered = t
-        if stream or (self._in_a_row > 2 and (origin is None or origin < now + _JUST)):
+        if stream or (self.is_rapid and (origin is None or origin < now + _JUST)):
             return Treatment.STREAM
         running, reference = self._loop.follower.stream, self._loop.follower.reference
         end = running.end if running else reference.end if reference.goal else -math.inf
         is_replacement = self._loop.state is State.ENGAGED and now < end + _JUST
         return Treatment.PLAN_IF_POSSIBLE if is_replacement else Treatment.PLAN
+
+    @property
+    def is_rapid(self) -> bool:
+        """Whether trajectories are coming in quick succession."""
+        return self._in_a_row > 2 and self._now() - self._offered < _JUST
 
     def state(self) -> Array:
         """The reference's position, velocity and acceleration, for a new aim to start from."""
@@ -83,7 +85,7 @@ class Streams:
         if len(q) == 1 and -late <= _AT_ONCE and efforts is None:
             return lambda goal: self.to_joints(goal, q[0], None if v is None else v[0], -late)
         times, begin = zero + trajectory.times, max(now, zero)
-        aim = PathAim(times, (self._clamped(q), v, a), state, begin, self._in_a_row > 2)
+        aim = PathAim(times, (self._clamped(q), v, a), state, begin, self.is_rapid)
         aim.efforts = None if efforts is None else (zero, efforts)
         return lambda goal: self._steer(aim, goal, None if origin is None else begin)
 
@@ -156,18 +158,3 @@ class Streams:
                 stacklevel=1,
             )
         return inside
-
-
-def require_no_overshoot(
-    planner: Planner, plan: Plan, running: Reference, now: float, origin: float | None
-) -> None:
-    """Raise if the speed that the arm has would carry it past the first point, and back."""
-    reference = planner.join(plan, running, now, now if origin is None else origin)
-    arrival = reference.origin + plan.path.knots[0]
-    if arrival > reference.begin:
-        times = np.linspace(reference.begin, arrival, 12)
-        q, v, _ = np.array([reference.sample(t) for t in times]).transpose(1, 0, 2)
-        stop = q[0] + v[0] * abs(v[0]) / (2 * planner.acceleration)
-        ends, slack = np.array([q[0], stop, q[-1]]), _OVERSHOOT * planner.envelope.radian
-        if ((q > ends.max(axis=0) + slack) | (q < ends.min(axis=0) - slack)).any():
-            raise TrajectoryError("The way to the first point overshoots it.")

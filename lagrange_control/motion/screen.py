@@ -16,6 +16,7 @@ from lagrange_control.trajectory.trajectory import Trajectory
 
 MOST_SLOWDOWN = 100.0
 _HEADROOM = 1.1  # more than the limits ask for, which leaves feedback some torque
+_OVERSHOOT = 0.005  # rad
 _PRECISION = 1.05
 
 
@@ -48,6 +49,21 @@ def screened_plan(
     if checker is not None:
         _require_free(checker, planner.join(plan, running, now, origin))
     return plan, factor
+
+
+def require_no_overshoot(
+    planner: Planner, plan: Plan, running: Reference, now: float, origin: float | None
+) -> None:
+    """Raise if the speed that the arm has would carry it past the first point, and back."""
+    reference = planner.join(plan, running, now, now if origin is None else origin)
+    arrival = reference.origin + plan.path.knots[0]
+    if arrival > reference.begin:
+        times = np.linspace(reference.begin, arrival, 12)
+        q, v, _ = np.array([reference.sample(t) for t in times]).transpose(1, 0, 2)
+        stop = q[0] + v[0] * abs(v[0]) / (2 * planner.acceleration)
+        ends, slack = np.array([q[0], stop, q[-1]]), _OVERSHOOT * planner.envelope.radian
+        if ((q > ends.max(axis=0) + slack) | (q < ends.min(axis=0) - slack)).any():
+            raise TrajectoryError("The way to the first point overshoots it.")
 
 
 def _slowed(prepare: Callable[[Trajectory], Plan], trajectory: Trajectory) -> tuple[Plan, float]:

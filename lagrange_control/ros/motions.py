@@ -1,29 +1,30 @@
-"""Motions that arrive on topics: trajectories and target poses."""
+"""Motions that arrive on topics: trajectories and moves."""
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
-from scipy.spatial.transform import Rotation
 from trajectory_msgs.msg import JointTrajectory
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.live import LiveController
-from lagrange_control.errors import InputError, LagrangeError, TrajectoryError
+from lagrange_control.errors import TrajectoryError
 from lagrange_control.ros import qos
 from lagrange_control.ros.moves import MoveTopics
+from lagrange_control.ros.private_api import Inbox
 from lagrange_control.ros.process import pause_collection
-from lagrange_control.ros.trajectory_messages import read_trajectory
+from lagrange_control.ros.target_messages import Frames
+from lagrange_control.ros.trajectory_messages import read_trajectory, stamp_of
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _LARGEST_MESSAGE = 100_000_000  # bytes: 400,000 points of seven joints
 _MOST_QUEUED = 20
+_SHORT_MESSAGE = 1000  # bytes: reading this takes less than handing it to another thread
 
 
 class Motions:
@@ -37,10 +38,10 @@ class Motions:
         self._queue_places = threading.Semaphore(_MOST_QUEUED)
         self._complained, self._ticket = 0.0, 0
         # Reliable, since a long trajectory is hundreds of packets, and none may be lost.
-        node.create_subscription(
-            JointTrajectory, "~/joint_trajectory", self._on_trajectory, qos.reliable(10), raw=True
-        )
-        node.create_subscription(PoseStamped, "~/target_pose", self._on_pose, qos.best_effort(1))
+        self.inbox = Inbox(node, JointTrajectory, "~/joint_trajectory", qos.reliable(_MOST_QUEUED))
+        self._unread: deque[tuple[int, bytes]] = deque(maxlen=_MOST_QUEUED)  # the oldest drop out
+        self._is_reading = threading.Lock()
+        self._frames = Frames(controller.model)
         self._moves = MoveTopics(node, controller.joint_names, self._in_root_frame, self._on_move)
 
     def submit(self, job: Callable[[], None]) -> None:
@@ -57,15 +58,21 @@ class Motions:
         """Drop the jobs that wait."""
         self._worker.shutdown(wait=False, cancel_futures=True)
 
-    def start(
-        self, stamp: int, trajectory: Trajectory, tolerances: Tolerances | None = None
+    def start(self, stamp: int, trajectory: Trajectory, tolerances: Tolerances) -> Goal:
+        """Follow a plan as it is, or raise. This is slow: call it through `submit`."""
+        return self._follow(self._ticket, stamp, trajectory, tolerances, False)
+
+    def _follow(
+        self,
+        ticket: int,
+        stamp: int,
+        trajectory: Trajectory,
+        given: Tolerances | None,
+        stream: bool | None,
     ) -> Goal:
-        """Follow a trajectory, or raise. This is slow: call it through `submit`."""
         controller, clock = self._controller, self._node.get_clock().now().nanoseconds
         start = controller.time_at(stamp, clock, time.monotonic()) if stamp else None
-        self.goal = goal = controller.follow_in_turn(
-            self._ticket, trajectory, start, tolerances, None if tolerances is None else False
-        )
+        self.goal = goal = controller.follow_in_turn(ticket, trajectory, start, given, stream)
         if goal.slowdown > 1:
             self.last_problem = (
                 f"Slowed a trajectory {goal.slowdown:.2f} times, to keep the limits."
@@ -89,21 +96,36 @@ class Motions:
             self.goal = None
             self.complain(f"Aborted the motion: {goal.message}")
 
-    def _on_trajectory(self, raw: bytes) -> None:
-        if self._queue_places.acquire(blocking=False):
-            self.submit(partial(self._start_serialised, raw))
-        else:
-            self.complain("Refused a trajectory: they arrive faster than they can be checked.")
+    def read_trajectories(self) -> bool:
+        """Take what has come on the topic, and say whether anything had. The loop calls this."""
+        has_come = False
+        while (taken := self.inbox.take()) is not None:
+            self._unread.append((self._controller.ticket(), taken[0]))
+            has_come = True
+        if self._unread and self._is_reading.acquire(blocking=False):
+            is_short = (
+                len(self._unread) < 4 and max(len(x[1]) for x in self._unread) < _SHORT_MESSAGE
+            )
+            if is_short and self._controller.is_streaming_trajectories:
+                self._start_unread(stream=True)
+            else:
+                pause_collection(self._worker.submit(self._start_unread))
+        return has_come or bool(self._unread)
 
-    def _start_serialised(self, raw: bytes) -> None:
-        try:
-            if len(raw) > _LARGEST_MESSAGE:
-                raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
-            self.start(*read_trajectory(raw))
-        except Exception as error:  # the worker would swallow it
-            self.complain(f"Refused a trajectory: {error}")
-        finally:
-            self._queue_places.release()
+    def _start_unread(self, stream: bool | None = None) -> None:
+        """In order. Of a flood, all but the newest two that are due already are skipped."""
+        clock = self._node.get_clock().now().nanoseconds
+        for left in reversed(range(len(self._unread))):
+            ticket, raw = self._unread.popleft()
+            if left > 1 and stamp_of(self._unread[-2][1]) <= clock:
+                continue
+            try:
+                if len(raw) > _LARGEST_MESSAGE:
+                    raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
+                self._follow(ticket, *read_trajectory(raw), None, stream)
+            except Exception as error:  # the worker would swallow it
+                self.complain(f"Refused a trajectory: {error}")
+        self._is_reading.release()
 
     def _on_move(self, read: Callable[[], Array], straight: bool) -> None:
         def refuse(problem: str) -> None:
@@ -124,23 +146,7 @@ class Motions:
         else:
             refuse("They arrive faster than they can be planned.")
 
-    def _on_pose(self, message: Any) -> None:
-        try:
-            self._controller.set_target(self._in_root_frame(message))
-        except LagrangeError as error:
-            self.complain(f"Refused a target pose: {error}")
-
-    def _in_root_frame(self, message: Any) -> Any:
-        model, frame = self._controller.model, message.header.frame_id.lstrip("/")
-        fixed = {name: at for name, (body, at) in model.mechanism.frames.items() if body < 0}
-        if frame not in fixed:
-            raise InputError(
-                f"Its frame is {frame!r}. Give it in a link that does not move: {', '.join(fixed)}."
-            )
+    def _in_root_frame(self, message: Any) -> Array:
         p, o = message.pose.position, message.pose.orientation
-        quaternion = np.array([o.x, o.y, o.z, o.w])
-        if not abs(np.linalg.norm(quaternion) - 1) < 0.02:
-            raise InputError(f"Its orientation {quaternion.tolist()} is no unit quaternion.")
-        pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3] = Rotation.from_quat(quaternion).as_matrix(), (p.x, p.y, p.z)
-        return fixed[frame] @ pose
+        numbers = np.array([p.x, p.y, p.z, o.x, o.y, o.z, o.w])
+        return self._frames.pose(message.header.frame_id, numbers)

@@ -18,6 +18,7 @@ from lagrange_control.ros.parameters import Parameters
 from lagrange_control.ros.private_api import Inbox
 from lagrange_control.ros.process import steady_timer
 from lagrange_control.ros.rivals import Rivals
+from lagrange_control.ros.targets import TargetTopics
 from lagrange_control.ros.telemetry import Telemetry
 from lagrange_control.ros.watchdog_node import RELEASE_TOPIC, TAKEOVER_TOPIC
 from lagrange_control.settings.control import ControlSettings
@@ -34,6 +35,7 @@ class Session:
         self.port = ArmPort(node, parameters)
         self.controller = controller = self.port.controller
         self._motions = Motions(node, controller)
+        self._targets = TargetTopics(node, controller, self._motions)
         self._rivals = Rivals(node, self.port)
         self._telemetry = Telemetry(node, self.port)
         self._diagnostics = Diagnostics(node, self.port, self._rivals)
@@ -70,6 +72,7 @@ class Session:
         if not self._takeover.holding:
             self._rivals.look()
         self.port.states.newest()  # what queued up meanwhile is old
+        self._targets.discard()
         self.controller.heard = None
         if self._rivals.gives_way:
             self.controller.standby(self._rivals.problem or "")
@@ -117,6 +120,8 @@ class Session:
             self._takeover.hear_state(now)
         elif port.states_have_stopped(now):
             port.coast(now, silent=silent)
+        if now >= self._targets.due:
+            self._targets.read(now)
         if now - self._listened > ANNOUNCE_PERIOD / 2:
             self._listen_to_watchdog(now)
 

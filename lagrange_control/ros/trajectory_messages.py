@@ -9,6 +9,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.ros.wire import NANOSECONDS, nanoseconds, set_time
+from lagrange_control.trajectory.spline import smooth_velocities
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _FIELDS = ("positions", "velocities", "accelerations", "effort")
@@ -53,8 +54,13 @@ def read_trajectory(raw: bytes) -> tuple[int, Trajectory]:
         seconds, rest = time_at(raw, at)
         times.append(seconds * NANOSECONDS + rest)
         at += 8
-    seconds, rest = time_at(raw, 4)
-    return seconds * NANOSECONDS + rest, _trajectory(names, times, rows, order)
+    return stamp_of(raw), _trajectory(names, times, rows, order)
+
+
+def stamp_of(raw: bytes) -> int:
+    """The stamp of a serialised message, in ns."""
+    seconds, rest = struct.unpack_from("<iI" if raw[1] & 1 else ">iI", raw, 4)
+    return int(seconds * NANOSECONDS + rest)
 
 
 def _trajectory(names: list[str], times: list[int], rows: list[bytes], order: str) -> Trajectory:
@@ -64,19 +70,32 @@ def _trajectory(names: list[str], times: list[int], rows: list[bytes], order: st
     if not names:
         raise TrajectoryError("The trajectory names no joints.")
 
+    lacking: dict[str, np.ndarray] = {}  # the points without a field that others have
+
     def table(field: str) -> Array | None:
         own = rows[_FIELDS.index(field) :: len(_FIELDS)]
         if not any(own):
             return None
+        may_lack = field in ("velocities", "accelerations")
         for index, row in enumerate(own):
-            if (size := len(row) // 8) != len(names):
+            if (size := len(row) // 8) != len(names) and (size or not may_lack):
                 raise TrajectoryError(f"Point {index} has {size} {field} for {len(names)} joints.")
+        if not all(own):
+            lacking[field] = np.array([not row for row in own])
+            own = [row or bytes(8 * len(names)) for row in own]
         return np.frombuffer(b"".join(own), order + "f8").reshape(len(times), -1)
 
     q, v, a, efforts = map(table, _FIELDS)
     if q is None:
         raise TrajectoryError("The trajectory has no positions.")
-    return Trajectory(np.array(times) / 1e9, q, v, a, joint_names=names, efforts=efforts)
+    seconds = np.array(times) / 1e9
+    given = Trajectory(seconds, q, v, a, joint_names=names, efforts=efforts)
+    if not lacking:
+        return given
+    assert v is not None
+    if "velocities" in lacking:  # those points are passed as bare positions are
+        v = np.where(lacking["velocities"][:, None], smooth_velocities(seconds, q), v)
+    return Trajectory(seconds, q, v, joint_names=names, efforts=efforts)
 
 
 def trajectory_message(trajectory: Trajectory) -> Any:

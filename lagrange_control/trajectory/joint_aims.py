@@ -4,6 +4,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.trajectory.generator import JointGenerator
+from lagrange_control.trajectory.s_curve import stop_point
 from lagrange_control.trajectory.spline import Spline, hermite
 from lagrange_control.trajectory.stream import Aim
 from lagrange_control.trajectory.target_filter import TargetFilter
@@ -26,11 +27,18 @@ class JointAim(Aim):
             for joint, target in zip(joints, targets.target.tolist(), strict=True):
                 joint.go_to(target, dt)
             return True
-        for joint, (q, v, a) in zip(joints, motion.T.tolist(), strict=True):
-            if v or a:
-                joint.track((q, v, a), joint.lower, joint.upper, dt)
-            else:
+        rows = np.concatenate([motion, targets.span]).T.tolist()
+        for joint, (q, v, a, low, high) in zip(joints, rows, strict=True):
+            here, speed, _ = joint.state
+            edge = high if speed > 0 else low
+            if not (v or a):
                 joint.go_to(q, dt)
+            elif (here - edge) * speed > abs(speed) * joint.band:  # it has run past them all
+                joint.go_to(edge, dt)
+            else:  # no further than a stop at the newest target takes, at the stream's own speed
+                run_out = stop_point(0.0, v, a if a * v > 0 else 0.0, joint.A, joint.J)
+                low, high = low + min(run_out, 0) - joint.band, high + max(run_out, 0) + joint.band
+                joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
         return False
 
 

@@ -56,7 +56,9 @@ def smoothed(times: Array, q: Array) -> Smoothed:
 
     def low_pass(cutoff: float) -> Array:
         padding = min(math.ceil(3 * rate / cutoff), len(even) - 1)
-        return np.array(sosfiltfilt(butter(4, cutoff, fs=rate, output="sos"), raw, 0, padlen=padding))
+        return np.array(
+            sosfiltfilt(butter(4, cutoff, fs=rate, output="sos"), raw, 0, padlen=padding)
+        )
 
     cutoff = min(_CUTOFFS[0], rate / 4)
     best = lightest = low_pass(cutoff)

@@ -69,4 +69,5 @@ def _shared(inertia: Array, wanted: Array, budget: Array) -> Array:
     terms = np.sort(inertia * wanted)
     left = budget[:, None] - terms.cumsum(axis=1) + terms
     level = (left / np.arange(len(wanted), 0, -1)).max(axis=1)
-    return np.minimum(wanted, (level[:, None] / (inertia + 1e-12)).min(axis=0))
+    cut: Array = np.minimum(wanted, (level[:, None] / (inertia + 1e-12)).min(axis=0))
+    return cut

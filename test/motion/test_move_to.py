@@ -141,7 +141,7 @@ def test_a_plan_that_is_too_hard_is_slowed_along_its_path(points):
     assert 0.6 * np.pi < np.diff(path[:, 0]).max() / STEP < np.pi
     assert cell.controller.follow(lc.Trajectory([3.0], [START])).slowdown == 1
     with pytest.raises(lc.TrajectoryError, match=r"Even 100 times slower.*upper limit"):
-        cell.controller.follow(lc.Trajectory([0.1], [START + 2 * np.eye(6)[2]]))
+        cell.controller.follow(lc.Trajectory([0.1], [START + 2 * np.eye(6)[2]]), stream=False)
 
 
 def test_a_colliding_trajectory_is_refused_where_the_setting_asks():

@@ -68,12 +68,16 @@ def arbitrary_stream(name, seed, rate=250, seconds=1.0, **settings):
     sent = np.sort(period * (np.arange(count) + rng.uniform(0, rng.choice([0.2, 1, 4]), count)))
     sent = sent[(sent < 0.5 * seconds) | (sent > rng.uniform(0.3, 0.7) * seconds)]
     size, shape = rng.choice([0.01, 0.3, 1.0, 4.0]), (len(sent), len(home))
-    targets = home + size * [
-        rng.uniform(-1, 1, shape),
-        np.sin(np.outer(sent, rng.uniform(1, 12, len(home)))),
-        np.outer(sent, rng.uniform(-1, 1, len(home))),
-        rng.uniform(-1, 1, shape)[(sent * 3 / seconds).astype(int).clip(max=len(sent) - 1)],
-    ][rng.integers(4)]
+    targets = (
+        home
+        + size
+        * [
+            rng.uniform(-1, 1, shape),
+            np.sin(np.outer(sent, rng.uniform(1, 12, len(home)))),
+            np.outer(sent, rng.uniform(-1, 1, len(home))),
+            rng.uniform(-1, 1, shape)[(sent * 3 / seconds).astype(int).clip(max=len(sent) - 1)],
+        ][rng.integers(4)]
+    )
     targets += rng.choice([0, 1e-3]) * rng.normal(size=shape)
     repeats = rng.choice([1, 1, 3])
     targets = targets[np.arange(len(sent)) // repeats * repeats]
@@ -91,13 +95,17 @@ def arbitrary_stream(name, seed, rate=250, seconds=1.0, **settings):
     assert goal.outcome is lc.Outcome.SUCCEEDED, (goal.message, controller.cause)
     lower, upper = model.robot.values("lower"), model.robot.values("upper")
     q, v, a = np.array(states).transpose(1, 0, 2)
-    return SimpleNamespace(model=model, targets=targets.clip(lower, upper), q=q, v=v, a=a, rate=rate)
+    return SimpleNamespace(
+        model=model, targets=targets.clip(lower, upper), q=q, v=v, a=a, rate=rate
+    )
 
 
 def shares_of_limits(run, slew=np.inf):
     """The largest share of each default limit that the reference used."""
     model, q, v, a = run.model, run.q, run.v, run.a
-    lower, upper, velocity, effort = map(model.robot.values, ("lower", "upper", "velocity", "effort"))
+    lower, upper, velocity, effort = map(
+        model.robot.values, ("lower", "upper", "velocity", "effort")
+    )
     torque = model.inverse_dynamics(q, v, a) + model.friction(v)
     return {
         "position": (abs(2 * q - upper - lower) / (upper - lower)).max(),

@@ -1,0 +1,66 @@
+"""The reference generator on its own, against formulas worked by hand."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lagrange_control.trajectory.generator import JointGenerator
+from lagrange_control.trajectory.target_filter import TargetFilter
+
+V, A, J, DT = 2.0, 10.0, 200.0, 0.001
+
+
+def run(state, target, seconds=4.0):
+    joint, states = JointGenerator(state, -9.0, 9.0, 0.004), [state]
+    joint.limit(V, A, J, 1 / DT)
+    while states[-1] != (target, 0, 0) and len(states) < seconds / DT:
+        joint.go_to(target, DT)
+        states.append(joint.state)
+    return np.array(states).T
+
+
+@pytest.mark.parametrize(
+    ("distance", "duration"),
+    [
+        (0.02, (32 * 0.02 / J) ** (1 / 3)),  # jerk alone
+        (0.3, A / J + np.sqrt((A / J) ** 2 + 4 * 0.3 / A)),  # and acceleration
+        (3.0, 3.0 / V + V / A + A / J),  # and speed
+    ],
+)
+def test_a_step_takes_the_least_time_and_does_not_overshoot(distance, duration):
+    q, _, _ = run((0.0, 0.0, 0.0), distance)
+    assert (len(q) - 1) * DT == pytest.approx(duration, abs=1.01 * DT)
+    assert q.max() <= distance + 1e-9
+
+
+def test_a_target_that_is_too_near_is_passed_by_the_stopping_distance():
+    q, _, _ = run((0.0, V, 0.0), 0.0)
+    assert q.max() == pytest.approx(V**2 / (2 * A) + V * A / (2 * J) - A**3 / (24 * J**2), abs=1e-5)
+
+
+@given(st.floats(-1.7, 1.7), st.floats(-A, A), st.floats(-3, 3))
+def test_from_any_state_it_arrives_within_its_limits(v0, a0, target):
+    q, v, a = run((0.0, v0, a0), target)
+    assert (q[-1], v[-1], a[-1]) == (target, 0, 0)
+    assert abs(v).max() <= V + 1e-9 and abs(a).max() <= A + 1e-9
+    assert abs(np.diff(a)).max(initial=0) <= J * DT + 1e-3
+    assert abs(np.diff(q) - DT * (v[1:] + v[:-1]) / 2).max(initial=0) < 2e-7
+
+
+@pytest.mark.parametrize(
+    "arrivals",
+    [
+        lambda t: (t, t),
+        lambda t: (t + np.random.default_rng(0).uniform(0, 0.004, len(t)), t),
+        lambda t: (np.ceil(t / 0.05 - 1e-9) * 0.05, t),
+        lambda t: (t, np.floor(t / 0.03 + 1e-9) * 0.03),
+    ],
+    ids=["even", "jitter", "bursts", "repeats"],
+)
+def test_the_velocity_of_a_ramp_is_found(arrivals):
+    targets = TargetFilter(np.ones(1), np.full(1, A))
+    for arrived, sampled in zip(*arrivals(0.01 * np.arange(151)), strict=True):
+        targets.add(arrived, np.array([0.5 * sampled]), None)
+    assert targets.at(arrived)[1, 0] == pytest.approx(0.5, abs=0.03)
+    assert targets.at(arrived + 0.2) is None
