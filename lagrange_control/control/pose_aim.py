@@ -9,7 +9,7 @@ from lagrange_control.control.differential_ik import DifferentialIk
 from lagrange_control.control.laws.law import Law
 from lagrange_control.control.laws.poses import limited, moved, pose_error, six
 from lagrange_control.control.loop import Loop
-from lagrange_control.trajectory.generator import JointGenerator
+from lagrange_control.trajectory.generator import JointGenerator, run_together
 from lagrange_control.trajectory.stream import Aim
 from lagrange_control.trajectory.target_filter import LONGEST_PERIOD, TargetFilter
 
@@ -79,7 +79,7 @@ class PoseAim(Aim):
 
         J = (axes * ik.weights).T.dot(ik.dynamics.jacobian(q, ik.tool))
         inverse = ik.inverse(J, distance)
-        rate = min(joint.omega for joint in joints) / 4
+        rate = quickest = min(joint.omega for joint in joints) / 4
         for joint, way in zip(joints, inverse.dot(ik.weights * error).tolist(), strict=True):
             rate = min(rate, math.sqrt(joint.A / (abs(way) + 1e-9)))  # time to slow down
         asked = twist.dot(axes) * counts + rate * error
@@ -87,10 +87,8 @@ class PoseAim(Aim):
         is_free = wanted is asked
         if self.is_soft:  # The spring's end waits for a tool that is held back, or that would rush.
             stretch = pose_error(pose, self._tool_pose()).dot(axes)
-            least = np.minimum(rate * (-self._leash - stretch), 0.0)
-            wanted = np.minimum(
-                np.maximum(wanted, least), rate * np.maximum(self._leash - stretch, 0)
-            )
+            room = quickest * np.maximum(self._leash + np.array([stretch, -stretch]), 0.0)
+            wanted = np.minimum(np.maximum(wanted, -room[0]), room[1])
         wanted = ik.weights * wanted
         v, is_exact = self._velocities(joints, J, inverse, wanted, distance)
         a = inverse.dot(ik.weights * acceleration.dot(axes)) * (is_free and is_exact)
@@ -98,8 +96,7 @@ class PoseAim(Aim):
             for joint in joints:
                 joint.brake(dt)
             return True
-        for joint, speed, change in zip(joints, v.tolist(), a.tolist(), strict=True):
-            joint.run_at(speed, change, dt)
+        run_together(joints, v.tolist(), a.tolist(), dt)
         return False
 
     def _motion(self, t: float, dt: float, pose: Array) -> tuple[Array, Array, Array, bool]:

@@ -12,6 +12,7 @@ from lagrange_control.trajectory.s_curve import (
 )
 
 _FASTEST = 50.0  # rad/s: the bandwidth of the linear law, if jerk and rate allow it
+_FAR = 4.0  # bands
 _SETTLED = 3e-5  # of the band
 
 
@@ -74,7 +75,10 @@ class JointGenerator:
         """Chase an aim that will have this state after dt, able to stop between low and high."""
         q, v, a = self.state
         q_aim, v_aim, a_aim = after(*aim, 0.0, -dt)
-        x, x_dot, x_ddot, w, J = q - q_aim, v - v_aim, a - a_aim, self.omega, self.J
+        x, x_dot, w, J = q - q_aim, v - v_aim, self.omega, self.J
+        # An aim's acceleration may not last for as long as catching up from afar takes.
+        a_aim /= 1 + ((abs(x) + abs(x_dot) / w) / (_FAR * self.band)) ** 2
+        x_ddot = a - a_aim
         jerk = min(max(-w * (w * (w * x + 3 * x_dot) + 3 * x_ddot), -J), J)
         # Seen from the aim, catching up is stopping. That stop must end within the band.
         spare = max(self.A - abs(a_aim), self.A / 2)
@@ -88,12 +92,8 @@ class JointGenerator:
                 jerk += (hardest - jerk) * (miss - edge) / (miss - least)
         self._commit(self._after(jerk, dt), low, high, dt)
 
-    def run_at(self, velocity: float, acceleration: float, dt: float) -> None:
-        """Take up a velocity, which changes at `acceleration`."""
-        _, v, a = self.state
-        gap = abs(velocity - v)
-        wanted = math.copysign(min(self.omega * gap, math.sqrt(self.J * gap)), velocity - v)
-        jerk = (wanted + acceleration - a) * min(4 * self.omega, 1 / dt)
+    def push(self, jerk: float, dt: float) -> None:
+        """Apply as much of this jerk as the limits allow."""
         self._commit(self._after(jerk, dt), self.lower, self.upper, dt)
 
     def _after(self, jerk: float, dt: float) -> JointState:
@@ -114,6 +114,33 @@ class JointGenerator:
         end = stop_point(*trial, self.A, self.J)
         if low <= end <= high:
             self.state, self._landing = trial, None
-        else:
-            self._landing = wall = low if end < low else high
+            return
+        wall, before = low if end < low else high, self.stop_point()
+        if low <= before <= high:
+            self._landing = wall
             self.state = approach(self.state, wall, self.V, self.A, self.J, dt)
+        elif abs(end - wall) < abs(before - wall) and self.lower <= end <= self.upper:
+            self.state, self._landing = trial, None  # it is on its way back
+        else:
+            self.brake(dt)
+
+
+def run_together(
+    joints: list[JointGenerator], velocities: list[float], accelerations: list[float], dt: float
+) -> None:
+    """Take up velocities that change at these accelerations, with all joints cut alike.
+
+    So the direction of the motion is kept, as a tool that is to move straight needs.
+    """
+    gaps = [v - joint.state[1] for joint, v in zip(joints, velocities, strict=True)]
+    omega = min(joint.omega for joint in joints)
+    gain = omega / max(
+        1.0, *(omega * math.sqrt(abs(x) / j.J) for j, x in zip(joints, gaps, strict=True))
+    )
+    wanted = [gain * gap + a for gap, a in zip(gaps, accelerations, strict=True)]
+    excess = max(1.0, *(abs(a) / joint.A for joint, a in zip(joints, wanted, strict=True)))
+    gain = min(4 * omega, 1 / dt)
+    jerks = [gain * (a / excess - joint.state[2]) for joint, a in zip(joints, wanted, strict=True)]
+    excess = max(1.0, *(abs(jerk) / joint.J for joint, jerk in zip(joints, jerks, strict=True)))
+    for joint, jerk in zip(joints, jerks, strict=True):
+        joint.push(jerk / excess, dt)

@@ -29,16 +29,15 @@ class JointAim(Aim):
             return True
         rows = np.concatenate([motion, targets.span]).T.tolist()
         for joint, (q, v, a, low, high) in zip(joints, rows, strict=True):
-            here, speed, _ = joint.state
-            edge = high if speed > 0 else low
             if not (v or a):
                 joint.go_to(q, dt)
-            elif (here - edge) * speed > abs(speed) * joint.band:  # it has run past them all
-                joint.go_to(edge, dt)
-            else:  # no further than a stop at the newest target takes, at the stream's own speed
-                run_out = stop_point(0.0, v, a if a * v > 0 else 0.0, joint.A, joint.J)
-                low, high = low + min(run_out, 0) - joint.band, high + max(run_out, 0) + joint.band
-                joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
+                continue
+            # No further than a stop from the newest target takes, at the stream's own speed.
+            # Once it has run past them all, it brakes.
+            run_out = stop_point(0.0, v, a if a * v > 0 else 0.0, joint.A, joint.J)
+            here, low, high = joint.state[0], low - joint.band, high + joint.band
+            low, high = low + min(run_out, 0) * (here > low), high + max(run_out, 0) * (here < high)
+            joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
         return False
 
 

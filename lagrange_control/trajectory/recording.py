@@ -7,7 +7,6 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from lagrange_control.arrays import Array
-from lagrange_control.trajectory.spline import hermite, smooth_velocities
 
 _FEWEST_POINTS = 30
 _LONGEST_STEP = 0.11  # s: points further apart are waypoints
@@ -33,13 +32,15 @@ def is_noisy(times: Array, q: Array, v: Array | None) -> bool:
     """
     if len(times) < _FEWEST_POINTS or _step(times) > _LONGEST_STEP:
         return False
-    c = hermite(times, q, smooth_velocities(times, q) if v is None else v)
-    first = 2 * c[:, 2]
-    last = first + 6 * c[:, 3] * np.diff(times)[:, None]
-    jumps = abs(np.diff(first, 2, axis=0)) + abs(first[2:] - last[1:-1])
-    for joint, is_moving in enumerate((q[2:-1] != q[1:-2]).T):
+    h = np.diff(times)[:, None]
+    slope = np.diff(q, axis=0) / h
+    acceleration = np.diff(slope, axis=0) / ((h[1:] + h[:-1]) / 2)
+    jumps = abs(np.diff(acceleration, 2, axis=0))
+    if v is not None:  # what a cubic needs to reconcile them with the positions
+        jumps += (6 * abs(slope - (v[1:] + v[:-1]) / 2) / h)[2:-1]
+    for joint, is_moving in enumerate((slope[2:-1] != 0).T):
         if is_moving.sum() >= _FEWEST_POINTS / 3:
-            usual = np.percentile(abs(first[1:-1][is_moving, joint]), 75)
+            usual = np.percentile(abs(acceleration[1:-1][is_moving, joint]), 75)
             if np.median(jumps[is_moving, joint]) > max(_ROUGH, 0.3 * usual):
                 return True
     return False

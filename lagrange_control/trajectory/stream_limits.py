@@ -10,7 +10,7 @@ _FASTEST = 10.0  # rad/s, where the description gives no limit or an invented on
 _RAMP = 0.04  # s from no acceleration to all of it, by default
 _EFFORT_SHARE = 0.85  # the rest is left to feedback
 _LEAST_SPARE = 0.05  # of the effort limit: an arm that gravity overloads must still be able to stop
-_RATE_FOR_JERK, _RATE_FOR_SPEED = 0.45, 0.5  # shares of the torque rate
+_RATE_SHARE, _RATE_FOR_SPEED = 0.95, 0.5  # of the torque rate: in all, and at most for the speed
 _H = 1e-6  # s
 
 
@@ -29,6 +29,7 @@ class StreamLimits:
         drives = envelope.model.mechanism.drives
         self._effort = _EFFORT_SHARE * envelope.effort - abs(drives.ratios.T) @ drives.friction
         self._damping = abs(drives.matrix(drives.damping))
+        self._rate_for_jerk = slew
         self.velocity = self._safe_speed(np.minimum(envelope.velocity, _FASTEST * envelope.radian))
 
     def near(self, q: Array, v: Array, ahead: Array) -> tuple[Array, Array]:
@@ -40,7 +41,7 @@ class StreamLimits:
         acceleration = _shared(inertia, self._acceleration, spare)
         if not self._is_rate_limited:
             return acceleration, self._jerk
-        return acceleration, _shared(inertia, self._jerk, _RATE_FOR_JERK * self._slew)
+        return acceleration, _shared(inertia, self._jerk, self._rate_for_jerk)
 
     def _spare(self, bias: Array) -> Array:
         return np.maximum(self._effort - bias, _LEAST_SPARE * self.envelope.effort)
@@ -58,7 +59,9 @@ class StreamLimits:
             a /= np.maximum((abs(model.mass_matrix(q)) @ self._acceleration) / spare, 1.0)
             later = model.inverse_dynamics(q + _H * v, v + _H * a, a)
             rate = abs(later - model.inverse_dynamics(q, v, a)) / _H
-            share /= max(1.0, float((rate / (_RATE_FOR_SPEED * self._slew)).max()))
+            used = (rate / self._slew).max(axis=0)
+            slower = max(1.0, float(used.max()) / _RATE_FOR_SPEED)
+            share, self._rate_for_jerk = share / slower, (_RATE_SHARE - used / slower) * self._slew
         return share * limit
 
 

@@ -28,7 +28,7 @@ class TargetFilter:
         self._slack = _SLACK * scale
         self.target = self._slope = 0 * scale
         self.period = self._jitter = self._delay = 0.0
-        self.heard = self._time = -math.inf
+        self._time, self._count = -math.inf, 0
         self._state = np.zeros((3, len(scale)))
         self._before = 0.0, self._state, self.target, self._slope  # a burst is redone from here
         self._recent: deque[tuple[float, Array]] = deque()
@@ -36,18 +36,19 @@ class TargetFilter:
 
     def add(self, t: float, target: Array, velocity: Array | None, lead: float = 0.0) -> None:
         """Take a target that came at time t, and is due `lead` later."""
-        self.heard, dt = t, t - self._time
+        dt = t - self._time
         if velocity is None and dt < math.inf and target.tolist() == self.target.tolist():
             return  # a repeat: the source is slower than the stream, or has stopped
         if dt > LONGEST_PERIOD:
             self.period = self._jitter = 0.0
-            self._time, self._slope = t, 0 * target
+            self._time, self._slope, self._count = t, 0 * target, 0
             self._recent.clear()
         elif dt <= _BURST * self.period + 1e-9:
             if self.period:
                 self._update(target, velocity)
         else:
             self._time_it(dt)
+            self._count += 1
             self._time, self._before = t, (dt, self._state, self.target, self._slope)
             self._update(target, velocity)
         if not self.period:
@@ -81,6 +82,9 @@ class TargetFilter:
         theta = math.exp(-step / max(_MEMORY, 4 * self._jitter))
         alpha = 1 - theta**3
         beta, gamma = 1.5 * (1 - theta) ** 2 * (1 + theta) / step, (1 - theta) ** 3 / step**2
+        if (n := self._count) * (1 - theta) < 2:  # too few for a parabola: fit a line to them all
+            alpha = max(alpha, 2 * (2 * n + 1) / ((n + 1) * (n + 2)))
+            beta, gamma = max(beta if n > 3 else 0.0, 6 / ((n + 1) * (n + 2) * step)), 0.0
         state = _transition(dt).dot(state)
         surprise, slope = target - state[0], (target - last_target) / step
         if velocity is None:

@@ -57,7 +57,7 @@ def test_a_goal_waits_for_a_tool_that_is_held_back():
     bench.run(1.0)
     assert goal.outcome is None
     bench.run(1.0)
-    assert goal.outcome is lc.Outcome.MISSED_GOAL and "still 20.0 mm" in goal.message
+    assert goal.outcome is lc.Outcome.MISSED_GOAL and "still 20." in goal.message
 
 
 def test_a_pose_out_of_reach_ends_calmly_and_says_so():

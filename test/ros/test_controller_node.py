@@ -81,7 +81,7 @@ def test_it_publishes_the_reference_the_dynamics_and_markers(rig, arm):
     np.testing.assert_allclose(rotation @ force, [0, 0, 5], atol=0.25)
 
 
-def test_a_target_pose_needs_a_cartesian_law_and_a_fixed_frame(rig, arm):
+def test_a_target_pose_needs_a_fixed_frame(rig, arm):
     from geometry_msgs.msg import PoseStamped
     from scipy.spatial.transform import Rotation
 
@@ -94,9 +94,9 @@ def test_a_target_pose_needs_a_cartesian_law_and_a_fixed_frame(rig, arm):
     )
     p.x, p.y, p.z = target[:3, 3].tolist()
     o.x, o.y, o.z, o.w = Rotation.from_matrix(target[:3, :3]).as_quat().tolist()
-    for frame, complaint in ((robot.tip, "does not move"), (robot.root, "takes no target pose")):
-        message.header.frame_id = frame
-        rig.until(lambda: publisher.publish(message) or complaint in rig.output())  # noqa: B023
+    message.header.frame_id = robot.tip
+    rig.until(lambda: publisher.publish(message) or "does not move" in rig.output())
+    message.header.frame_id = robot.root
     assert rig.set("law", "cartesian_impedance").successful
     publisher.publish(message)
     arm.reaches(POSE + 0.1, 5e-3)

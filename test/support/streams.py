@@ -6,6 +6,7 @@ import numpy as np
 
 import lagrange_control as lc
 
+NOISE = 0.004  # rad: the band in which the generator is gentle
 HOME = {
     "ur5": np.array([0, -1.2, 1.3, -1.5, -1.5, 0]),
     "panda": np.array([0, -0.4, 0, -1.9, 0, 1.6, 0.5]),
@@ -82,10 +83,12 @@ def arbitrary_stream(name, seed, rate=250, seconds=1.0, **settings):
     repeats = rng.choice([1, 1, 3])
     targets = targets[np.arange(len(sent)) // repeats * repeats]
     controller, q, v = lc.Controller(model, rate=rate, **settings), home, 0 * home
-    states, index, goal = [], 0, None
+    states, limits, index, goal = [], [], 0, None
     for step in range(30 * rate):
         controller.step(step / rate, q, v)
         states.append(controller.cycle[4:7])
+        if stream := controller._loop.follower.stream:
+            limits.append([(joint.A, joint.J) for joint in stream._joints])
         q, v, a = states[-1]
         q, v = q + v / rate + a / rate**2 / 2, v + a / rate
         while index < len(sent) and sent[index] <= step / rate:
@@ -96,7 +99,13 @@ def arbitrary_stream(name, seed, rate=250, seconds=1.0, **settings):
     lower, upper = model.robot.values("lower"), model.robot.values("upper")
     q, v, a = np.array(states).transpose(1, 0, 2)
     return SimpleNamespace(
-        model=model, targets=targets.clip(lower, upper), q=q, v=v, a=a, rate=rate
+        least=np.min(limits, axis=0).T,
+        model=model,
+        targets=targets.clip(lower, upper),
+        q=q,
+        v=v,
+        a=a,
+        rate=rate,
     )
 
 
@@ -118,10 +127,19 @@ def shares_of_limits(run, slew=np.inf):
 
 
 def overshoot_and_stopping_distance(run):
-    """For each joint: how far it left the span, and what a stop takes from its speed there."""
+    """For each joint: how far it left the span, and how far a stop takes from where it left it.
+
+    The stop is integrated in small steps, under the least limits that the torque gave on the way.
+    """
     visited = np.vstack([run.q[0], run.targets])
-    beyond = np.maximum(run.q - visited.max(axis=0), visited.min(axis=0) - run.q).clip(0)
-    leaving = (beyond[1:] > 0) & (beyond[:-1] == 0)
-    speed = (np.maximum(abs(run.v[1:]), abs(run.v[:-1])) * leaving).max(axis=0)
-    # Half of the default acceleration, which the torque always allows here, after two ramps.
-    return beyond.max(axis=0), speed**2 / 10 + 0.08 * speed
+    over, under = run.q - visited.max(axis=0), visited.min(axis=0) - run.q
+    beyond, sign = np.maximum(over, under).clip(0), np.where(over > under, 1, -1)
+    rows, joints = np.nonzero((beyond[1:] > NOISE) & (beyond[:-1] <= NOISE))
+    A, J = run.least[:, joints]
+    x, v, a = (table[rows + 1, joints] for table in (beyond, sign * run.v, sign * run.a))
+    while (v > 0).any():
+        a = np.maximum(a - J * 1e-3, -A)
+        x, v = x + v.clip(0) * 1e-3, np.where(v > 0, v + a * 1e-3, v)
+    distance = np.full(run.q.shape[1], NOISE)
+    np.maximum.at(distance, joints, x)
+    return beyond.max(axis=0), distance
