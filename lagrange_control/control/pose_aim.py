@@ -88,7 +88,12 @@ class PoseAim(Aim):
         if self.is_soft:  # The spring's end waits for a tool that is held back, or that would rush.
             stretch = pose_error(pose, self._tool_pose()).dot(axes)
             room = quickest * np.maximum(self._leash + np.array([stretch, -stretch]), 0.0)
-            wanted = np.minimum(np.maximum(wanted, -room[0]), room[1])
+            if np.count_nonzero(waits := (wanted < -room[0]) | (wanted > room[1])):
+                others = limited(
+                    (twist.dot(axes) * counts + quickest * error) * ~waits,
+                    self._settings.cartesian_max_speed,
+                )
+                wanted, is_free = np.clip(np.where(waits, wanted, others), -room[0], room[1]), False
         wanted = ik.weights * wanted
         v, is_exact = self._velocities(joints, J, inverse, wanted, distance)
         a = inverse.dot(ik.weights * acceleration.dot(axes)) * (is_free and is_exact)
