@@ -1,6 +1,7 @@
 """Step moves beside Ruckig's, the lag of streams, arbitrary targets, and the node under a stream.
 
-It needs `pip install ruckig` for the first part, and rclpy for the last. Name parts to run only those.
+It needs `pip install ruckig` for the first part, and rclpy for the last.
+Name parts to run only those.
 """
 
 import gc
@@ -111,7 +112,7 @@ def arbitrary(count=100):
 
 
 def node():
-    """The driver of control_loop.py, which also sends a target with each state, in turns with none."""
+    """The driver of control_loop.py, which also sends a target with each state, or none."""
     from control_loop import ROBOT, Trial
     from geometry_msgs.msg import PoseStamped
     from rclpy.serialization import serialize_message
@@ -171,7 +172,7 @@ def node():
             (share, cpu), (idle_share, idle_cpu) = (np.median(x, axis=0) for x in results.values())
             row(
                 f"States answered at 1 kHz, with `~/{topic}` at 1 kHz / with no stream",
-                f"{share:.1%} / {idle_share:.1%}, in {cpu:.0f} / {idle_cpu:.0f} µs of CPU with polling",
+                f"{share:.1%} / {idle_share:.1%}, in {cpu:.0f} / {idle_cpu:.0f} µs of CPU",
             )
         row("Errors that the node logged", trial.said().count("[ERROR]"))
         time.sleep(0.1)

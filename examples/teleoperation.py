@@ -18,7 +18,7 @@ controller = lc.Controller(model, rate=RATE)
 grip, gaps = model.pose(HOME, "tool0")[:3, 3], []
 for cycle in range(4 * RATE):
     hand = grip + 0.1 * np.sin(np.array([1, 2, 3]) * leader.time)
-    leader.push(200 * (hand - model.pose(leader.position, "tool0")[:3, 3]))
+    leader.push(200 * (hand - model.pose(leader.position, "tool0")[:3, 3]), duration=1 / RATE)
     guided, state = leader.measure(), follower.measure()
     leader.step(floating.step(guided.time, guided.position, guided.velocity), 1 / RATE)
     follower.step(controller.step(state.time, state.position, state.velocity), 1 / RATE)
