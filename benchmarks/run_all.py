@@ -6,6 +6,7 @@ from pathlib import Path
 
 BENCHMARKS = [
     "control_loop",
+    "plugin",
     "laws",
     "safety",
     "motions",

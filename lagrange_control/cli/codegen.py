@@ -1,6 +1,7 @@
 """Write a robot's M, C, g, inverse and forward dynamics, regressor and energies as source code.
 
-By choice it adds derivatives, friction, links' kinematics, and a payload given at run time.
+By choice it adds derivatives, friction, links' kinematics, and a payload given at run time. For
+ros2_control, it writes a whole controller package.
 """
 
 import argparse
@@ -21,11 +22,19 @@ from lagrange_control.errors import InputError, LagrangeWarning
 from lagrange_control.files import read_bytes, replacing
 from lagrange_control.symbolic.names import MARK
 
+_PLUGIN = "ros2_control"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     add = parser.add_argument
-    add("--language", type=str.lower, choices=LANGUAGES, default="c", help="(default: c)")
+    add(
+        "--language",
+        type=str.lower,
+        choices=[*LANGUAGES, _PLUGIN],
+        default="c",
+        help="(default: c)",
+    )
     add("--float", action="store_true", help="single precision, for c and cpp")
     add("--name", help="the prefix of files and functions (default: the robot's name)")
     add("--derivatives", action="store_true", help="add those of inverse and forward dynamics")
@@ -50,6 +59,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.float and arguments.language not in ("c", "cpp"):
         raise InputError(f"--float is for c and cpp. The {arguments.language} code uses doubles.")
+    if arguments.language == _PLUGIN:
+        return _write_plugin(arguments)
     robot = options.robot_from(arguments)
     program = Program(
         robot,
@@ -81,6 +92,26 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _write_plugin(arguments: argparse.Namespace) -> int:
+    from lagrange_control.plugin.package import package_files  # only this needs Pinocchio
+
+    extras = arguments.derivatives or arguments.friction or arguments.link
+    if extras or arguments.payload is not None:
+        raise InputError(
+            f"--derivatives, --friction, --link and --payload are not for {_PLUGIN}. The plugin "
+            "always has friction, and a payload on the link that the setting tool_link names."
+        )
+    robot, folder = options.robot_from(arguments), arguments.output.expanduser()
+    package = package_files(robot, options.settings_from(arguments), arguments.name)
+    files = {folder / name: lines for name, lines in package.items()}
+    _write(files)
+    if arguments.json:
+        options.print_json({"files": list(files), "joints": robot.joint_names})
+    else:
+        print(f"Wrote the package {folder / Path(min(package)).parts[0]}. Build it with colcon.")
+    return 0
+
+
 def _left_over(folder: Path, name: str, written: Container[Path]) -> list[str]:
     """MATLAB has a file for each function, so one that was not asked for again stays callable."""
     optional = "*_derivatives *_with_payload friction* pose_* jacobian_* bias_acceleration_*"
@@ -102,4 +133,4 @@ def _write(files: dict[Path, list[str]]) -> None:
                     f"{path} is not from `lagrange codegen`, and is not overwritten. "
                     "Choose another --output or --name."
                 )
-            scratch.write_bytes("\n".join([*lines, ""]).encode("ascii"))
+            scratch.write_bytes("\n".join([*lines, ""]).encode())

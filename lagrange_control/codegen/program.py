@@ -1,6 +1,6 @@
 """Everything that a printer needs to know about one robot's code."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -74,6 +74,7 @@ class Program:
         for label, link in self.labels.items():
             chosen += link_functions(label, self._mount(link))
         self.functions = {function.name: function for function in chosen}
+        self.only: Container[str] = self.functions  # the names of those that are printed
 
     def _mount(self, link: str) -> Mount:
         return mount(self._skeleton, self.mechanism, self.robot.link(link).name)
@@ -101,7 +102,7 @@ class Program:
         return [
             function.trace(self._skeleton, self._table, self.number)
             for name, function in self.functions.items()
-            if self.forward or not name.startswith("forward_dynamics")
+            if name in self.only and (self.forward or not name.startswith("forward_dynamics"))
         ]
 
     @cached_property

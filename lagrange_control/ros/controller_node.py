@@ -13,6 +13,7 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from lagrange_control.errors import LagrangeError
 from lagrange_control.ros import process
 from lagrange_control.ros.parameters import Parameters
+from lagrange_control.ros.plugin_link import link_to_plugin
 from lagrange_control.ros.session import Session
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
@@ -81,6 +82,7 @@ class ControllerNode(LifecycleNode):  # type: ignore[misc]
         self._lasting = {kind: list(getattr(self, kind)) for kind in _ENTITIES}
         try:
             self._session = Session(self, self._settings)
+            link_to_plugin(self, self._session.controller, self._settings.settings.command_topic)
         except Exception:
             self._clean_up()
             raise

@@ -1,0 +1,86 @@
+"""What `lagrange codegen --language ros2_control` writes, and what it refuses."""
+
+import xml.etree.ElementTree as ET
+
+import pytest
+import yaml
+
+import lagrange_control as lc
+from lagrange_control.cli.main import main
+from lagrange_control.plugin.package import package_files
+
+
+def generate(folder, robot, *settings):
+    words = ["--set", *settings] if settings else []
+    return main(["codegen", robot, "--language", "ros2_control", "-o", str(folder), *words])
+
+
+def sections(text):
+    return {key[4:]: x["ros__parameters"] for key, x in yaml.safe_load(text).items()}
+
+
+def test_the_package_is_whole_and_its_names_agree(tmp_path, capsys):
+    assert generate(tmp_path, "scara") == 0
+    assert "ros2_control is assumed" in capsys.readouterr().err
+    package = tmp_path / "scara_controller"
+    assert ET.parse(package / "package.xml").findtext("name") == package.name
+    assert f"project({package.name} " in (package / "CMakeLists.txt").read_text()
+    plugin = ET.parse(package / "plugin.xml").find("class").attrib
+    assert (
+        f"PLUGINLIB_EXPORT_CLASS({plugin['type']}" in (package / "src/controller.cpp").read_text()
+    )
+    given = sections((package / "config/controllers.yaml").read_text())
+    assert given["controller_manager"]["effort_controller"]["type"] == plugin["name"]
+    # Without tolerances, the trajectory controller would report success for a braked arm.
+    constraints = given["joint_trajectory_controller"]["constraints"]
+    assert constraints["joint1"] == {"trajectory": 0.15, "goal": 0.01}
+    assert constraints["joint3"] == {"trajectory": 0.0375, "goal": 0.0025}  # it slides
+    assert constraints["goal_time"] > 0
+    assert generate(tmp_path, "scara") == 0  # every file is known as ours again
+
+
+def test_profile_gains_and_payload_carry_over(tmp_path, capsys):
+    settings = "profile=ur", "rate=500", "natural_frequency=25", "payload_mass=2"
+    assert generate(tmp_path, "ur5", *settings) == 0
+    assert "assumed" not in capsys.readouterr().err
+    given = sections((tmp_path / "ur5_controller/config/controllers.yaml").read_text())
+    ours, upstream = given["forward_effort_controller"], given["joint_trajectory_controller"]
+    assert (ours["natural_frequency"], ours["payload_mass"]) == ([25.0] * 6, 2.0)
+    assert given["controller_manager"]["update_rate"] == 500
+    assert upstream["command_joints"][2] == "forward_effort_controller/elbow_joint"
+
+
+@pytest.mark.parametrize(
+    ("robot", "setting", "words"),
+    [
+        ("scara", "law=pid", "--set law="),
+        ("scara", "collision_reaction=stop", "would ignore collision_reaction"),
+        ("scara", "avoid_collisions=true", "would ignore avoid_collisions"),
+        ("scara", "natural_frequency=900", "unstable at 1000 Hz"),
+        ("scara", "passive_joints=joint2", "joint2"),
+    ],
+)
+def test_what_the_plugin_would_not_honour_is_refused(tmp_path, capsys, robot, setting, words):
+    assert generate(tmp_path, robot, "profile=ros2_control", setting) != 0
+    assert words in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
+def test_the_cure_for_a_refused_setting_works(tmp_path):
+    config = tmp_path / "arm.yaml"
+    config.write_text("lagrange_controller: {ros__parameters: {profile: ur, law: pid}}")
+    words = ["codegen", "ur5", "--language", "ros2_control", "--config", str(config)]
+    assert main([*words, "-o", str(tmp_path)]) != 0
+    assert main([*words, "-o", str(tmp_path), "--set", "law="]) == 0
+
+
+def test_joint_names_stay_text(tmp_path):
+    name = 'arm_controller "a", */ ä: #'
+    urdf = lc.load_robot("pendulum")
+    text = urdf.urdf.decode().replace(f'"{urdf.joint_names[0]}"', f"'{name}'")
+    (tmp_path / "odd.urdf").write_text(text, encoding="utf-8")
+    files = package_files(lc.load_robot(tmp_path / "odd.urdf"), {"profile": "ros2_control"}, "odd")
+    given = sections("\n".join(files["odd_controller/config/controllers.yaml"]))
+    assert given["effort_controller"]["joints"] == [name]
+    literal = r'"arm_controller \042a\042\054 \052/ \303\244: \043"'
+    assert literal in "".join(files["odd_controller/model/arm.hpp"])
