@@ -1,12 +1,14 @@
 """`retime` beside toppra, `inverse_kinematics` beside pink, and `excite` judged by real meshes.
 
 It needs `pip install toppra pin-pink daqp example-robot-data`, and the robots of
-LAGRANGE_TEST_DATA. Name `retime`, `tracking`, `inverse_kinematics` or `excite` to run one part.
+LAGRANGE_TEST_DATA. Name `retime`, `tracking`, `inverse_kinematics`, `excite` or `capsules` to run
+one part.
 """
 
 import importlib.metadata
 import logging
 import os
+import re
 import sys
 import time
 import warnings
@@ -206,17 +208,37 @@ def excite(seeds=20):
         print(f"| {name} | {hits} of {seeds} | {figures} |", flush=True)
 
 
+def capsules(positions=600):
+    files = importlib.metadata.files("example-robot-data")
+    print("| Arm | Positions in contact | Missed | Deepest miss | Free, but refused |")
+    print("| --- " * 5 + "|")
+    arms = {"Panda": ("panda", 7), "UR5": ("ur5_robot", 6), "UR10": ("ur10_robot", 6)}
+    for name, (stem, size) in {**arms, "xArm 7": ("xarm7", 7), "Z1": ("z1", 6)}.items():
+        urdf = next(file for file in files if file.match(f"urdf/{stem}.urdf")).locate()
+        joints = lc.load_robot(urdf).joint_names[:size]
+        meshed = lc.load_robot(urdf, joints=joints)
+        lost = re.sub(r'\.(stl|STL|dae|obj)"', '.missing"', urdf.read_text(encoding="utf-8"))
+        limits = (np.clip(meshed.values(end), -np.pi, np.pi) for end in ("lower", "upper"))
+        q = np.random.default_rng(1).uniform(*limits, (positions, size))
+        depth = np.array([max([0, *(-x.distance for x in lc.collisions(meshed, y))]) for y in q])
+        hit, free = depth > 0, lc.collision_free(lc.robot_from_text(lost, joints=joints), q)
+        print(
+            f"| {name} | {hit.sum()} | {free[hit].mean():.0%} | {1e3 * depth[free].max():.0f} mm "
+            f"| {1 - free[~hit].mean():.0%} |"
+        )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)  # pink's, whenever a joint touches a limit
     parts = {retime: "toppra", tracking: "mujoco", inverse_kinematics: "pin-pink"}
-    parts[excite] = "example-robot-data"
+    parts[excite] = parts[capsules] = "example-robot-data"
     for part, package in parts.items():
         if sys.argv[1:] and part.__name__ not in sys.argv[1:]:
             continue
         if not any(importlib.metadata.distributions(name=package)):
             print(f"{part.__name__} is skipped: {package} is not installed.")
-        elif part is not excite and "LAGRANGE_TEST_DATA" not in os.environ:
+        elif part not in (excite, capsules) and "LAGRANGE_TEST_DATA" not in os.environ:
             print(f"{part.__name__} is skipped: LAGRANGE_TEST_DATA is not set.")
         else:
             part()
