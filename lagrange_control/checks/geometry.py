@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lagrange_control.collision.checker import checker_for, guess_note
+from lagrange_control.collision.checker import checker_for, guess_note, unseen_note
 from lagrange_control.description.finding import Finding
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.sampling import sample_positions
@@ -12,7 +12,7 @@ _SAMPLES = 200
 
 
 def collision_findings(robot: Robot) -> Iterator[Finding]:
-    """Guessed shapes, a collision at zero, and a range that is all in collision."""
+    """Guessed shapes, what is not checked, a collision at zero, and no free position."""
     try:
         checker = checker_for(robot, warn=False)
     except RobotError as error:
@@ -20,6 +20,13 @@ def collision_findings(robot: Robot) -> Iterator[Finding]:
         return
     if checker.guessed:
         yield Finding("note", "capsules", "robot", *guess_note(checker))
+    if checker.unseen:
+        yield Finding("note", "collision-unchecked", "robot", *unseen_note(checker))
+    if checker.excused:
+        pairs = ", ".join(f"{first} with {second}" for first, second in checker.excused)
+        problem = f"These touch so often that they are never checked: {pairs}."
+        cure = "If such a pair must not touch, give it finer shapes, or give an obstacle a link."
+        yield Finding("note", "collision-unchecked", "robot", problem, cure)
     if not (found := checker.collisions(robot.values("nearest_zero"))):
         return
     free = checker.free(sample_positions(robot, _SAMPLES), 0 * checker.margins).mean()

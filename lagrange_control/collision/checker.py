@@ -16,7 +16,7 @@ from lagrange_control.collision.exemptions import LOOK, exemptions
 from lagrange_control.collision.kinematics import Kinematics
 from lagrange_control.collision.parts import candidate_pairs, parts_of
 from lagrange_control.description.finding import several
-from lagrange_control.description.mechanism import mechanism
+from lagrange_control.description.mechanism import GROUND, mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.dynamics.states import require_finite, shaped
@@ -49,13 +49,19 @@ class CollisionChecker:
         kinematics, parts = Kinematics(bodies), parts_of(robot, bodies)
         pairs, levers = candidate_pairs(robot, bodies, parts)
         gaps = Distances(kinematics, parts, pairs)(sample_positions(robot, _SAMPLES), LOOK)
-        is_obstacle = np.array([parts[k].is_obstacle for _, k in pairs], dtype=bool)
         is_guess = np.array([parts[i].is_guessed or parts[k].is_guessed for i, k in pairs], bool)
         names = [(parts[i].name, parts[k].name) for i, k in pairs]
         joints = np.count_nonzero(levers, axis=1)
-        kept, widest, allowance = exemptions(names, gaps, joints, is_obstacle, is_guess)
+        kept, widest, allowance = exemptions([(parts[i], parts[k]) for i, k in pairs], gaps, joints)
         self.guessed = list(dict.fromkeys(part.name for part in parts if part.is_guessed))
         self.names = list(compress(names, kept))
+        # Links that have a look and move, but of which nothing is checked.
+        moving = [x.name for x in robot.links if x.visuals and bodies.frames[x.name][0] != GROUND]
+        self.unseen = [name for name in moving if all(part.name != name for part in parts)]
+        # Links that touch at some positions only, and are let pass all the same.
+        sometimes = (gaps <= 0).any(axis=0) & (gaps > 0).any(axis=0) & ~is_guess
+        excused = set(compress(names, sometimes & ~kept))
+        self.excused = sorted(excused - set(self.names))
         self.is_guess, self._most_margin = is_guess[kept], widest[kept]
         self.distances = Distances(kinematics, parts, pairs[kept], allowance[kept])
         self.levers: Array = levers[kept]  # the most that a unit of each joint changes each gap
@@ -116,10 +122,12 @@ class CollisionChecker:
 
 
 def checker_for(robot: Robot, *, warn: bool = True) -> CollisionChecker:
-    """The robot's checker, which is built once. It warns if any shape is a guess."""
+    """The robot's checker, which is built once. It warns if any shape is a guess or absent."""
     checker = _built(robot, robot.path)
     if checker.guessed and warn:
         warnings.warn(" ".join(guess_note(checker)), LagrangeWarning, stacklevel=1)
+    if checker.unseen and warn:
+        warnings.warn(" ".join(unseen_note(checker)), LagrangeWarning, stacklevel=1)
     return checker
 
 
@@ -134,6 +142,15 @@ def guess_note(checker: CollisionChecker) -> tuple[str, str]:
         f"No collision mesh or shape was found for {several('link', checker.guessed, most=3)}, so "
         "collisions are checked with capsules, which are a guess.",
         "Source the workspace that has the meshes, or give the links <collision> shapes.",
+    )
+
+
+def unseen_note(checker: CollisionChecker) -> tuple[str, str]:
+    """The links that collide with nothing, and the cure."""
+    return (
+        f"Collisions are not checked for {several('link', checker.unseen, most=3)}: there is a "
+        "<visual>, but no <collision>.",
+        "Add one to each link that can hit something.",
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagrange_control.arrays import Array
+from lagrange_control.collision.parts import Part
 
 LOOK = 0.04  # m: how far the gaps of the samples are measured
 _ALWAYS = 0.95  # of the samples, as in MoveIt's setup assistant
@@ -18,28 +19,32 @@ Flags = NDArray[np.bool_]
 
 
 def exemptions(
-    names: list[tuple[str, str]], gaps: Array, joints: Array, is_obstacle: Flags, is_guess: Flags
+    pairs: list[tuple[Part, Part]], gaps: Array, joints: Array
 ) -> tuple[Flags, Array, Array]:
     """For each pair: whether it is checked, its widest margin, and the overlap that is let pass.
 
     `gaps` is (samples, pairs), and `joints` counts those between the two shapes.
     """
-    always = (gaps <= 0).mean(axis=0) >= np.where(is_guess, _OFTEN, _ALWAYS)
+    is_obstacle = np.array([second.is_obstacle for _, second in pairs], dtype=bool)
+    # An arm is in its table at half of all positions, and that is no fault of the shapes.
+    is_fixture = np.array([one.is_fixture or other.is_fixture for one, other in pairs], dtype=bool)
+    is_guess = np.array([one.is_guessed or other.is_guessed for one, other in pairs], dtype=bool)
+    always = (gaps <= 0).mean(axis=0) >= np.where(is_guess & ~is_fixture, _OFTEN, _ALWAYS)
     # An obstacle is excused only where no joint changes the gap, as under a turning base.
     fixed = (np.ptp(gaps, axis=0) < 1e-4) & (gaps.max(axis=0) < LOOK)
     checked = ~np.where(is_obstacle, fixed, always)
 
     links = defaultdict(list)
-    for pair in np.flatnonzero(checked & ~is_obstacle):
-        links[names[pair]].append(pair)
-    close = np.full(len(names), np.inf)  # the gap that two links' capsules are rarely within
-    for pairs in links.values():
-        between = gaps[:, pairs].min(axis=1)
+    for pair in np.flatnonzero(checked & ~is_obstacle & ~is_fixture):
+        links[pairs[pair][0].name, pairs[pair][1].name].append(pair)
+    close = np.full(len(pairs), np.inf)  # the gap that two links' capsules are rarely within
+    for group in links.values():
+        between = gaps[:, group].min(axis=1)
         is_coarse = (between <= 0).mean() >= _SLOPPY
-        if is_guess[pairs[0]] and (rare := np.quantile(between, _RARELY)) < LOOK:
-            close[pairs], is_coarse = rare, rare < _SNUG
-        if is_coarse and joints[pairs[0]] <= 2:
-            checked[pairs] = False
+        if is_guess[group[0]] and (rare := np.quantile(between, _RARELY)) < LOOK:
+            close[group], is_coarse = rare, rare < _SNUG
+        if is_coarse and joints[group[0]] <= 2:
+            checked[group] = False
 
     # Links that are built close together cannot keep a wide margin.
     usual = np.median(gaps, axis=0)

@@ -1,6 +1,7 @@
 """The solids of a robot and its scene, and the pairs of them that may not touch."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,12 +9,14 @@ from numpy.typing import NDArray
 from lagrange_control.arrays import Array
 from lagrange_control.collision.capsules import capsules
 from lagrange_control.collision.kinematics import levers, upward
-from lagrange_control.collision.solid import Solid, half_space, solid_of
+from lagrange_control.collision.solid import Solid, half_space, hull_of, solid_of
+from lagrange_control.description.geometry import Visual
 from lagrange_control.description.mechanism import GROUND, Mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import RobotError
 
-MOST_PAIRS = 200_000
+MOST_PARTS = 632  # which make 200,000 pairs
+_DUMMY = 0.05  # kg: a lighter link without a shape only joins two joints
 _FINGER = 0.25  # m: two branches that reach no farther are a gripper's, and are meant to close
 
 
@@ -26,6 +29,7 @@ class Part:
     solid: Solid
     is_obstacle: bool = False
     is_guessed: bool = False
+    is_fixture: bool = False  # a link such as a table, which stands still and is no arm's base
 
     @property
     def ends(self) -> Array:
@@ -35,21 +39,31 @@ class Part:
 
 
 def parts_of(robot: Robot, mechanism: Mechanism) -> list[Part]:
-    """The links' <collision> shapes, or with none at all their visuals, and then the obstacles."""
-    shapes = {link.name: link.collisions for link in robot.links}
-    if not any(shapes.values()):
-        shapes = {link.name: link.visuals for link in robot.links}
+    """The links' shapes, and then the obstacles."""
+    shapes = _shapes(robot, mechanism)
     is_bare = not any(shapes.values())
+    shaped = {mechanism.frames[name][0] for name in shapes if shapes[name]} | {GROUND}
     moved = {joint.child for joint in robot.joints if joint.movable}
     parts = []
     for link in robot.links:
         body, pose = mechanism.frames[link.name]
         read = [solid_of(shape, robot.path) for shape in shapes[link.name]]
-        guessed = None in read or (is_bare and (link.inertial.mass > 0 or link.name in moved))
+        guessed = None in read or (body not in shaped and link.inertial.mass > _DUMMY)
+        guessed |= is_bare and (link.inertial.mass > 0 or link.name in moved)
         solids = [x for x in read if x is not None] + (capsules(robot, link) if guessed else [])
         parts += [
             Part(link.name, body, replace(x, pose=pose @ x.pose), False, guessed) for x in solids
         ]
+    if len(parts) + len(robot.scene.boxes) >= MOST_PARTS:
+        groups = (list(group) for _, group in groupby(parts, key=lambda part: part.name))
+        parts = [
+            replace(x[0], solid=hull_of([y.solid for y in x])) if x[1:] else x[0] for x in groups
+        ]
+    before = _shaped_before(robot, parts)
+    bases = {before[name] for name in moved if mechanism.frames[name][0] != GROUND}
+    for index, part in enumerate(parts):
+        if part.body == GROUND and part.name not in bases and not part.is_guessed:
+            parts[index] = replace(part, is_fixture=True)
     for index, box in enumerate(robot.scene.boxes, 1):
         solid = solid_of(box, None)
         assert solid is not None
@@ -60,6 +74,16 @@ def parts_of(robot: Robot, mechanism: Mechanism) -> list[Part]:
     return parts
 
 
+def _shapes(robot: Robot, mechanism: Mechanism) -> dict[str, tuple[Visual, ...]]:
+    """The <collision> elements. Visuals stand in on a moving body, or a robot, that has none."""
+    shaped = {mechanism.frames[link.name][0] for link in robot.links if link.collisions}
+    shaped |= {GROUND} if shaped else set()
+    return {
+        link.name: link.collisions if mechanism.frames[link.name][0] in shaped else link.visuals
+        for link in robot.links
+    }
+
+
 def candidate_pairs(
     robot: Robot, mechanism: Mechanism, parts: list[Part]
 ) -> tuple[NDArray[np.intp], Array]:
@@ -67,16 +91,15 @@ def candidate_pairs(
 
     Left out are parts of one body, links that a joint joins, fingers, and the SRDF's pairs.
     """
-    if len(parts) ** 2 / 2 > MOST_PAIRS:
+    if len(parts) > MOST_PARTS:
         raise RobotError(
-            f"{len(parts)} shapes and boxes are too many to check: the limit is "
-            f"{int((2 * MOST_PAIRS) ** 0.5)}. Give the links fewer <collision> elements."
+            f"{len(parts)} links and boxes are too many to check: the limit is {MOST_PARTS}."
         )
     reach = np.zeros((len(parts), len(mechanism.bodies)))
     for row, part in zip(reach, parts, strict=True):
         radius = part.solid.radius + float(np.linalg.norm(part.ends[1] - part.ends[0])) / 2
         row[:] = levers(robot, mechanism, part.body, part.ends.mean(axis=0), radius)
-    allowed = robot.scene.disabled_pairs | _neighbours(robot, parts)
+    allowed = robot.scene.disabled_pairs | set(map(frozenset, _shaped_before(robot, parts).items()))
     pairs = np.array(
         [
             (i, k)
@@ -100,15 +123,16 @@ def candidate_pairs(
 
 def _are_joined_guesses(mechanism: Mechanism, first: Part, second: Part) -> bool:
     """Capsules cannot tell what fits around a single joint."""
-    if second.is_obstacle or not (first.is_guessed or second.is_guessed):
+    is_scenery = second.is_obstacle or first.is_fixture or second.is_fixture
+    if is_scenery or not (first.is_guessed or second.is_guessed):
         return False
     return mechanism.bodies[max(first.body, second.body)].parent == min(first.body, second.body)
 
 
-def _neighbours(robot: Robot, parts: list[Part]) -> set[frozenset[str]]:
-    """Each link with the nearest link before it that has a shape."""
+def _shaped_before(robot: Robot, parts: list[Part]) -> dict[str, str]:
+    """For each link, the nearest link before it that has a shape."""
     shaped = {part.name for part in parts if not part.is_obstacle}
     before = {robot.root: robot.root}
     for joint in robot.joints:
         before[joint.child] = joint.parent if joint.parent in shaped else before[joint.parent]
-    return {frozenset(pair) for pair in before.items()}
+    return before

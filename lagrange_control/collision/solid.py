@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from lagrange_control.description.packages import resolve_mesh
 MOST_MESH_BYTES = 50_000_000
 _THINNEST = 1e-6  # m, since Coal needs a volume
 _NEARLY_CONVEX = 0.97  # of its hull's volume
+_DIRECTIONS = np.array([x for x in product((-1, 0, 1), repeat=3) if any(x)])
+_AROUND_A_BALL = 1.13 * _DIRECTIONS / np.linalg.norm(_DIRECTIONS, axis=1)[:, None]  # of radius 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,19 @@ def capsule(start: Array, end: Array, radius: float) -> Solid:
     return Solid(coal.Capsule(radius, length), pose, _along_z(length), radius)
 
 
+def hull_of(solids: list[Solid]) -> Solid:
+    """One convex solid that holds them all."""
+    points = np.vstack(
+        [
+            end + solid.radius * _AROUND_A_BALL
+            for solid in solids
+            for end in solid.ends @ solid.pose[:3, :3].T + solid.pose[:3, 3]
+        ]
+    )
+    convex, ends, radius = _convex(points, ConvexHull(points, qhull_options="QJ"))
+    return Solid(convex, np.eye(4), ends, radius)
+
+
 def half_space(up: Array, height: float) -> Solid:
     """All that is below a height. No capsule holds it."""
     return Solid(coal.Halfspace(up, height), np.eye(4), np.zeros((2, 3)), np.inf)
@@ -85,12 +101,17 @@ def _read_mesh(path: Path, scale: Vector, _changed: int) -> tuple[Any, Array, fl
         hull = ConvexHull(vertices, qhull_options="QJ")
     except (ValueError, RuntimeError, QhullError):
         return None
+    is_convex = abs(mesh.computeVolume() / hull.volume - 1) < 1 - _NEARLY_CONVEX
+    return *_convex(vertices, hull), None if is_convex else mesh
+
+
+def _convex(vertices: Array, hull: ConvexHull) -> tuple[Any, Array, float]:
+    """Coal's shape, and the ends and radius of a capsule around it."""
     corners = vertices[hull.vertices]
     points, faces = coal.StdVec_Vec3s(), coal.StdVec_Triangle()
     points.extend(list(corners))
     faces.extend(coal.Triangle(*x) for x in np.searchsorted(hull.vertices, hull.simplices).tolist())
-    is_convex = abs(mesh.computeVolume() / hull.volume - 1) < 1 - _NEARLY_CONVEX
-    return coal.Convex(points, faces), *_capsule_around(corners), None if is_convex else mesh
+    return coal.Convex(points, faces), *_capsule_around(corners)
 
 
 def _capsule_around(points: Array) -> tuple[Array, float]:

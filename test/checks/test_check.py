@@ -117,7 +117,7 @@ def test_a_flaw_is_found(check, text, code, status):
 
 def test_a_follower_driven_past_its_limits_is_found_and_the_cures_work(check):
     text = spoiled("<dynamics", '<mimic joint="shoulder" multiplier="-2" offset="0.5"/><dynamics')
-    findings = check(text)[1]["findings"][:-1]
+    findings = [x for x in check(text)[1]["findings"] if x["severity"] != "note"]
     assert [(x["code"], x["place"]) for x in findings] == [("mimic-limits", "joint 'elbow'")] * 2
     options = [re.findall("`(.*?)`", finding["cure"])[0] for finding in findings]
     assert options == [  # −1 ≤ 0.5 − 2 q ≤ 2.5, and |2 v| ≤ 4
