@@ -41,7 +41,8 @@ class Distances:
         """Shape (N, pairs). Exact below `within`, and elsewhere a lower bound that is above it.
 
         Without `depth`, each position's search ends at the first pair that is within. With `hulls`,
-        a concave mesh counts as its convex hull, which is much quicker.
+        an arm's concave mesh counts as its convex hull, which is much quicker. A fixture's does
+        not, since the arm may stand inside of that hull.
         """
         limits = np.broadcast_to(within - self._allowance, len(self._pairs))
         result = np.empty((len(q), len(self._pairs)))
@@ -72,6 +73,7 @@ class Distances:
         request, result = coal.DistanceRequest(), coal.DistanceResult()
         placed: dict[int, coal.Transform3s] = {}
         current = finished = -1
+        meshes = [x.solid.mesh if x.is_fixture or not hulls else None for x in self._parts]
         for row, pair in np.argwhere(bounds < limits).tolist():
             if row == finished:
                 continue
@@ -85,13 +87,12 @@ class Distances:
             one, other = self._parts[i].solid, self._parts[k].solid
             result.clear()
             gap = coal.distance(one.geometry, placed[i], other.geometry, placed[k], request, result)
-            is_concave = not hulls and (one.mesh or other.mesh) and other.radius < np.inf
-            if is_concave and gap < limits[pair]:
+            if gap < limits[pair] and (meshes[i] or meshes[k]) and other.radius < np.inf:
                 result.clear()
                 shapes = (
-                    one.mesh or one.geometry,
+                    meshes[i] or one.geometry,
                     placed[i],
-                    other.mesh or other.geometry,
+                    meshes[k] or other.geometry,
                     placed[k],
                 )
                 # Triangles know no inside, so the depth of an overlap stays that of the hulls.

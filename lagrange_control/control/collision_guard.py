@@ -13,9 +13,9 @@ _NOISE = 5e-4  # m by which a gap that is too small already may still shrink
 
 
 class CollisionGuard:
-    """It looks at one position, where the arm would come to rest, and only at convex hulls.
+    """It looks at one position, where the arm would come to rest, and at the arm's convex hulls.
 
-    So a look is short however large the meshes are. It comes after the command has been sent.
+    So a look is short however large the links are. It comes after the command has been sent.
     """
 
     def __init__(self, checker: CollisionChecker, planner: Planner) -> None:
@@ -34,7 +34,10 @@ class CollisionGuard:
             return np.array(checker.distances(q[None], checker.margins + _NOISE, hulls=True)[0])
 
         if since > 2 * (_INTERVAL + cycle.dt):  # A new stream may leave a place that is too near.
-            self._least = np.minimum(checker.margins, gaps_at(cycle.q) - _NOISE)
+            here = gaps_at(cycle.q)
+            # One that only paused gets no new slack, or small steps would add up to a contact.
+            paused = np.isfinite(since) & (here > self._least - 2 * _NOISE)
+            self._least = np.where(paused, self._least, np.minimum(checker.margins, here - _NOISE))
         braking = planner.envelope.time_for(cycle.q, cycle.v, planner.acceleration)
         gaps = gaps_at(cycle.q + (_REACTION + cycle.dt + braking / 2) * cycle.v)
         if (gaps < self._least).any():
