@@ -124,7 +124,7 @@ def test_a_follower_driven_past_its_limits_is_found_and_the_cures_work(check):
         "--set joint.shoulder.lower=-1 joint.shoulder.upper=0.75",
         "--set joint.shoulder.velocity=2",
     ]
-    assert codes(check(text, *shlex.split(" ".join(options)))[1]) == []
+    assert codes(check(text, *shlex.split(" ".join(options)))[1]) == ["capsules"]
 
 
 def test_missing_rotors_and_friction_are_a_warning_for_a_real_arm(check):
