@@ -180,7 +180,7 @@ def test_check_and_simulate_report_collisions(tmp_path, capsys):
     lc.Log(("joint1",), [0.0, 1.0], [[0.0], [1.0]]).save(tmp_path / "swing.csv")
     words = ["simulate", "pendulum", "--trajectory", str(tmp_path / "swing.csv"), "--json"]
     words += ["--no-pictures", "--rate", "100", "-o", str(tmp_path)]
-    assert main([*words, "--set", "boxes=[0.6,0,-0.9,0.1,1,0.3]"]) == 0
+    assert main([*words, "--set", "boxes=[0.3,0,-0.45,0.1,1,0.1]"]) == 0  # not at the tool
     assert "link1 touches box 1" in json.loads(capsys.readouterr().out)["collision"]
     assert main(words) == 0
     assert "collision" not in json.loads(capsys.readouterr().out)
