@@ -1,0 +1,113 @@
+"""From the probe's records to a tuned arm."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.autotune.balance import Balance
+from lagrange_control.autotune.design import Workspace, choose_gains
+from lagrange_control.autotune.fit import DriveFit
+from lagrange_control.autotune.margins import arm_margins, joint_loops, joint_margins
+from lagrange_control.autotune.measurements import measure
+from lagrange_control.autotune.procedure import Findings, untuned
+from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped
+from lagrange_control.control.config import Config
+from lagrange_control.control.laws import scales
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import RunError
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.trajectory.envelope import Envelope
+
+_NOISE_SHARE = 0.01  # of the effort limit, as the RMS torque that velocity noise may make
+_VISCOUS_SHARE = 0.8  # of B × lag: the inertia that a joint ruled by viscous friction is given
+
+
+def conclude(
+    findings: Findings, robot: Robot, config: Config, given: Mapping[str, Any]
+) -> TunedArm:
+    """`config` is the probing controller's, and `given` the user's settings, which are kept."""
+    problems, measured = findings.problems, None
+    if findings.records:
+        measured, fit, balances = measure(findings, robot, config)
+        measured = _with_settings(measured, untuned(given), measured.settings)
+        if not problems:
+            try:
+                return _with_gains(measured, fit, findings, config, balances[0])
+            except RunError as error:
+                problems = [str(error)]
+    raise TuningStopped(" ".join(problems), measured, findings.was_interrupted)
+
+
+def _with_gains(
+    arm: TunedArm, fit: DriveFit, findings: Findings, config: Config, balance: Balance
+) -> TunedArm:
+    links, names = findings.links, arm.robot.joint_names
+    envelope = Envelope(links.with_robot(links.robot.with_values(armature=fit.armature)))
+    # Computed torque scales its gains by inertia, which leaves a light, viscous joint limp.
+    least = _VISCOUS_SHARE * fit.damping * (fit.delay + 1 / arm.rate)
+    extra = np.maximum(least - envelope.lightest_inertia, 0.0)
+    space = Workspace(links, fit, arm.pose, arm.rate, balance.frequencies[-1], extra)
+    noise = np.array([arm.joints[name].velocity_noise for name in names])
+    quiet = _NOISE_SHARE * scales.strength(config.tuning) / (space.inertia * noise + 1e-12)
+    gains = choose_gains(space, fit, quiet)
+
+    matrices = space.loops(gains)
+    loops = joint_loops(matrices)
+    each = joint_margins(loops, space.frequencies, gains.omega)
+    together = arm_margins(matrices, space.frequencies, gains.omega)
+    table = np.array([gains.omega, gains.zeta, each.gain.min(axis=0), each.phase.min(axis=0)])
+    fields = ("natural_frequency", "damping_ratio", "gain_margin", "phase_margin")
+    settings: dict[str, Any] = {
+        "roll_off": gains.roll_off,
+        "natural_frequency": gains.omega,
+        "damping_ratio": gains.zeta,
+        "tuned_inertia": envelope.heaviest_inertia,
+    }
+    if extra.any():
+        settings["min_stiffness"] = np.where(extra > 0, least * gains.omega**2, 0.0)
+    return replace(
+        _with_settings(arm, {}, settings),
+        joints={
+            name: arm.joints[name]._replace(**dict(zip(fields, column, strict=True)))
+            for name, column in zip(names, table.T.tolist(), strict=True)
+        },
+        curves={
+            name: arm.curves[name]._replace(
+                frequencies=space.frequencies / (2 * np.pi), loops=loops[:, :, joint]
+            )
+            for joint, name in enumerate(names)
+        },
+        margins=ArmMargins(float(together.gain.min()), float(together.phase.min())),
+        margins_at_pose=ArmMargins(float(together.gain[0]), float(together.phase[0])),
+    )
+
+
+def _with_settings(arm: TunedArm, given: Mapping[str, Any], new: Mapping[str, Any]) -> TunedArm:
+    """`new` over what the arm has, over `given`. The file has each joint's value by its name."""
+    given = {key: _plain(value) for key, value in given.items() if value is not None}
+    new = {key: _plain(value, digits=4) for key, value in new.items()}
+    config = {**given, **arm.config}
+    for key, value in new.items():
+        if isinstance(value, list):
+            pairs = zip(arm.robot.joint_names, value, strict=True)
+            config |= {f"joint.{name}.{key}": x for name, x in pairs}
+        else:
+            config[key] = value
+    settings = {**ControlSettings.pick(given), **arm.settings, **new}
+    return replace(arm, settings=settings, config=config)
+
+
+def _plain(value: Array | Any, digits: int = 17) -> Any:
+    """Python's own numbers and lists, which YAML can hold."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item, digits) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item, digits) for item in value]
+    if isinstance(value, float):
+        return float(f"{value:.{digits}g}")
+    return value if isinstance(value, int) else str(value)

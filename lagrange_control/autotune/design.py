@@ -1,0 +1,159 @@
+"""The stiffest gains that keep their margins across the workspace."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.autotune.fit import DriveFit
+from lagrange_control.autotune.margins import (
+    Gains,
+    Margins,
+    arm_margins,
+    joint_loops,
+    joint_margins,
+)
+from lagrange_control.autotune.response import Complex, frequency_grid, resonances, sampled_response
+from lagrange_control.dynamics.model import Model
+from lagrange_control.dynamics.sampling import sample_positions
+from lagrange_control.errors import RunError
+
+GAIN_MARGIN, PHASE_MARGIN = 6.0, 40.0  # dB and degrees
+_DISTANCE = 0.4  # from −1, which a curve could otherwise near between the two margins
+_SLOWEST, _FASTEST = 0.8, 60.0  # rad/s
+_ROLL_OFFS, _ZETAS = (0.0, 0.003, 0.008, 0.02, 0.04), (0.6, 0.9)
+_DRIVER_BOUND = 0.6  # Kd × period, just under what the controller accepts
+_STIFFNESSES = (0.7, 1.5)  # of the measured one: gears stiffen under load
+_UNSEEN_SHARE, _UNSEEN_DAMPING = 0.1, 0.03
+_MOTION = 4.0  # rad/s: the frequency of the torque errors that a usual motion makes
+_TRIM, _MOST_TRIMS = 0.92, 60
+
+
+class Workspace:
+    """The arm's response at the probed pose, which comes first, and at the worst others.
+
+    Those are the poses where each joint is heaviest, and some at random, with softer and stiffer
+    gears. A gear whose resonance was not found is taken to ring just above the probe's tones.
+    """
+
+    def __init__(
+        self, links: Model, fit: DriveFit, pose: Array, rate: float, highest: float, extra: Array
+    ) -> None:
+        """`highest` is the top tone, and `extra` the inertia that feedback adds to the model's."""
+        self.rate, self.frequencies = rate, frequency_grid(rate)
+        here = links.mass_matrix(pose)
+        drawn = links.mass_matrix(sample_positions(links.robot, 256))
+        heaviest = np.unique(drawn.diagonal(axis1=1, axis2=2).argmax(axis=0))
+        cases = [(here, fit)]
+        others = [_variant(fit, here, highest, factor) for factor in (1.0, *_STIFFNESSES)]
+        cases += [(inertia, others[k % 3]) for k, inertia in enumerate(drawn[:9])]
+        cases += product([here, *drawn[heaviest]], others[1:])
+        own = np.diag(fit.armature + extra)
+        responses = [
+            np.array(sampled_response(drives, inertia, rate, self.frequencies)) @ (inertia + own)
+            for inertia, drives in cases
+        ]
+        self._position, self._velocity = np.stack(responses, axis=1)
+        self._diagonals = [x.diagonal(axis1=2, axis2=3).copy() for x in (self._position, self._velocity)]
+        self.inertia = np.max([(inertia + own).diagonal() for inertia, _ in cases], axis=0)
+
+    def loops(self, gains: Gains, cases: np.ndarray | slice = slice(None)) -> Complex:
+        """L, of shape (cases, frequencies, n, n), cut open at the commanded acceleration."""
+        p, d = gains.response(self.rate, self.frequencies)
+        return p[:, :, None] * self._position[cases] + d[:, :, None] * self._velocity[cases]
+
+    def lone_loops(self, gains: Gains) -> Complex:
+        """The diagonal of L, which is quick and near each joint's loop."""
+        p, d = gains.response(self.rate, self.frequencies)
+        loops: Complex = p * self._diagonals[0] + d * self._diagonals[1]
+        return loops
+
+
+def _variant(fit: DriveFit, links: Array, highest: float, factor: float) -> DriveFit:
+    unseen = np.isinf(fit.stiffness) & (fit.armature > 0.01 * links.diagonal())
+    behind = np.where(unseen, _UNSEEN_SHARE * fit.armature, fit.behind_gear)
+    per_unit = resonances(replace(fit, behind_gear=behind, stiffness=np.ones(len(links))), links)
+    stiffness = np.where(unseen, (1.2 * highest / per_unit) ** 2, fit.stiffness)
+    loss = np.where(unseen, 2 * _UNSEEN_DAMPING / (1.2 * highest), fit.loss)
+    return replace(fit, behind_gear=behind, stiffness=factor * stiffness, loss=loss / factor**0.5)
+
+
+def choose_gains(space: Workspace, fit: DriveFit, most_damping: Array) -> Gains:
+    """`most_damping` bounds each joint's Kd, for the noise that it passes on."""
+    size, choices = len(most_damping), []
+    for roll_off in _ROLL_OFFS:
+        # A low-pass lets this much less of white noise through.
+        bound = most_damping * np.sqrt(1 + 2 * roll_off * space.rate)
+        bound = np.minimum(bound, _DRIVER_BOUND * space.rate)
+        tried = [_stiffest(space, np.full(size, zeta), roll_off, bound) for zeta in _ZETAS]
+        errors = np.array([_error(space, fit, gains) for gains in tried])
+        omega, zeta = np.array([x[:2] for x in tried])[errors.argmin(axis=0), :, range(size)].T
+        choices.append((np.linalg.norm(errors.min(axis=0)), Gains(omega, zeta, roll_off)))
+    trimmed: list[tuple[float, Gains]] = []
+    for hoped, gains in sorted(choices, key=lambda choice: choice[0])[:3]:
+        if (not trimmed or hoped < 0.8 * trimmed[0][0]) and (safe := _trimmed(space, gains)):
+            trimmed.append((float(np.linalg.norm(_error(space, fit, safe))), safe))
+            trimmed.sort(key=lambda choice: choice[0])
+    if not trimmed:
+        raise RunError(
+            f"No gains keep {GAIN_MARGIN:g} dB and {PHASE_MARGIN:g}° with {1e3 * fit.delay:.1f} ms "
+            f"of delay at {space.rate:g} Hz. Raise the driver's rate, or shorten its delay."
+        )
+    return trimmed[0][1]
+
+
+def _holds(margins: Margins) -> np.ndarray:
+    gain, phase, distance = margins
+    return (gain >= GAIN_MARGIN + 0.1) & (phase >= PHASE_MARGIN + 0.2) & (distance >= _DISTANCE)
+
+
+def _stiffest(space: Workspace, zeta: Array, roll_off: float, bound: Array) -> Gains:
+    """Bisect for each joint's ω, as if it were alone."""
+    low = np.full(len(zeta), _SLOWEST)
+    high = np.clip(bound / (2 * zeta), _SLOWEST, _FASTEST)
+    for _ in range(6):
+        omega = np.sqrt(low * high)
+        loops = space.lone_loops(Gains(omega, zeta, roll_off))
+        holds = _holds(joint_margins(loops, space.frequencies, omega)).all(axis=0)
+        low, high = np.where(holds, omega, low), np.where(holds, high, omega)
+    return Gains(low, zeta, roll_off)
+
+
+def _error(space: Workspace, fit: DriveFit, gains: Gains) -> Array:
+    """Each joint's tracking error, in proportion, if all of the model is a little wrong."""
+    p, d = (x[0] for x in gains.response(space.rate, np.array([_MOTION])))
+    s = 1j * _MOTION
+    stiffness = abs(space.inertia * (p + d * s + s * s) + fit.damping * s)
+    error: Array = (fit.friction + 2 * space.inertia) / stiffness
+    return error
+
+
+def _trimmed(space: Workspace, gains: Gains) -> Gains | None:
+    """Soften the joints that coupling takes margin from, until every loop has its margins."""
+    cases: np.ndarray | None = None  # those that failed last. All are checked again at the end.
+    together = False
+    for _ in range(_MOST_TRIMS):
+        loops = space.loops(gains, slice(None) if cases is None else cases)
+        each = joint_margins(joint_loops(loops), space.frequencies, gains.omega)
+        fails = ~_holds(each)
+        if together and not fails.any():
+            for case in np.flatnonzero(~_holds(arm_margins(loops, space.frequencies, gains.omega))):
+                fails[case] = _culprits(loops[case])
+        if fails.any():
+            gains = gains._replace(omega=gains.omega * np.where(fails.any(axis=0), _TRIM, 1.0))
+            cases = (np.arange(len(loops)) if cases is None else cases)[fails.any(axis=1)]
+        elif together and cases is None:
+            return gains
+        else:
+            cases, together = None, True
+    return None
+
+
+def _culprits(loops: Complex) -> np.ndarray:
+    """The joints that take the most part in the mode that comes nearest to ringing."""
+    loci, shapes = np.linalg.eig(loops)
+    at, mode = np.unravel_index((abs(1 - loci) / abs(1 + loci)).argmax(), loci.shape)
+    part = abs(shapes[at][:, mode] * np.linalg.pinv(shapes[at])[mode])
+    culprits: np.ndarray = part > 0.5 * part.max()
+    return culprits

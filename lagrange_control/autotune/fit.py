@@ -1,0 +1,134 @@
+"""The drives that explain the probe: rotors, friction, gears, and the loop's delay."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from lagrange_control.arrays import Array
+from lagrange_control.autotune.balance import LONGEST_DELAY, Balance
+
+_STIFF = 2 * np.pi * 3000.0  # rad/s: the antiresonance that stands for a rigid gear
+_SLOWEST, _FASTEST = 2 * np.pi * 1.0, 2 * np.pi * 250.0
+_GRID = 1.08  # from one antiresonance that is tried to the next
+_USUAL_SHARE, _USUAL_LOSS = 0.1, 4e-4
+_LOSSES = 3e-5, 1e-2  # s: 2ζ/ω
+_EVIDENCE = 1.5  # how much more of the torque a rigid gear must leave unexplained
+_MOST_STEPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class DriveFit:
+    """Arrays over all joints, in the units of the command. A rigid gear has infinite stiffness."""
+
+    armature: Array
+    damping: Array
+    friction: Array
+    offset: Array  # what holding the joint takes beyond the model's gravity
+    behind_gear: Array  # the part of the armature that turns with the link
+    stiffness: Array
+    loss: Array  # a gear's damping over its stiffness, in s
+    velocity_lag: Array
+    unexplained: Array  # the share of the probe's torque, as an RMS
+    delay: float
+
+
+class _Problem:
+    """Each joint has the log of its antiresonance, its share behind the gear, and a log loss."""
+
+    def __init__(self, balances: Mapping[int, Balance], links: Array) -> None:
+        self.balances, self._links = balances, links
+        delays = np.arange(0.0, LONGEST_DELAY, 0.001)
+        errors = np.array([[_norm(x.solve(d)[1]) for d in delays] for x in balances.values()])
+        self.delay = float(delays[np.log(errors + 1e-30).sum(axis=0).argmin()])
+        self.gears = np.tile([np.log(_STIFF), _USUAL_SHARE, np.log(_USUAL_LOSS)], (len(links), 1))
+        self.rotors = np.zeros(len(links))
+        self.update_rotors()
+
+    def update_rotors(self) -> None:
+        for joint in self.balances:
+            self.rotors[joint] = abs(self.solve(joint, self.gears, self.delay)[0][0])
+
+    def springs(self, gears: Array) -> tuple[Array, Array]:
+        inertia = self._links + np.diag(gears[:, 1] * self.rotors + 1e-9)
+        return inertia, inertia.diagonal() * np.exp(2 * gears[:, 0])
+
+    def solve(self, joint: int, gears: Array, delay: float) -> tuple[Array, Array]:
+        balance = self.balances[joint]
+        return balance.solve(delay, balance.flexing(*self.springs(gears), np.exp(gears[joint, 2])))
+
+    def error(self, joint: int, antiresonance: float) -> float:
+        gears = self.gears.copy()
+        gears[joint, 0] = antiresonance
+        return _norm(self.solve(joint, gears, self.delay)[1])
+
+    def search(self, joint: int) -> None:
+        """The resonance is narrow, so a descent needs a start near it."""
+        highest = 1.2 * self.balances[joint].frequencies[-1]
+        tried = [*np.arange(np.log(_SLOWEST), np.log(highest), np.log(_GRID)), self.gears[joint, 0]]
+        self.gears[joint, 0] = min(tried, key=lambda x: self.error(joint, x))
+
+    def refine(self, free: list[int], judged: list[int]) -> None:
+        """Fit the gears of the joints in `free`, and the delay, to the records of `judged`."""
+        gears = self.gears.copy()
+        sizes = [_norm(self.solve(joint, gears, self.delay)[1]) + 1e-30 for joint in judged]
+
+        def residual(x: Array) -> Array:
+            gears[free] = x[1:].reshape(-1, 3)
+            errors = (self.solve(joint, gears, x[0] / 1e3)[1] for joint in judged)
+            return np.concatenate([error / size for error, size in zip(errors, sizes, strict=True)])
+
+        low = np.array([0.0, *[np.log(_SLOWEST), 0.0, np.log(_LOSSES[0])] * len(free)])
+        high = [1e3 * LONGEST_DELAY, *[np.log(_FASTEST), 0.8, np.log(_LOSSES[1])] * len(free)]
+        start = np.append(1e3 * self.delay, gears[free]).clip(low + 1e-3, np.array(high) - 1e-3)
+        scale = [1.0, *[0.1, 0.05, 1.0] * len(free)]
+        best = least_squares(
+            residual, start, bounds=(low, high), x_scale=scale, ftol=3e-3, max_nfev=_MOST_STEPS
+        ).x
+        self.delay, self.gears[free] = float(best[0]) / 1e3, best[1:].reshape(-1, 3)
+
+
+def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
+    """`links` is M without rotors. A joint without a balance gets NaN."""
+    problem, joints = _Problem(balances, links), sorted(balances, reverse=True)
+    for _ in range(2):  # each gear shows in its neighbours' records too
+        delay, delays = problem.delay, []
+        for joint in joints:
+            problem.delay = delay
+            problem.search(joint)
+            problem.refine([joint], [joint])
+            delays.append(problem.delay)
+        problem.delay = float(np.median(delays))
+        behind = problem.gears[:, 1] * problem.rotors
+        problem.update_rotors()
+        problem.gears[:, 1] = (behind / (problem.rotors + 1e-12)).clip(0.02, 0.3)
+    problem.refine(joints, joints)
+    flexible = [
+        joint
+        for joint in joints
+        if problem.error(joint, np.log(_STIFF))
+        > _EVIDENCE * problem.error(joint, problem.gears[joint, 0])
+    ]
+    rigid = [joint for joint in range(len(links)) if joint not in flexible]
+    problem.gears[rigid, :2] = np.log(_STIFF), 0.0
+    problem.refine(flexible, joints)
+
+    values, figures = np.full((len(links), 5), np.nan), np.full((len(links), 2), np.nan)
+    for joint, balance in balances.items():
+        values[joint], residual = problem.solve(joint, problem.gears, problem.delay)
+        tones = slice(2 * len(balance.frequencies))
+        applied = _norm(balance.applied(problem.delay)[tones]) + 1e-30
+        figures[joint] = balance.velocity_lag, _norm(residual[tones]) / applied
+    armature, damping, friction = np.maximum(values[:, :3], 0.0).T
+    stiffness = problem.springs(problem.gears)[1]
+    stiffness[rigid] = np.inf
+    behind = np.minimum(problem.gears[:, 1] * problem.rotors, 0.8 * armature)
+    loss = np.exp(problem.gears[:, 2])
+    return DriveFit(
+        armature, damping, friction, values[:, 3], behind, stiffness, loss, *figures.T, problem.delay
+    )
+
+
+def _norm(x: Array) -> float:
+    return float(np.linalg.norm(x))

@@ -1,0 +1,134 @@
+"""The order of work on a simulated or a live arm: brake, find room, probe, and brake again."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.autotune.probe import Experiment, Probe, Record
+from lagrange_control.autotune.room import probe_unit, room_around
+from lagrange_control.collision.checker import CollisionChecker
+from lagrange_control.control.live import LiveController
+from lagrange_control.control.modes import Mode
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import RunError
+from lagrange_control.progress import progress
+from lagrange_control.settings.schema import split_key
+
+Wait = Callable[[float], None]  # lets the controller run for this many of the arm's seconds
+
+# What a tuning sets. An earlier one's must not shape the probe, nor outlive it.
+TUNED = (
+    "natural_frequency",
+    "damping_ratio",
+    "integral_ratio",
+    "min_stiffness",
+    "roll_off",
+    "tuned_inertia",
+    "loop_delay",
+)
+_FASTEST, _RINGING = 0.9, 0.3  # rad/s. The tones are an oscillation too, of a third of the latter.
+_UNKNOWN_DELAY = 0.01  # s
+_LOOK, _SETTLING, _RESTLESS = 0.01, 0.5, 4.0  # s
+_AT_REST = 0.005  # rad within the settling time
+
+
+@dataclass
+class Findings:
+    """What the probe brought back. It is whole if there are no `problems`."""
+
+    links: Model  # with the payload, and without rotors or the joints' own friction
+    records: dict[int, Record] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    pose: Array | None = None
+    noise: Array | None = None
+    rate: float = 0.0
+    duration: float = 0.0
+    was_interrupted: bool = False
+
+
+def untuned(given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, without the gains."""
+    return {key: value for key, value in given.items() if split_key(key)[0] not in TUNED}
+
+
+def probe_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of the controller that probes."""
+    law = f"{Probe.__module__}:{Probe.__name__}"
+    delay = max(float(given.get("loop_delay") or 0.0), _UNKNOWN_DELAY)
+    # The observer would take the friction that is yet to be measured for a collision.
+    return {**untuned(given), "law": law, "loop_delay": delay, "collision_reaction": "none"}
+
+
+def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait) -> Findings:
+    """Probe every joint. Whatever happens, the controller is left braking."""
+    robot, loop = controller.loaded_model.robot, controller.loop
+    zero = np.zeros(len(robot.joint_names))
+    links = Model(robot.with_values(armature=zero, friction=zero, damping=zero))
+    findings, experiment = Findings(links), None
+    settings, envelope = controller.settings, loop.config.tuning.envelope
+    usual = {"max_speed": settings.max_speed, "max_oscillation": settings.max_oscillation}
+    try:
+        controller.stop("The arm is held for tuning.")
+        wait(_SETTLING)
+        began = loop.estimator.t - _SETTLING
+        findings.pose, bias = _settle(controller, wait)
+        room = room_around(envelope, checker, findings.pose)
+        experiment = Experiment(loop, links, room, bias)
+        controller.configure(
+            max_speed=np.minimum(_FASTEST * room.unit, loop.config.thresholds.speed),
+            max_oscillation=_RINGING * room.unit,
+        )
+        assert isinstance(law := loop.config.law, Probe)
+        law.experiment = experiment
+        controller.engage()
+        for joint in progress(range(len(zero))[::-1], "Tuning"):
+            while experiment.joint >= joint:
+                wait(_LOOK)
+                if controller.mode is not Mode.ENGAGED:
+                    raise RunError(controller.cause)
+    except RunError as error:
+        findings.problems.append(str(error))
+    except KeyboardInterrupt:
+        findings.problems.append("The probe was interrupted.")
+        findings.was_interrupted = True
+    finally:
+        controller.stop("The probe is over.")
+        controller.configure(**usual)
+    try:
+        wait(2 * _SETTLING)
+    except (RunError, KeyboardInterrupt):  # the arm is gone, or the user will not wait
+        pass
+    if findings.problems:
+        findings.problems += [x for x in controller.notices if x not in findings.problems[0]]
+    if experiment is not None:
+        findings.records, findings.noise = experiment.records, experiment.noise
+        findings.problems += experiment.problems
+        findings.duration = loop.estimator.t - began
+    findings.rate = controller.measured_rate or controller.rate
+    return findings
+
+
+def _settle(controller: LiveController, wait: Wait) -> tuple[Array, Array]:
+    """Where the brake brings the arm to rest, and the torque beyond gravity that holds it there."""
+    tuning, names = controller.loop.config.tuning, np.array(controller.joint_names)
+    for _ in range(round(_RESTLESS / _SETTLING)):
+        positions, torques = [], []
+        for _ in range(round(_SETTLING / _LOOK)):
+            wait(_LOOK)
+            snapshot = controller.loop.snapshot
+            assert snapshot.cycle is not None and snapshot.torque is not None
+            if snapshot.is_open_loop or snapshot.mode is not Mode.STOPPED:
+                raise RunError(controller.cause)
+            positions.append(snapshot.cycle.q)
+            torques.append(snapshot.torque)
+        moves = np.ptp(positions, axis=0) > _AT_REST * probe_unit(tuning.envelope)
+        if not moves.any():
+            gravity = tuning.model.gravity(np.array(positions))
+            return positions[-1], np.mean(torques - gravity, axis=0)
+    raise RunError(
+        f"{', '.join(names[moves])} did not come to rest under the brake. Let go of the arm, and "
+        "check the profile, the payload and command_scale."
+    )

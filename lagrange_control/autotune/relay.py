@@ -1,0 +1,84 @@
+"""The first look at a joint that may be a thousand times heavier than its model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from lagrange_control.arrays import Array
+
+_BAND, _LEAD = 0.03, 0.15  # rad and s: the push reverses where q + lead × v leaves the band
+_STUCK_GROWTH, _SLOW_GROWTH = 6.0, 2.0  # 1/s
+_STILL, _SLOW, _FAST = 0.02, 0.12, 0.3  # rad/s
+_HALF_PERIOD = 0.3  # s: a longer swing needs more torque
+_SWINGS, _SHORTEST, _LONGEST = 5, 1.2, 6.0  # and the least and most seconds of rocking
+_WINDOW = 0.06  # s
+_DELAYS = np.arange(0.0, 0.031, 0.003)
+
+
+class Rough(NamedTuple):
+    """A rigid fit that is good enough to steer the joint by."""
+
+    armature: float
+    friction: float
+    damping: float
+    offset: float
+
+
+class Relay:
+    """A push that grows from almost nothing until the joint rocks to and fro."""
+
+    def __init__(self, least: float, most: float, unit: float, noise: float) -> None:
+        self.size, self._most, self._unit = least, most, unit
+        self._still = _STILL + 3 * noise / unit
+        self._direction, self._swings = 1.0, 0
+        self._since_flip = self.rocked_for = 0.0
+        self.is_stuck = self.is_backwards = False
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the joint has rocked for long enough."""
+        return self.rocked_for > (_SHORTEST if self._swings >= _SWINGS else _LONGEST)
+
+    def torque(self, offset: float, v: float, dt: float) -> float:
+        """The push, for a joint that is `offset` from where it began."""
+        ahead, speed = (self._direction * x / self._unit for x in (offset, v))
+        self._since_flip += dt
+        self.rocked_for += dt * bool(self._swings)
+        if ahead + _LEAD * speed > _BAND or speed > _FAST:
+            self._direction, self._since_flip = -self._direction, 0.0
+            self._swings += 1
+        elif not self._swings and abs(speed) < self._still:
+            self.size *= math.exp(_STUCK_GROWTH * dt)
+        elif speed < _SLOW and (self._since_flip > _HALF_PERIOD or not self._swings):
+            self.size *= math.exp(_SLOW_GROWTH * dt)
+        self.is_backwards = not self._swings and ahead + _LEAD * speed < -2 * _BAND
+        self.is_stuck = self.size > self._most
+        return self._direction * self.size
+
+
+def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: int) -> Rough:
+    """Least squares on the momentum balance of short windows. `links` is the joint's row of M."""
+    impulse = np.append(0.0, np.cumsum(push[:-1] * np.diff(t)))
+    sliding = np.append(0.0, np.cumsum(np.sign(np.diff(q[:, joint])) * np.diff(t)))
+    width = max(round(_WINDOW * (len(t) - 1) / (t[-1] - t[0])), 1)
+    first = np.arange(0, len(t) - width, max(width // 4, 1))
+
+    def change(x: Array) -> Array:
+        difference: Array = x[first + width] - x[first]
+        return difference
+
+    duration = change(t)
+    columns = np.column_stack(
+        [change(v[:, joint]), change(sliding), change(q[:, joint]), duration, -duration]
+    )
+    # A joint that sticks has any friction up to its Coulomb level.
+    slides = abs(change(q[:, joint])) > 0.15 * abs(change(q[:, joint])).max()
+    coupled = change(v).dot(links)
+    fits = [
+        nnls(columns[slides], (change(np.interp(t - delay, t, impulse)) - coupled)[slides])
+        for delay in _DELAYS
+    ]
+    armature, friction, damping, up, down = min(fits, key=lambda fit: fit[1])[0].tolist()
+    return Rough(armature, friction, damping, up - down)

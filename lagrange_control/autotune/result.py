@@ -1,0 +1,82 @@
+"""What tuning gives back."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import yaml
+
+from lagrange_control.arrays import Array
+from lagrange_control.autotune.response import Complex
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import RunError
+from lagrange_control.files import PathLike, replacing
+
+
+class TunedJoint(NamedTuple):
+    """One joint's measurements, in SI units. What is unknown is NaN."""
+
+    armature: float
+    friction: float
+    damping: float
+    gravity_error: float  # what holding it takes beyond the model's torque
+    command_gain: float  # the torque that it gives for each that is asked, if gravity shows that
+    velocity_noise: float
+    resonance: float  # Hz
+    unexplained: float  # the share of the probe's torque that the fit leaves
+    natural_frequency: float = math.nan
+    damping_ratio: float = math.nan
+    gain_margin: float = math.nan  # dB, the least across the workspace, with the others closed
+    phase_margin: float = math.nan  # degrees, likewise
+
+
+class ArmMargins(NamedTuple):
+    """In dB and degrees, when the feedback of all joints changes together."""
+
+    gain: float
+    phase: float
+
+
+class Curves(NamedTuple):
+    """One joint's frequency responses, over Hz. Mobility is its velocity over its torque."""
+
+    tones: Array
+    measured_mobility: Complex
+    fitted_mobility: Complex
+    frequencies: Array
+    loops: Complex  # at the probed pose, and then across the workspace
+
+
+@dataclass(frozen=True, eq=False)
+class TunedArm:
+    """`Controller(Model(tuned.robot), **tuned.settings)` is the tuned controller."""
+
+    robot: Robot  # with the measured rotors and friction
+    settings: dict[str, Any]
+    joints: dict[str, TunedJoint]
+    delay: float
+    rate: float
+    duration: float  # of the probe, in the arm's time
+    pose: Array
+    doubts: tuple[str, ...]
+    curves: dict[str, Curves]
+    config: dict[str, Any]  # the settings, and the robot's new values, by joint name
+    margins: ArmMargins | None = None  # the least across the workspace
+    margins_at_pose: ArmMargins | None = None
+
+    def save(self, path: PathLike) -> None:
+        """Write a ROS 2 parameter file, for `--config` and the launch files."""
+        note = "# Written by `lagrange tune`. Values by joint name override the URDF's.\n"
+        if self.margins is None:
+            note += "# The probe did not finish, so this has no gains, and may lack joints.\n"
+        content = yaml.safe_dump({"/**": {"ros__parameters": self.config}}, sort_keys=False)
+        with replacing(path) as scratch:
+            scratch.write_text(note + content, encoding="utf-8")
+
+
+class TuningStopped(RunError):
+    """Tuning did not finish, and the arm was braked. `measured` has the joints that were done."""
+
+    def __init__(self, message: str, measured: TunedArm | None, was_interrupted: bool) -> None:
+        super().__init__(message)
+        self.measured, self.was_interrupted = measured, was_interrupted

@@ -1,0 +1,60 @@
+"""How far the probe may take each joint: inside its limits, and clear of everything."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.collision.checker import CollisionChecker
+from lagrange_control.errors import RunError
+from lagrange_control.trajectory.envelope import Envelope
+
+REACH = 0.13  # rad each way, where there is room
+OVERSHOOT = 0.06  # rad beyond that, at which the arm is stopped
+_LEAST = 0.05  # rad each way, which the relay needs
+_CLEARANCE = 0.02  # m, for the joints that are held softly meanwhile
+
+
+class Room(NamedTuple):
+    """The pose, the range of each joint's probe, and what stands for one radian in each joint."""
+
+    pose: Array
+    low: Array
+    high: Array
+    unit: Array
+
+
+def probe_unit(envelope: Envelope) -> Array:
+    """One radian, or less for a slide, a short stroke or a slow joint."""
+    unit: Array = np.minimum.reduce(
+        [envelope.radian, envelope.upper - envelope.lower, envelope.velocity]
+    )
+    return unit
+
+
+def room_around(envelope: Envelope, checker: CollisionChecker, pose: Array) -> Room:
+    """Raises RunError, naming each joint that has too little room, and the cure."""
+    unit, size = probe_unit(envelope), len(pose)
+    margins = checker.margins_from(pose)
+    wide = checker.margins_from(pose, envelope.model.robot.scene.margin + _CLEARANCE)
+    margins = np.where(wide > margins + _CLEARANCE - 1e-3, wide, margins)
+    ends, problems = np.empty((2, size)), []
+    for joint, name in enumerate(envelope.names):
+        wanted, needed = (np.array([REACH, _LEAST]) + OVERSHOOT) * unit[joint]
+        length = "rad" if envelope.turning[joint] else "m"
+        for side, (sign, limit) in enumerate(((-1, envelope.lower), (1, envelope.upper))):
+            free = min(sign * (limit[joint] - pose[joint]), wanted)
+            obstacle = f"its {'upper' if side else 'lower'} limit"
+            path = np.array([pose, pose + sign * free * np.eye(size)[joint]])
+            if free > 0 and (found := checker.first_collision(path, margins)):
+                free *= found[0]
+                obstacle = f"where {found[1].first} nears {found[1].second}"
+            ends[side, joint] = pose[joint] + sign * (free - OVERSHOOT * unit[joint])
+            if free < needed:
+                problems.append(
+                    f"{name} is {max(free, 0):.2g} {length} from {obstacle}, and needs "
+                    f"{needed:.2g}. Move it by {-sign * (wanted - free):+.2g} {length}."
+                )
+    if problems:
+        raise RunError(" ".join(["The arm has no room to be tuned here.", *problems]))
+    return Room(pose, ends[0], ends[1], unit)
