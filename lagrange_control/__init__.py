@@ -44,6 +44,8 @@ _PUBLIC = {
     "control.laws.law": ["Cycle", "Law"],
     "simulation.plant": ["Plant"],
     "simulation.run": ["simulate"],
+    "autotune.tune": ["tune"],
+    "autotune.result": ["TunedArm", "TuningStopped"],
     "identification.excite": ["excite", "Excitation"],
     "identification.identify": ["identify"],
     "identification.result": ["Identification"],

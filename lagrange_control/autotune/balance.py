@@ -35,7 +35,8 @@ class Balance:
     def __init__(
         self, record: Record, joint: int, links: Model, config: Config, unit: float
     ) -> None:
-        self.joint, period = joint, float(np.median(np.diff(record.t)))
+        self.joint, self.rough_armature = joint, record.armature
+        period = float(np.median(np.diff(record.t)))
         h = period * math.ceil(_SHORTEST_STEP / period - 0.05)
         grid = np.arange(record.t[0], record.t[-1], h)
         path = CubicSpline(record.t, record.q)(grid)
@@ -44,7 +45,7 @@ class Balance:
         direction = np.sign(v[:, joint])
         slides = np.minimum(direction * steps[1:, joint], direction * steps[:-1, joint])
         after = np.searchsorted(record.t, t).clip(1, len(record.t) - 1)
-        is_heard = record.t[after] - record.t[after - 1] < 1.5 * h
+        is_heard = record.t[after] - record.t[after - 1] < 3.5 * period
         self._first = int(np.searchsorted(t, record.start))
         valid = (slides > _SLIDING * unit) & is_heard
         self.frequencies, self._rows = _instruments(t[self._first :], valid[self._first :], period)
@@ -58,6 +59,7 @@ class Balance:
         delays = np.arange(0.0, LONGEST_DELAY + 1e-9, 0.001)
         applied = [self.seen(_held(record.t, sent, grid - delay)) for delay in delays]
         self.applied, self._known = CubicSpline(delays, applied), self.seen(known[:, joint])
+        self.size = float(np.linalg.norm(applied[0][: 2 * len(self.frequencies)])) + 1e-30
         away = q[:, joint] - q[0, joint]
         terms = a[:, joint], v[:, joint], direction, np.ones(len(t)), away
         self.columns = np.column_stack([self.seen(term) for term in terms])

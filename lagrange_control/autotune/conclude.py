@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.arrays import Array
 from lagrange_control.autotune.balance import Balance
 from lagrange_control.autotune.design import Workspace, choose_gains
 from lagrange_control.autotune.fit import DriveFit
 from lagrange_control.autotune.margins import arm_margins, joint_loops, joint_margins
 from lagrange_control.autotune.measurements import measure
 from lagrange_control.autotune.procedure import Findings, untuned
-from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped
+from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped, plain
 from lagrange_control.control.config import Config
 from lagrange_control.control.laws import scales
 from lagrange_control.description.robot import Robot
@@ -87,8 +86,8 @@ def _with_gains(
 
 def _with_settings(arm: TunedArm, given: Mapping[str, Any], new: Mapping[str, Any]) -> TunedArm:
     """`new` over what the arm has, over `given`. The file has each joint's value by its name."""
-    given = {key: _plain(value) for key, value in given.items() if value is not None}
-    new = {key: _plain(value, digits=4) for key, value in new.items()}
+    given = {key: plain(value) for key, value in given.items() if value is not None}
+    new = {key: plain(value, digits=4) for key, value in new.items()}
     config = {**given, **arm.config}
     for key, value in new.items():
         if isinstance(value, list):
@@ -98,16 +97,3 @@ def _with_settings(arm: TunedArm, given: Mapping[str, Any], new: Mapping[str, An
             config[key] = value
     settings = {**ControlSettings.pick(given), **arm.settings, **new}
     return replace(arm, settings=settings, config=config)
-
-
-def _plain(value: Array | Any, digits: int = 17) -> Any:
-    """Python's own numbers and lists, which YAML can hold."""
-    if isinstance(value, Mapping):
-        return {key: _plain(item, digits) for key, item in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [_plain(item, digits) for item in value]
-    if isinstance(value, float):
-        return float(f"{value:.{digits}g}")
-    return value if isinstance(value, int) else str(value)

@@ -27,7 +27,7 @@ _DRIVER_BOUND = 0.6  # Kd × period, just under what the controller accepts
 _STIFFNESSES = (0.7, 1.5)  # of the measured one: gears stiffen under load
 _UNSEEN_SHARE, _UNSEEN_DAMPING = 0.1, 0.03
 _MOTION = 4.0  # rad/s: the frequency of the torque errors that a usual motion makes
-_TRIM, _MOST_TRIMS = 0.92, 60
+_TRIM, _MOST_TRIMS = 0.92, 100
 
 
 class Workspace:
@@ -55,7 +55,9 @@ class Workspace:
             for inertia, drives in cases
         ]
         self._position, self._velocity = np.stack(responses, axis=1)
-        self._diagonals = [x.diagonal(axis1=2, axis2=3).copy() for x in (self._position, self._velocity)]
+        self._diagonals = [
+            x.diagonal(axis1=2, axis2=3).copy() for x in (self._position, self._velocity)
+        ]
         self.inertia = np.max([(inertia + own).diagonal() for inertia, _ in cases], axis=0)
 
     def loops(self, gains: Gains, cases: np.ndarray | slice = slice(None)) -> Complex:
@@ -92,7 +94,7 @@ def choose_gains(space: Workspace, fit: DriveFit, most_damping: Array) -> Gains:
         choices.append((np.linalg.norm(errors.min(axis=0)), Gains(omega, zeta, roll_off)))
     trimmed: list[tuple[float, Gains]] = []
     for hoped, gains in sorted(choices, key=lambda choice: choice[0])[:3]:
-        if (not trimmed or hoped < 0.8 * trimmed[0][0]) and (safe := _trimmed(space, gains)):
+        if (not trimmed or hoped < 0.8 * trimmed[0][0]) and (safe := _trimmed(space, fit, gains)):
             trimmed.append((float(np.linalg.norm(_error(space, fit, safe))), safe))
             trimmed.sort(key=lambda choice: choice[0])
     if not trimmed:
@@ -129,20 +131,25 @@ def _error(space: Workspace, fit: DriveFit, gains: Gains) -> Array:
     return error
 
 
-def _trimmed(space: Workspace, gains: Gains) -> Gains | None:
+def _trimmed(space: Workspace, fit: DriveFit, gains: Gains) -> Gains | None:
     """Soften the joints that coupling takes margin from, until every loop has its margins."""
     cases: np.ndarray | None = None  # those that failed last. All are checked again at the end.
     together = False
     for _ in range(_MOST_TRIMS):
         loops = space.loops(gains, slice(None) if cases is None else cases)
-        each = joint_margins(joint_loops(loops), space.frequencies, gains.omega)
-        fails = ~_holds(each)
-        if together and not fails.any():
-            for case in np.flatnonzero(~_holds(arm_margins(loops, space.frequencies, gains.omega))):
-                fails[case] = _culprits(loops[case])
-        if fails.any():
-            gains = gains._replace(omega=gains.omega * np.where(fails.any(axis=0), _TRIM, 1.0))
-            cases = (np.arange(len(loops)) if cases is None else cases)[fails.any(axis=1)]
+        each = joint_loops(loops)
+        fails = ~_holds(joint_margins(each, space.frequencies, gains.omega))
+        nearness = (_nearness(each) * fails[:, None]).max(axis=2)
+        failed = fails.any(axis=1)
+        if together and not failed.any():
+            failed = ~_holds(arm_margins(loops, space.frequencies, gains.omega))
+            nearness[failed] = _nearness(np.linalg.eigvals(loops[failed])).max(axis=2)
+        if failed.any():
+            errors = _error(space, fit, gains)
+            worst = loops[failed, nearness[failed].argmax(axis=1)]
+            softer = np.any([_culprits(loop, errors) for loop in worst], axis=0)
+            gains = gains._replace(omega=gains.omega * np.where(softer, _TRIM, 1.0))
+            cases = (np.arange(len(loops)) if cases is None else cases)[failed]
         elif together and cases is None:
             return gains
         else:
@@ -150,10 +157,17 @@ def _trimmed(space: Workspace, gains: Gains) -> Gains | None:
     return None
 
 
-def _culprits(loops: Complex) -> np.ndarray:
-    """The joints that take the most part in the mode that comes nearest to ringing."""
-    loci, shapes = np.linalg.eig(loops)
-    at, mode = np.unravel_index((abs(1 - loci) / abs(1 + loci)).argmax(), loci.shape)
-    part = abs(shapes[at][:, mode] * np.linalg.pinv(shapes[at])[mode])
-    culprits: np.ndarray = part > 0.5 * part.max()
+def _nearness(loops: Complex) -> Array:
+    """To ringing: the inverse of the disk margin, which weighs gain and phase together."""
+    nearness: Array = abs(1 - loops) / abs(1 + loops)
+    return nearness
+
+
+def _culprits(loop: Complex, errors: Array) -> np.ndarray:
+    """Of the joints that take part in the mode nearest to ringing, those that can spare gain."""
+    loci, shapes = np.linalg.eig(loop)
+    mode = _nearness(loci).argmax()
+    part = abs(shapes[:, mode] * np.linalg.pinv(shapes)[mode])
+    worth = (part > 0.15 * part.max()) * part / errors**2
+    culprits: np.ndarray = worth > 0.7 * worth.max()
     return culprits

@@ -14,8 +14,10 @@ _SLOWEST, _FASTEST = 2 * np.pi * 1.0, 2 * np.pi * 250.0
 _GRID = 1.08  # from one antiresonance that is tried to the next
 _USUAL_SHARE, _USUAL_LOSS = 0.1, 4e-4
 _LOSSES = 3e-5, 1e-2  # s: 2ζ/ω
+_FLOOR = 0.015  # of the tones' torque
 _EVIDENCE = 1.5  # how much more of the torque a rigid gear must leave unexplained
-_MOST_STEPS = 12
+_MOST_STEPS, _MOST_SEARCHES = 12, 3
+_LOWEST_RESONANCE = 2 * np.pi * 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +42,13 @@ class _Problem:
     def __init__(self, balances: Mapping[int, Balance], links: Array) -> None:
         self.balances, self._links = balances, links
         delays = np.arange(0.0, LONGEST_DELAY, 0.001)
-        errors = np.array([[_norm(x.solve(d)[1]) for d in delays] for x in balances.values()])
-        self.delay = float(delays[np.log(errors + 1e-30).sum(axis=0).argmin()])
+        errors = np.array([[_error(x, x.solve(d)[1]) for d in delays] for x in balances.values()])
+        self.delay = float(delays[np.log(errors).sum(axis=0).argmin()])
         self.gears = np.tile([np.log(_STIFF), _USUAL_SHARE, np.log(_USUAL_LOSS)], (len(links), 1))
+        highest = 1.3 * next(iter(balances.values())).frequencies[-1]
+        self._tried = np.arange(np.log(_SLOWEST), np.log(highest), np.log(_GRID))
         self.rotors = np.zeros(len(links))
-        self.update_rotors()
-
-    def update_rotors(self) -> None:
-        for joint in self.balances:
-            self.rotors[joint] = abs(self.solve(joint, self.gears, self.delay)[0][0])
+        self.rotors[list(balances)] = [x.rough_armature for x in balances.values()]
 
     def springs(self, gears: Array) -> tuple[Array, Array]:
         inertia = self._links + np.diag(gears[:, 1] * self.rotors + 1e-9)
@@ -61,18 +61,42 @@ class _Problem:
     def error(self, joint: int, antiresonance: float) -> float:
         gears = self.gears.copy()
         gears[joint, 0] = antiresonance
-        return _norm(self.solve(joint, gears, self.delay)[1])
+        return _error(self.balances[joint], self.solve(joint, gears, self.delay)[1])
 
-    def search(self, joint: int) -> None:
-        """The resonance is narrow, so a descent needs a start near it."""
-        highest = 1.2 * self.balances[joint].frequencies[-1]
-        tried = [*np.arange(np.log(_SLOWEST), np.log(highest), np.log(_GRID)), self.gears[joint, 0]]
-        self.gears[joint, 0] = min(tried, key=lambda x: self.error(joint, x))
+    def cost(self, gears: Array) -> float:
+        """Of all records, each relative to its own size."""
+        errors = [_error(x, self.solve(j, gears, self.delay)[1]) for j, x in self.balances.items()]
+        return float(np.log(errors).sum())
+
+    def search_all(self) -> None:
+        """Start from the one resonance that suits all gears best, as in an evenly built arm."""
+        load = self.springs(self.gears)[0].diagonal()
+        motors = (1 - _USUAL_SHARE) * self.rotors + 0.01 * load
+        below, known = np.log(motors / (motors + load)) / 2, list(self.balances)
+        tried = [self.gears.copy() for _ in self._tried[self._tried > np.log(_LOWEST_RESONANCE)]]
+        for gears, resonance in zip(tried, self._tried[::-1], strict=False):
+            gears[known, 0] = resonance + below[known]
+        self.gears = min(tried, key=self.cost)
+
+    def search(self, joint: int) -> bool:
+        """Look for a better resonance of one gear. It is narrow, so no descent finds it from afar."""
+        best = min(self._tried, key=lambda x: self.error(joint, x))
+        if abs(best - self.gears[joint, 0]) < np.log(_GRID):
+            return False
+        before = self.gears.copy(), self.delay
+        cost = self.cost(self.gears)
+        self.gears[joint] = best, _USUAL_SHARE, np.log(_USUAL_LOSS)
+        self.refine([joint], [joint])
+        self.delay = before[1]
+        if self.cost(self.gears) < cost - 0.05:
+            return True
+        self.gears = before[0]
+        return False
 
     def refine(self, free: list[int], judged: list[int]) -> None:
         """Fit the gears of the joints in `free`, and the delay, to the records of `judged`."""
         gears = self.gears.copy()
-        sizes = [_norm(self.solve(joint, gears, self.delay)[1]) + 1e-30 for joint in judged]
+        sizes = [self.error(joint, gears[joint, 0]) for joint in judged]
 
         def residual(x: Array) -> Array:
             gears[free] = x[1:].reshape(-1, 3)
@@ -92,18 +116,12 @@ class _Problem:
 def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
     """`links` is M without rotors. A joint without a balance gets NaN."""
     problem, joints = _Problem(balances, links), sorted(balances, reverse=True)
-    for _ in range(2):  # each gear shows in its neighbours' records too
-        delay, delays = problem.delay, []
-        for joint in joints:
-            problem.delay = delay
-            problem.search(joint)
-            problem.refine([joint], [joint])
-            delays.append(problem.delay)
-        problem.delay = float(np.median(delays))
-        behind = problem.gears[:, 1] * problem.rotors
-        problem.update_rotors()
-        problem.gears[:, 1] = (behind / (problem.rotors + 1e-12)).clip(0.02, 0.3)
+    problem.search_all()
     problem.refine(joints, joints)
+    for _ in range(_MOST_SEARCHES):  # each gear shows in its neighbours' records too
+        if not sum(problem.search(joint) for joint in joints):
+            break
+        problem.refine(joints, joints)
     flexible = [
         joint
         for joint in joints
@@ -117,18 +135,26 @@ def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
     values, figures = np.full((len(links), 5), np.nan), np.full((len(links), 2), np.nan)
     for joint, balance in balances.items():
         values[joint], residual = problem.solve(joint, problem.gears, problem.delay)
-        tones = slice(2 * len(balance.frequencies))
-        applied = _norm(balance.applied(problem.delay)[tones]) + 1e-30
-        figures[joint] = balance.velocity_lag, _norm(residual[tones]) / applied
+        left = float(np.linalg.norm(residual[: 2 * len(balance.frequencies)]))
+        figures[joint] = balance.velocity_lag, left / balance.size
     armature, damping, friction = np.maximum(values[:, :3], 0.0).T
     stiffness = problem.springs(problem.gears)[1]
     stiffness[rigid] = np.inf
     behind = np.minimum(problem.gears[:, 1] * problem.rotors, 0.8 * armature)
     loss = np.exp(problem.gears[:, 2])
     return DriveFit(
-        armature, damping, friction, values[:, 3], behind, stiffness, loss, *figures.T, problem.delay
+        armature,
+        damping,
+        friction,
+        values[:, 3],
+        behind,
+        stiffness,
+        loss,
+        *figures.T,
+        problem.delay,
     )
 
 
-def _norm(x: Array) -> float:
-    return float(np.linalg.norm(x))
+def _error(balance: Balance, residual: Array) -> float:
+    """With a floor, so that one joint that fits to the last digit does not outvote the others."""
+    return float(np.hypot(np.linalg.norm(residual), _FLOOR * balance.size))

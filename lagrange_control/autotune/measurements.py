@@ -57,7 +57,9 @@ def measure(
         for key, column in values.items()
     }
     new = {
-        key: np.array([lines.get(f"joint.{x.name}.{key}", getattr(x, key)) for x in robot.coordinates])
+        key: np.array(
+            [lines.get(f"joint.{x.name}.{key}", getattr(x, key)) for x in robot.coordinates]
+        )
         for key in values
     }
     doubts = (_doubts(name, x, strength[names.index(name)]) for name, x in joints.items())
@@ -102,11 +104,19 @@ def _curves(balance: Balance, fit: DriveFit, links: Array) -> Curves:
     count, joint, s = len(balance.frequencies), balance.joint, 1j * balance.frequencies
     inertia = links + np.diag(np.nan_to_num(fit.behind_gear) + 1e-9)
     stiffness = np.minimum(fit.stiffness, 1e9 * inertia.diagonal())
-    values, residual = balance.solve(fit.delay, balance.flexing(inertia, stiffness, fit.loss[joint]))
+    values, residual = balance.solve(
+        fit.delay, balance.flexing(inertia, stiffness, fit.loss[joint])
+    )
     torque = balance.applied(fit.delay) - balance.steady - balance.columns[:, 2:].dot(values[2:])
     acceleration, measured, fitted = (
         x[:count] + 1j * x[count : 2 * count]
         for x in (balance.columns[:, 0], torque, torque - residual)
     )
+    # Reversals ring on, and leak into single tones. So each is averaged with its neighbours.
+    velocity, weight = acceleration / s, np.ones(3)
+    mobilities = (
+        np.convolve(velocity * x.conj(), weight, "same") / np.convolve(abs(x) ** 2, weight, "same")
+        for x in (measured, fitted)
+    )
     tones, none = balance.frequencies / (2 * np.pi), np.empty(0)
-    return Curves(tones, acceleration / s / measured, acceleration / s / fitted, none, none + 0j)
+    return Curves(tones, next(mobilities), next(mobilities), none, none + 0j)

@@ -1,14 +1,15 @@
-"""The order of work on a simulated or a live arm: brake, find room, probe, and brake again."""
+"""The order of work on a simulated or a live arm: find room, hold, probe, and brake."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.autotune.probe import Experiment, Probe, Record
-from lagrange_control.autotune.room import probe_unit, room_around
+from lagrange_control.autotune.room import Room, probe_unit, room_around
 from lagrange_control.collision.checker import CollisionChecker
 from lagrange_control.control.live import LiveController
 from lagrange_control.control.modes import Mode
@@ -32,6 +33,7 @@ TUNED = (
 _FASTEST, _RINGING = 0.9, 0.3  # rad/s. The tones are an oscillation too, of a third of the latter.
 _UNKNOWN_DELAY = 0.01  # s
 _LOOK, _SETTLING, _RESTLESS = 0.01, 0.5, 4.0  # s
+_DRIFT, _AHEAD = 0.07, 0.15  # rad, and s over which it is foreseen
 _AT_REST = 0.005  # rad within the settling time
 
 
@@ -68,27 +70,36 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
     zero = np.zeros(len(robot.joint_names))
     links = Model(robot.with_values(armature=zero, friction=zero, damping=zero))
     findings, experiment = Findings(links), None
-    settings, envelope = controller.settings, loop.config.tuning.envelope
+    settings, began = controller.settings, None
     usual = {"max_speed": settings.max_speed, "max_oscillation": settings.max_oscillation}
-    try:
-        controller.stop("The arm is held for tuning.")
-        wait(_SETTLING)
-        began = loop.estimator.t - _SETTLING
-        findings.pose, bias = _settle(controller, wait)
-        room = room_around(envelope, checker, findings.pose)
-        experiment = Experiment(loop, links, room, bias)
-        controller.configure(
-            max_speed=np.minimum(_FASTEST * room.unit, loop.config.thresholds.speed),
-            max_oscillation=_RINGING * room.unit,
-        )
+    unit = probe_unit(loop.config.tuning.envelope)
+    probing = {
+        "max_speed": np.minimum(_FASTEST * unit, loop.config.thresholds.speed),
+        "max_oscillation": _RINGING * unit,
+    }
+
+    def hold(room: Room, q: Array, bias: Array) -> Experiment:
+        controller.configure(**probing)
         assert isinstance(law := loop.config.law, Probe)
-        law.experiment = experiment
+        law.experiment = Experiment(loop, links, room, q, bias)
         controller.engage()
+        return law.experiment
+
+    try:
+        wait(_LOOK)
+        assert (cycle := controller.cycle) is not None
+        began, findings.pose = cycle.t, cycle.q
+        room = room_around(loop.config.tuning.envelope, checker, cycle.q)
+        experiment = hold(room, cycle.q, zero)
+        if _drifts(controller, cycle.q, unit, wait):
+            controller.stop("The arm drifts under its model's gravity.")
+            controller.configure(**usual)
+            experiment = hold(room, *_settle(controller, unit, wait))
+        experiment.begin()
         for joint in progress(range(len(zero))[::-1], "Tuning"):
             while experiment.joint >= joint:
-                wait(_LOOK)
-                if controller.mode is not Mode.ENGAGED:
-                    raise RunError(controller.cause)
+                _wait_engaged(controller, wait, _LOOK)
+        _wait_engaged(controller, wait, _SETTLING)
     except RunError as error:
         findings.problems.append(str(error))
     except KeyboardInterrupt:
@@ -97,13 +108,13 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
     finally:
         controller.stop("The probe is over.")
         controller.configure(**usual)
-    try:
-        wait(2 * _SETTLING)
-    except (RunError, KeyboardInterrupt):  # the arm is gone, or the user will not wait
-        pass
+        if experiment is not None:
+            experiment.joint = -1  # whoever engages it again gets no more than the hold
     if findings.problems:
+        with suppress(RunError, KeyboardInterrupt):  # the arm is gone, or the user will not wait
+            wait(2 * _SETTLING)
         findings.problems += [x for x in controller.notices if x not in findings.problems[0]]
-    if experiment is not None:
+    if experiment is not None and began is not None:
         findings.records, findings.noise = experiment.records, experiment.noise
         findings.problems += experiment.problems
         findings.duration = loop.estimator.t - began
@@ -111,7 +122,28 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
     return findings
 
 
-def _settle(controller: LiveController, wait: Wait) -> tuple[Array, Array]:
+def _wait_engaged(controller: LiveController, wait: Wait, seconds: float) -> None:
+    wait(seconds)
+    if controller.mode is not Mode.ENGAGED:
+        raise RunError(controller.cause)
+
+
+def _drifts(controller: LiveController, pose: Array, unit: Array, wait: Wait) -> bool:
+    """Whether the soft hold is too soft for the error in gravity. The brake then finds that."""
+    loop, before = controller.loop, pose
+    for look in range(1, round(_RESTLESS / _LOOK)):
+        _wait_engaged(controller, wait, _LOOK)
+        assert (cycle := controller.cycle) is not None
+        if not within(cycle.q + _AHEAD * loop.estimator.motion - pose, _DRIFT * unit):
+            return True
+        if look % round(2 * _SETTLING / _LOOK) == 0:
+            if within(cycle.q - before, _AT_REST * unit):
+                break
+            before = cycle.q
+    return False
+
+
+def _settle(controller: LiveController, unit: Array, wait: Wait) -> tuple[Array, Array]:
     """Where the brake brings the arm to rest, and the torque beyond gravity that holds it there."""
     tuning, names = controller.loop.config.tuning, np.array(controller.joint_names)
     for _ in range(round(_RESTLESS / _SETTLING)):
@@ -124,7 +156,7 @@ def _settle(controller: LiveController, wait: Wait) -> tuple[Array, Array]:
                 raise RunError(controller.cause)
             positions.append(snapshot.cycle.q)
             torques.append(snapshot.torque)
-        moves = np.ptp(positions, axis=0) > _AT_REST * probe_unit(tuning.envelope)
+        moves = np.ptp(positions, axis=0) > _AT_REST * unit
         if not moves.any():
             gravity = tuning.model.gravity(np.array(positions))
             return positions[-1], np.mean(torques - gravity, axis=0)

@@ -29,8 +29,8 @@ class Rough(NamedTuple):
 class Relay:
     """A push that grows from almost nothing until the joint rocks to and fro."""
 
-    def __init__(self, least: float, most: float, unit: float, noise: float) -> None:
-        self.size, self._most, self._unit = least, most, unit
+    def __init__(self, q: float, least: float, most: float, unit: float, noise: float) -> None:
+        self._centre, self.size, self._most, self._unit = q, least, most, unit
         self._still = _STILL + 3 * noise / unit
         self._direction, self._swings = 1.0, 0
         self._since_flip = self.rocked_for = 0.0
@@ -41,15 +41,15 @@ class Relay:
         """Whether the joint has rocked for long enough."""
         return self.rocked_for > (_SHORTEST if self._swings >= _SWINGS else _LONGEST)
 
-    def torque(self, offset: float, v: float, dt: float) -> float:
-        """The push, for a joint that is `offset` from where it began."""
-        ahead, speed = (self._direction * x / self._unit for x in (offset, v))
+    def torque(self, q: float, v: float, dt: float) -> float:
+        """The push, beyond what holds the joint."""
+        ahead, speed = (self._direction * x / self._unit for x in (q - self._centre, v))
         self._since_flip += dt
         self.rocked_for += dt * bool(self._swings)
         if ahead + _LEAD * speed > _BAND or speed > _FAST:
             self._direction, self._since_flip = -self._direction, 0.0
             self._swings += 1
-        elif not self._swings and abs(speed) < self._still:
+        elif not self._swings and speed < self._still:
             self.size *= math.exp(_STUCK_GROWTH * dt)
         elif speed < _SLOW and (self._since_flip > _HALF_PERIOD or not self._swings):
             self.size *= math.exp(_SLOW_GROWTH * dt)

@@ -1,12 +1,15 @@
 """What tuning gives back."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import yaml
 
 from lagrange_control.arrays import Array
+from lagrange_control.autotune.procedure import untuned
 from lagrange_control.autotune.response import Complex
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import RunError
@@ -64,12 +67,16 @@ class TunedArm:
     margins: ArmMargins | None = None  # the least across the workspace
     margins_at_pose: ArmMargins | None = None
 
-    def save(self, path: PathLike) -> None:
-        """Write a ROS 2 parameter file, for `--config` and the launch files."""
+    def save(self, path: PathLike, *, beside: Mapping[str, Any] | None = None) -> None:
+        """Write a ROS 2 parameter file, for `--config` and the launch files.
+
+        `beside` has more settings for it, such as those of `load_robot` and of the nodes.
+        """
+        values = {**plain(untuned(beside or {})), **self.config}
         note = "# Written by `lagrange tune`. Values by joint name override the URDF's.\n"
         if self.margins is None:
             note += "# The probe did not finish, so this has no gains, and may lack joints.\n"
-        content = yaml.safe_dump({"/**": {"ros__parameters": self.config}}, sort_keys=False)
+        content = yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
         with replacing(path) as scratch:
             scratch.write_text(note + content, encoding="utf-8")
 
@@ -80,3 +87,16 @@ class TuningStopped(RunError):
     def __init__(self, message: str, measured: TunedArm | None, was_interrupted: bool) -> None:
         super().__init__(message)
         self.measured, self.was_interrupted = measured, was_interrupted
+
+
+def plain(value: Any, digits: int = 17) -> Any:
+    """Python's own numbers and lists, which YAML can hold."""
+    if isinstance(value, Mapping):
+        return {key: plain(item, digits) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [plain(item, digits) for item in value]
+    if isinstance(value, float):
+        return float(f"{value:.{digits}g}")
+    return value if isinstance(value, int) else str(value)

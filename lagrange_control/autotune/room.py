@@ -9,7 +9,7 @@ from lagrange_control.collision.checker import CollisionChecker
 from lagrange_control.errors import RunError
 from lagrange_control.trajectory.envelope import Envelope
 
-REACH = 0.13  # rad each way, where there is room
+REACH = 0.125  # rad each way, where there is room
 OVERSHOOT = 0.06  # rad beyond that, at which the arm is stopped
 _LEAST = 0.05  # rad each way, which the relay needs
 _CLEARANCE = 0.02  # m, for the joints that are held softly meanwhile

@@ -23,6 +23,7 @@ COMMANDS = {
     "codegen": "write a robot's dynamics as source code",
     "retime": "give a path its fastest timing within the limits",
     "size": "give each joint's torque, speed and power, and the largest payload",
+    "tune": "measure an arm's rotors, friction and delay, and choose its gains",
     "excite": "design a motion that reveals a robot's parameters",
     "record": "record the joint states of a running arm, such as one guided by hand",
     "play": "send a trajectory to a running controller, and record the run",

@@ -59,7 +59,12 @@ class Tuning:
         # A late damper drives a gear's resonance, unless it is rolled off well below that.
         rolls_off = softening < 1 or (self.is_hardware and is_stiff)
         self.roll_off = _ROLL_OFF / default if rolls_off and not settings.natural_frequency else 0.0
+        if settings.roll_off is not None:
+            self.roll_off = settings.roll_off
         omega = settings.natural_frequency.resolve(names, default)
+        if settings.tuned_inertia:
+            tuned = settings.tuned_inertia.resolve(names, np.inf)
+            omega = omega * np.minimum(tuned / envelope.heaviest_inertia, 1.0)
         zeta = settings.damping_ratio.resolve(names)
         ratio = settings.integral_ratio.resolve(names, np.minimum(zeta, 1.0) / 5)
         self._require_stable(ratio >= 2 * zeta, "integral_ratio must stay below 2 × damping_ratio")
@@ -85,7 +90,8 @@ class Tuning:
     def for_holding(self) -> "Tuning":
         """Gains for standby and for the repulsion from the limits: at most the default."""
         gains = {"natural_frequency": PerJoint(values=tuple(self._calm_omega))}
-        settings = self.settings.updated({**gains, "damping_ratio": None, "integral_ratio": None})
+        unset = dict.fromkeys(("damping_ratio", "integral_ratio", "tuned_inertia"))
+        settings = self.settings.updated({**gains, **unset})
         calm = Tuning(self.envelope, settings, self.rate, clamp=True)
         if self.is_hardware or self.softening < 1:
             calm.roll_off = _ROLL_OFF / float(self._calm_omega.max())

@@ -49,6 +49,21 @@ class GainSettings(Group):
         unit="N·m/rad",
         low=0,
     )
+    roll_off: float | None = number(
+        None,
+        "The time constant of a low-pass on the velocity error, which keeps damping off a gear's "
+        "resonance. Default: 1/(8ω) with the default ω on a real arm, and otherwise none.",
+        unit="s",
+        low=0,
+        high=1,
+    )
+    tuned_inertia: PerJoint = per_joint(
+        None,
+        "The largest inertia of each joint that `natural_frequency` was chosen for. A payload or "
+        "heavier links lower ω in proportion, so that the gain at a resonance does not rise.",
+        unit="kg·m² or kg",
+        low=1e-12,
+    )
     loop_delay: float | None = number(
         None,
         "From a state until the torque that answers it acts. Default: one cycle, but on a real "

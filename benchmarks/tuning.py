@@ -1,0 +1,67 @@
+"""Auto-tuning on geared MuJoCo arms, of which it is told nothing but the maker's URDF.
+
+LAGRANGE_TEST_DATA=... python benchmarks/tuning.py named    # three arms, three builds each
+LAGRANGE_TEST_DATA=... python benchmarks/tuning.py 0 40     # these seeds of the sweep
+"""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import lagrange_control as lc
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
+from support.geared_arm import ARMS, Build, GearedArm, swing
+from support.tuned_arm import Watched, is_stable, random_poses, ringing_gain
+
+NAMED = [
+    Build(name, *build)
+    for name in list(ARMS)[:3]
+    for build in (
+        (0.015, 0.0, 12, 0.002, 1000.0),
+        (0.012, 0.02, 15, 0.004, 500.0),
+        (0.01, 0.03, 20, 0.008, 250.0),
+    )
+]
+HEADING = (
+    "arm              seed  rotor friction  Hz  ms  rate |    s   rad rad/s | mrad stable | "
+    "dB stated, found"
+)
+
+
+def trial(folder, build):
+    """One line of the table."""
+    words = (
+        f"{build.name:17}{build.seed:4} {build.rotor:6.4f} {build.friction:8.4f} "
+        f"{build.ringing:3.0f} {1e3 * build.delay:3.0f} {build.rate:5.0f} | "
+    )
+    arm = Watched(GearedArm(folder, build))
+    try:
+        tuned = lc.tune(arm.arm.shipped.robot, arm, rate=build.rate, profile="ros2_control")
+    except lc.TuningStopped as error:
+        return f"{words}{error}"
+    words += f"{arm.arm.time:4.0f} {arm.reach:5.3f} {arm.speed:5.2f} | "
+    model = lc.Model(tuned.robot)
+    run = swing(GearedArm(folder, build), lc.Controller(model, **tuned.settings), settling=0.6)
+    poses = random_poses(tuned.robot, 10, build.seed)
+    stable = sum(is_stable(GearedArm(folder, build, q), model, tuned.settings) for q in poses)
+    stated = tuned.margins_at_pose.gain
+    found = ringing_gain(lambda: GearedArm(folder, build), model, tuned.settings, stated)
+    error = 1e3 * run.error if run.finished else np.inf
+    return f"{words}{error:5.2f} {stable:5} | {stated:5.1f} {found:5.1f} {len(tuned.doubts) * '?'}"
+
+
+def main():
+    warnings.simplefilter("ignore", lc.LagrangeWarning)
+    folder, words = Path(os.environ["LAGRANGE_TEST_DATA"]), sys.argv[1:] or ["named"]
+    builds = NAMED if words == ["named"] else map(Build.drawn, range(*map(int, words)))
+    print(HEADING)
+    for build in builds:
+        print(trial(folder, build), flush=True)
+
+
+if __name__ == "__main__":
+    main()

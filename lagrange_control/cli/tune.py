@@ -1,0 +1,148 @@
+"""Measure an arm's rotors, friction, gears and delay, and choose gains that keep 6 dB and 40°.
+
+It rocks one joint at a time round the pose that the arm is in, within 0.2 rad and 1 rad/s, for
+about ten seconds each. Without --live, the arm is a simulated one.
+"""
+
+import argparse
+import contextlib
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lagrange_control.autotune.conclude import conclude
+from lagrange_control.autotune.procedure import probe_settings, run_probe
+from lagrange_control.autotune.result import TunedArm, TuningStopped
+from lagrange_control.autotune.room import OVERSHOOT, REACH, probe_unit
+from lagrange_control.autotune.tune import tune
+from lagrange_control.cli import options
+from lagrange_control.collision.checker import checker_for
+from lagrange_control.description.load import load_robot
+from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import InputError, RunError
+from lagrange_control.files import refuse_overwriting
+from lagrange_control.report import tuning_text
+from lagrange_control.ros.isolation import require_ros
+from lagrange_control.settings.catalog import plant_values
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.plant import PlantSettings
+from lagrange_control.settings.robot import RobotSettings
+from lagrange_control.simulation.plant import Plant
+from lagrange_control.trajectory.demo import demo_start
+from lagrange_control.trajectory.envelope import Envelope
+
+_SECONDS_A_JOINT = 10
+_INTERRUPTED = 130
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_robot(parser)
+    options.add_output(parser, "the config file; its report is a .html", default="tuned.yaml")
+    options.add_geared(parser)
+    add = parser.add_argument
+    add("--rate", metavar="HZ", help="the simulated arm's control rate (default: 1000)")
+    add("--live", action="store_true", help="tune a running driver, through the setting `profile`")
+    add("--yes", action="store_true", help="move without asking")
+    add("--use-sim-time", action="store_true", help="with --live: the driver publishes /clock")
+    options.add_graph(parser)
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    robot, output = options.robot_from(arguments), arguments.output
+    if output.is_dir() or output.suffix.lower() == ".html":
+        raise InputError(f"--output names the config file, which {output} cannot be.")
+    if arguments.live and arguments.geared:
+        raise InputError("--geared describes a simulated arm, so it does not go with --live.")
+    for path in (output, output.with_suffix(".html")):
+        refuse_overwriting(path, [*robot.files, arguments.config])
+    given = options.settings_from(arguments) | ({"rate": arguments.rate} if arguments.rate else {})
+    # A simulated arm's flaws are no part of the result.
+    kept = ControlSettings.pick(given) | {
+        key: value for key, value in given.items() if key not in PlantSettings.pick(given)
+    }
+    try:
+        tuned = (_live if arguments.live else _simulated)(arguments, robot, kept)
+    except TuningStopped as stop:
+        print(f"error: Tuning stopped. {stop}", file=sys.stderr)
+        if stop.measured is not None:  # beside an earlier tuning, which is worth more
+            _report(arguments, stop.measured, kept, output.with_suffix(f".partial{output.suffix}"))
+        return _INTERRUPTED if stop.was_interrupted else 1
+    _report(arguments, tuned, kept, output)
+    return 0
+
+
+def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) -> TunedArm:
+    flaws = plant_values(given, options.settings_from(arguments, options.PLANT))
+    model = Model(load_robot(arguments.robot, **RobotSettings.pick(flaws)))
+    plant = Plant(model, **PlantSettings.pick(flaws | demo_start(model.robot, flaws)))
+    if not any("initial_position" in key for key in flaws):
+        envelope = Envelope(model)
+        room = (REACH + OVERSHOOT) * probe_unit(envelope)
+        plant.place(np.clip(plant.position, envelope.lower + room, envelope.upper - room))
+    return tune(robot, plant, **ControlSettings.pick(given))
+
+
+def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) -> TunedArm:
+    require_ros("--live")
+    from lagrange_control.ros.live_tuning import tuning_session
+
+    settings = {**probe_settings(given), "robot": arguments.robot}
+    settings["use_sim_time"] = arguments.use_sim_time
+    for key in ("gravity", "rate"):  # these come from the command line as words
+        if key in settings:
+            settings[key] = np.array(settings[key], dtype=float).tolist()
+    with tuning_session(settings, arguments.namespace, arguments.wait) as session:
+        controller = session.controller
+        robot, names = controller.model.robot, controller.joint_names
+        checker = checker_for(robot)
+        _say(
+            f"Each of {', '.join(names)} will rock and hum for about {_SECONDS_A_JOINT} s, within "
+            "0.2 rad of where it is, as soon as the driver takes effort commands. That keeps clear "
+            "of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."
+        )
+        if not session.has_successor:
+            _say("Neither a watchdog nor handback_controller will hold the arm afterwards.")
+        if not arguments.yes:
+            _say("Is the workspace clear, and the emergency stop at hand? Type yes to move:")
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise RunError("Nothing was sent.")
+        with session.commanding():
+            session.await_driver(_say, arguments.wait if arguments.yes else math.inf)
+            findings = run_probe(controller, checker, session.wait)
+            with contextlib.suppress(RunError, KeyboardInterrupt):
+                session.wait(0.5)
+                if not (session.has_successor or arguments.yes):
+                    _say("The arm is braked. Switch it to position control, then press Enter.")
+                    sys.stdin.readline()
+    return conclude(findings, robot, controller.loop.config, ControlSettings.pick(given))
+
+
+def _say(words: str) -> None:
+    print(words, file=sys.stderr, flush=True)
+
+
+def _report(
+    arguments: argparse.Namespace, tuned: TunedArm, given: dict[str, Any], output: Path
+) -> None:
+    from lagrange_control.report.tuning_page import write_page  # Matplotlib is slow to import
+
+    page = output.with_suffix(".html")
+    tuned.save(output, beside=given)
+    write_page(tuned, page)
+    if arguments.json:
+        figures = ("delay", "rate", "duration", "pose", "doubts", "settings")
+        result: dict[str, Any] = {name: getattr(tuned, name) for name in figures}
+        result["joints"] = {name: joint._asdict() for name, joint in tuned.joints.items()}
+        for name in ("margins", "margins_at_pose"):
+            result[name] = getattr(tuned, name) and getattr(tuned, name)._asdict()
+        options.print_json({**result, "output": output, "report": page})
+        return
+    print(*tuning_text.tables(tuned), tuning_text.summary(tuned), sep="\n\n")
+    for doubt in tuned.doubts:
+        _say(f"warning: {doubt}")
+    print(f"Wrote {output} and {page}")

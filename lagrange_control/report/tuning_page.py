@@ -1,0 +1,97 @@
+"""A tuning as one web page: its tables, and each joint's frequency response and margins."""
+
+from html import escape
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec
+from matplotlib.ticker import MultipleLocator, NullFormatter, StrMethodFormatter
+
+from lagrange_control.arrays import Array
+from lagrange_control.autotune.response import Complex
+from lagrange_control.autotune.result import Curves, TunedArm
+from lagrange_control.files import PathLike, replacing
+from lagrange_control.report import tuning_text as text
+from lagrange_control.report.identification_page import _STYLE, _html, _image
+
+_READING = (
+    "On the left is each joint's velocity over its torque, at the probe's tones. A dip and then a "
+    "peak are its gear's antiresonance and resonance. In the middle is the loop that the gains "
+    "make, with the other joints' loops closed. On the right is the same as a Nyquist curve, which "
+    "must pass neither left of the mark at 6 dB nor through the arc of 40°. Grey curves are other "
+    "poses, with softer and stiffer gears."
+)
+
+
+def write_page(tuned: TunedArm, path: PathLike) -> None:
+    """Write the report, which needs no other file."""
+    title = escape(f"Tuning of {tuned.robot.name}")
+    pose = ", ".join(f"{x:.3f}" for x in tuned.pose)
+    parts = [
+        f'<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>{title}</title>',
+        f"<style>{_STYLE}</style><h1>{title}</h1>",
+        f"<p>{escape(text.summary(tuned))} The pose was {pose}.</p>",
+        "<ul>" + "".join(f"<li>{escape(doubt)}</li>" for doubt in tuned.doubts) + "</ul>",
+        *map(_html, text.tables(tuned)),
+        f"<h2>Frequency responses</h2><p>{_READING}</p>",
+    ]
+    for name, joint in tuned.joints.items():
+        margins = f": {joint.gain_margin:.1f} dB, {joint.phase_margin:.0f}°" * bool(tuned.margins)
+        parts.append(f"<h3>{escape(name)}{margins}</h3>")
+        parts.append(_image(response_figure(tuned.curves[name]), "The joint's frequency response"))
+    with replacing(path) as scratch:
+        scratch.write_text("\n".join([*parts, "</html>\n"]), encoding="utf-8", errors="replace")
+
+
+def response_figure(curves: Curves) -> Figure:
+    """Bode plots of the joint and of its loop, and the loop's Nyquist curve."""
+    figure = Figure(figsize=(10, 3.6))
+    figure.subplots_adjust(0.07, 0.13, 0.99, 0.92, 0.3, 0.1)
+    grid = figure.add_gridspec(2, 3)
+    gain, phase = _bode(figure, grid, 0, "Joint")
+    for axes, part in ((gain, _decibels), (phase, lambda x: np.angle(x, deg=True))):
+        axes.plot(curves.tones, part(curves.measured_mobility), "k.", ms=4, label="measured")
+        axes.plot(curves.tones, part(curves.fitted_mobility), color="C0", lw=1, label="fitted")
+    phase.set_ylim(-190, 190)
+    gain.legend(frameon=False, fontsize=8)
+    if not curves.loops.size:
+        return figure
+
+    gain, phase = _bode(figure, grid, 1, "Loop")
+    nyquist = figure.add_subplot(grid[:, 2], xlim=(-2, 1), ylim=(-1.5, 1.5), aspect="equal")
+    for loops, colour, width in ((curves.loops[1:].T, "0.8", 0.5), (curves.loops[0], "C0", 1.2)):
+        gain.plot(curves.frequencies, _decibels(loops), color=colour, lw=width)
+        phase.plot(curves.frequencies, _lag(loops), color=colour, lw=width)
+        nyquist.plot(loops.real, loops.imag, color=colour, lw=width)
+    gain.axhline(0, color="k", lw=0.5)
+    phase.axhline(-180, color="k", lw=0.5)
+    gain.set_ylim(-50, 50)
+    phase.set_ylim(-280, 100)
+    arc = -np.exp(1j * np.radians(np.linspace(-40, 40)))
+    nyquist.plot(arc.real, arc.imag, color="C3")
+    nyquist.plot([-2, -0.5], [0, 0], "|-", color="C3", markevery=[1])
+    nyquist.set_title("Nyquist curve", fontsize=10)
+    return figure
+
+
+def _bode(figure: Figure, grid: GridSpec, column: int, title: str) -> list[Axes]:
+    gain = figure.add_subplot(grid[0, column], xscale="log", ylabel="dB")
+    phase = figure.add_subplot(grid[1, column], sharex=gain, xlabel="Hz", ylabel="degrees")
+    gain.set_title(title, fontsize=10)
+    gain.tick_params(labelbottom=False)
+    phase.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    phase.xaxis.set_minor_formatter(NullFormatter())
+    phase.yaxis.set_major_locator(MultipleLocator(90))
+    return [gain, phase]
+
+
+def _decibels(response: Complex) -> Array:
+    decibels: Array = 20 * np.log10(abs(response) + 1e-30)
+    return decibels
+
+
+def _lag(response: Complex) -> Array:
+    """The phase from −270° to 90°, with a gap where it wraps."""
+    phase = (np.angle(response, deg=True) + 270) % 360 - 270
+    return np.where(abs(np.diff(phase, axis=0, prepend=phase[:1])) > 180, np.nan, phase)
