@@ -61,6 +61,7 @@ def _with_gains(
     fields = ("natural_frequency", "damping_ratio", "gain_margin", "phase_margin")
     settings: dict[str, Any] = {
         "roll_off": gains.roll_off,
+        "feedforward_lead": fit.delay + 0.5 / arm.rate,
         "natural_frequency": gains.omega,
         "damping_ratio": gains.zeta,
         "tuned_inertia": envelope.heaviest_inertia,

@@ -22,11 +22,11 @@ from lagrange_control.errors import RunError
 GAIN_MARGIN, PHASE_MARGIN = 6.0, 40.0  # dB and degrees
 _DISTANCE = 0.4  # from −1, which a curve could otherwise near between the two margins
 _SLOWEST, _FASTEST = 0.8, 60.0  # rad/s
-_ROLL_OFFS, _ZETAS = (0.0, 0.003, 0.008, 0.02, 0.04), (0.6, 0.9)
+_ROLL_OFFS, _ZETAS = (0.0, 0.003, 0.008, 0.02, 0.04, 0.07), (0.45, 0.6, 0.9)
 _DRIVER_BOUND = 0.6  # Kd × period, just under what the controller accepts
 _STIFFNESSES = (0.7, 1.5)  # of the measured one: gears stiffen under load
 _UNSEEN_SHARE, _UNSEEN_DAMPING = 0.1, 0.03
-_MOTION = 4.0  # rad/s: the frequency of the torque errors that a usual motion makes
+_MOTION = 2.5  # rad/s: the frequency of the torque errors that a usual motion makes
 _TRIM, _MOST_TRIMS = 0.92, 100
 
 
@@ -63,7 +63,8 @@ class Workspace:
     def loops(self, gains: Gains, cases: np.ndarray | slice = slice(None)) -> Complex:
         """L, of shape (cases, frequencies, n, n), cut open at the commanded acceleration."""
         p, d = gains.response(self.rate, self.frequencies)
-        return p[:, :, None] * self._position[cases] + d[:, :, None] * self._velocity[cases]
+        loops: Complex = p[..., None] * self._position[cases] + d[..., None] * self._velocity[cases]
+        return loops
 
     def lone_loops(self, gains: Gains) -> Complex:
         """The diagonal of L, which is quick and near each joint's loop."""
@@ -126,7 +127,7 @@ def _error(space: Workspace, fit: DriveFit, gains: Gains) -> Array:
     """Each joint's tracking error, in proportion, if all of the model is a little wrong."""
     p, d = (x[0] for x in gains.response(space.rate, np.array([_MOTION])))
     s = 1j * _MOTION
-    stiffness = abs(space.inertia * (p + d * s + s * s) + fit.damping * s)
+    stiffness = abs(space.inertia * (p + d * s) + fit.damping * s)
     error: Array = (fit.friction + 2 * space.inertia) / stiffness
     return error
 

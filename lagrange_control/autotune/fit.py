@@ -79,7 +79,7 @@ class _Problem:
         self.gears = min(tried, key=self.cost)
 
     def search(self, joint: int) -> bool:
-        """Look for a better resonance of one gear. It is narrow, so no descent finds it from afar."""
+        """Look for a better resonance of one gear, which no descent finds from afar."""
         best = min(self._tried, key=lambda x: self.error(joint, x))
         if abs(best - self.gears[joint, 0]) < np.log(_GRID):
             return False
@@ -150,7 +150,8 @@ def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
         behind,
         stiffness,
         loss,
-        *figures.T,
+        figures[:, 0],
+        figures[:, 1],
         problem.delay,
     )
 

@@ -36,14 +36,14 @@ class Experiment:
     """From the wrist to the base, so that a light joint is known before a heavy one shakes it."""
 
     def __init__(self, loop: Loop, links: Model, room: Room, q: Array, bias: Array) -> None:
-        """`links` has no rotors, and `bias` is the torque beyond gravity that holds the arm at q."""
+        """`links` has no rotors, and `bias` is what, beyond gravity, holds the arm at q."""
         tuning, size = loop.config.tuning, len(bias)
         self._loop, self._room, self._bias = loop, room, bias.copy()
         self._links, self._strength = links.mass_matrix(room.pose), scales.strength(tuning)
         self._dynamics, self._lightest = links.unchecked, tuning.envelope.lightest_inertia
         inertias = np.array([self._lightest, scales.heaviest_rotor(tuning)])
         self._hold = Hold(q, tuning.model.robot.values("armature"), inertias, room.unit)
-        self._friction = self._viscous = 0.0  # of the joint that slides, roughly
+        self._friction = self._viscous = self._free = 0.0  # of the joint that slides, roughly
         self._steady = np.zeros(size)  # the slow part of each speed error
         self._middle = (room.low + room.high) / 2
         self._leash = (room.high - room.low) / 2 + OVERSHOOT * room.unit
@@ -63,7 +63,7 @@ class Experiment:
         self.joint = len(self.noise) - 1
 
     def torque(self, cycle: Cycle) -> Array:
-        """Gravity, a soft spring and damper on each joint that is not in the relay, and the probe."""
+        """Gravity, the hold on each joint that is not in the relay, and the probe's push."""
         joint, stage, dt, q, v = self.joint, self._stage, cycle.dt, cycle.q, cycle.v
         hold, error, a_d, push = self._hold, -v, self._zero.copy(), 0.0
         if isinstance(stage, Slide):
@@ -72,8 +72,8 @@ class Experiment:
             ripple = abs(error - self._steady) / self._room.unit
             push = stage.advance(q[joint], v[joint], float(ripple.max()), dt)
             a_d[joint], hold.target[joint] = stage.a, q[joint]
-            rate, inertia = hold.damping[joint], self._links[joint, joint] + hold.armature[joint]
-            gain = (inertia * rate / 4 + self._viscous / 2) * rate
+            rate = hold.damping[joint]
+            gain = (self._free * rate / 4 + self._viscous / 2) * rate
             self._learnt[stage.v > 0] += gain * dt * hold.speed_error[joint]
             push += self._learnt[stage.v > 0] + self._friction * stage.direction
             push += self._viscous * stage.v
@@ -150,6 +150,8 @@ class Experiment:
         rough = rough_fit(t, q, v, torque[:, joint] - gravity, self._links[joint], joint)
         armature, self._friction, self._viscous, self._bias[joint] = rough
         self._hold.know(joint, armature, self._viscous, links, rate)
+        # The inertia that its torque meets while the others give way.
+        self._free = 1 / np.linalg.inv(self._links + np.diag(self._hold.armature))[joint, joint]
         frequencies, amplitudes = tones(rate)
         slew = config.limits.slew[joint] / (4 * np.linalg.norm(frequencies * amplitudes) / 2**0.5)
         most = min(_STRONGEST_TONES * self._strength[joint], float(slew))

@@ -27,6 +27,7 @@ TUNED = (
     "integral_ratio",
     "min_stiffness",
     "roll_off",
+    "feedforward_lead",
     "tuned_inertia",
     "loop_delay",
 )
@@ -80,14 +81,16 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
 
     def hold(room: Room, q: Array, bias: Array) -> Experiment:
         controller.configure(**probing)
-        assert isinstance(law := loop.config.law, Probe)
+        law = loop.config.law
+        assert isinstance(law, Probe)
         law.experiment = Experiment(loop, links, room, q, bias)
         controller.engage()
         return law.experiment
 
     try:
         wait(_LOOK)
-        assert (cycle := controller.cycle) is not None
+        cycle = controller.cycle
+        assert cycle is not None
         began, findings.pose = cycle.t, cycle.q
         room = room_around(loop.config.tuning.envelope, checker, cycle.q)
         experiment = hold(room, cycle.q, zero)
@@ -133,7 +136,8 @@ def _drifts(controller: LiveController, pose: Array, unit: Array, wait: Wait) ->
     loop, before = controller.loop, pose
     for look in range(1, round(_RESTLESS / _LOOK)):
         _wait_engaged(controller, wait, _LOOK)
-        assert (cycle := controller.cycle) is not None
+        cycle = controller.cycle
+        assert cycle is not None
         if not within(cycle.q + _AHEAD * loop.estimator.motion - pose, _DRIFT * unit):
             return True
         if look % round(2 * _SETTLING / _LOOK) == 0:

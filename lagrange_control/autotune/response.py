@@ -1,6 +1,7 @@
 """The frequency response of an arm with flexible gears, as a sampled controller sees it."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.fit import DriveFit
 
-Complex = NDArray[np.complex128]
+Complex = NDArray[np.inexact[Any]]
 
 _DRAG, _SPRING = 1e-2, 1e-6  # 1/s and 1/s²: they part the double pole of a free joint
 _LIGHTEST_MOTOR = 1e-3  # of its link

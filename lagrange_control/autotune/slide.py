@@ -51,7 +51,7 @@ class Slide:
         return max(-1.0, min(1.0, self.v / (_SLIDING * self._unit)))
 
     def advance(self, q: float, v: float, ripple: float, dt: float) -> float:
-        """The tones' torque. `ripple` is the quick part of the liveliest joint's speed, in rad/s."""
+        """The tones' torque. `ripple` is the quick part of the liveliest joint's speed."""
         self._time += dt
         most, wanted = _ACCELERATION * self._unit, 0.0
         if self._pass < len(_PASSES):

@@ -47,7 +47,7 @@ class TuningSession(Session):
 
     @contextlib.contextmanager
     def commanding(self) -> Iterator[None]:
-        """Run the loop, from standby. Afterwards the arm is left as the controller node leaves it."""
+        """Run the loop, from standby. It leaves the arm as the controller node does."""
         executor, interval = SingleThreadedExecutor(), sys.getswitchinterval()
         executor.add_node(self._node)
         self.activate()

@@ -57,6 +57,14 @@ class GainSettings(Group):
         low=0,
         high=1,
     )
+    feedforward_lead: float = number(
+        0.0,
+        "How far ahead `computed_torque` evaluates the model, so that its torque is right when it "
+        "acts. The best value is `loop_delay` plus half a cycle.",
+        unit="s",
+        low=0,
+        high=0.2,
+    )
     tuned_inertia: PerJoint = per_joint(
         None,
         "The largest inertia of each joint that `natural_frequency` was chosen for. A payload or "

@@ -1,4 +1,4 @@
-"""Trials of a tuned controller on a simulated arm: is it stable, and from what gain does it ring?"""
+"""Trials of a tuned controller on an arm: is it stable, and from what gain does it ring?"""
 
 import numpy as np
 
@@ -85,3 +85,10 @@ def ringing_gain(make_arm, model, settings, near):
         else:
             high = gain
     return (low + high) / 2
+
+
+def geared_plant(robot, position=(-0.9, 0.7), **flaws):
+    """A two-joint arm whose drives all differ."""
+    usual = {"hidden_armature": [0.8, 0.3], "hidden_friction": [2.0, 0.7], "delay": 0.006}
+    usual |= {"hidden_damping": [1.5, 0.4], "gear_frequency": [14, 23], "velocity_noise": 1e-3}
+    return lc.Plant(lc.Model(robot), position=position, quantization=1e-5, **usual | flaws)

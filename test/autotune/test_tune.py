@@ -1,0 +1,152 @@
+"""lc.tune on arms of which it is told nothing but the description."""
+
+import numpy as np
+import pytest
+from support.geared_arm import Build, GearedArm, swing
+from support.tuned_arm import Watched, geared_plant, is_stable
+
+import lagrange_control as lc
+from lagrange_control.settings.config import read_config
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.robot import RobotSettings
+
+RIGID = {"gear_frequency": 0}
+
+
+def column(tuned, name):
+    return np.array([getattr(joint, name) for joint in tuned.joints.values()])
+
+
+def test_it_finds_the_drives_gently(run):
+    tuned, arm = run
+    true = arm.arm.model.robot
+    for name, share in (("armature", 0.03), ("friction", 0.03), ("damping", 0.1)):
+        np.testing.assert_allclose(tuned.robot.values(name), true.values(name), rtol=share)
+    assert tuned.delay == pytest.approx(0.006, abs=3e-4)
+    np.testing.assert_allclose(column(tuned, "resonance"), [14, 23], rtol=0.1)
+    np.testing.assert_allclose(column(tuned, "velocity_noise"), 1e-3, rtol=0.5)
+    assert (arm.reach < 0.2, arm.speed < 1, tuned.duration < 25) == (True, True, True)
+    assert not tuned.doubts
+
+
+def test_the_arm_rings_where_the_margin_says(run, robot):
+    tuned, _ = run
+    assert tuned.margins.gain >= 6
+    assert tuned.margins.phase >= 40
+    assert min(column(tuned, "gain_margin")) >= 6
+    for decibels, stable in ((-2, True), (2, False)):
+        gain = 10 ** ((tuned.margins_at_pose.gain + decibels) / 20)
+        louder = {"law": "support.tuned_arm:Amplified", "law_parameters": [f"gain={gain}"]}
+        settings = tuned.settings | louder | {"max_oscillation": 0}
+        assert is_stable(geared_plant(robot), lc.Model(tuned.robot), settings) is stable
+
+
+def test_a_payload_does_not_undo_it(run, robot):
+    tuned, _ = run
+    load = {"payload_mass": 3.0}
+    model = lc.Model(tuned.robot)
+    assert is_stable(geared_plant(robot, **load), model, tuned.settings | load)
+    bare, loaded = (lc.Controller(model, **tuned.settings, **x).gains[1] for x in ({}, load))
+    np.testing.assert_allclose(
+        bare, 2 * column(tuned, "damping_ratio") * column(tuned, "natural_frequency"), rtol=2e-3
+    )
+    assert (loaded < 0.7 * bare).all()
+
+
+def test_the_config_gives_the_same_controller_over_any_urdf(run, robot, tmp_path):
+    tuned, _ = run
+    tuned.save(tmp_path / "arm.yaml")
+    values = read_config(tmp_path / "arm.yaml", "lagrange_controller")
+    identified = robot.with_values(armature=[9, 9], friction=[9, 9], load_friction=[0.2, 0.2])
+    (tmp_path / "identified.urdf").write_text(lc.to_urdf(identified))
+    loaded = lc.load_robot(tmp_path / "identified.urdf", **RobotSettings.pick(values))
+    for name in ("armature", "friction", "damping", "load_friction"):
+        np.testing.assert_array_equal(loaded.values(name), tuned.robot.values(name))
+    ours = lc.Controller(lc.Model(tuned.robot), **tuned.settings)
+    theirs = lc.Controller(lc.Model(loaded), **ControlSettings.pick(values))
+    np.testing.assert_allclose(theirs.gains, ours.gains)
+
+
+def test_a_mujoco_arm_tracks_after_it(test_data):
+    build = Build("ur5e_ros2", rotor=0.01, friction=0.03, ringing=20, delay=0.008, rate=250)
+    arm = Watched(GearedArm(test_data, build))
+    tuned = lc.tune(arm.arm.shipped.robot, arm, rate=250, profile="ros2_control")
+    assert (arm.reach < 0.2, arm.speed < 1, arm.arm.time < 90) == (True, True, True)
+    result = swing(arm.arm, lc.Controller(lc.Model(tuned.robot), **tuned.settings), settling=0.6)
+    assert result.finished
+    assert result.error < 1.5e-3
+
+
+def test_a_wrong_scale_is_named_with_its_cure(robot):
+    arm = geared_plant(robot, command_scale=[1, 1.5], **RIGID)
+    tuned = lc.tune(robot, arm, rate=100)
+    np.testing.assert_allclose(column(tuned, "command_gain"), [1, 1 / 1.5], rtol=0.05)
+    assert np.isnan(column(tuned, "resonance")).all()
+    [doubt] = tuned.doubts
+    assert f"{robot.joint_names[1]} holds its weight with 1.5 times" in doubt
+
+
+@pytest.mark.parametrize("gravity", [(0, 0, 0), (0, 0, -9.81)])
+def test_a_backwards_joint_is_named(gravity):
+    robot = lc.load_robot("two_link", gravity=gravity)
+    arm = Watched(geared_plant(robot, command_scale=[1, -1], **RIGID))
+    with pytest.raises(
+        lc.TuningStopped, match=f"{robot.joint_names[1]}.*sign of its command_scale"
+    ):
+        lc.tune(robot, arm, rate=200)
+
+
+def test_a_stuck_joint_is_named_and_the_others_are_kept(robot):
+    arm = geared_plant(robot, hidden_friction=[1e3, 0.7], **RIGID)
+    with pytest.raises(lc.TuningStopped, match=f"{robot.joint_names[0]} did not move") as stop:
+        lc.tune(robot, arm, rate=100)
+    measured = stop.value.measured
+    assert (list(measured.joints), measured.margins) == ([robot.joint_names[1]], None)
+    assert measured.robot.values("armature")[1] == pytest.approx(0.3, rel=0.05)
+
+
+def test_ctrl_c_brakes_the_arm_and_keeps_what_was_measured(robot):
+    arm = Watched(plant := geared_plant(robot, **RIGID))
+
+    def measure():
+        if plant.time > 15 and abs(plant.velocity[0]) > 0.15:
+            del plant.measure
+            raise KeyboardInterrupt
+        return lc.Plant.measure(plant)
+
+    plant.measure, arm.measure = measure, lambda: plant.measure()
+    with pytest.raises(lc.TuningStopped, match="interrupted") as stop:
+        lc.tune(robot, arm, rate=100)
+    assert abs(plant.velocity).max() < 0.01
+    assert list(stop.value.measured.joints) == [robot.joint_names[1]]
+
+
+def test_a_joint_near_its_limit_is_named_before_anything_moves():
+    robot = lc.load_robot("two_link", upper=[3, 0.74])
+    arm = Watched(geared_plant(robot, **RIGID))
+    cure = rf"{robot.joint_names[1]} is 0.04 rad from its upper limit.*Move it by -0.1\d rad"
+    with pytest.raises(lc.TuningStopped, match=cure):
+        lc.tune(robot, arm, rate=100)
+    assert arm.reach < 1e-3
+
+
+@pytest.mark.filterwarnings("ignore:No collision mesh")
+def test_it_keeps_clear_of_the_floor(robot):
+    def floor_at(angle):
+        """The floor that the arm touches when its first joint is at this angle."""
+        low = lc.load_robot("two_link", floor=-5)
+        return lc.collisions(low, [angle, 0.7], margin=10)[0].distance - 5
+
+    falls = np.sign(floor_at(-0.95) - floor_at(-0.85))
+    near = lc.load_robot("two_link", floor=floor_at(-0.9 + 0.05 * falls))
+    with pytest.raises(lc.TuningStopped, match="nears floor"):
+        lc.tune(near, geared_plant(robot, **RIGID), rate=100)
+
+
+def test_bad_arguments_are_refused(robot):
+    with pytest.raises(lc.InputError, match="A Robot is needed"):
+        lc.tune(lc.Model(robot), geared_plant(robot))
+    with pytest.raises(lc.InputError, match="measure"):
+        lc.tune(robot, robot)
+    with pytest.raises(lc.SettingError, match="rate"):
+        lc.tune(robot, geared_plant(robot), rate=0)

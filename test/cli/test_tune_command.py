@@ -1,0 +1,42 @@
+"""lagrange tune on a simulated arm."""
+
+import json
+
+import pytest
+
+from lagrange_control.cli.main import main
+from lagrange_control.settings.config import read_config
+
+WORDS = ["tune", "pendulum", "--rate", "100"]
+
+
+def test_it_writes_a_config_that_simulate_takes_and_a_report(tmp_path, capsys):
+    config = tmp_path / "arm.yaml"
+    flaws = ["hidden_armature=0.3", "hidden_friction=0.4", "delay=0.01"]
+    assert main([*WORDS, "-o", str(config), "--json", "--set", *flaws, "floor=-3"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    [joint] = result["joints"].values()
+    assert joint["armature"] == pytest.approx(0.3, rel=0.03)
+    assert result["margins"]["gain"] >= 6
+    values = read_config(config, "lagrange_watchdog")
+    assert (values["floor"], "delay" in values) == (-3, False)
+    assert config.with_suffix(".html").read_text().count("<img") == 1
+    again = ["--config", str(config), "--no-pictures", "--json", "-o", str(tmp_path)]
+    assert main(["simulate", "pendulum", *again, "--set", "delay=0.01"]) == 0
+    assert json.loads(capsys.readouterr().out)["rms_error_mrad"] < 1
+
+
+def test_a_stop_leaves_an_earlier_tuning_alone(tmp_path, capsys):
+    (config := tmp_path / "arm.yaml").write_text("rate: 100\n")
+    stuck = ["--set", "hidden_friction=[1000,0.5]", "hidden_armature=0.2"]
+    assert main(["tune", "two_link", "--rate", "100", "-o", str(config), *stuck]) == 1
+    assert "did not move" in capsys.readouterr().err
+    assert config.read_text() == "rate: 100\n"
+    kept = read_config(tmp_path / "arm.partial.yaml", "lagrange_controller")
+    assert sum(key.endswith(".armature") for key in kept) == 1
+
+
+@pytest.mark.parametrize("words", [["-o", "arm.html"], ["--live", "--geared"], ["--rate", "0"]])
+def test_bad_options_are_refused(words, capsys):
+    assert main([*WORDS, *words]) == 2
+    assert capsys.readouterr().err.startswith("error:")

@@ -1,0 +1,24 @@
+"""lagrange tune --live, on the plant node."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+
+def test_it_commissions_an_arm_that_adds_its_own_gravity(rig, tmp_path):
+    """In lockstep, so that a busy machine does no harm. benchmarks/tuning.py runs in real time."""
+    flaws = {"hidden_armature": 0.3, "delay": 0.01, "initial_position": 0.8}
+    rig.start("plant", robot="pendulum", profile="franka", rate=100, lockstep=True, **flaws)
+    words = ["tune", "pendulum", "--live", "--use-sim-time", "--namespace", rig.namespace, "--json"]
+    words += ["--wait", "60", "--joints", "joint1", "-o", str(tmp_path / "arm.yaml")]
+    words += ["--set", "profile=franka", "state_timeout=1000"]
+    command = ["timeout", "-s", "KILL", "200", sys.executable, "-m", "lagrange_control", *words]
+    done = subprocess.run(command, input="yes\n\n", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Type yes to move" in done.stderr
+    result = json.loads(done.stdout)
+    assert result["joints"]["joint1"]["armature"] == pytest.approx(0.3, rel=0.05)
+    assert result["delay"] == pytest.approx(0.01, abs=1e-3)
+    assert result["settings"]["profile"] == "franka"
