@@ -2,10 +2,14 @@
 
 LAGRANGE_TEST_DATA=... python benchmarks/tuning.py named    # three arms, three builds each
 LAGRANGE_TEST_DATA=... python benchmarks/tuning.py 0 40     # these seeds of the sweep
+    python benchmarks/tuning.py live                            # the plant node, by three profiles
 """
 
+import json
 import os
+import subprocess
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -54,7 +58,41 @@ def trial(folder, build):
     return f"{words}{error:5.2f} {stable:5} | {stated:5.1f} {found:5.1f} {len(tuned.doubts) * '?'}"
 
 
+def live_trial(profile, folder):
+    """`lagrange tune --live` on the plant node, in real time. The true rotors are 0.6 and 0.2."""
+    from lagrange_control.ros.isolation import child, node_command
+
+    plant = {"robot": "two_link", "profile": profile, "rate": 200, "geared": True}
+    plant |= {"initial_position": [-0.9, 0.7], "default_armature": 0.0}
+    words = ["tune", "two_link", "--live", "--yes", "--json", "--wait", "60", "--namespace", "/arm"]
+    words += ["--joints", "joint1", "joint2", "-o", str(folder / "arm.yaml")]
+    words += ["--set", f"profile={profile}", "program_topic=", "state_timeout=1"]
+    with child(node_command("plant", "/arm", plant, folder)):
+        done = subprocess.run(
+            [sys.executable, "-m", "lagrange_control", *words], stdout=subprocess.PIPE
+        )
+    if done.returncode:
+        return f"{profile}: failed"
+    result = json.loads(done.stdout)
+    joints = (
+        f"rotor {x['armature']:.3f}, misfit {x['unexplained']:.0%}, ω {x['natural_frequency']:.0f}"
+        for x in result["joints"].values()
+    )
+    return f"{profile}: {1e3 * result['delay']:.1f} ms; " + "; ".join(joints)
+
+
+def live():
+    from lagrange_control.ros.isolation import isolate
+
+    isolate()
+    for profile in ("ros2_control", "ur", "franka"):
+        with tempfile.TemporaryDirectory() as folder:
+            print(live_trial(profile, Path(folder)), flush=True)
+
+
 def main():
+    if sys.argv[1:] == ["live"]:
+        return live()
     warnings.simplefilter("ignore", lc.LagrangeWarning)
     folder, words = Path(os.environ["LAGRANGE_TEST_DATA"]), sys.argv[1:] or ["named"]
     builds = NAMED if words == ["named"] else map(Build.drawn, range(*map(int, words)))

@@ -35,6 +35,7 @@ _FASTEST, _RINGING = 0.9, 0.3  # rad/s. The tones are an oscillation too, of a t
 _UNKNOWN_DELAY = 0.01  # s
 _LOOK, _SETTLING, _RESTLESS = 0.01, 0.5, 4.0  # s
 _DRIFT, _AHEAD = 0.07, 0.15  # rad, and s over which it is foreseen
+_RUNAWAY = 0.3  # rad
 _AT_REST = 0.005  # rad within the settling time
 
 
@@ -97,7 +98,7 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
         if _drifts(controller, cycle.q, unit, wait):
             controller.stop("The arm drifts under its model's gravity.")
             controller.configure(**usual)
-            experiment = hold(room, *_settle(controller, unit, wait))
+            experiment = hold(room, *_settle(controller, room.pose, unit, wait))
         experiment.begin()
         for joint in progress(range(len(zero))[::-1], "Tuning"):
             while experiment.joint >= joint:
@@ -147,7 +148,9 @@ def _drifts(controller: LiveController, pose: Array, unit: Array, wait: Wait) ->
     return False
 
 
-def _settle(controller: LiveController, unit: Array, wait: Wait) -> tuple[Array, Array]:
+def _settle(
+    controller: LiveController, pose: Array, unit: Array, wait: Wait
+) -> tuple[Array, Array]:
     """Where the brake brings the arm to rest, and the torque beyond gravity that holds it there."""
     tuning, names = controller.loop.config.tuning, np.array(controller.joint_names)
     for _ in range(round(_RESTLESS / _SETTLING)):
@@ -158,6 +161,11 @@ def _settle(controller: LiveController, unit: Array, wait: Wait) -> tuple[Array,
             assert snapshot.cycle is not None and snapshot.torque is not None
             if snapshot.is_open_loop or snapshot.mode is not Mode.STOPPED:
                 raise RunError(controller.cause)
+            if (away := abs(snapshot.cycle.q - pose) / unit).max() > _RUNAWAY:
+                raise RunError(
+                    f"{names[away.argmax()]} ran away under the brake. Check the sign of its "
+                    "command_scale, the profile and the payload."
+                )
             positions.append(snapshot.cycle.q)
             torques.append(snapshot.torque)
         moves = np.ptp(positions, axis=0) > _AT_REST * unit

@@ -113,6 +113,7 @@ class SingleLawSettings(Group):
         choices=("payload", "links"),
     )
     adapt_friction: bool = flag(True, "Whether `adaptive` estimates friction too.")
+    adapt_armature: bool = flag(True, "Whether `adaptive` estimates each rotor's inertia too.")
     adaptation_gain: float = number(
         1.0, "How fast `adaptive` learns, over its default. Zero freezes it.", low=0, high=10
     )

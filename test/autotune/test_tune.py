@@ -135,10 +135,10 @@ def test_it_keeps_clear_of_the_floor(robot):
     def floor_at(angle):
         """The floor that the arm touches when its first joint is at this angle."""
         low = lc.load_robot("two_link", floor=-5)
-        return lc.collisions(low, [angle, 0.7], margin=10)[0].distance - 5
+        gaps = lc.collisions(low, [angle, 0.7], margin=10)
+        return min(gap.distance for gap in gaps if gap.second == "floor") - 5
 
-    falls = np.sign(floor_at(-0.95) - floor_at(-0.85))
-    near = lc.load_robot("two_link", floor=floor_at(-0.9 + 0.05 * falls))
+    near = lc.load_robot("two_link", floor=floor_at(-0.97))
     with pytest.raises(lc.TuningStopped, match="nears floor"):
         lc.tune(near, geared_plant(robot, **RIGID), rate=100)
 

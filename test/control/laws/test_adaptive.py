@@ -122,3 +122,14 @@ def test_a_tool_that_nothing_moves_is_refused():
     for law in ("adaptive", "cartesian_impedance"):
         with pytest.raises(lc.SettingError, match="No joint moves"):
             lc.Controller(model, law=law, tool_link=model.robot.root)
+
+
+def test_rotors_are_found_on_a_wrist_that_is_far_heavier_than_its_model():
+    rotors = np.array([1.5, 1.5, 1.5, 0.28, 0.28, 0.28])
+    bench = Bench(law="adaptive", plant={"hidden_armature": rotors, "delay": 0.004})
+    bench.controller.follow(lc.demo_motion(bench.model, bench.plant.position))
+    estimates = bench.run(5.0).controller.estimates
+    assert bench.controller.mode == "engaged"
+    assert abs(bench.controller.cycle.e).max() < 5e-3
+    found = [estimates[f"{joint}/armature"] for joint in bench.model.joint_names]
+    np.testing.assert_allclose(found[3:], rotors[3:], rtol=0.2)
