@@ -92,7 +92,8 @@ def live():
 
 def main():
     if sys.argv[1:] == ["live"]:
-        return live()
+        live()
+        return
     warnings.simplefilter("ignore", lc.LagrangeWarning)
     folder, words = Path(os.environ["LAGRANGE_TEST_DATA"]), sys.argv[1:] or ["named"]
     builds = NAMED if words == ["named"] else map(Build.drawn, range(*map(int, words)))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.fit import DriveFit
 
-Complex = NDArray[np.inexact[Any]]
+Complex = NDArray[Any]  # NumPy's stubs lose the complex type in arithmetic
 
 _DRAG, _SPRING = 1e-2, 1e-6  # 1/s and 1/s²: they part the double pole of a free joint
 _LIGHTEST_MOTOR = 1e-3  # of its link
