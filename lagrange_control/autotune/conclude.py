@@ -21,6 +21,7 @@ from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 
 _NOISE_SHARE = 0.01  # of the effort limit, as the RMS torque that velocity noise may make
+_NO_FIT = 0.6  # of the probe's torque, left unexplained
 _VISCOUS_SHARE = 0.8  # of B × lag: the inertia that a joint ruled by viscous friction is given
 
 
@@ -32,6 +33,9 @@ def conclude(
     if findings.records:
         measured, fit, balances = measure(findings, robot, config)
         measured = _with_settings(measured, untuned(given), measured.settings)
+        lost = [name for name, joint in measured.joints.items() if joint.unexplained > _NO_FIT]
+        if lost and not problems:
+            problems = [f"The model does not explain {', '.join(lost)}, so no gains are safe."]
         if not problems:
             try:
                 return _with_gains(measured, fit, findings, config, balances[0])

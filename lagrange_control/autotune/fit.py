@@ -69,14 +69,29 @@ class _Problem:
         return float(np.log(errors).sum())
 
     def search_all(self) -> None:
-        """Start from the one resonance that suits all gears best, as in an evenly built arm."""
-        load = self.springs(self.gears)[0].diagonal()
-        motors = (1 - _USUAL_SHARE) * self.rotors + 0.01 * load
-        below, known = np.log(motors / (motors + load)) / 2, list(self.balances)
-        tried = [self.gears.copy() for _ in self._tried[self._tried > np.log(_LOWEST_RESONANCE)]]
-        for gears, resonance in zip(tried, self._tried[::-1], strict=False):
-            gears[known, 0] = resonance + below[known]
-        self.gears = min(tried, key=self.cost)
+        """Start from the one resonance that suits all gears best, as in an evenly built arm.
+
+        The relay's rotors may be far off, so those that seem to move alone are tried too.
+        """
+        known, rough = list(self.balances), self.rotors.copy()
+        self.gears[known, 0] = np.log(_SLOWEST)
+        starts = []
+        for rotors in (rough, self.fitted_rotors()):
+            self.rotors = rotors
+            load = self.springs(self.gears)[0].diagonal()
+            motors = (1 - _USUAL_SHARE) * rotors + 0.01 * load
+            for resonance in self._tried[self._tried > np.log(_LOWEST_RESONANCE)]:
+                gears = self.gears.copy()
+                gears[known, 0] = resonance + np.log(motors / (motors + load))[known] / 2
+                starts.append((self.cost(gears), gears, rotors))
+        _, self.gears, self.rotors = min(starts, key=lambda start: start[0])
+        self.rotors = np.maximum(self.rotors, self.fitted_rotors() / 2)
+
+    def fitted_rotors(self) -> Array:
+        rotors = self.rotors.copy()
+        for joint in self.balances:
+            rotors[joint] = max(self.solve(joint, self.gears, self.delay)[0][0], 0.0)
+        return rotors
 
     def search(self, joint: int) -> bool:
         """Look for a better resonance of one gear, which no descent finds from afar."""
@@ -116,6 +131,8 @@ class _Problem:
 def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
     """`links` is M without rotors. A joint without a balance gets NaN."""
     problem, joints = _Problem(balances, links), sorted(balances, reverse=True)
+    problem.refine([], joints)
+    as_rigid = problem.cost(problem.gears), problem.delay
     problem.search_all()
     problem.refine(joints, joints)
     for _ in range(_MOST_SEARCHES):  # each gear shows in its neighbours' records too
@@ -128,6 +145,8 @@ def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
         if problem.error(joint, np.log(_STIFF))
         > _EVIDENCE * problem.error(joint, problem.gears[joint, 0])
     ]
+    if problem.cost(problem.gears) > as_rigid[0] - np.log(_EVIDENCE):
+        flexible, problem.delay = [], as_rigid[1]
     rigid = [joint for joint in range(len(links)) if joint not in flexible]
     problem.gears[rigid, :2] = np.log(_STIFF), 0.0
     problem.refine(flexible, joints)
