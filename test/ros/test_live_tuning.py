@@ -19,6 +19,8 @@ def test_it_commissions_an_arm_that_adds_its_own_gravity(rig, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "Type yes to move" in done.stderr
     result = json.loads(done.stdout)
-    assert result["joints"]["joint1"]["armature"] == pytest.approx(0.3, rel=0.05)
+    assert result["joints"]["joint1"]["armature"] == pytest.approx(
+        0.3 + 0.07, rel=0.02
+    )  # the profile's
     assert result["delay"] == pytest.approx(0.01, abs=1e-3)
     assert result["settings"]["profile"] == "franka"
