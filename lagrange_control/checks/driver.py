@@ -9,6 +9,7 @@ from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.xml_input import Element, number
 from lagrange_control.settings.catalog import AllSettings
+from lagrange_control.settings.nodes import NOBODY
 from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE, NO_HANDBACK
 
 _CRIPPLED = 0.5  # of the effort limit: with less, an arm may not carry its own weight
@@ -34,7 +35,8 @@ def check_driver(survey: Survey, robot: Robot, settings: AllSettings) -> list[Fi
         findings += [found for hardware in components for found in _limits(hardware, needed)]
     if settings.profile != "simulation" and settings.command_type == "Float64MultiArray":
         findings += _forward_controller(survey, robot, settings)
-    if settings.handback_controller and (reason := NO_HANDBACK.get(settings.profile)):
+    is_named = settings.handback_controller not in ("", NOBODY)
+    if is_named and (reason := NO_HANDBACK.get(settings.profile)):
         problem = f"Handing back will not hold the arm. {reason}"
         cure = "Bring the arm to a rest on a support before you end the controller."
         findings.append(Finding("warning", "live-handback", "handback_controller", problem, cure))

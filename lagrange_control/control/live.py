@@ -125,6 +125,12 @@ class LiveController(Controller):
         """Someone else brakes the arm: be stopped too."""
         self._request(Event.FAULT, cause)
 
+    def interrupt(self, cause: str) -> None:
+        """Our commands have a gap: end the motion, and hold wherever the arm is next seen."""
+        with self._lock:
+            self._newest_request = self._ticket()
+            self._loop.coast(cause)
+
     def continue_from(self, command: Array | None) -> None:
         """Our next command is to follow on from this one, which someone else sent."""
         with self._lock:

@@ -18,27 +18,29 @@ class TakeoverServer:
 
     def __init__(self) -> None:
         self.takeover = 0
-        self._ran = math.inf
-        self._last_command: tuple[float, float] | None = None
+        self._commanded: float | None = None  # the arm's time at the last command
+        self._unanswered = 0.0  # for how long a command has been due
+        self._counted = self._arm_time = 0.0
 
     def hear_command(self, now: float, arm_time: float) -> None:
         """A command was seen. While we hold, it is our own."""
         if not self.takeover:
-            self._last_command = now, arm_time
+            self._commanded = self._arm_time = arm_time
+            self._counted, self._unanswered = now, 0.0
 
     def must_take_over(self, now: float, arm_time: float | None, timeout: float) -> bool:
         """Whether commands have just been found missing. `arm_time` is None without states.
 
-        The arm's own time must have passed too: a paused simulator needs no commands.
+        A command is due only after a state, or once the states are known to be lost. So a pause
+        counts for little, be it the driver's, a simulator's, the network's or our own.
         """
-        was_frozen, self._ran = now - self._ran > timeout, now
-        if self.takeover or self._last_command is None:
+        if self.takeover or self._commanded is None or arm_time == self._arm_time:
             return False
-        then, arm_time_then = self._last_command
-        if was_frozen:  # the commands may be in a queue, or the whole machine stood still
-            self._last_command = max(then, now - timeout / 2), arm_time_then
-            return False
-        if now - then > timeout and (arm_time is None or arm_time - arm_time_then > timeout):
+        self._unanswered += min(now - self._counted, timeout / 3)
+        self._counted, self._arm_time = now, self._arm_time if arm_time is None else arm_time
+        if self._unanswered > timeout and (
+            arm_time is None or arm_time - self._commanded > timeout
+        ):
             self.takeover = random.randrange(1, 2**31)  # no old release fits, even after a restart
         return bool(self.takeover)
 
@@ -46,7 +48,8 @@ class TakeoverServer:
         """Let go if this is the current takeover, and go on watching."""
         if not takeover or takeover != self.takeover:
             return False
-        self.takeover, self._last_command = 0, (now, arm_time)
+        self.takeover = 0
+        self.hear_command(now, arm_time)
         return True
 
 
@@ -78,16 +81,21 @@ class TakeoverClient:
             self._announced = self._in_doubt_since = None
 
     def release(self) -> None:
-        """Take the arm back."""
-        self.releasing, self.holding = self.holding or self.releasing, 0
-        self._in_doubt_since = None
+        """Take the arm back. A takeover that we have not yet heard of goes on."""
+        if self.holding:
+            self._in_doubt_since = None
+            self.releasing, self.holding = self.holding, 0
+
+    def is_informed(self, now: float, timeout: float) -> bool:
+        """Whether `holding` can be trusted, which it cannot just after we were frozen."""
+        is_awake = now - self._ran <= timeout
+        return self._announced is None or (is_awake and self._in_doubt_since is None)
 
     def may_command(self, now: float, timeout: float) -> bool:
         """Whether to send commands in this round of the loop, given the watchdog's timeout."""
-        was_frozen, self._ran = now - self._ran > timeout, now
-        if self._announced is None:
-            return True
-        is_cut_off = now - max(self._announced, self._state_heard) > _GRAVITY_FIRST
-        if was_frozen or is_cut_off:
-            self._in_doubt_since = now
+        if self._announced is not None:
+            is_cut_off = now - max(self._announced, self._state_heard) > _GRAVITY_FIRST
+            if is_cut_off or now - self._ran > timeout:
+                self._in_doubt_since = now
+        self._ran = now  # last, for `is_informed` on another thread
         return not self.holding and self._in_doubt_since is None

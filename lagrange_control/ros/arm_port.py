@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 import time
 from collections import deque
 from typing import Any
@@ -28,7 +27,8 @@ _LONGEST_WAIT = 0.01
 _TIME_SLICE, _BUSY_PAUSE = 0.0015, 0.25
 _QUEUE = 8  # so that a gripper's message cannot push the arm's out
 _LONGEST_PARTING = 0.5  # s for the rate limit to let the last command reach gravity
-_LONGEST_OPEN_LOOP = 0.1  # s
+_FREEZE, _FLUSH_TIME = 0.1, 0.02  # s
+_STALE = 5_000_000  # ns in our queue, after which a state gives way to a newer one
 _yield_cpu = getattr(os, "sched_yield", lambda: None)
 
 
@@ -61,11 +61,10 @@ class ArmPort:
         self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
         self.command: Array | None = None
         self.sent = 0
-        self._open_since = math.inf
-        self._handback: threading.Thread | None = None
         self._clock, self._reader = node.get_clock(), StateReader()
         self._stamp = self._received = 0
         self._next_coast = self._busy_until = 0.0
+        self._ran = math.inf
         self._silence: tuple[float | None, float] = None, 0.0  # after which state, from when
 
     def wait(self, poll_time: float = 0.0) -> bytes | None:
@@ -75,10 +74,22 @@ class ArmPort:
             timeout = 1 / self.controller.rate if self.controller.loop.blind else _LONGEST_WAIT
             self.states.wait(min(timeout, _LONGEST_WAIT))
             taken = self.states.take()
+        now = time.monotonic()
+        gap = now - self._ran
+        if gap > _FREEZE and gap > self.controller.patience and not self._simulated:
+            taken, now = self._after_freeze(), time.monotonic()
+        self._ran = now
         if taken is None:
             return None
         self._received = taken[1]["received_timestamp"]
         return taken[0]
+
+    def _after_freeze(self) -> tuple[bytes, dict[str, Any]] | None:
+        """A fresh message. The first to arrive are those that filled the socket long ago."""
+        time.sleep(_FLUSH_TIME)
+        self.states.newest()
+        self.states.wait(_FLUSH_TIME + 1 / self.controller.rate)
+        return self.states.take()
 
     def _poll(self, poll_time: float) -> tuple[bytes, dict[str, Any]] | None:
         """Stay awake around the time that a state is due: waking up takes longer than a cycle."""
@@ -101,6 +112,14 @@ class ArmPort:
         """Run a cycle if the message completes a good state, and say whether it did."""
         stamp, names, table = self._reader.read(raw)
         state = self.assembler.add(names, table)
+        # On a starved machine, working through old states would add delay and shake the arm.
+        while self._received and time.time_ns() - self._received > _STALE and not self._simulated:
+            if (taken := self.states.take()) is None:
+                break
+            self._received = taken[1]["received_timestamp"]
+            later, names, table = self._reader.read(taken[0])
+            if (newer := self.assembler.add(names, table)) is not None:
+                stamp, state = later, newer
         if state is None:
             return False
         self._stamp = stamp or (self._clock.now().nanoseconds if self._simulated else 0)
@@ -136,16 +155,6 @@ class ArmPort:
             command = self.controller.coast()
             if command is not None and not silent:
                 self._send(command)
-
-    def escape_open_loop(self, *, is_ours: bool) -> None:
-        """Gravity alone holds no arm for long, so hand it back to the driver, once."""
-        now = time.monotonic()
-        is_busy = self._handback is not None and self._handback.is_alive()
-        if not (is_ours and self.controller.is_open_loop):
-            self._open_since, self._handback = now, self._handback if is_busy else None
-        elif now - self._open_since > _LONGEST_OPEN_LOOP and self._handback is None:
-            self._handback = threading.Thread(target=self.driver.hand_back, daemon=True)
-            self._handback.start()
 
     def send_last_command(self) -> None:
         """Leave gravity alone as the last command, since the driver will keep it for ever."""

@@ -27,10 +27,13 @@ class Diagnostics:
         self._mode = port.controller.loop.snapshot[:2]
         self._logged: set[str] = set()
         self._saturated = self._dropped = 0
+        self._was_silent = self._is_silent = False
 
     def update(self, last_problem: str) -> None:
         """Publish a report if one is due."""
         now, mode = time.monotonic(), self._controller.loop.snapshot[:2]
+        # Just after this process was frozen, the states seem to have stopped.
+        self._was_silent, self._is_silent = self._is_silent, self._port.states_have_stopped(now)
         if mode == self._mode and now - self._reported < _PERIOD:
             return
         if mode != self._mode and mode[0] is not Mode.STOPPED:
@@ -42,19 +45,25 @@ class Diagnostics:
             self._node.get_logger().warning(problems[kind])
         self._logged = set(problems)
 
+        kind = DiagnosticStatus
+        level = kind.ERROR if errors else kind.WARN if warnings else kind.OK
+        values = {"mode": mode[0], "cause": mode[1], **self._figures()}
+        text = " ".join(problems.values()) or str(mode[0])
+        self._publish(level, text, {**values, "last_problem": last_problem})
+
+    def sign_off(self) -> None:
+        """A last report, or a monitor would go on showing the arm as engaged."""
+        mode, cause = self._controller.loop.snapshot[:2]
+        self._publish(DiagnosticStatus.OK, "inactive", {"mode": mode, "cause": cause})
+
+    def _publish(self, level: bytes, text: str, values: dict[str, object]) -> None:
         status = DiagnosticStatus(
             name=f"{self._node.get_fully_qualified_name()}: control",
             hardware_id=self._controller.model.robot.name,
-            message=" ".join(problems.values()) or str(mode[0]),
+            level=level,
+            message=text,
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
-        status.level = status.ERROR if errors else status.WARN if warnings else status.OK
-        values = {
-            "mode": mode[0],
-            "cause": mode[1],
-            **self._figures(),
-            "last_problem": last_problem,
-        }
-        status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         message = DiagnosticArray(status=[status])
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
@@ -65,12 +74,15 @@ class Diagnostics:
             errors[self._mode[1]] = f"Stopped: {self._mode[1]}"
         if port.driver.mismatch is not None:
             errors["order"] = f"No commands are sent: {port.driver.mismatch}"
+        if (problem := port.driver.heirs.error) is not None:
+            errors["handback"] = problem
         if controller.heard is None and now - self._started > _START_UP:
             missing, others = port.assembler.missing, sorted(port.assembler.strangers)
             errors["silence"] = f"No good state of {', '.join(missing)} on {port.states.topic}."
             errors["silence"] += f" It names {', '.join(others)}." if others else ""
-        elif port.states_have_stopped(now):
-            errors["silence"] = f"The states on {port.states.topic} stopped: sending gravity only."
+        elif self._was_silent and port.states_have_stopped(now):
+            errors["silence"] = f"The states on {port.states.topic} stopped"
+            errors["silence"] += "." if port.driver.ignores_us else ": sending gravity only."
         return errors
 
     def _warnings(self) -> dict[str, str]:
@@ -85,12 +97,14 @@ class Diagnostics:
             warnings["gains"] = f"The gains are unstable at {rate:.0f} Hz, and have been lowered."
         if (rival := self._rivals.problem) is not None:
             warnings["rival"] = rival
+        if (problem := port.driver.heirs.warning) and time.monotonic() - self._started > _START_UP:
+            warnings["handback"] = problem
         warnings |= {notice: notice for notice in controller.notices}
         dropped = controller.dropped_samples + port.assembler.malformed
         saturated = controller.loop.supervisor.saturated_cycles
         if dropped > self._dropped:
             warnings["dropped"] = f"Dropped {dropped - self._dropped} impossible or late states."
-        if saturated > self._saturated:
+        if saturated > self._saturated and port.driver.ignores_us is None:
             warnings["saturated"] = f"A limit cut {saturated - self._saturated} commands."
         self._dropped, self._saturated = dropped, saturated
         return warnings

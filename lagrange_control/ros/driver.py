@@ -1,28 +1,23 @@
 """What we learn from a driver, and ask of it, besides states and commands."""
 
-import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
-import rclpy
 from rcl_interfaces.srv import GetParameters
-from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import Bool
 
 from lagrange_control.errors import SettingError
 from lagrange_control.ros import qos
+from lagrange_control.ros.caller import Caller
+from lagrange_control.ros.handback import Heirs
+from lagrange_control.ros.manager import Manager
 from lagrange_control.ros.parameters import Parameters
-from lagrange_control.ros.process import steady_timer, wait_until
-
-try:
-    from controller_manager_msgs import msg as manager_messages
-    from controller_manager_msgs import srv as manager_services
-except ImportError:
-    manager_messages = manager_services = None
+from lagrange_control.ros.process import at_exit, wait_until
 
 _DISCOVERY_TIME = 2.0
 _SPAWN_TIME = 10.0  # for a forward controller that is started together with us
-_ANSWER_TIME = 1.2  # s: longer than the switch that we ask the manager for
+_FIRST_ANSWER_TIME, _ANSWER_TIME = 1.2, 0.3  # s
 _TRIES = 3  # a server that has not yet discovered a new client drops its answer
 _POLL_PERIOD = 0.2
 
@@ -33,30 +28,54 @@ class Driver:
     def __init__(self, node: Any, parameters: Parameters) -> None:
         self._node, self._parameters = node, parameters
         settings = parameters.settings
-        self._is_real = settings.profile != "simulation"
-        self._has_order = self._is_real and settings.command_type == "Float64MultiArray"
+        is_real = settings.profile != "simulation"
+        self._has_order = is_real and settings.command_type == "Float64MultiArray"
         # A forward controller listens on <its node>/commands.
         self._forward: str = node.resolve_topic_name(settings.command_topic).rpartition("/")[0]
         self._forward_name = self._forward.rpartition("/")[2]
         self._order = settings.joints
-        self._confirmed = False
+        self._confirmed = self._is_closed = False
         self._deaf: dict[str, str] = {}
         self._on_change: Callable[[str | None], None] = lambda _: None
-        self._pending: dict[Any, Any] = {}
+        self._manager: Manager | None = None
+        self._poller: threading.Thread | None = None
+        self._due = threading.Event()
+        self._asking = threading.RLock()  # so that an old answer never follows a newer one
+        self._noting = threading.Lock()
         self.mismatch: str | None = None  # why our commands would go to the wrong joints
 
     @property
     def ignores_us(self) -> str | None:
-        """Why the arm does not obey our commands, as far as the driver says."""
+        """Why the arm does not obey our commands, as far as the driver has said."""
         return self.mismatch or next(iter(list(self._deaf.values())), None)
+
+    @property
+    def is_switched_away(self) -> bool:
+        """Whether the forward controller is known to be inactive."""
+        return "forward" in self._deaf
+
+    @property
+    def has_manager(self) -> bool:
+        """Whether this kind of driver has controllers to switch between."""
+        return self._manager is not None
+
+    @property
+    def heirs(self) -> Heirs:
+        """Who gets the arm from us."""
+        return Heirs() if self._manager is None else self._manager.heirs
 
     def command_order(self) -> tuple[str, ...]:
         """The joints of the command array, which carries no names. Empty leaves it to the robot."""
         if not self._has_order:
             return self._order
-        service = f"{self._forward}/get_parameters"
-        timeout = _DISCOVERY_TIME if self._order else _SPAWN_TIME
-        self._take_order(self._call(GetParameters, service, _ask_for_joints(), timeout))
+        caller = Caller(self._node)
+        try:
+            client = caller.client(GetParameters, f"{self._forward}/get_parameters")
+            wait_until(client.service_is_ready, _DISCOVERY_TIME if self._order else _SPAWN_TIME)
+            answers = (caller.call(client, _ask(), _FIRST_ANSWER_TIME) for _ in range(_TRIES))
+            self._take_order(next(filter(None, answers), None))
+        finally:
+            caller.close()
         if self.mismatch is not None:
             raise SettingError(self.mismatch)
         if not self._order:
@@ -83,111 +102,68 @@ class Driver:
             self._on_change(self.mismatch)
 
     def watch(self, on_change: Callable[[str | None], None]) -> None:
-        """Call `on_change(ignores_us)` whenever that changes."""
+        """Call `on_change(ignores_us)` whenever that changes, until `close`."""
         node, settings = self._node, self._parameters.settings
         self._on_change = on_change
         if settings.program_topic:  # it is silent until the program first runs
             self._note("program", False, f"{settings.program_topic} has not said true.")
             node.create_subscription(Bool, settings.program_topic, self._on_program, qos.latched())
-        if not self._has_order:
-            return
-        self._joints = node.create_client(GetParameters, f"{self._forward}/get_parameters")
-        self._activity = self._list = None
-        if manager_services is not None:
-            manager = settings.controller_manager
-            self._list = node.create_client(
-                manager_services.ListControllers, f"{manager}/list_controllers"
-            )
-            if activity := getattr(manager_messages, "ControllerManagerActivity", None):
-                self._activity = node.create_subscription(
-                    activity, f"{manager}/activity", self._on_activity, qos.latched()
-                )
-        steady_timer(node, _POLL_PERIOD, self._poll)
+        if self._has_order:
+            self._caller = caller = Caller(node)
+            self._joints = caller.client(GetParameters, f"{self._forward}/get_parameters")
+            self._manager = Manager(node, self._parameters, caller, self._forward_name, self._order)
+            self._manager.on_activity(self._due.set)
+            self._poller = threading.Thread(target=self._poll, daemon=True)
+            self._poller.start()
+            at_exit.callback(self.close)
+
+    def close(self) -> None:
+        """Stop watching."""
+        poller, self._poller, self._is_closed = self._poller, None, True
+        if poller is not None:
+            self._due.set()
+            poller.join()
+            with self._asking:
+                self._manager = None
+                self._caller.close()
 
     def _poll(self) -> None:
-        if not self._joints.service_is_ready():
-            self._confirmed = False  # it may come back with other joints
-        elif not self._confirmed or self.mismatch:
-            self._request(self._joints, _ask_for_joints(), self._take_order)
-        announces = self._activity and self._node.count_publishers(self._activity.topic_name)
-        if self._list is not None and not announces and self._list.service_is_ready():
-            self._request(self._list, manager_services.ListControllers.Request(), self._on_list)
+        while not self._is_closed:
+            self._due.clear()
+            self.refresh()
+            if not self._joints.service_is_ready():
+                self._confirmed = False  # it may come back with other joints
+            elif not self._confirmed or self.mismatch:
+                self._take_order(self._caller.call(self._joints, _ask(), _ANSWER_TIME))
+            self._due.wait(_POLL_PERIOD)
 
-    def _request(self, client: Any, request: Any, then: Callable[[Any], None]) -> None:
-        unanswered = self._pending.get(client)
-        if unanswered is not None and not unanswered.done():
-            client.remove_pending_request(unanswered)
-        self._pending[client] = future = client.call_async(request)
-        future.add_done_callback(lambda done: then(done.result()))
+    def refresh(self) -> None:
+        """Ask the manager now, and wait for it: the last poll may be from before a switch."""
+        with self._asking:
+            if self._manager and (is_active := self._manager.forward_is_active()) is not None:
+                self._note("forward", is_active, f"{self._forward_name} is not active.")
+
+    def hand_back(self, why: str) -> None:
+        """Give the arm to another controller, if the forward one has it. This blocks."""
+        with self._asking:
+            self.refresh()
+            if self._manager is not None and not self.is_switched_away:
+                self._manager.hand_back(why)
+                self.refresh()
 
     def _on_program(self, message: Any) -> None:
         self._note("program", message.data, "The arm's program is not running.")
 
-    def _on_activity(self, message: Any) -> None:
-        self._on_states({item.name: item.state.label for item in message.controllers})
-
-    def _on_list(self, response: Any) -> None:
-        self._on_states({item.name: item.state for item in response.controller})
-
-    def _on_states(self, states: dict[str, str]) -> None:
-        active = states.get(self._forward_name) == "active"
-        self._note("forward", active, f"{self._forward_name} is not active.")
-
     def _note(self, source: str, obeys: bool, reason: str) -> None:
-        before = self.ignores_us
-        if obeys:
-            self._deaf.pop(source, None)
-        else:
-            self._deaf[source] = reason
-        if self.ignores_us != before:
-            self._on_change(self.ignores_us)
-
-    def hand_back(self) -> None:
-        """Switch from our forward controller to `handback_controller`, if one is named."""
-        settings, logger = self._parameters.settings, self._node.get_logger()
-        name = settings.handback_controller
-        if not name or "forward" in self._deaf:
-            return
-        if manager_services is None:
-            logger.error(f"Cannot hand the arm to {name}: controller_manager_msgs is missing.")
-            return
-        kind = manager_services.SwitchController
-        request = kind.Request(
-            activate_controllers=[name],
-            deactivate_controllers=[self._forward_name],
-            strictness=kind.Request.STRICT,
-        )
-        request.timeout.sec = 1
-        service = f"{settings.controller_manager}/switch_controller"
-        response = self._call(kind, service, request, _DISCOVERY_TIME, interruptible=False)
-        if response is not None and response.ok:
-            logger.info(f"Handed the arm to {name}.")
-        else:
-            logger.error(f"{service} did not activate {name}. The arm keeps our last torque.")
-
-    def _call(
-        self, kind: Any, service: str, request: Any, timeout: float, *, interruptible: bool = True
-    ) -> Any:
-        """The response, or None. A node of its own makes the call, so that no executor must run."""
-        name = f"_{self._node.get_name()}_{os.getpid()}"
-        caller = rclpy.create_node(name, use_global_arguments=False, start_parameter_services=False)
-        executor = SingleThreadedExecutor()
-        try:
-            client = caller.create_client(kind, self._node.resolve_service_name(service))
-            if interruptible:
-                wait_until(client.service_is_ready, timeout)
-            if not client.wait_for_service(0.0 if interruptible else timeout):
-                return None
-            for _ in range(_TRIES):
-                future = client.call_async(request)
-                rclpy.spin_until_future_complete(caller, future, executor, _ANSWER_TIME)
-                if future.done():
-                    return future.result()
-            return None
-        finally:
-            executor.shutdown()
-            caller.destroy_node()
+        with self._noting:
+            before = self.ignores_us
+            if obeys:
+                self._deaf.pop(source, None)
+            else:
+                self._deaf[source] = reason
+            if self.ignores_us != before:
+                self._on_change(self.ignores_us)
 
 
-def _ask_for_joints() -> Any:
+def _ask() -> Any:
     return GetParameters.Request(names=["joints"])

@@ -22,6 +22,8 @@ _OUTWARD = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_SUPER_CLIENT", "CYC
 _OUTWARD_FILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _SET_PARENT_DEATH_SIGNAL = 1
 
+LAUNCHER = "LAGRANGE_LAUNCHER"  # a node ends with the process whose id is in this variable
+
 # Relative names, forced on every simulation, so that its namespace holds whatever its config says.
 SIMULATED_TOPICS = {
     "state_topic": "joint_states",

@@ -1,6 +1,7 @@
 """What the launch files start. Each takes its launch arguments as text."""
 
 import atexit
+import os
 import shutil
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from lagrange_control.description.still import with_locked_joints_fixed
 from lagrange_control.description.write_urdf import to_urdf
 from lagrange_control.errors import SettingError
 from lagrange_control.files import share_directory
-from lagrange_control.ros.isolation import SIMULATED_TOPICS, parameter_file
+from lagrange_control.ros.isolation import LAUNCHER, SIMULATED_TOPICS, parameter_file
 from lagrange_control.settings.catalog import all_settings, plant_values
 from lagrange_control.settings.config import parse_assignments, read_config
 from lagrange_control.settings.robot import RobotSettings
@@ -127,7 +128,11 @@ def _node(name: str, namespace: str, settings: Mapping[str, Any], **options: Any
         namespace=namespace,
         parameters=[_file(settings)],
         output="screen",
-        additional_env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        additional_env={
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+            LAUNCHER: str(os.getpid()),
+        },
         **options,
     )
 

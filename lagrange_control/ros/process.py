@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 import signal
 import sys
 import threading
@@ -18,11 +19,14 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from lagrange_control.errors import InputError, LagrangeError, RunError, exhausted
+from lagrange_control.ros.isolation import LAUNCHER
+from lagrange_control.ros.transport import without_shared_memory
 
 _SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
 _COLLECT_PERIOD = 0.5
 
 stopping = threading.Event()
+at_exit = contextlib.ExitStack()  # stops the threads that use the node, before it is destroyed
 _bulky_jobs: set["Future[None]"] = set()
 
 
@@ -64,17 +68,20 @@ def run(create: Callable[[], Program]) -> int:
     """Run a program until a signal comes, and give its exit status."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
+    if launcher := os.environ.get(LAUNCHER):
+        threading.Thread(target=_end_with, args=(int(launcher),), daemon=True).start()
     try:
-        with ros_context(sys.argv):
-            program = create()
+        with contextlib.ExitStack() as stack:
+            with without_shared_memory():
+                stack.enter_context(ros_context(sys.argv))
+                program = create()
             logger = program.node.get_logger()
             warnings.showwarning = lambda message, *_, **__: logger.warning(str(message))
             steady_timer(program.node, _COLLECT_PERIOD, _collect)
-            try:
-                program.start()
-                _loop(program)
-            finally:
-                program.node.destroy_node()
+            stack.callback(program.node.destroy_node)
+            stack.enter_context(at_exit)
+            program.start()
+            _loop(program)
     except Stopped:
         pass
     except LagrangeError as error:
@@ -84,6 +91,16 @@ def run(create: Callable[[], Program]) -> int:
         print(f"error: {exhausted(error)}", file=sys.stderr)
         return 1
     return 0
+
+
+def _end_with(launcher: int) -> None:
+    """SIGTERM ends `ros2 launch` at once, and it tells its nodes nothing."""
+    parent = os.getppid()  # a launch prefix may stand between us
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        while os.getppid() == parent:
+            os.kill(launcher, 0)
+            time.sleep(0.02)
+    stopping.set()
 
 
 def _loop(program: Program) -> None:

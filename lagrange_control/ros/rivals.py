@@ -26,6 +26,7 @@ class Rivals:
         self._names: list[str] = []
         self._heard = self._sent = 0
         self._began, self._quiet_at = time.monotonic(), 0.0
+        self._excused = 0.0  # until then, commands may be the watchdog's last
         self._first_command: float | None = None
         self._last: bytes | None = None
         self.gives_way = False  # the other was there first, so we send nothing
@@ -53,7 +54,8 @@ class Rivals:
             self._first_command = now
         if is_held or now - self._began >= WINDOW:
             self._count()
-            if not is_held and self._heard - (self._port.sent - self._sent) > _IN_FLIGHT:
+            surplus = self._heard - (self._port.sent - self._sent)
+            if self._names and not is_held and now > self._excused and surplus > _IN_FLIGHT:
                 # Two that started together both give way, and the random wait picks one.
                 self._quiet_at = now + WINDOW * random.uniform(1.5, 5)
                 since = now - (self._first_command or now)
@@ -66,8 +68,14 @@ class Rivals:
             self._count()
 
     def last_command(self) -> Array | None:
-        """The newest command on the topic, if it is being listened to."""
+        """The newest command on the topic. If none has been heard yet, it waits for one."""
+        self._excused = time.monotonic() + 2 * WINDOW
+        if self._inbox is None:
+            self._subscribe(is_held=True)
         self._count()
+        if self._last is None and self._inbox is not None:
+            self._inbox.wait(WINDOW)
+            self._count()
         return None if self._last is None else self._port.format.read(self._last)
 
     def _count(self) -> None:

@@ -10,6 +10,7 @@ from std_msgs.msg import Int32
 from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverServer
 from lagrange_control.ros import process, qos
 from lagrange_control.ros.arm_port import ArmPort
+from lagrange_control.ros.exit import Exit
 from lagrange_control.ros.parameters import Parameters
 from lagrange_control.ros.private_api import Inbox
 from lagrange_control.settings.control import ControlSettings
@@ -18,7 +19,9 @@ from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 TAKEOVER_TOPIC = "lagrange_watchdog/takeover"
 RELEASE_TOPIC = "lagrange_watchdog/release"
-_CAUSE = "The commands stopped."
+_NO_COMMANDS, _NO_STATES = "The commands stopped.", "The states and the commands stopped."
+_REPORT_PERIOD = 0.02
+_LONGEST_LAST_WATCH = 1.0  # s
 
 
 class Watchdog:
@@ -32,6 +35,7 @@ class Watchdog:
         self._server = TakeoverServer()
         self._last_command: bytes | None = None
         self._announced, self._is_armed = 0.0, False
+        self._cause, self._has_asked, self._is_told = "", True, True
         self._watching = serialize_message(Int32(data=0))
 
     def start(self) -> None:
@@ -43,7 +47,9 @@ class Watchdog:
         self._releases = Inbox(node, Int32, RELEASE_TOPIC, qos.reliable(1))
         self._announcer = node.create_publisher(Int32, TAKEOVER_TOPIC, qos.reliable(1))
         controller.standby()
+        self._exit = Exit(port)
         port.driver.watch(self._on_driver)
+        process.steady_timer(node, _REPORT_PERIOD, self._report)
         parameters.on_change = lambda values: controller.configure(**ControlSettings.pick(values))
         node.get_logger().info(f"Watching {self._commands.topic}.")
 
@@ -63,36 +69,58 @@ class Watchdog:
                 self.node.get_logger().info("Armed: states and commands are flowing.")
             self._last_command = command[0]
             server.hear_command(now, arm_time)
-        timeout = self._parameters.settings.watchdog_timeout + 1 / controller.rate
-        if server.must_take_over(now, None if is_blind else arm_time, timeout):
-            self._take_over()
+        if server.must_take_over(now, None if is_blind else arm_time, self._timeout):
+            self._take_over(_NO_STATES if is_blind else _NO_COMMANDS)
         if now - self._announced >= ANNOUNCE_PERIOD:
             self._announce(now, arm_time)
 
+    @property
+    def _timeout(self) -> float:
+        return self._parameters.settings.watchdog_timeout + 1 / self._controller.rate
+
     def finish(self) -> None:
+        """Hand the arm back, unless a controller lives on. One may have died a moment ago."""
+        deadline = time.monotonic() + min(4 * self._timeout, _LONGEST_LAST_WATCH)
+        while self._is_armed and not self._server.takeover and time.monotonic() < deadline:
+            self.cycle()
         if self._server.takeover:
+            self._exit.leave(self.cycle, "The watchdog is ending.")
             self._port.send_last_command()
 
-    def _take_over(self) -> None:
+    def _take_over(self, cause: str) -> None:
         assert self._last_command is not None
+        self._cause, self._announced = cause, 0.0
+        self._has_asked = self._is_told = False
         self._controller.continue_from(self._port.format.read(self._last_command))
         self._on_driver(self._port.driver.ignores_us)
-        self._announced = 0.0
-        self.node.get_logger().error(f"{_CAUSE} Holding the arm until the controller is engaged.")
 
     def _on_driver(self, ignores_us: str | None) -> None:
         # While it is ignored, the brake would wind up, and fling the arm when it obeys again.
         self._controller.note_ignored(ignores_us)
         if ignores_us is None and self._server.takeover:
-            self._controller.stop(_CAUSE)
+            self._controller.stop(self._cause)
+
+    def _report(self) -> None:
+        """On the executor's thread, which may wait for the driver."""
+        driver, is_holding = self._port.driver, bool(self._server.takeover)
+        self._exit.escape_open_loop(is_ours=is_holding)
+        if is_holding and not self._is_told:
+            if not self._has_asked:  # after a handback, the commands are meant to stop
+                self._has_asked = True
+                driver.refresh()
+            if driver.ignores_us is None:
+                self._is_told = True
+                action = "Sending gravity" if self._controller.loop.blind else "Holding the arm"
+                until = "until the controller is engaged"
+                self.node.get_logger().error(f"{self._cause} {action} {until}.")
 
     def _announce(self, now: float, arm_time: float) -> None:
         self._announced, server = now, self._server
-        self._port.escape_open_loop(is_ours=bool(server.takeover))
         release = self._releases.newest()
         if release and server.release(deserialize_message(release, Int32).data, now, arm_time):
             self._controller.standby()
-            self.node.get_logger().info("The controller has the arm again.")
+            if self._port.driver.ignores_us is None:
+                self.node.get_logger().info("The controller has the arm again.")
         self._announcer.publish(Int32(data=server.takeover) if server.takeover else self._watching)
 
 

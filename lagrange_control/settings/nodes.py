@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from lagrange_control.settings.schema import Group, flag, number, text
 
+NOBODY = "none"  # as `handback_controller`
+
 
 @dataclass(frozen=True)
 class NodeSettings(Group):

@@ -69,3 +69,24 @@ def test_the_controller_resumes_when_the_watchdog_dies():
 def test_without_a_watchdog_nothing_silences_the_controller():
     client = TakeoverClient()
     assert all(run(client, 0, 1, announcement=None) + run(client, 5, 6, announcement=None))
+
+
+def test_a_pause_in_the_states_is_not_blamed_on_the_controller():
+    for pause in (0.06, 0.09, 5.0):
+        server = TakeoverServer()
+        server.hear_command(1.0, 0.998)  # it came before the state that it answers was read
+        times = np.r_[1.0, 1.0 + pause + 0.002 * np.arange(10)]
+        assert not any(server.must_take_over(t, t, 0.052) for t in times)
+        assert any(server.must_take_over(t, t, 0.052) for t in times[-1] + 0.002 * np.arange(15))
+
+
+def test_a_request_cannot_release_a_takeover_that_is_yet_to_be_heard_of():
+    client = TakeoverClient()
+    run(client, 0, 1)
+    assert client.is_informed(1.0, 0.1)
+    assert not client.is_informed(5.0, 0.1)
+    assert not any(run(client, 5, 5.02))
+    client.release()
+    assert not client.is_informed(5.02, 0.1)
+    assert not any(run(client, 5.02, 6, announcement=7))
+    assert client.is_informed(6.0, 0.1)

@@ -42,3 +42,17 @@ def arm(rig):
 
     rig.controller = rig.start("controller", use_sim_time=True, state_timeout=1e4)
     return ScriptedArm(rig)
+
+
+@pytest.fixture
+def forward(rig):
+    """A node with a forward controller's name and `joints` parameter."""
+    import rclpy
+
+    def create(joints, name="effort_controller"):
+        node = rclpy.create_node(name, namespace=rig.namespace)
+        node.declare_parameter("joints", joints)
+        rig.executor.add_node(node)
+        rig.callback(node.destroy_node)
+
+    return create

@@ -192,16 +192,13 @@ def test_a_bad_parameter_ends_a_node_with_one_message(rig, node, settings, cause
     assert cause in rig.output(node)
 
 
-def test_it_warns_of_missing_joints_a_slow_topic_and_a_second_publisher(rig):
+def test_it_warns_of_missing_joints_and_a_slow_topic(rig):
     from sensor_msgs.msg import JointState
-    from std_msgs.msg import Float64MultiArray
 
     rig.start("controller", use_sim_time=True)
-    rig.node.create_publisher(Float64MultiArray, "effort_controller/commands", 1)
     strangers = rig.publisher(JointState, "joint_states")
     state = JointState(name=["left_elbow"], position=[0.0])
     rig.until(lambda: strangers.publish(state) or "It names left_elbow" in rig.output())
-    rig.said("more than one publisher")
     ScriptedArm(rig).period = 1 / 30
     rig.said("is slow: 30 Hz")
 

@@ -1,28 +1,12 @@
 import sys
-from importlib.util import find_spec
 
 import numpy as np
-import pytest
 from support.closed_loop import POSE, move
 from support.ros_rig import NAMES, ScriptedArm, WatchedArm
 
 from lagrange_control.ros.isolation import child, node_command
 
 REAL = {"robot": "ur5", "profile": "ros2_control"}
-
-
-@pytest.fixture
-def forward(rig):
-    """A node with a forward controller's name and `joints` parameter."""
-    import rclpy
-
-    def create(joints, name="effort_controller"):
-        node = rclpy.create_node(name, namespace=rig.namespace)
-        node.declare_parameter("joints", joints)
-        rig.executor.add_node(node)
-        rig.callback(node.destroy_node)
-
-    return create
 
 
 def test_commands_take_the_forward_controllers_order(rig, forward):
@@ -92,56 +76,3 @@ def test_named_commands_drive_the_plant_on_isaacs_topics(rig):
     rig.until(lambda: rig.trigger("engage").success)
     rig.send(move(POSE, POSE + 0.2, 1.0))
     rig.until(lambda: abs(arm.now().table[0] - POSE - 0.2).max() < 1e-4)
-
-
-@pytest.mark.skipif(not find_spec("controller_manager_msgs"), reason="its package is absent")
-@pytest.mark.parametrize("announces", [True, False], ids=["activity", "list_controllers"])
-def test_it_follows_the_manager_and_hands_the_arm_back(rig, forward, announces):
-    from controller_manager_msgs import msg, srv
-
-    from lagrange_control.ros import qos
-
-    if announces and not hasattr(msg, "ControllerManagerActivity"):
-        pytest.skip("this version has no activity topic")
-    listed, switches = msg.ControllerState(name="effort_controller"), []
-    if announces:
-        kind = msg.ControllerManagerActivity
-        activity = rig.node.create_publisher(kind, "controller_manager/activity", qos.latched())
-
-    def switch(state):
-        listed.state = state
-        if announces:
-            item = msg.NamedLifecycleState(name=listed.name)
-            item.state.id, item.state.label = {"inactive": 2, "active": 3}[state], state
-            activity.publish(kind(controllers=[item]))
-
-    def on_switch(request, response):
-        switches.append(request)
-        response.ok = True
-        return response
-
-    serve = rig.node.create_service
-    serve(srv.SwitchController, "controller_manager/switch_controller", on_switch)
-    if not announces:
-        answer = srv.ListControllers.Response
-        serve(
-            srv.ListControllers,
-            "controller_manager/list_controllers",
-            lambda *_: answer(controller=[listed]),
-        )
-    forward(NAMES)
-    switch("active")
-    settings = {"profile": "ros2_control", "handback_controller": "arm_controller"}
-    process = rig.start("controller", use_sim_time=True, **settings)
-    ScriptedArm(rig)
-    assert rig.trigger("engage").success
-    switch("inactive")
-    rig.said("Mode: standby. effort_controller is not active")
-    assert not rig.trigger("engage").success
-    switch("active")
-    rig.until(lambda: rig.trigger("engage").success)
-    rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
-    process.terminate()
-    rig.said("Handed the arm to arm_controller")
-    assert switches[0].activate_controllers == ["arm_controller"]
-    assert switches[0].deactivate_controllers == ["effort_controller"]

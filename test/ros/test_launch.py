@@ -11,6 +11,7 @@ from support.closed_loop import POSE
 from support.ros_rig import NAMES, Rig, ScriptedArm, WatchedArm
 
 from lagrange_control.files import share_directory
+from lagrange_control.ros.isolation import child
 
 
 def can_launch():
@@ -83,6 +84,16 @@ def test_hardware_starts_a_controller_in_standby_and_a_watchdog(namespace, tmp_p
         ScriptedArm(rig)
         assert rig.status()["mode"] == "standby"
         rig.until(lambda: rig.node.count_publishers(f"{namespace}/lagrange_watchdog/takeover"))
+
+
+@pytest.mark.skipif(not shutil.which("ros2"), reason="ros2cli is not installed")
+def test_sigterm_to_ros2_launch_ends_the_nodes(rig):
+    words = ["hardware.launch.py", "profile:=simulation", "robot:=ur5", "watchdog:=false"]
+    command = ["ros2", "launch", "lagrange_control", *words, f"namespace:={rig.namespace}"]
+    launch = rig.enter_context(child(command, subprocess.DEVNULL))
+    assert rig.status()["mode"] == "engaged"
+    launch.terminate()
+    rig.until(lambda: not rig.node.count_publishers(f"{rig.namespace}/effort_controller/commands"))
 
 
 @pytest.mark.skipif(not shutil.which("ros2"), reason="ros2cli is not installed")

@@ -29,10 +29,11 @@ class Rig(contextlib.ExitStack):
         self._clients = {}
         self.on_poll = lambda: self.executor.spin_once(timeout_sec=0.005)
 
-    def start(self, name, prefix=(), **settings):
+    def start(self, name, prefix=(), alias=None, **settings):
         settings = {"robot": "ur5", "profile": "simulation", **settings}
-        output = self.enter_context((self.folder / f"{name}.txt").open("wb"))
+        output = self.enter_context((self.folder / f"{alias or name}.txt").open("wb"))
         command = node_command(name, self.namespace, settings, self.folder)
+        command += ["-r", f"__node:={alias}"] if alias else []
         return self.enter_context(child([*prefix, *command], output))
 
     def output(self, name="controller"):
