@@ -16,6 +16,7 @@ from support import geared_arm, sensor_faults
 from support.closed_loop import POSE, move
 
 ARMS = 200
+TOUCHED = "wrist_1_link"  # a point force farther out would flip the free wrist
 DRIVERS = {
     "noisy, 500 Hz": (500.0, sensor_faults.NOISE),
     "noisy, 100 Hz": (100.0, sensor_faults.NOISE),
@@ -76,15 +77,15 @@ def healthy() -> bool:
     def run(duration, force=lambda t: np.zeros(3)):
         for cycle in range(round(duration / period)):
             state = plant.measure()
-            plant.push(force(cycle * period), duration=period)
+            plant.push(force(cycle * period), link=TOUCHED, duration=period)
             plant.step(controller.step(state.time, state.position, state.velocity), period)
             causes.add(controller.cause)
 
     def tool():
-        return model.pose(plant.position, "tool0")[:3, 3]
+        return model.pose(plant.position, TOUCHED)[:3, 3]
 
     def speed():
-        return model.jacobian(plant.position, "tool0")[:3] @ plant.velocity
+        return model.jacobian(plant.position, TOUCHED)[:3] @ plant.velocity
 
     def go(target, duration, force):
         controller.follow(lc.Trajectory([duration], [target]))
@@ -103,7 +104,7 @@ def healthy() -> bool:
 
         controller.configure(law=rng.choice(["joint_impedance", "cartesian_impedance"]).item())
         table = tool()[2] - 0.02
-        down = np.linalg.solve(model.jacobian(POSE, "tool0"), [0.05, 0, -0.06, 0, 0, 0])
+        down = np.linalg.pinv(model.jacobian(POSE, TOUCHED)[:3]) @ [0.05, 0, -0.06]
         controller.follow(move(POSE, POSE + down, rng.uniform(0.7, 2)))
 
         def contact(t, table=table):
