@@ -36,9 +36,9 @@ class BrakeGains:
         delay = max(tuning.longest_delay or 0.0, 1 / tuning.rate)
         self.lag = delay + 0.5 / tuning.rate + settings.velocity_filter
         self.rolls_off = tuning.is_hardware
-        slew = settings.torque_rate_limit.resolve(tuning.names, np.inf)
+        self.slew = settings.torque_rate_limit.resolve(tuning.names, np.inf)
         lag = 1.5 * self.lag if self.rolls_off else self.lag
-        self.rate = min(_RATE_TIMES_LAG / lag, _FASTEST, float((slew / self.bound).min()))
+        self.rate = min(_RATE_TIMES_LAG / lag, _FASTEST)
 
 
 class Brake:
@@ -88,9 +88,12 @@ class Brake:
         damping = rate * inertia.dot(self._v * acts)
         # All joints are cut alike. Cutting one alone would throw the light ones about.
         share = 1 / max(1.0, float((abs(damping) / bound).max()))
+        # Stopping at rate k takes a torque rate of k² M v, which must stay within its limit.
+        reach = 1 / math.sqrt(max(1.0, float((rate * abs(damping) / gains.slew).max())))
+        share = min(share, reach)
         damping *= share
         slips = (damping + self._springs.sum(axis=1)) * np.sign(step) > 0.99 * bound
-        self._springs += share * rate * rate / 3 * inertia * (step * ~slips)
+        self._springs += share * reach * rate * rate / 3 * inertia * (step * ~slips)
         self._let_go(still)
         self._relax(t, dt, gains.radian)
         brake = scales.clamp(-damping - self._springs.sum(axis=1), bound) * acts
@@ -108,7 +111,8 @@ class Brake:
         heading = np.where(abs(v) > still, np.sign(v), self._heading)
         self._turned = np.where(heading * self._heading < 0, t, self._turned)
         self._heading = heading
-        return t - self._turned > _STEADY_TIME
+        is_steady: np.ndarray = t - self._turned > _STEADY_TIME
+        return is_steady
 
     def _grow(self, gains: BrakeGains, rate: float, dt: float, may_grow: np.ndarray) -> None:
         speed = abs(self._v)

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from lagrange_control.arrays import Array, all_true, any_true
+from lagrange_control.arrays import Array, all_true, any_true, within
 from lagrange_control.control.noise import Noise
-from lagrange_control.control.position_check import PositionCheck, Verdict
+from lagrange_control.control.position_check import FARTHEST, PositionCheck, Verdict
 from lagrange_control.control.velocity_check import VelocityCheck
 from lagrange_control.trajectory.envelope import Envelope
 
 _FROZEN_AFTER, _FROZEN_SAMPLES = 0.02, 3  # s, and samples: a driver may repeat a reading
 _MOVING = 0.05  # rad/s: from more, no joint comes to an exact standstill within one sample
+_AT_STOP = 0.01  # rad from a limit, where it does
 
 
 class Estimator:
@@ -21,6 +22,8 @@ class Estimator:
     def __init__(self, envelope: Envelope) -> None:
         size = len(envelope.names)
         self._names, self._moving = envelope.names, _MOVING * envelope.radian
+        self._stops = np.array([envelope.lower, envelope.upper])
+        self._stop_margin = _AT_STOP * envelope.radian
         self.noise = Noise(envelope)
         self.positions = PositionCheck(envelope, self.noise)
         self.velocities = VelocityCheck(envelope, self.noise)
@@ -29,6 +32,7 @@ class Estimator:
         self.dropped = 0
         self.frozen = np.zeros(size, dtype=bool)
         self.has_frozen = False
+        self.slip: Array | None = None  # a jump of the readings, which is kept out of `q`
         self.still: Array | None = None  # for how many samples each position has been the same
         self._reading = self._zero = np.zeros(size)  # q as it came, before unwrapping
         self._step = self._zero  # the last change of position
@@ -41,22 +45,30 @@ class Estimator:
         return np.where(abs(self.v) > self._moving / 4 + 4 * self.noise.velocity, self.v, 0.0)
 
     def take(self, t: float, q: Array, v: Array | None, smoothing: float, gap: bool) -> Verdict:
-        """Judge a sample, and keep it unless it is dropped. After a `gap` it may be anywhere."""
+        """Judge a sample, and keep it unless it is dropped. After a `gap` it may be far away."""
         if self.q is None or gap:
             return self._restart(t, q, v)
         dt, reading, changed = t - self.t, q, q != self._reading
         if self.has_frozen and (thawed := self.frozen & changed & np.isfinite(q)).any():
             self.frozen = self.frozen & ~thawed
             self.has_frozen = bool(self.frozen.any())
-            return self._restart(t, q, v)  # its reading may come back anywhere
+            return self._restart(t, q, v)  # it has moved on meanwhile
         if all_true(changed):
             self.still, self._repeats = None, 0
         elif self._is_repeat(dt, ~changed):
             return Verdict.DROPPED
+        if self.slip is not None:
+            q = q - self.slip
         verdict, q = self.positions.judge(t, dt, q, self.q, self.v, v)
         if verdict is Verdict.DROPPED:
-            self.dropped += 1
-            return verdict
+            # A publisher of zeros that happened to speak first must not keep the true one out.
+            if self.noise.updates or self._reading.any() or not within(q, FARTHEST):
+                self.dropped += 1
+                return verdict
+            self.positions.blame(q - self.q)
+            verdict = Verdict.SLIPPED
+        if verdict is Verdict.SLIPPED and self.noise.updates:  # the track is worth more than it
+            q = self._slipped(q, self.q + self.v * dt)
         step = q - self.q
         if verdict is not Verdict.GOOD:  # an offset, and no motion
             self.dropped -= self.positions.forgiven
@@ -64,6 +76,7 @@ class Estimator:
         v = self.velocities.judge(dt, step, self.v, v, smoothing)
         self.dropped += self.velocities.rejected
         if (apart := self.velocities.compare(dt, step)) is not None:
+            apart &= self._is_clear_of_stops()
             stuck = apart & (self.still is not None and self.still >= _FROZEN_SAMPLES)
             self._freeze(stuck)
             self.velocities.distrust(apart & ~stuck)
@@ -75,14 +88,27 @@ class Estimator:
         return verdict
 
     def _restart(self, t: float, q: Array, v: Array | None) -> Verdict:
-        placed = self.positions.place(t, q, self.q, t - self.t)
+        gap, verdict = t - self.t, Verdict.RESTARTED
+        placed = self.positions.place(t, q if self.slip is None else q - self.slip, self.q, gap)
         if placed is None:
             self.dropped += 1
             return Verdict.DROPPED
+        if self.q is not None and not self.positions.could_reach(placed - self.q, gap):
+            placed, verdict = self._slipped(placed, self.q), Verdict.SLIPPED
         self.v = np.where(self.frozen, 0.0, self.velocities.restart(v))
         self._reading = q
         self.q, self.t, self._step, self._dt, self.still = placed, t, self._zero, 0.0, None
-        return Verdict.RESTARTED
+        return verdict
+
+    def _slipped(self, q: Array, track: Array) -> Array:
+        self.slip = q - track if self.slip is None else self.slip + q - track
+        return track
+
+    def believe_readings(self) -> None:
+        """Take the driver's word again, as someone who has looked at the arm asks."""
+        if self.q is not None and self.slip is not None:
+            self.q = self.q + self.slip
+        self.slip, self.frozen, self.has_frozen = None, self._zero > 0, False
 
     def _is_repeat(self, dt: float, same: np.ndarray) -> bool:
         """Whether a moving joint's reading is an old one. One that stays so is frozen."""
@@ -92,6 +118,7 @@ class Estimator:
         if any_true(halted):
             last = abs(self._step)
             halted &= (last > 0.8 * speed * self._dt) & (last > 3 * self.noise.resolution)
+            halted &= self._is_clear_of_stops()
             if halted.any():
                 self._repeats += 1
                 if dt < _FROZEN_AFTER or self._repeats < _FROZEN_SAMPLES:
@@ -101,6 +128,10 @@ class Estimator:
         if any_true(due := self.still == self.noise.SILENT_SAMPLES):
             self._freeze(due & self.noise.has_vanished())
         return False
+
+    def _is_clear_of_stops(self) -> np.ndarray:
+        is_clear: np.ndarray = (abs(self._stops - self.q) > self._stop_margin).all(axis=0)
+        return is_clear
 
     def _freeze(self, joints: np.ndarray) -> None:
         self.frozen = self.frozen | joints

@@ -96,6 +96,8 @@ class Loop:
                 self._fade.begin()
             if verdict is Verdict.SLIPPED and obeyed:
                 self.handle(Event.FAULT, estimator.positions.slip_cause)
+        if estimator.slip is not None and not obeyed:  # whoever has the arm may well reset it
+            estimator.believe_readings()
         if estimator.has_frozen and obeyed:
             self.handle(Event.FAULT, estimator.frozen_cause())
         return True
@@ -223,6 +225,8 @@ class Loop:
     def handle(self, event: Event, cause: str = "") -> None:
         """Make the transition that the table gives."""
         transition = TRANSITIONS[event]
+        if event in (Event.ENGAGE, Event.STANDBY):
+            self.estimator.believe_readings()
         before, self.state = self.state, transition.after[self.state]
         if self.state is not before:
             self.cause, self._restart, self._outgoing = cause, True, None
@@ -244,14 +248,17 @@ class Loop:
             self.cycle,
             self.follower.reference,
             self.output.total,
-            self.blind or self.estimator.has_frozen or backwards,
+            self.blind or self.estimator.has_frozen or self.estimator.slip is not None or backwards,
         )
 
     def reconfigure(self, config: Config) -> None:
         """Go on with other settings, without a torque step."""
         old, self.config, self.follower.planner = self.config, config, config.planner
         config.observer.inherit(old.observer)
-        if type(config.law) is type(old.law):
+        is_same_law = type(config.law) is type(old.law)
+        if self.cycle and (self.law is None or not is_same_law):  # for a new payload
+            self._fade.add(old.tuning.weight(self.cycle.q) - config.tuning.weight(self.cycle.q))
+        if is_same_law:
             config.law.inherit(old.law)
             rang = config.tuning.softening < old.tuning.softening  # and that torque must go at once
             self._outgoing = None if self._restart or rang else self._outgoing or old
@@ -259,6 +266,8 @@ class Loop:
             if not (old.law.is_stiff and config.law.follows_trajectories):
                 self.follower.end(Outcome.PREEMPTED, "The law was changed.")
             self._start_over()
+        elif self.state is State.HALTED:
+            self.handle(Event.MOVE)
 
     def continue_from(self, command: Array, q: Array) -> None:
         """Take a command that someone else sent as our last."""

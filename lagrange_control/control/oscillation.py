@@ -11,6 +11,7 @@ SLOWEST_RINGING = 5.0  # Hz: a hand can shake an arm more slowly, and delay or g
 _SLOWEST = 0.4  # Hz
 _GROWTH = 1.2  # for each swing, which is half a period
 _FEW_SWINGS, _GROWING_SWINGS = 3, 5
+_SWELL = 1.05  # for each period of a slow oscillation
 _SMALL = 0.3  # rad/s
 _DECAY, _LASTING_SWINGS = 0.9, 8  # over all of them: gears with 1% of damping lose more
 _RIPPLE = 0.02  # of the speed: what a healthy gear adds
@@ -72,7 +73,10 @@ class OscillationDetector:
                 continue
             frequency = count / (2 * math.fsum(times))
             if count == _LASTING_SWINGS:
-                if sum(sizes[-2:]) > _DECAY * max(sum(sizes[:2]), sum(sizes[3:5])):
+                # The world can push slowly and regularly, but seldom harder every time.
+                swells = all(b > _SWELL * a for a, b in zip(sizes, sizes[2:], strict=False))
+                lasts = sum(sizes[-2:]) > _DECAY * max(sum(sizes[:2]), sum(sizes[3:5]))
+                if lasts and (swells or frequency > SLOWEST_RINGING):
                     return Oscillation(joint, frequency, size / 2, 1.0)
                 continue
             # An instability grows steadily, out of the noise. A few large swings may be a blow.

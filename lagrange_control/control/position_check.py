@@ -10,7 +10,7 @@ from lagrange_control.arrays import Array, within
 from lagrange_control.control.noise import FASTEST, Noise
 from lagrange_control.trajectory.envelope import Envelope
 
-_FARTHEST = 1e6
+FARTHEST = 1e6
 _AT_FIRST = 0.1  # rad: passes until the noise is known
 _HARMLESS = 5e-4  # rad: even through an estimated velocity, it moves no arm at 0.1 rad/s
 _SIGMAS = 10  # of one reading's noise: the difference of two, and an uncertain estimate
@@ -67,7 +67,7 @@ class PositionCheck:
         if self._suspect is None and within(q - expected, self._tolerance):
             self._unrest = 0.0
             return Verdict.GOOD, q
-        if not within(q, _FARTHEST):
+        if not within(q, FARTHEST):
             return Verdict.DROPPED, q
         q = q + self._turn * np.round((last - q) / math.tau)
         offset, reach = q - expected, self._envelope.fastest * dt
@@ -83,7 +83,7 @@ class PositionCheck:
             joint = int(np.argmax(abs(before) / self._tolerance))
         growth = 0.0 if before is None else offset[joint] / before[joint]
         if 0.5 < growth < 1.5:
-            return self._stays(t, offset, joint), q
+            return self._stays(t, offset), q
         is_blow = growth >= 1.5 and within(q - last, reach)
         if is_blow or excess.max() <= 0:
             if before is not None and not is_blow:
@@ -93,7 +93,7 @@ class PositionCheck:
         self._suspect, self._suspects, self._since = offset, 1, t
         return Verdict.DROPPED, q
 
-    def _stays(self, t: float, offset: Array, joint: int) -> Verdict:
+    def _stays(self, t: float, offset: Array) -> Verdict:
         self._suspect, self._suspects = offset, self._suspects + 1
         if within(offset, _SLIP * self._envelope.radian):
             if self._suspects < _SMALL_SAMPLES:
@@ -103,15 +103,27 @@ class PositionCheck:
         if self._suspects < _SLIP_SAMPLES or t - self._since < _SLIP_TIME:
             return Verdict.DROPPED
         self._suspect, self.forgiven = None, 0
-        self.slip_cause = (
-            f"The position of {self._envelope.names[joint]} jumped by {offset[joint]:.3g}, and "
-            "stayed there. Has its encoder slipped, or a second publisher taken over?"
-        )
+        self.blame(offset)
         return Verdict.SLIPPED
+
+    def blame(self, offset: Array) -> None:
+        """Put a jump into words."""
+        joint = int(np.argmax(abs(offset) / self._envelope.radian))
+        self.slip_cause = (
+            f"The position of {self._envelope.names[joint]} jumped by {offset[joint]:.3g}. Has its "
+            "encoder slipped, or is there a second publisher?"
+        )
+
+    def could_reach(self, offset: Array, gap: float) -> bool:
+        """Whether the arm could have gone so far while no states came."""
+        reach = _AT_FIRST * self._envelope.radian + self._envelope.fastest / 3 * gap
+        if not (is_near := within(offset, reach)):
+            self.blame(offset)
+        return is_near
 
     def place(self, t: float, q: Array, last: Array | None, gap: float) -> Array | None:
         """The first position, or the first after a gap, unwrapped. None if it is no position."""
-        if not within(q, _FARTHEST):
+        if not within(q, FARTHEST):
             return None
         self._suspect, self._seen = None, t
         # A driver may wrap an angle to ±π although the joint's range goes beyond.

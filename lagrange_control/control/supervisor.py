@@ -17,8 +17,15 @@ from lagrange_control.control.output import Output
 
 _SOFTEST = 1 / 16  # of the default ω
 _NOISE_SIGMAS = 4
+_JITTER_SHARE = 0.2  # of the speed
 _LEAST_FEEDBACK = 3.0  # 1/s of damping: a command that swings less does not drive the joint
 _DYING_TIME = 0.5  # s
+_OWN_GAINS = {
+    "pid": ("pid_p", "pid_i", "pid_d"),
+    "lqr": ("lqr_position_weight", "lqr_velocity_weight", "lqr_effort_weight"),
+    "joint_impedance": ("joint_damping",),  # their stiffness is softened with the roll-off's lag
+    "cartesian_impedance": ("cartesian_damping",),
+}
 _HISTORY = 256  # cycles
 
 
@@ -66,7 +73,12 @@ class Supervisor:
         if law is None:
             return None
         fault = fault or self._guards.fault(bounds, cycle, law.is_stiff, output.at_effort_limit)
-        if fault is None and law.follows_trajectories:
+        # Only a simulated wall is so rigid that a soft law presses on it and no count changes.
+        if (
+            fault is None
+            and law.follows_trajectories
+            and (law.is_stiff or config.tuning.is_hardware)
+        ):
             fault = self._guards.stuck(bounds, cycle, estimator.still, torque)
         if fault is not None:
             return Event.FAULT, fault
@@ -91,7 +103,11 @@ class Supervisor:
         self._commands.append((cycle.q, torque))
         is_following = law is not None and law.follows_trajectories
         error, v_d = (cycle.e_dot, cycle.v_d) if is_following else (cycle.v, self._zero)
-        found = self._oscillation.update(cycle.t, error, v_d, self._least[2])
+        least, estimated = self._least[2], estimator.velocities.estimated
+        if estimated is not False:  # an estimate has the encoder's counts and the stamps' jitter
+            count = noise.resolution * config.tuning.rate
+            least = least + estimated * (count + _JITTER_SHARE * abs(cycle.v))
+        found = self._oscillation.update(cycle.t, error, v_d, least)
         if found is None:
             return None
         is_slow = found.frequency < SLOWEST_RINGING
@@ -113,7 +129,7 @@ class Supervisor:
         self.brake_softening = max(self.brake_softening / cut, _SOFTEST)
         if not config.tuning.model.robot.values("armature").any():  # softer, it could not track
             return cause + config.thresholds.doubt(found.joint)
-        if config.settings.natural_frequency or self.softening <= _SOFTEST:
+        if _has_chosen_gains(config) or self.softening <= _SOFTEST:
             return cause
         # The roll-off comes down with ω, so the gain at the resonance falls as its square.
         self.softening = max(self.softening / cut**0.7, _SOFTEST)
@@ -135,6 +151,12 @@ class Supervisor:
         inertia = tuning.envelope.lightest_inertia[joint]
         inertia = min(inertia, tuning.model.robot.values("armature")[joint] or inertia / 10)
         return bool(swing > _LEAST_FEEDBACK * inertia * found.amplitude)
+
+
+def _has_chosen_gains(config: Config) -> bool:
+    """Whether a lower default ω may leave the gains that ring as they are."""
+    names = "natural_frequency", *_OWN_GAINS.get(config.settings.law, ("law_parameters",))
+    return any(getattr(config.settings, name) for name in names)
 
 
 def _backwards(config: Config, brake: Brake) -> str:

@@ -103,3 +103,26 @@ def test_a_shove_is_not_taken_for_a_reversed_joint_or_for_ringing():
         bench.run(0.05)
     bench.run(2.0).assert_at_rest()
     assert bench.controller.notices == ()
+
+
+def test_it_holds_an_unknown_load_under_a_low_torque_rate_limit():
+    bench = Bench(GEARED, plant={"hidden_payload_mass": 2.0}).run(2.0)
+    bench.controller.configure(torque_rate_limit=100)
+    bench.controller.stop()
+    bench.run(2.0).assert_at_rest(POSE, 0.05)
+
+
+def test_a_payload_that_is_declared_during_a_stop_is_faded_in():
+    bench = Bench(GEARED)
+    bench.controller.stop()
+    bench.run(0.02).controller.configure(payload_mass=3.0)
+    assert bench.run(0.02).largest_torque_step() < 1.0
+
+
+def test_another_law_takes_over_from_a_halt():
+    bench = Bench(GEARED, plant={"mass_scale": 1.01}, path_tolerance=1e-5)
+    goal = bench.controller.follow(move(POSE, POSE + 0.1, 1.0))
+    bench.run(0.2).controller.configure(law="gravity_compensation")
+    assert goal.outcome is lc.Outcome.LEFT_PATH
+    bench.run(0.3)
+    np.testing.assert_allclose(bench.commands[-1], bench.model.gravity(bench.controller.cycle.q))

@@ -61,6 +61,19 @@ def test_gains_that_a_user_chose_and_that_ring_stop_the_arm_quietly():
     assert np.ptp(commands[-100:], axis=0).max() < 1.0
 
 
+def test_pid_gains_of_ones_own_are_not_taken_for_the_default():
+    assert "oscillated" in (cause := ringing(law="pid", pid_d=200).controller.cause)
+    assert "lowered" not in cause
+
+
+def test_slow_regular_pushes_are_no_oscillation():
+    bench = Bench(lc.load_robot("ur5", armature=0.1))
+    for _ in range(8):
+        bench.plant.push([20, 0, 0], duration=0.2)
+        bench.run(0.4)
+    assert (bench.controller.mode, bench.controller.cause) == ("engaged", "")
+
+
 def test_default_gains_that_ring_are_lowered_and_the_motion_goes_on():
     bench = ringing()
     assert bench.controller.mode == "engaged"

@@ -198,8 +198,8 @@ def test_a_leader_keeps_to_its_followers_limits():
     text = spoiled("<dynamics", '<mimic joint="shoulder" multiplier="-2" offset="0.5"/><dynamics')
     controller = lc.Controller(lc.Model(lc.robot_from_text(text)))
     controller.step(0.0, [0.0], [0.0])
-    controller.follow(lc.Trajectory([9.0], [[0.74]]))
     with pytest.raises(lc.TrajectoryError, match=r"upper limit of 0\.75"):  # 0.5 − 2 q ≥ −1
         controller.follow(lc.Trajectory([9.0], [[0.76]]))
     with pytest.raises(lc.TrajectoryError, match="velocity limit of 2 "):  # |2 v| ≤ 4
         controller.follow(move([0.0], [0.7], 0.6))
+    assert controller.follow(lc.Trajectory([9.0], [[0.74]])).outcome is None

@@ -85,3 +85,36 @@ def test_the_rate_in_force_is_the_measured_one():
     bench.run(2.0).assert_at_rest(POSE)
     assert bench.controller.rate == 100
     np.testing.assert_allclose(bench.controller.gains[0], 20**2)
+
+
+@pytest.mark.parametrize("gap", [0.0, 0.2])
+def test_the_gravity_of_an_impossible_position_is_never_commanded(gap):
+    bench = Bench().run(0.1)
+    bench.plant.advance(gap)
+    bench.run(0.5, lambda q, v: (0 * q, 0 * v)).assert_at_rest(POSE)
+    assert "jumped" in bench.controller.cause
+    assert bench.controller.is_open_loop
+
+
+def test_engaging_after_a_slip_takes_the_drivers_word():
+    bench, slipped = Bench().run(0.1), lambda q, v: (q + 0.5 * np.eye(6)[0], v)
+    bench.run(0.2, slipped).controller.engage()
+    bench.run(0.3, slipped).assert_at_rest(POSE)
+    assert (bench.controller.mode, bench.controller.is_open_loop) == ("engaged", False)
+    assert bench.controller.cycle.q[0] == pytest.approx(POSE[0] + 0.5)
+
+
+def test_a_publisher_of_zeros_that_speaks_first_does_not_keep_the_true_one_out():
+    bench = Bench()
+    for _ in range(100):
+        bench.controller.step(bench.plant.time, np.zeros(6))
+        bench.run(bench.period)
+    bench.assert_at_rest(POSE)
+
+
+def test_a_joint_that_meets_its_stop_is_not_frozen():
+    robot = lc.load_robot("ur5", upper={"shoulder_pan_joint": 0.25})
+    plant = {"velocity": 3 * np.eye(6)[0], "measure_velocity": False, "quantization": 1e-4}
+    bench = Bench(robot, plant=plant, law="gravity_compensation", feedback_limit=1e-3).run(0.15)
+    assert bench.plant.position[0] == pytest.approx(0.25, abs=0.01)
+    assert "frozen" not in bench.controller.cause

@@ -31,7 +31,6 @@ public:
     rate_ =
         std::min(brake::RATE_TIMES_LAG / (arm::IS_HARDWARE ? 1.5 * lag_ : lag_), brake::FASTEST);
     for (std::size_t i = 0; i < N; ++i) {
-      rate_ = std::min(rate_, arm::TORQUE_RATE_LIMIT[i] / arm::BRAKE_BOUND[i]);
       speed_[i] = std::abs(cycle.v[i]);
       is_arriving_[i] = speed_[i] > 2 * brake::STILL;
     }
@@ -67,14 +66,19 @@ public:
     Vector damping = k * (inertia * (acts * v_));
     // All joints are cut alike. Cutting one alone would throw the light ones about.
     const std::size_t hardest = worst(damping, bound);
-    const double share = 1 / std::max(1.0, std::abs(damping[hardest]) / bound[hardest]);
+    // Stopping at rate k takes a torque rate of k² M v, which must stay within its limit.
+    const double demand =
+        largest(each([&](auto i) { return k * std::abs(damping[i]) / arm::TORQUE_RATE_LIMIT[i]; }));
+    const double reach = 1 / std::sqrt(std::max(1.0, demand));
+    const double share =
+        std::min(1 / std::max(1.0, std::abs(damping[hardest]) / bound[hardest]), reach);
     damping = share * damping;
     const Vector held = damping + springs_ * filled(1.0);
     for (std::size_t j = 0; j < N; ++j) {
       const bool slips = held[j] * sign(step[j]) > 0.99 * bound[j],
                  arrives = has_arrived(j, still[j]);
       for (std::size_t i = 0; i < N; ++i) {
-        if (!slips) springs_(i, j) += share * k * k / 3 * inertia(i, j) * step[j];
+        if (!slips) springs_(i, j) += share * reach * k * k / 3 * inertia(i, j) * step[j];
         if (arrives) springs_(i, j) = 0.0;
       }
     }

@@ -18,25 +18,34 @@ public:
   PositionCheck positions;
   VelocityCheck velocities;
 
-  /// Judge a sample, and keep it unless it is dropped. After a `gap` it may be anywhere.
+  /// Judge a sample, and keep it unless it is dropped. After a `gap` it may be far away.
   Verdict take(double t, const Vector &reading, const Vector &speed, bool gap) {
     if (!has_state_ || gap) return restart(t, reading, speed);
     const Mask same = each([&](auto i) { return reading[i] == reading_[i]; });
-    // A frozen reading may come back anywhere.
+    // A frozen reading has moved on meanwhile.
     if (thaws(same, reading)) return restart(t, reading, speed);
     const double dt = t - t_;
     if (is_repeat(dt, same)) return Verdict::DROPPED;
-    Vector position = reading;
-    const Verdict verdict = positions.judge(noise, t, dt, position, speed, q, v);
-    if (verdict == Verdict::DROPPED) return verdict;
+    Vector position = reading - slip_;
+    Verdict verdict = positions.judge(noise, t, dt, position, speed, q, v);
+    if (verdict == Verdict::DROPPED) {
+      // Zeros that happened to come first must not keep the true readings out.
+      const bool is_position = within(position, filled(position_check::FARTHEST));
+      if (noise.is_known || !within(reading_, {}) || !is_position) return verdict;
+      positions.blame(position - q);
+      verdict = Verdict::SLIPPED;
+    }
+    // The track is worth more than a reading that has left it.
+    if (verdict == Verdict::SLIPPED && noise.is_known) position = slipped(position, q + dt * v);
 
     step_ = verdict == Verdict::GOOD ? position - q : dt * v;  // an offset is no motion
     v = velocities.judge(noise, dt, step_, v, speed);
     const Mask apart = velocities.compare(noise, dt, step_);
     for (std::size_t i = 0; i < N; ++i) {
-      if (apart[i] && still[i] >= estimator::FROZEN_SAMPLES) {
+      if (!apart[i] || is_at_stop(i)) continue;
+      if (still[i] >= estimator::FROZEN_SAMPLES) {
         frozen[i] = true;
-      } else if (apart[i]) {
+      } else {
         velocities.distrust(i);
       }
     }
@@ -49,6 +58,13 @@ public:
     return verdict;
   }
 
+  /// Take the driver's word again, as someone who has looked at the arm asks.
+  void believe_readings() {
+    q = q + slip_;
+    slip_ = {};
+    frozen = {};
+  }
+
   Cause frozen_cause() const {
     const auto first = std::find(frozen.begin(), frozen.end(), true) - frozen.begin();
     return {Cause::FROZEN, static_cast<std::size_t>(first)};
@@ -56,9 +72,10 @@ public:
 
 private:
   Verdict restart(double t, const Vector &reading, const Vector &speed) {
-    const auto placed = positions.place(t, reading, has_state_ ? &q : nullptr, t - t_);
+    const auto placed = positions.place(t, reading - slip_, has_state_ ? &q : nullptr, t - t_);
     if (!placed) return Verdict::DROPPED;
-    q = *placed;
+    const bool is_possible = !has_state_ || positions.could_reach(*placed - q, t - t_);
+    q = is_possible ? *placed : slipped(*placed, q);
     v = velocities.restart(speed);
     rest_frozen();
     has_state_ = true;
@@ -66,7 +83,17 @@ private:
     still = step_ = {};
     t_ = t;
     dt_ = 0.0;
-    return Verdict::RESTARTED;
+    return is_possible ? Verdict::RESTARTED : Verdict::SLIPPED;
+  }
+
+  Vector slipped(const Vector &position, const Vector &track) {
+    slip_ = slip_ + position - track;
+    return track;
+  }
+
+  bool is_at_stop(std::size_t i) const {
+    const double room = std::min(std::abs(arm::LOWER[i] - q[i]), std::abs(arm::UPPER[i] - q[i]));
+    return room <= estimator::AT_STOP * arm::RADIAN[i];
   }
 
   bool thaws(const Mask &same, const Vector &reading) {
@@ -82,7 +109,7 @@ private:
     const Mask halted = each([&](auto i) {
       const double speed = std::abs(v[i]), last = std::abs(step_[i]);
       return same[i] && speed > MOVING * arm::RADIAN[i] && last > 0.8 * speed * dt_ &&
-             last > 3 * noise.resolution[i];
+             last > 3 * noise.resolution[i] && !is_at_stop(i);
     });
     if (any(halted) && (++repeats_ < FROZEN_SAMPLES || dt < FROZEN_AFTER)) return true;
     repeats_ = 0;
@@ -100,6 +127,7 @@ private:
 
   bool has_state_ = false;
   Vector reading_{};  // q as it came, before unwrapping
+  Vector slip_{};     // a jump of the readings, which is kept out of q
   Vector step_{};     // the last change of position
   double t_ = 0.0, dt_ = 0.0;
   int repeats_ = 0;

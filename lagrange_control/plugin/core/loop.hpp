@@ -50,6 +50,7 @@ public:
 
   /// Make the transition that the table gives.
   void handle(Event event, const Cause &cause = {}) noexcept {
+    if (event == Event::ENGAGE || event == Event::STANDBY) estimator_.believe_readings();
     const Transition &transition = TRANSITIONS[static_cast<std::size_t>(event)];
     const State after = transition.after[static_cast<std::size_t>(state_)];
     if (after == state_) return;
@@ -63,6 +64,9 @@ public:
   /// Go on with other gains or another payload, without a torque step.
   void reconfigure(const Setup &setup) noexcept {
     const Tuning next(setup, supervisor_.softening);
+    if (last_ && law() == Law::BRAKE) {  // for a new payload
+      fade_.add(tuning_.dynamics.gravity(last_->q) - next.dynamics.gravity(last_->q));
+    }
     if (must_restart_ || next.softening < tuning_.softening) {
       outgoing_.reset();  // the torque that rang must go at once
     } else if (!outgoing_) {

@@ -91,6 +91,10 @@ private:
     if (count == LASTING_SWINGS) {
       const auto period = [&](std::size_t k) { return swings[k].size + swings[k + 1].size; };
       if (period(count - 2) <= DECAY * std::max(period(0), period(3))) return std::nullopt;
+      // The world can push slowly and regularly, but seldom harder every time.
+      for (std::size_t k = 2; k < count && frequency <= SLOWEST_RINGING; ++k) {
+        if (swings[k].size <= SWELL * swings[k - 2].size) return std::nullopt;
+      }
       return Oscillation{i, frequency, amplitude, 1.0};
     }
     // An instability grows steadily, out of the noise. A few large swings may be a blow.

@@ -46,7 +46,7 @@ public:
 
     const std::size_t joint = worst(suspect_, tolerance);
     const double growth = has_suspect_ ? offset[joint] / suspect_[joint] : 0.0;
-    if (0.5 < growth && growth < 1.5) return stays(t, offset, joint);
+    if (0.5 < growth && growth < 1.5) return stays(t, offset);
     const bool is_blow = growth >= 1.5 && within(q - last, dt * arm::FASTEST);
     has_suspect_ = !is_blow && largest(excess) > 0;
     if (!has_suspect_) {
@@ -76,8 +76,22 @@ public:
     });
   }
 
+  /// Name the joint that has jumped.
+  void blame(const Vector &offset) {
+    const std::size_t joint = worst(offset, arm::RADIAN);
+    slip = {Cause::SLIP, joint, offset[joint]};
+  }
+
+  /// Whether the arm could have gone so far while no states came.
+  bool could_reach(const Vector &offset, double gap) {
+    const bool is_near =
+        within(offset, position_check::AT_FIRST * arm::RADIAN + gap / 3 * arm::FASTEST);
+    if (!is_near) blame(offset);
+    return is_near;
+  }
+
 private:
-  Verdict stays(double t, const Vector &offset, std::size_t joint) {
+  Verdict stays(double t, const Vector &offset) {
     using namespace position_check;
     suspect_ = offset;
     ++suspects_;
@@ -86,7 +100,7 @@ private:
         is_small ? suspects_ < SMALL_SAMPLES : suspects_ < SLIP_SAMPLES || t - since_ < SLIP_TIME;
     if (has_suspect_) return Verdict::DROPPED;
     if (is_small) return Verdict::SHIFTED;
-    slip = {Cause::SLIP, joint, offset[joint]};
+    blame(offset);
     return Verdict::SLIPPED;
   }
 

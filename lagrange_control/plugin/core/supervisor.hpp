@@ -29,7 +29,7 @@ public:
     commands_.push({cycle.q, output.total});
     Cause fault;
     // Only the node knows the motion that its commands are for, so it watches for ringing itself.
-    if (law != Law::FORWARD) fault = ringing(tuning, cycle, law, brake, estimator.noise);
+    if (law != Law::FORWARD) fault = ringing(tuning, cycle, law, brake, estimator);
     if (fault || law == Law::BRAKE) return fault;
     fault = guards_.fault(tuning, cycle, output.at_effort_limit);
     if (fault || law != Law::COMPUTED_TORQUE) return fault;
@@ -39,9 +39,16 @@ public:
 private:
   /// The brake and default gains are softened. Gains that a user chose stop the arm.
   Cause ringing(const Tuning &tuning, const Cycle &cycle, Law law, Brake *brake,
-                const Noise &noise) {
+                const Estimator &estimator) {
     using namespace supervisor;
-    const Vector least = arm::MAX_OSCILLATION + NOISE_SIGMAS * noise.velocity;
+    const Noise &noise = estimator.noise;
+    const Vector least = each([&](auto i) {
+      // An estimate has the encoder's counts and the stamps' jitter.
+      const double rough =
+          noise.resolution[i] * tuning.parameters.rate + JITTER_SHARE * std::abs(cycle.v[i]);
+      return arm::MAX_OSCILLATION[i] + NOISE_SIGMAS * noise.velocity[i] +
+             (estimator.velocities.estimated[i] ? rough : 0.0);
+    });
     const auto found = law == Law::COMPUTED_TORQUE
                            ? oscillation_.update(cycle.t, cycle.e_dot, cycle.v_d, least)
                            : oscillation_.update(cycle.t, cycle.v, {}, least);
