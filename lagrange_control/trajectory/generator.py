@@ -57,14 +57,15 @@ class JointGenerator:
         self._landing = self.stop_point()
         self.state = towards(*self.state, 0.0, self.A, self.J, dt)
 
-    def go_to(self, target: float, dt: float) -> None:
+    def go_to(self, target: float, dt: float, may_be_noise: bool = True) -> None:
         """Make for rest at `target`, and pass it only if it is too late to stop."""
         q, v, a = self.state
         e, w, self._landing = target - q, self.omega, target
         if abs(e) + abs(v) / w + abs(a) / w**2 < _SETTLED * self.band:
             self.state = target, 0.0, 0.0
             return
-        if abs(e) < self.band and (target - self.stop_point()) * e > ON_TARGET * abs(e):
+        is_near = may_be_noise and abs(e) < self.band
+        if is_near and (target - self.stop_point()) * e > ON_TARGET * abs(e):
             trial = self._after(w * (w * (w * e - 3 * v) - 3 * a), dt)
             if (target - stop_point(*trial, self.A, self.J)) * e > 0:
                 self.state = trial

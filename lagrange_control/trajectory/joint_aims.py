@@ -25,7 +25,7 @@ class JointAim(Aim):
         targets = self.targets
         if (motion := targets.at(t)) is None:
             for joint, target in zip(joints, targets.target.tolist(), strict=True):
-                joint.go_to(target, dt)
+                joint.go_to(target, dt, may_be_noise=targets.period > 0)
             return True
         rows = np.concatenate([motion, targets.span]).T.tolist()
         for joint, (q, v, a, low, high) in zip(joints, rows, strict=True):
