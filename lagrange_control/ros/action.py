@@ -4,13 +4,15 @@ import time
 from typing import Any
 
 from control_msgs.action import FollowJointTrajectory
-from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.action import CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.serialization import deserialize_message
 from rclpy.task import Future
 
 from lagrange_control.control.live import LiveController
 from lagrange_control.ros.motions import Motions
-from lagrange_control.ros.trajectory_messages import take_trajectory, tracking_points
+from lagrange_control.ros.raw_goals import RawGoalServer
+from lagrange_control.ros.trajectory_messages import split_trajectory, stamp_of, tracking_points
 from lagrange_control.ros.wire import nanoseconds, set_time
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 
@@ -33,7 +35,7 @@ class TrajectoryAction:
         self._goals: dict[int, Goal] = {}  # by the id of the request that started them
         self._running: list[tuple[Any, Goal, Any]] = []
         self._feedback_due = 0.0
-        self.server = ActionServer(
+        self.server = RawGoalServer(
             node,
             FollowJointTrajectory,
             "~/follow_joint_trajectory",
@@ -49,15 +51,15 @@ class TrajectoryAction:
         return not self._goals
 
     async def _on_goal(self, request: Any) -> Any:
-        executor = self._node.executor
+        executor, raw = self._node.executor, self.server.serialised(request)
         checked = Future(executor=executor)
 
         def check() -> None:
             response = GoalResponse.ACCEPT
             try:
-                goal = self._motions.start(
-                    *take_trajectory(request.trajectory), _tolerances(request)
-                )
+                trajectory, rest = split_trajectory(raw)
+                tolerances = _tolerances(deserialize_message(rest, FollowJointTrajectory.Goal))
+                goal = self._motions.start(stamp_of(raw), trajectory, tolerances)
                 self._goals[id(request)] = goal
             except Exception as error:  # MoveIt waits for ever for an answer
                 self._motions.complain(f"Refused a goal: {error}")

@@ -12,7 +12,6 @@ from trajectory_msgs.msg import JointTrajectory
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.live import LiveController
-from lagrange_control.errors import TrajectoryError
 from lagrange_control.ros import qos
 from lagrange_control.ros.moves import MoveTopics
 from lagrange_control.ros.private_api import Inbox
@@ -22,7 +21,6 @@ from lagrange_control.ros.trajectory_messages import read_trajectory, stamp_of
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 
-_LARGEST_MESSAGE = 100_000_000  # bytes: 400,000 points of seven joints
 _MOST_QUEUED = 20
 _SHORT_MESSAGE = 1000  # bytes: reading this takes less than handing it to another thread
 
@@ -120,8 +118,6 @@ class Motions:
             if left > 1 and stamp_of(self._unread[-2][1]) <= clock:
                 continue
             try:
-                if len(raw) > _LARGEST_MESSAGE:
-                    raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
                 self._follow(ticket, *read_trajectory(raw), None, stream)
             except Exception as error:  # the worker would swallow it
                 self.complain(f"Refused a trajectory: {error}")

@@ -8,30 +8,23 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError
-from lagrange_control.ros.wire import NANOSECONDS, nanoseconds, set_time
+from lagrange_control.ros.wire import NANOSECONDS, set_time
 from lagrange_control.trajectory.spline import smooth_velocities
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _FIELDS = ("positions", "velocities", "accelerations", "effort")
-
-
-def take_trajectory(message: Any) -> tuple[int, Trajectory]:
-    """The stamp and the trajectory in a message, which is left without points.
-
-    Freeing thousands of points at once would hold up the control loop, so they go one by one.
-    """
-    times, rows = [], []
-    points = message.points
-    points.reverse()
-    while points:
-        point = points.pop()
-        times.append(nanoseconds(point.time_from_start))
-        rows += [getattr(point, field).tobytes() for field in _FIELDS]
-    return nanoseconds(message.header.stamp), _trajectory(message.joint_names, times, rows, "=")
+_LARGEST_MESSAGE = 100_000_000  # bytes: 400,000 points of seven joints
 
 
 def read_trajectory(raw: bytes) -> tuple[int, Trajectory]:
-    """The same from a serialised message. rclpy would hold up the loop while it unpacked it."""
+    """The stamp and the trajectory. rclpy would hold up the loop while it unpacked the message."""
+    return stamp_of(raw), split_trajectory(raw)[0]
+
+
+def split_trajectory(raw: bytes) -> tuple[Trajectory, bytes]:
+    """The trajectory that a serialised message starts with, and the message with it emptied."""
+    if len(raw) > _LARGEST_MESSAGE:
+        raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
     order = "<" if raw[1] & 1 else ">"
     count_at, time_at = (struct.Struct(order + code).unpack_from for code in ("I", "iI"))
     at = 12  # CDR aligns each number to its size, counting from the fifth byte
@@ -54,7 +47,9 @@ def read_trajectory(raw: bytes) -> tuple[int, Trajectory]:
         seconds, rest = time_at(raw, at)
         times.append(seconds * NANOSECONDS + rest)
         at += 8
-    return stamp_of(raw), _trajectory(names, times, rows, order)
+    frame = b"\0" if at % 8 else b"same\0"  # of a length that keeps the alignment of the rest
+    empty = struct.pack(order + "I", len(frame)) + frame + bytes(3 + 8)
+    return _trajectory(names, times, rows, order), raw[:12] + empty + raw[at:]
 
 
 def stamp_of(raw: bytes) -> int:

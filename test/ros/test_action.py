@@ -93,3 +93,9 @@ def test_a_goal_gets_its_result_when_the_node_ends(rig, arm, client):
     rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
     rig.controller.terminate()
     assert rig.result(result).status == ABORTED
+
+
+def test_a_goal_that_replaces_a_motion_is_refused_and_not_limited(rig, arm, client):
+    first = client.send(move(POSE, POSE + 0.3, 30.0))
+    assert not client.send(lc.Trajectory([0.1], [POSE + 1])).accepted
+    assert first.accepted and "past its" in rig.output()

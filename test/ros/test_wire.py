@@ -58,7 +58,24 @@ def test_trajectories_are_read_as_rclpy_reads_them(names, frame, order, has_effo
     sent = lc.Trajectory([0, 0.5, 2.25], *tables[:order], joint_names=names, efforts=efforts)
     message = messages.trajectory_message(sent)
     message.header.frame_id, message.header.stamp.sec, message.header.stamp.nanosec = frame, 7, 3
-    from_bytes = messages.read_trajectory(serialize_message(message))
-    for stamp, trajectory in (from_bytes, messages.take_trajectory(message)):
-        assert stamp == 7 * 10**9 + 3
-        np.testing.assert_equal(vars(trajectory), vars(sent))
+    stamp, trajectory = messages.read_trajectory(serialize_message(message))
+    assert stamp == 7 * 10**9 + 3
+    np.testing.assert_equal(vars(trajectory), vars(sent))
+
+
+@pytest.mark.parametrize("frame", ["", "base"])
+@pytest.mark.parametrize("efforts", [None, [[1.0], [2.0]]])
+def test_what_follows_a_trajectory_in_a_goal_is_read_at_any_alignment(frame, efforts):
+    actions = pytest.importorskip("control_msgs.action")
+    from control_msgs.msg import JointTolerance
+    from rclpy.serialization import deserialize_message, serialize_message
+
+    from lagrange_control.ros.trajectory_messages import split_trajectory, trajectory_message
+
+    sent = lc.Trajectory([1, 2], [[3], [4]], joint_names=["a"], efforts=efforts)
+    goal = actions.FollowJointTrajectory.Goal(trajectory=trajectory_message(sent))
+    goal.trajectory.header.frame_id = frame
+    goal.path_tolerance = [JointTolerance(name="a", position=0.25)]
+    trajectory, rest = split_trajectory(serialize_message(goal))
+    assert trajectory.positions.tolist() == [[3], [4]]
+    assert deserialize_message(rest, type(goal)).path_tolerance == goal.path_tolerance
