@@ -5,8 +5,8 @@ Name parts to run only those.
 """
 
 import gc
+import itertools
 import sys
-import time
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -145,11 +145,12 @@ def node():
     isolate()
     gc.disable()
     with ros_context(), Trial() as trial:
-        clock = Path(f"/proc/{trial.ours(max_tracking_error=9.0).pid}/schedstat")
+        clock = Path(f"/proc/{trial.ours(poll_time=0, max_oscillation=0).pid}/schedstat")
         trial.warm_up()
-        publish_state = trial.publish
+        publish_state, home, phase = trial.publish, trial.state[0], np.linspace(0, 2 * np.pi, 600)
+        path = home + 0.02 * (1 - np.cos(phase))[:, None]
+        speeds, turn = np.gradient(path, 1e-3, axis=0), itertools.cycle(range(len(path)))
         for topic, build in kinds.items():
-            path = trial.state[0] + 0.005 * np.sin(np.linspace(0, 2 * np.pi, 500))[:, None]
             raws = [serialize_message(build(q)) for q in path]
             publisher = trial.node.create_publisher(
                 type(build(path[0])), f"lagrange_controller/{topic}", qos.reliable(1)
@@ -158,24 +159,30 @@ def node():
                 trial.drive(0.1)
 
             def with_target(publisher=publisher, raws=raws):
+                index = next(turn)  # the arm moves along, or it would count as blocked
+                trial.state = path[index], speeds[index], 0 * home
                 start = publish_state()
-                publisher.publish(raws[trial.stamp // 10**6 % len(raws)])
+                publisher.publish(raws[index])
                 return start
 
             results = {with_target: [], publish_state: []}
-            for _ in range(6):
+            for _ in range(5):
                 for trial.publish, found in results.items():
                     trial.drive(0.9 if trial.publish is publish_state else 0.1)
                     before = int(clock.read_text().split()[0])
                     share = trial.drive(0.5)[1]
-                    found.append((share, (int(clock.read_text().split()[0]) - before) / 500e3))
+                    found.append(
+                        (share, (int(clock.read_text().split()[0]) - before) / 500e3 / share)
+                    )
             (share, cpu), (idle_share, idle_cpu) = (np.median(x, axis=0) for x in results.values())
             row(
                 f"States answered at 1 kHz, with `~/{topic}` at 1 kHz / with no stream",
-                f"{share:.1%} / {idle_share:.1%}, in {cpu:.0f} / {idle_cpu:.0f} µs of CPU",
+                f"{share:.1%} / {idle_share:.1%}, in {cpu:.0f} / {idle_cpu:.0f} µs of CPU each",
             )
         row("Errors that the node logged", trial.said().count("[ERROR]"))
-        time.sleep(0.1)
+        print(
+            *[x for x in trial.said().splitlines() if "[ERROR]" in x][:3], sep="\n", file=sys.stderr
+        )
 
 
 if __name__ == "__main__":

@@ -107,7 +107,7 @@ class Follower:
         """Work out the sample for time t ahead of its cycle."""
         if self.stream is None:
             self._anticipated = t, self.reference, self._setpoint(t)
-        else:
+        elif self.stream.is_in_use(t):
             self.stream.advance(t, self.planner.limits)
 
     def _setpoint(self, t: float) -> Setpoint:

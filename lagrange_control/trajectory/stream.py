@@ -61,6 +61,7 @@ class Stream:
     def __init__(self, t: float, state: Array, aim: Aim, limits: StreamLimits, rate: float) -> None:
         self.t, self.state, self.aim, self.end = t, state, aim, math.inf
         self._rate, self._reviewed, envelope = rate, -math.inf, limits.envelope
+        self._sampled = t
         self._waiting: list[tuple[float, Aim]] = []
         # A joint that is outside its limits may come back in.
         walls = np.minimum(envelope.lower, state[0]), np.maximum(envelope.upper, state[0])
@@ -83,8 +84,13 @@ class Stream:
         """Whether it has been at rest for so long that a new target starts afresh."""
         return t > self.end + LONGEST_PERIOD and not self.aim.is_soft
 
+    def is_in_use(self, t: float) -> bool:
+        """Whether it was sampled just before t, as it is not once the arm has been stopped."""
+        return t - self._sampled < 3 / self._rate
+
     def sample(self, t: float, limits: StreamLimits) -> Array:
         """The state at time t, which may be a little before or after the one worked out ahead."""
+        self._sampled = t
         if t - self.t > 0.5 / self._rate:
             self.advance(t, limits)
         if not (s := t - self.t):

@@ -1,9 +1,13 @@
 """Streams on the topics, into a node."""
 
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from support.closed_loop import POSE
-from support.ros_rig import NAMES, message_of
+from support.ros_rig import NAMES, WatchedArm, message_of
 
 import lagrange_control as lc
 
@@ -83,3 +87,30 @@ def test_velocities_may_be_on_some_points_only(rig, arm):
     rig.until(lambda: arm.plant.position[0] > POSE[0] + 0.2)
     assert arm.plant.velocity[0] > 0.2  # it does not stop at a point without velocities
     arm.reaches(POSE + 0.3 * PAN)
+
+
+def test_a_noisy_motion_is_recorded_and_played_back(rig, tmp_path):
+    rig.start("plant", rate=100, initial_position=POSE.tolist(), position_noise=1e-4)
+    rig.start("controller", rate=100, state_timeout=5)
+    arm, path = WatchedArm(rig), tmp_path / "taught.csv"
+    rig.said("Commanding")
+
+    def lagrange(*words):
+        graph = ["--namespace", rig.namespace, "--wait", "60"]
+        command = [sys.executable, "-m", "lagrange_control", *map(str, words), *graph]
+        return subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+
+    with lagrange("record", "ur5", "-o", path, "--duration", 60) as record:
+        assert "Recording" in record.stdout.readline()
+        rig.send(lc.Trajectory([1.0], [POSE + 0.2 * PAN]))
+        rig.until(lambda: arm.now().table[0, 0] > POSE[0] + 0.199)
+        arm.wait(0.4)
+        record.send_signal(signal.SIGINT)
+        assert "Wrote" in record.communicate(timeout=60)[0]
+    with lagrange("play", "ur5", path, "--yes", "-o", tmp_path / "run.csv") as play:
+        said = play.communicate(timeout=120)[0]
+    assert play.returncode == 0 and "it was smoothed above" in said, said
+    pan = lc.load_log(tmp_path / "run.csv").position[:, 0] - POSE[0]
+    assert (pan.min(), pan[-1]) == pytest.approx((0, 0.2), abs=0.003)
