@@ -141,5 +141,5 @@ def overshoot_and_stopping_distance(run):
         a = np.maximum(a - J * 1e-3, -A)
         x, v = x + v.clip(0) * 1e-3, np.where(v > 0, v + a * 1e-3, v)
     distance = np.full(run.q.shape[1], NOISE)
-    np.maximum.at(distance, joints, x)
+    np.maximum.at(distance, joints, x + abs(a) ** 3 / (24 * J**2))  # to let go of the brake
     return beyond.max(axis=0), distance
