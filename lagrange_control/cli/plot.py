@@ -7,6 +7,8 @@ from lagrange_control.cli import options
 from lagrange_control.errors import InputError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.load import load_log
+from lagrange_control.settings.catalog import all_settings
+from lagrange_control.settings.config import read_config
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,19 +30,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.report.animation import animate
     from lagrange_control.report.plots import plot
+    from lagrange_control.simulation.surfaces import Surfaces
 
     outputs = _outputs(arguments)
     for output in outputs:
         refuse_overwriting(output, [arguments.log, arguments.robot, arguments.config])
-    robot = None
+    robot = world = None
     if arguments.robot:  # --joints chooses curves here: the whole arm still moves
         whole = vars(arguments) | {"joints": None, "gravity": None, "set": None}
         robot = options.robot_from(argparse.Namespace(**whole))
+        plant = read_config(arguments.config, options.PLANT) if arguments.config else {}
+        world = Surfaces(robot, all_settings(plant)).visuals
     log = load_log(arguments.log, topic=arguments.topic)
     chosen = log.select(options.split_list(arguments.joints)) if arguments.joints else log
     for output in outputs:
         if robot and _is_animation(output):
-            animate(robot, log, output)
+            animate(robot, log, output, surfaces=world)
         else:
             plot(chosen, output, robot=robot)
         print(f"Wrote {output}")

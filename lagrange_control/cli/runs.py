@@ -10,6 +10,7 @@ import numpy as np
 from lagrange_control.cli import options
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.controller import Controller
+from lagrange_control.description.geometry import Visual
 from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
@@ -21,6 +22,7 @@ from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.simulation.plant import Plant
+from lagrange_control.simulation.surfaces import Surfaces
 
 _FILES = ("run.csv", "run.png", "run.gif")
 
@@ -67,12 +69,16 @@ class Bench:
         """The plant, at the `position` and `velocity` given or else those of the settings."""
         return Plant(self._plant_model, **state, **PlantSettings.pick(self.plant_settings))
 
+    def _surfaces(self) -> tuple[Visual, ...]:
+        return Surfaces(self._plant_model.robot, all_settings(self.plant_settings)).visuals
+
     def report(self, log: Log, figures: Mapping[str, Any], problem: str = "") -> int:
         """Write the files, print the result, and give the exit status."""
         arguments = self._arguments
         result = {"robot": self.model.robot.name, **_tracking(log), **figures}
         result |= _collision(self._plant_model.robot, log)
-        files = _write(self.model, log, arguments.output, pictures=not arguments.no_pictures)
+        world = None if arguments.no_pictures else self._surfaces()
+        files = _write(self.model, log, arguments.output, world)
         if arguments.json:
             options.print_json({**result, "problem": problem or None, "files": files})
         else:
@@ -124,14 +130,15 @@ def _collision(robot: Robot, log: Log) -> dict[str, str]:
     return {"collision": f"at {log.time[round(found[0])]:.2f} s, {found[1]}"} if found else {}
 
 
-def _write(model: Model, log: Log, folder: Path, *, pictures: bool) -> list[Path]:
+def _write(model: Model, log: Log, folder: Path, world: tuple[Visual, ...] | None) -> list[Path]:
+    """The log and, with a `world` to show, the pictures."""
     table, plots, animation = (folder / name for name in _FILES)
     log.save(table)
-    if not pictures:
+    if world is None:
         return [table]
     from lagrange_control.report.animation import animate  # Matplotlib is slow to import
     from lagrange_control.report.plots import plot
 
     plot(log, plots, robot=model.robot)
-    animate(model.robot, log, animation)
+    animate(model.robot, log, animation, surfaces=world)
     return [table, plots, animation]

@@ -4,16 +4,19 @@ import argparse
 import os
 import sys
 import webbrowser
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from lagrange_control.cli import options
+from lagrange_control.description.geometry import Visual
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.log import Log
 from lagrange_control.ros.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
+from lagrange_control.simulation.surfaces import Surfaces
 
 PORT = 8080
 
@@ -45,7 +48,10 @@ def run(arguments: argparse.Namespace) -> int:
     if live is not None:
         require_ros("--live")
         live = live or all_settings(options.settings_from(arguments)).state_topic
-    show(robot, log, live=live, port=arguments.port, browser=not arguments.no_browser)
+    world = Surfaces(robot, all_settings(options.settings_from(arguments, options.PLANT))).visuals
+    show(
+        robot, log, live=live, port=arguments.port, browser=not arguments.no_browser, surfaces=world
+    )
     return 0
 
 
@@ -56,15 +62,18 @@ def show(
     live: str | None = None,
     port: int = PORT,
     browser: bool = True,
+    surfaces: Sequence[Visual] | None = None,
 ) -> None:
     """Serve the page until Ctrl-C: a replay of `log`, the topic `live`, or else sliders."""
     from lagrange_control.report.replay import Replay
     from lagrange_control.report.view import Controls, serving
     from lagrange_control.report.view_controls import Follower, Player, Sliders
+    from lagrange_control.report.view_scene import add_surfaces
 
     replay = None if log is None else Replay(robot, log)
     with ExitStack() as stack:
         view = stack.enter_context(serving(robot, port))
+        add_surfaces(view.scene, robot.scene.boxes if surfaces is None else surfaces)
         controls: Controls
         if replay is not None:
             controls = Player(view, replay)

@@ -1,6 +1,7 @@
 """A run as a small GIF: the arm, its reference as a ghost, and the path of its tool."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.geometry import Mesh
+from lagrange_control.description.geometry import Mesh, Visual
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError
@@ -26,7 +27,17 @@ from lagrange_control.report.camera import (
 )
 from lagrange_control.report.raster import Placed, shade, shadows, silhouettes, tint, unhidden
 from lagrange_control.report.replay import Replay
-from lagrange_control.report.skeleton import GHOST, GREY, TRAIL, drawable_visuals, eight_bit
+from lagrange_control.report.skeleton import (
+    FORCE,
+    FORCE_LENGTH,
+    GHOST,
+    GREY,
+    SURFACE,
+    TRAIL,
+    drawable_visuals,
+    eight_bit,
+    reach,
+)
 from lagrange_control.report.solids import has_volume
 
 SIZE = (480, 360)
@@ -40,11 +51,16 @@ _PALEST = 0.85  # a white link would vanish against the paper
 _GHOST, _TRAIL = eight_bit(GHOST), eight_bit(TRAIL)
 
 
-def animate(robot: Robot, log: Log, path: PathLike) -> None:
-    """Write a looping GIF of a log. Links that have meshes are drawn as a skeleton."""
+def animate(
+    robot: Robot, log: Log, path: PathLike, *, surfaces: Sequence[Visual] | None = None
+) -> None:
+    """Write a looping GIF of a log. Links that have meshes are drawn as a skeleton.
+
+    It shows the force on the tool, and the robot's `boxes` or else a plant's `surfaces`.
+    """
     if Path(path).suffix.lower() != ".gif":
         raise InputError(f"Cannot write an animation to {path}: its name must end in .gif.")
-    film = _Film(robot, Replay(robot, log))
+    film = _Film(robot, Replay(robot, log), robot.scene.boxes if surfaces is None else surfaces)
     with replacing(path) as scratch:
         frames = [film.frame(index) for index in progress(range(len(film.times)), "Animating")]
         palette = _palette(frames)
@@ -55,7 +71,13 @@ def animate(robot: Robot, log: Log, path: PathLike) -> None:
 class _Film:
     """The frames of one run, from one fixed camera."""
 
-    def __init__(self, robot: Robot, replay: Replay) -> None:
+    def __init__(self, robot: Robot, replay: Replay, surfaces: Sequence[Visual]) -> None:
+        self.replay, self.arrow = replay, FORCE_LENGTH * reach(robot)
+        self.world = [
+            Placed(x.shape, x.origin.matrix(), np.array(SURFACE[:3]))
+            for x in surfaces
+            if not isinstance(x.shape, Mesh)
+        ]
         model = Model(robot)
         self.speed = max(1, math.ceil(replay.duration * FRAME_RATE / MOST_FRAMES - 0.01))
         steps = math.ceil(replay.duration * FRAME_RATE / self.speed - 0.1)
@@ -91,7 +113,7 @@ class _Film:
             tint(image, shadows(self.arm[index], self.camera, self.up, self.floor), _INK, 0.13)
         if self.ghost:
             tint(image, silhouettes(self.ghost[index], self.camera), _GHOST, GHOST[3])
-        depth = shade(image, self.arm[index], self.camera)
+        depth = shade(image, self.arm[index] + self.world, self.camera)
 
         draw = ImageDraw.Draw(image)
         now = index * _PATH_STEPS
@@ -99,10 +121,23 @@ class _Film:
             draw.line(stretch.ravel().tolist(), fill=_TRAIL, width=round(1.5 * _FINE))
         clock = f"{self.times[index]:.1f} s" + (f", at {self.speed}× speed" * (self.speed > 1))
         self._write(draw, (-10, 8), clock, _INK)
+        if self.replay.largest_force:
+            self._force(draw, self.path[now], self.replay.force(self.times[index]))
         if self.ghost:
             error = 1e3 * np.linalg.norm(self.path[now] - self.wanted_path[now])
             self._write(draw, (-10, -22), f"tool error {error:.3f} mm", _INK)
         return image.reduce(_FINE)
+
+    def _force(self, draw: ImageDraw.ImageDraw, tool: Array, force: Array) -> None:
+        """An arrow from the tool, along the force that it exerts."""
+        colour, end = eight_bit(FORCE), tool - self.arrow * force / self.replay.largest_force
+        self._write(draw, (-10, 24), f"force {np.linalg.norm(force):.1f} N", colour)
+        tail, tip = self.camera.pixels(np.array([tool, end]))
+        back = (tail - tip) / 4
+        side = np.array([back[1], -back[0]]) / 2
+        if back.any():
+            draw.line([*tail, *tip + back], colour, 2 * _FINE)
+            draw.polygon([*tip, *tip + back + side, *tip + back - side], colour)
 
     def _background(self, robot: Robot, plane: Array) -> Image.Image:
         """A grid in the plane of two axes, the reference's path, and the captions."""

@@ -15,11 +15,13 @@ _LEAST = 1e-9  # keeps an exact zero on a logarithmic axis
 def table(scores: Sequence[Score], angle: str, torque: str) -> str:
     """Markdown, one row for each score. `angle` is the unit of a thousandth of a position."""
     titles = f"RMS error, {angle}", f"Peak, {angle}", f"Effort, {torque}", f"Chatter, {torque}"
-    rows = [["Scenario", "Law", *titles]]
+    has_force = any(score.force >= 0 for score in scores)
+    rows = [["Scenario", "Law", *titles, *["Force, N"] * has_force]]
     for score in scores:
         figures = 1e3 * score.rms_error, 1e3 * score.peak_error, score.effort, score.chatter
         cells = ["stopped", "", "", ""] if score.problem else [_short(x) for x in figures]
-        rows.append([score.scenario, score.law, *cells])
+        force = _short(score.force) if score.force >= 0 else ""
+        rows.append([score.scenario, score.law, *cells, *[force] * has_force])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join(

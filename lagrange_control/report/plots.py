@@ -1,4 +1,4 @@
-"""A log's positions, tracking error, velocities and efforts over time."""
+"""A log's positions, tracking error, velocities, efforts and contact forces over time."""
 
 import math
 from collections.abc import Callable
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 MOST_JOINTS = 200
 _LARGEST = 1e100  # A run that diverged is still drawn: Matplotlib overflows near 1e308.
+_XYZ = ("tab:red", "tab:green", "tab:blue")
 _WIDTH = 9.0  # inches
 
 
@@ -41,6 +42,7 @@ class _Panel:
     unit: str
     values: Array
     dashed: Array | None = None
+    is_of_tool: bool = False  # its curves are x, y and z, and not joints
 
 
 def plot(
@@ -127,6 +129,10 @@ def _panels(log: Log, robot: "Robot | None") -> list[_Panel]:
     for name, values in known.items():
         title = name.replace("_", " ").capitalize()
         panels.append(_Panel(title, units.get(name, unit("rad", "m")), values))
+    if (wrench := log.external_wrench) is not None and np.nan_to_num(wrench).any():
+        panels.append(_Panel("Force on the tool", "N", wrench[:, :3], is_of_tool=True))
+        if np.nan_to_num(wrench[:, 3:]).any():
+            panels.append(_Panel("Moment on the tool", "N·m", wrench[:, 3:], is_of_tool=True))
     return panels
 
 
@@ -152,12 +158,16 @@ def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
     palette = colours(len(names))
     curves: list[tuple[Line2D, Array]] = []
     for axes, panel in zip(grid, panels, strict=True):
+        own = _XYZ if panel.is_of_tool else palette
         for values, style in ((panel.values, "-"), (panel.dashed, "--")):
-            for column, colour in zip(() if values is None else values.T, palette, strict=False):
+            for column, colour in zip(() if values is None else values.T, own, strict=False):
                 (line,) = axes.plot(*_visible(time, column), style, color=colour, linewidth=1.1)
                 if len(time) <= 50 and style == "-":  # waypoints, or a single row
                     line.set_marker(".")
                 curves.append((line, column))
+        if panel.is_of_tool:
+            place = {"loc": "lower right", "bbox_to_anchor": (1, 0.95)}
+            axes.legend(list("xyz"), ncol=3, frameon=False, fontsize=9, **place)
         axes.set_title(panel.title, loc="left", fontsize=10)
         axes.set_ylabel(panel.unit)
         axes.grid(alpha=0.3)

@@ -25,6 +25,10 @@ class Replay:
         self._rest = robot.values("nearest_zero")
         self._position = _curves(robot, log, log.position)
         self._reference = _curves(robot, log, log.reference_position)
+        self._times, self._forces, self.largest_force = log.time - log.time[:1], None, 0.0
+        if log.external_wrench is not None and len(log.time):
+            self._forces = np.nan_to_num(log.external_wrench[:, :3]).clip(-FARTHEST, FARTHEST)
+            self.largest_force = float(np.linalg.norm(self._forces, axis=1).max())
         if not self._position:
             raise LogError(
                 f"The log has no position for any joint of {robot.name}: "
@@ -45,6 +49,14 @@ class Replay:
     def reference(self, times: Array) -> Array:
         """The reference at each time. A joint that has none is where it really was."""
         return self._sample(self._position | self._reference, times)
+
+    def force(self, time: float) -> Array:
+        """The force on the tool, which is zero if the log has none."""
+        if self._forces is None:
+            return np.zeros(3)
+        return np.asarray(
+            self._forces[max(int(np.searchsorted(self._times, time, "right")) - 1, 0)]
+        )
 
     def _sample(self, curves: dict[int, tuple[Array, Array]], times: Array) -> Array:
         q = np.tile(self._rest, (len(times), 1))

@@ -12,6 +12,9 @@ from lagrange_control.description.robot import Robot
 GREY = (0.72, 0.74, 0.76, 1.0)
 GHOST = (0.16, 0.67, 0.47, 0.3)
 TRAIL = (0.89, 0.29, 0.2, 1.0)
+SURFACE = (0.85, 0.75, 0.58, 1.0)
+FORCE = (0.6, 0.2, 0.8, 1.0)
+FORCE_LENGTH = 0.2  # of the robot's reach, for the arrow of a log's largest force
 _HUB = (0.2, 0.45, 0.75, 1.0)
 
 

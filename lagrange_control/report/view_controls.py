@@ -9,7 +9,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.sampling import position_range
 from lagrange_control.report.replay import FARTHEST, Replay
-from lagrange_control.report.skeleton import GHOST, TRAIL, eight_bit
+from lagrange_control.report.skeleton import FORCE, FORCE_LENGTH, GHOST, TRAIL, eight_bit, reach
 from lagrange_control.report.view import View
 from lagrange_control.report.view_scene import Arm
 
@@ -73,6 +73,16 @@ class Player:
             self._add_path("/paths/reference", replay.reference(times), GHOST)
             self._show_ghost = gui.add_checkbox("reference", True)
             self._error = gui.add_text("tool error", "", disabled=True)
+        self.force = None
+        if replay.largest_force:
+            self.force = gui.add_text("force", "", disabled=True)
+            self._force_line = view.scene.add_line_segments(
+                "/force",
+                np.zeros((1, 2, 3)),
+                eight_bit(FORCE),
+                thickness=6.0,
+                thickness_units="screen",
+            )
 
     def update(self, elapsed: float) -> None:
         if (wanted := self.scrubber.value) != self._placed:  # moved by hand
@@ -86,6 +96,11 @@ class Player:
         q = self._replay.position(now)
         self._view.arm.show(q[0])
         self._paths.visible = self._show_paths.value
+        if self.force is not None:
+            force, tool = self._replay.force(self._time), self._tool(q)[0]
+            scale = FORCE_LENGTH * reach(self._view.model.robot) / self._replay.largest_force
+            self._force_line.points = np.array([[tool, tool - scale * force]], dtype=np.float32)
+            self.force.value = f"{np.linalg.norm(force):.1f} N"
         if self.ghost is not None:
             reference = self._replay.reference(now)
             self.ghost.show(reference[0])

@@ -1,6 +1,7 @@
 """A robot's shapes and meshes as nodes of a Viser scene."""
 
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import LagrangeWarning
 from lagrange_control.progress import progress
-from lagrange_control.report.skeleton import GHOST, GREY, drawable_visuals, eight_bit
+from lagrange_control.report.skeleton import GHOST, GREY, SURFACE, drawable_visuals, eight_bit
 
 if TYPE_CHECKING:
     from viser import SceneApi
@@ -120,6 +121,16 @@ class Arm:
                     self._scene.add_mesh_simple(
                         node, part.vertices - inset, part.faces, flat_shading=True, **look, **place
                     )
+
+
+def add_surfaces(scene: "SceneApi", surfaces: Sequence[Visual]) -> None:
+    """Show the boxes of a robot's scene, or of a plant's world."""
+    for index, box in enumerate(surfaces):
+        assert isinstance(box.shape, Box)
+        turn, place = quaternion(box.origin.matrix()[:3, :3]), box.origin.xyz
+        scene.add_box(
+            f"/surfaces/{index}", eight_bit(SURFACE), box.shape.size, wxyz=turn, position=place
+        )
 
 
 def quaternion(rotation: Array) -> Array:
