@@ -55,7 +55,7 @@ class Score(NamedTuple):
     """Figures over all joints and the whole run, in SI units. All are NaN if there is a `problem`.
 
     `effort` is the RMS torque. `chatter` is the RMS second difference of the command from cycle to
-    cycle, which a smooth torque keeps near zero.
+    cycle, which a smooth torque keeps near zero. `force` is the peak on the tool, in a world.
     """
 
     law: str
@@ -65,6 +65,7 @@ class Score(NamedTuple):
     effort: float = np.nan
     chatter: float = np.nan
     problem: str | None = None
+    force: float = np.nan
 
 
 def score(trial: Trial) -> Score:
@@ -81,7 +82,9 @@ def score(trial: Trial) -> Score:
     error = channels["reference_position"] - channels["position"]
     roughness = np.diff(channels["command"], 2, axis=0)
     peak = float(abs(error).max())
-    return Score(*names, _rms(error), peak, _rms(channels["effort"]), _rms(roughness))
+    wrench = log.external_wrench
+    force = np.nan if wrench is None else float(np.linalg.norm(wrench[:, :3], axis=1).max())
+    return Score(*names, _rms(error), peak, _rms(channels["effort"]), _rms(roughness), force=force)
 
 
 def compare(trials: Sequence[Trial]) -> list[Score]:

@@ -12,11 +12,12 @@ from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.trajectory import Trajectory
 
-SCENARIOS = ("exact", "payload", "friction", "noise", "push")
+SCENARIOS = ("exact", "payload", "friction", "noise", "push", "contact")
 _PAYLOAD_SHARE = 0.1  # of the mass of the moving links
 _FRICTION_SHARE = 0.03  # of the largest torque in the motion
 _DEFLECTION = 0.1  # rad: the most that a default flaw bends a spring of M ω²
 _PUSH_TIME = 0.3  # s
+_WALL_DEPTH = 0.02  # of the tool's farthest distance from its start
 
 
 class Scenario(NamedTuple):
@@ -45,7 +46,8 @@ def scenarios(
     envelope, q = Envelope(model), motion.positions
     bearable = _DEFLECTION * envelope.radian * omega**2 * envelope.lightest_inertia
     gravity = abs(model.gravity(q)).max(axis=0)
-    levers = np.linalg.norm(model.jacobian(q, tool_link(model.robot, settings))[:, :3], axis=1)
+    tool = tool_link(model.robot, settings)
+    levers = np.linalg.norm(model.jacobian(q, tool)[:, :3], axis=1)
     spare = np.maximum(np.minimum(bearable, (envelope.effort - gravity) / 4), 0.0)
     force = (spare / np.maximum(levers.max(axis=0), 1e-9)).min()
     mass = sum(body.inertial.mass for body in model.mechanism.bodies)
@@ -57,6 +59,11 @@ def scenarios(
     friction = np.minimum(_FRICTION_SHARE * (gravity + inertial), bearable / 4)
     friction += model.robot.values("friction") / 2
     damping = friction / envelope.radian + model.robot.values("damping") / 2
+    path = model.pose(motion.sample(np.linspace(0, motion.duration, 200))[0], tool)[:, :3, 3]
+    way = max(path - path[0], key=np.linalg.norm)
+    way = way if np.linalg.norm(way) > 1e-3 else np.array([0.0, 0.0, -1e-3])
+    depth = _WALL_DEPTH * float(np.linalg.norm(way))
+    stiffness = min(max(float(f"{2 * weight / depth:.2g}"), 1.0), 3e4)
     late = {"delay": 1 / rate}
     found = (
         Scenario("exact", "the model is exact", late),
@@ -87,6 +94,15 @@ def scenarios(
                 "push_force": [push / math.sqrt(3)] * 3,
                 "push_start": motion.duration / 2,
                 "push_duration": _PUSH_TIME,
+            },
+        ),
+        Scenario(
+            "contact",
+            f"a wall of {stiffness:g} N/m that stands {1e3 * depth:.2g} mm in the tool's way",
+            {
+                **late,
+                "planes": [*path[0] + (1 - _WALL_DEPTH) * way, *-way],
+                "contact_stiffness": stiffness,
             },
         ),
     )

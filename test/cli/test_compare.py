@@ -29,6 +29,7 @@ def test_each_scenario_shows_what_it_is_for(tmp_path, capsys):
     assert list(passivity) == list(SCENARIOS)
     for flaw in ("payload", "friction", "push"):
         assert passivity[flaw]["peak_error"] > 2 * passivity["exact"]["peak_error"]
+    assert robust["contact"]["force"] > passivity["contact"]["force"] > 0
     assert robust["payload"]["rms_error"] < passivity["payload"]["rms_error"] / 2
     assert passivity["noise"]["chatter"] > 5 * passivity["exact"]["chatter"]
     assert picture.read_bytes().startswith(b"\x89PNG")
