@@ -40,6 +40,7 @@ _PUBLIC = {
     "motion.retime": ["retime"],
     "motion.size": ["size"],
     "control.controller": ["Controller"],
+    "control.force.guarded_move": ["GuardedMove"],
     "control.modes": ["Mode"],
     "control.laws.law": ["Cycle", "Law"],
     "simulation.plant": ["Plant"],

@@ -14,6 +14,8 @@ from lagrange_control.arrays import Array, as_numbers, as_pose, as_vector
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import build_config
+from lagrange_control.control.force.guarded_move import GuardedMove
+from lagrange_control.control.force.requests import check_wrench, exert, start_guarded
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.laws.registry import with_law_named
 from lagrange_control.control.loop import Loop, Send
@@ -98,7 +100,8 @@ class Controller:
         """The faults that it is working round, such as wrong velocities or ringing."""
         estimator, supervisor = self._loop.estimator, self._loop.supervisor
         with self._lock:
-            sensors = estimator.positions.notice, estimator.velocities.notice
+            force = self._loop.force_sensor.notice(self.cycle)
+            sensors = estimator.positions.notice, estimator.velocities.notice, force
         return tuple(
             filter(None, (*sensors, supervisor.ringing_notice, supervisor.backwards_notice))
         )
@@ -125,9 +128,13 @@ class Controller:
 
     @property
     def external_wrench(self) -> Array:
-        """The same as a force and a moment at the tool's origin, in the root link's axes."""
+        """The same as a force and a moment at the tool's origin, in the root link's axes.
+
+        While a force–torque sensor's readings come, it is theirs.
+        """
         cycle = self.cycle
-        return np.zeros(6) if cycle is None else self._loop.config.observer.wrench(cycle.q)
+        loop = self._loop
+        return np.zeros(6) if cycle is None else loop.force_sensor.wrench(loop.config, cycle).copy()
 
     @property
     def estimates(self) -> dict[str, float]:
@@ -362,15 +369,80 @@ class Controller:
         speed = None if velocity is None else as_vector(velocity, size, "The velocity")
         return self._steer(lambda goal: self._streams.to_joints(goal, target, speed))
 
-    def set_target(self, pose: ArrayLike, twist: ArrayLike | None = None) -> Goal:
+    def set_target(
+        self, pose: ArrayLike, twist: ArrayLike | None = None, wrench: ArrayLike | None = None
+    ) -> Goal:
         """Take the tool to a 4 × 4 pose in the root link's frame, once or as a stream.
 
         `twist` is the target's own velocity, linear first and in the root link's axes. Without it,
-        that is estimated. The goal succeeds when the tool has arrived.
+        that is estimated. The goal succeeds when the tool has arrived. The tool exerts `wrench`,
+        as in `set_wrench`, until the next target.
         """
-        target = as_pose(pose)
+        target, loop = as_pose(pose), self._loop
         speed = None if twist is None else as_vector(twist, 6, "The twist")
-        return self._steer(lambda goal: self._streams.to_pose(goal, target, speed))
+        push = None if wrench is None else as_vector(wrench, 6, "The wrench")
+        with self._lock:
+            if push is not None:
+                check_wrench(loop.config, push)
+            goal = self._steer(lambda goal: self._streams.to_pose(goal, target, speed))
+            if push is not None:
+                exert(loop, push)
+            elif loop.touch is not None and not loop.touch.is_standing:
+                loop.touch.release()
+        return goal
+
+    def set_wrench(self, wrench: ArrayLike, *, tool_axes: bool = False) -> None:
+        """Exert a force and a moment at the tool's origin, beside any motion. Zeros end that.
+
+        It is in the root link's axes or the tool's, and needs the law `cartesian_impedance`. Along
+        axes without stiffness it is regulated, and along the others it is added to the spring.
+        """
+        push = as_vector(wrench, 6, "The wrench")
+        with self._lock:
+            self._require_ready()
+            check_wrench(self._loop.config, push)
+            self._loop.handle(Event.MOVE)
+            exert(self._loop, push, tool_axes=tool_axes, standing=True)
+
+    def move_until_contact(
+        self,
+        direction: ArrayLike,
+        *,
+        force: float = 10.0,
+        speed: float | None = None,
+        distance: float | None = None,
+    ) -> GuardedMove:
+        """Move the tool along x, y, z in the root link's axes, until `force` N resist it.
+
+        `speed` and `distance` default to `approach_speed` and `approach_distance`.
+        """
+        loop, settings = self._loop, self.settings
+        speed = settings.approach_speed if speed is None else speed
+        distance = settings.approach_distance if distance is None else distance
+        bounds = as_vector([force, speed, distance], 3, "The force, speed and distance").tolist()
+        move = GuardedMove(loop.config, as_vector(direction, 3, "The direction"), *bounds)
+        with self._lock:
+            self._begin(move, lambda: start_guarded(loop, self._streams, move))
+            self._newest_request = self._ticket()
+        return move
+
+    def set_measured_wrench(self, reading: ArrayLike, link: str = "") -> None:
+        """Give a force–torque sensor's reading: the wrench on it, in the axes of `link`.
+
+        That defaults to `tool_link`. The bias and the tool's weight are removed here.
+        """
+        values, loop = as_vector(reading, 6, "The measured wrench"), self._loop
+        with self._lock:
+            if loop.cycle is not None:
+                is_busy = loop.touch is not None and loop.touch.has_begun
+                loop.force_sensor.take(loop.config, loop.cycle, values, link, is_busy)
+
+    def tare(self) -> None:
+        """Measure the force sensor's bias anew, in the next 0.1 s. The tool must touch nothing."""
+        with self._lock:
+            if self._loop.touch is not None and self._loop.touch.has_begun:
+                raise InputError("The sensor cannot be tared within a second of exerting a force.")
+            self._loop.force_sensor.tare()
 
     def jog(self, twist: ArrayLike, *, tool_axes: bool = False) -> Goal:
         """Move the tool at a twist, in the root link's axes or its own, while calls keep coming."""

@@ -10,6 +10,8 @@ from lagrange_control.control.brake import Brake
 from lagrange_control.control.config import Config
 from lagrange_control.control.estimator import Estimator
 from lagrange_control.control.fade import Fade
+from lagrange_control.control.force.sensor import ForceSensor
+from lagrange_control.control.force.touch import Touch
 from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.modes import MODES, TRANSITIONS, Event, Mode, State
 from lagrange_control.control.output import Output
@@ -44,6 +46,8 @@ class Loop:
         self.supervisor = Supervisor(config)
         self.output, self._fade = Output(), Fade()
         self.cycle: Cycle | None = None
+        self.force_sensor = ForceSensor()
+        self.touch: Touch | None = None  # contact is intended
         self.blind = False  # no state can be trusted
         self._brake: Brake | None = None
         self._restart = True  # the law takes over from the arm's next state
@@ -174,7 +178,7 @@ class Loop:
 
     def _driving(self, config: Config, law: Law, cycle: Cycle) -> Array:
         """The law's torque, plus the trajectory's own and the repulsion from the limits."""
-        torque = law.torque(cycle)
+        torque = law.torque(cycle) if self.touch is None else self.touch.torque(law, cycle)
         if torque.shape != cycle.q.shape:
             raise ValueError(f"its torque is {torque}")
         if self._feedforward is not None:
@@ -200,6 +204,8 @@ class Loop:
         try:
             if law is not None:
                 law.learn(seen, self.output.saturated)
+                if self.touch is not None:
+                    self._feel(self.touch, cycle)
         except Exception as error:
             self.handle(Event.FAULT, f"The law failed: {error!r}")
         watched = cycle
@@ -211,7 +217,7 @@ class Loop:
         if verdict is not None:
             self.handle(*verdict)
         guard = self.config.collision_guard
-        if guard is not None and self._is_following:
+        if guard is not None and self.touch is None and self._is_following:
             is_unplanned = self.follower.goal is None or self.follower.stream is not None
             is_streaming = is_unplanned and (self.config.law.has_target or cycle.v_d.any())
             if is_streaming and (problem := guard.review(cycle)) is not None:
@@ -221,6 +227,17 @@ class Loop:
                 self.handle(Event.ABORT, failure)
             else:  # a soft law yields by itself, once its spring is slack
                 self._start_over()
+
+    def _feel(self, touch: Touch, cycle: Cycle) -> None:
+        self.supervisor.is_observing = True
+        problem, has_ended = touch.review(self.config, cycle, self.force_sensor)
+        if has_ended:  # a guarded move holds where the arm is, and not where its reference got to
+            self.follower.end(Outcome.SUCCEEDED, "")
+            self.follower.hold(cycle.t, cycle.q, self._zero)
+        if problem is not None:
+            self.handle(Event.FAULT, problem)
+        elif touch.is_over:
+            self.touch = None
 
     def handle(self, event: Event, cause: str = "") -> None:
         """Make the transition that the table gives."""
@@ -232,6 +249,7 @@ class Loop:
             self.cause, self._restart, self._outgoing = cause, True, None
             if event is not Event.MOVE:
                 self.follower.end(transition.outcome, cause)
+                self.touch = None
             if self.law is not None:
                 self._brake = None
             if self.state is State.ENGAGED:  # until now, the arm may not have obeyed us
@@ -265,6 +283,7 @@ class Loop:
         elif self.state is State.ENGAGED:
             if not (old.law.is_stiff and config.law.follows_trajectories):
                 self.follower.end(Outcome.PREEMPTED, "The law was changed.")
+            self.touch = None
             self._start_over()
         elif self.state is State.HALTED:
             self.handle(Event.MOVE)
@@ -319,6 +338,8 @@ class Loop:
     def cancel(self) -> None:
         """End the trajectory or the approach to a target pose, and slow down smoothly."""
         self.follower.end(Outcome.CANCELLED, "The motion was cancelled.")
+        if self.touch is not None:
+            self.touch.release()
         if self.config.law.has_target or self._is_on_a_spring:
             self._start_over()
         elif self.cycle is not None:
@@ -327,6 +348,7 @@ class Loop:
     def _lose_feedback(self, reason: str) -> None:
         """End the motion. The next state is held, wherever it is."""
         self.follower.end(Outcome.LEFT_PATH, reason)
+        self.touch = None
         self.blind, self._restart, self._outgoing, self._brake = True, True, None, None
         self.config.observer.reset()
 

@@ -41,6 +41,7 @@ class MomentumObserver:
         self._is_dry = bool(self._stiction.any()) or tuning.drives.has_load_friction
         self._still = _STILL * self._radian
         self._ridge = _SHORTEST_LEVER**2 * np.eye(3)
+        self.intended: Array | None = None  # the part of `torque` that is no collision
         self.reset()
 
     def reset(self) -> None:
@@ -97,7 +98,9 @@ class MomentumObserver:
         return wrench
 
     def _collision(self, q: Array) -> str | None:
-        torque = self.torque
+        torque, intended, self.intended = self.torque, self.intended, None
+        if intended is not None:
+            torque = torque - intended
         if self._is_dry:  # friction at rest is anything up to this, and no model knows what
             torque = torque - scales.clamp(torque, self._stiction)
         if not within(torque, self._torque_limit):

@@ -21,7 +21,13 @@ from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.ros import qos
 from lagrange_control.ros.client import QUEUE, Recorder, Sample, Sender, tool_node
-from lagrange_control.ros.isolation import SIMULATED_TOPICS, child, isolate, node_command
+from lagrange_control.ros.isolation import (
+    SIMULATED_TOPICS,
+    child,
+    in_simulation,
+    isolate,
+    node_command,
+)
 from lagrange_control.ros.private_api import Inbox
 from lagrange_control.ros.process import wait_until
 from lagrange_control.ros.wire import CommandFormat
@@ -54,9 +60,7 @@ def run_demo(
         output = stack.enter_context((folder / "output").open("wb"))
         nodes = [
             stack.enter_context(
-                child(
-                    node_command(name, namespace, {**settings, **SIMULATED_TOPICS}, folder), output
-                )
+                child(node_command(name, namespace, in_simulation(settings), folder), output)
             )
             for name, settings in (("plant", plant), ("controller", controller))
         ]

@@ -32,6 +32,13 @@ SIMULATED_TOPICS = {
     "program_topic": "",
     "handback_controller": "",
 }
+SIMULATED_WRENCH = "wrench"
+
+
+def in_simulation(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings on the simulated topics. A force sensor, if they name one, is the plant's."""
+    sensor = {"wrench_topic": SIMULATED_WRENCH} if settings.get("wrench_topic") else {}
+    return {**settings, **SIMULATED_TOPICS, **sensor}
 
 
 def has_ros() -> bool:

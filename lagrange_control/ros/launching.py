@@ -19,7 +19,7 @@ from lagrange_control.description.still import with_locked_joints_fixed
 from lagrange_control.description.write_urdf import to_urdf
 from lagrange_control.errors import SettingError
 from lagrange_control.files import share_directory
-from lagrange_control.ros.isolation import LAUNCHER, SIMULATED_TOPICS, parameter_file
+from lagrange_control.ros.isolation import LAUNCHER, SIMULATED_TOPICS, in_simulation, parameter_file
 from lagrange_control.settings.catalog import all_settings, plant_values
 from lagrange_control.settings.config import parse_assignments, read_config
 from lagrange_control.settings.robot import RobotSettings
@@ -55,7 +55,7 @@ def simulation(arguments: Arguments) -> list[Any]:
     if not namespace.strip("/"):
         raise SettingError("A simulation needs a namespace, so that it cannot reach a real driver.")
     controller = {"robot": "ur5", "profile": "simulation", "state_timeout": 1.0}
-    controller |= _values(arguments, "lagrange_controller") | SIMULATED_TOPICS
+    controller |= in_simulation(_values(arguments, "lagrange_controller"))
     robot = load_robot(str(controller["robot"]), **RobotSettings.pick(controller))
     settings: dict[str, Any] = {**controller, "joints": list(robot.joint_names)}
     plant = plant_values(settings, _values(arguments, "lagrange_plant")) | SIMULATED_TOPICS

@@ -1,4 +1,4 @@
-"""What rviz shows beside the robot: the tool's reference and actual paths, and the torques."""
+"""What rviz shows beside the robot: the tool's reference and actual paths, torques and force."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -18,7 +18,9 @@ from lagrange_control.trajectory.reference import Reference
 _PERIOD = 0.05  # s: building markers is slow, and the eye needs no more
 _PATH_POINTS = 150
 _REPLAN_PERIOD = 0.5  # s: a stream of trajectories is not redrawn for each
-_BLUE, _ORANGE = (0.2, 0.5, 1.0), (1.0, 0.55, 0.1)
+_BLUE, _ORANGE, _PURPLE = (0.2, 0.5, 1.0), (1.0, 0.55, 0.1), (0.6, 0.2, 0.8)
+_FORCE_SCALE = 0.015  # m/N
+_LEAST_FORCE = 0.5  # N
 
 
 class Markers:
@@ -34,6 +36,7 @@ class Markers:
         self._planned: list[Any] = []
         self._planned_for: Reference | None = None
         self._drawn_at = self._planned_at = -np.inf
+        self._is_touching = False
 
     def draw(self, cycle: Cycle) -> Any:
         """The markers for a cycle, or None if the last ones are recent."""
@@ -50,7 +53,7 @@ class Markers:
             self._line("reference path", self._planned, _BLUE, 0.003),
             self._line("actual path", self._trail, _ORANGE, 0.005),
         ]
-        return MarkerArray(markers=paths + self._torques(cycle.q))
+        return MarkerArray(markers=[*paths, *self._torques(cycle.q), *self._force(cycle.q)])
 
     def _tool_point(self, q: Array) -> Any:
         return _point(self._model.unchecked.pose(q, self._tool)[:3, 3])
@@ -68,6 +71,19 @@ class Markers:
         marker = self._marker(name, Marker.LINE_STRIP, points, color)
         marker.scale.x = width * self._size
         return marker
+
+    def _force(self, q: Array) -> list[Any]:
+        """The force that the tool exerts, while contact is intended."""
+        was_touching, self._is_touching = self._is_touching, self._controller.loop.touch is not None
+        if not (was_touching or self._is_touching):
+            return []
+        force = -self._controller.external_wrench[:3] * self._is_touching
+        tool = self._model.unchecked.pose(q, self._tool)[:3, 3]
+        ends = [_point(tool), _point(tool + _FORCE_SCALE * force)]
+        is_shown = np.linalg.norm(force) > _LEAST_FORCE
+        arrow = self._marker("force", Marker.ARROW, ends if is_shown else [], _PURPLE)
+        arrow.scale.x, arrow.scale.y = 0.01 * self._size, 0.025 * self._size
+        return [arrow]
 
     def _torques(self, q: Array) -> list[Any]:
         """An arrow along each axis, which grows and reddens towards the effort limit."""

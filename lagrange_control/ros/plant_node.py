@@ -17,6 +17,7 @@ from lagrange_control.ros.parameters import Parameters
 from lagrange_control.ros.private_api import Inbox
 from lagrange_control.ros.robot_source import load_model
 from lagrange_control.ros.wire import NANOSECONDS, CommandFormat, Stencil, set_time
+from lagrange_control.ros.world_topics import WorldTopics
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
@@ -50,6 +51,7 @@ class PlantNode:
         self._format = CommandFormat(settings.command_type, names, model.robot.passive_joints)
         self._commands = Inbox(node, self._format.type, settings.command_topic, qos.reliable(1))
         self._states = node.create_publisher(JointState, settings.state_topic, qos.reliable(10))
+        self._world = WorldTopics(node, self._plant)
         self._clock = node.create_publisher(Clock, "/clock", 1) if settings.lockstep else None
         # Simulated time starts at one second, since a stamp of zero means "none".
         self._epoch = NANOSECONDS if settings.lockstep else time.time_ns()
@@ -136,6 +138,7 @@ class PlantNode:
             message = JointState(name=[self._names[i] for i in order], **values)
             set_time(message.header.stamp, stamp)
             self._states.publish(serialize_message(message))
+        self._world.publish(self._stamp(self._plant.time))
 
 
 def _refuse(values: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from lagrange_control.control.arm import tool_link
 from lagrange_control.control.live import LiveController
 from lagrange_control.errors import LagrangeError
 from lagrange_control.ros import qos
+from lagrange_control.ros.force_topics import ForceTopics
 from lagrange_control.ros.motions import Motions
 from lagrange_control.ros.private_api import Inbox
 from lagrange_control.ros.target_messages import Frames, JointTargets, read_stamped
@@ -29,7 +30,8 @@ class TargetTopics:
         self._frames, self._joints = Frames(controller.model), JointTargets(controller.joint_names)
         self._tool = tool_link(controller.model.robot, controller.settings)
         self._last: tuple[Goal, Array] | None = None
-        self._inboxes = [motions.inbox]
+        force = ForceTopics(node, controller, motions)
+        self._inboxes = [motions.inbox, *force.inboxes]
 
         def reader(kind: Any, name: str, take: Callable[[bytes], Goal]) -> Callable[[], bool]:
             inbox = Inbox(node, kind, f"~/target_{name}", qos.best_effort(1))
@@ -51,6 +53,7 @@ class TargetTopics:
             reader(PoseStamped, "pose", self._on_pose),
             reader(TwistStamped, "twist", self._on_twist),
             motions.read_trajectories,
+            *force.readers,
         ]
         self._heard = [-_QUIET] * len(self._readers)
         self._turn, self._looked = 0, 0.0

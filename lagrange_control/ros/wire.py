@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pinocchio as pin
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
@@ -32,6 +33,12 @@ def nanoseconds(time: Any) -> int:
 def set_time(time: Any, stamp: int) -> None:
     """The inverse of `nanoseconds`."""
     time.sec, time.nanosec = divmod(stamp, NANOSECONDS)
+
+
+def set_pose(message: Any, pose: Array) -> None:
+    """Fill a geometry_msgs/Pose from a 4 × 4 pose."""
+    p, o = message.position, message.orientation
+    p.x, p.y, p.z, o.x, o.y, o.z, o.w = pin.SE3ToXYZQUAT(pin.SE3(pose)).tolist()
 
 
 class _Shape:

@@ -6,6 +6,7 @@ from typing import Any
 
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
+from lagrange_control.settings.force import ForceSettings
 from lagrange_control.settings.laws import LawSettings
 from lagrange_control.settings.profiles import PROFILES
 from lagrange_control.settings.schema import Group, PerJoint, flag, number, per_joint
@@ -129,7 +130,7 @@ class SafetySettings(Group):
 
 
 @dataclass(frozen=True)
-class ControlSettings(SafetySettings, TrajectorySettings, LawSettings, ArmSettings):
+class ControlSettings(SafetySettings, TrajectorySettings, ForceSettings, LawSettings, ArmSettings):
     """The options of `Controller`."""
 
     def changed_live(self, values: Mapping[str, Any]) -> "ControlSettings":

@@ -30,6 +30,9 @@ class NodeSettings(Group):
     program_topic: str = text(
         "", "A std_msgs/Bool topic, false while the arm ignores commands.", live=False
     )
+    wrench_topic: str = text(
+        "", "A force–torque sensor's WrenchStamped, for force control. Default: none.", live=False
+    )
     autostart: bool = flag(True, "Configure and activate the controller node.", live=False)
     publish_rate: float = number(
         50.0, "The rate of the decimated topics.", unit="Hz", low=10, high=500, live=False

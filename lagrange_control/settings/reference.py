@@ -4,6 +4,7 @@ from typing import Any
 
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.control import SafetySettings, TrajectorySettings
+from lagrange_control.settings.force import ForceSettings
 from lagrange_control.settings.laws import LawSettings
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.plant import FlawSettings, WorldSettings
@@ -27,6 +28,7 @@ _SECTIONS: dict[str, list[type[Group]]] = {
     "Robot": [SourceSettings, RobotSettings],
     "Arm and driver": [ArmSettings],
     "Control laws": [LawSettings],
+    "Force control": [ForceSettings],
     "Trajectories": [TrajectorySettings],
     "Safety": [SafetySettings],
     "Nodes": [NodeSettings],

@@ -59,6 +59,8 @@ def simulate(
             if state.time <= heard:  # overtaken by a newer one
                 continue
             before = plant.effort
+            if plant.settings.wrench_sensor and isinstance(controller, Controller):
+                controller.set_measured_wrench(plant.measure_wrench(), plant.settings.wrench_link)
             command = _command(controller, state)
             plant.command(command)
             times[rows] = heard = state.time

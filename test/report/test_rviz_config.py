@@ -23,7 +23,10 @@ def manager():
 
 
 def test_every_display_is_on_and_has_only_properties_that_rviz_knows(manager):
-    assert [display["Class"] for display in manager["Displays"]] == list(PROPERTIES)
+    assert [display["Class"] for display in manager["Displays"]] == [
+        *PROPERTIES,
+        "rviz_default_plugins/MarkerArray",
+    ]
     for display in manager["Displays"]:
         assert display["Enabled"]
         assert set(display) <= {
@@ -35,12 +38,14 @@ def test_every_display_is_on_and_has_only_properties_that_rviz_knows(manager):
 
 
 def test_topics_are_relative_and_their_qos_matches_the_publishers(manager):
-    _, robot, markers = manager["Displays"]
+    _, robot, markers, world = manager["Displays"]
     policies = ("Value", "Reliability Policy", "Durability Policy")
     description = [robot["Description Topic"][name] for name in policies]
     assert description == ["robot_description", "Reliable", "Transient Local"]
     paths = [markers["Topic"][name] for name in policies]
     assert paths == ["lagrange_controller/markers", "Reliable", "Volatile"]
+    surfaces = [world["Topic"][name] for name in policies]
+    assert surfaces == ["lagrange_plant/surfaces", "Reliable", "Transient Local"]
 
 
 def test_the_camera_faces_the_planar_robots_from_above_the_floor(manager):

@@ -1,0 +1,1 @@
+"""Force control: pressing, guarded moves, and the force–torque sensor."""

@@ -1,0 +1,44 @@
+"""A guarded move: along a line until the tool meets something."""
+
+import math
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.config import Config
+from lagrange_control.errors import InputError
+from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
+
+_SPARE_TIME = 2.0  # s, beyond twice what the distance takes
+
+
+class GuardedMove(Goal):
+    """It succeeds on contact. `pose` is then the tool's, and `wrench` the world's on it."""
+
+    def __init__(
+        self, config: Config, direction: Array, force: float, speed: float, distance: float
+    ) -> None:
+        super().__init__(config.tuning.names, config.settings, Tolerances())
+        if not 0 < (length := math.hypot(*direction)) < math.inf:
+            raise InputError("The direction must not be zero.")
+        most = config.settings.cartesian_max_force[0], config.settings.cartesian_max_speed[0], 10
+        given = {"force": force, "speed": speed, "distance": distance}
+        for (name, value), limit in zip(given.items(), most, strict=True):
+            if not 0 < value <= limit:
+                raise InputError(f"The {name} must be above 0 and at most {limit:g}, not {value}.")
+        self.direction, self.force, self.speed = direction / length, force, speed
+        self.distance = distance
+        self.pose: Array | None = None
+        self.wrench: Array | None = None
+        self._start: tuple[float, Array] | None = None
+
+    def _watch(self, t: float, pose: Array, wrench: Array) -> bool:
+        """Take the tool's pose and the wrench on it, and say whether that ends the move."""
+        began, start = self._start = self._start or (t, pose[:3, 3])
+        way = float(self.direction.dot(pose[:3, 3] - start))
+        if -self.direction.dot(wrench[:3]) >= self.force:
+            self.pose, self.wrench = pose, wrench.copy()
+            self.finish(Outcome.SUCCEEDED, f"The tool made contact after {1e3 * way:.1f} mm.")
+        elif way >= self.distance or t - began > 2 * self.distance / self.speed + _SPARE_TIME:
+            self.finish(
+                Outcome.MISSED_GOAL, f"The tool met less than {self.force:g} N in {way:.3f} m."
+            )
+        return self.outcome is not None

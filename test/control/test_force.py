@@ -1,0 +1,137 @@
+"""Force control and guarded moves. benchmarks/contact.py has the whole range."""
+
+import numpy as np
+import pytest
+from support.geared_arm import Build
+from support.wiping import ArmAtTable, wipe
+
+import lagrange_control as lc
+
+pytestmark = pytest.mark.filterwarnings("ignore:cartesian_stiffness is too high")
+READY = np.array([0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785])
+HYBRID = {"law": "cartesian_impedance", "cartesian_stiffness": [1000, 1000, 0, 5, 5, 5]}
+DOWN = np.array([0.0, 0, -1, 0, 0, 0])
+
+
+@pytest.fixture(scope="module")
+def model():
+    return lc.Model(lc.load_robot("panda").with_values(armature=np.full(7, 0.2)))
+
+
+def tool(model, q):
+    return model.pose(q, model.robot.tip)
+
+
+def bench(model, gap=0.004, flaws=None, **settings):
+    """A plant above a level table, and a controller."""
+    table = [0, 0, tool(model, READY)[2, 3] - gap, 0, 0, 1]
+    plant = lc.Plant(model, position=READY, planes=table, **flaws or {})
+    return plant, lc.Controller(model, rate=250.0, **settings)
+
+
+def test_an_arm_in_mujoco_wipes_a_tilted_table_by_the_observer(test_data):
+    result = wipe(
+        ArmAtTable(test_data, Build("fr3_hand", 0, 0, 15, 0.002, 500)), rest=1.6, turns=0.2
+    )
+    assert result.impact < 30 and result.settling < 1.5 and not result.cause
+    assert result.force_error < 0.5 and result.path_error < 0.003
+
+
+def test_off_an_edge_the_tool_stays_slow_and_stops(model):
+    start = tool(model, READY)
+    ledge = [*start[:3, 3] - [0, 0.04, 0.051], 0.1, 0.1, 0.1, 0, 0, 0]
+    plant = lc.Plant(model, position=READY, hidden_boxes=ledge)
+    controller = lc.Controller(model, rate=250.0, approach_distance=0.02, **HYBRID)
+    controller.set_wrench(25 * DOWN)
+    assert lc.simulate(plant, controller, 0.6).external_wrench[-1, 2] == pytest.approx(25, abs=1)
+    start[1, 3] += 0.03
+    controller.configure(cartesian_max_speed=[0.05, 0.5])
+    controller.set_target(start)
+    log = lc.simulate(plant, controller, 1.8)
+    speeds = np.linalg.norm(np.diff(tool(model, log.position)[:, :3, 3], axis=0), axis=1) * 250
+    assert speeds.max() < 0.15 and speeds[-1] < 0.002
+    assert controller.mode == "stopped" and "nothing to press on" in controller.cause
+    assert start[2, 3] - tool(model, plant.position)[2, 3] < 0.03
+
+
+def test_the_sensor_gives_the_force_that_a_wrong_model_hides_until_it_is_stale(model):
+    flaws = {"hidden_payload_mass": 0.3, "wrench_bias": [3, -2, 5, 0, 0, 0]}
+    plant, controller = bench(model, 0.01, flaws, **HYBRID)
+    controller.set_wrench(10 * DOWN)
+    for _ in range(300):
+        controller.set_measured_wrench(plant.measure_wrench())
+        plant.step(controller.step(plant.time, plant.position, plant.velocity), 0.004)
+    assert plant.external_wrench[2] == pytest.approx(10, abs=0.1) and not controller.notices
+    assert controller.external_wrench[2] == pytest.approx(10, abs=0.1)
+    lc.simulate(plant, controller, 0.5)
+    assert plant.external_wrench[2] == pytest.approx(10 + 0.3 * 9.81, abs=0.2)
+    assert "stale" in controller.cause and controller.mode == "engaged"
+
+
+def test_a_sensor_on_another_link_loses_its_bias_and_weight_at_any_tilt(model):
+    payload = {"payload_mass": 2.0, "payload_center": [0.05, 0.0, 0.1]}
+    sensor = {
+        "wrench_sensor": True,
+        "wrench_link": "panda_link7",
+        "wrench_bias": [1, 2, 3, 1, 1, 1],
+    }
+    plant = lc.Plant(model, position=READY, **sensor, **payload)
+    controller = lc.Controller(model, rate=250.0, move_speed=1.0, **payload)
+    lc.simulate(plant, controller, 0.12)
+    controller.move_to(READY + np.array([0, 0, 0, 0, 0.3, 0.3, 0]))
+    lc.simulate(plant, controller, 0.7)
+    plant.push([1.0, 2.0, 3.0])
+    lc.simulate(plant, controller, 0.02)
+    np.testing.assert_allclose(controller.external_wrench, [1, 2, 3, 0, 0, 0], atol=0.03)
+
+
+def test_only_contact_that_is_not_intended_is_a_collision(model):
+    plant, controller = bench(model, collision_reaction="stop", collision_force=8.0, **HYBRID)
+    controller.set_wrench([0, 0, 20, 0, 0, 0], tool_axes=True)
+    lc.simulate(plant, controller, 0.8)
+    assert controller.mode == "engaged" and plant.external_wrench[2] == pytest.approx(20, abs=0.5)
+    plant.push([0, 80, 0], link="panda_link4")
+    lc.simulate(plant, controller, 0.2)
+    assert "collision" in controller.cause
+
+
+def test_on_a_stiff_axis_the_wrench_adds_to_the_spring_until_the_next_target(model):
+    plant, controller = bench(model, law="cartesian_impedance")
+    controller.set_target(start := tool(model, READY), wrench=10 * DOWN)
+    lc.simulate(plant, controller, 1.3)
+    assert plant.external_wrench[2] == pytest.approx((10 - 500 * 0.004) / (1 + 500 / 3e4), abs=0.1)
+    controller.set_target(start)
+    lc.simulate(plant, controller, 0.3)
+    assert plant.external_wrench[2] == 0
+
+
+@pytest.mark.parametrize("settings", [{}, {"law": "cartesian_impedance"}, HYBRID])
+def test_a_guarded_move_reports_where_the_table_is(model, settings):
+    plant, controller = bench(model, **settings)
+    move = controller.move_until_contact([0, 0, -1], force=4.0)
+    log = lc.simulate(plant, controller, 1.2)
+    assert move.outcome is lc.Outcome.SUCCEEDED and move.wrench[2] >= 4
+    assert move.pose[2, 3] == pytest.approx(tool(model, READY)[2, 3] - 0.004, abs=7e-4)
+    assert log.external_wrench[:, 2].max() < 30 and abs(plant.velocity).max() < 0.01
+
+
+def test_a_guarded_move_that_meets_nothing_gives_up(model):
+    plant, controller = bench(model, 0.1)
+    move = controller.move_until_contact([1, 0, 0], speed=0.05, distance=0.01)
+    lc.simulate(plant, controller, 0.7)
+    assert move.outcome is lc.Outcome.MISSED_GOAL and move.pose is None
+    way = tool(model, plant.position)[:3, 3] - tool(model, READY)[:3, 3]
+    np.testing.assert_allclose(way, [0.01, 0, 0], atol=0.002)
+
+
+def test_bad_requests_are_refused(model):
+    stiff, soft = bench(model)[1], bench(model, **HYBRID)[1]
+    for request, words in [
+        (lambda: stiff.set_target(np.eye(4), wrench=DOWN), "Use cartesian_impedance"),
+        (lambda: soft.set_wrench(500 * DOWN), "cartesian_max_force"),
+        (lambda: soft.set_wrench([0, 0, np.nan, 0, 0, 0]), "wrench"),
+        (lambda: soft.move_until_contact([0, 0, 0]), "direction"),
+        (lambda: soft.move_until_contact([0, 0, 1], speed=-1), "speed"),
+    ]:
+        with pytest.raises(lc.InputError, match=words):
+            request()
