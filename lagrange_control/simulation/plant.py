@@ -246,6 +246,7 @@ class Plant:
 def _geared(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     """The flaws of a usual geared arm, but for those that the user or the model gives."""
     envelope, robot = Envelope(model), model.robot
+    robot.require_motors("geared")
     if not np.isfinite(envelope.effort).all():
         raise SettingError("geared sizes the drives from the effort limits. Set `effort`.")
     effort, radian = envelope.effort, envelope.radian

@@ -66,7 +66,7 @@ def scenarios(
     stiffness = min(max(float(f"{2 * weight / depth:.2g}"), 1.0), 3e4)
     late = {"delay": 1 / rate}
     found = (
-        Scenario("exact", "the model is exact", late),
+        Scenario("exact", "no flaw is added", late),
         Scenario(
             "payload",
             f"an unknown payload of {payload:g} kg",

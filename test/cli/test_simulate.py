@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,3 +121,22 @@ def test_a_file_that_a_xacro_includes_is_never_overwritten(tmp_path, capsys):
     assert main(["check", str(top), "--output", str(part)]) == 2
     assert "is an input" in capsys.readouterr().err
     assert part.read_text() == text
+
+
+def test_a_geared_arm_that_the_model_does_not_know_is_stopped_and_the_cause_given(simulate):
+    result = simulate("ur5", "--geared", "--rate", 250, "--duration", 1.5, status=1)
+    assert "lacks rotor inertia or friction" in result["problem"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_full_disk_gets_one_line():
+    command = [sys.executable, "-m", "lagrange_control", "check", "pendulum"]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (1, "error: No space left on device.\n")
+
+
+def test_exhausted_memory_gets_one_line(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr("lagrange_control.cli.simulate.simulate", lambda *_: np.empty(2**55))
+    assert main(["simulate", "pendulum", "-o", str(tmp_path)]) == 1
+    assert capsys.readouterr().err.startswith("error: There is not enough memory.")
