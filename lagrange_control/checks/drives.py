@@ -18,6 +18,6 @@ def drive_findings(robot: Robot, *, is_hardware: bool) -> Iterator[Finding]:
             "The model lacks rotor inertia or friction. If the arm is geared, the controller "
             "cannot track with this model, and will stop the arm."
         )
-        cure = "Measure them before the first motion, or set armature and friction."
+        cure = "Measure them with `lagrange tune`, or set armature and friction."
         severity: Severity = "warning" if is_hardware else "note"
         yield Finding(severity, "drives-unknown", several("joint", names), problem, cure)

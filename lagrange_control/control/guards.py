@@ -43,7 +43,7 @@ class Thresholds:
         """The likeliest reason why a joint does not follow, if its model gives one."""
         if self._is_measured[joint]:
             return ""
-        return " If it is geared, its model lacks rotor inertia or friction: see `lagrange check`."
+        return " If it is geared, its model lacks rotor inertia or friction: run `lagrange tune`."
 
     def rang(self, found: Oscillation) -> str:
         """What oscillated, and the likely cure."""
