@@ -91,7 +91,8 @@ class Diagnostics:
         if rate is not None and rate < (0.8 * expected if expected else SLOWEST_RATE):
             warnings["slow"] = (
                 f"{port.states.topic} is slow: {rate:.0f} Hz, where {expected or 100:g} Hz is "
-                "expected. The gains follow it. Is it a throttled copy of the driver's topic?"
+                "expected. The gains follow it. Is it a throttled copy of the driver's topic, or "
+                "is this computer overloaded?"
             )
         if controller.loop.config.tuning.is_clamped and rate is not None:
             warnings["gains"] = f"The gains are unstable at {rate:.0f} Hz, and have been lowered."

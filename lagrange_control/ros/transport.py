@@ -2,34 +2,14 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+
+from lagrange_control.files import share_directory
 
 _TRANSPORTS, _RANGE = "FASTDDS_BUILTIN_TRANSPORTS", "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _FILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _LOCAL_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 _OWN_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
-
-# The discovery that rmw_fastrtps sets up for the range LOCALHOST, without its shared memory.
-_LOOPBACK = """<?xml version="1.0" encoding="UTF-8"?>
-<profiles xmlns="http://www.eprosima.com">
-  <transport_descriptors><transport_descriptor>
-    <transport_id>udp</transport_id><type>UDPv4</type>
-    <maxInitialPeersRange>32</maxInitialPeersRange>
-  </transport_descriptor></transport_descriptors>
-  <participant profile_name="loopback" is_default_profile="true"><rtps>
-    <userTransports><transport_id>udp</transport_id></userTransports>
-    <useBuiltinTransports>false</useBuiltinTransports>
-    <builtin>
-      <metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>
-      <initialPeersList>
-        <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
-      </initialPeersList>
-    </builtin>
-  </rtps></participant>
-</profiles>
-"""
 
 
 @contextlib.contextmanager
@@ -44,15 +24,13 @@ def without_shared_memory() -> Iterator[None]:
         yield
         return
     # Under that range rmw_fastrtps adds shared memory itself, whatever the variable says.
-    with tempfile.TemporaryDirectory(prefix="lagrange_dds_") as folder:
-        path = Path(folder) / "profiles.xml"
-        path.write_text(_LOOPBACK, "utf-8")
-        os.environ.update({_RANGE: "SYSTEM_DEFAULT", _FILES[0]: str(path)})
-        try:
-            yield
-        finally:
-            os.environ[_RANGE] = "LOCALHOST"
-            del os.environ[_FILES[0]]
+    path = share_directory() / "config" / "fastdds_localhost.xml"
+    os.environ.update({_RANGE: "SYSTEM_DEFAULT", _FILES[0]: str(path)})
+    try:
+        yield
+    finally:
+        os.environ[_RANGE] = "LOCALHOST"
+        del os.environ[_FILES[0]]
 
 
 def _is_fast_dds() -> bool:

@@ -26,7 +26,11 @@ class NodeSettings(Group):
     controller_manager: str = text(
         "controller_manager", "The forward controller's manager.", live=False
     )
-    handback_controller: str = text("", "The controller that gets the arm on a clean exit.")
+    handback_controller: str = text(
+        "",
+        "The controller that gets the arm on exit, or when feedback is lost. Default: a "
+        "trajectory controller for the same joints. `none` turns that off.",
+    )
     program_topic: str = text(
         "", "A std_msgs/Bool topic, false while the arm ignores commands.", live=False
     )

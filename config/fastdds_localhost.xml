@@ -1,0 +1,18 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Fast DDS: the discovery of the range LOCALHOST, without shared memory. See docs/ros.md. -->
+<profiles xmlns="http://www.eprosima.com">
+  <transport_descriptors><transport_descriptor>
+    <transport_id>udp</transport_id><type>UDPv4</type>
+    <maxInitialPeersRange>32</maxInitialPeersRange>
+  </transport_descriptor></transport_descriptors>
+  <participant profile_name="loopback" is_default_profile="true"><rtps>
+    <userTransports><transport_id>udp</transport_id></userTransports>
+    <useBuiltinTransports>false</useBuiltinTransports>
+    <builtin>
+      <metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>
+      <initialPeersList>
+        <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
+      </initialPeersList>
+    </builtin>
+  </rtps></participant>
+</profiles>
