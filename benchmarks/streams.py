@@ -145,11 +145,17 @@ def node():
     isolate()
     gc.disable()
     with ros_context(), Trial() as trial:
-        clock = Path(f"/proc/{trial.ours(poll_time=0, max_oscillation=0).pid}/schedstat")
+        clock = Path(f"/proc/{trial.ours(poll_time=0, max_oscillation=0, rate=1000).pid}/schedstat")
         trial.warm_up()
-        publish_state, home, phase = trial.publish, trial.state[0], np.linspace(0, 2 * np.pi, 600)
+        publish, home, phase = trial.publish, trial.state[0], np.linspace(0, 2 * np.pi, 600)
         path = home + 0.02 * (1 - np.cos(phase))[:, None]
         speeds, turn = np.gradient(path, 1e-3, axis=0), itertools.cycle(range(len(path)))
+        noise = itertools.cycle(np.random.default_rng(0).normal(0, 1e-5, (97, len(home))))
+
+        def publish_state(q=home, v=0 * home):  # a state without noise would count as frozen
+            trial.state = q + next(noise), v + next(noise), 0 * home
+            return publish()
+
         for topic, build in kinds.items():
             raws = [serialize_message(build(q)) for q in path]
             publisher = trial.node.create_publisher(
@@ -159,21 +165,18 @@ def node():
                 trial.drive(0.1)
 
             def with_target(publisher=publisher, raws=raws):
-                index = next(turn)  # the arm moves along, or it would count as blocked
-                trial.state = path[index], speeds[index], 0 * home
-                start = publish_state()
+                index = next(turn)
+                start = publish_state(path[index], speeds[index])
                 publisher.publish(raws[index])
                 return start
 
             results = {with_target: [], publish_state: []}
-            for _ in range(5):
+            for _ in range(3):
                 for trial.publish, found in results.items():
-                    trial.drive(0.9 if trial.publish is publish_state else 0.1)
+                    share = trial.drive(0.6)[1]
                     before = int(clock.read_text().split()[0])
-                    share = trial.drive(0.5)[1]
-                    found.append(
-                        (share, (int(clock.read_text().split()[0]) - before) / 500e3 / share)
-                    )
+                    trial.round_trips(600)  # each state waits for its answer, whatever the load
+                    found.append((share, (int(clock.read_text().split()[0]) - before) / 600e3))
             (share, cpu), (idle_share, idle_cpu) = (np.median(x, axis=0) for x in results.values())
             row(
                 f"States answered at 1 kHz, with `~/{topic}` at 1 kHz / with no stream",
