@@ -10,6 +10,7 @@ BENCHMARKS = [
     "laws",
     "safety",
     "motions",
+    "streams",
     "dynamics",
     "optimisers",
     "scaling",
