@@ -48,6 +48,7 @@ class Balance:
         is_heard = record.t[after] - record.t[after - 1] < 3.5 * period
         self._first = int(np.searchsorted(t, record.start))
         valid = (slides > _SLIDING * unit) & is_heard
+        self.sliding_share = float(valid[self._first :].mean())
         self.frequencies, self._rows = _instruments(t[self._first :], valid[self._first :], period)
 
         # What the arm adds itself is not late, and what we send is.

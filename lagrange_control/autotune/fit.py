@@ -15,6 +15,7 @@ _GRID = 1.08  # from one antiresonance that is tried to the next
 _USUAL_SHARE, _USUAL_LOSS = 0.1, 4e-4
 _LOSSES = 3e-5, 1e-2  # s: 2ζ/ω
 _FLOOR = 0.015  # of the tones' torque
+_LEAST_SLIDING = 0.2  # of the record
 _EVIDENCE = 1.5  # how much more of the torque a rigid gear must leave unexplained
 _MOST_STEPS, _MOST_SEARCHES = 12, 3
 _LOWEST_RESONANCE = 2 * np.pi * 5.0
@@ -155,7 +156,8 @@ def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
     for joint, balance in balances.items():
         values[joint], residual = problem.solve(joint, problem.gears, problem.delay)
         left = float(np.linalg.norm(residual[: 2 * len(balance.frequencies)]))
-        figures[joint] = balance.velocity_lag, left / balance.size
+        is_seen = balance.sliding_share > _LEAST_SLIDING  # a few samples fit anything
+        figures[joint] = balance.velocity_lag, left / balance.size if is_seen else 1.0
     armature, damping, friction = np.maximum(values[:, :3], 0.0).T
     stiffness = problem.springs(problem.gears)[1]
     stiffness[rigid] = np.inf

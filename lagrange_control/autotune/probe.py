@@ -97,7 +97,7 @@ class Experiment:
             name = names[int(np.argmax(abs(cycle.q - self._middle) / self._leash))]
             cause = f"{name} left the probe's range. Check its command_scale, and the payload."
             loop.handle(Event.FAULT, cause)
-        if joint < 0:
+        if joint < 0 or not cycle.dt:
             return
         self._rows.append((cycle.t, cycle.q, cycle.v, torque))
         if stage is None:

@@ -65,7 +65,7 @@ class Slide:
             self._pass = len(_PASSES)
         before = self.v
         self.v = max(before - most * dt, min(before + most * dt, wanted))
-        self.a = (self.v - before) / dt
+        self.a = (self.v - before) / dt if dt else self.a  # two states may have one stamp
 
         self._power += ((ripple / _RIPPLE) ** 2 - self._power) * dt / (_AVERAGING + dt)
         growth = _ADJUSTING * max(1 - math.sqrt(self._power), -4.0)

@@ -143,6 +143,20 @@ def test_it_keeps_clear_of_the_floor(robot):
         lc.tune(near, geared_plant(robot, **RIGID), rate=100)
 
 
+def test_states_that_repeat_a_stamp_do_no_harm():
+    robot = lc.load_robot("pendulum")
+    plant, stamps = lc.Plant(lc.Model(robot), hidden_armature=0.3, velocity_noise=1e-3), [0.0]
+    arm = Watched(plant)
+
+    def measure():
+        state = plant.measure()
+        stamps.append(stamps[-1] if len(stamps) % 300 == 0 else state.time)
+        return state._replace(time=stamps[-1])
+
+    arm.measure = measure
+    assert lc.tune(robot, arm, rate=100).robot.values("armature") == pytest.approx(0.3, rel=0.2)
+
+
 def test_bad_arguments_are_refused(robot):
     with pytest.raises(lc.InputError, match="A Robot is needed"):
         lc.tune(lc.Model(robot), geared_plant(robot))
