@@ -15,6 +15,7 @@ _GRID = 1.08  # from one antiresonance that is tried to the next
 _USUAL_SHARE, _USUAL_LOSS = 0.1, 4e-4
 _LOSSES = 3e-5, 1e-2  # s: 2ζ/ω
 _FLOOR = 0.015  # of the tones' torque
+_GOOD_FIT = 0.08  # of the tones' torque
 _LEAST_SLIDING = 0.2  # of the record
 _EVIDENCE = 1.5  # how much more of the torque a rigid gear must leave unexplained
 _MOST_STEPS, _MOST_SEARCHES = 12, 3
@@ -69,24 +70,24 @@ class _Problem:
         errors = [_error(x, self.solve(j, gears, self.delay)[1]) for j, x in self.balances.items()]
         return float(np.log(errors).sum())
 
-    def search_all(self) -> None:
-        """Start from the one resonance that suits all gears best, as in an evenly built arm.
-
-        The relay's rotors may be far off, so those that seem to move alone are tried too.
-        """
-        known, rough = list(self.balances), self.rotors.copy()
-        self.gears[known, 0] = np.log(_SLOWEST)
+    def fit_gears(self, joints: list[int]) -> None:
+        """Start from the one resonance that suits all gears best, as in an evenly built arm."""
+        load = self.springs(self.gears)[0].diagonal()
+        motors = (1 - _USUAL_SHARE) * self.rotors + 0.01 * load
         starts = []
-        for rotors in (rough, self.fitted_rotors()):
-            self.rotors = rotors
-            load = self.springs(self.gears)[0].diagonal()
-            motors = (1 - _USUAL_SHARE) * rotors + 0.01 * load
-            for resonance in self._tried[self._tried > np.log(_LOWEST_RESONANCE)]:
-                gears = self.gears.copy()
-                gears[known, 0] = resonance + np.log(motors / (motors + load))[known] / 2
-                starts.append((self.cost(gears), gears, rotors))
-        _, self.gears, self.rotors = min(starts, key=lambda start: start[0])
-        self.rotors = np.maximum(self.rotors, self.fitted_rotors() / 2)
+        for resonance in self._tried[self._tried > np.log(_LOWEST_RESONANCE)]:
+            starts.append(self.gears.copy())
+            starts[-1][joints, 0] = resonance + np.log(motors / (motors + load))[joints] / 2
+        self.gears = min(starts, key=self.cost)
+        self.refine(joints, joints)
+        for _ in range(_MOST_SEARCHES):  # each gear shows in its neighbours' records too
+            if not sum(self.search(joint) for joint in joints):
+                break
+            self.refine(joints, joints)
+
+    def fits_well(self) -> bool:
+        errors = (self.error(j, self.gears[j, 0]) / x.size for j, x in self.balances.items())
+        return max(errors) < _GOOD_FIT
 
     def fitted_rotors(self) -> Array:
         rotors = self.rotors.copy()
@@ -131,23 +132,26 @@ class _Problem:
 
 def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
     """`links` is M without rotors. A joint without a balance gets NaN."""
-    problem, joints = _Problem(balances, links), sorted(balances, reverse=True)
-    problem.refine([], joints)
-    as_rigid = problem.cost(problem.gears), problem.delay
-    problem.search_all()
-    problem.refine(joints, joints)
-    for _ in range(_MOST_SEARCHES):  # each gear shows in its neighbours' records too
-        if not sum(problem.search(joint) for joint in joints):
+    joints, fits = sorted(balances, reverse=True), []
+    # The relay's rotors may be far off. Then those that seem to move alone are a better start.
+    for is_second in (False, True):
+        fits.append(problem := _Problem(balances, links))
+        if is_second:
+            problem.gears[joints, 0] = np.log(_SLOWEST)
+            problem.rotors = problem.fitted_rotors()
+        problem.fit_gears(joints)
+        if problem.fits_well():
             break
-        problem.refine(joints, joints)
+    problem, stiff = min(fits, key=lambda x: x.cost(x.gears)), _Problem(balances, links)
+    stiff.refine([], joints)
     flexible = [
         joint
         for joint in joints
         if problem.error(joint, np.log(_STIFF))
         > _EVIDENCE * problem.error(joint, problem.gears[joint, 0])
     ]
-    if problem.cost(problem.gears) > as_rigid[0] - np.log(_EVIDENCE):
-        flexible, problem.delay = [], as_rigid[1]
+    if problem.cost(problem.gears) > stiff.cost(stiff.gears) - np.log(_EVIDENCE):
+        flexible, problem.delay = [], stiff.delay
     rigid = [joint for joint in range(len(links)) if joint not in flexible]
     problem.gears[rigid, :2] = np.log(_STIFF), 0.0
     problem.refine(flexible, joints)
