@@ -165,13 +165,13 @@ def drive(send, plant, seconds, reference=lambda t: (), commands=None):
 
 def test_after_a_stop_it_waits_for_a_reference_that_starts_at_the_arm(arms):
     arm = arms("ur5")
-    plant = arm.plant()
+    plant, holding = arm.plant(), "engaged: Holding until a reference starts at the arm."
     with arm.core.running(chained=True) as send:
-        assert drive(send, plant, 0.1) == "engaged:"  # nobody has written a reference
+        assert drive(send, plant, 0.1) == holding  # nobody has written a reference
         send(EVENT, Event.STOP.value)
         assert drive(send, plant, 0.1, lambda t: [arm.start + 0.3]) == "stopped:"
         send(EVENT, Event.ENGAGE.value)
-        assert drive(send, plant, 0.3, lambda t: [arm.start + 0.3]) == "engaged:"
+        assert drive(send, plant, 0.3, lambda t: [arm.start + 0.3]) == holding
         assert abs(plant.position - arm.start).max() < 1e-3
         drive(send, plant, 1.0, lambda t: [arm.start + 0.1 * (t - 0.5), np.full(6, 0.1)])
         assert abs(plant.position - arm.start - 0.1).max() < 2e-3
@@ -207,6 +207,24 @@ def test_a_reference_that_is_sampled_ahead_is_followed_on_time(arms):
         send(CONFIGURE, lead, np.full(6, 30.0))
         drive(send, plant, 0.8, ahead)
     assert abs(plant.position - arm.start - 0.8**2 / 2).max() < 0.1 * 0.8 * lead
+
+
+def test_a_manager_that_is_held_up_does_not_look_like_a_faulty_sensor(arms):
+    """It stalls between reading and updating, and then catches up in cycles of 20 µs."""
+    arm, speed = arms("ur5"), np.full(6, 0.8)
+    plant, commands = arm.plant(quantization=1e-5, velocity_noise=1e-3), []
+    plant.place(arm.start, speed)
+    periods = [1 / RATE] * 20 + [0.03, *[2e-5] * 7, 1 / RATE] * 15
+    with arm.core.running(chained=True) as send:
+        for period in periods:
+            _, q, v, _ = plant.measure()
+            plant.advance(period if period > 1 / RATE else 0.0)
+            command, status = send(STEP, plant.time, q, v, arm.start + speed * plant.time, speed)
+            assert status == "engaged:"
+            commands.append(command)
+            plant.step(command, period if period <= 1 / RATE else 2e-5)
+    assert np.diff(commands, axis=0).any(axis=1).all()
+    assert abs(plant.position - arm.start - speed * plant.time).max() < 0.01
 
 
 @pytest.mark.parametrize("name", ["ur5", "panda"])

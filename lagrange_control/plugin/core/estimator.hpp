@@ -65,6 +65,19 @@ public:
     frozen = {};
   }
 
+  /// Keep a sample whose time is uncertain, if the arm could have got there. See pace.hpp.
+  Verdict take_unchecked(double t, const Vector &reading, const Vector &speed) {
+    const Vector before = v;
+    const double share = has_state_ ? (t - t_) / (arm::VELOCITY_FILTER + (t - t_)) : 1.0;
+    const Verdict verdict = restart(t, reading, speed);
+    if (verdict != Verdict::RESTARTED) return verdict;
+    // The restart has zeroed a velocity that it could not use, and the last one is nearer.
+    v = each(
+        [&](auto i) { return before[i] + (v[i] == speed[i] ? share * (v[i] - before[i]) : 0); });
+    rest_frozen();
+    return Verdict::GOOD;
+  }
+
   Cause frozen_cause() const {
     const auto first = std::find(frozen.begin(), frozen.end(), true) - frozen.begin();
     return {Cause::FROZEN, static_cast<std::size_t>(first)};

@@ -9,6 +9,7 @@
 #include "follower.hpp"
 #include "integral.hpp"
 #include "modes.hpp"
+#include "pace.hpp"
 #include "supervisor.hpp"
 
 namespace arm_controller {
@@ -17,7 +18,8 @@ namespace arm_controller {
 struct Snapshot {
   State state = State::STANDBY;
   Cause cause;
-  bool is_blind = false;  // no state can be trusted
+  bool is_blind = false;    // no state can be trusted
+  bool is_waiting = false;  // for a reference that starts at the arm
   double softening = 1.0;
   Mask distrusted{}, backwards{};
 };
@@ -27,7 +29,11 @@ class Loop {
 public:
   /// A chained loop follows references, and any other forwards commands.
   Loop(const Setup &setup, bool is_chained, State state)
-      : tuning_(setup, 1.0), integral_(tuning_), is_chained_(is_chained), state_(state) {}
+      : tuning_(setup, 1.0),
+        integral_(tuning_),
+        pace_(tuning_.period()),
+        is_chained_(is_chained),
+        state_(state) {}
 
   /// Answer a sample, at a time later than the last. Null until there has been a good one.
   const Vector *step(double t, const Vector &q, const Vector &v, const Reference &given) noexcept {
@@ -82,6 +88,7 @@ public:
     return {state_,
             cause_,
             is_blind_,
+            law() == Law::COMPUTED_TORQUE && !follower_.is_following,
             tuning_.softening,
             estimator_.velocities.distrusted,
             brake_ ? brake_->backwards.joints() : Mask{}};
@@ -95,9 +102,11 @@ private:
 
   bool estimate(double t, const Vector &q, const Vector &v) {
     const bool gap = t - seen_ > tuning_.state_timeout();
+    const bool is_checked = gap || pace_.is_regular(t - seen_);
     seen_ = t;
     if (last_ && t - last_->t > tuning_.state_timeout()) lose_feedback();
-    const Verdict verdict = estimator_.take(t, q, v, gap);
+    const Verdict verdict =
+        is_checked ? estimator_.take(t, q, v, gap) : estimator_.take_unchecked(t, q, v);
     if (verdict == Verdict::DROPPED) return false;
     is_blind_ = false;
     if (verdict != Verdict::GOOD && brake_) brake_->skip_to(estimator_.q);
@@ -237,6 +246,7 @@ private:
   Estimator estimator_;
   Follower follower_;
   Integral integral_;
+  Pace pace_;
   std::optional<Brake> brake_;
   Fade fade_;
   Output output_;

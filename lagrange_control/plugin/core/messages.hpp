@@ -69,6 +69,7 @@ inline std::string explain(const Snapshot &now) {
   std::string text = std::string(STATE_NAMES[static_cast<std::size_t>(now.state)]) + ":";
   if (now.state == State::HALTED) text += " Braking until commands come.";
   if (now.cause) text += " " + explain(now.cause);
+  if (now.is_waiting) text += " Holding until a reference starts at the arm.";
   if (now.is_blind) text += " The states are impossible, so only gravity is commanded.";
   if (now.softening < 1) {
     text +=
