@@ -17,11 +17,10 @@ _BEYOND_GUARD = 1.5  # so that the guard trips first, and the brake stops the ar
 def controllers_yaml(config: Config, package: str, controller: str) -> list[str]:
     """The lines of the file, with `controller` as the plugin's name in the manager."""
     settings, tuning, names = config.settings, config.tuning, list(config.tuning.names)
-    zeta = tuning.kd / (2 * tuning.omega)
-    gains = dict(zip(GAINS, (tuning.omega, zeta, tuning.ki / tuning.omega**3), strict=True))
+    gains = {name: getattr(settings, name).resolve(names, np.nan) for name in GAINS}
     ours = {
         "joints": names,
-        **{name: _rounded(x) for name, x in gains.items() if getattr(settings, name)},
+        **{name: _rounded(x) for name, x in gains.items() if np.isfinite(x).all()},
         "payload_mass": float(settings.payload_mass),
         "payload_center": _rounded(settings.payload_center),
         "payload_inertia": _rounded(settings.payload_inertia),

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 import lagrange_control as lc
+from lagrange_control.autotune.procedure import TUNED
 from lagrange_control.cli.main import main
 from lagrange_control.plugin.package import package_files
 
@@ -72,6 +73,14 @@ def test_the_cure_for_a_refused_setting_works(tmp_path):
     words = ["codegen", "ur5", "--language", "ros2_control", "--config", str(config)]
     assert main([*words, "-o", str(tmp_path)]) != 0
     assert main([*words, "-o", str(tmp_path), "--set", "law="]) == 0
+
+
+def test_all_that_tune_sets_carries_over(tmp_path):
+    values = {**dict.fromkeys(TUNED, 0.01), "natural_frequency": 30.0, "damping_ratio": 0.8}
+    files = package_files(lc.load_robot("scara"), {"profile": "ros2_control", **values})
+    given = sections("\n".join(files["scara_controller/config/controllers.yaml"]))
+    # The plugin lowers it for tuned_inertia itself, so the file must not.
+    assert given["effort_controller"]["natural_frequency"] == [30.0] * 4
 
 
 def test_joint_names_stay_text(tmp_path):

@@ -9,6 +9,18 @@ namespace arm_controller {
 
 enum class Law { COMPUTED_TORQUE, STANDBY, FORWARD, BRAKE };
 
+/// The state and the reference as they will be when the torque acts, `feedforward_lead` from now.
+/// `late` is a low-pass of a_d, one lead behind. Unlike a derivative, it makes no spike of a step.
+inline Cycle ahead(Cycle cycle, const Vector &late) {
+  constexpr double lead = arm::FEEDFORWARD_LEAD;
+  if (lead == 0) return cycle;
+  if (!arm::ADDS_GRAVITY) cycle.q = cycle.q + lead * cycle.v_d;  // the arm's own is not late
+  cycle.v = cycle.v + lead * cycle.a_d;
+  cycle.v_d = cycle.v_d + lead * cycle.a_d;
+  cycle.a_d = cycle.a_d + lead / (lead + cycle.dt) * (cycle.a_d - late);
+  return cycle;
+}
+
 /// τ = M(q)(a_d + Kd ė + Kp e + Ki ∫e) + C(q, v) v + g(q) + friction(v_d).
 ///
 /// With an exact model, each joint's error obeys ë + Kd ė + Kp e + Ki ∫e = 0, whatever the pose.

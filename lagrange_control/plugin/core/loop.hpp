@@ -134,7 +134,10 @@ private:
     if (must_restart_ && law() != Law::BRAKE) {
       must_restart_ = false;
       rate_error_.reset();
-      if (law() == Law::COMPUTED_TORQUE) integral_.value = {};
+      if (law() == Law::COMPUTED_TORQUE) {
+        integral_.value = {};
+        late_a_d_ = follower_.reference.a;
+      }
     }
     if (law() != Law::COMPUTED_TORQUE) return {t, dt, q, v, q, v, {}, {}, {}};
     const Reference &r = follower_.reference;
@@ -196,8 +199,8 @@ private:
   /// The law's torque, plus the repulsion from the limits.
   Vector driving(const Tuning &tuning, const Cycle &cycle, const Vector &integral) const {
     const bool follows = law() == Law::COMPUTED_TORQUE;
-    const Vector torque =
-        follows ? computed_torque(tuning, cycle, integral) : standby(tuning, cycle);
+    const Vector torque = follows ? computed_torque(tuning, ahead(cycle, late_a_d_), integral)
+                                  : standby(tuning, cycle);
     return supervisor_.is_near_limit ? torque + Barrier(tuning).torque(cycle, follows) : torque;
   }
 
@@ -209,7 +212,10 @@ private:
 
   /// The integrator and the guards, whose verdicts act from the next cycle on.
   void review(const Cycle &cycle, const Cycle &seen) {
-    if (law() == Law::COMPUTED_TORQUE) integral_.add(tuning_.law.ki, seen, output_.saturated);
+    if (law() == Law::COMPUTED_TORQUE) {
+      integral_.add(tuning_.law.ki, seen, output_.saturated);
+      late_a_d_ = late_a_d_ + seen.dt / (arm::FEEDFORWARD_LEAD + seen.dt) * (seen.a_d - late_a_d_);
+    }
     Brake *const brake = brake_ ? &*brake_ : nullptr;
     if (const Cause fault = supervisor_.review(tuning_, cycle, law(), brake, estimator_, output_)) {
       handle(Event::FAULT, fault);
@@ -246,6 +252,7 @@ private:
   Estimator estimator_;
   Follower follower_;
   Integral integral_;
+  Vector late_a_d_{};
   Pace pace_;
   std::optional<Brake> brake_;
   Fade fade_;

@@ -33,12 +33,15 @@ inline bool has_chosen_frequency(const Parameters &parameters) {
   return any(each([&](auto i) { return !std::isnan(parameters.natural_frequency[i]); }));
 }
 
+/// An arm that is heavier than it was tuned as gets a lower ω, in proportion.
 /// A gain that is unstable at the rate falls back to the `usual` ω, or less.
-inline Gains gains_for(const Setup &setup, const Parameters &wanted, double usual) {
+inline Gains gains_for(const Setup &setup, const Parameters &wanted, const Vector &tuned_inertia,
+                       double usual) {
   Gains gains;
   for (std::size_t i = 0; i < N; ++i) {
     const double zeta = wanted.damping_ratio[i], fastest = fastest_frequency(wanted.rate, zeta);
     double omega = given_or(wanted.natural_frequency[i], usual);
+    omega *= std::min(tuned_inertia[i] / setup.heaviest_inertia[i], 1.0);
     if (omega > fastest) omega = std::min(usual, 0.6 * fastest);
     gains.omega[i] = omega;
     gains.kp[i] = omega * omega;
@@ -54,14 +57,16 @@ inline Gains gains_for(const Setup &setup, const Parameters &wanted, double usua
 struct Tuning : Setup {
   Tuning(const Setup &setup, double softened) : Setup(setup), softening(softened) {
     const double unsoftened = default_frequency(parameters.rate), usual = unsoftened * softening;
-    law = gains_for(setup, parameters, usual);
+    law = gains_for(setup, parameters, arm::TUNED_INERTIA, usual);
     Parameters holding = parameters;
     holding.natural_frequency = each([&](auto i) { return std::min(law.omega[i], usual); });
     holding.damping_ratio = filled(1.0);
-    calm = gains_for(setup, holding, unsoftened);
+    calm = gains_for(setup, holding, filled(INF), unsoftened);
+    law.roll_off = calm.roll_off = given_or(arm::ROLL_OFF, 0.0);
     // A late damper drives a gear's resonance, unless it is rolled off well below that.
     if (arm::IS_HARDWARE || softening < 1) {
-      law.roll_off = has_chosen_frequency(parameters) ? 0.0 : tuning::ROLL_OFF / usual;
+      law.roll_off = given_or(arm::ROLL_OFF,
+                              has_chosen_frequency(parameters) ? 0.0 : tuning::ROLL_OFF / usual);
       calm.roll_off = tuning::ROLL_OFF / largest(holding.natural_frequency);
     }
   }
