@@ -24,6 +24,7 @@ from lagrange_control.ros.transport import without_shared_memory
 
 _SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
 _COLLECT_PERIOD = 0.5
+_LONGEST_TEARDOWN = 20  # s
 
 stopping = threading.Event()
 at_exit = contextlib.ExitStack()  # stops the threads that use the node, before it is destroyed
@@ -80,6 +81,8 @@ def run(create: Callable[[], Program]) -> int:
             steady_timer(program.node, _COLLECT_PERIOD, _collect)
             stack.callback(program.node.destroy_node)
             stack.enter_context(at_exit)
+            # Destroying a node can hang in native code. The last messages are out by then.
+            stack.callback(signal.alarm, _LONGEST_TEARDOWN)
             program.start()
             _loop(program)
     except Stopped:
