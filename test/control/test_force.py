@@ -68,6 +68,34 @@ def test_the_sensor_gives_the_force_that_a_wrong_model_hides_until_it_is_stale(m
     assert "stale" in controller.cause and controller.mode == "engaged"
 
 
+def test_a_sensor_with_the_wrong_sign_stops_the_arm(model):
+    plant, controller = bench(model, **HYBRID)
+    controller.set_wrench(10 * DOWN)
+    for _ in range(350):
+        controller.set_measured_wrench(-plant.measure_wrench())
+        plant.step(controller.step(plant.time, plant.position, plant.velocity), 0.004)
+        assert plant.external_wrench[2] < 35
+    assert controller.mode == "stopped" and "Check the force sensor" in controller.cause
+    for _ in range(2):
+        with pytest.raises(lc.InputError, match="panda_link8"):
+            controller.set_measured_wrench(DOWN, "panda_lnik8")
+
+
+def test_a_force_and_a_moment_are_regulated_in_the_axes_of_a_tilted_tool(model):
+    q = READY + np.array([0, 0, 0, 0, 0.3, 0.3, 0])
+    pose = tool(model, q)
+    axes, sole = pose[:3, :3], [[0.05, 0, 0], [-0.05, 0, 0]]
+    table = [*pose[:3, 3] + 0.003 * axes[:, 2], *-axes[:, 2]]
+    plant = lc.Plant(model, position=q, planes=table, tool_points=sole, contact_friction=0)
+    law = HYBRID | {"cartesian_stiffness": [1000, 1000, 0, 5, 0, 5], "cartesian_axes": "tool"}
+    controller = lc.Controller(model, rate=250.0, **law)
+    controller.set_wrench([0, 0, 10, 0, 0.2, 0], tool_axes=True)
+    last = lc.simulate(plant, controller, 2.3).external_wrench[-125:]  # one swing of its rocking
+    force, moment = -last.mean(axis=0).reshape(2, 3) @ axes
+    np.testing.assert_allclose(force, [0, 0, 10], atol=0.2)
+    assert moment[1] == pytest.approx(0.2, abs=0.01)
+
+
 def test_a_sensor_on_another_link_loses_its_bias_and_weight_at_any_tilt(model):
     payload = {"payload_mass": 2.0, "payload_center": [0.05, 0.0, 0.1]}
     sensor = {

@@ -17,6 +17,7 @@ from lagrange_control.control.laws.poses import pose_error, six
 LEVER = six((1.0, 0.1))
 _BAND, _TOUCHING, _FOUND = 0.05, 0.3, 0.7  # of the wanted force
 _SPARE = 10.0  # N by which the push may pass twice the wanted force and the joints' friction
+_STRAIN_TIME = 0.5  # s at that limit, without the force
 _FALLING = 3.0  # times the approach speed
 PERIOD = 0.0035  # s: only the damper is worth working out more often
 _CREEP = 0.002  # m/s
@@ -38,7 +39,7 @@ class Press:
         self.distance: float | None = None
         self._law: Law | None = None
         self._slope, self._is_searching = Slope(), True
-        self._mean_error = 0.0
+        self._mean_error = self._strained_for = 0.0
         self._lost_at: Array | None = None
         self._push = self._feedforward = self._way = np.zeros(6)
 
@@ -117,6 +118,11 @@ class Press:
         else:
             self._slope.pause()
         self._is_searching &= share < 1 - _BAND
+        if self._strained_for > _STRAIN_TIME:
+            return (
+                f"The arm pushes with {_norm(self._push):.3g} N, and measures {share * size:.3g} N "
+                f"of the {size:.3g} N wanted. Check the force sensor, and the model's friction."
+            )
         if share > _FOUND or self._lost_at is None:
             self._lost_at = pose
             return problem
@@ -148,6 +154,8 @@ class Press:
         most = 2 * size + _SPARE + friction
         push = aside + along * way
         self._push = push / max(1.0, _norm(push) / most)
+        is_strained = along > most and share < _FOUND and sinking < speed / 2
+        self._strained_for = self._strained_for + dt if is_strained else 0.0
 
     def _lean(self, dt: float, pose: Array, wanted: Array, felt: Array, speed: float) -> str | None:
         """Bring f to the wanted wrench, no faster than a free tool's spring may stretch."""

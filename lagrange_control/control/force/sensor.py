@@ -9,6 +9,7 @@ from lagrange_control.control.arm import tool_link
 from lagrange_control.control.config import Config
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.wrench_mount import WrenchMount
+from lagrange_control.errors import InputError, LagrangeError
 
 _TARE_TIME = 0.1  # s
 _STALE = 0.05  # s, beyond one period
@@ -23,6 +24,7 @@ class ForceSensor:
     def __init__(self) -> None:
         self._mount: WrenchMount | None = None
         self._tool, self._heard, self._wrench = "", -math.inf, np.zeros(6)
+        self._refused: tuple[str, str] | None = None
         self.tare()
 
     def tare(self) -> None:
@@ -35,7 +37,13 @@ class ForceSensor:
         model, mount = config.tuning.model, self._mount
         if mount is None or mount.model is not model or mount.link != (link or self._tool):
             self._tool = tool_link(model.robot, config.settings)
-            self._mount = WrenchMount(model, link or self._tool, self._tool)
+            if self._refused is not None and self._refused[0] == link:  # again, at a sensor's rate
+                raise InputError(self._refused[1])
+            try:
+                self._mount = WrenchMount(model, link or self._tool, self._tool)
+            except LagrangeError as error:
+                self._refused = link, str(error)
+                raise InputError(str(error)) from None
             if mount is not None and mount.link != self._mount.link:
                 self.tare()
             mount = self._mount
