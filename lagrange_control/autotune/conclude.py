@@ -10,7 +10,7 @@ from lagrange_control.autotune.balance import Balance
 from lagrange_control.autotune.design import Workspace, choose_gains
 from lagrange_control.autotune.fit import DriveFit
 from lagrange_control.autotune.margins import arm_margins, joint_loops, joint_margins
-from lagrange_control.autotune.measurements import measure
+from lagrange_control.autotune.measurements import measure, too_light
 from lagrange_control.autotune.procedure import Findings, untuned
 from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped, plain
 from lagrange_control.control.config import Config
@@ -22,6 +22,7 @@ from lagrange_control.trajectory.envelope import Envelope
 
 _NOISE_SHARE = 0.01  # of the effort limit, as the RMS torque that velocity noise may make
 _NO_FIT = 0.6  # of the probe's torque, left unexplained
+_FAR_LIGHTER = 0.4  # of a joint's inertia, which is 4.4 dB of its gain margin
 _VISCOUS_SHARE = 0.8  # of B × lag: the inertia that a joint ruled by viscous friction is given
 
 
@@ -36,6 +37,7 @@ def conclude(
         lost = [name for name, joint in measured.joints.items() if joint.unexplained > _NO_FIT]
         if lost and not problems:
             problems = [f"The model does not explain {', '.join(lost)}, so no gains are safe."]
+        problems = problems or too_light(findings, fit, balances, _FAR_LIGHTER)
         if not problems:
             try:
                 return _with_gains(measured, fit, findings, config, balances[0])

@@ -19,6 +19,8 @@ from lagrange_control.description.robot import Robot
 _LOADED = 0.03  # of the effort limit: less gravity says nothing of the command's scale
 _WRONG_SCALE, _WRONG_GRAVITY = 1.25, 0.03  # a factor, and a share of the effort limit
 _POOR_FIT = 0.3
+_LIGHTER = 0.2  # of a joint's inertia, which is 2 dB of its gain margin
+_VISCOUS_TIME = 0.02  # s: an inertia below the viscous friction times this hardly shows
 
 
 def measure(
@@ -62,7 +64,8 @@ def measure(
         )
         for key in values
     }
-    doubts = (_doubts(name, x, strength[names.index(name)]) for name, x in joints.items())
+    doubts = [_doubts(name, x, strength[names.index(name)]) for name, x in joints.items()]
+    doubts.append(too_light(findings, fit, balances, _LIGHTER))
     arm = TunedArm(
         robot.with_values(**new),
         settings,
@@ -76,6 +79,35 @@ def measure(
         lines,
     )
     return arm, fit, balances
+
+
+def too_light(
+    findings: Findings, fit: DriveFit, balances: dict[int, Balance], share: float
+) -> list[str]:
+    """The joints that lack over `share` of their links' inertia, which no rotor can explain.
+
+    The fit gives them no rotor, so their loops have more gain than the margins allow for.
+    """
+    assert findings.pose is not None
+    links, names = findings.links.mass_matrix(findings.pose), findings.links.robot.joint_names
+    words = []
+    for joint, balance in balances.items():
+        rotor = _solved(balance, fit, links)[0][0]
+        lacking = -rotor / (links[joint, joint] + _VISCOUS_TIME * fit.damping[joint])
+        if lacking > share:
+            words.append(
+                f"{names[joint]} moves as if it were {min(lacking, 1):.0%} lighter than its links "
+                "alone, so it has less gain margin than the model. Check its command_scale, the "
+                "payload, and the inertias in the description."
+            )
+    return words
+
+
+def _solved(balance: Balance, fit: DriveFit, links: Array) -> tuple[Array, Array]:
+    """One joint's values, which may be negative, and its residual, with the fit's gears."""
+    inertia = links + np.diag(np.nan_to_num(fit.behind_gear) + 1e-9)
+    stiffness = np.minimum(fit.stiffness, 1e9 * inertia.diagonal())
+    return balance.solve(fit.delay, balance.flexing(inertia, stiffness, fit.loss[balance.joint]))
 
 
 def _doubts(name: str, joint: TunedJoint, strength: float) -> list[str]:
@@ -101,12 +133,8 @@ def _doubts(name: str, joint: TunedJoint, strength: float) -> list[str]:
 
 def _curves(balance: Balance, fit: DriveFit, links: Array) -> Curves:
     """The measured mobility at each tone, and the fit's, given how the other joints moved."""
-    count, joint, s = len(balance.frequencies), balance.joint, 1j * balance.frequencies
-    inertia = links + np.diag(np.nan_to_num(fit.behind_gear) + 1e-9)
-    stiffness = np.minimum(fit.stiffness, 1e9 * inertia.diagonal())
-    values, residual = balance.solve(
-        fit.delay, balance.flexing(inertia, stiffness, fit.loss[joint])
-    )
+    count, s = len(balance.frequencies), 1j * balance.frequencies
+    values, residual = _solved(balance, fit, links)
     torque = balance.applied(fit.delay) - balance.steady - balance.columns[:, 2:].dot(values[2:])
     acceleration, measured, fitted = (
         x[:count] + 1j * x[count : 2 * count]

@@ -120,8 +120,8 @@ class Experiment:
         elif stage.is_stuck:
             self.problems.append(
                 f"{names[joint]} did not move under {_STRONGEST_PUSH:.0%} of its effort limit. "
-                "Release its brake, and check that the driver takes effort commands, and "
-                "command_scale."
+                "Release its brake, raise any feedback_limit that is below its friction, and check "
+                "that the driver takes effort commands, and command_scale."
             )
             self._next_joint()
         elif stage.is_done:

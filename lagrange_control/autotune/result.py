@@ -76,6 +76,7 @@ class TunedArm:
         note = "# Written by `lagrange tune`. Values by joint name override the URDF's.\n"
         if self.margins is None:
             note += "# The probe did not finish, so this has no gains, and may lack joints.\n"
+        note += "".join(f"# {' '.join(doubt.split())}\n" for doubt in self.doubts)
         content = yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
         with replacing(path) as scratch:
             scratch.write_text(note + content, encoding="utf-8")

@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from lagrange_control.ros.isolation import require_ros
 from lagrange_control.settings.catalog import plant_values
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.plant import PlantSettings
+from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.simulation.plant import Plant
 from lagrange_control.trajectory.demo import demo_start
@@ -37,6 +39,7 @@ from lagrange_control.trajectory.envelope import Envelope
 
 _SECONDS_A_JOINT = 10
 _INTERRUPTED = 130
+_SIMULATED = "This tuned a simulated arm, so it does not suit a real one. For that, add --live."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -84,7 +87,10 @@ def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any
         envelope = Envelope(model)
         room = (REACH + OVERSHOOT) * probe_unit(envelope)
         plant.place(np.clip(plant.position, envelope.lower + room, envelope.upper - room))
-    return tune(robot, plant, **ControlSettings.pick(given))
+    tuned = tune(robot, plant, **ControlSettings.pick(given))
+    if given.get("profile", "simulation") not in SIMULATORS:
+        return replace(tuned, doubts=(_SIMULATED, *tuned.doubts))
+    return tuned
 
 
 def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) -> TunedArm:
@@ -116,7 +122,8 @@ def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) ->
             findings = run_probe(controller, checker, session.wait)
             with contextlib.suppress(RunError, KeyboardInterrupt):
                 session.wait(0.5)
-                if not (session.has_successor or arguments.yes):
+                is_held = session.has_successor or session.port.driver.ignores_us is not None
+                if not (is_held or arguments.yes):
                     _say("The arm is braked. Switch it to position control, then press Enter.")
                     sys.stdin.readline()
     return conclude(findings, robot, controller.loop.config, ControlSettings.pick(given))

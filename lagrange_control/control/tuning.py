@@ -62,9 +62,9 @@ class Tuning:
         if settings.roll_off is not None:
             self.roll_off = settings.roll_off
         omega = settings.natural_frequency.resolve(names, default)
-        if settings.tuned_inertia:
-            tuned = settings.tuned_inertia.resolve(names, np.inf)
-            omega = omega * np.minimum(tuned / envelope.heaviest_inertia, 1.0)
+        tuned = settings.tuned_inertia.resolve(names, np.inf)
+        lowering = np.minimum(tuned / envelope.heaviest_inertia, 1.0)
+        omega = omega * lowering
         zeta = settings.damping_ratio.resolve(names)
         ratio = settings.integral_ratio.resolve(names, np.minimum(zeta, 1.0) / 5)
         self._require_stable(ratio >= 2 * zeta, "integral_ratio must stay below 2 × damping_ratio")
@@ -78,7 +78,10 @@ class Tuning:
         self.kp, self.kd, self.ki = omega**2, 2 * zeta * omega, ratio * omega**3
         self._calm_omega = np.minimum(omega, default)
 
-        floor = settings.min_stiffness.resolve(names)
+        # The floor falls with ω², or it would assume ever more inertia, and raise the damping.
+        floor = settings.min_stiffness.resolve(names) * lowering**2
+        # A tuned floor stands for an inertia, which holding must not exceed either.
+        self._calm_floor = floor * np.where(np.isinf(tuned), 1.0, self._calm_omega / omega) ** 2
         self.extra_inertia: Array = np.maximum(floor / self.kp - envelope.lightest_inertia, 0.0)
         self.lightest_inertia = envelope.lightest_inertia + self.extra_inertia
         self.heaviest_inertia = envelope.heaviest_inertia + self.extra_inertia
@@ -90,6 +93,7 @@ class Tuning:
     def for_holding(self) -> "Tuning":
         """Gains for standby and for the repulsion from the limits: at most the default."""
         gains = {"natural_frequency": PerJoint(values=tuple(self._calm_omega))}
+        gains["min_stiffness"] = PerJoint(values=tuple(self._calm_floor))
         unset = dict.fromkeys(("damping_ratio", "integral_ratio", "tuned_inertia"))
         settings = self.settings.updated({**gains, **unset})
         calm = Tuning(self.envelope, settings, self.rate, clamp=True)

@@ -36,14 +36,14 @@ class TuningSession(Session):
         groups = SourceSettings, RobotSettings, ControlSettings, NodeSettings
         parameters = Parameters(node, *groups)
         super().__init__(node, parameters)
-        self._timeout, self._hands_back = timeout, bool(parameters.settings.handback_controller)
+        self._timeout = timeout
         self._failure: Exception | None = None
 
     @property
     def has_successor(self) -> bool:
         """Whether the driver's own controller or a watchdog will hold the arm after us."""
-        is_ignored = self.port.driver.ignores_us is not None
-        return self._hands_back or is_ignored or bool(self._node.count_publishers(TAKEOVER_TOPIC))
+        self.port.driver.refresh()
+        return bool(self.port.driver.heirs.names or self._node.count_publishers(TAKEOVER_TOPIC))
 
     @contextlib.contextmanager
     def commanding(self) -> Iterator[None]:

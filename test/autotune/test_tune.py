@@ -164,3 +164,35 @@ def test_bad_arguments_are_refused(robot):
         lc.tune(robot, robot)
     with pytest.raises(lc.SettingError, match="rate"):
         lc.tune(robot, geared_plant(robot), rate=0)
+
+
+def test_a_joint_that_is_lighter_than_its_links_is_named():
+    """Without gravity, nothing else shows that the drive gives more torque than is asked."""
+    robot = lc.load_robot("pendulum", gravity=(0, 0, 0))
+
+    def tune(gain):
+        arm = lc.Plant(lc.Model(robot), hidden_friction=0.1, delay=0.01, command_scale=1 / gain)
+        return lc.tune(robot, arm, rate=100)
+
+    [doubt] = tune(4 / 3).doubts
+    assert "25% lighter" in doubt
+    with pytest.raises(lc.TuningStopped, match=r"joint1 .* 50% lighter"):
+        tune(2)
+
+
+def test_a_payload_does_not_raise_the_damping_that_min_stiffness_gives():
+    model = lc.Model(lc.load_robot("pendulum"))  # of 1 kg·m²
+    tuned = {"natural_frequency": 20, "tuned_inertia": 1.0, "min_stiffness": 2000}
+    tuned["max_default_frequency"] = 5
+    for mass in (0.0, 1.0, 20.0):
+        controller = lc.Controller(model, **tuned, payload_mass=mass, payload_center=[0.5, 0, 0])
+        law = controller._loop.config.tuning
+        for tuning in (law, law.for_holding()):
+            assert tuning.kd * tuning.heaviest_inertia <= 1.001 * 2 * 2000 / 20
+
+
+def test_a_feedback_limit_below_the_friction_is_named():
+    robot = lc.load_robot("pendulum")
+    arm = lc.Plant(lc.Model(robot), hidden_friction=4)
+    with pytest.raises(lc.TuningStopped, match="raise any feedback_limit"):
+        lc.tune(robot, arm, rate=100, feedback_limit=3)

@@ -40,3 +40,12 @@ def test_a_stop_leaves_an_earlier_tuning_alone(tmp_path, capsys):
 def test_bad_options_are_refused(words, capsys):
     assert main([*WORDS, *words]) == 2
     assert capsys.readouterr().err.startswith("error:")
+
+
+def test_a_real_arm_s_config_says_that_it_is_from_a_simulation(tmp_path, capsys):
+    config = tmp_path / "arm.yaml"
+    assert main([*WORDS, "-o", str(config), "--set", "profile=ur"]) == 0
+    page = config.with_suffix(".html").read_text()
+    for text in (capsys.readouterr().err, config.read_text(), page):
+        assert "tuned a simulated arm" in text
+    assert read_config(config, "lagrange_controller")["profile"] == "ur"

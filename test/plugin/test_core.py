@@ -12,7 +12,7 @@ import lagrange_control as lc
 from lagrange_control.control.modes import Event
 
 RATE = 250.0
-TUNED = {"feedforward_lead": 0.006, "roll_off": 0.004, "tuned_inertia": 3.0}
+TUNED = {"feedforward_lead": 0.006, "roll_off": 0.004, "tuned_inertia": 3.0, "min_stiffness": 40.0}
 ARMS = {  # the start, the robot's options, what plant and controller share, the controller's own
     "ur5": (
         [0.3, -1.1, 1.2, -1.0, 0.8, 0.2],

@@ -41,13 +41,14 @@ inline Gains gains_for(const Setup &setup, const Parameters &wanted, const Vecto
   for (std::size_t i = 0; i < N; ++i) {
     const double zeta = wanted.damping_ratio[i], fastest = fastest_frequency(wanted.rate, zeta);
     double omega = given_or(wanted.natural_frequency[i], usual);
-    omega *= std::min(tuned_inertia[i] / setup.heaviest_inertia[i], 1.0);
+    const double lowering = std::min(tuned_inertia[i] / setup.heaviest_inertia[i], 1.0);
+    omega *= lowering;
     if (omega > fastest) omega = std::min(usual, 0.6 * fastest);
     gains.omega[i] = omega;
     gains.kp[i] = omega * omega;
     gains.kd[i] = 2 * zeta * omega;
     gains.ki[i] = given_or(wanted.integral_ratio[i], std::min(zeta, 1.0) / 5) * omega * gains.kp[i];
-    const double needed = arm::MIN_STIFFNESS[i] / gains.kp[i];
+    const double needed = arm::MIN_STIFFNESS[i] * lowering * lowering / gains.kp[i];
     gains.extra_inertia[i] = std::max(needed - setup.lightest_inertia[i], 0.0);
   }
   return gains;
@@ -62,6 +63,10 @@ struct Tuning : Setup {
     holding.natural_frequency = each([&](auto i) { return std::min(law.omega[i], usual); });
     holding.damping_ratio = filled(1.0);
     calm = gains_for(setup, holding, filled(INF), unsoftened);
+    // A tuned floor stands for an inertia, which holding must not exceed either.
+    for (std::size_t i = 0; i < N; ++i) {
+      if (!std::isinf(arm::TUNED_INERTIA[i])) calm.extra_inertia[i] = law.extra_inertia[i];
+    }
     law.roll_off = calm.roll_off = given_or(arm::ROLL_OFF, 0.0);
     // A late damper drives a gear's resonance, unless it is rolled off well below that.
     if (arm::IS_HARDWARE || softening < 1) {
