@@ -37,6 +37,7 @@ class BackwardsCheck:
         v: Array,
         brake: Array,
         is_fast: np.ndarray,
+        is_saturated: np.ndarray,
     ) -> None:
         """Take in a state, and the brake's torque. Each window waits for its torque to act.
 
@@ -63,8 +64,9 @@ class BackwardsCheck:
         strikes = (self._strikes + (on_trial & eased)) * (was_fast & ~slowed)
         self._strikes = np.where(found, self._strikes, strikes)
         gains_speed = was_fast & (abs(v) > abs(v_then)) & (along > 0)
-        is_unchecked = (along > 0.95 * self._net) | (self._strikes > 0)
-        suspect = gains_speed & is_unchecked & (brake * v < 0) & ~self._cleared & ~self.released
+        is_unchecked = ((along > 0.95 * self._net) | (self._strikes > 0)) & ~self._cleared
+        # One that outruns the full brake is tried again and again.
+        suspect = gains_speed & (is_unchecked | is_saturated) & (brake * v < 0) & ~self.released
         self._braked_net = along - 0.3 * np.minimum(abs(brake), along)
         self._net = np.where(along > 0, along, np.inf)
         self.released = suspect | self.joints

@@ -16,6 +16,7 @@ _ROLL_OFF = 0.25  # of 1/k: a low-pass that keeps the damper off the gears' reso
 _FASTEST_GROWTH = 40.0  # 1/s
 _SOFTEST = 0.02
 _STEADY_TIME = 0.08  # s in one direction: longer than any swing of a ringing joint
+_GROW_AFTER = 0.3  # s in one direction: longer than the swing of a loop that is very late
 _SUSPICIOUS = 0.25  # rad/s: a slower joint is not checked for being reversed
 _FORGET_TIME = 0.5  # s in which a joint that does not slow may be damped e times more than rang
 _STILL = 0.02  # rad/s
@@ -98,12 +99,15 @@ class Brake:
         self._relax(t, dt, gains.radian)
         brake = scales.clamp(-damping - self._springs.sum(axis=1), bound) * acts
 
-        is_steady = self._is_steady(t, v, still)
+        is_steady, is_saturated = self._is_steady(t, v, still), abs(brake) >= 0.95 * bound
         if t - self._started > 1.5 * gains.lag + roll_off:
-            may_grow = is_steady & acts & (abs(self._v) > still) & (abs(brake) < 0.95 * bound)
+            may_grow = (
+                (t - self._turned > _GROW_AFTER) & acts & (abs(self._v) > still) & ~is_saturated
+            )
             self._grow(gains, rate, dt, may_grow)
         is_fast = is_steady & (abs(v) > _SUSPICIOUS * gains.radian)
-        self.backwards.update(gains.dynamics, gains.lag + roll_off, t, q, v, brake, is_fast)
+        lag = gains.lag + roll_off
+        self.backwards.update(gains.dynamics, lag, t, q, v, brake, is_fast, is_saturated)
         return np.where(self.backwards.unpowered, 0.0, g + brake)
 
     def _is_steady(self, t: float, v: Array, still: Array) -> np.ndarray:

@@ -10,7 +10,8 @@ from lagrange_control.trajectory.envelope import Envelope
 
 _FROZEN_AFTER, _FROZEN_SAMPLES = 0.02, 3  # s, and samples: a driver may repeat a reading
 _MOVING = 0.05  # rad/s: from more, no joint comes to an exact standstill within one sample
-_AT_STOP = 0.01  # rad from a limit, where it does
+_SHORT_PERIOD = 0.0025  # s: in a longer one, friction can stop a faster joint
+_AT_STOP = 0.01  # rad from a limit, where a joint does halt at once
 
 
 class Estimator:
@@ -114,7 +115,7 @@ class Estimator:
         """Whether a moving joint's reading is an old one. One that stays so is frozen."""
         self.still = same * (1.0 if self.still is None else self.still + 1)
         speed = abs(self.v)
-        halted = same & (speed > self._moving)
+        halted = same & (speed > self._moving * max(1.0, self._dt / _SHORT_PERIOD))
         if any_true(halted):
             last = abs(self._step)
             halted &= (last > 0.8 * speed * self._dt) & (last > 3 * self.noise.resolution)
@@ -130,8 +131,8 @@ class Estimator:
         return False
 
     def _is_clear_of_stops(self) -> np.ndarray:
-        is_clear: np.ndarray = (abs(self._stops - self.q) > self._stop_margin).all(axis=0)
-        return is_clear
+        assert self.q is not None
+        return np.asarray((abs(self._stops - self.q) > self._stop_margin).all(axis=0))
 
     def _freeze(self, joints: np.ndarray) -> None:
         self.frozen = self.frozen | joints

@@ -24,6 +24,7 @@ class Oscillation(NamedTuple):
     frequency: float
     amplitude: float
     growth: float  # from one swing to the next
+    swells: bool = True  # in every period
 
 
 class OscillationDetector:
@@ -73,11 +74,10 @@ class OscillationDetector:
                 continue
             frequency = count / (2 * math.fsum(times))
             if count == _LASTING_SWINGS:
-                # The world can push slowly and regularly, but seldom harder every time.
                 swells = all(b > _SWELL * a for a, b in zip(sizes, sizes[2:], strict=False))
                 lasts = sum(sizes[-2:]) > _DECAY * max(sum(sizes[:2]), sum(sizes[3:5]))
-                if lasts and (swells or frequency > SLOWEST_RINGING):
-                    return Oscillation(joint, frequency, size / 2, 1.0)
+                if lasts:
+                    return Oscillation(joint, frequency, size / 2, 1.0, swells)
                 continue
             # An instability grows steadily, out of the noise. A few large swings may be a blow.
             grows = _GROWTH < min(recent) > max(recent) / 2.5 and frequency > SLOWEST_RINGING

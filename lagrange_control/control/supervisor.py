@@ -111,7 +111,9 @@ class Supervisor:
         if found is None:
             return None
         is_slow = found.frequency < SLOWEST_RINGING
-        if (is_slow and law is not None and not law.is_stiff) or not self._is_driven(config, found):
+        # The world can push slowly and regularly, but seldom harder every time.
+        is_pushed = is_slow and law is not None and not (law.is_stiff and found.swells)
+        if is_pushed or not self._is_driven(config, found):
             return None
         self._oscillation.clear()
         then, amplitude = self._last_ringing

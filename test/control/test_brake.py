@@ -126,3 +126,20 @@ def test_another_law_takes_over_from_a_halt():
     assert goal.outcome is lc.Outcome.LEFT_PATH
     bench.run(0.3)
     np.testing.assert_allclose(bench.commands[-1], bench.model.gravity(bench.controller.cycle.q))
+
+
+def test_a_reversed_joint_is_found_while_gravity_swings_it():
+    flaws = {"geared": True, "gear_frequency": 0, "command_scale": [1, -1]}
+    bench = Bench("two_link", [0.3, 0.5], rate=200, plant=flaws, profile="ros2_control")
+    bench.controller.engage()
+    assert "speeds joint2 up" in bench.run(1.5).controller.cause
+    assert bench.commands[-1][1] == 0
+
+
+def test_it_comes_to_rest_with_five_times_the_delay_that_it_allows_for():
+    robot = lc.Plant(Bench().model, geared=True).model.robot
+    bench = Bench(robot, plant={"delay": 0.05}, profile="ros2_control").run(0.1)
+    bench.plant.place(POSE, np.full(6, 0.5))
+    bench.controller.stop()
+    bench.run(2.0).assert_at_rest()
+    assert abs(np.array(bench.velocities)).max() < 1.0

@@ -25,7 +25,7 @@ public:
   /// Take in a state, and the brake's torque. Each window waits for its torque to act.
   /// Only a joint that `is_fast`, and has been all through the window, is judged.
   void update(double lag, double t, const Vector &q, const Vector &v, const Vector &brake,
-              const Mask &is_fast) {
+              const Mask &is_fast, const Mask &is_saturated) {
     was_fast_ = each([&](auto i) { return was_fast_[i] && is_fast[i]; });
     if (!is_marked_) {
       is_marked_ = t - began_ >= lag;
@@ -43,7 +43,7 @@ public:
     const Mask found = joints();
     for (std::size_t i = 0; i < N; ++i) {
       if (!found[i]) {
-        try_joint(i, v[i], net[i] * sign(v[i]), brake[i]);
+        try_joint(i, v[i], net[i] * sign(v[i]), brake[i], is_saturated[i]);
       } else if (was_fast_[i] && net[i] * gravity[i] < -gravity[i] * gravity[i]) {
         unpowered[i] = true;
       }
@@ -53,16 +53,17 @@ public:
 
 private:
   /// `along` is the net torque in the direction of motion.
-  void try_joint(std::size_t i, double v, double along, double brake) {
+  void try_joint(std::size_t i, double v, double along, double brake, bool is_saturated) {
     const bool eased = along < braked_net_[i];
     // A joint that has slowed under the brake is sound, at least until it has come to rest.
     const bool slowed = released[i] ? !eased : along < 0;
     cleared_[i] = (cleared_[i] || slowed) && was_fast_[i];
     strikes_[i] = was_fast_[i] && !slowed ? strikes_[i] + (released[i] ? 1 : 0) : 0;
     const bool gains_speed = was_fast_[i] && std::abs(v) > std::abs(v_then_[i]) && along > 0;
-    const bool is_unchecked = along > 0.95 * net_[i] || strikes_[i] > 0;
+    const bool is_unchecked = (along > 0.95 * net_[i] || strikes_[i] > 0) && !cleared_[i];
+    // One that outruns the full brake is tried again and again.
     const bool suspect =
-        gains_speed && is_unchecked && brake * v < 0 && !cleared_[i] && !released[i];
+        gains_speed && (is_unchecked || is_saturated) && brake * v < 0 && !released[i];
     braked_net_[i] = along - 0.3 * std::min(std::abs(brake), along);
     net_[i] = along > 0 ? along : INF;
     released[i] = suspect || strikes_[i] >= backwards::STRIKES;

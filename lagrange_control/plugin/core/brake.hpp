@@ -88,14 +88,16 @@ public:
     const Vector braking =
         each([&](auto i) { return acts[i] * clip(-total[i], -bound[i], bound[i]); });
     const bool has_acted = cycle.t - started_ > 1.5 * lag_ + roll_off;
-    Mask is_fast;
+    Mask is_fast, is_saturated;
     for (std::size_t i = 0; i < N; ++i) {
       const bool steady = is_steady(i, cycle.t, cycle.v[i], still[i]);
-      const bool has_room = std::abs(braking[i]) < 0.95 * bound[i] && !backwards.released[i];
-      if (has_acted) grow(i, k, dt, steady && has_room && std::abs(v_[i]) > still[i]);
+      is_saturated[i] = std::abs(braking[i]) >= 0.95 * bound[i];
+      const bool has_room = !is_saturated[i] && !backwards.released[i];
+      const bool may_grow = cycle.t - turned_[i] > brake::GROW_AFTER && has_room;
+      if (has_acted) grow(i, k, dt, may_grow && std::abs(v_[i]) > still[i]);
       is_fast[i] = steady && std::abs(cycle.v[i]) > brake::SUSPICIOUS * arm::RADIAN[i];
     }
-    backwards.update(lag_ + roll_off, cycle.t, cycle.q, cycle.v, braking, is_fast);
+    backwards.update(lag_ + roll_off, cycle.t, cycle.q, cycle.v, braking, is_fast, is_saturated);
     return each([&](auto i) { return backwards.unpowered[i] ? 0.0 : g[i] + braking[i]; });
   }
 

@@ -121,7 +121,8 @@ private:
     still = each([&](auto i) { return same[i] ? still[i] + 1 : 0.0; });
     const Mask halted = each([&](auto i) {
       const double speed = std::abs(v[i]), last = std::abs(step_[i]);
-      return same[i] && speed > MOVING * arm::RADIAN[i] && last > 0.8 * speed * dt_ &&
+      const double moving = MOVING * arm::RADIAN[i] * std::max(1.0, dt_ / SHORT_PERIOD);
+      return same[i] && speed > moving && last > 0.8 * speed * dt_ &&
              last > 3 * noise.resolution[i] && !is_at_stop(i);
     });
     if (any(halted) && (++repeats_ < FROZEN_SAMPLES || dt < FROZEN_AFTER)) return true;

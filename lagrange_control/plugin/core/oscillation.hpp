@@ -16,6 +16,7 @@ struct Oscillation {
   double frequency;  // Hz
   double amplitude;  // of the velocity
   double growth;     // from one swing to the next
+  bool swells;       // in every period
 };
 
 /// A swing runs from one extreme to the next. Regular ones that do not die out oscillate.
@@ -91,17 +92,16 @@ private:
     if (count == LASTING_SWINGS) {
       const auto period = [&](std::size_t k) { return swings[k].size + swings[k + 1].size; };
       if (period(count - 2) <= DECAY * std::max(period(0), period(3))) return std::nullopt;
-      // The world can push slowly and regularly, but seldom harder every time.
-      for (std::size_t k = 2; k < count && frequency <= SLOWEST_RINGING; ++k) {
-        if (swings[k].size <= SWELL * swings[k - 2].size) return std::nullopt;
-      }
-      return Oscillation{i, frequency, amplitude, 1.0};
+      bool swells = true;
+      for (std::size_t k = 2; k < count; ++k)
+        swells = swells && swings[k].size > SWELL * swings[k - 2].size;
+      return Oscillation{i, frequency, amplitude, 1.0, swells};
     }
     // An instability grows steadily, out of the noise. A few large swings may be a blow.
     const bool grows =
         least_growth > std::max(GROWTH, most_growth / 2.5) && frequency > SLOWEST_RINGING;
     if (!grows || (count != GROWING_SWINGS && swings[first].size >= SMALL)) return std::nullopt;
-    return Oscillation{i, frequency, amplitude, least_growth};
+    return Oscillation{i, frequency, amplitude, least_growth, true};
   }
 
   Vector direction_ = filled(1.0);

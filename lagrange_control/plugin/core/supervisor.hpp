@@ -54,7 +54,9 @@ private:
                            : oscillation_.update(cycle.t, cycle.v, {}, least);
     if (!found) return {};
     const bool is_slow = found->frequency < oscillation::SLOWEST_RINGING;
-    if ((is_slow && law == Law::STANDBY) || !is_driven(tuning, *found)) return {};
+    // The world can push slowly and regularly, but seldom harder every time.
+    const bool is_pushed = is_slow && law != Law::BRAKE && (law == Law::STANDBY || !found->swells);
+    if (is_pushed || !is_driven(tuning, *found)) return {};
     oscillation_.clear();
     // Gears ring on for a while by themselves.
     if (cycle.t - rang_at_ < DYING_TIME && found->amplitude < 1.2 * rang_by_) return {};
