@@ -311,7 +311,7 @@ class Controller:
                     if treatment is Treatment.PLAN or isinstance(error, CollisionRefusal):
                         raise
             with self._lock:
-                now, state = self._next_step(origin), self._streams.state()
+                now, state = self._next_step(origin), self._streams.state(origin)
             steer = self._streams.prepare(trajectory, state, now, origin)
             self._in_turn(ticket, goal, lambda: steer(goal))
 

@@ -56,6 +56,7 @@ class Streams:
             self._offered = t
         if stream or (self.is_rapid and (origin is None or origin < now + _JUST)):
             return Treatment.STREAM
+        self._loop.departure(now)  # A motion that a stop has ended is not one to replace.
         running, reference = self._loop.follower.stream, self._loop.follower.reference
         end = running.end if running else reference.end if reference.goal else -math.inf
         is_replacement = self._loop.state is State.ENGAGED and now < end + _JUST
@@ -66,12 +67,14 @@ class Streams:
         """Whether trajectories are coming in quick succession."""
         return self._in_a_row > 2 and self._now() - self._offered < _JUST
 
-    def state(self) -> Array:
-        """The reference's position, velocity and acceleration, for a new aim to start from."""
+    def state(self, at: float | None = None) -> Array:
+        """The reference's q, v and a for a new aim to start from, now or `at` a later time."""
         loop, now = self._loop, self._now()
         if loop.follower.stream is None or loop.follower.goal is None:
             loop.departure(now)
         stream = loop.follower.stream
+        if at is not None and at > now:
+            return loop.follower.reference.sample(at) if stream is None else stream.expected(at)
         return loop.follower.reference.sample(now) if stream is None else stream.state
 
     def prepare(
@@ -82,6 +85,8 @@ class Streams:
         if (late := now - zero - trajectory.duration) > _JUST:
             raise TrajectoryError(f"The trajectory ended {late:.3g} s ago, by its stamp.")
         q, v, a, efforts = self._loop.config.planner.tables(trajectory, state[0], now - zero)
+        if efforts is not None:
+            self._require_possible(efforts.sample_many(trajectory.times)[:, 0])
         if len(q) == 1 and -late <= _AT_ONCE and efforts is None:
             return lambda goal: self.to_joints(goal, q[0], None if v is None else v[0], -late)
         times, begin = zero + trajectory.times, max(now, zero)
@@ -144,6 +149,17 @@ class Streams:
             aim, goal, now, now if begin is None else begin, loop.config.tuning.rate
         )
         loop.handle(Event.MOVE)
+
+    def _require_possible(self, efforts: Array) -> None:
+        """The generator cannot limit a feed-forward effort, and a clamped one would be full."""
+        envelope = self._loop.config.planner.envelope
+        most = abs(efforts).max(axis=0)
+        if (beyond := most > envelope.effort).any():
+            joint = int(beyond.argmax())
+            raise TrajectoryError(
+                f"The trajectory adds an effort of {most[joint]:.4g} to {envelope.names[joint]}, "
+                f"past its effort limit of {envelope.effort[joint]:.4g}."
+            )
 
     def _clamped(self, q: Array) -> Array:
         envelope = self._loop.config.planner.envelope

@@ -13,6 +13,7 @@ _H = 0.03  # s to either side: derivatives over this span are not thrown by unev
 _DIFFERENCES = np.array([[0, 1, 0], [-0.5 / _H, 0, 0.5 / _H], [_H**-2, -2 * _H**-2, _H**-2]])
 _SOON = 0.1  # s: a first point that is due sooner is joined, not travelled to
 _GLIMPSE = 0.15  # s: bare positions that reach no further ahead do not say that the motion ends
+_DESTINATION = 0.3  # s: a lone point that is due later than this is a place to stop at
 
 
 class JointAim(Aim):
@@ -40,6 +41,9 @@ class JointAim(Aim):
             joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
         return False
 
+    def expected(self, t: float) -> Array:
+        return np.outer([1, 0, 0], self.targets.target)
+
 
 class PathAim(Aim):
     """A curve through points at absolute `times`, for a reference that has `state` at `begin`.
@@ -60,7 +64,7 @@ class PathAim(Aim):
         self.efforts: tuple[float, Spline] | None = None
         self._last, self._end = q[-1].tolist(), float(times[-1])
         low, high = np.minimum(q.min(axis=0), state[0]), np.maximum(q.max(axis=0), state[0])
-        moves_on = is_rapid and (len(q) == 1 or times[-1] - begin < _GLIMPSE)
+        moves_on = is_rapid and times[-1] - begin < (_DESTINATION if len(q) == 1 else _GLIMPSE)
         if is_led_in := times[0] - begin > _SOON or (len(q) == 1 and times[0] > begin):
             times, q = np.append(begin, times), np.vstack([state[0], q])
         speeds = _bare_velocities(times, q, moves_on)
@@ -93,6 +97,9 @@ class PathAim(Aim):
         ):
             joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
         return False
+
+    def expected(self, t: float) -> Array:
+        return np.outer([1, 0, 0], self._last) if t >= self._end else self._path.sample(t)
 
     def effort(self, t: float) -> Array | None:
         if self.efforts is None:

@@ -30,6 +30,10 @@ class Aim(ABC):
         """The torque to add, if any."""
         return None
 
+    def expected(self, t: float) -> Array | None:
+        """The state that it will ask for at a later time t, if that is known."""
+        return None
+
 
 class Braking(Aim):
     """Rest, as soon as may be."""
@@ -53,6 +57,9 @@ class Planned(Aim):
 
     def effort(self, t: float) -> Array | None:
         return self._reference.effort(t)
+
+    def expected(self, t: float) -> Array:
+        return self._reference.sample(t)
 
 
 class Stream:
@@ -79,6 +86,11 @@ class Stream:
         else:
             waiting.append((begin, aim))
             del waiting[:-_MOST_WAITING]
+
+    def expected(self, t: float) -> Array:
+        """The state that is asked for at a later time t, or else the present one."""
+        aim = next((aim for begin, aim in reversed(self._waiting) if begin < t), self.aim)
+        return self.state if (state := aim.expected(t)) is None else state
 
     def is_spent(self, t: float) -> bool:
         """Whether it has been at rest for so long that a new target starts afresh."""

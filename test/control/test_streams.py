@@ -143,6 +143,47 @@ def test_a_replacement_is_exact_if_it_can_be_and_else_limited():
     assert max(q[0] for q, _, _ in bench.references) < target[0] + 0.005
 
 
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_limited_trajectory_with_a_later_stamp_starts_where_the_arm_then_is(is_streamed):
+    first = lc.Trajectory([0.5], [UR5 + 0.3 * PAN])
+    second = lc.Trajectory([0.5, 0.51], [UR5 + 0.3 * PAN, UR5 + 0.4 * PAN])
+    calls = (first, None, is_streamed), (second, 0.6, None)
+
+    def send(controller, index, q):
+        trajectory, start, stream = calls[index]
+        return controller.follow(trajectory, start=start, stream=stream)
+
+    run = drive("ur5", 1.5, [0, 0.05], send)
+    assert run.goals[-1].is_streamed
+    assert run.q[run.t > 0.6, 0].min() > 0.295
+    assert run.q[-1, 0] == pytest.approx(0.4, abs=0.002)
+
+
+def test_a_slider_that_repeats_its_destination_does_not_overshoot_it():
+    motion = lc.Trajectory([0.6], [UR5 + PAN])
+    run = drive("ur5", 1.2, [0, 0.05, 0.1], lambda c, i, q: c.follow(motion))
+    assert run.goals[-1].is_streamed
+    assert run.q[:, 0].max() < 1.005 and run.q[-1, 0] > 0.995
+
+
+def test_a_replacement_with_an_effort_past_the_limit_is_refused():
+    bench = Bench().run(0.02)
+    goal = bench.controller.follow(lc.Trajectory([1.0], [POSE + 0.1 * PAN]))
+    with pytest.raises(lc.TrajectoryError, match="effort limit"):
+        bench.run(0.02).controller.follow(lc.Trajectory([1.0], [POSE], efforts=[1000 * PAN]))
+    assert goal.outcome is None
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_first_trajectory_after_a_stop_is_a_plan(stream):
+    bench = Bench().run(0.02)
+    bench.controller.follow(lc.Trajectory([3.0], [POSE + PAN]), stream=stream)
+    bench.run(0.02).controller.stop()
+    bench.run(0.4).controller.engage()
+    with pytest.raises(lc.TrajectoryError):
+        bench.controller.follow(lc.Trajectory([0.05], [POSE + 2 * PAN]))
+
+
 def test_a_plan_is_refused_for_its_torque_rate():
     bench = Bench(torque_rate_limit=100).run(0.1)
     with pytest.raises(lc.TrajectoryError, match="past its torque rate limit of 100 N·m/s"):
