@@ -122,7 +122,8 @@ def test_a_franka_follows_in_mujoco_without_saturating_only_with_the_torque_rate
     motion = lc.retime(model, points, torque_rate_limit=900)
     error, effort, rate = follow_in_mujoco(PANDA.robot, motion)
     assert error < 0.03 and effort < 0.95 and rate < 890
-    assert follow_in_mujoco(PANDA.robot, lc.retime(model, points))[2] > 899
+    with pytest.raises(lc.TrajectoryError, match="past its torque rate limit of 900"):
+        follow_in_mujoco(PANDA.robot, lc.retime(model, points))
 
 
 @pytest.mark.parametrize(
