@@ -105,7 +105,7 @@ def tracking(paths=10):
     print("| Rotors, `torque_rate_limit` | Largest error | Share of effort | Torque rate |")
     print("| --- " * 4 + "|")
     rotors = {"Known": [0.195] * 4 + [0.074] * 3, "The profile's": 0.07}
-    for name, limit in (("Known", 900), ("The profile's", 900), ("Known", None)):
+    for name, limit in (("Known", 900), ("The profile's", 900)):
         model = arm("fr3_hand", 7, armature=rotors[name])[0]
         robot = model.robot
         random = np.random.default_rng(0)
