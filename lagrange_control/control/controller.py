@@ -313,7 +313,13 @@ class Controller:
             with self._lock:
                 now, state = self._next_step(origin), self._streams.state(origin)
             steer = self._streams.prepare(trajectory, state, now, origin)
-            self._in_turn(ticket, goal, lambda: steer(goal))
+
+            def start_stream() -> None:
+                if origin is not None:
+                    loop.follower.overlap(goal, loop.follower.goal, origin)
+                steer(goal)
+
+            self._in_turn(ticket, goal, start_stream)
 
         if loop.cycle is None and not (stream or self.settings.slow_down_trajectories):
             self._require_ready()

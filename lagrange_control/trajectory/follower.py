@@ -24,6 +24,7 @@ class Follower:
     def __init__(self, planner: Planner) -> None:
         self.planner = planner
         self.goal: Goal | None = None
+        self._overlap: tuple[Goal, Goal | None, float] | None = None
         self.reference: Reference = self._braking(0.0, np.zeros((3, len(planner.envelope.names))))
         self.stream: Stream | None = None  # while there is one, it gives the reference
         self._anticipated: tuple[float, Reference, Setpoint] | None = None
@@ -136,19 +137,26 @@ class Follower:
             self.reference, self.stream = standing(stream.end, stream.state[0]), None
         return q, v, a, stream.aim.effort(t)
 
+    def overlap(self, goal: Goal, earlier: Goal | None, until: float) -> None:
+        """The streamed `goal` waits for its stamp, and the motion of `earlier` runs till then."""
+        self._overlap = goal, earlier, until
+
     def judge(self, t: float, e: Array, e_dot: Array) -> str | None:
         """Check the tolerances of the motion that runs, and say why if it has failed them."""
         goal = self.goal
         if goal is None:
             return None
+        earlier: Goal | None = None  # while `goal` waits for its stamp, this one's tolerances hold
         if self.stream is not None:
             goal.judge(t - self.stream.end, e, e_dot)
+            if self._overlap is not None and self._overlap[0] is goal and t < self._overlap[2]:
+                earlier = self._overlap[1]
         elif t >= self.reference.begin:
             goal.judge(t - self.reference.end, e, e_dot)
-        else:  # it waits for its stamp, and the tolerances of the motion before it still hold
-            running = self.reference.running(t)
-            if running.goal and t < running.end and (problem := running.goal._off_path(e, e_dot)):
-                goal.finish(Outcome.LEFT_PATH, problem)
+        elif t < (running := self.reference.running(t)).end:
+            earlier = running.goal
+        if earlier is not None and (problem := earlier._off_path(e, e_dot)):
+            goal.finish(Outcome.LEFT_PATH, problem)
         if goal.outcome is None:
             return None
         self.goal = None

@@ -17,7 +17,7 @@ def test_a_fault_in_motion_gets_the_mildest_safe_answer_and_is_named(fault):
     assert speed < 1.5
     assert controller.mode == ("engaged" if fault in MILD else "stopped")
     assert FAULTS[fault][1] in controller.cause
-    assert controller.is_open_loop == ("frozen" in fault)
+    assert controller.is_open_loop == (fault not in MILD)
 
 
 @pytest.mark.parametrize("fault", ["all frozen", "flipped velocity", "velocity in degrees", "slip"])
