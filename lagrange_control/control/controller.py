@@ -160,7 +160,7 @@ class Controller:
             self._step(now, position, velocity, commands.append)
         if not commands:
             raise InputError(f"The first position must be finite, not {position.tolist()}.")
-        return commands[0]
+        return commands[0].copy()
 
     def _step(self, t: float, q: Array, v: Array | None, send: Send, obeyed: bool = True) -> bool:
         """One step of the loop, and new gains if the rate or a ringing joint calls for them."""

@@ -66,7 +66,7 @@ class Loop:
         if not self._estimate(t, q, v, obeyed):
             command = self.coast("The states are impossible.") if self.blind else self.output.last
             if command is not None:
-                send(command.copy())
+                send(command)
             return False
         self.follower.begin_waiting()
         try:
@@ -74,7 +74,7 @@ class Loop:
         except Exception as error:  # a law from another package must not leave the arm alone
             self.handle(Event.FAULT, f"The law failed: {error!r}")
             cycle, seen, command = self._command(t, obeyed)
-        send(command.copy())
+        send(command)
         self.cycle = cycle
         self._review(cycle, seen, obeyed)
         self.publish()

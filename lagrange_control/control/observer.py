@@ -23,8 +23,9 @@ _CYCLES_TO_TRIP = 2
 class MomentumObserver:
     """With momentum p = M v, τ_external = ṗ − (τ + Cᵀv − g − friction).
 
-    `torque` is that through two low-passes of bandwidth K, which needs neither an acceleration nor
-    M⁻¹. It reaches half of a step after 1.7/K. Whatever the model lacks counts as external.
+    `torque` is that through two low-passes of bandwidth K, which needs neither a measured
+    acceleration nor M⁻¹. It reaches half of a step after 1.7/K. Whatever the model lacks
+    counts as external.
     """
 
     def __init__(self, tuning: Tuning) -> None:
@@ -47,7 +48,7 @@ class MomentumObserver:
     def reset(self) -> None:
         """Forget the past, after a time in which the applied torque was unknown."""
         self.torque = self._halfway = np.zeros(len(self._tuning.names))
-        self._before: tuple[float, Array, Array] | None = None
+        self._before: tuple[float, Array, Array, Array, Array] | None = None
         self._under_way.clear()
         self._alarms = 0
 
@@ -61,20 +62,20 @@ class MomentumObserver:
     def update(self, cycle: Cycle, applied: Array) -> str | None:
         """Take in a state and the torque that answers it. Describe the collision, if any."""
         tuning, dynamics, q, v = self._tuning, self._tuning.dynamics, cycle.q, cycle.v
-        momentum = dynamics.mass_matrix(q).dot(v)
         # Near rest, the sign of a measured velocity is noise, and so is the friction it implies.
         sliding = v * (abs(v) > self._still) if self._is_dry else v
-        drives, gravity, load = tuning.drives, dynamics.gravity(q), None
-        acting = self._under_way.push(applied)
+        drives, load, acting = tuning.drives, None, self._under_way.push(applied)
         if drives.has_load_friction:  # the effort tells the load, with no need of an acceleration
             load = drives.load_under(sliding, acting)
-            self._stiction = drives.coulomb_level(np.maximum(abs(load), abs(gravity)))
-        half = (v.dot(dynamics.coriolis_matrix(q, v)) - gravity - drives.losses(sliding, load)) / 2
-        before = self._before
-        self._before = cycle.t, momentum, acting + half
+            self._stiction = drives.coulomb_level(np.maximum(abs(load), abs(dynamics.gravity(q))))
+        friction, before = drives.losses(sliding, load), self._before
+        self._before = cycle.t, q, v, friction, acting
         if before is None or not 0 < (dt := cycle.t - before[0]) * tuning.rate <= _LONGEST_GAP:
             return None
-        external = (momentum - before[1]) / dt - before[2] - half  # by the trapezoidal rule
+        # ṗ − Cᵀv + g = M a + C v + g, which is one Newton–Euler pass at the middle of the step.
+        _, q0, v0, friction0, acted = before
+        rigid = dynamics.inverse_dynamics(0.5 * (q + q0), 0.5 * (v + v0), (v - v0) / dt)
+        external = rigid + 0.5 * (friction + friction0) - acted
         share = -math.expm1(-self._bandwidth * dt)
         self._halfway = self._halfway + share * (external - self._halfway)
         self.torque = self.torque + share * (self._halfway - self.torque)

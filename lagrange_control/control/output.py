@@ -30,6 +30,7 @@ class Limits:
                 f"{settings.profile} needs one. Set joint.{unlimited[0]}.effort."
             )
         self.scale = scale_of(settings.command_scale, names)
+        self.is_scaled = bool((self.scale != 1).any())
         self._cap = settings.feedback_limit.resolve(names, np.inf)
         self._has_feedback_limit = bool(settings.feedback_limit)
         self.slew = settings.torque_rate_limit.resolve(names, _NO_LIMIT)
@@ -135,5 +136,9 @@ class Output:
                 # All joints are cut alike. Cutting one alone would throw the light ones about.
                 reachable = self._sent + change * np.min(step / np.maximum(abs(change), 1e-300))
                 torque, sent, self.saturated = torque + reachable - sent, reachable, True
-        self.total, self._sent, self.last = torque, sent, sent * limits.scale
+        self.total, self._sent, self.last = (
+            torque,
+            sent,
+            sent * limits.scale if limits.is_scaled else sent,
+        )
         return self.last
