@@ -1,5 +1,7 @@
 """Force control through the topics, with the plant node as the arm and its sensor."""
 
+import time
+
 import pytest
 
 import lagrange_control as lc
@@ -7,6 +9,22 @@ import lagrange_control as lc
 msg = pytest.importorskip("geometry_msgs.msg")
 
 READY = [0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785]
+
+
+def insist(rig, publisher, message, has_acted):
+    """Send it again now and then: a subscriber drops what comes before it has met the sender."""
+    due = 0.0
+
+    def is_done():
+        nonlocal due
+        if has_acted():
+            return True
+        if time.monotonic() > due:
+            due = time.monotonic() + 15
+            publisher.publish(message)
+        return False
+
+    rig.until(is_done)
 
 
 def test_it_finds_the_table_and_presses_on_it_by_the_sensor(rig):
@@ -27,15 +45,19 @@ def test_it_finds_the_table_and_presses_on_it_by_the_sensor(rig):
 
     push = msg.WrenchStamped()
     push.header.frame_id, push.wrench.force.z = model.robot.root, -5.0
-    moves.publish(push)
-    assert rig.until(lambda: contacts)[0].pose.position.z == pytest.approx(height, abs=1e-3)
+    insist(rig, moves, push, lambda: contacts)
+    assert contacts[0].pose.position.z == pytest.approx(height, abs=1e-3)
 
     push.header.frame_id, push.wrench.force.z = model.robot.tip, 12.0  # the tool's z points down
-    wrenches.publish(push)
     reading = -12.0 + 3.0  # with the bias
-    rig.until(lambda: all(abs(x.wrench.force.z - reading) < 0.1 for x in readings[-50:]))
+    insist(
+        rig,
+        wrenches,
+        push,
+        lambda: all(abs(x.wrench.force.z - reading) < 0.1 for x in readings[-50:]),
+    )
     assert not rig.trigger("tare").success
 
     push.header.frame_id = "panda_link3"
-    wrenches.publish(push)
-    rig.said("Refused a target wrench: Its frame is 'panda_link3'")
+    refusal = "Refused a target wrench: Its frame is 'panda_link3'"
+    insist(rig, wrenches, push, lambda: refusal in rig.output())
