@@ -23,12 +23,12 @@ from std_srvs.srv import Trigger
 
 import lagrange_control as lc
 from lagrange_control.control.laws.registry import LAWS
-from lagrange_control.ros import qos
-from lagrange_control.ros.client import Sender
-from lagrange_control.ros.isolation import child, isolate, node_command
-from lagrange_control.ros.private_api import Inbox
-from lagrange_control.ros.process import ros_context
-from lagrange_control.ros.wire import Stencil
+from lagrange_control.ros.base import qos
+from lagrange_control.ros.base.isolation import child, isolate, node_command
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.base.process import ros_context
+from lagrange_control.ros.messages.wire import Stencil
+from lagrange_control.ros.tools.client import Sender
 
 ROBOT = lc.load_robot("panda")
 PERIOD = 0.001

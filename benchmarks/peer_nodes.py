@@ -17,10 +17,10 @@ from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
 import lagrange_control as lc
-from lagrange_control.ros import qos
-from lagrange_control.ros.private_api import Inbox
-from lagrange_control.ros.process import ros_context
-from lagrange_control.ros.trajectory_messages import trajectory_message
+from lagrange_control.ros.base import qos
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.base.process import ros_context
+from lagrange_control.ros.messages.trajectory_messages import trajectory_message
 
 COMMANDS = "effort_controller/commands"
 

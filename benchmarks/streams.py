@@ -119,10 +119,10 @@ def node():
     from scipy.spatial.transform import Rotation
     from sensor_msgs.msg import JointState
 
-    from lagrange_control.ros import qos
-    from lagrange_control.ros.isolation import isolate
-    from lagrange_control.ros.process import ros_context
-    from lagrange_control.ros.trajectory_messages import trajectory_message
+    from lagrange_control.ros.base import qos
+    from lagrange_control.ros.base.isolation import isolate
+    from lagrange_control.ros.base.process import ros_context
+    from lagrange_control.ros.messages.trajectory_messages import trajectory_message
 
     model, names = lc.Model(ROBOT), list(ROBOT.joint_names)
 

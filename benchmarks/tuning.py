@@ -60,7 +60,7 @@ def trial(folder, build):
 
 def live_trial(profile, folder):
     """`lagrange tune --live` on the plant node, in real time. The true rotors are 0.6 and 0.2."""
-    from lagrange_control.ros.isolation import child, node_command
+    from lagrange_control.ros.base.isolation import child, node_command
 
     plant = {"robot": "two_link", "profile": profile, "rate": 200, "geared": True}
     plant |= {"initial_position": [-0.9, 0.7], "default_armature": 0.0}
@@ -82,7 +82,7 @@ def live_trial(profile, folder):
 
 
 def live():
-    from lagrange_control.ros.isolation import isolate
+    from lagrange_control.ros.base.isolation import isolate
 
     isolate()
     for profile in ("ros2_control", "ur", "franka"):

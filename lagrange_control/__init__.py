@@ -28,7 +28,7 @@ _PUBLIC = {
     ],
     "logs.log": ["Log"],
     "description.load": ["bundled_names", "load_robot", "robot_from_text"],
-    "description.write_urdf": ["to_urdf"],
+    "description.urdf.write": ["to_urdf"],
     "logs.load": ["load_log"],
     "symbolic.derive": ["derive"],
     "symbolic.energies": ["derive_from_energies"],

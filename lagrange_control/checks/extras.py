@@ -16,7 +16,7 @@ from lagrange_control.description.finding import (
 from lagrange_control.description.geometry import Mesh
 from lagrange_control.description.packages import resolve_mesh
 from lagrange_control.description.robot import Robot
-from lagrange_control.description.xml_input import number, parse_xml
+from lagrange_control.description.xml.read import number, parse_xml
 
 
 def extra_findings(robot: Robot) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from lagrange_control.description.finding import Finding, several
-from lagrange_control.description.xml_input import Element, parse_xml
+from lagrange_control.description.xml.read import Element, parse_xml
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.profiles import IGNORES_EFFORT, PROFILES, SIMULATORS

@@ -12,7 +12,7 @@ from lagrange_control.checks.summary import as_text, summary
 from lagrange_control.cli import options
 from lagrange_control.description.finding import Finding, FlawError
 from lagrange_control.description.load import read_robot
-from lagrange_control.description.write_urdf import to_urdf
+from lagrange_control.description.urdf.write import to_urdf
 from lagrange_control.errors import LagrangeError
 from lagrange_control.files import refuse_overwriting, replacing
 from lagrange_control.settings.profiles import SIMULATORS

@@ -13,7 +13,7 @@ import numpy as np
 from lagrange_control.cli import options, runs
 from lagrange_control.cli.simulate import balance, follow
 from lagrange_control.logs.load import load_log
-from lagrange_control.ros.isolation import has_ros
+from lagrange_control.ros.base.isolation import has_ros
 from lagrange_control.trajectory.demo import demo_motion, demo_start
 
 _FAILURES = ("Refused", "Aborted", "Stopped")
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _over_ros(bench: runs.Bench, robot: str) -> int:
-    from lagrange_control.ros.demo import run_demo
+    from lagrange_control.ros.tools.demo import run_demo
 
     # Building both here first reports bad settings before any process starts.
     motion = demo_motion(bench.controller().loaded_model, bench.plant().position)

@@ -16,7 +16,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
-from lagrange_control.ros.isolation import require_ros
+from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import AllSettings, all_settings
 
 _WRONG_TOPIC = ("live-names", "live-rate")
@@ -28,8 +28,8 @@ def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any],
         raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
     settings = all_settings(options.settings_from(arguments))
     require_ros("--live")
-    from lagrange_control.ros.client import Recorder, tool_node
-    from lagrange_control.ros.survey import Surveyor
+    from lagrange_control.ros.tools.client import Recorder, tool_node
+    from lagrange_control.ros.tools.survey import Surveyor
 
     with tool_node("check", arguments.namespace) as node:
         surveyor = Surveyor(node, settings)

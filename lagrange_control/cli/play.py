@@ -23,7 +23,7 @@ from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.writer import LogWriter
-from lagrange_control.ros.isolation import require_ros
+from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE
 from lagrange_control.trajectory.collisions import collision_along
@@ -32,7 +32,7 @@ from lagrange_control.trajectory.lead_in import with_lead_in
 from lagrange_control.trajectory.trajectory import Trajectory
 
 if TYPE_CHECKING:
-    from lagrange_control.ros.client import Sample
+    from lagrange_control.ros.tools.client import Sample
 
 _CHANNELS = ("position", "velocity", "effort")
 
@@ -68,8 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
     ):
         print("warning: Without effort_scale, the recorded effort is a current.", file=sys.stderr)
     require_ros("lagrange play")
-    from lagrange_control.ros.client import Recorder, Sender, tool_node
-    from lagrange_control.ros.playback import play
+    from lagrange_control.ros.tools.client import Recorder, Sender, tool_node
+    from lagrange_control.ros.tools.playback import play
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which stops the arm too
     with contextlib.ExitStack() as stack:

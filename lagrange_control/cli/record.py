@@ -16,7 +16,7 @@ from lagrange_control.control.arm import scale_of
 from lagrange_control.errors import InputError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.writer import LogWriter
-from lagrange_control.ros.isolation import require_ros
+from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
 
 _SILENCE = 2.0  # s without states
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     names, scale = robot.joint_names, scale_of(settings.effort_scale, robot.joint_names)
     refuse_overwriting(arguments.output, [*robot.files, arguments.config])
     require_ros("lagrange record")
-    from lagrange_control.ros.client import Recorder, tool_node
+    from lagrange_control.ros.tools.client import Recorder, tool_node
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tool_node("record", arguments.namespace) as node:

@@ -27,7 +27,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.report import tuning_text
-from lagrange_control.ros.isolation import require_ros
+from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import plant_values
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.plant import PlantSettings
@@ -95,7 +95,7 @@ def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any
 
 def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) -> TunedArm:
     require_ros("--live")
-    from lagrange_control.ros.live_tuning import tuning_session
+    from lagrange_control.ros.tools.live_tuning import tuning_session
 
     settings = {**probe_settings(given), "robot": arguments.robot}
     settings["use_sim_time"] = arguments.use_sim_time

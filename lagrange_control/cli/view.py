@@ -14,7 +14,7 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.log import Log
-from lagrange_control.ros.isolation import require_ros
+from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.simulation.surfaces import Surfaces
 
@@ -78,7 +78,7 @@ def show(
         if replay is not None:
             controls = Player(view, replay)
         elif live is not None:
-            from lagrange_control.ros.listener import listening
+            from lagrange_control.ros.tools.listener import listening
 
             controls = Follower(view)
             print(f"Following {stack.enter_context(listening(live, controls.receive))}")

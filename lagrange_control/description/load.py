@@ -13,16 +13,16 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.description.configure import configure
 from lagrange_control.description.draft import Draft
-from lagrange_control.description.expand_xacro import expand_xacro
 from lagrange_control.description.finding import Finding, FlawError, flaw, quoted, refusal
+from lagrange_control.description.mjcf.read import read_mjcf
 from lagrange_control.description.packages import package_path
-from lagrange_control.description.read_mjcf import read_mjcf
-from lagrange_control.description.read_table import MOST_TABLE_BYTES, read_table
-from lagrange_control.description.read_urdf import draft_urdf
 from lagrange_control.description.robot import Robot
-from lagrange_control.description.stray_xacro import xacro_elements
 from lagrange_control.description.suspicions import suspicions
-from lagrange_control.description.xml_input import MOST_BYTES, parse_xml
+from lagrange_control.description.table.read import MOST_TABLE_BYTES, read_table
+from lagrange_control.description.urdf.read import draft_urdf
+from lagrange_control.description.urdf.stray_xacro import xacro_elements
+from lagrange_control.description.xacro.expand import expand_xacro
+from lagrange_control.description.xml.read import MOST_BYTES, parse_xml
 from lagrange_control.errors import InputError, LagrangeWarning, RobotError, unknown
 from lagrange_control.files import PathLike, read_bytes, share_directory
 from lagrange_control.settings.robot import RobotSettings

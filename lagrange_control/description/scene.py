@@ -6,7 +6,7 @@ from pathlib import Path
 from lagrange_control.description.finding import FlawError, flaw
 from lagrange_control.description.geometry import Box, Pose, Visual, vector
 from lagrange_control.description.packages import package_path
-from lagrange_control.description.xml_input import MOST_BYTES, attribute, parse_xml, place
+from lagrange_control.description.xml.read import MOST_BYTES, attribute, parse_xml, place
 from lagrange_control.errors import RobotError, SettingError
 from lagrange_control.files import read_bytes
 from lagrange_control.settings.robot import RobotSettings

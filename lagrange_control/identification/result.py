@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.edit_urdf import edited_urdf
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.urdf.edit import edited_urdf
 from lagrange_control.files import PathLike, refuse_overwriting, replacing
 
 

@@ -11,10 +11,10 @@ from typing import Any
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from lagrange_control.errors import LagrangeError
-from lagrange_control.ros import process
-from lagrange_control.ros.parameters import Parameters
-from lagrange_control.ros.plugin_link import link_to_plugin
-from lagrange_control.ros.session import Session
+from lagrange_control.ros.base import process
+from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.controller.session import Session
+from lagrange_control.ros.hardware.plugin_link import link_to_plugin
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings

@@ -16,10 +16,15 @@ from launch_ros.actions import Node
 from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.still import with_locked_joints_fixed
-from lagrange_control.description.write_urdf import to_urdf
+from lagrange_control.description.urdf.write import to_urdf
 from lagrange_control.errors import SettingError
 from lagrange_control.files import share_directory
-from lagrange_control.ros.isolation import LAUNCHER, SIMULATED_TOPICS, in_simulation, parameter_file
+from lagrange_control.ros.base.isolation import (
+    LAUNCHER,
+    SIMULATED_TOPICS,
+    in_simulation,
+    parameter_file,
+)
 from lagrange_control.settings.catalog import all_settings, plant_values
 from lagrange_control.settings.config import parse_assignments, read_config
 from lagrange_control.settings.robot import RobotSettings

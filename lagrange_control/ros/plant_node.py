@@ -12,11 +12,11 @@ from sensor_msgs.msg import JointState
 
 from lagrange_control.control.arm import DEFAULT_RATE, scale_of
 from lagrange_control.errors import SettingError
-from lagrange_control.ros import process, qos
-from lagrange_control.ros.parameters import Parameters
-from lagrange_control.ros.private_api import Inbox
-from lagrange_control.ros.robot_source import load_model
-from lagrange_control.ros.wire import NANOSECONDS, CommandFormat, Stencil, set_time
+from lagrange_control.ros.base import process, qos
+from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.base.robot_source import load_model
+from lagrange_control.ros.messages.wire import NANOSECONDS, CommandFormat, Stencil, set_time
 from lagrange_control.ros.world_topics import WorldTopics
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.plant import PlantSettings

@@ -8,11 +8,11 @@ from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Int32
 
 from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverServer
-from lagrange_control.ros import process, qos
-from lagrange_control.ros.arm_port import ArmPort
-from lagrange_control.ros.exit import Exit
-from lagrange_control.ros.parameters import Parameters
-from lagrange_control.ros.private_api import Inbox
+from lagrange_control.ros.base import process, qos
+from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.hardware.arm_port import ArmPort
+from lagrange_control.ros.hardware.exit import Exit
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings

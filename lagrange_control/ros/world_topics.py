@@ -10,9 +10,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from lagrange_control.control.arm import tool_link
 from lagrange_control.description.geometry import Box
-from lagrange_control.ros import qos
-from lagrange_control.ros.isolation import SIMULATED_WRENCH
-from lagrange_control.ros.wire import NANOSECONDS, set_pose
+from lagrange_control.ros.base import qos
+from lagrange_control.ros.base.isolation import SIMULATED_WRENCH
+from lagrange_control.ros.messages.wire import NANOSECONDS, set_pose
 from lagrange_control.simulation.plant import Plant
 
 _WOOD = ColorRGBA(r=0.8, g=0.68, b=0.5, a=1.0)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from lagrange_control import Log
 from lagrange_control.cli.main import main
-from lagrange_control.ros import isolation
+from lagrange_control.ros.base import isolation
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 # Without a GPU, drawing at the full rate would leave the page no time for anything else.

@@ -10,7 +10,7 @@ from support.urdf_samples import ARM, extended, spoiled
 
 import lagrange_control as lc
 from lagrange_control.description.load import read_robot, robot_from_text
-from lagrange_control.description.write_urdf import to_urdf
+from lagrange_control.description.urdf.write import to_urdf
 from lagrange_control.files import share_directory
 
 SEEDS = {

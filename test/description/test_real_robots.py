@@ -8,7 +8,7 @@ from support.urdf_samples import assert_matches_pinocchio, assert_same_dynamics,
 
 import lagrange_control as lc
 from lagrange_control.description.load import bundled_names, robot_from_text
-from lagrange_control.description.write_urdf import to_urdf
+from lagrange_control.description.urdf.write import to_urdf
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.errors.LagrangeWarning")
 

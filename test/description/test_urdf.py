@@ -23,7 +23,7 @@ import lagrange_control as lc
 from lagrange_control.description.geometry import Pose
 from lagrange_control.description.load import robot_from_text
 from lagrange_control.description.parts import Coupling
-from lagrange_control.description.write_urdf import to_urdf
+from lagrange_control.description.urdf.write import to_urdf
 
 pytestmark = pytest.mark.filterwarnings("error::lagrange_control.errors.LagrangeWarning")
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from lagrange_control.ros.isolation import has_ros, isolate
+from lagrange_control.ros.base.isolation import has_ros, isolate
 
 
 def pytest_collection_modifyitems(items):
@@ -15,7 +15,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="module")
 def ros():
-    from lagrange_control.ros.process import ros_context
+    from lagrange_control.ros.base.process import ros_context
 
     before = dict(os.environ)
     isolate()

@@ -148,7 +148,7 @@ def test_the_lifecycle_and_the_latched_description(rig):
     from lifecycle_msgs.srv import ChangeState
     from std_msgs.msg import String
 
-    from lagrange_control.ros import qos
+    from lagrange_control.ros.base import qos
 
     def change(label):
         transition = Transition(label=label)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from support.ros_rig import NAMES, ScriptedArm
 
-from lagrange_control.ros.handback import Heirs, Listed, Succession
+from lagrange_control.ros.hardware.handback import Heirs, Listed, Succession
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.profiles import NO_HANDBACK
 
@@ -79,7 +79,7 @@ def test_there_is_no_default_where_switching_back_holds_nothing(profile):
 def test_a_handback_goes_by_the_managers_present_word_and_not_the_last_poll(
     rig, monkeypatch, is_active
 ):
-    from lagrange_control.ros import driver
+    from lagrange_control.ros.hardware import driver
 
     handed, word = [], [not is_active]
     manager = SimpleNamespace(

@@ -4,7 +4,7 @@ import numpy as np
 from support.closed_loop import POSE, move
 from support.ros_rig import NAMES, ScriptedArm, WatchedArm
 
-from lagrange_control.ros.isolation import child, node_command
+from lagrange_control.ros.base.isolation import child, node_command
 
 REAL = {"robot": "ur5", "profile": "ros2_control"}
 
@@ -20,7 +20,7 @@ def test_commands_take_the_forward_controllers_order(rig, forward):
 def test_an_order_that_disagrees_is_refused(rig, forward, monkeypatch):
     forward(NAMES[::-1])
     # Its wait for the answer is made long enough for the slowest discovery.
-    start = "import lagrange_control.ros.driver as d; d._DISCOVERY_TIME = 60; "
+    start = "import lagrange_control.ros.hardware.driver as d; d._DISCOVERY_TIME = 60; "
     start += "import lagrange_control.ros.controller_node as n, sys; sys.exit(n.main())"
     command = node_command("controller", rig.namespace, {**REAL, "joints": NAMES}, rig.folder)
     arguments = command[command.index("--ros-args") :]
@@ -52,7 +52,7 @@ def test_an_unknown_order_is_never_guessed(rig):
 def test_a_ur_whose_program_stops_is_put_in_standby(rig, forward):
     from std_msgs.msg import Bool
 
-    from lagrange_control.ros import qos
+    from lagrange_control.ros.base import qos
 
     forward(NAMES, "forward_effort_controller")
     rig.start("controller", profile="ur", use_sim_time=True)

@@ -11,7 +11,7 @@ from support.closed_loop import POSE
 from support.ros_rig import NAMES, Rig, ScriptedArm, WatchedArm
 
 from lagrange_control.files import share_directory
-from lagrange_control.ros.isolation import child
+from lagrange_control.ros.base.isolation import child
 
 
 def can_launch():

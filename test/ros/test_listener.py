@@ -5,14 +5,14 @@ from unittest import mock
 
 import pytest
 
-from lagrange_control.ros.isolation import has_ros, isolate
+from lagrange_control.ros.base.isolation import has_ros, isolate
 
 SCRIPT = """
 import queue, threading, time, rclpy
 from sensor_msgs.msg import JointState
 from lagrange_control import InputError
-from lagrange_control.ros import qos
-from lagrange_control.ros.listener import listening
+from lagrange_control.ros.base import qos
+from lagrange_control.ros.tools.listener import listening
 
 try:
     with listening("joint states", print):

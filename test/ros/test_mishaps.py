@@ -11,7 +11,7 @@ import pytest
 from support.closed_loop import POSE, move
 from support.ros_rig import NAMES, ScriptedArm, WatchedArm
 
-from lagrange_control.ros.isolation import LAUNCHER, child
+from lagrange_control.ros.base.isolation import LAUNCHER, child
 
 REAL = {"profile": "ros2_control", "handback_controller": "arm_controller"}
 PLANT = {"initial_position": POSE.tolist(), "rate": 100}

@@ -13,7 +13,7 @@ import lagrange_control as lc
 def test_the_nodes_balance_an_arm_that_is_heavier_than_its_model(rig, robot, start, joints):
     from std_msgs.msg import Float64MultiArray
 
-    from lagrange_control.ros.client import Recorder
+    from lagrange_control.ros.tools.client import Recorder
 
     both = {"robot": robot, "rate": 100.0}
     commands = rig.listen(Float64MultiArray, "effort_controller/commands")

@@ -5,7 +5,7 @@ def test_the_node_stops_with_the_plugin_and_engages_it_again(rig):
     from std_msgs.msg import String
     from std_srvs.srv import Trigger
 
-    from lagrange_control.ros import qos
+    from lagrange_control.ros.base import qos
 
     calls = []
 

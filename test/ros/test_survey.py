@@ -9,14 +9,14 @@ from support.closed_loop import POSE
 from support.ros_rig import NAMES
 
 from lagrange_control.files import share_directory
-from lagrange_control.ros.isolation import child, isolate
+from lagrange_control.ros.base.isolation import child, isolate
 
 
 def publish_description(rig, plugin):
     """A UR5 behind this hardware plugin, whose first joint has a soft limit that leaves nothing."""
     from std_msgs.msg import String
 
-    from lagrange_control.ros import qos
+    from lagrange_control.ros.base import qos
 
     joints = "".join(f'<joint name="{n}"><command_interface name="effort"/></joint>' for n in NAMES)
     hardware = f"<hardware><plugin>{plugin}</plugin></hardware>"

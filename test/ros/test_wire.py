@@ -13,7 +13,7 @@ def test_states_are_read_as_rclpy_reads_them(names, frame, velocities, efforts):
     from rclpy.serialization import serialize_message
     from sensor_msgs.msg import JointState
 
-    from lagrange_control.ros.wire import StateReader
+    from lagrange_control.ros.messages.wire import StateReader
 
     reader, rng = StateReader(), np.random.default_rng(0)
     for order in (names, names, names[::-1], names):  # by rclpy at first, and then by offsets
@@ -38,7 +38,7 @@ def test_states_are_read_as_rclpy_reads_them(names, frame, velocities, efforts):
 def test_commands_are_written_as_rclpy_writes_them(kind, field, names):
     from rclpy.serialization import deserialize_message
 
-    from lagrange_control.ros.wire import CommandFormat
+    from lagrange_control.ros.messages.wire import CommandFormat
 
     wire, command = CommandFormat(kind, names), np.arange(len(names)) - 0.25
     raw = wire.write(7 * 10**9 + 3, command)
@@ -51,7 +51,7 @@ def test_commands_are_written_as_rclpy_writes_them(kind, field, names):
 def test_trajectories_are_read_as_rclpy_reads_them(names, frame, order, has_efforts):
     from rclpy.serialization import serialize_message
 
-    from lagrange_control.ros import trajectory_messages as messages
+    from lagrange_control.ros.messages import trajectory_messages as messages
 
     tables = np.random.default_rng(0).normal(size=(4, 3, len(names)))
     efforts = tables[3] if has_efforts else None
@@ -70,7 +70,10 @@ def test_what_follows_a_trajectory_in_a_goal_is_read_at_any_alignment(frame, eff
     from control_msgs.msg import JointTolerance
     from rclpy.serialization import deserialize_message, serialize_message
 
-    from lagrange_control.ros.trajectory_messages import split_trajectory, trajectory_message
+    from lagrange_control.ros.messages.trajectory_messages import (
+        split_trajectory,
+        trajectory_message,
+    )
 
     sent = lc.Trajectory([1, 2], [[3], [4]], joint_names=["a"], efforts=efforts)
     goal = actions.FollowJointTrajectory.Goal(trajectory=trajectory_message(sent))

@@ -7,7 +7,7 @@ import uuid
 import numpy as np
 
 import lagrange_control as lc
-from lagrange_control.ros.isolation import child, node_command
+from lagrange_control.ros.base.isolation import child, node_command
 from support.closed_loop import POSE
 
 PATIENCE = 60.0
@@ -106,7 +106,7 @@ class Rig(contextlib.ExitStack):
 
 
 def message_of(trajectory, stamp=0):
-    from lagrange_control.ros.trajectory_messages import trajectory_message
+    from lagrange_control.ros.messages.trajectory_messages import trajectory_message
 
     message = trajectory_message(trajectory)
     message.joint_names = message.joint_names or NAMES
@@ -178,7 +178,7 @@ class WatchedArm:
     """The states of a running lagrange_plant."""
 
     def __init__(self, rig):
-        from lagrange_control.ros.client import Recorder
+        from lagrange_control.ros.tools.client import Recorder
 
         self.rig, self._recorder = rig, Recorder(rig.node, "joint_states", NAMES)
         self._newest = rig.until(self._recorder.read)[-1]

@@ -70,7 +70,7 @@ def assert_no_fight_and_release(rig, arm):
 
 
 if __name__ == "__main__":
-    from lagrange_control.ros.process import ros_context
+    from lagrange_control.ros.base.process import ros_context
 
     far, switch = sys.argv[1:]
 

@@ -1,0 +1,1 @@
+"""Denavit–Hartenberg and product-of-exponentials tables."""

@@ -1,0 +1,1 @@
+"""XML as people write it."""

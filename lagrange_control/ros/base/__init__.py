@@ -1,0 +1,1 @@
+"""What every node needs: its process, parameters, robot and quality of service."""

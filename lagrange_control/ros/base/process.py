@@ -1,0 +1,168 @@
+"""A node as a process: its loop on the main thread, and the executor beside it."""
+
+import contextlib
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+import rclpy
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidServiceNameException, InvalidTopicNameException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from lagrange_control.errors import InputError, LagrangeError, RunError, exhausted
+from lagrange_control.ros.base.isolation import LAUNCHER
+from lagrange_control.ros.base.transport import without_shared_memory
+
+_SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
+_COLLECT_PERIOD = 0.5
+_LONGEST_TEARDOWN = 20  # s
+
+stopping = threading.Event()
+at_exit = contextlib.ExitStack()  # stops the threads that use the node, before it is destroyed
+_bulky_jobs: set["Future[None]"] = set()
+
+
+class Stopped(Exception):
+    """A signal came during start-up."""
+
+
+class Program(Protocol):
+    """What `run` runs."""
+
+    node: Any
+
+    def start(self) -> None:
+        """Get ready. This may wait for other nodes."""
+
+    def cycle(self) -> None:
+        """Do one round of the loop, and return within milliseconds."""
+
+    def finish(self) -> None:
+        """Send the last messages."""
+
+
+@contextlib.contextmanager
+def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
+    """rclpy without its signal handlers, which would end it before a last message is sent."""
+    try:
+        rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS did not start: {error}") from None
+    try:
+        yield
+    except (InvalidTopicNameException, InvalidServiceNameException) as error:
+        raise InputError(str(error)) from None
+    finally:
+        rclpy.try_shutdown()
+
+
+def run(create: Callable[[], Program]) -> int:
+    """Run a program until a signal comes, and give its exit status."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopping.set())
+    if launcher := os.environ.get(LAUNCHER):
+        threading.Thread(target=_end_with, args=(int(launcher),), daemon=True).start()
+    try:
+        with contextlib.ExitStack() as stack:
+            with without_shared_memory():
+                stack.enter_context(ros_context(sys.argv))
+                program = create()
+            logger = program.node.get_logger()
+            warnings.showwarning = lambda message, *_, **__: logger.warning(str(message))
+            steady_timer(program.node, _COLLECT_PERIOD, _collect)
+            stack.callback(program.node.destroy_node)
+            stack.enter_context(at_exit)
+            # Destroying a node can hang in native code. The last messages are out by then.
+            stack.callback(signal.alarm, _LONGEST_TEARDOWN)
+            program.start()
+            _loop(program)
+    except Stopped:
+        pass
+    except LagrangeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1 if isinstance(error, RunError) else 2
+    except (MemoryError, OSError) as error:
+        print(f"error: {exhausted(error)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _end_with(launcher: int) -> None:
+    """SIGTERM ends `ros2 launch` at once, and it tells its nodes nothing."""
+    parent = os.getppid()  # a launch prefix may stand between us
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        while os.getppid() == parent:
+            os.kill(launcher, 0)
+            time.sleep(0.02)
+    stopping.set()
+
+
+def _loop(program: Program) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(program.node)
+    # A full collection walks every object of every library, for tens of milliseconds. Once those
+    # are frozen, it takes microseconds, and a timer does it instead of whoever allocates.
+    gc.collect()
+    gc.freeze()
+    gc.disable()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    done = threading.Event()
+    spinner = threading.Thread(target=_spin, args=(executor, program.node, done), daemon=True)
+    spinner.start()
+    try:
+        while not stopping.is_set():
+            program.cycle()
+    finally:
+        program.finish()
+        done.set()
+        executor.wake()
+        spinner.join(timeout=2.0)
+
+
+def pause_collection(job: "Future[None]") -> None:
+    """Collect no garbage until `job` is done: walking a long trajectory would stall the loop."""
+    _bulky_jobs.add(job)
+    job.add_done_callback(_bulky_jobs.discard)
+
+
+def is_working() -> bool:
+    """Whether such a job is under way."""
+    return bool(_bulky_jobs)
+
+
+def _collect() -> None:
+    if not is_working():
+        gc.collect()
+
+
+def _spin(executor: Any, node: Any, done: threading.Event) -> None:
+    while not done.is_set():
+        try:
+            executor.spin_once()
+        except Exception as error:  # such as a lifecycle request out of turn, on Jazzy
+            node.get_logger().error(f"A request failed: {error!r}", throttle_duration_sec=1.0)
+
+
+def steady_timer(node: Any, period: float, callback: Callable[[], object]) -> Any:
+    """A timer that runs on while simulated time stands still."""
+    return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def wait_until(condition: Callable[[], object], timeout: float) -> bool:
+    """Poll until `condition` holds or the time is up. A signal raises Stopped."""
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        if stopping.wait(0.01):
+            raise Stopped
+    return True

@@ -1,0 +1,92 @@
+"""Force control's topics: wrenches to exert, guarded moves, and a force–torque sensor."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped, WrenchStamped
+from std_srvs.srv import Trigger
+
+from lagrange_control.control.arm import tool_link
+from lagrange_control.control.force.guarded_move import GuardedMove
+from lagrange_control.control.live import LiveController
+from lagrange_control.errors import LagrangeError
+from lagrange_control.ros.base import qos
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.base.process import steady_timer
+from lagrange_control.ros.controller.motions import Motions
+from lagrange_control.ros.messages.target_messages import Frames, read_stamped
+from lagrange_control.ros.messages.wire import set_pose, set_time
+
+_REPORT_PERIOD = 0.05  # s
+
+
+class ForceTopics:
+    """The loop calls the `readers`, each of which says whether a message had come."""
+
+    def __init__(self, node: Any, controller: LiveController, motions: Motions) -> None:
+        self._motions = motions
+        self._controller, self._frames = controller, Frames(controller.model)
+        self._tool = tool_link(controller.model.robot, controller.settings)
+        self._move: GuardedMove | None = None
+        self._contacts = node.create_publisher(PoseStamped, "~/contact_pose", qos.reliable(10))
+        node.create_service(Trigger, "~/tare", self._on_tare)
+        steady_timer(node, _REPORT_PERIOD, self._report)
+        topics = [
+            ("~/target_wrench", self._on_target, "target wrench"),
+            ("~/guarded_move", self._on_guarded_move, "guarded move"),
+        ]
+        if sensor := node.get_parameter("wrench_topic").value:
+            topics.append((sensor, self._on_reading, "force sensor's reading"))
+        self.inboxes = [Inbox(node, WrenchStamped, x[0], qos.best_effort(1)) for x in topics]
+        self.readers: list[Callable[[], bool]] = [
+            partial(self._read, inbox, *x[1:])
+            for inbox, x in zip(self.inboxes, topics, strict=True)
+        ]
+
+    def _read(self, inbox: Inbox, take: Callable[[bytes], None], what: str) -> bool:
+        if (taken := inbox.take()) is None:
+            return False
+        try:
+            take(taken[0])
+        except LagrangeError as error:
+            self._motions.complain(f"Refused a {what}: {error}")
+        return True
+
+    def _on_target(self, raw: bytes) -> None:
+        """Exert it, until another comes."""
+        wrench, tool_axes = self._frames.twist(*read_stamped(raw, 6), self._tool)
+        self._controller.set_wrench(wrench, tool_axes=tool_axes)
+
+    def _on_reading(self, raw: bytes) -> None:
+        """A sensor's reading, in the frame of the link that it sits on."""
+        frame, reading = read_stamped(raw, 6)
+        self._controller.set_measured_wrench(reading, frame.lstrip("/"))
+
+    def _on_guarded_move(self, raw: bytes) -> None:
+        """Move along the force, until the tool exerts it."""
+        controller = self._controller
+        wrench, tool_axes = self._frames.twist(*read_stamped(raw, 6), self._tool)
+        force = wrench[:3]
+        if tool_axes and controller.cycle is not None:
+            force = controller.model.pose(controller.cycle.q, self._tool)[:3, :3].dot(force)
+        self._move = controller.move_until_contact(force, force=float(np.linalg.norm(force)))
+        self._motions.goal = self._move
+
+    def _report(self) -> None:
+        if (move := self._move) is None or move.pose is None:
+            return
+        self._move, message = None, PoseStamped()
+        message.header.frame_id = self._controller.model.robot.root
+        set_time(message.header.stamp, self._controller.stamp)
+        set_pose(message.pose, move.pose)
+        self._contacts.publish(message)
+
+    def _on_tare(self, request: Any, response: Any) -> Any:
+        try:
+            self._controller.tare()
+            response.success, response.message = True, "Keep the tool free for 0.1 s."
+        except LagrangeError as error:
+            response.message = str(error)
+        return response

@@ -1,0 +1,148 @@
+"""Motions that arrive on topics: trajectories and moves."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from trajectory_msgs.msg import JointTrajectory
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.live import LiveController
+from lagrange_control.ros.base import qos
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.base.process import pause_collection
+from lagrange_control.ros.controller.moves import MoveTopics
+from lagrange_control.ros.messages.target_messages import Frames
+from lagrange_control.ros.messages.trajectory_messages import read_trajectory, stamp_of
+from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
+from lagrange_control.trajectory.trajectory import Trajectory
+
+_MOST_QUEUED = 20
+_SHORT_MESSAGE = 1000  # bytes: reading this takes less than handing it to another thread
+
+
+class Motions:
+    """Checks and starts motions in order, on a thread of their own, so that a stop never waits."""
+
+    def __init__(self, node: Any, controller: LiveController) -> None:
+        self._worker = ThreadPoolExecutor(1, "motions")
+        self.goal: Goal | None = None
+        self.last_problem = ""
+        self._node, self._controller = node, controller
+        self._queue_places = threading.Semaphore(_MOST_QUEUED)
+        self._complained, self._ticket = 0.0, 0
+        # Reliable, since a long trajectory is hundreds of packets, and none may be lost.
+        self.inbox = Inbox(node, JointTrajectory, "~/joint_trajectory", qos.reliable(_MOST_QUEUED))
+        self._unread: deque[tuple[int, bytes]] = deque(maxlen=_MOST_QUEUED)  # the oldest drop out
+        self._is_reading = threading.Lock()
+        self._frames = Frames(controller.model)
+        self._moves = MoveTopics(node, controller.joint_names, self._in_root_frame, self._on_move)
+
+    def submit(self, job: Callable[[], None]) -> None:
+        """Run `job` on the worker thread, after those before it."""
+        ticket = self._controller.ticket()  # a stop that comes while the job waits discards it
+
+        def in_turn() -> None:
+            self._ticket = ticket
+            job()
+
+        pause_collection(self._worker.submit(in_turn))
+
+    def close(self) -> None:
+        """Drop the jobs that wait."""
+        self._worker.shutdown(wait=False, cancel_futures=True)
+
+    def start(self, stamp: int, trajectory: Trajectory, tolerances: Tolerances) -> Goal:
+        """Follow a plan as it is, or raise. This is slow: call it through `submit`."""
+        return self._follow(self._ticket, stamp, trajectory, tolerances, False)
+
+    def _follow(
+        self,
+        ticket: int,
+        stamp: int,
+        trajectory: Trajectory,
+        given: Tolerances | None,
+        stream: bool | None,
+    ) -> Goal:
+        controller, clock = self._controller, self._node.get_clock().now().nanoseconds
+        start = controller.time_at(stamp, clock, time.monotonic()) if stamp else None
+        self.goal = goal = controller.follow_in_turn(ticket, trajectory, start, given, stream)
+        if goal.slowdown > 1:
+            self.last_problem = (
+                f"Slowed a trajectory {goal.slowdown:.2f} times, to keep the limits."
+            )
+            self._node.get_logger().warning(self.last_problem)
+        return goal
+
+    def complain(self, problem: str) -> None:
+        """Log a problem, and keep it for the diagnostics. A stream of them is thinned out."""
+        now = time.monotonic()
+        if problem[:30] != self.last_problem[:30] or now - self._complained > 0.2:
+            self._node.get_logger().error(problem)
+            self._complained = now
+        self.last_problem = problem
+
+    def report_outcome(self) -> None:
+        """Say why the last motion was aborted, once."""
+        self._moves.report()
+        goal = self.goal
+        if goal is not None and goal.outcome in (Outcome.LEFT_PATH, Outcome.MISSED_GOAL):
+            self.goal = None
+            self.complain(f"Aborted the motion: {goal.message}")
+
+    def read_trajectories(self) -> bool:
+        """Take what has come on the topic, and say whether anything had. The loop calls this."""
+        has_come = False
+        while (taken := self.inbox.take()) is not None:
+            self._unread.append((self._controller.ticket(), taken[0]))
+            has_come = True
+        if self._unread and self._is_reading.acquire(blocking=False):
+            is_short = (
+                len(self._unread) < 4 and max(len(x[1]) for x in self._unread) < _SHORT_MESSAGE
+            )
+            if is_short and self._controller.is_streaming_trajectories:
+                self._start_unread(stream=True)
+            else:
+                pause_collection(self._worker.submit(self._start_unread))
+        return has_come or bool(self._unread)
+
+    def _start_unread(self, stream: bool | None = None) -> None:
+        """In order. Of a flood, all but the newest two that are due already are skipped."""
+        clock = self._node.get_clock().now().nanoseconds
+        for left in reversed(range(len(self._unread))):
+            ticket, raw = self._unread.popleft()
+            if left > 1 and stamp_of(self._unread[-2][1]) <= clock:
+                continue
+            try:
+                self._follow(ticket, *read_trajectory(raw), None, stream)
+            except Exception as error:  # the worker would swallow it
+                self.complain(f"Refused a trajectory: {error}")
+        self._is_reading.release()
+
+    def _on_move(self, read: Callable[[], Array], straight: bool) -> None:
+        def refuse(problem: str) -> None:
+            self.complain(f"Refused a move: {problem}")
+            self._moves.refuse(problem)
+
+        def move() -> None:
+            try:
+                self.goal = goal = self._controller.move_in_turn(self._ticket, read(), straight)
+                self._moves.watch(goal)
+            except Exception as error:  # the worker would swallow it
+                refuse(str(error))
+            finally:
+                self._queue_places.release()
+
+        if self._queue_places.acquire(blocking=False):
+            self.submit(move)
+        else:
+            refuse("They arrive faster than they can be planned.")
+
+    def _in_root_frame(self, message: Any) -> Array:
+        p, o = message.pose.position, message.pose.orientation
+        numbers = np.array([p.x, p.y, p.z, o.x, o.y, o.z, o.w])
+        return self._frames.pose(message.header.frame_id, numbers)

@@ -1,0 +1,168 @@
+"""The two topics that join a controller to an arm: states in, commands out."""
+
+import math
+import os
+import time
+from collections import deque
+from typing import Any
+
+from rclpy.duration import Duration
+from sensor_msgs.msg import JointState
+
+from lagrange_control.arrays import Array
+from lagrange_control.control.assembler import Assembler
+from lagrange_control.control.live import LiveController
+from lagrange_control.errors import SettingError
+from lagrange_control.ros.base import qos
+from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.base.process import is_working
+from lagrange_control.ros.base.robot_source import load_model
+from lagrange_control.ros.hardware.driver import Driver
+from lagrange_control.ros.messages.wire import CommandFormat, StateReader
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.profiles import PROFILES
+
+_LONGEST_WAIT = 0.01
+_TIME_SLICE, _BUSY_PAUSE = 0.0015, 0.25
+_QUEUE = 8  # so that a gripper's message cannot push the arm's out
+_LONGEST_PARTING = 0.5  # s for the rate limit to let the last command reach gravity
+_FREEZE, _FLUSH_TIME = 0.1, 0.02  # s
+_STALE = 5_000_000  # ns in our queue, after which a state gives way to a newer one
+_yield_cpu = getattr(os, "sched_yield", lambda: None)
+
+
+class ArmPort:
+    """A controller wired to an arm."""
+
+    def __init__(self, node: Any, parameters: Parameters) -> None:
+        if not parameters.given.get("profile"):
+            raise SettingError(
+                "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "
+                f"{', '.join(PROFILES)}."
+            )
+        settings = parameters.settings
+        self.driver = Driver(node, parameters)
+        order = self.driver.command_order()
+        model = load_model(node, parameters, order)
+        self._simulated = parameters.simulated_time
+        self.controller = LiveController(
+            model, ControlSettings.pick(parameters.values), simulated=self._simulated
+        )
+        self.assembler = Assembler(model.joint_names)
+        # A real forward controller takes a number for each joint that it lists, motor or not.
+        listed = order if settings.profile != "simulation" else ()
+        left_out = [name for name in model.robot.passive_joints if name not in listed]
+        self.format = CommandFormat(settings.command_type, model.joint_names, left_out)
+        self.publisher = node.create_publisher(
+            self.format.type, settings.command_topic, qos.reliable(1)
+        )
+        self.states = Inbox(node, JointState, settings.state_topic, qos.best_effort(_QUEUE))
+        self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
+        self.command: Array | None = None
+        self.sent = 0
+        self._clock, self._reader = node.get_clock(), StateReader()
+        self._stamp = self._received = 0
+        self._next_coast = self._busy_until = 0.0
+        self._ran = math.inf
+        self._silence: tuple[float | None, float] = None, 0.0  # after which state, from when
+
+    def wait(self, poll_time: float = 0.0) -> bytes | None:
+        """The next message, or None after a short time without one."""
+        taken = self._poll(poll_time) if poll_time and not self._simulated else None
+        if taken is None:
+            timeout = 1 / self.controller.rate if self.controller.loop.blind else _LONGEST_WAIT
+            self.states.wait(min(timeout, _LONGEST_WAIT))
+            taken = self.states.take()
+        now = time.monotonic()
+        gap = now - self._ran
+        if gap > _FREEZE and gap > self.controller.patience and not self._simulated:
+            taken, now = self._after_freeze(), time.monotonic()
+        self._ran = now
+        if taken is None:
+            return None
+        self._received = taken[1]["received_timestamp"]
+        return taken[0]
+
+    def _after_freeze(self) -> tuple[bytes, dict[str, Any]] | None:
+        """A fresh message. The first to arrive are those that filled the socket long ago."""
+        time.sleep(_FLUSH_TIME)
+        self.states.newest()
+        self.states.wait(_FLUSH_TIME + 1 / self.controller.rate)
+        return self.states.take()
+
+    def _poll(self, poll_time: float) -> tuple[bytes, dict[str, Any]] | None:
+        """Stay awake around the time that a state is due: waking up takes longer than a cycle."""
+        heard, rate = self.controller.heard, self.controller.measured_rate
+        if heard is None or rate is None or heard < self._busy_until or is_working():
+            return None
+        due, margin = heard + 1 / rate, min(poll_time, 0.25 / rate)
+        early = due - margin - time.monotonic()
+        if early > _LONGEST_WAIT:
+            return None
+        if early > 0:
+            self.states.wait(early)
+        while (taken := self.states.take()) is None and (now := time.monotonic()) < due + margin:
+            _yield_cpu()  # the middleware's thread, which delivers the state, may need this core
+            if time.monotonic() - now > _TIME_SLICE:  # on a busy core, a sleeper is served sooner
+                self._busy_until = now + _BUSY_PAUSE
+        return taken
+
+    def answer(self, raw: bytes, now: float, *, silent: bool) -> bool:
+        """Run a cycle if the message completes a good state, and say whether it did."""
+        stamp, names, table = self._reader.read(raw)
+        state = self.assembler.add(names, table)
+        # On a starved machine, working through old states would add delay and shake the arm.
+        while self._received and time.time_ns() - self._received > _STALE and not self._simulated:
+            if (taken := self.states.take()) is None:
+                break
+            self._received = taken[1]["received_timestamp"]
+            later, names, table = self._reader.read(taken[0])
+            if (newer := self.assembler.add(names, table)) is not None:
+                stamp, state = later, newer
+        if state is None:
+            return False
+        self._stamp = stamp or (self._clock.now().nanoseconds if self._simulated else 0)
+        send = None if silent else self._reply
+        return self.controller.receive(self._stamp, now, state[0], state[1], send)
+
+    def _reply(self, command: Array) -> None:
+        self._send(command)
+        if self._received:  # not every middleware tells
+            self.latencies.append((time.time_ns() - self._received) * 1e-9)
+
+    def _send(self, command: Array) -> None:
+        if self.driver.mismatch is None:
+            self.publisher.publish(self.format.write(self._stamp, command))
+            self.command, self.sent = command, self.sent + 1
+
+    def states_have_stopped(self, now: float) -> bool:
+        """Whether the arm's time runs on without states. A paused simulator's does not."""
+        controller = self.controller
+        if not controller.states_timed_out(now):
+            return False
+        if not self._simulated:
+            return True
+        clock = self._clock.now().nanoseconds * 1e-9
+        if self._silence[0] != controller.heard:
+            self._silence = controller.heard, clock
+        return bool(clock - self._silence[1] > controller.patience)
+
+    def coast(self, now: float, *, silent: bool) -> None:
+        """Send gravity alone, at about the control rate."""
+        if now >= self._next_coast:
+            self._next_coast = now + 0.9 / self.controller.rate
+            command = self.controller.coast()
+            if command is not None and not silent:
+                self._send(command)
+
+    def send_last_command(self) -> None:
+        """Leave gravity alone as the last command, since the driver will keep it for ever."""
+        deadline, previous = time.monotonic() + _LONGEST_PARTING, None
+        while (command := self.controller.coast()) is not None and time.monotonic() < deadline:
+            self._send(command)  # twice at the end, in case one is lost
+            if previous is not None and (command == previous).all():
+                break
+            previous = command
+            time.sleep(1 / self.controller.rate)
+        self.publisher.wait_for_all_acked(Duration(seconds=0.2))

@@ -1,0 +1,166 @@
+"""Plant and controller as two processes, with a motion sent to them and the run recorded."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rclpy
+from scipy.interpolate import CubicHermiteSpline
+from std_srvs.srv import Trigger
+
+from lagrange_control.arrays import Array
+from lagrange_control.errors import RunError
+from lagrange_control.logs.log import Log
+from lagrange_control.progress import progress
+from lagrange_control.ros.base import qos
+from lagrange_control.ros.base.isolation import (
+    SIMULATED_TOPICS,
+    child,
+    in_simulation,
+    isolate,
+    node_command,
+)
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.base.process import wait_until
+from lagrange_control.ros.messages.wire import CommandFormat
+from lagrange_control.ros.tools.client import QUEUE, Recorder, Sample, Sender, tool_node
+from lagrange_control.settings.catalog import all_settings
+from lagrange_control.trajectory.trajectory import Trajectory
+
+_START_UP = 90.0  # s: enough for a slow machine to compile a model
+_SETTLING = 0.5
+
+
+@dataclass(frozen=True)
+class DemoRun:
+    """The log, the time from each state's sending to its command's, and what the nodes said."""
+
+    log: Log
+    latencies: Array
+    rate: float  # by the wall clock
+    answered: float  # the share of states
+    complaints: list[str]
+
+
+def run_demo(
+    controller: Mapping[str, Any], plant: Mapping[str, Any], trajectory: Trajectory
+) -> DemoRun:
+    """Run both nodes with these settings, on loopback, in a domain and namespace of their own."""
+    isolate()
+    namespace = f"/lagrange_demo_{os.getpid()}"
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        output = stack.enter_context((folder / "output").open("wb"))
+        nodes = [
+            stack.enter_context(
+                child(node_command(name, namespace, in_simulation(settings), folder), output)
+            )
+            for name, settings in (("plant", plant), ("controller", controller))
+        ]
+
+        def said() -> list[str]:
+            lines = (folder / "output").read_text(errors="replace").splitlines()
+            return [line for line in lines if not line.startswith("[INFO]")]
+
+        node = stack.enter_context(tool_node("demo", namespace))
+        command_type = all_settings(controller).command_type
+        return _record(node, trajectory, command_type, nodes, said)
+
+
+def _record(
+    node: Any,
+    trajectory: Trajectory,
+    command_type: str,
+    nodes: list["subprocess.Popen[bytes]"],
+    said: Callable[[], list[str]],
+) -> DemoRun:
+    assert trajectory.joint_names is not None
+    names, command_format = (
+        trajectory.joint_names,
+        CommandFormat(command_type, trajectory.joint_names),
+    )
+    states = Recorder(node, SIMULATED_TOPICS["state_topic"], names)
+    references = Recorder(node, "lagrange_controller/reference", names)
+    commands = Inbox(
+        node, command_format.type, SIMULATED_TOPICS["command_topic"], qos.best_effort(QUEUE)
+    )
+    sender = Sender(node, "lagrange_controller/joint_trajectory")
+
+    def require_alive() -> None:
+        if any(process.poll() is not None for process in nodes):
+            raise RunError("A node ended: " + " ".join(said()))
+
+    def is_controlling() -> bool:
+        require_alive()
+        return bool(references.read())
+
+    if not wait_until(is_controlling, _START_UP):
+        raise RunError("The controller did not start. " + " ".join(said()))
+    sender.connect()
+    _engage(node)
+    time.sleep(_SETTLING)  # the controller must have discovered us too
+    states.read(), commands.newest()
+    planned = references.batch()[-1:]
+    sender.send(trajectory)
+
+    samples = states.batch()
+    answers: list[tuple[bytes, dict[str, Any]]] = []
+    duration = trajectory.duration + _SETTLING
+    for tenth in progress(range(round(10 * duration) + 1), "Moving"):
+        while samples[-1].time - samples[0].time < tenth / 10:
+            require_alive()
+            samples += states.batch()
+            answers += iter(commands.take, None)
+            planned += references.read()
+    time.sleep(0.05)
+    answers += iter(commands.take, None)
+    planned += references.batch()
+    sent = np.array([info["source_timestamp"] for _, info in answers])
+    values = np.array([command_format.read(raw) for raw, _ in answers])
+    return _join(names, samples, planned, sent, values, said())
+
+
+def _engage(node: Any) -> None:
+    """Under a driver's profile, the controller starts in standby."""
+    client = node.create_client(Trigger, "lagrange_controller/engage")
+    if client.wait_for_service(10.0):
+        rclpy.spin_until_future_complete(node, client.call_async(Trigger.Request()), None, 5.0)
+
+
+def _join(
+    names: tuple[str, ...],
+    samples: list[Sample],
+    planned: list[Sample],
+    commands_sent: Array,
+    commands: Array,
+    complaints: list[str],
+) -> DemoRun:
+    """One log from three topics. A state's command is the first that was sent after it."""
+    first = samples[0].stamp
+    stamps, knots = (np.array([(s.stamp - first) * 1e-9 for s in x]) for x in (samples, planned))
+    table, plan = (np.array([s.table for s in x]) for x in (samples, planned))
+    # The reference is published decimated. It is smooth, so a cubic restores it to microradians.
+    reference = CubicHermiteSpline(knots, plan[:, 0], plan[:, 1])(stamps)
+    sent = np.array([sample.sent for sample in samples])
+    answer = np.minimum(np.searchsorted(commands_sent, sent), len(commands) - 1)
+    velocity = None if np.isnan(table[:, 1]).all() else table[:, 1]
+    log = Log(
+        names,
+        np.array([sample.time - samples[0].time for sample in samples]),
+        position=table[:, 0],
+        velocity=velocity,
+        effort=table[:, 2],
+        command=commands[answer],
+        reference_position=reference,
+    )
+    latencies = (commands_sent[answer] - sent) * 1e-9
+    rate = (len(sent) - 1) / (sent[-1] - sent[0]) * 1e9
+    answered = min((answer[-1] - answer[0] + 1) / len(sent), 1.0)
+    return DemoRun(log, latencies, rate, answered, complaints)

@@ -1,0 +1,144 @@
+"""`lagrange tune --live`: the controller node's session, with the probe as its law."""
+
+import contextlib
+import gc
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
+from std_srvs.srv import Trigger
+
+from lagrange_control.errors import RunError
+from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.process import ros_context
+from lagrange_control.ros.controller.session import Session
+from lagrange_control.ros.watchdog_node import TAKEOVER_TOPIC
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.nodes import NodeSettings
+from lagrange_control.settings.robot import RobotSettings, SourceSettings
+
+_POLL = 0.005  # s
+_SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread
+_DRIVER_NEWS = 1.0  # s in which a driver says that it ignores us, if it does
+_MEASURED_STATES = 100  # from which the rate is known
+
+
+class TuningSession(Session):
+    """The loop and the executor have a thread each, which leaves the main one to the user."""
+
+    def __init__(self, node: Any, timeout: float) -> None:
+        groups = SourceSettings, RobotSettings, ControlSettings, NodeSettings
+        parameters = Parameters(node, *groups)
+        super().__init__(node, parameters)
+        self._timeout = timeout
+        self._failure: Exception | None = None
+
+    @property
+    def has_successor(self) -> bool:
+        """Whether the driver's own controller or a watchdog will hold the arm after us."""
+        self.port.driver.refresh()
+        return bool(self.port.driver.heirs.names or self._node.count_publishers(TAKEOVER_TOPIC))
+
+    @contextlib.contextmanager
+    def commanding(self) -> Iterator[None]:
+        """Run the loop, from standby. It leaves the arm as the controller node does."""
+        executor, interval = SingleThreadedExecutor(), sys.getswitchinterval()
+        executor.add_node(self._node)
+        self.activate()
+        gc.disable()  # a full collection would stall the loop for tens of milliseconds
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        try:
+            with self._repeating(lambda: executor.spin_once(0.1)):
+                try:
+                    with self._repeating(self.cycle):
+                        yield
+                finally:
+                    self.deactivate()
+        finally:
+            sys.setswitchinterval(interval)
+            gc.enable()
+
+    @contextlib.contextmanager
+    def _repeating(self, work: Callable[[], object]) -> Iterator[None]:
+        done = threading.Event()
+
+        def repeat() -> None:
+            try:
+                while not done.is_set():
+                    work()
+            except Exception as error:  # the main thread raises it, and ends the session
+                self._failure = error
+
+        thread = threading.Thread(target=repeat, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def await_driver(self, say: Callable[[str], None], patience: float) -> None:
+        """Wait until the driver obeys us alone. The user may have to switch it first."""
+        self.wait(_DRIVER_NEWS)
+        self.wait(_MEASURED_STATES / (self.controller.measured_rate or self.controller.rate))
+        deadline, said = time.monotonic() + patience, None
+        while (obstacle := self.port.driver.ignores_us or self._rivals.problem) is not None:
+            if time.monotonic() > deadline:
+                raise RunError(f"The arm was not moved. {obstacle}")
+            if obstacle != said:
+                say(f"Waiting: {(said := obstacle)}")
+            time.sleep(_POLL)
+        self._on_standby(None, Trigger.Response())  # which takes the arm back from a watchdog
+
+    def wait(self, seconds: float) -> None:
+        """Let this much of the arm's time pass."""
+        start, began, controller = None, time.monotonic(), self.controller
+        while True:
+            if self._failure is not None:
+                raise RunError(f"The control loop failed: {self._failure!r}") from self._failure
+            if (cycle := controller.cycle) is not None:
+                start = cycle.t if start is None else start
+                if cycle.t - start >= seconds:
+                    return
+            elif self._rivals.gives_way and time.monotonic() - began > self._timeout:
+                raise RunError(f"The arm was not moved. {self._rivals.problem}")
+            if time.monotonic() - max(controller.heard or 0.0, began) > self._timeout:
+                missing = ", ".join(self.port.assembler.missing or controller.joint_names)
+                raise RunError(
+                    f"No state of {missing} came on {self.port.states.topic} in "
+                    f"{self._timeout:g} s. Check state_topic, --namespace and ROS_DOMAIN_ID."
+                )
+            time.sleep(_POLL)
+
+
+@contextlib.contextmanager
+def tuning_session(
+    settings: Mapping[str, Any], namespace: str, timeout: float
+) -> Iterator[TuningSession]:
+    """A session that sends nothing yet. While it lasts, SIGTERM and SIGHUP count as Ctrl-C."""
+    overrides = [
+        Parameter(name, value=value)
+        for name, value in settings.items()
+        if value not in (None, [], ())
+    ]
+    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in ending}
+    try:
+        with ros_context():
+            node = rclpy.create_node(
+                "lagrange_tune", namespace=namespace, parameter_overrides=overrides
+            )
+            try:
+                with contextlib.closing(TuningSession(node, timeout)) as session:
+                    yield session
+            finally:
+                node.destroy_node()
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
