@@ -26,7 +26,7 @@ _ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
-class Equations:
+class WindowedEquations:
     """One row for each window and joint."""
 
     regressor: Array  # (windows, n, len(θ))
@@ -99,7 +99,7 @@ def typical(values: Array) -> Array:
     return rms
 
 
-def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> Equations:
+def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> WindowedEquations:
     """The equations of all `motions`, without the stretches in which the arm stood idle."""
     ratios = parameters.ratios
     pieces, moving, windows = [], 0, 0
@@ -127,7 +127,7 @@ def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> Eq
         rows.append([np.tensordot(means, side, 1) for side in sides])
     Y, effort, slope, stuck = map(np.concatenate, zip(*rows, strict=True))
     layout = np.abs(ratios), parameters.friction.start, parameters.own_drives
-    return Equations(Y, effort, slope, stuck, *layout, np.zeros_like(effort))
+    return WindowedEquations(Y, effort, slope, stuck, *layout, np.zeros_like(effort))
 
 
 def _check_size(windows: int, most: int, cutoff: float) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.identification.equations import Equations, typical
+from lagrange_control.identification.equations import WindowedEquations, typical
 from lagrange_control.identification.load_friction import LoadFriction, without_faint_shares
 from lagrange_control.identification.prior import Prior
 from lagrange_control.identification.solver import solve, solve_positive
@@ -32,7 +32,7 @@ class Estimate:
     lead: float  # s by which the effort comes before the position, or 0 if that is not plain
 
 
-def estimate(equations: Equations, prior: Prior, shares: LoadFriction) -> Estimate:
+def estimate(equations: WindowedEquations, prior: Prior, shares: LoadFriction) -> Estimate:
     """Fit, learn each joint's noise from what is left, and fit again.
 
     What is left on a real arm is mostly unmodelled friction, which stays alike for seconds.
@@ -90,7 +90,7 @@ def _plain_lead(table: Array) -> float:
     return lead if lead**2 > 4**2 * row[0] else 0.0
 
 
-def _compress(equations: Equations, weights: Array, near: Array) -> Array:
+def _compress(equations: WindowedEquations, weights: Array, near: Array) -> Array:
     """The triangular factor of the weighted [slope Y τ], which has the same sums of squares."""
     table = np.eye(1, len(near) + 2) / _USUAL_LEAD
     for start in range(0, len(weights), _WINDOWS_AT_ONCE):

@@ -8,7 +8,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.geometry import vector
 from lagrange_control.description.inertial import PARAMETER_NAMES, Inertial
 from lagrange_control.errors import InputError
-from lagrange_control.identification.equations import Equations
+from lagrange_control.identification.equations import WindowedEquations
 from lagrange_control.identification.estimate import Estimate, estimate
 from lagrange_control.identification.load_friction import LoadFriction
 from lagrange_control.identification.parameters import Parameters
@@ -38,8 +38,12 @@ def tool_link(parameters: Parameters, name: str | None) -> str:
 
 
 def fit_payload(
-    given: Parameters, link: str, loaded: Equations, bare: Equations | None, shares: LoadFriction
-) -> tuple[Equations, Estimate]:
+    given: Parameters,
+    link: str,
+    loaded: WindowedEquations,
+    bare: WindowedEquations | None,
+    shares: LoadFriction,
+) -> tuple[WindowedEquations, Estimate]:
     """The equations whose first ten unknowns are the tool's, and their solution.
 
     With `bare`, a run without the tool, the arm is fitted to both runs at once, so that no error
@@ -65,7 +69,7 @@ def fit_payload(
     losses = np.arange(given.damping.start, given.friction.stop)
     change = _FRICTION_CHANGE * arm.deviation[losses - given.inertial.stop]
     without = np.pad(bare.regressor, [(0, 0), (0, 0), (10, len(losses))])
-    equations = Equations(
+    equations = WindowedEquations(
         np.concatenate([np.dstack([tool, Y, Y[..., losses]]), without]),
         np.concatenate([loaded.effort, bare.effort]),
         np.concatenate([loaded.slope, bare.slope]),

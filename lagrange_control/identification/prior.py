@@ -10,7 +10,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
 from lagrange_control.identification import pseudo_inertia
-from lagrange_control.identification.equations import Equations, typical
+from lagrange_control.identification.equations import WindowedEquations, typical
 from lagrange_control.identification.parameters import Parameters
 from lagrange_control.identification.pseudo_inertia import BASIS, ball, spread, thickened
 
@@ -77,7 +77,7 @@ def link_length(robot: Robot) -> float:
     return float(np.percentile([x for x in lengths if x > 0] or [0.2], 75))
 
 
-def starting_point(given: Parameters, equations: Equations) -> tuple[Parameters, Prior]:
+def starting_point(given: Parameters, equations: WindowedEquations) -> tuple[Parameters, Prior]:
     """The robot with every link possible and every body solid, and the belief around it."""
     robot, length = given.robot, link_length(given.robot)
     frames = given.model.mechanism.frames
@@ -103,7 +103,9 @@ def starting_point(given: Parameters, equations: Equations) -> tuple[Parameters,
     return start, Prior(start.values, firmness, *drive_beliefs(start, equations))
 
 
-def drive_beliefs(parameters: Parameters, equations: Equations) -> tuple[Array, NDArray[np.bool_]]:
+def drive_beliefs(
+    parameters: Parameters, equations: WindowedEquations
+) -> tuple[Array, NDArray[np.bool_]]:
     """`deviation` and `nonnegative` of all that follows the bodies in θ.
 
     Few URDFs state these, so the belief is wide. What never moved, or mimics, keeps its value.

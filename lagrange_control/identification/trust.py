@@ -6,7 +6,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.identification.base import Base, typical_regressor
-from lagrange_control.identification.equations import Equations, typical
+from lagrange_control.identification.equations import WindowedEquations, typical
 from lagrange_control.identification.estimate import Estimate
 from lagrange_control.identification.parameters import Parameters
 from lagrange_control.identification.result import Comparison, Payload
@@ -51,7 +51,9 @@ def doubts_about_motion(
         )
 
 
-def doubts_about_fit(names: tuple[str, ...], equations: Equations, fit: Estimate) -> Iterator[str]:
+def doubts_about_fit(
+    names: tuple[str, ...], equations: WindowedEquations, fit: Estimate
+) -> Iterator[str]:
     """Whether any possible arm explains the log."""
     whole = np.linalg.norm(fit.unexplained) / np.linalg.norm(equations.size)
     shares = fit.unexplained / equations.size
@@ -78,7 +80,7 @@ def doubts_about_fit(names: tuple[str, ...], equations: Equations, fit: Estimate
         )
 
 
-def _friction_drives(equations: Equations, joint: int) -> bool:
+def _friction_drives(equations: WindowedEquations, joint: int) -> bool:
     """Whether, fitted alone and freely, a joint's losses clearly point along its velocity."""
     Y, drives = equations.regressor[:, joint], len(equations.gearing)
     losses = slice(equations.friction - drives, equations.friction + drives)
@@ -133,7 +135,9 @@ def doubts_about_payload(payload: Payload) -> Iterator[str]:
         )
 
 
-def doubts_about_links(equations: Equations, tool: Estimate, arm: Estimate) -> Iterator[str]:
+def doubts_about_links(
+    equations: WindowedEquations, tool: Estimate, arm: Estimate
+) -> Iterator[str]:
     """Whether fitting every link explains so much more than a tool that the URDF must be wrong."""
     whole = np.linalg.norm(equations.size)
     alone, free = (np.linalg.norm(fit.unexplained) / whole for fit in (tool, arm))

@@ -12,7 +12,7 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from lagrange_control.errors import LagrangeError
 from lagrange_control.ros.base import process
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.controller.session import Session
 from lagrange_control.ros.hardware.plugin_link import link_to_plugin
 from lagrange_control.settings.control import ControlSettings
@@ -34,7 +34,7 @@ class ControllerNode(LifecycleNode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("lagrange_controller", allow_undeclared_parameters=True)
         self.node = self
-        self._settings = Parameters(
+        self._settings = NodeParameters(
             self, SourceSettings, RobotSettings, ControlSettings, NodeSettings
         )
         self._session: Session | None = None

@@ -13,7 +13,7 @@ from sensor_msgs.msg import JointState
 from lagrange_control.control.arm import DEFAULT_RATE, scale_of
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import process, qos
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.robot_source import load_model
 from lagrange_control.ros.messages.wire import NANOSECONDS, CommandFormat, Stencil, set_time
@@ -33,7 +33,7 @@ class PlantNode:
 
     def __init__(self) -> None:
         self.node = rclpy.create_node("lagrange_plant")
-        self._parameters = Parameters(
+        self._parameters = NodeParameters(
             self.node, SourceSettings, RobotSettings, PlantSettings, NodeSettings
         )
 

@@ -9,7 +9,7 @@ from std_msgs.msg import Int32
 
 from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverServer
 from lagrange_control.ros.base import process, qos
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.hardware.arm_port import ArmPort
 from lagrange_control.ros.hardware.exit import Exit
@@ -29,7 +29,7 @@ class Watchdog:
 
     def __init__(self) -> None:
         self.node = rclpy.create_node("lagrange_watchdog", allow_undeclared_parameters=True)
-        self._parameters = Parameters(
+        self._parameters = NodeParameters(
             self.node, SourceSettings, RobotSettings, ControlSettings, NodeSettings
         )
         self._server = TakeoverServer()

@@ -15,7 +15,7 @@ from lagrange_control.settings.schema import Group, PerJoint, split_key
 _OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
-class Parameters:
+class NodeParameters:
     """Declares a node's settings, checks every value, and passes live changes on.
 
     Types are dynamic, since people write 1000 for 1000.0, and one number for a list. A setting of

@@ -35,7 +35,7 @@ class Stopped(Exception):
     """A signal came during start-up."""
 
 
-class Program(Protocol):
+class NodeProgram(Protocol):
     """What `run` runs."""
 
     node: Any
@@ -65,7 +65,7 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
         rclpy.try_shutdown()
 
 
-def run(create: Callable[[], Program]) -> int:
+def run(create: Callable[[], NodeProgram]) -> int:
     """Run a program until a signal comes, and give its exit status."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
@@ -106,7 +106,7 @@ def _end_with(launcher: int) -> None:
     stopping.set()
 
 
-def _loop(program: Program) -> None:
+def _loop(program: NodeProgram) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(program.node)
     # A full collection walks every object of every library, for tens of milliseconds. Once those

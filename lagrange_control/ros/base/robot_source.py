@@ -12,13 +12,13 @@ from lagrange_control.checks.hardware import refuse_wrong_hardware
 from lagrange_control.description.load import load_robot, robot_from_text
 from lagrange_control.dynamics.model import Model
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import wait_until
 from lagrange_control.settings.robot import RobotSettings
 
 
-def load_model(node: Any, parameters: Parameters, joints: Sequence[str] = ()) -> Model:
+def load_model(node: Any, parameters: NodeParameters, joints: Sequence[str] = ()) -> Model:
     """The model that the parameters ask for, with `joints` as coordinates if any are given."""
     settings, options = parameters.settings, RobotSettings.pick(parameters.values)
     if joints:

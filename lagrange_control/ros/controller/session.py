@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 
 from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverClient
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import steady_timer, wait_until
 from lagrange_control.ros.controller.diagnostics import Diagnostics
@@ -33,7 +33,7 @@ _NEWS_TIME = 0.5  # s that a request waits to learn whether the watchdog has tak
 class Session:
     """`cycle` runs on the loop's thread, and everything else on the executor's."""
 
-    def __init__(self, node: Any, parameters: Parameters) -> None:
+    def __init__(self, node: Any, parameters: NodeParameters) -> None:
         self._node, settings = node, parameters.settings
         self.active = False
         self.port = ArmPort(node, parameters)

@@ -14,7 +14,7 @@ from lagrange_control.control.assembler import Assembler
 from lagrange_control.control.live import LiveController
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import is_working
 from lagrange_control.ros.base.robot_source import load_model
@@ -35,7 +35,7 @@ _yield_cpu = getattr(os, "sched_yield", lambda: None)
 class ArmPort:
     """A controller wired to an arm."""
 
-    def __init__(self, node: Any, parameters: Parameters) -> None:
+    def __init__(self, node: Any, parameters: NodeParameters) -> None:
         if not parameters.given.get("profile"):
             raise SettingError(
                 "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "

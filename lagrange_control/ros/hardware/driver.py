@@ -10,7 +10,7 @@ from std_msgs.msg import Bool
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.caller import Caller
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.process import at_exit, wait_until
 from lagrange_control.ros.hardware.handback import Heirs
 from lagrange_control.ros.hardware.manager import Manager
@@ -25,7 +25,7 @@ _POLL_PERIOD = 0.2
 class Driver:
     """The forward controller that takes our commands, its manager, and the arm's program."""
 
-    def __init__(self, node: Any, parameters: Parameters) -> None:
+    def __init__(self, node: Any, parameters: NodeParameters) -> None:
         self._node, self._parameters = node, parameters
         settings = parameters.settings
         is_real = settings.profile != "simulation"

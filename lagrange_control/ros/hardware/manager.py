@@ -5,7 +5,7 @@ from typing import Any
 
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.caller import Caller
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.hardware.handback import Heirs, Listed, Succession
 
 try:
@@ -24,7 +24,12 @@ class Manager:
     """One thread at a time may ask it."""
 
     def __init__(
-        self, node: Any, parameters: Parameters, caller: Caller, forward: str, joints: Sequence[str]
+        self,
+        node: Any,
+        parameters: NodeParameters,
+        caller: Caller,
+        forward: str,
+        joints: Sequence[str],
     ) -> None:
         self._node, self._parameters, self._caller = node, parameters, caller
         self._forward, self._name = forward, parameters.settings.controller_manager

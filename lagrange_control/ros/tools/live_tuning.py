@@ -15,7 +15,7 @@ from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 from lagrange_control.errors import RunError
-from lagrange_control.ros.base.parameters import Parameters
+from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.process import ros_context
 from lagrange_control.ros.controller.session import Session
 from lagrange_control.ros.watchdog_node import TAKEOVER_TOPIC
@@ -34,7 +34,7 @@ class TuningSession(Session):
 
     def __init__(self, node: Any, timeout: float) -> None:
         groups = SourceSettings, RobotSettings, ControlSettings, NodeSettings
-        parameters = Parameters(node, *groups)
+        parameters = NodeParameters(node, *groups)
         super().__init__(node, parameters)
         self._timeout = timeout
         self._failure: Exception | None = None
