@@ -1,6 +1,5 @@
 """Controller: states in, safe commands out."""
 
-import itertools
 import math
 import threading
 from collections.abc import Callable
@@ -11,25 +10,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_numbers, as_pose, as_vector
-from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import build_config
 from lagrange_control.control.force.guarded_move import GuardedMove
-from lagrange_control.control.force.requests import check_wrench, exert, start_guarded
+from lagrange_control.control.force_requests import check_wrench, exert, start_guarded
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.laws.registry import with_law_named
 from lagrange_control.control.loop import Loop, Send
 from lagrange_control.control.modes import Event, Mode, State
-from lagrange_control.control.streams import Streams, Treatment
+from lagrange_control.control.motion_requests import MotionRequests
+from lagrange_control.control.request_order import RequestOrder
+from lagrange_control.control.streams import Streams
 from lagrange_control.control.timeline import RateMeter
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
-from lagrange_control.motion.move import PLANNING_TIME, Move
-from lagrange_control.motion.screen import CollisionRefusal, require_no_overshoot, screened_plan
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import group_under_profile
-from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
-from lagrange_control.trajectory.plan import Plan
+from lagrange_control.trajectory.goal import Goal, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 
 
@@ -55,8 +52,9 @@ class Controller:
             config, State.ENGAGED if checked.profile == "simulation" else State.STANDBY
         )
         self._meter, self._streams = RateMeter(), Streams(self._loop)
-        self._lock, self._configuring = threading.RLock(), threading.RLock()
-        self._tickets, self._newest_request = itertools.count(1), 0
+        self._order = RequestOrder(self._loop)
+        self._motions = MotionRequests(model.robot, self._loop, self._order, self._streams)
+        self._lock, self._configuring = self._order.lock, threading.RLock()
         self._time_shift = 0.0  # keeps our time from running backwards when the caller's does
 
     @property
@@ -70,9 +68,11 @@ class Controller:
         return self._loop.config.tuning.rate
 
     @property
-    def patience(self) -> float:
-        """How long states may be missing, in seconds."""
+    def state_timeout(self) -> float:
+        """How long states may be missing, in seconds: the setting, plus one period."""
         return self._loop.config.tuning.state_timeout
+
+    patience = state_timeout  # the name that it was released under
 
     @property
     def loaded_model(self) -> Model:
@@ -98,13 +98,8 @@ class Controller:
     @property
     def notices(self) -> tuple[str, ...]:
         """The faults that it is working round, such as wrong velocities or ringing."""
-        estimator, supervisor = self._loop.estimator, self._loop.supervisor
         with self._lock:
-            force = self._loop.force_sensor.notice(self.cycle)
-            sensors = estimator.positions.notice, estimator.velocities.notice, force
-        return tuple(
-            filter(None, (*sensors, supervisor.ringing_notice, supervisor.backwards_notice))
-        )
+            return self._loop.notices()
 
     @property
     def is_open_loop(self) -> bool:
@@ -202,7 +197,7 @@ class Controller:
         The motion is aborted, and the next step holds the arm wherever it then is.
         """
         with self._lock:
-            self._newest_request = self._ticket()
+            self._order.supersede()
             return self._loop.coast("The states stopped.")
 
     def follow(
@@ -221,7 +216,10 @@ class Controller:
         One that replaces a running or just-ended motion is part of a stream, and is limited, not
         refused. `stream=False` makes it a plan all the same, and `stream=True` always a stream.
         """
-        return self._follow(self._ticket(), trajectory, start, tolerances, stream)
+        if start is not None and not (isinstance(start, Real) and math.isfinite(start)):
+            raise TrajectoryError(f"The start must be a finite time, not {start!r}.")
+        origin = None if start is None else start + self._time_shift
+        return self._motions.follow(self._order.ticket(), trajectory, origin, tolerances, stream)
 
     def move_to(
         self,
@@ -237,132 +235,7 @@ class Controller:
         the options of `retime`, in place of `move_speed`. An arm that is moving stops first.
         A move that is out of reach or blocked raises, as in `follow`. It plans no way around.
         """
-        return self._move(self._ticket(), target, straight, tolerances, limits)
-
-    def _move(
-        self,
-        ticket: int,
-        target: ArrayLike,
-        straight: bool,
-        given: Tolerances | None,
-        limits: dict[str, Any],
-    ) -> Goal:
-        loop, checker = self._loop, checker_for(self.model.robot)
-        move = Move(loop.config.planner.envelope, checker, self.settings, target, straight, limits)
-        goal = self._goal(given)
-
-        def begin(lead: float = PLANNING_TIME) -> None:
-            with self._lock:
-                now = self._next_step(None)
-                running = loop.departure(now)
-                origin = None if running.end <= now else now + lead
-                state = running.sample(now if origin is None else origin)
-            trajectory = move.trajectory(state)
-            plan = loop.config.planner.prepare(trajectory, state[0])
-            with self._lock:
-                is_late = origin is not None and self._next_step(origin) > origin
-                if not is_late:
-                    self._start(ticket, plan, goal, origin)
-            if is_late:  # the arm has passed the place that the move starts from
-                begin(4 * lead)
-
-        return self._begin(goal, begin)
-
-    def _ticket(self) -> int:
-        """A request's place in the order. One that is slow to check must not undo a later one."""
-        return next(self._tickets)
-
-    def _follow(
-        self,
-        ticket: int,
-        trajectory: Trajectory,
-        start: float | None,
-        given: Tolerances | None,
-        stream: bool | None,
-    ) -> Goal:
-        if not isinstance(trajectory, Trajectory):
-            raise TrajectoryError(f"follow takes a Trajectory, not {type(trajectory).__name__}.")
-        if start is not None and not (isinstance(start, Real) and math.isfinite(start)):
-            raise TrajectoryError(f"The start must be a finite time, not {start!r}.")
-        loop, goal = self._loop, self._goal(given)
-        origin = None if start is None else start + self._time_shift
-
-        def as_plan(may_overshoot: bool) -> None:
-            with self._lock:
-                now = self._next_step(origin)
-                config, running = loop.config, loop.departure(now)
-            may_slow, guard = config.settings.slow_down_trajectories, config.collision_guard
-            checker = None if guard is None else guard.checker
-            plan, goal.slowdown = screened_plan(
-                config.planner, trajectory, running, (now, origin), may_slow, checker
-            )
-            if not may_overshoot:
-                require_no_overshoot(config.planner, plan, running, now, origin)
-            self._start(ticket, plan, goal, origin)
-
-        def begin() -> None:
-            with self._lock:
-                treatment = self._streams.treatment(self._next_step(origin), origin, stream)
-            if treatment is not Treatment.STREAM:
-                try:
-                    as_plan(may_overshoot=treatment is Treatment.PLAN)
-                    return
-                except TrajectoryError as error:
-                    if treatment is Treatment.PLAN or isinstance(error, CollisionRefusal):
-                        raise
-            with self._lock:
-                now, state = self._next_step(origin), self._streams.state(origin)
-            steer = self._streams.prepare(trajectory, state, now, origin)
-
-            def start_stream() -> None:
-                if origin is not None:
-                    loop.follower.overlap(goal, loop.follower.goal, origin)
-                steer(goal)
-
-            self._in_turn(ticket, goal, start_stream)
-
-        if loop.cycle is None and not (stream or self.settings.slow_down_trajectories):
-            self._require_ready()
-            loop.config.planner.prepare(trajectory, self.model.robot.values("nearest_zero"))
-        return self._begin(goal, begin)
-
-    def _goal(self, given: Tolerances | None) -> Goal:
-        if given is None:
-            return self._streams.new_goal()
-        if not isinstance(given, Tolerances):
-            raise TrajectoryError(f"The tolerances must be a Tolerances, not {given!r}.")
-        return Goal(self.joint_names, self.settings, given)
-
-    def _next_step(self, origin: float | None) -> float:
-        self._require_ready()
-        if (cycle := self._loop.cycle) is None:
-            return self._loop.estimator.t
-        return cycle.t + (1 / self.rate if origin is None else 0.0)
-
-    def _start(self, ticket: int, plan: Plan, goal: Goal, origin: float | None) -> None:
-        loop = self._loop
-        self._in_turn(ticket, goal, lambda: loop.start(plan, goal, self._next_step(origin), origin))
-
-    def _in_turn(self, ticket: int, goal: Goal, start: Callable[[], None]) -> None:
-        with self._lock:
-            if ticket < self._newest_request:
-                goal.finish(Outcome.PREEMPTED, "A later request came while it was checked.")
-            else:
-                self._require_ready()
-                start()
-                self._newest_request = ticket
-
-    def _begin(self, goal: Goal, begin: Callable[[], None]) -> Goal:
-        """Call `begin`, which is slow, now or else once the arm's position is known."""
-        loop = self._loop
-        with self._lock:
-            self._require_ready()
-            if loop.cycle is None:
-                loop.follower.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
-                loop.follower.wait(goal, begin)
-                return goal
-        begin()
-        return goal
+        return self._motions.move(self._order.ticket(), target, straight, tolerances, limits)
 
     def set_joint_target(self, q: ArrayLike, velocity: ArrayLike | None = None) -> Goal:
         """Make for these joint positions, within every limit. The newest target wins.
@@ -405,7 +278,7 @@ class Controller:
         """
         push = as_vector(wrench, 6, "The wrench")
         with self._lock:
-            self._require_ready()
+            self._order.require_ready()
             check_wrench(self._loop.config, push)
             self._loop.handle(Event.MOVE)
             exert(self._loop, push, tool_axes=tool_axes, standing=True)
@@ -427,9 +300,7 @@ class Controller:
         distance = settings.approach_distance if distance is None else distance
         bounds = as_vector([force, speed, distance], 3, "The force, speed and distance").tolist()
         move = GuardedMove(loop.config, as_vector(direction, 3, "The direction"), *bounds)
-        with self._lock:
-            self._begin(move, lambda: start_guarded(loop, self._streams, move))
-            self._newest_request = self._ticket()
+        self._order.at_once(move, lambda _: start_guarded(loop, self._streams, move))
         return move
 
     def set_measured_wrench(self, reading: ArrayLike, link: str = "") -> None:
@@ -456,46 +327,27 @@ class Controller:
         return self._steer(lambda goal: self._streams.jog(goal, speed, tool_axes))
 
     def _steer(self, steer: Callable[[Goal], None]) -> Goal:
-        with self._lock:
-            goal = self._streams.new_goal()
-            self._begin(goal, lambda: steer(goal))
-            self._newest_request = self._ticket()
-        return goal
-
-    def _require_ready(self) -> None:
-        if self.mode is not Mode.ENGAGED:
-            cause = f" {self.cause}" if self.cause else ""
-            raise TrajectoryError(f"The controller's mode is {self.mode}. Engage it first.{cause}")
-        if not self._loop.config.law.follows_trajectories:
-            raise TrajectoryError(f"The law {self.settings.law} follows no trajectories.")
-        if self._loop.blind:
-            raise TrajectoryError("No states are arriving.")
+        return self._order.at_once(self._streams.new_goal(), steer)
 
     def cancel(self, goal: Goal | None = None) -> None:
         """Slow down smoothly and hold. With a `goal`, only if that is the one running."""
         with self._lock:
             if goal is None:
-                self._newest_request = self._ticket()
+                self._order.supersede()
             if goal in (None, self._loop.follower.goal):
                 self._loop.cancel()
 
     def engage(self) -> None:
         """Run the law, from wherever the arm is."""
-        self._request(Event.ENGAGE, "")
+        self._order.change_mode(Event.ENGAGE, "")
 
     def standby(self, cause: str = "Standby was requested.") -> None:
         """Command gravity and damping only."""
-        self._request(Event.STANDBY, cause)
+        self._order.change_mode(Event.STANDBY, cause)
 
     def stop(self, cause: str = "A stop was requested.") -> None:
         """Brake and hold, and refuse motions until engaged again."""
-        self._request(Event.STOP, cause)
-
-    def _request(self, event: Event, cause: str) -> None:
-        with self._lock:
-            if event is not Event.ENGAGE or self.mode is not Mode.ENGAGED:
-                self._newest_request = self._ticket()
-            self._loop.handle(event, cause)
+        self._order.change_mode(Event.STOP, cause)
 
     def configure(self, **settings: Any) -> None:
         """Change settings while running, without a torque step. If this raises, none changes."""

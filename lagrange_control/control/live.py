@@ -27,7 +27,7 @@ class LiveController(Controller):
         self.heard: float | None = None  # when the last good state arrived
         self.stamp = 0  # that state's, in ns
         self._loop.supervisor.is_observing = False
-        self._is_ignored = False
+        self._order.may_wait = self._is_ignored = False
         self._theirs: Array | None = None
         self._expected = self._leeway = 0.0  # when the next state is due
         self._apply(self.settings, self.settings.rate or self._RATE_UNTIL_MEASURED, clamp=True)
@@ -74,7 +74,7 @@ class LiveController(Controller):
 
     def states_timed_out(self, now: float) -> bool:
         """Whether states have flowed, and then stopped."""
-        return self.heard is not None and now - self.heard > self.patience
+        return self.heard is not None and now - self.heard > self.state_timeout
 
     def time_at(self, stamp: int, clock: int, now: float) -> float:
         """Our time for a trajectory's stamp, given the ROS clock and the monotonic one."""
@@ -93,7 +93,7 @@ class LiveController(Controller):
 
     def ticket(self) -> int:
         """A place in the order of requests, for a trajectory that is yet to be read."""
-        return self._ticket()
+        return self._order.ticket()
 
     def follow_in_turn(
         self,
@@ -104,16 +104,11 @@ class LiveController(Controller):
         stream: bool | None,
     ) -> Goal:
         """As `follow`, but a request that was made after the ticket was drawn wins."""
-        return self._follow(ticket, trajectory, start, given, stream)
+        return self._motions.follow(ticket, trajectory, start, given, stream)
 
     def move_in_turn(self, ticket: int, target: Array, straight: bool) -> Goal:
         """The same for `move_to`."""
-        return self._move(ticket, target, straight, None, {})
-
-    def _require_ready(self) -> None:
-        super()._require_ready()
-        if self._loop.cycle is None:
-            raise TrajectoryError("No state has arrived yet.")
+        return self._motions.move(ticket, target, straight, None, {})
 
     def note_ignored(self, reason: str | None) -> None:
         """The driver ignores our commands for this reason or, with None, obeys them again."""
@@ -123,12 +118,12 @@ class LiveController(Controller):
 
     def stand_aside(self, cause: str) -> None:
         """Someone else brakes the arm: be stopped too."""
-        self._request(Event.FAULT, cause)
+        self._order.change_mode(Event.FAULT, cause)
 
     def interrupt(self, cause: str) -> None:
         """Our commands have a gap: end the motion, and hold wherever the arm is next seen."""
         with self._lock:
-            self._newest_request = self._ticket()
+            self._order.supersede()
             self._loop.coast(cause)
 
     def continue_from(self, command: Array | None) -> None:

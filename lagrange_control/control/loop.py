@@ -269,6 +269,17 @@ class Loop:
             self.blind or self.estimator.has_frozen or self.estimator.slip is not None or backwards,
         )
 
+    def notices(self) -> tuple[str, ...]:
+        """The faults that the loop is working around."""
+        notices = (
+            self.estimator.positions.notice,
+            self.estimator.velocities.notice,
+            self.force_sensor.notice(self.cycle),
+            self.supervisor.ringing_notice,
+            self.supervisor.backwards_notice,
+        )
+        return tuple(filter(None, notices))
+
     def reconfigure(self, config: Config) -> None:
         """Go on with other settings, without a torque step."""
         old, self.config, self.follower.planner = self.config, config, config.planner

@@ -88,8 +88,8 @@ class PlantNode:
         if self._unanswered:
             self._commands.wait(0.01)
             if not self._take_command():
-                patience = _REPEAT_AFTER * (10 if self._is_commanded else 1)
-                if time.monotonic() - self._published > patience:
+                timeout = _REPEAT_AFTER * (10 if self._is_commanded else 1)
+                if time.monotonic() - self._published > timeout:
                     self._announce(self._unanswered)
                     self._repeated = True
                 return

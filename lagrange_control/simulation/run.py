@@ -74,7 +74,7 @@ def simulate(
                 wrenches[rows] = plant.external_wrench
             rows += 1
         if isinstance(controller, Controller):
-            silent = plant.time - heard > controller.patience
+            silent = plant.time - heard > controller.state_timeout
             if silent and (gravity := controller.coast()) is not None:
                 plant.command(gravity)
     position, velocity, effort, commands, reference = table[:, :rows]

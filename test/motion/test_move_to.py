@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lagrange_control as lc
-from lagrange_control.control import controller as controller_module
+from lagrange_control.motion.move import Move
 
 START = np.array([0.0, -1.3, 1.4, -1.7, -1.57, 0.0])
 WALL = [0.55, 0.45, 0.5, 1.0, 0.02, 1.0]  # to the left of the arm
@@ -79,7 +79,7 @@ def test_a_moving_arm_stops_smoothly_and_goes_to_the_nearest_solution():
 
 
 def test_a_move_that_is_planned_too_slowly_is_planned_again(monkeypatch):
-    cell, starts, plan = Cell(), [], controller_module.Move.trajectory
+    cell, starts, plan = Cell(), [], Move.trajectory
     cell.controller.move_to(START + np.eye(6)[0] * 2)
     cell.run(0.4)
 
@@ -88,7 +88,7 @@ def test_a_move_that_is_planned_too_slowly_is_planned_again(monkeypatch):
         cell.run(0.4)
         return plan(move, state)
 
-    monkeypatch.setattr(controller_module.Move, "trajectory", slowly)
+    monkeypatch.setattr(Move, "trajectory", slowly)
     assert cell.finish(cell.controller.move_to(START))[-1] == pytest.approx(START, abs=2e-3)
     assert len(starts) == 2 and starts[1] > starts[0] + 0.5
 

@@ -76,7 +76,7 @@ class ArmPort:
             taken = self.states.take()
         now = time.monotonic()
         gap = now - self._ran
-        if gap > _FREEZE and gap > self.controller.patience and not self._simulated:
+        if gap > _FREEZE and gap > self.controller.state_timeout and not self._simulated:
             taken, now = self._after_freeze(), time.monotonic()
         self._ran = now
         if taken is None:
@@ -146,7 +146,7 @@ class ArmPort:
         clock = self._clock.now().nanoseconds * 1e-9
         if self._silence[0] != controller.heard:
             self._silence = controller.heard, clock
-        return bool(clock - self._silence[1] > controller.patience)
+        return bool(clock - self._silence[1] > controller.state_timeout)
 
     def coast(self, now: float, *, silent: bool) -> None:
         """Send gravity alone, at about the control rate."""

@@ -54,8 +54,8 @@ class Exit:
             return
         self._open_since = min(self._open_since, now)
         is_blind = controller.loop.blind
-        patience = _LONGEST_BLIND if is_blind else _LONGEST_OPEN_LOOP
-        if now - self._open_since >= patience and self._escape is None:
+        timeout = _LONGEST_BLIND if is_blind else _LONGEST_OPEN_LOOP
+        if now - self._open_since >= timeout and self._escape is None:
             blind = f"No good states arrive on {self._port.states.topic}."
             why = blind if is_blind else controller.cause
             self._escape = threading.Thread(target=self._driver.hand_back, args=(why,), daemon=True)

@@ -1,0 +1,126 @@
+"""Trajectories and moves: planned and checked on the caller's thread, then given to the loop."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from lagrange_control.collision.checker import checker_for
+from lagrange_control.control.loop import Loop
+from lagrange_control.control.request_order import RequestOrder
+from lagrange_control.control.streams import Streams, Treatment
+from lagrange_control.description.robot import Robot
+from lagrange_control.errors import TrajectoryError
+from lagrange_control.motion.move import PLANNING_TIME, Move
+from lagrange_control.motion.screen import CollisionRefusal, require_no_overshoot, screened_plan
+from lagrange_control.trajectory.goal import Goal, Tolerances
+from lagrange_control.trajectory.plan import Plan
+from lagrange_control.trajectory.trajectory import Trajectory
+
+
+class MotionRequests:
+    """It holds the loop's lock only to read the reference, and to replace it."""
+
+    def __init__(self, robot: Robot, loop: Loop, order: RequestOrder, streams: Streams) -> None:
+        self._robot, self._loop, self._order, self._streams = robot, loop, order, streams
+
+    def move(
+        self,
+        ticket: int,
+        target: ArrayLike,
+        straight: bool,
+        given: Tolerances | None,
+        limits: dict[str, Any],
+    ) -> Goal:
+        """`Controller.move_to`, for the request that drew `ticket`."""
+        loop, checker = self._loop, checker_for(self._robot)
+        config = loop.config
+        move = Move(config.planner.envelope, checker, config.settings, target, straight, limits)
+        goal = self._goal(given)
+
+        def begin(lead: float = PLANNING_TIME) -> None:
+            with self._order.lock:
+                now = self._next_step(None)
+                running = loop.departure(now)
+                origin = None if running.end <= now else now + lead
+                state = running.sample(now if origin is None else origin)
+            trajectory = move.trajectory(state)
+            plan = loop.config.planner.prepare(trajectory, state[0])
+            with self._order.lock:
+                is_late = origin is not None and self._next_step(origin) > origin
+                if not is_late:
+                    self._start(ticket, plan, goal, origin)
+            if is_late:  # the arm has passed the place that the move starts from
+                begin(4 * lead)
+
+        return self._order.when_ready(goal, begin)
+
+    def follow(
+        self,
+        ticket: int,
+        trajectory: Trajectory,
+        origin: float | None,
+        given: Tolerances | None,
+        stream: bool | None,
+    ) -> Goal:
+        """`Controller.follow`. The trajectory's time zero is `origin`, or the next step."""
+        if not isinstance(trajectory, Trajectory):
+            raise TrajectoryError(f"follow takes a Trajectory, not {type(trajectory).__name__}.")
+        loop, goal = self._loop, self._goal(given)
+
+        def as_plan(may_overshoot: bool) -> None:
+            with self._order.lock:
+                now = self._next_step(origin)
+                config, running = loop.config, loop.departure(now)
+            may_slow, guard = config.settings.slow_down_trajectories, config.collision_guard
+            checker = None if guard is None else guard.checker
+            plan, goal.slowdown = screened_plan(
+                config.planner, trajectory, running, (now, origin), may_slow, checker
+            )
+            if not may_overshoot:
+                require_no_overshoot(config.planner, plan, running, now, origin)
+            self._start(ticket, plan, goal, origin)
+
+        def begin() -> None:
+            with self._order.lock:
+                treatment = self._streams.treatment(self._next_step(origin), origin, stream)
+            if treatment is not Treatment.STREAM:
+                try:
+                    as_plan(may_overshoot=treatment is Treatment.PLAN)
+                    return
+                except TrajectoryError as error:
+                    if treatment is Treatment.PLAN or isinstance(error, CollisionRefusal):
+                        raise
+            with self._order.lock:
+                now, state = self._next_step(origin), self._streams.state(origin)
+            steer = self._streams.prepare(trajectory, state, now, origin)
+
+            def start_stream() -> None:
+                if origin is not None:
+                    loop.follower.overlap(goal, loop.follower.goal, origin)
+                steer(goal)
+
+            self._order.in_turn(ticket, goal, start_stream)
+
+        if loop.cycle is None and not (stream or loop.config.settings.slow_down_trajectories):
+            self._order.require_ready()
+            loop.config.planner.prepare(trajectory, self._robot.values("nearest_zero"))
+        return self._order.when_ready(goal, begin)
+
+    def _goal(self, given: Tolerances | None) -> Goal:
+        if given is None:
+            return self._streams.new_goal()
+        if not isinstance(given, Tolerances):
+            raise TrajectoryError(f"The tolerances must be a Tolerances, not {given!r}.")
+        return Goal(self._robot.joint_names, self._loop.config.settings, given)
+
+    def _next_step(self, origin: float | None) -> float:
+        self._order.require_ready()
+        if (cycle := self._loop.cycle) is None:
+            return self._loop.estimator.t
+        return cycle.t + (1 / self._loop.config.tuning.rate if origin is None else 0.0)
+
+    def _start(self, ticket: int, plan: Plan, goal: Goal, origin: float | None) -> None:
+        loop = self._loop
+        self._order.in_turn(
+            ticket, goal, lambda: loop.start(plan, goal, self._next_step(origin), origin)
+        )
