@@ -19,7 +19,7 @@ import lagrange_control as lc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from support.geared_arm import ARMS, Build, GearedArm, swing
-from support.tuned_arm import Watched, is_stable, random_poses, ringing_gain
+from support.tuned_arm import PASSING, Watched, is_stable, random_poses, ringing_gain
 
 NAMED = [
     Build(name, *build)
@@ -32,7 +32,7 @@ NAMED = [
 ]
 HEADING = (
     "arm              seed  rotor friction  Hz  ms  rate |    s   rad rad/s | mrad stable | "
-    "dB stated, found"
+    "dB stated, found | misfit, doubts"
 )
 
 
@@ -53,9 +53,12 @@ def trial(folder, build):
     poses = random_poses(tuned.robot, 10, build.seed)
     stable = sum(is_stable(GearedArm(folder, build, q), model, tuned.settings) for q in poses)
     stated = tuned.margins_at_pose.gain
-    found = ringing_gain(lambda: GearedArm(folder, build), model, tuned.settings, stated)
+    before = tuned.pose - PASSING  # the margin is for the pose, so the slide is judged there
+    found = ringing_gain(lambda: GearedArm(folder, build, before), model, tuned.settings, stated)
     error = 1e3 * run.error if run.finished else np.inf
-    return f"{words}{error:5.2f} {stable:5} | {stated:5.1f} {found:5.1f} {len(tuned.doubts) * '?'}"
+    misfit = max(joint.unexplained for joint in tuned.joints.values())
+    words += f"{error:5.2f} {stable:5} | {stated:5.1f} {found:5.1f} | {misfit:4.0%} "
+    return words + len(tuned.doubts) * "?"
 
 
 def live_trial(profile, folder):

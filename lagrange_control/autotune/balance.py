@@ -12,7 +12,6 @@ import math
 import numpy as np
 from scipy import fft
 from scipy.interpolate import CubicSpline
-from scipy.linalg import eigh
 from scipy.ndimage import convolve1d, minimum_filter1d
 
 from lagrange_control.arrays import Array
@@ -64,6 +63,7 @@ class Balance:
         away = q[:, joint] - q[0, joint]
         terms = a[:, joint], v[:, joint], direction, np.ones(len(t)), away
         self.columns = np.column_stack([self.seen(term) for term in terms])
+        self._inverse = np.linalg.pinv(self.columns, 1e-13)
         self.steady = self.seen((known - rigid + links.gravity(q))[:, joint])  # without inertia
 
         # The velocity that the driver reports may be filtered, and so late.
@@ -83,18 +83,46 @@ class Balance:
         return projected
 
     def flexing(self, inertia: Array, stiffness: Array, loss: float) -> Array:
-        """What gears add to the torque of rigid links. Their damping is `loss` × `stiffness`."""
-        squares, modes = eigh(np.diag(stiffness), inertia)
+        """The torque that flexible gears add to that of rigid links: −s² M X M θ̈.
+
+        X = (s² M + (1 + loss × s) K)⁻¹ is the links' compliance, with K the gears' stiffness.
+        """
+        modes, compliance = self._modes(inertia, stiffness, loss)
+        shapes = inertia.dot(modes)
+        spectrum = (self._spectrum.dot(shapes) * compliance).dot(shapes[self.joint])
+        return self._seen_spectra(-(self._s**2) * spectrum[:, None])[:, 0]
+
+    def flexing_derivatives(self, inertia: Array, stiffness: Array, loss: float) -> list[Array]:
+        """The derivatives of `flexing` by M's diagonal, by each stiffness, and by the loss."""
+        modes, compliance = self._modes(inertia, stiffness, loss)
         shapes, s = inertia.dot(modes), self._s
-        lagging = -(s * s) / (s * (s + loss * squares) + squares)
-        spectrum = (self._spectrum.dot(shapes) * lagging).dot(shapes[self.joint])
-        return self.seen(fft.irfft(spectrum, self._size)[: self._count] / self._window)
+        twist = (self._spectrum.dot(shapes) * compliance).dot(modes.T)  # X M θ̈
+        weight = s * s * (shapes[self.joint] * compliance).dot(modes.T)  # our row of s² M X
+        by_inertia = weight * (s * s * twist - self._spectrum)
+        by_inertia[:, self.joint] -= s[:, 0] ** 2 * twist[:, self.joint]
+        by_loss = s * (weight * twist).dot(stiffness[:, None])
+        spectra = np.hstack([by_inertia, (1 + loss * s) * weight * twist, by_loss])
+        return np.hsplit(self._seen_spectra(spectra), [len(inertia), 2 * len(inertia)])
+
+    def _modes(self, inertia: Array, stiffness: Array, loss: float) -> tuple[Array, Array]:
+        """P and d, such that X = P diag(d) Pᵀ at each frequency."""
+        scale = stiffness[:, None] ** -0.5
+        inverse_squares, modes = np.linalg.eigh(scale * inertia * scale.T)
+        return scale * modes, 1 / (self._s**2 * inverse_squares + (1 + loss * self._s))
+
+    def _seen_spectra(self, spectra: Array) -> Array:
+        signals = fft.irfft(spectra, self._size, axis=0)[: self._count]
+        return self.seen(signals / self._window[:, None])
 
     def solve(self, delay: float, flexing: Array | float = 0.0) -> tuple[Array, Array]:
         """The best J, B, F, offset and slope, and the residual."""
         target = self.applied(delay) - self._known - flexing
-        values = np.linalg.lstsq(self.columns, target, rcond=None)[0]
-        return values, target - self.columns.dot(values)
+        return self._inverse.dot(target), self.residual(target)
+
+    def residual(self, target: Array) -> Array:
+        """The part of `target` that no J, B, F, offset and slope explain."""
+        left: Array = target - self.columns.dot(self._inverse.dot(target))
+        return left
 
 
 def _held(times: Array, torque: Array, grid: Array) -> Array:

@@ -9,7 +9,12 @@ import numpy as np
 from lagrange_control.autotune.balance import Balance
 from lagrange_control.autotune.design import Workspace, choose_gains
 from lagrange_control.autotune.fit import DriveFit
-from lagrange_control.autotune.margins import arm_margins, joint_loops, joint_margins
+from lagrange_control.autotune.margins import (
+    arm_margins,
+    characteristic_loci,
+    joint_loops,
+    joint_margins,
+)
 from lagrange_control.autotune.measurements import measure, too_light
 from lagrange_control.autotune.procedure import Findings, untuned
 from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped, plain
@@ -62,7 +67,7 @@ def _with_gains(
     matrices = space.loops(gains)
     loops = joint_loops(matrices)
     each = joint_margins(loops, space.frequencies, gains.omega)
-    together = arm_margins(matrices, space.frequencies, gains.omega)
+    together = arm_margins(characteristic_loci(matrices), space.frequencies, gains.omega)
     table = np.array([gains.omega, gains.zeta, each.gain.min(axis=0), each.phase.min(axis=0)])
     fields = ("natural_frequency", "damping_ratio", "gain_margin", "phase_margin")
     settings: dict[str, Any] = {

@@ -11,6 +11,7 @@ from lagrange_control.autotune.margins import (
     Gains,
     Margins,
     arm_margins,
+    characteristic_loci,
     joint_loops,
     joint_margins,
 )
@@ -143,8 +144,9 @@ def _trimmed(space: Workspace, fit: DriveFit, gains: Gains) -> Gains | None:
         nearness = (_nearness(each) * fails[:, None]).max(axis=2)
         failed = fails.any(axis=1)
         if together and not failed.any():
-            failed = ~_holds(arm_margins(loops, space.frequencies, gains.omega))
-            nearness[failed] = _nearness(np.linalg.eigvals(loops[failed])).max(axis=2)
+            loci = characteristic_loci(loops)
+            failed = ~_holds(arm_margins(loci, space.frequencies, gains.omega))
+            nearness = _nearness(loci).max(axis=2)
         if failed.any():
             errors = _error(space, fit, gains)
             worst = loops[failed, nearness[failed].argmax(axis=1)]

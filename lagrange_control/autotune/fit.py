@@ -60,6 +60,17 @@ class _Problem:
         balance = self.balances[joint]
         return balance.solve(delay, balance.flexing(*self.springs(gears), np.exp(gears[joint, 2])))
 
+    def derivatives(self, joint: int, gears: Array, delay: float, free: list[int]) -> Array:
+        """The Jacobian of a joint's residual, by the delay in ms and by the gears in `free`."""
+        balance, loss = self.balances[joint], np.exp(gears[joint, 2])
+        inertia, stiffness = self.springs(gears)
+        by_inertia, by_stiffness, by_loss = balance.flexing_derivatives(inertia, stiffness, loss)
+        by_share = (by_inertia + by_stiffness * stiffness / inertia.diagonal()) * self.rotors
+        by_losses = by_loss * loss * (np.arange(len(gears)) == joint)
+        by_gears = np.dstack([2 * stiffness * by_stiffness, by_share, by_losses])[:, free]
+        columns = [balance.applied(delay, 1) / 1e3, -by_gears.reshape(len(by_loss), -1)]
+        return balance.residual(np.column_stack(columns))
+
     def error(self, joint: int, antiresonance: float) -> float:
         gears = self.gears.copy()
         gears[joint, 0] = antiresonance
@@ -120,12 +131,17 @@ class _Problem:
             errors = (self.solve(joint, gears, x[0] / 1e3)[1] for joint in judged)
             return np.concatenate([error / size for error, size in zip(errors, sizes, strict=True)])
 
+        def jacobian(x: Array) -> Array:
+            gears[free] = x[1:].reshape(-1, 3)
+            blocks = (self.derivatives(joint, gears, x[0] / 1e3, free) for joint in judged)
+            return np.vstack([block / size for block, size in zip(blocks, sizes, strict=True)])
+
         low = np.array([0.0, *[np.log(_SLOWEST), 0.0, np.log(_LOSSES[0])] * len(free)])
         high = [1e3 * LONGEST_DELAY, *[np.log(_FASTEST), 0.8, np.log(_LOSSES[1])] * len(free)]
         start = np.append(1e3 * self.delay, gears[free]).clip(low + 1e-3, np.array(high) - 1e-3)
         scale = [1.0, *[0.1, 0.05, 1.0] * len(free)]
         best = least_squares(
-            residual, start, bounds=(low, high), x_scale=scale, ftol=3e-3, max_nfev=_MOST_STEPS
+            residual, start, jacobian, (low, high), x_scale=scale, ftol=3e-3, max_nfev=_MOST_STEPS
         ).x
         self.delay, self.gears[free] = float(best[0]) / 1e3, best[1:].reshape(-1, 3)
 

@@ -20,6 +20,8 @@ _FIRST_PUSH = 0.1  # rad/s², on the links alone
 _STRONGEST_PUSH, _STRONGEST_TONES = 0.4, 0.04  # of the effort limit; the latter is an RMS
 _STEADY = 0.04  # s: a change of speed that is quicker than this is ripple
 
+_Row = tuple[float, Array, Array, Array]  # t, q, v and torque
+
 
 class Record(NamedTuple):
     """One joint's probe. `torque` is what the limits let through, with what the arm adds."""
@@ -48,19 +50,27 @@ class Experiment:
         self._middle = (room.low + room.high) / 2
         self._leash = (room.high - room.low) / 2 + OVERSHOOT * room.unit
         self._learnt = {True: 0.0, False: 0.0}  # the torque that the rough fit lacks, each way
-        self._rows: list[tuple[float, Array, Array, Array]] = []
+        self._rows: list[_Row] = []
         self._stage: Relay | Slide | None = None
         self._waited = self._slide_start = 0.0
         self._zero = self.noise = np.zeros(size)
         self._index = np.arange(size)
         self.joint = -1  # the one that is rocked. It is negative while all are held.
-        self.records: dict[int, Record] = {}
+        self._finished: dict[int, tuple[list[_Row], float, float]] = {}
         self.problems: list[str] = []
 
     def begin(self) -> None:
         """Start to rock. Until now the arm was at rest, so its velocities were noise."""
         self.noise = self._loop.estimator.noise.velocity.copy()
         self.joint = len(self.noise) - 1
+
+    def records(self) -> dict[int, Record]:
+        """The joints that are done. Making their arrays takes too long for a control cycle."""
+        records = {}
+        for joint, (rows, start, armature) in self._finished.copy().items():
+            t, q, v, torque = map(np.array, zip(*rows, strict=True))
+            records[joint] = Record(t, q, v, torque, start, armature)
+        return records
 
     def torque(self, cycle: Cycle) -> Array:
         """Gravity, the hold on each joint that is not in the relay, and the probe's push."""
@@ -106,10 +116,7 @@ class Experiment:
                 self._begin_relay(cycle)
         elif isinstance(stage, Slide):
             if stage.is_done:
-                t, q, v, torques = map(np.array, zip(*self._rows, strict=True))
-                self.records[joint] = Record(
-                    t, q, v, torques, self._slide_start, self._hold.armature[joint]
-                )
+                self._finished[joint] = self._rows, self._slide_start, self._hold.armature[joint]
                 self._bias[joint] += (self._learnt[True] + self._learnt[False]) / 2
                 self._next_joint()
         elif stage.is_backwards:

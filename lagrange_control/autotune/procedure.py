@@ -119,7 +119,7 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
             wait(2 * _SETTLING)
         findings.problems += [x for x in controller.notices if x not in findings.problems[0]]
     if experiment is not None and began is not None:
-        findings.records, findings.noise = experiment.records, experiment.noise
+        findings.records, findings.noise = experiment.records(), experiment.noise
         findings.problems += experiment.problems
         findings.duration = loop.estimator.t - began
     findings.rate = controller.measured_rate or controller.rate

@@ -75,7 +75,8 @@ class GearedArm:
         friction, damping = (np.maximum(friction, robot.values(x)) for x in ("friction", "damping"))
         true = robot.with_values(armature=rotors, friction=friction, damping=damping)
         self.model = lc.Model(true)
-        load = self.shipped.mass_matrix(start).diagonal() + 0.1 * rotors
+        # The gears are the same wherever the arm starts, and ring at `ringing` in its usual pose.
+        load = self.shipped.mass_matrix(ARMS[build.name]).diagonal() + 0.1 * rotors
         reduced = 0.9 * rotors * load / (0.9 * rotors + load)
         omega = 2 * np.pi * build.ringing
 
@@ -125,7 +126,7 @@ class GearedArm:
         return Measurement(self.time, self.position.round(5), self.velocity + noise, effort)
 
     def step(self, command, duration):
-        torque = np.clip(command, -self.effort_limit, self.effort_limit)
+        torque = np.minimum(np.maximum(command, -self.effort_limit), self.effort_limit)
         self._under_way.append((self._steps + round(self.build.delay / STEP), torque))
         end = self._steps + round(duration / STEP)
         while self._steps < end:

@@ -5,6 +5,7 @@ import numpy as np
 import lagrange_control as lc
 
 SLIDING = 0.15  # rad/s: at rest, stiction would hide an unstable loop
+PASSING = 0.19  # rad from its start, at the middle of the time over which `is_stable` judges
 RINGING = 0.04  # rad/s
 
 
@@ -13,12 +14,15 @@ class Watched:
 
     def __init__(self, arm):
         self.arm, self.start, self.measure = arm, arm.position.copy(), arm.measure
-        self.reach = self.speed = 0.0
+        self._positions, self.speed = [self.start], 0.0
+
+    reach = property(lambda self: abs(np.array(self._positions) - self.start).max())
 
     def step(self, command, duration):
-        self.arm.step(command, duration)
-        self.reach = max(self.reach, abs(self.arm.position - self.start).max())
-        self.speed = max(self.speed, getattr(self.arm, "speed", abs(self.arm.velocity).max()))
+        arm = self.arm
+        arm.step(command, duration)
+        self._positions.append(arm.position.copy())
+        self.speed = max(self.speed, getattr(arm, "speed", None) or abs(arm.velocity).max())
 
 
 class Amplified(lc.Law):
@@ -45,8 +49,11 @@ def random_poses(robot, count, seed):
     return poses[lc.collision_free(robot, poses) & lc.collision_free(robot, poses + 0.3)][:count]
 
 
-def is_stable(arm, model, settings, duration=1.8):
-    """Every joint slides steadily, and gets a blow. Its ripple must be small, and not grow."""
+def is_stable(arm, model, settings, duration=1.8, noise=0.005):
+    """Every joint slides steadily, and gets a blow. Its ripple must stay small.
+
+    Growth counts from a ripple of `noise`, in rad/s.
+    """
     controller, period = lc.Controller(model, **settings), 1 / settings["rate"]
     q, rest = arm.position.copy(), np.zeros(len(arm.position))
     times = np.array([0, 0.2, duration + 0.2, duration + 0.4])
@@ -54,6 +61,7 @@ def is_stable(arm, model, settings, duration=1.8):
     motion = lc.Trajectory(times, points, [rest, rest + SLIDING, rest + SLIDING, rest])
     blow = np.random.default_rng(0).normal(0, 0.003, len(q)) / period
     blow /= np.linalg.inv(model.mass_matrix(q)).diagonal()
+    controller._loop.supervisor.is_observing = False  # it only reports, and takes a third longer
     controller.engage()
     errors = []
     for step in range(round(duration / period)):
@@ -69,8 +77,9 @@ def is_stable(arm, model, settings, duration=1.8):
     width = round(0.1 / period)
     ripple = np.array([np.convolve(x, np.ones(width) / width, "valid") for x in np.array(errors).T])
     ripple = abs(np.array(errors)[width // 2 :][: ripple.shape[1]] - ripple.T).max(axis=1)
-    early, late = (ripple[-round(x / period) :][: round(0.4 / period)].max() for x in (1.1, 0.4))
-    return bool(late < RINGING and late < max(1.3 * early, 0.005))
+    early, late = (ripple[-round(x / period) :][: round(0.4 / period)] for x in (1.1, 0.4))
+    grows = late.max() > noise and np.linalg.norm(late) > 1.3 * np.linalg.norm(early)
+    return bool(late.max() < RINGING and not grows)
 
 
 def ringing_gain(make_arm, model, settings, near):
@@ -80,7 +89,8 @@ def ringing_gain(make_arm, model, settings, near):
         gain = (low + high) / 2
         louder = {"law": f"{__name__}:Amplified", "law_parameters": [f"gain={10 ** (gain / 20)}"]}
         louder |= {"max_oscillation": 0.0, "max_speed": 1.0}
-        if is_stable(make_arm(), model, settings | louder):
+        # Just below that gain, the loop amplifies the sensor's noise tenfold.
+        if is_stable(make_arm(), model, settings | louder, noise=0.015):
             low = gain
         else:
             high = gain
