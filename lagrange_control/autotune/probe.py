@@ -85,11 +85,11 @@ class Experiment:
             rate = hold.damping[joint]
             gain = (self._free * rate / 4 + self._viscous / 2) * rate
             self._learnt[stage.v > 0] += gain * dt * hold.speed_error[joint]
-            push += self._learnt[stage.v > 0] + self._friction * stage.direction
-            push += self._viscous * stage.v
+            friction = self._friction * stage.direction + self._viscous * stage.v
+            push += self._learnt[stage.v > 0] + friction * stage.friction_share(v[joint])
         elif isinstance(stage, Relay):
-            push = stage.torque(q[joint], v[joint], dt)
             error[joint], hold.target[joint] = 0.0, q[joint]
+            push = stage.torque(q[joint], v[joint], float(abs(error / self._room.unit).max()), dt)
         a_d += hold.acceleration(q, error, dt)
         # Integral action would swing a joint whose rotor is unknown, so that gets it only at first.
         drift = hold.integration(q, dt) * (self._index > joint)

@@ -12,6 +12,8 @@ _BAND, _LEAD = 0.03, 0.15  # rad and s: the push reverses where q + lead × v le
 _STUCK_GROWTH, _SLOW_GROWTH = 6.0, 2.0  # 1/s
 _STILL, _SLOW, _FAST = 0.02, 0.12, 0.3  # rad/s
 _HALF_PERIOD = 0.3  # s: a longer swing needs more torque
+# In a swing as short as this, in s, the delay would hide the inertia. So the torque is reduced.
+_BRIEF, _EASING = 0.16, 0.95
 _SWINGS, _SHORTEST, _LONGEST = 5, 1.2, 6.0  # and the least and most seconds of rocking
 _WINDOW = 0.06  # s
 _DELAYS = np.arange(0.0, 0.031, 0.003)
@@ -41,17 +43,21 @@ class Relay:
         """Whether the joint has rocked for long enough."""
         return self.rocked_for > (_SHORTEST if self._swings >= _SWINGS else _LONGEST)
 
-    def torque(self, q: float, v: float, dt: float) -> float:
-        """The push, beyond what holds the joint."""
+    def torque(self, q: float, v: float, others: float, dt: float) -> float:
+        """The push, beyond what holds the joint. `others` is the fastest held joint's speed."""
         ahead, speed = (self._direction * x / self._unit for x in (q - self._centre, v))
         self._since_flip += dt
         self.rocked_for += dt * bool(self._swings)
-        if ahead + _LEAD * speed > _BAND or speed > _FAST:
+        # A light wrist without friction can swing several times as fast as the joint that rocks.
+        flings = others > _FAST and speed > self._still
+        if ahead + _LEAD * speed > _BAND or speed > _FAST or flings:
+            if self._swings and self._since_flip < _BRIEF:
+                self.size *= _EASING
             self._direction, self._since_flip = -self._direction, 0.0
             self._swings += 1
         elif not self._swings and speed < self._still:
             self.size *= math.exp(_STUCK_GROWTH * dt)
-        elif speed < _SLOW and (self._since_flip > _HALF_PERIOD or not self._swings):
+        elif max(speed, others / 2) < _SLOW and (self._since_flip > _HALF_PERIOD or not self._swings):
             self.size *= math.exp(_SLOW_GROWTH * dt)
         self.is_backwards = not self._swings and ahead + _LEAD * speed < -2 * _BAND
         self.is_stuck = self.size > self._most

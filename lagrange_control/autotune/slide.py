@@ -17,6 +17,7 @@ _RIPPLE = 0.035  # rad/s RMS that the tones add
 _AVERAGING, _ADJUSTING = 0.1, 3.0  # s for the ripple, and 1/s for the tones' size
 _LONGEST = 9.0  # s
 _SLIDING = 0.01  # rad/s
+_OVERSPEED, _FADE = 0.1, 0.5  # rad/s: friction feedforward fades from the first, over the second
 
 
 def tones(rate: float) -> tuple[Array, Array]:
@@ -49,6 +50,11 @@ class Slide:
     def direction(self) -> float:
         """The share of Coulomb friction to feed forward."""
         return max(-1.0, min(1.0, self.v / (_SLIDING * self._unit)))
+
+    def friction_share(self, v: float) -> float:
+        """Less friction is fed forward to a joint that runs ahead, since the fit of it is rough."""
+        excess = (v - self.v) * self.direction / self._unit - _OVERSPEED
+        return max(0.0, min(1.0, 1 - excess / _FADE))
 
     def advance(self, q: float, v: float, ripple: float, dt: float) -> float:
         """The tones' torque. `ripple` is the quick part of the liveliest joint's speed."""
