@@ -57,7 +57,9 @@ class Relay:
             self._swings += 1
         elif not self._swings and speed < self._still:
             self.size *= math.exp(_STUCK_GROWTH * dt)
-        elif max(speed, others / 2) < _SLOW and (self._since_flip > _HALF_PERIOD or not self._swings):
+        elif max(speed, others / 2) < _SLOW and (
+            self._since_flip > _HALF_PERIOD or not self._swings
+        ):
             self.size *= math.exp(_SLOW_GROWTH * dt)
         self.is_backwards = not self._swings and ahead + _LEAD * speed < -2 * _BAND
         self.is_stuck = self.size > self._most

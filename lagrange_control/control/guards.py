@@ -11,6 +11,7 @@ from lagrange_control.control.tuning import Tuning
 _CYCLES_TO_TRIP = 3  # one or two bad samples are noise
 _UNKNOWN_FRICTION = 0.1  # of the effort limit, from one direction to the other
 _BLIND_SPEED = 0.2  # rad/s: what a joint may gain unseen, if its encoder is dead
+_ACCELERATION_STEP = 0.05  # rad/s² in one cycle, from which a tuned joint's gear may ring
 
 
 class Thresholds:
@@ -25,6 +26,8 @@ class Thresholds:
         self.saturation_time = settings.saturation_time or np.inf
         ringing = settings.max_oscillation.resolve(names, 0.01 * envelope.radian)
         self.oscillation = np.where(ringing > 0, ringing, np.inf)
+        is_tuned = np.isfinite(settings.tuned_inertia.resolve(names, np.inf))
+        self.acceleration_step = np.where(is_tuned, _ACCELERATION_STEP * envelope.radian, np.inf)
         friction = scales.coulomb_friction(tuning)
         self._is_measured = (tuning.model.robot.values("armature") > 0) & (friction > 0)
         unknown = _UNKNOWN_FRICTION * scales.strength(tuning)

@@ -15,6 +15,7 @@ _MOST_GROWTH = 1.3  # each time, so that a fault that creeps in is not learnt as
 # The lower 30% of |second difference| is immune to stray samples. For white noise it is 0.94 σ.
 _QUANTILE, _TO_SIGMA = 0.3, 1 / 0.94
 _ROUNDING = 1e-9
+_VIBRATION = 4.0  # σ: the mean step of white noise is 1.13 σ
 
 
 class Noise:
@@ -83,5 +84,7 @@ class Noise:
         # White noise never repeats, and turns round in two samples of three. Motion does neither.
         turns = (before[1:] * before[:-1] < 0).mean(axis=0)
         was_noisy = (abs(before) > _ROUNDING).all(axis=0) & (turns > 0.4)
+        if self._count > _EVERY:  # a joint that vibrates, and then sticks, was rougher than noise
+            was_noisy &= abs(before).mean(axis=0) < _VIBRATION * self._sigma
         vanished: np.ndarray = (was_noisy & ~since.any(axis=0)).any(axis=0)
         return vanished

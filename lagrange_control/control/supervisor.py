@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.control.barrier import LOOK_PERIOD
 from lagrange_control.control.brake import Brake
 from lagrange_control.control.config import Config
@@ -20,6 +20,8 @@ _NOISE_SIGMAS = 4
 _JITTER_SHARE = 0.2  # of the speed
 _LEAST_FEEDBACK = 3.0  # 1/s of damping: a command that swings less does not drive the joint
 _DYING_TIME = 0.5  # s
+# A step in the reference's acceleration rings the gears of an arm that is known to be stable.
+_GEAR_RINGING_TIME, _GEAR_RINGING = 1.0, 0.3  # s and rad/s
 _OWN_GAINS = {
     "pid": ("pid_p", "pid_i", "pid_d"),
     "lqr": ("lqr_position_weight", "lqr_velocity_weight", "lqr_effort_weight"),
@@ -43,6 +45,7 @@ class Supervisor:
         self._guards, self._oscillation = Guards(), OscillationDetector(size)
         self._commands: deque[tuple[Array, Array]] = deque(maxlen=_HISTORY)
         self._last_ringing = -np.inf, 0.0  # its time and amplitude
+        self._last_acceleration, self._stepped_at = np.zeros(size), -np.inf
         self._least: tuple[Config | None, int, Array] = None, 0, np.zeros(size)
         self._zero, self._next_look = np.zeros(size), -np.inf
 
@@ -103,6 +106,9 @@ class Supervisor:
         self._commands.append((cycle.q, torque))
         is_following = law is not None and law.follows_trajectories
         error, v_d = (cycle.e_dot, cycle.v_d) if is_following else (cycle.v, self._zero)
+        if not within(cycle.a_d - self._last_acceleration, config.thresholds.acceleration_step):
+            self._stepped_at = cycle.t
+        self._last_acceleration = cycle.a_d
         least, estimated = self._least[2], estimator.velocities.estimated
         if estimated is not False:  # an estimate has the encoder's counts and the stamps' jitter
             count = noise.resolution * config.tuning.rate
@@ -116,6 +122,10 @@ class Supervisor:
         if is_pushed or not self._is_driven(config, found):
             return None
         self._oscillation.clear()
+        is_excited = is_following and cycle.t - self._stepped_at < _GEAR_RINGING_TIME
+        is_small = found.amplitude < _GEAR_RINGING * config.tuning.envelope.radian[found.joint]
+        if is_excited and is_small and not is_slow:
+            return None
         then, amplitude = self._last_ringing
         if cycle.t - then < _DYING_TIME and found.amplitude < 1.2 * amplitude:
             return None  # gears ring on for a while by themselves

@@ -196,3 +196,13 @@ def test_a_feedback_limit_below_the_friction_is_named():
     arm = lc.Plant(lc.Model(robot), hidden_friction=4)
     with pytest.raises(lc.TuningStopped, match="raise any feedback_limit"):
         lc.tune(robot, arm, rate=100, feedback_limit=3)
+
+
+def test_the_ringing_of_gears_after_a_sudden_start_is_no_fault(test_data):
+    """These are the gains that `tune` gives that arm. Its ringing dies out within a second."""
+    build = Build("fr3_hand", rotor=0.01, friction=0.03, ringing=20, delay=0.008, rate=250)
+    arm = GearedArm(test_data, build, [0.96, -1.15, 1.73, -1.68, -1.19, 1.51, -2.76])
+    settings = {"profile": "ros2_control", "rate": 250, "loop_delay": 0.008, "roll_off": 0.02}
+    settings |= {"natural_frequency": [3.6, 3, 6.3, 3.7, 8.5, 5.1, 9], "tuned_inertia": 99.0}
+    settings |= {"damping_ratio": [0.45, 0.45, 0.6, 0.9, 0.9, 0.9, 0.9], "feedforward_lead": 0.01}
+    assert is_stable(arm, arm.model, settings)

@@ -118,3 +118,18 @@ def test_a_joint_that_meets_its_stop_is_not_frozen():
     bench = Bench(robot, plant=plant, law="gravity_compensation", feedback_limit=1e-3).run(0.15)
     assert bench.plant.position[0] == pytest.approx(0.25, abs=0.01)
     assert "frozen" not in bench.controller.cause
+
+
+@pytest.mark.parametrize(
+    ("noise", "vibration", "mode"), [(0, 1e-4, "engaged"), (1e-5, 0, "stopped")]
+)
+def test_a_joint_that_vibrates_and_then_sticks_is_not_frozen(noise, vibration, mode):
+    controller = lc.Controller(lc.Model(lc.load_robot("pendulum")), rate=100)
+    controller.engage()
+    positions = np.random.default_rng(0).normal(0, noise, 320)
+    positions[260:300] += vibration * (-1) ** np.arange(40)
+    positions[300:] = positions[299]
+    velocities = np.random.default_rng(1).normal(0, 1e-3, 320)
+    for k, (q, v) in enumerate(zip(positions, velocities, strict=True)):
+        controller.step(k / 100, [q], [v])
+    assert controller.mode == mode

@@ -50,7 +50,7 @@ def random_poses(robot, count, seed):
 
 
 def is_stable(arm, model, settings, duration=1.8, noise=0.005):
-    """Every joint slides steadily, and gets a blow. Its ripple must stay small.
+    """Every joint slides steadily, and gets a blow. Its ripple must decay, or stay small.
 
     Growth counts from a ripple of `noise`, in rad/s.
     """
@@ -78,8 +78,8 @@ def is_stable(arm, model, settings, duration=1.8, noise=0.005):
     ripple = np.array([np.convolve(x, np.ones(width) / width, "valid") for x in np.array(errors).T])
     ripple = abs(np.array(errors)[width // 2 :][: ripple.shape[1]] - ripple.T).max(axis=1)
     early, late = (ripple[-round(x / period) :][: round(0.4 / period)] for x in (1.1, 0.4))
-    grows = late.max() > noise and np.linalg.norm(late) > 1.3 * np.linalg.norm(early)
-    return bool(late.max() < RINGING and not grows)
+    growth = np.linalg.norm(late) / np.linalg.norm(early)
+    return bool(late.max() < noise or growth < (1.3 if late.max() < RINGING else 0.8))
 
 
 def ringing_gain(make_arm, model, settings, near):

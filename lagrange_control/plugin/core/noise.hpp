@@ -84,11 +84,15 @@ private:
     for (std::size_t k = before + 1; k < steps; ++k) {
       if (step(signal, i, k) != 0) return false;
     }
-    double turns = 0;
+    double turns = 0, travel = 0;
     for (std::size_t k = 0; k < before; ++k) {
       if (std::abs(step(signal, i, k)) <= noise::ROUNDING) return false;
       if (k > 0 && step(signal, i, k) * step(signal, i, k - 1) < 0) ++turns;
+      travel += std::abs(step(signal, i, k));
     }
+    // A joint that vibrates, and then sticks, was rougher than noise.
+    const double roughness = travel / static_cast<double>(before);
+    if (count_ > noise::EVERY && roughness >= noise::VIBRATION * sigma_[signal][i]) return false;
     return turns / static_cast<double>(before - 1) > 0.4;
   }
 

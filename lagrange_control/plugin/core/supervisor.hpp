@@ -49,6 +49,12 @@ private:
       return arm::MAX_OSCILLATION[i] + NOISE_SIGMAS * noise.velocity[i] +
              (estimator.velocities.estimated[i] ? rough : 0.0);
     });
+    for (std::size_t i = 0; i < N; ++i) {
+      const double step = std::abs(cycle.a_d[i] - last_acceleration_[i]);
+      const bool is_tuned = std::isfinite(arm::TUNED_INERTIA[i]);
+      if (is_tuned && step > guards::ACCELERATION_STEP * arm::RADIAN[i]) stepped_at_ = cycle.t;
+    }
+    last_acceleration_ = cycle.a_d;
     const auto found = law == Law::COMPUTED_TORQUE
                            ? oscillation_.update(cycle.t, cycle.e_dot, cycle.v_d, least)
                            : oscillation_.update(cycle.t, cycle.v, {}, least);
@@ -58,6 +64,11 @@ private:
     const bool is_pushed = is_slow && law != Law::BRAKE && (law == Law::STANDBY || !found->swells);
     if (is_pushed || !is_driven(tuning, *found)) return {};
     oscillation_.clear();
+    // A step in the reference's acceleration rings the gears of an arm that is known to be stable.
+    const bool is_excited =
+        law == Law::COMPUTED_TORQUE && cycle.t - stepped_at_ < GEAR_RINGING_TIME;
+    if (is_excited && !is_slow && found->amplitude < GEAR_RINGING * arm::RADIAN[found->joint])
+      return {};
     // Gears ring on for a while by themselves.
     if (cycle.t - rang_at_ < DYING_TIME && found->amplitude < 1.2 * rang_by_) return {};
     rang_at_ = cycle.t;
@@ -109,7 +120,8 @@ private:
   Guards guards_;
   OscillationDetector oscillation_;
   Ring<Command, supervisor::HISTORY> commands_;
-  double next_look_ = -INF, rang_at_ = -INF, rang_by_ = 0.0;
+  Vector last_acceleration_{};
+  double stepped_at_ = -INF, next_look_ = -INF, rang_at_ = -INF, rang_by_ = 0.0;
 };
 
 }  // namespace arm_controller
