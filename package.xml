@@ -18,10 +18,12 @@
   <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>pinocchio</exec_depend>
   <exec_depend>python3-dev</exec_depend>
+  <exec_depend>python3-filelock</exec_depend>
   <exec_depend>python3-lxml</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-platformdirs</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-sympy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>

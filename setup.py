@@ -33,7 +33,7 @@ EXTRAS = {
     "mjcf": ["mujoco>=3.3"],
     "view": ["viser>=1.1", "pycollada"],
     "test": ["pytest<8.4", "pytest-xdist", "hypothesis", "mujoco", "playwright", "casadi"],
-    "lint": ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"],
+    "lint": ["ruff", "mypy", "import-linter>=2.6", "types-PyYAML", "types-tqdm"],
 }
 EXTRAS["all"] = EXTRAS["ros"] + EXTRAS["bags"] + EXTRAS["view"]
 
@@ -51,11 +51,13 @@ setup(
         *shared_files(),
     ],
     install_requires=[
+        "filelock",
         "lxml",
         "matplotlib>=3.5",
         "numpy>=1.21",
         "pillow",
         "pin>=3.4",  # the first that comes with Coal
+        "platformdirs",
         "pyyaml",
         "scipy>=1.8",
         "sympy>=1.9",

@@ -11,6 +11,7 @@ from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.mechanism import Mechanism
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.tree import chain_reach
 
 _DENSEST = 22_600  # kg/m³: osmium
 _HEAVIEST_LINK = 5000  # kg
@@ -22,7 +23,7 @@ _WEIGH = "Weigh the part and export it again in kg and m, or use `lagrange ident
 
 def mass_findings(robot: Robot, mechanism: Mechanism, gravity: Array) -> Iterator[Finding]:
     """`gravity` is the greatest |gᵢ| of each joint."""
-    size = robot_size(robot)
+    size = max(chain_reach(robot.joints).values())
     moving = sum(body.inertial.mass for body in mechanism.bodies)
     if size > _LONGEST:
         problem = f"Its longest chain of links measures {size:.4g} m."
@@ -45,17 +46,6 @@ def mass_findings(robot: Robot, mechanism: Mechanism, gravity: Array) -> Iterato
             "link's frame: a textbook arm in the xy plane needs `--gravity 0 -9.81 0`."
         )
         yield Finding("warning", "gravity-zero", "robot", problem, cure)
-
-
-def robot_size(robot: Robot) -> float:
-    """The length of the longest chain of links from the first joint that moves, in m."""
-    reach: dict[str, float] = {}
-    for joint in robot.joints:
-        if joint.parent in reach:
-            reach[joint.child] = reach[joint.parent] + math.hypot(*joint.origin.xyz)
-        elif joint.movable:
-            reach[joint.child] = 0.0
-    return max(reach.values())
 
 
 def _link_findings(robot: Robot, mechanism: Mechanism, size: float) -> Iterator[Finding]:

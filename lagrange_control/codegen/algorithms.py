@@ -1,11 +1,14 @@
 """The recursive algorithms, each in the form that leaves the fewest operations."""
 
+from typing import Any
+
 import numpy as np
 
 from lagrange_control.codegen.factors import Factors
-from lagrange_control.codegen.graph import Scalar, Terms, terms, zeros
+from lagrange_control.codegen.graph import Scalar, Terms, call, terms, zeros
 from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, cross
 from lagrange_control.codegen.tree import Acceleration, Tree
+from lagrange_control.description.drives import Drives
 from lagrange_control.description.mechanism import GROUND
 
 
@@ -67,6 +70,14 @@ def forward_dynamics(tree: Tree, v: Terms, tau: Terms) -> Terms:
 def inverse_mass_matrix(tree: Tree) -> Terms:
     """M⁻¹."""
     return Factors(tree, mass_matrix(tree)).inverse()
+
+
+def friction(drives: Drives, _: Tree, v: Any, load: Any = None) -> Terms:
+    """`Drives.losses`, with a sign function that can be traced."""
+    name, scale = ("saturate", 1 / drives.sliding_speed) if drives.sliding_speed else ("sign", 1.0)
+    return terms(
+        drives.losses(v, load, lambda speeds: terms([call(name, x * scale) for x in speeds]))
+    )
 
 
 def kinetic_energy(tree: Tree, v: Terms) -> Scalar:

@@ -2,17 +2,14 @@
 
 import textwrap
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from lagrange_control import __version__
+from lagrange_control.codegen.program import Program
 from lagrange_control.codegen.routine import Routine
 from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
 from lagrange_control.symbolic.names import MARK, comment_text
-
-if TYPE_CHECKING:
-    from lagrange_control.codegen.program import Program
 
 _WIDTH = 94
 _PAYLOAD = (
@@ -22,15 +19,15 @@ _PAYLOAD = (
 )
 
 
-def example_note(program: "Program") -> list[str]:
+def example_note(program: Program) -> list[str]:
     """The lines of an example's opening comment."""
     torques = " ".join(f"{round(x, 3) + 0.0:.3f}" for x in program.example.tau)
     where = "The joint order, the units and the operation counts are in the file that it calls."
     return [_title("An example for", program.robot), where, "", *_wrapped(f"It prints: {torques}")]
 
 
-def header(program: "Program", routines: list[Routine], first: int) -> list[str]:
-    """The lines of a file's opening comment."""
+def header(program: Program, routines: list[Routine], first: int = 0) -> list[str]:
+    """The lines of a file's opening comment. `first` is the language's first index."""
     robot, bodies = program.robot, program.mechanism.bodies
     lines = [_title("The dynamics of", robot), ""]
     lines += _wrapped(

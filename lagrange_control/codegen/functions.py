@@ -6,7 +6,6 @@ from functools import partial
 
 from lagrange_control.codegen import algorithms, derivatives, kinematics
 from lagrange_control.codegen.coriolis import coriolis_matrix
-from lagrange_control.codegen.friction import friction
 from lagrange_control.codegen.routine import Function
 from lagrange_control.codegen.skeleton import Mount
 from lagrange_control.description.drives import Drives
@@ -55,7 +54,7 @@ DERIVATIVES = _by_name(
 
 def friction_functions(drives: Drives) -> list[Function]:
     """friction(v), and friction_with_load(v, load)."""
-    algorithm = partial(friction, drives)
+    algorithm = partial(algorithms.friction, drives)
     summary = "Viscous and Coulomb friction, plus any torque offset"
     loaded = f"{summary}, under the rigid-body torque load."
     return [

@@ -77,6 +77,9 @@ class Value:
     def __neg__(self) -> "Value":
         return Value(self.graph, self.node, not self.negated)
 
+    def __abs__(self) -> Scalar:
+        return call("abs", self)
+
     def __add__(self, other: Scalar) -> Scalar:
         if isinstance(other, np.ndarray):
             return NotImplemented

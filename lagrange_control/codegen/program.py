@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.codegen import comments
 from lagrange_control.codegen.base_parameters import parameter_table
 from lagrange_control.codegen.functions import (
     DERIVATIVES,
@@ -110,14 +109,6 @@ class Program:
         steps = np.arange(1, self.size + 1)
         q, v, a = steps / 10, np.full(self.size, 0.5), np.full(self.size, -1.0)
         return Example({"q": q, "v": v, "a": a}, self.evaluate("inverse_dynamics", q, v, a))
-
-    def example_note(self) -> list[str]:
-        """The lines of an example's opening comment."""
-        return comments.example_note(self)
-
-    def header(self, routines: list[Routine], *, first: int = 0) -> list[str]:
-        """The lines of a file's opening comment. `first` is the language's first index."""
-        return comments.header(self, routines, first)
 
 
 def link_labels(links: Iterable[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.collision.solid import Solid, capsule
 from lagrange_control.description.parts import Link
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.tree import chain_reach
 
 _MOVABLE = ("revolute", "continuous", "prismatic")
 _DENSITY = 1000.0  # kg/m³: a housing with its motor is about as dense as water
@@ -67,11 +68,6 @@ def _carries(robot: Robot, link: str, kinds: tuple[str, ...]) -> bool:
 
 def _arm_length(robot: Robot) -> float:
     """The longest chain of links that move."""
-    lengths: dict[str, float] = {}
-    for joint in robot.joints:
-        if joint.parent in lengths:
-            lengths[joint.child] = lengths[joint.parent] + float(np.linalg.norm(joint.origin.xyz))
-        elif joint.movable:
-            lengths[joint.child] = 0.0
+    lengths = chain_reach(robot.joints)
     ends = (x + np.linalg.norm(robot.link(name).inertial.center) for name, x in lengths.items())
     return max(float(max(ends)), 0.05)

@@ -31,12 +31,6 @@ class Part:
     is_guessed: bool = False
     is_fixture: bool = False  # a link such as a table, which stands still and is no arm's base
 
-    @property
-    def ends(self) -> Array:
-        """Those of the capsule around it, in the body's frame."""
-        ends: Array = self.solid.ends @ self.solid.pose[:3, :3].T + self.solid.pose[:3, 3]
-        return ends
-
 
 def parts_of(robot: Robot, mechanism: Mechanism) -> list[Part]:
     """The links' shapes, and then the obstacles."""
@@ -97,8 +91,9 @@ def candidate_pairs(
         )
     reach = np.zeros((len(parts), len(mechanism.bodies)))
     for row, part in zip(reach, parts, strict=True):
-        radius = part.solid.radius + float(np.linalg.norm(part.ends[1] - part.ends[0])) / 2
-        row[:] = levers(robot, mechanism, part.body, part.ends.mean(axis=0), radius)
+        ends = part.solid.placed_ends
+        radius = part.solid.radius + float(np.linalg.norm(ends[1] - ends[0])) / 2
+        row[:] = levers(robot, mechanism, part.body, ends.mean(axis=0), radius)
     allowed = robot.scene.disabled_pairs | set(map(frozenset, _shaped_before(robot, parts).items()))
     pairs = np.array(
         [

@@ -34,6 +34,12 @@ class Solid:
     radius: float
     mesh: Any = None
 
+    @property
+    def placed_ends(self) -> Array:
+        """`ends`, in the frame that `pose` is given in."""
+        ends: Array = self.ends @ self.pose[:3, :3].T + self.pose[:3, 3]
+        return ends
+
 
 def solid_of(visual: Visual, near: Path | None) -> Solid | None:
     """A URDF's shape, or None for a mesh that is missing or cannot be read."""
@@ -61,7 +67,7 @@ def capsule(start: Array, end: Array, radius: float) -> Solid:
     """All points within `radius` of a line."""
     x, y, z = end - start
     length = max(float(np.linalg.norm(end - start)), _THINNEST)
-    pose = _turned(np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
+    pose = Pose(rpy=(0.0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))).matrix()
     pose[:3, 3] = (start + end) / 2
     return Solid(coal.Capsule(radius, length), pose, _along_z(length), radius)
 
@@ -69,11 +75,7 @@ def capsule(start: Array, end: Array, radius: float) -> Solid:
 def hull_of(solids: list[Solid]) -> Solid:
     """One convex solid that holds them all."""
     points = np.vstack(
-        [
-            end + solid.radius * _AROUND_A_BALL
-            for solid in solids
-            for end in solid.ends @ solid.pose[:3, :3].T + solid.pose[:3, 3]
-        ]
+        [end + solid.radius * _AROUND_A_BALL for solid in solids for end in solid.placed_ends]
     )
     convex, ends, radius = _convex(points, ConvexHull(points, qhull_options="QJ"))
     return Solid(convex, np.eye(4), ends, radius)
@@ -86,10 +88,6 @@ def half_space(up: Array, height: float) -> Solid:
 
 def _along_z(length: float) -> Array:
     return np.array([[0.0, 0.0, -length / 2], [0.0, 0.0, length / 2]])
-
-
-def _turned(pitch: float, yaw: float) -> Array:
-    return Pose(rpy=(0.0, float(pitch), float(yaw))).matrix()
 
 
 @lru_cache(maxsize=256)

@@ -27,13 +27,17 @@ def point_mass(mass: float, center: Sequence[float]) -> Inertial:
     return Inertial.from_arrays(mass, center, np.zeros((3, 3)))
 
 
+def declared_payload(settings: ArmSettings) -> Inertial:
+    """The payload that the settings give, in the tool link's frame."""
+    mass, center = settings.payload_mass, settings.payload_center
+    return Inertial.from_moments(mass, center, settings.payload_inertia)
+
+
 def loaded_robot(robot: Robot, settings: ArmSettings, *, payload: bool = True) -> Robot:
     """`robot` with the known payload, and the profile's rotor inertia where it has none."""
-    xx, xy, xz, yy, yz, zz = settings.payload_inertia
-    inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
-    if np.linalg.eigvalsh(inertia)[0] < -1e-12:
+    load = declared_payload(settings)
+    if np.linalg.eigvalsh(load.inertia)[0] < -1e-12:
         raise SettingError("payload_inertia has a negative moment. It is xx, xy, xz, yy, yz, zz.")
-    load = Inertial.from_arrays(settings.payload_mass, settings.payload_center, inertia)
     armature = robot.values("armature")
     armature = np.where(armature, armature, settings.default_armature.resolve(robot.joint_names))
     robot = robot.with_values(armature=armature)

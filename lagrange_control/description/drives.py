@@ -1,11 +1,24 @@
 """Drives: the rotors and the friction between a robot's motors and its links."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from lagrange_control.arrays import Array
+
+Sign = Callable[[Any], Any]  # of each speed in an array
+
+
+def friction_torque(ratios: Any, damping: Any, coulomb: Any, v: Any, sign: Sign) -> Any:
+    """Rᵀ (damping ω + coulomb sign ω), for drives that turn at ω = R v.
+
+    The arrays may hold numbers, SymPy expressions or the traced values of the code generator.
+    """
+    speeds = v.dot(ratios.T)
+    return (damping * speeds + coulomb * sign(speeds)).dot(ratios)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +41,16 @@ class Drives:
     load_friction: Array  # for each coordinate
     sliding_speed: float
 
-    def losses(self, v: Array, load: Array | None = None) -> Array:
+    def losses(self, v: Array, load: Array | None = None, sign: Sign | None = None) -> Array:
         """friction(v, load), for one state or a batch. Without `load`, that of an unloaded arm."""
-        torque: Array = v.dot(self.damping_matrix)
-        if self._is_dry:
-            torque += self.direction(v.dot(self.ratios.T)).dot(self._coulomb) + self.torque_offset
+        sign = sign or self.direction
+        if self._is_viscous_only:
+            torque: Array = v.dot(self.damping_matrix)
+        else:
+            torque = friction_torque(self.ratios, self.damping, self.friction, v, sign)
+            torque += self.torque_offset
         if load is not None and self.has_load_friction:
-            torque = torque + self.load_friction * abs(load) * self.direction(v)
+            torque = torque + self.load_friction * abs(load) * sign(v)
         return torque
 
     def coulomb_level(self, load: Array | None = None) -> Array:
@@ -50,8 +66,12 @@ class Drives:
         effort without `load_friction`, since that is below 1.
         """
         left = effort - self.losses(v)
-        load: Array = left / (1 + self.load_friction * self.direction(v) * np.sign(left))
-        return load
+        return left / self.effort_per_load(v, left)
+
+    def effort_per_load(self, v: Array, load: Array) -> Array:
+        """∂ effort/∂ load: above 1 while the motor drives the load, and below while it brakes."""
+        slope: Array = 1 + self.load_friction * self.direction(v) * np.sign(load)
+        return slope
 
     def direction(self, speeds: Array) -> Array:
         """The share of its Coulomb friction that each drive has at these speeds, with its sign."""
@@ -83,14 +103,10 @@ class Drives:
         return bool(self.load_friction.any())
 
     @cached_property
-    def _is_dry(self) -> bool:
-        return bool(self.friction.any() or self.torque_offset.any())
-
-    @cached_property
-    def _coulomb(self) -> Array:
-        return self.friction[:, None] * self.ratios
+    def _is_viscous_only(self) -> bool:
+        return not (self.friction.any() or self.torque_offset.any())
 
     @cached_property
     def _unloaded_level(self) -> Array:
-        level: Array = abs(self._coulomb).sum(axis=0)
+        level: Array = self.friction @ abs(self.ratios)
         return level

@@ -27,6 +27,11 @@ class Inertial:
         return cls(float(mass), vector(center), (x, y, z))
 
     @classmethod
+    def from_moments(cls, mass: float, center: ArrayLike, moments: ArrayLike) -> "Inertial":
+        """From a centre of mass and xx, xy, xz, yy, yz, zz about it."""
+        return cls.from_arrays(mass, center, np.take(moments, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]))
+
+    @classmethod
     def from_parameters(cls, parameters: Array) -> "Inertial":
         """The inverse of `parameters`."""
         mass = parameters[0]

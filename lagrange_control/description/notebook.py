@@ -1,21 +1,18 @@
 """A robot as the table that Jupyter shows."""
 
 import math
+from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from lagrange_control.description.robot import Robot
+from lagrange_control.description.parts import Joint
 
 _FIGURES = ("lower", "upper", "velocity", "effort", "armature", "damping", "friction")
 
 
-def robot_table(robot: "Robot") -> str:
-    """HTML with a row for each coordinate, in SI units."""
-    mass = sum(link.inertial.mass for link in robot.links)
-    caption = f"{robot.name}: {mass:.4g} kg, from {robot.root} to {robot.tip}, in SI units"
+def joint_table(caption: str, joints: Sequence[Joint]) -> str:
+    """HTML with a row for each joint, in SI units."""
     rows = [_row("th", ("joint", "type", "link", *_FIGURES))]
-    for joint in robot.coordinates:
+    for joint in joints:
         figures = (getattr(joint, name) for name in _FIGURES)
         cells = (f"{x:.4g}" if math.isfinite(x) else "none" for x in figures)
         kind = joint.kind + ", passive" * joint.passive

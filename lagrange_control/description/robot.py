@@ -13,7 +13,7 @@ from lagrange_control.description import tree, validation
 from lagrange_control.description.finding import flaw, joints_option
 from lagrange_control.description.geometry import Vector, vector
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.description.notebook import robot_table
+from lagrange_control.description.notebook import joint_table
 from lagrange_control.description.parts import Coupling, Joint, Link
 from lagrange_control.description.scene import Scene
 from lagrange_control.description.symbol import Symbol, field_value
@@ -71,7 +71,9 @@ class Robot:
         object.__setattr__(self, "symbols", tuple(filter(self._holds, self.symbols)))
 
     def _repr_html_(self) -> str:
-        return robot_table(self)
+        mass = sum(link.inertial.mass for link in self.links)
+        caption = f"{self.name}: {mass:.4g} kg, from {self.root} to {self.tip}, in SI units"
+        return joint_table(caption, self.coordinates)
 
     def _check_coordinates(self) -> None:
         free = [joint.name for joint in self.joints if joint.free]

@@ -12,6 +12,7 @@ from lagrange_control.files import read_bytes
 from lagrange_control.settings.robot import RobotSettings
 
 MOST_BOXES = 200
+_WANTED = "Give MoveIt's .srdf file, or leave `srdf` out."
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ def _boxes(numbers: tuple[float, ...]) -> tuple[Visual, ...]:
 def _disabled_pairs(source: str, links: set[str], near: Path | None) -> frozenset[frozenset[str]]:
     path = package_path(source, near) or Path(source.removeprefix("file://"))
     try:
-        root = parse_xml(read_bytes(path, most=MOST_BYTES))
+        root = parse_xml(read_bytes(path, most=MOST_BYTES), _WANTED)
         if root.tag != "robot" or root.find("link") is not None:
-            raise flaw("format", place(root), "This is no SRDF.", "Give MoveIt's .srdf file.")
+            raise flaw("format", place(root), "This is no SRDF.", _WANTED)
         for element in root.iter("*"):
             if element.prefix == "xacro" or element.tag.startswith("xacro:"):
                 problem = "This is unexpanded xacro."

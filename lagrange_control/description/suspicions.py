@@ -8,6 +8,7 @@ import numpy as np
 
 from lagrange_control.description.finding import Finding, set_option, several
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.tree import chain_reach
 
 # Files round their inertias, and a flat plate or a thin rod lies right on the bound.
 _ROUNDING = 1e-3
@@ -40,11 +41,7 @@ def _impossible_inertias(robot: Robot) -> Iterator[Finding]:
 
 
 def _no_mass(robot: Robot) -> Iterator[Finding]:
-    moving: set[str] = set()
-    for joint in robot.joints:
-        if joint.movable or joint.parent in moving:
-            moving.add(joint.child)
-    if not any(robot.link(name).inertial.mass for name in moving):
+    if not any(robot.link(name).inertial.mass for name in chain_reach(robot.joints)):
         problem = "No link that moves has any mass, so the gravity torque comes out as zero."
         cure = "Give each link its <inertial>, or in a table its `mass`."
         yield Finding("warning", "no-mass", "robot", problem, cure)

@@ -1,5 +1,6 @@
 """Links and joints as one tree: their order, and the ways in which they fail to be one."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -43,6 +44,17 @@ def depth_first(links: Sequence[Link], joints: Sequence[Joint]) -> tuple[str, li
         above = {j.name: carrier[j.parent].name for j in joints if j.name not in reached}
         raise _loop(_cycle(start, above), "A link is its own ancestor")
     return roots[0], ordered
+
+
+def chain_reach(joints: Sequence[Joint]) -> dict[str, float]:
+    """For each link that moves, the length of the chain from the first moving joint to it, in m."""
+    reach: dict[str, float] = {}
+    for joint in joints:
+        if joint.parent in reach:
+            reach[joint.child] = reach[joint.parent] + math.hypot(*joint.origin.xyz)
+        elif joint.movable:
+            reach[joint.child] = 0.0
+    return reach
 
 
 def check_size(links: int, movable_joints: int) -> None:

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.description.mechanism import mechanism
 from lagrange_control.description.robot import Robot
-from lagrange_control.dynamics import linearization
 from lagrange_control.dynamics.checked import checked_method
+from lagrange_control.dynamics.linearization import equilibrium, state_space
 from lagrange_control.dynamics.pinocchio_backend import Derivatives, PinocchioBackend
 from lagrange_control.dynamics.rollout import Rollout, rollout
 from lagrange_control.dynamics.sampling import sample_positions
@@ -125,14 +125,19 @@ class Model:
         B has a column for each joint that has a motor. `v` is zero unless given, and `tau`, with
         an entry for every joint, is the torque that would give no acceleration.
         """
-        size = len(self.joint_names)
-        speed = np.zeros(size) if v is None else as_vector(v, size, "v")
-        torque = None if tau is None else as_vector(tau, size, "tau")
-        return linearization.linearize(self, as_vector(q, size, "q"), speed, torque)
+        size, drives, motors = len(self.joint_names), self.mechanism.drives, self.robot.actuated
+        q, v = as_vector(q, size, "q"), as_vector(np.zeros(size) if v is None else v, size, "v")
+        if tau is None:
+            load = self.inverse_dynamics(q, v, np.zeros(size))
+            tau = load + self.friction(v, load=load)
+        load = drives.load_under(v, as_vector(tau, size, "tau") * motors)
+        A, B = state_space(self.forward_dynamics_derivatives(q, v, load), drives, v, load)
+        return A, B[:, motors]
 
     def equilibrium(self, near: ArrayLike) -> Array:
         """`near`, with the passive joints moved to where they need no torque, stably or not."""
-        return linearization.equilibrium(self, as_vector(near, len(self.joint_names), "near"))
+        q = as_vector(near, len(self.joint_names), "near")
+        return equilibrium(self.unchecked, self.robot, self.mechanism.drives.torque_offset, q)
 
     def rollout(
         self,

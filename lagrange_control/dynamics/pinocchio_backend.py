@@ -17,6 +17,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.geometry import Vector
 from lagrange_control.description.mechanism import Mechanism
 from lagrange_control.dynamics.pinocchio_model import pinocchio_model
+from lagrange_control.dynamics.runge_kutta import runge_kutta
 from lagrange_control.dynamics.states import apply
 from lagrange_control.dynamics.stepping import Stepping, step_paths
 
@@ -162,16 +163,10 @@ class PinocchioBackend:
 
     def roll(self, positions: Array, velocities: Array, step: float) -> None:
         """Fill paths of shape (N, 1 + steps, n) from their starts, by classical Runge–Kutta."""
-        forward, h, tau = self.forward_dynamics, step, np.zeros(positions.shape[-1])
+        tau = np.zeros(positions.shape[-1])
         for qs, vs in zip(positions, velocities, strict=True):
             for k in range(len(qs) - 1):
-                q, v1 = qs[k], vs[k]
-                a1 = forward(q, v1, tau)
-                a2 = forward(q + h / 2 * v1, v2 := v1 + h / 2 * a1, tau)
-                a3 = forward(q + h / 2 * v2, v3 := v1 + h / 2 * a2, tau)
-                a4 = forward(q + h * v3, v4 := v1 + h * a3, tau)
-                qs[k + 1] = q + h / 6 * (v1 + 2 * (v2 + v3) + v4)
-                vs[k + 1] = v1 + h / 6 * (a1 + 2 * (a2 + a3) + a4)
+                qs[k + 1], vs[k + 1] = runge_kutta(self.forward_dynamics, qs[k], vs[k], step, tau)
 
     def drive(self, plan: Stepping, positions: Array, velocities: Array, tau: Array) -> None:
         """The same with friction, under torques of shape (N, steps, n)."""

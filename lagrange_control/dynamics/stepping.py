@@ -12,6 +12,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.description.drives import Drives
+from lagrange_control.dynamics.runge_kutta import runge_kutta
 
 SETTLED = 1e-8  # rad/s: the change of speed at which the sweeps end
 MOST_SWEEPS = 200
@@ -66,15 +67,11 @@ def step_paths(
     for k in range(tau.shape[1]):
         applied = tau[:, k] - drives.torque_offset
         for _ in range(plan.substeps):
-            a1 = accelerate(q, v, v, applied)
             if plan.euler:
-                v = v + h * a1
+                v = v + h * accelerate(q, v, v, applied)
                 q = q + h * v
-                continue
-            a2 = accelerate(q + h / 2 * v, v2 := v + h / 2 * a1, v, applied)
-            a3 = accelerate(q + h / 2 * v2, v3 := v + h / 2 * a2, v, applied)
-            a4 = accelerate(q + h * v3, v4 := v + h * a3, v, applied)
-            q, v = q + h / 6 * (v + 2 * (v2 + v3) + v4), v + h / 6 * (a1 + 2 * (a2 + a3) + a4)
+            else:
+                q, v = runge_kutta(accelerate, q, v, h, v, applied)
         positions[:, k + 1], velocities[:, k + 1] = q, v
 
 

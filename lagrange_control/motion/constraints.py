@@ -9,19 +9,20 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from lagrange_control.arrays import Array
+from lagrange_control.description.drives import friction_torque
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.motion.grid import Grid
-from lagrange_control.motion.limits import Limits
+from lagrange_control.motion.limits import TimingLimits
 from lagrange_control.motion.path import Path
-from lagrange_control.motion.solver import BASIS, POINTS, Constraints
+from lagrange_control.motion.solver import BASIS, POINTS, ConstraintRows
 
 _NUDGE = 1e-6  # of s, for the slopes of A, B and G
 _BULGE = 0.1
 _NO_RESERVE = 0.999
 
 
-def constraints_along(path: Path, grid: Grid, limits: Limits) -> Constraints:
+def constraints_along(path: Path, grid: Grid, limits: TimingLimits) -> ConstraintRows:
     """Every limit at three points of each cell. Arrays are (3, joints, points, cells) or less."""
     sigma = np.arange(grid.cells) + POINTS[:, None]
     s, ds, dds = (grid.parameter(sigma, order) for order in range(3))
@@ -42,7 +43,7 @@ def constraints_along(path: Path, grid: Grid, limits: Limits) -> Constraints:
     dq, ddq, dddq = map(on_grid, slopes)
     a = ddq * speed_squared + dq * acceleration
     bound = {kind: values[:, None, None] for kind, values in limits.bounds.items()}
-    rows = Constraints()
+    rows = ConstraintRows()
     rows.add(((dq / bound["velocity"]) ** 2).max(axis=0, keepdims=True) * speed_squared)
     j = ds * (dddq * speed_squared + 3 * ddq * acceleration) + dq * jerk
     j = j / bound["jerk"]
@@ -60,7 +61,7 @@ def constraints_along(path: Path, grid: Grid, limits: Limits) -> Constraints:
     terms = _torque_terms(model, q, slopes[0], slopes[1])
     A, B, G = map(on_grid, terms)
     viscous = on_grid(slopes[0] @ drives.damping_matrix) * ds
-    coulomb = np.sign(slopes[0] @ drives.ratios.T) * drives.friction @ drives.ratios
+    coulomb = friction_torque(drives.ratios, 0.0, drives.friction, slopes[0], np.sign)
     for side in (1, -1):
         # Friction jumps where a joint turns round, so the worse side counts for the points nearby.
         dry = on_grid(maximum_filter1d(side * (coulomb + drives.torque_offset), 3, axis=0))
@@ -89,7 +90,7 @@ def _torque_terms(model: Model, q: Array, dq: Array, ddq: Array) -> Array:
     return np.array([A - G, B - G, G])
 
 
-def _require_reserve(path: Path, s: Array, creeping: Array, limits: Limits) -> None:
+def _require_reserve(path: Path, s: Array, creeping: Array, limits: TimingLimits) -> None:
     """A place that the arm could pass only with momentum is one where it could not stop."""
     effort = limits.bounds["effort"]
     share = creeping / effort[:, None, None]

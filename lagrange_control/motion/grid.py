@@ -26,6 +26,13 @@ def spline(coefficients: Array, degree: int) -> BSpline:
     return BSpline(np.arange(-degree, len(coefficients) + 1.0), coefficients, degree)
 
 
+def slope_limited(values: Array, ramp: Array) -> Array:
+    """The largest function below `values` that rises and falls no faster than `ramp` rises."""
+    rising = np.minimum.accumulate(values - ramp) + ramp
+    falling = np.minimum.accumulate((values + ramp)[::-1])[::-1] - ramp
+    return np.array(np.minimum(rising, falling))
+
+
 class Grid:
     """The number of `cells`, and s as a function of σ: `parameter`."""
 
@@ -54,11 +61,7 @@ def _nodes(path: Path) -> Array:
         bend, twist = (np.linalg.norm(path.curve(s, k), axis=1) + 1e-12 for k in (2, 3))
         length = np.minimum(_TURN / bend, np.sqrt(_TWIST / twist))
         length = np.minimum(length, min(_LONGEST, path.length / _FEWEST))
-        length = np.minimum(
-            np.minimum.accumulate(length - _GRADING * s) + _GRADING * s,
-            np.minimum.accumulate((length + _GRADING * s)[::-1])[::-1] - _GRADING * s,
-        )
-        length = np.maximum(length, 1e-9 * path.length)
+        length = np.maximum(slope_limited(length, _GRADING * s), 1e-9 * path.length)
         index = np.append(0.0, np.cumsum(2 * np.diff(s) / (length[1:] + length[:-1])))
         if index[-1] > MOST_CELLS:
             raise TrajectoryError(

@@ -33,7 +33,7 @@ class RetimeOptions(Group):
     )
 
 
-class Limits:
+class TimingLimits:
     """`bounds` has an array for each kind of limit, which is infinite where a joint has none."""
 
     def __init__(self, model: Model, options: RetimeOptions) -> None:

@@ -11,7 +11,7 @@ from lagrange_control.arrays import Array, as_numbers, as_vector
 from lagrange_control.collision.checker import CollisionChecker
 from lagrange_control.errors import InputError, TrajectoryError
 from lagrange_control.motion.inverse_kinematics import nearest_solution
-from lagrange_control.motion.limits import Limits, RetimeOptions
+from lagrange_control.motion.limits import RetimeOptions, TimingLimits
 from lagrange_control.motion.line import straight_line
 from lagrange_control.motion.path import paths_of
 from lagrange_control.motion.reach import Reach, as_target
@@ -54,7 +54,7 @@ class Move:
             "jerk_limit": chosen.jerk_limit.resolve(names, acceleration / _RAMP),
             "torque_rate_limit": chosen.torque_rate_limit or settings.torque_rate_limit,
         }
-        self._limits = Limits(envelope.model, chosen.updated(usual))
+        self._limits = TimingLimits(envelope.model, chosen.updated(usual))
 
     def _checked(self, target: Array) -> Array:
         envelope = self._envelope

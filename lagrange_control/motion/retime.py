@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
-from lagrange_control.motion.limits import Limits, RetimeOptions
+from lagrange_control.motion.limits import RetimeOptions, TimingLimits
 from lagrange_control.motion.path import Path, paths_of
 from lagrange_control.motion.timing import timing
 from lagrange_control.trajectory.trajectory import Trajectory
@@ -20,7 +20,7 @@ _OUTSIDE = 1e-4  # rad or m past a position limit, as the controller allows
 class RetimedTrajectory(Trajectory):
     """What `retime` returns: a `Trajectory` that knows its limits, which `plot` then shows."""
 
-    def __init__(self, limits: Limits, times: Array, states: Sequence[Array]) -> None:
+    def __init__(self, limits: TimingLimits, times: Array, states: Sequence[Array]) -> None:
         super().__init__(times, *states, joint_names=limits.model.joint_names)
         self._limits = limits
 
@@ -46,11 +46,13 @@ def retime(model: Model, path: ArrayLike | Trajectory, **options: Any) -> Retime
     """
     if not isinstance(model, Model):
         raise InputError(f"retime takes a Model, not {type(model).__name__}. Use Model(robot).")
-    limits = Limits(model, RetimeOptions().updated(options))
+    limits = TimingLimits(model, RetimeOptions().updated(options))
     return timed(paths_of(model.robot, path, limits.options.tolerance), limits)
 
 
-def timed(paths: list[Path], limits: Limits, *, from_outside: bool = False) -> RetimedTrajectory:
+def timed(
+    paths: list[Path], limits: TimingLimits, *, from_outside: bool = False
+) -> RetimedTrajectory:
     """The paths, one after the other. `from_outside` lets them start beyond a position limit."""
     kinds = ("velocity", "effort", "acceleration", "torque rate")
     if not any(map(limits.has, kinds)) and not limits.options.jerk_limit:

@@ -13,7 +13,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, SettingError
 from lagrange_control.motion.load import Load
 from lagrange_control.motion.path import columns_of
-from lagrange_control.motion.workspace import Workspace
+from lagrange_control.motion.workspace import WorstCaseSearch
 from lagrange_control.settings.schema import Group, PerJoint, number, numbers, per_joint, text
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -88,8 +88,9 @@ def size(model: Model, motion: Trajectory | None = None, **options: Any) -> Sizi
         raise InputError(f"A motion is a Trajectory, not {type(motion).__name__}. See `retime`.")
     chosen, robot = SizeOptions().updated(options), model.robot
     robot.require_motors("Sizing")
-    inertia = np.take(chosen.payload_inertia, [[0, 1, 2], [1, 3, 4], [2, 4, 5]])
-    payloads = (Inertial.from_arrays(mass, chosen.payload_center, inertia) for mass in (0.0, 1.0))
+    payloads = (
+        Inertial.from_moments(m, chosen.payload_center, chosen.payload_inertia) for m in (0.0, 1.0)
+    )
     bare, heavier = (
         model.with_robot(robot.with_payload(x, chosen.tool_link or None)) for x in payloads
     )
@@ -131,7 +132,7 @@ def size(model: Model, motion: Trajectory | None = None, **options: Any) -> Sizi
     )
 
 
-def _workspaces(load: Load, options: SizeOptions) -> tuple[Workspace, Workspace]:
+def _workspaces(load: Load, options: SizeOptions) -> tuple[WorstCaseSearch, WorstCaseSearch]:
     """That of the moving arm, and that of the arm at rest."""
     robot = load.model.robot
     share = 0.5 if options.velocity_share is None else options.velocity_share
@@ -142,7 +143,7 @@ def _workspaces(load: Load, options: SizeOptions) -> tuple[Workspace, Workspace]
             "set velocity_share to 0."
         )
     acceleration = options.acceleration.resolve(robot.joint_names, speed / _RUN_UP)
-    return Workspace(load, speed, acceleration), Workspace(load, 0 * speed, 0 * speed)
+    return WorstCaseSearch(load, speed, acceleration), WorstCaseSearch(load, 0 * speed, 0 * speed)
 
 
 def _samples(motion: Trajectory, columns: list[int]) -> tuple[Array, Array | None]:

@@ -10,6 +10,7 @@ from scipy.linalg import solveh_banded
 from scipy.ndimage import minimum_filter1d
 
 from lagrange_control.arrays import Array
+from lagrange_control.motion.grid import slope_limited
 
 POINTS = np.array([0.0, 0.5, 1.0])  # of each cell, at which the constraints hold
 # The weights of a cell's three coefficients in x, x′ and x″, at each of those points.
@@ -29,7 +30,7 @@ _AIM = 0.2  # of the gap, for a step that follows a full one
 _SLOPE = 0.8  # of log x from cell to cell, at most, in the first guess
 
 
-class Constraints:
+class ConstraintRows:
     """Rows of linear·c + constant + √x (rooted·c + root) ≤ 1, at each point of each cell."""
 
     def __init__(self) -> None:
@@ -62,7 +63,7 @@ def fastest(stacked: list[Array], caution: Array) -> Array:
         x * caution**n for x, n in zip(stacked, (2, 0, 3, 1), strict=True)
     )
     c = _first_guess(linear, constant, rooted, root)
-    constraints = Constraints()
+    constraints = ConstraintRows()
     constraints.add(linear, constant, rooted=rooted, root=root)
     constraints.add(-np.eye(3)[:, None, :, None] / _by_cell(c), 1.0)  # c > 0
     rows = constraints.stacked()
@@ -96,10 +97,7 @@ def _first_guess(linear: Array, constant: Array, rooted: Array, root: Array) -> 
     terms = ((linear.sum(axis=0), 1.0), (rooted.sum(axis=0), 2 / 3), (root, 2.0))
     inverse = np.max([(abs(a) / room).max(axis=(0, 1)) ** power for a, power in terms], axis=0)
     level = -np.log(np.pad(np.maximum(inverse, 1e-12), 1, mode="edge"))
-    level, ramp = minimum_filter1d(level, 3), _SLOPE * np.arange(len(level))
-    rising = np.minimum.accumulate(level - ramp) + ramp
-    falling = np.minimum.accumulate((level + ramp)[::-1])[::-1] - ramp
-    return np.array(np.exp(np.minimum(rising, falling)))
+    return np.exp(slope_limited(minimum_filter1d(level, 3), _SLOPE * np.arange(len(level))))
 
 
 def _evaluate(

@@ -5,7 +5,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.motion.constraints import constraints_along
 from lagrange_control.motion.grid import Grid, spline
-from lagrange_control.motion.limits import Limits
+from lagrange_control.motion.limits import TimingLimits
 from lagrange_control.motion.path import Path
 from lagrange_control.motion.solver import fastest
 from lagrange_control.trajectory.spline import Spline, hermite
@@ -20,7 +20,7 @@ _RATE_CHECKS = np.array([0, 0.002, 0.2, 0.4, 0.6, 0.8, 0.998])  # rates peak at 
 _POWERS = {"velocity": 1, "acceleration": 2, "jerk": 3, "torque rate": 1}
 
 
-def timing(path: Path, limits: Limits) -> tuple[Array, Array]:
+def timing(path: Path, limits: TimingLimits) -> tuple[Array, Array]:
     """The times and the states (3, N, n) of the fastest motion.
 
     The constraints hold at points. Where a limit is passed between them, they are tightened, and
@@ -62,7 +62,7 @@ def _motion(path: Path, grid: Grid, coefficients: Array, sigma: Array) -> tuple[
     return times, states
 
 
-def _slowing(times: Array, states: Array, limits: Limits) -> Array:
+def _slowing(times: Array, states: Array, limits: TimingLimits) -> Array:
     """For each piece between two points, the factor on the times that keeps it within limits."""
     has_rates = limits.has("torque rate") or limits.options.jerk_limit
     shares = _RATE_CHECKS if has_rates else _CHECKS

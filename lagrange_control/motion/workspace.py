@@ -1,4 +1,4 @@
-"""Workspace: the worst states among all positions, speeds and accelerations within bounds."""
+"""WorstCaseSearch: the worst states among all positions, speeds and accelerations within bounds."""
 
 import math
 
@@ -14,7 +14,7 @@ _STARTS = 2  # for each joint and direction
 _NUDGE = 1e-6
 
 
-class Workspace:
+class WorstCaseSearch:
     """The search climbs from the worst of many samples, so it may fall a little short of a peak.
 
     States are (3, N, n), and positions that collide are among them.

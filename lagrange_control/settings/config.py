@@ -10,14 +10,14 @@ from lagrange_control.errors import LagrangeWarning, SettingError, unknown
 from lagrange_control.files import PathLike, read_bytes
 from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.schema import split_key
-from lagrange_control.settings.yaml_values import Entry, entries, typed, value_node
+from lagrange_control.settings.yaml_values import ConfigEntry, entries, typed, value_node
 
 NODES = ("lagrange_controller", "lagrange_plant", "lagrange_watchdog")
 MOST_BYTES = 2_000_000  # room for a robot_description
 _MARKER = "ros__parameters"
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
-Section = list[tuple[str, Entry]]
+Section = list[tuple[str, ConfigEntry]]
 
 
 def read_config(path: PathLike, node: str) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def parse_assignments(words: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def _sections(found: Sequence[Entry]) -> dict[str, Section]:
+def _sections(found: Sequence[ConfigEntry]) -> dict[str, Section]:
     """The entries under each node's full name, with their dotted keys."""
     plain = not any(_MARKER in entry.keys for entry in found)
     sections: dict[str, Section] = {}

@@ -22,7 +22,7 @@ _DECIMAL_COMMA = "Decimals take a point, and list items a comma and a space."
 
 
 @dataclass(frozen=True)
-class Entry:
+class ConfigEntry:
     """A value that is no mapping, with the keys that lead to it."""
 
     keys: tuple[str, ...]
@@ -34,7 +34,7 @@ class Entry:
         return _is_empty(self.value)
 
 
-def entries(content: bytes) -> Iterator[Entry]:
+def entries(content: bytes) -> Iterator[ConfigEntry]:
     """Every entry of a YAML mapping, in the file's order."""
     root = compose(content)
     if root is None or _is_empty(root):
@@ -57,7 +57,7 @@ def typed(key: str, node: yaml.Node | None, kind: str) -> Any:
     if node is None or _is_empty(node):
         raise SettingError(f"{key} has no value.")
     if isinstance(node, yaml.MappingNode):
-        return {_key(name): _scalar(key, item, kind) for name, item in _pairs(node)}
+        return {_key(name): _scalar(key, item, kind) for name, item in pairs(node)}
     if isinstance(node, yaml.SequenceNode):
         if kind != "names" and _has_decimal_commas(node):
             raise SettingError(f"{key} seems to hold decimal commas. {_DECIMAL_COMMA}")
@@ -109,16 +109,16 @@ def _check_size(text: bytes | str) -> None:
             raise SettingError(f"it is nested more than {MOST_DEPTH} deep.")
 
 
-def _walk(node: yaml.MappingNode, keys: tuple[str, ...]) -> Iterator[Entry]:
-    for name, value in _pairs(node):
+def _walk(node: yaml.MappingNode, keys: tuple[str, ...]) -> Iterator[ConfigEntry]:
+    for name, value in pairs(node):
         if isinstance(value, yaml.MappingNode) and value.value:
             yield from _walk(value, (*keys, _key(name)))
         else:
-            yield Entry((*keys, _key(name)), value, _line(name))
+            yield ConfigEntry((*keys, _key(name)), value, _line(name))
 
 
-def _pairs(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
-    """A mapping's own pairs, over those that `<<` merges in."""
+def pairs(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    """A mapping's keys and values, over those that `<<` merges in. No key may stand twice."""
     own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
     merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
     for name, value in node.value:
@@ -126,12 +126,12 @@ def _pairs(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
         if key in own:
             first = _line(own[key][0])
             raise SettingError(f"line {_line(name)}: {key!r} is repeated from line {first}.")
-        if node.flow_style and key.isdigit() and _is_empty(value):
+        if node.flow_style and key[:1].isdigit() and _is_empty(value):
             raise SettingError(f"line {_line(name)}: {key!r} has no value. {_DECIMAL_COMMA}")
         sources = value.value if isinstance(value, yaml.SequenceNode) else [value]
         if key == "<<" and all(isinstance(source, yaml.MappingNode) for source in sources):
             for source in reversed(sources):
-                merged.update({_key(pair[0]): pair for pair in _pairs(source)})
+                merged.update({_key(pair[0]): pair for pair in pairs(source)})
         else:
             own[key] = (name, value)
     return list((merged | own).values())

@@ -1,7 +1,6 @@
 """Several laws on the same motion and the same flawed arms, one process for each core."""
 
 import multiprocessing
-import os
 import signal
 import threading
 import warnings
@@ -16,6 +15,7 @@ from tqdm import tqdm
 from lagrange_control.arrays import Array
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.modes import Mode
+from lagrange_control.dynamics.compiled.compiler import cores
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import RunError
 from lagrange_control.progress import progress
@@ -91,13 +91,12 @@ def compare(trials: Sequence[Trial]) -> list[Score]:
     """The scores, in order. Bad settings raise before anything runs."""
     for trial in {trial.law: trial for trial in trials}.values():
         trial.prepare()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # Forking a process with threads, as BLAS has, can hang.
     context = multiprocessing.get_context("spawn")
     # Workers inherit this, so that Ctrl-C while they start up prints no tracebacks.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        pool = context.Pool(min(cores or 1, len(trials)), _start_worker)
+        pool = context.Pool(min(cores(), len(trials)), _start_worker)
     finally:
         signal.signal(signal.SIGINT, handler)
     with pool:

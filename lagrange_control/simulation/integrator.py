@@ -8,6 +8,7 @@ from scipy.optimize import lsq_linear
 
 from lagrange_control.arrays import Array, within
 from lagrange_control.dynamics.model import Model
+from lagrange_control.dynamics.runge_kutta import runge_kutta
 
 LONGEST_STEP = 1e-3  # s
 _TURN_PER_STEP = 0.01  # rad: keeps a whipping triple pendulum's energy to 1e-8 a second
@@ -57,7 +58,7 @@ class Integrator:
         splits = min(math.ceil(max(map(abs, v.tolist())) * h / _TURN_PER_STEP), _MOST_SPLITS) or 1
         for _ in range(splits):
             if self._is_smooth:
-                q_next, v_next = self._runge_kutta(q, v, tau, h / splits)
+                q_next, v_next = runge_kutta(self._dynamics.forward_dynamics, q, v, h / splits, tau)
                 if not np.count_nonzero((q_next < self._lower) | (q_next > self._upper)):
                     q, v = q_next, v_next
                     continue
@@ -72,18 +73,6 @@ class Integrator:
             return load
         held = self._dynamics.inverse_dynamics(q, v, self._acceleration * ~stuck) - external
         return np.where(stuck, held, load)
-
-    def _runge_kutta(self, q: Array, v: Array, tau: Array, h: float) -> tuple[Array, Array]:
-        """Nyström's form of the classical method, for a second-order equation."""
-        accelerate, half = self._dynamics.forward_dynamics, h / 2
-        a1 = accelerate(q, v, tau)
-        halfway = q + half * v + h * h / 8 * a1
-        a2 = accelerate(halfway, v + half * a1, tau)
-        a3 = accelerate(halfway, v + half * a2, tau)
-        ahead = q + h * v
-        a4 = accelerate(ahead + h * half * a3, v + h * a3, tau)
-        middle = a2 + a3
-        return ahead + h * h / 6 * (a1 + middle), v + h / 6 * (a1 + 2 * middle + a4)
 
     def _implicit(self, q: Array, v: Array, tau: Array, h: float) -> tuple[Array, Array]:
         """(M + θ h D) Δv = h (τ − C v − g − D v) + impulses, with M, C and g at the midpoint."""

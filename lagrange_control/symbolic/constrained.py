@@ -13,10 +13,14 @@ from lagrange_control.arrays import Array
 from lagrange_control.errors import InputError, RunError, unknown
 from lagrange_control.symbolic import tidy
 from lagrange_control.symbolic.constraints import Constraints
-from lagrange_control.symbolic.equations import Equations
 from lagrange_control.symbolic.given import refuse_namesakes
-from lagrange_control.symbolic.manifold import Manifold, dependent_rows
-from lagrange_control.symbolic.numeric import NumericSystem, Parameters, parameter_symbols
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
+from lagrange_control.symbolic.numeric.manifold import Manifold, dependent_rows
+from lagrange_control.symbolic.numeric.system import (
+    NumericSystem,
+    ParameterValues,
+    parameter_symbols,
+)
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,12 @@ class Reduced:
     forces: sympy.Matrix
 
 
-class ConstrainedEquations(Equations):
-    """What `Equations.constrained` returns. T, V, M, C and g are those of the free system."""
+class ConstrainedSystem(LagrangianSystem):
+    """A system with Lagrange multipliers. T, V, M, C and g are those of the free system."""
 
-    def __init__(self, free: Equations, constraints: Constraints) -> None:
+    def __init__(self, free: LagrangianSystem, constraints: Constraints) -> None:
         super().__init__(free.name, free.joint_names, free.q, free.v, free.a, free.tau, {})
-        self._free: Equations = free._free if isinstance(free, ConstrainedEquations) else free
+        self._free: LagrangianSystem = free._free if isinstance(free, ConstrainedSystem) else free
         self.t, self.forces, self.constraints = free.t, free.forces, constraints
         self.definitions, self.meanings, self.notes = free.definitions, free.meanings, free.notes
         given = sympy.Tuple(*constraints.holonomic, *constraints.nonholonomic)
@@ -127,7 +131,7 @@ class ConstrainedEquations(Equations):
         velocity: ArrayLike | None = None,
         *,
         keep: Any = (),
-        parameters: Parameters | None = None,
+        parameters: ParameterValues | None = None,
     ) -> tuple[Array, Array]:
         """A position and velocity near these that meet the constraints at t = 0.
 

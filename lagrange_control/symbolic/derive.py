@@ -14,15 +14,15 @@ from lagrange_control.description.mechanism import mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, LagrangeWarning
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.drives import drive_terms
 from lagrange_control.symbolic.equations import Equations
-from lagrange_control.symbolic.expressions import Expressions
-from lagrange_control.symbolic.quantities import Matrix, Quantities
-from lagrange_control.symbolic.segments import segments
-from lagrange_control.symbolic.series import Series
-from lagrange_control.symbolic.size import parallel_groups
-from lagrange_control.symbolic.tree import Tree
-from lagrange_control.symbolic.waves import Waves
+from lagrange_control.symbolic.robot.drives import drive_terms
+from lagrange_control.symbolic.robot.expressions import Expressions
+from lagrange_control.symbolic.robot.harmonics import Waves
+from lagrange_control.symbolic.robot.links import segments
+from lagrange_control.symbolic.robot.quantities import Matrix, Quantities
+from lagrange_control.symbolic.robot.series import Series
+from lagrange_control.symbolic.robot.size import parallel_groups
+from lagrange_control.symbolic.robot.tree import SymbolicTree
 
 
 def derive(
@@ -58,7 +58,7 @@ class RobotEquations(Equations):
         self.robot = robot
         self._gravity = quantities.vector(robot.gravity, "", "g", "g{}", "gravity along {}, m/s^2")
         self._segments = segments(robot, quantities)
-        self._tree = Tree(self._segments, size, quantities)
+        self._tree = SymbolicTree(self._segments, size, quantities)
         self._write = Expressions(waves, quantities.symbols, fractions=symbolic)
         self._rotors, self._friction = drive_terms(robot, merged, v, quantities, self._write)
         self._half = quantities.number(Fraction(1, 2))

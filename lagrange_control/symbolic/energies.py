@@ -13,8 +13,8 @@ from lagrange_control.progress import progress
 from lagrange_control.symbolic.constraints import Constraints
 from lagrange_control.symbolic.equations import Equations
 from lagrange_control.symbolic.given import expressions, plain_symbols, refuse_namesakes
-from lagrange_control.symbolic.numeric import Parameters, parameter_values
-from lagrange_control.symbolic.size import MOST_JOINTS
+from lagrange_control.symbolic.numeric.system import ParameterValues, parameter_values
+from lagrange_control.symbolic.robot.size import MOST_JOINTS
 from lagrange_control.symbolic.tidy import derivative, jacobian, product, tidy
 
 
@@ -27,7 +27,7 @@ def derive_from_energies(
     forces: Any = None,
     inputs: Any = None,
     dissipation: Any = 0,
-    parameters: Parameters | None = None,
+    parameters: ParameterValues | None = None,
     name: str = "system",
 ) -> Equations:
     """d/dt ∂L/∂v − ∂L/∂q + ∂D/∂v = forces, with L = T − V and Rayleigh's dissipation D.

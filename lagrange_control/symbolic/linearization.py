@@ -4,7 +4,7 @@ Write the equations as r(x, τ, z) = 0, where z holds the accelerations and any 
 ∂z/∂(x, τ) = −(∂r/∂z)⁻¹ ∂r/∂(x, τ), so M is only ever inverted at the one state.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -14,14 +14,16 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.errors import InputError, SingularError
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.evaluation import python_function
 from lagrange_control.symbolic.given import expressions
-from lagrange_control.symbolic.manifold import Manifold
-from lagrange_control.symbolic.numeric import NumericSystem, Parameters, parameter_values
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
+from lagrange_control.symbolic.numeric.evaluation import python_function
+from lagrange_control.symbolic.numeric.manifold import Manifold
+from lagrange_control.symbolic.numeric.system import (
+    NumericSystem,
+    ParameterValues,
+    parameter_values,
+)
 from lagrange_control.symbolic.tidy import adjugate, is_short, jacobian, product, tidy
-
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
 
 # At 60 digits, a central difference with this step is right to every digit of a float.
 _DIGITS, _STEP = 60, 2.0**-70
@@ -64,7 +66,11 @@ def in_numbers(
 
 
 def in_symbols(
-    equations: "Equations", position: Any, velocity: Any, tau: Any, parameters: Parameters | None
+    equations: LagrangianSystem,
+    position: Any,
+    velocity: Any,
+    tau: Any,
+    parameters: ParameterValues | None,
 ) -> tuple[sympy.Matrix, sympy.Matrix]:
     """A and B as SymPy matrices. Only the parameters given here become numbers."""
     n, inputs = len(equations.q), len(equations.tau)
@@ -111,7 +117,7 @@ def in_symbols(
 
 
 def _residual(
-    equations: "Equations", held: dict[sympy.Expr, sympy.Symbol]
+    equations: LagrangianSystem, held: dict[sympy.Expr, sympy.Symbol]
 ) -> tuple[list[sympy.Expr], list[sympy.Symbol]]:
     """r and z, with the parts `held` of the friction and the forces replaced."""
     constraints = equations.constraints
@@ -151,7 +157,9 @@ def _assigned(symbols: sympy.Matrix, given: Any, name: str) -> dict[sympy.Symbol
     return dict(zip(symbols, exact, strict=True))
 
 
-def _given(equations: "Equations", parameters: Parameters | None) -> dict[sympy.Symbol, sympy.Expr]:
+def _given(
+    equations: LagrangianSystem, parameters: ParameterValues | None
+) -> dict[sympy.Symbol, sympy.Expr]:
     """The parameters that are given, and those whose definitions they change."""
     given = {x: _exact(y) for x, y in parameter_values(equations, parameters).items()}
     for symbol, formula in reversed(equations.definitions.items()):
@@ -168,7 +176,7 @@ def _exact(value: float) -> sympy.Expr:
     return twelfths if twelfths and abs(value - twelfths) < 1e-14 else sympy.Float(value)
 
 
-def _require_linear_inputs(equations: "Equations") -> None:
+def _require_linear_inputs(equations: LagrangianSystem) -> None:
     """The input that holds a state is found by solving linear equations."""
     if jacobian(equations.forces, equations.tau).has(*equations.tau):
         raise InputError(

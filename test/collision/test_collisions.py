@@ -131,6 +131,13 @@ def test_an_srdf_disables_its_pairs(tmp_path):
         lc.load_robot("panda", srdf=robot.path)
 
 
+@pytest.mark.parametrize("content", [b"", b" \r\n", b"\xef\xbb\xbf", b"<!-- later -->", b"a: b"])
+def test_an_srdf_without_xml_is_named_and_asks_for_an_srdf(tmp_path, content):
+    (tmp_path / "a.srdf").write_bytes(content)
+    with pytest.raises(lc.RobotError, match=r"^a.srdf: .*(empty|no XML).* Give MoveIt's .srdf"):
+        lc.load_robot("panda", srdf=tmp_path / "a.srdf")
+
+
 def test_a_base_may_stand_in_its_table_but_a_box_around_the_arm_is_not_excused():
     assert lc.collision_free(lc.load_robot("ur5", floor=0.025), [0, -1.3, 1.4, -1.7, -1.57, 0])
     assert not lc.collision_free(lc.load_robot("panda", boxes=[0, 0, 0, 5, 5, 5]), READY)

@@ -155,7 +155,7 @@ def test_a_base_pose_turns_the_arm(load):
 
 
 BAD = [
-    ("a: l1", "a: 0,5", "line 5.*with a point"),
+    ("a: l1", "a: 0,5", "line 5.*Decimals take a point"),
     ("a: l1", "a: '0,5'", "a, line 5.*decimal point"),
     ("a: l1", "a: l3", "Unknown parameter 'l3'"),
     ("a: l1", "a: .nan", "cannot be read"),
@@ -165,7 +165,7 @@ BAD = [
     ("a: l1", "theta: pi/2 + 10 deg", "covers the whole entry"),
     ("a: l1", "a: -l1cm", "Unknown parameter 'l1cm'"),
     ("a: l1", "a: 5 deg", "no unit for this"),
-    ("a: l1", "a: l1, a: l2", "stands twice"),
+    ("a: l1", "a: l1, a: l2", "line 5: 'a' is repeated"),
     ("a: l1", "alfa: 1", "Did you mean 'alpha'"),
     ("a: l1", "alpha: 90", "`90 deg`"),
     ("a: l1", "alpha: !degrees 5", "tag"),

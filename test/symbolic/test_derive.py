@@ -13,7 +13,7 @@ import lagrange_control as lc
 from lagrange_control.description.geometry import Pose
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling, Joint, Link, Mimic
-from lagrange_control.symbolic import tree
+from lagrange_control.symbolic.robot import tree
 
 m1, m2, l1, l2, lc1, lc2, I1, I2, g = sp.symbols("m1 m2 l1 l2 lc1 lc2 Iyy1 Iyy2 g")
 TABLE = """

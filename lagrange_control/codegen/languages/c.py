@@ -2,6 +2,7 @@
 
 import math
 
+from lagrange_control.codegen.comments import example_note, header
 from lagrange_control.codegen.languages.syntax import (
     Files,
     Syntax,
@@ -22,7 +23,7 @@ _USE = [
 
 def files(program: Program) -> Files:
     """NAME_dynamics.h, NAME_dynamics.c and NAME_example.c."""
-    comment = block_comment([*program.header(program.routines), *_USE])
+    comment = block_comment([*header(program, program.routines), *_USE])
     return {
         f"{program.name}_dynamics.h": [*comment, "", *_header(program)],
         f"{program.name}_dynamics.c": [*comment, "", *_source(program)],
@@ -94,7 +95,7 @@ def _example(program: Program) -> list[str]:
     name, joints, example = program.name, f"{program.name.upper()}_JOINTS", program.example
     run = f"cc -std=c99 -O2 {name}_example.c {name}_dynamics.c -lm && ./a.out"
     return [
-        *block_comment([*program.example_note(), "", run]),
+        *block_comment([*example_note(program), "", run]),
         "",
         "#include <stdio.h>",
         "",

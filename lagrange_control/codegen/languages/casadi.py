@@ -1,6 +1,7 @@
 """CasADi: one Python module of `casadi.Function`s, whose zeros are structural."""
 
-from lagrange_control.codegen.languages.python import constants, docstring
+from lagrange_control.codegen.comments import header
+from lagrange_control.codegen.languages.python import constants, docstring, example
 from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
 from lagrange_control.codegen.program import Program
 from lagrange_control.codegen.routine import Routine
@@ -34,15 +35,16 @@ def _function(sizes, results, shape):
 
 def files(program: Program) -> Files:
     """NAME_casadi.py and NAME_casadi_example.py, which may lie beside the NumPy module."""
+    name = f"{program.name}_casadi"
     return {
-        f"{program.name}_casadi.py": _module(program),
-        f"{program.name}_casadi_example.py": _example(program),
+        f"{name}.py": _module(program),
+        f"{name}_example.py": example(program, name, ".full().ravel()"),
     }
 
 
 def _module(program: Program) -> list[str]:
     lines = [
-        *docstring([*program.header(program.routines), *_USE]),
+        *docstring([*header(program, program.routines), *_USE]),
         "import casadi as ca",
         "",
         *constants(program, "ca.DM"),
@@ -60,16 +62,4 @@ def _function(routine: Routine) -> list[str]:
         f"@_function({routine.sizes}, {list(function.results)}, {(*routine.shape, 1, 1)[:2]})",
         f"def {function.name}({', '.join((*function.arguments, *function.results))}):",
         *indented([f'"""{function.summary}"""', *_SYNTAX.body(routine)]),
-    ]
-
-
-def _example(program: Program) -> list[str]:
-    return [
-        *docstring(program.example_note()),
-        f"from {program.name}_casadi import JOINT_NAMES, inverse_dynamics",
-        "",
-        *(f"{state} = [{program.numbers(x)}]" for state, x in program.example.states.items()),
-        "",
-        "for name, tau in zip(JOINT_NAMES, inverse_dynamics(q, v, a).full().ravel()):",
-        '    print(f"{name}: {tau:.3f}")',
     ]

@@ -1,5 +1,6 @@
 """C++11: one header, with Eigen's types, and templates on the scalar."""
 
+from lagrange_control.codegen.comments import example_note, header
 from lagrange_control.codegen.languages.syntax import (
     Files,
     Syntax,
@@ -42,7 +43,7 @@ def _header(program: Program) -> list[str]:
     guard, count = f"{program.name.upper()}_DYNAMICS_HPP", len(program.parameters)
     columns = "PARAMETERS" if program.size * count <= _MOST_ON_THE_STACK else "Eigen::Dynamic"
     lines = [
-        *block_comment(program.header(program.routines)),
+        *block_comment(header(program, program.routines)),
         "",
         *(f"#ifndef {guard}", f"#define {guard}", ""),
         *("#include <cmath>", "#include <tuple>", "", "#include <Eigen/Core>", ""),
@@ -137,7 +138,7 @@ def _plain(routine: Routine, joints: int) -> list[str]:
 def _example(program: Program) -> list[str]:
     run = f"c++ -O2 $(pkg-config --cflags eigen3) {program.name}_example.cpp && ./a.out"
     return [
-        *block_comment([*program.example_note(), "", run]),
+        *block_comment([*example_note(program), "", run]),
         "",
         "#include <cstdio>",
         "",

@@ -6,6 +6,7 @@ a long routine is cut into parts below that, which hand values on through an arr
 
 import re
 
+from lagrange_control.codegen.comments import example_note, header
 from lagrange_control.codegen.languages.syntax import Files, Syntax, block_comment, indented
 from lagrange_control.codegen.listing import Statement
 from lagrange_control.codegen.program import Program
@@ -59,7 +60,7 @@ def _dynamics(program: Program, name: str) -> list[str]:
         "    }",
         "}",
     ]
-    comment = block_comment(program.header(program.routines))
+    comment = block_comment(header(program, program.routines))
     return [*comment, f"public final class {name}Dynamics {{", *indented(members), "}"]
 
 
@@ -156,7 +157,7 @@ def _example(program: Program, name: str) -> list[str]:
         "}",
     ]
     return [
-        *block_comment([*program.example_note(), "", run]),
+        *block_comment([*example_note(program), "", run]),
         f"public final class {name}Example {{",
         "    public static void main(String[] arguments) {",
         *indented(main, " " * 8),

@@ -1,5 +1,6 @@
 """Python: one module that needs only NumPy, for one state or a batch."""
 
+from lagrange_control.codegen.comments import example_note, header
 from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
 from lagrange_control.codegen.program import Program
 
@@ -39,13 +40,13 @@ def files(program: Program) -> Files:
     """NAME_dynamics.py and NAME_example.py."""
     return {
         f"{program.name}_dynamics.py": _module(program),
-        f"{program.name}_example.py": _example(program),
+        f"{program.name}_example.py": example(program, f"{program.name}_dynamics"),
     }
 
 
 def _module(program: Program) -> list[str]:
     lines = [
-        *docstring([*program.header(program.routines), *_USE]),
+        *docstring([*header(program, program.routines), *_USE]),
         "import numpy as np",
         "",
         *constants(program, "np.array"),
@@ -63,14 +64,15 @@ def _module(program: Program) -> list[str]:
     return lines + private
 
 
-def _example(program: Program) -> list[str]:
+def example(program: Program, module: str, to_array: str = "") -> list[str]:
+    """A script that calls `module`. `to_array` follows a result to make a flat array of it."""
     return [
-        *docstring(program.example_note()),
-        f"from {program.name}_dynamics import JOINT_NAMES, inverse_dynamics",
+        *docstring(example_note(program)),
+        f"from {module} import JOINT_NAMES, inverse_dynamics",
         "",
         *(f"{state} = [{program.numbers(x)}]" for state, x in program.example.states.items()),
         "",
-        "for name, tau in zip(JOINT_NAMES, inverse_dynamics(q, v, a)):",
+        f"for name, tau in zip(JOINT_NAMES, inverse_dynamics(q, v, a){to_array}):",
         '    print(f"{name}: {tau:.3f}")',
     ]
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv, dpotrf, dsyev
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.arm import tool_link
+from lagrange_control.control.arm import declared_payload, tool_link
 from lagrange_control.control.laws import scales
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.description.inertial import Inertial
@@ -153,12 +153,5 @@ def _parts(tuning: Tuning) -> list[_Part]:
     body, pose = mechanism.frames[tool]
     if body == GROUND:
         raise SettingError(f"No joint moves {tool}, so it shows no payload. Set another tool_link.")
-    return [_Part("payload", body, pose, moments_of(_declared_payload(tuning).parameters()))]
-
-
-def _declared_payload(tuning: Tuning) -> Inertial:
-    settings = tuning.settings
-    inertia = np.take(settings.payload_inertia, [[0, 1, 2], [1, 3, 4], [2, 4, 5]])
-    if not settings.payload_mass:
-        return Inertial()
-    return Inertial.from_arrays(settings.payload_mass, settings.payload_center, inertia)
+    payload = declared_payload(settings) if settings.payload_mass else Inertial()
+    return [_Part("payload", body, pose, moments_of(payload.parameters()))]

@@ -1,7 +1,8 @@
 """A table's YAML as entries that know their line. Every scalar stays text until it is asked for."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import yaml
@@ -11,7 +12,7 @@ from lagrange_control.description.geometry import MOST_RADIANS
 from lagrange_control.description.table.quantity import UNITS, Quantity, parse_quantity
 from lagrange_control.errors import SettingError, unknown
 from lagrange_control.settings.schema import LARGEST
-from lagrange_control.settings.yaml_values import compose
+from lagrange_control.settings.yaml_values import compose, pairs
 
 Triple = tuple[Quantity, Quantity, Quantity]
 ZEROS: Triple = (Quantity(), Quantity(), Quantity())
@@ -43,18 +44,16 @@ class Entry:
         if not isinstance(self.node, yaml.MappingNode):
             cure = "Name each value, with a space after the colon, as in {a: 0.5, alpha: 90 deg}."
             raise self.flaw("This must hold `key: value` pairs.", cure)
+        with _as_flaw():
+            found = pairs(self.node)
         fields: dict[str, Entry] = {}
-        for key_node, node in self.node.value:
+        for key_node, node in found:
             at_key = replace(self, node=key_node)
             key = at_key.text()
-            if key[0].isdigit():
-                raise at_key.flaw(f"{quoted(key)} is no key.", "Write decimals with a point.")
             if allowed is not None and key not in allowed:
                 if key in _OUR_KEYS and self.key == "joints":
                     raise at_key.flaw(f"Unknown key {key!r}.", f"Write {_OUR_KEYS[key]}.")
                 raise at_key.flaw(unknown("key", key[:80], allowed), "Correct or remove it.")
-            if key in fields:
-                raise at_key.flaw(f"The key {quoted(key)} stands twice.", "Keep one.")
             fields[key] = replace(self, node=node, key=key)
         return fields
 
@@ -123,12 +122,19 @@ class Entry:
 
 def parse_table(content: bytes) -> Entry:
     """The whole file as one entry."""
-    try:
+    with _as_flaw():
         node = compose(content)
+    if node is None:
+        raise flaw("table", "table", "It is empty.", "Give a `convention` and `joints`.")
+    return Entry(node, "table")
+
+
+@contextmanager
+def _as_flaw() -> Iterator[None]:
+    """Report an error of the YAML reader as a flaw of the table."""
+    try:
+        yield
     except SettingError as error:
         line, problem = re.findall(r"(?:(line \d+): )?(.+)", str(error))[0]
         problem = problem[0].upper() + problem[1:]
         raise flaw("table", line or "table", problem, "Correct the file.") from None
-    if node is None:
-        raise flaw("table", "table", "It is empty.", "Give a `convention` and `joints`.")
-    return Entry(node, "table")

@@ -15,10 +15,14 @@ MOST_BYTES = 10_000_000
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.I | re.ASCII)
 # ROS's own parser lets these pass, so working files have them. None can change a value.
 _HARMLESS = ("NS_ERR_", "WAR_", "ERR_HYPHEN_IN_COMMENT", "ERR_RESERVED_XML_NAME")
+_ROBOT_FILE = "Give a URDF, a xacro, or a table that ends in .yaml."
 
 
-def parse_xml(content: bytes) -> Element:
-    """The root element, comments included. Nothing outside `content` is read."""
+def parse_xml(content: bytes, wanted: str = _ROBOT_FILE) -> Element:
+    """The root element, comments included. Nothing outside `content` is read.
+
+    `wanted` is the advice for content that is no XML at all.
+    """
     parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)
     try:
         root = etree.fromstring(content, parser)
@@ -30,9 +34,9 @@ def parse_xml(content: bytes) -> Element:
         raise flaw("xml", "<!DOCTYPE>", problem, "Write the values out, or use xacro properties.")
     for error in parser.error_log:
         if not error.type_name.startswith(_HARMLESS):
-            raise flaw("xml", f"line {error.line}", *_explained(error, content))
+            raise flaw("xml", f"line {error.line}", *_explained(error, content, wanted))
     if root is None:
-        raise flaw("xml", "line 1", "There is no XML in it.", "Give a URDF, xacro or table file.")
+        raise flaw("xml", "line 1", "There is no XML in it.", wanted)
     if namespace := root.nsmap.get(None):  # URDF parsers know no default namespace
         for element in root.iter("*"):
             if element.tag.startswith(prefix := f"{{{namespace}}}"):
@@ -40,12 +44,12 @@ def parse_xml(content: bytes) -> Element:
     return root
 
 
-def _explained(error: etree._LogEntry, content: bytes) -> tuple[str, str]:
+def _explained(error: etree._LogEntry, content: bytes, wanted: str) -> tuple[str, str]:
     message = error.message.strip().partition("\n")[0][:200]
     if "depth" in message.lower():
         return "Elements are nested more than 256 deep.", "A URDF needs five levels."
     if error.type_name == "ERR_DOCUMENT_EMPTY":
-        return "It is empty or not XML.", "Give a URDF, a xacro, or a table that ends in .yaml."
+        return "It is empty or not XML.", wanted
     if "ENCODING" in error.type_name or "UTF-8" in message:
         return f"It is not in the encoding that it declares ({message}).", "Save it as UTF-8."
     if b"<robot" in content and b"</robot" not in content:

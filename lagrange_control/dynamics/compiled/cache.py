@@ -4,16 +4,17 @@ An entry is named KEY-DIGEST.so, after what it was built from and after its own 
 in one rename, and is loaded only while its content fits its name.
 """
 
-import fcntl
 import hashlib
 import os
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
+
+from filelock import FileLock
+from platformdirs import user_cache_dir
 
 from lagrange_control.errors import LagrangeWarning, UnavailableError
 
@@ -22,8 +23,8 @@ Loaded = TypeVar("Loaded")
 
 def cache_folder() -> Path:
     """$LAGRANGE_CACHE_DIR, or else lagrange_control in the user's cache."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "lagrange_control"
-    return Path(os.environ.get("LAGRANGE_CACHE_DIR") or default).expanduser().absolute()
+    folder = os.environ.get("LAGRANGE_CACHE_DIR") or user_cache_dir("lagrange_control")
+    return Path(folder).expanduser().absolute()
 
 
 def digest(content: bytes) -> str:
@@ -71,7 +72,7 @@ def _find(folder: Path, key: str) -> Path | None:
 
 
 def _add(folder: Path, key: str, build: Callable[[Path], None]) -> Path:
-    with _locked(folder / f"{key}.lock"):
+    with FileLock(folder / f"{key}.lock"):  # the system releases it if its holder is killed
         if entry := _find(folder, key):  # another process built it while we waited
             return entry
         for left_by_a_killed_build in folder.glob(f"{key}.building-*"):
@@ -80,11 +81,3 @@ def _add(folder: Path, key: str, build: Callable[[Path], None]) -> Path:
             library = Path(scratch) / "library.so"
             build(library)
             return library.replace(folder / f"{key}-{digest(library.read_bytes())}.so")
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """The system drops this lock when its holder dies, so a killed build blocks nobody."""
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield

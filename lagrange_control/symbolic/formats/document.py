@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 
 from lagrange_control.errors import SingularError
-from lagrange_control.symbolic.numeric import parameter_symbols
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
+from lagrange_control.symbolic.numeric.system import parameter_symbols
 from lagrange_control.symbolic.tidy import is_short
-
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
 
 _MOST_TO_REPEAT = 600  # operations. A longer T or L only repeats M and V.
 
@@ -43,7 +41,7 @@ class Section:
     whole: tuple[tuple[str, sympy.Matrix], ...] = ()  # the same as matrices, with LaTeX names
 
 
-def preface(equations: "Equations", digits: int) -> list[str]:
+def preface(equations: LagrangianSystem, digits: int) -> list[str]:
     """What a reader must know before using the formulas."""
     return [
         f"Entries that are not listed are zero. Numbers are shown to {digits} digits.",
@@ -51,7 +49,7 @@ def preface(equations: "Equations", digits: int) -> list[str]:
     ]
 
 
-def symbol_table(equations: "Equations") -> list[tuple[list[sympy.Symbol], float | None, str]]:
+def symbol_table(equations: LagrangianSystem) -> list[tuple[list[sympy.Symbol], float | None, str]]:
     """Rows of symbols, their value if they have one, and what they mean."""
     rows: list[tuple[list[sympy.Symbol], float | None, str]] = [
         (list(states), None, f"position, velocity and acceleration of {name}")
@@ -71,7 +69,7 @@ def symbol_table(equations: "Equations") -> list[tuple[list[sympy.Symbol], float
     return rows
 
 
-def sections(equations: "Equations", *, steps: bool) -> Iterator[Section]:
+def sections(equations: LagrangianSystem, *, steps: bool) -> Iterator[Section]:
     """M, C, g and the equations. With `steps`, also everything that leads to them."""
     each = range(len(equations.q))
     natural = equations._is_natural
@@ -127,7 +125,7 @@ def sections(equations: "Equations", *, steps: bool) -> Iterator[Section]:
     yield from _motion(equations)
 
 
-def _jacobians(equations: "Equations") -> Iterator[Section]:
+def _jacobians(equations: LagrangianSystem) -> Iterator[Section]:
     for link, J in getattr(equations, "jacobians", {}).items():
         columns = range(J.cols)
         yield Section(
@@ -141,7 +139,7 @@ def _jacobians(equations: "Equations") -> Iterator[Section]:
         )
 
 
-def _energies(equations: "Equations") -> Iterator[Section]:
+def _energies(equations: LagrangianSystem) -> Iterator[Section]:
     robot, short = hasattr(equations, "jacobians"), is_short(equations.T, _MOST_TO_REPEAT)
     remark = "Each link has its mass m, and its inertia I turned by its rotation R. Rotors add Jr."
     yield Section(
@@ -168,7 +166,7 @@ def _energies(equations: "Equations") -> Iterator[Section]:
     yield Section("Lagrangian", "", ("L = T - V", "L = T - V"), lagrangian)
 
 
-def _motion(equations: "Equations") -> Iterator[Section]:
+def _motion(equations: LagrangianSystem) -> Iterator[Section]:
     constraints = equations.constraints
     right = ("tau", r"\tau") if equations.forces == equations.tau else ("Q", "Q")
     if right[0] == "Q":
@@ -212,7 +210,7 @@ def _motion(equations: "Equations") -> Iterator[Section]:
         yield Section("State-space form", str(error), None, None)
 
 
-def _solved(equations: "Equations") -> Results:
+def _solved(equations: LagrangianSystem) -> Results:
     """Cramer's rule with names for the parts that every row shares."""
     (adjugate, determinant), right = equations._solution.inverse, equations._solution.right
     unknowns = [*equations.a, *equations.constraints.multipliers]

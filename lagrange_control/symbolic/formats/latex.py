@@ -8,7 +8,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 from sympy.printing.latex import LatexPrinter
@@ -17,10 +17,8 @@ from lagrange_control.progress import progress
 from lagrange_control.symbolic.formats.document import Name, preface, sections, symbol_table
 from lagrange_control.symbolic.formats.printing import printed
 from lagrange_control.symbolic.formats.text import TextPrinter
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.tidy import is_short
-
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage{amsmath}
@@ -42,7 +40,7 @@ _GREEK = (
 )
 
 
-class _Printer(LatexPrinter):  # type: ignore[misc]
+class _LatexPrinter(LatexPrinter):  # type: ignore[misc]
     digits: int
     names: dict[sympy.Symbol, str]
     times = r"\, "
@@ -79,15 +77,15 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
         return rf"{{\{call.func.__name__}{power}({self._print(call.args[0])})}}"
 
 
-def formula_printer(equations: "Equations", digits: int) -> Callable[[sympy.Expr], str]:
+def formula_printer(equations: LagrangianSystem, digits: int) -> Callable[[sympy.Expr], str]:
     """Writes an expression as LaTeX, with dots over the velocities and accelerations."""
     names = {}
     for q, v, a in zip(equations.q, equations.v, equations.a, strict=True):
         names[v], names[a] = _symbol(q.name, r"\dot"), _symbol(q.name, r"\ddot")
-    return lambda expression: printed(_Printer, expression, digits=digits, names=names)
+    return lambda expression: printed(_LatexPrinter, expression, digits=digits, names=names)
 
 
-def latex(equations: "Equations", *, steps: bool, digits: int) -> str:
+def latex(equations: LagrangianSystem, *, steps: bool, digits: int) -> str:
     """A whole document, for pdflatex."""
     math = formula_printer(equations, digits)
     lines = [_PREAMBLE, rf"\section*{{Equations of motion of {_escaped(equations.name)}}}"]

@@ -1,19 +1,15 @@
 """Equations as MATLAB functions that take the parameters as an argument, with an ode45 script."""
 
-from typing import TYPE_CHECKING
-
 import sympy
 from sympy.printing.octave import OctaveCodePrinter
 
 from lagrange_control.errors import InputError
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.evaluation import shared_parts
 from lagrange_control.symbolic.formats.printing import distinct_names, printed
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.names import comment_text, identifier
-from lagrange_control.symbolic.numeric import STICKING_SPEED, parameter_symbols, smoothed
-
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
+from lagrange_control.symbolic.numeric.evaluation import shared_parts
+from lagrange_control.symbolic.numeric.system import STICKING_SPEED, parameter_symbols, smoothed
 
 _DYNAMICS = """function dx = {name}_dynamics(t, x, tau, p)
 % The state-space form: the rate of x = [q; v] under the inputs tau.
@@ -46,7 +42,7 @@ end
 """
 
 
-class _Printer(OctaveCodePrinter):  # type: ignore[misc]
+class _MatlabPrinter(OctaveCodePrinter):  # type: ignore[misc]
     names: dict[sympy.Symbol, str]
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
@@ -58,7 +54,7 @@ class _Printer(OctaveCodePrinter):  # type: ignore[misc]
         return repr(float(number))
 
 
-def matlab(equations: "Equations") -> dict[str, str]:
+def matlab(equations: LagrangianSystem) -> dict[str, str]:
     """Each file's text, by its name."""
     if len(equations.constraints):
         raise InputError(
@@ -107,19 +103,19 @@ def _body(result: str, matrix: sympy.Matrix, names: dict[sympy.Symbol, str]) -> 
     steps, entries = shared_parts(list(matrix))
     names = names | {symbol: f"s{i}" for i, (symbol, _) in enumerate(steps, 1)}
     lines = [
-        f"{names[symbol]} = {printed(_Printer, value, names=names)};"
+        f"{names[symbol]} = {printed(_MatlabPrinter, value, names=names)};"
         for symbol, value in progress(steps, result)
     ]
     lines.append(f"{result} = zeros({matrix.rows}, {matrix.cols});")
     for place, entry in enumerate(progress(entries, result)):
         if entry != 0:
             row, column = divmod(place, matrix.cols)
-            code = printed(_Printer, entry, names=names)
+            code = printed(_MatlabPrinter, entry, names=names)
             lines.append(f"{result}({row + 1}, {column + 1}) = {code};")
     return "\n".join([*lines, ""])
 
 
-def _parameters(equations: "Equations", name: str, fields: dict[sympy.Symbol, str]) -> str:
+def _parameters(equations: LagrangianSystem, name: str, fields: dict[sympy.Symbol, str]) -> str:
     comments = [f"The parameters of {equations.name}, by lagrange_control.", *equations.notes]
     comments += [f"q({i}) is {joint}." for i, joint in enumerate(equations.joint_names, 1)]
     lines = [f"function p = {name}_parameters()", *(f"% {comment_text(x)}" for x in comments)]

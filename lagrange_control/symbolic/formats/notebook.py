@@ -1,20 +1,16 @@
 """Equations as the mathematics that Jupyter shows."""
 
-from typing import TYPE_CHECKING
-
 import sympy
 
 from lagrange_control.symbolic.formats.latex import formula_printer
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.tidy import is_short
-
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
 
 _MOST_COORDINATES = 4  # past this, merely showing a variable would start a long derivation
 _MOST_OPERATIONS = 600  # in one matrix: more is unreadable, and slow to typeset
 
 
-def notebook_latex(equations: "Equations") -> str:
+def notebook_latex(equations: LagrangianSystem) -> str:
     """The equation of motion and its parts. A part that is too long is only named."""
     math, constraints = formula_printer(equations, 6), equations.constraints
 

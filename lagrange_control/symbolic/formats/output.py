@@ -3,7 +3,7 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lagrange_control.errors import InputError, unknown
 from lagrange_control.files import PathLike, read_bytes, replacing
@@ -13,10 +13,8 @@ from lagrange_control.symbolic.formats.matlab import matlab
 from lagrange_control.symbolic.formats.printing import printed
 from lagrange_control.symbolic.formats.text import TextPrinter, text
 from lagrange_control.symbolic.formats.wolfram import parts, wolfram
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.names import MARK
-
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
 
 FORMATS = ("text", "latex", "wolfram", "matlab", "json")
 _SUFFIXES = {".txt": "text", ".tex": "latex", ".wl": "wolfram", ".json": "json"}
@@ -35,7 +33,7 @@ def chosen_format(path: PathLike, format: str | None) -> str:
     return format or _SUFFIXES[suffix]
 
 
-def render(equations: "Equations", format: str, *, steps: bool, digits: int) -> str:
+def render(equations: LagrangianSystem, format: str, *, steps: bool, digits: int) -> str:
     """The equations in one of the formats that are a single file."""
     if not isinstance(digits, int) or not 1 <= digits <= 17:
         raise InputError(f"digits must be a whole number from 1 to 17, not {digits!r}.")
@@ -47,7 +45,7 @@ def render(equations: "Equations", format: str, *, steps: bool, digits: int) -> 
 
 
 def save(
-    equations: "Equations", path: PathLike, format: str | None, *, steps: bool, digits: int
+    equations: LagrangianSystem, path: PathLike, format: str | None, *, steps: bool, digits: int
 ) -> list[Path]:
     """Write the equations, and return the files."""
     format = chosen_format(path, format)
@@ -67,7 +65,7 @@ def save(
     return list(files)
 
 
-def _json(equations: "Equations", *, steps: bool) -> str:
+def _json(equations: LagrangianSystem, *, steps: bool) -> str:
     def code(part: Any) -> Any:
         return list(map(code, part)) if isinstance(part, list) else printed(TextPrinter, part)
 

@@ -1,7 +1,6 @@
 """Equations as plain text."""
 
 import textwrap
-from typing import TYPE_CHECKING
 
 import sympy
 from sympy.printing.str import StrPrinter
@@ -9,9 +8,7 @@ from sympy.printing.str import StrPrinter
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.formats.document import Name, preface, sections, symbol_table
 from lagrange_control.symbolic.formats.printing import printed
-
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
 
 _WIDTH = 100
 
@@ -25,7 +22,7 @@ class TextPrinter(StrPrinter):  # type: ignore[misc]
         return repr(float(number)) if self.digits is None else f"{float(number):.{self.digits}g}"
 
 
-def text(equations: "Equations", *, steps: bool, digits: int) -> str:
+def text(equations: LagrangianSystem, *, steps: bool, digits: int) -> str:
     """A page of lines no wider than a terminal."""
     lines = _heading(f"Equations of motion of {equations.name}", "=")[1:]
     for paragraph in preface(equations, digits):

@@ -1,7 +1,7 @@
 """Equations in the Wolfram Language, to be read with Get."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 from sympy.printing.mathematica import MCodePrinter
@@ -9,10 +9,8 @@ from sympy.printing.mathematica import MCodePrinter
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.formats.document import symbol_table
 from lagrange_control.symbolic.formats.printing import distinct_names, printed
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.names import comment_text
-
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
 
 _EQUATIONS = (
     "equations = Thread[massMatrix . accelerations + coriolisMatrix . velocities + gravityVector"
@@ -20,7 +18,7 @@ _EQUATIONS = (
 )
 
 
-class _Printer(MCodePrinter):  # type: ignore[misc]
+class _WolframPrinter(MCodePrinter):  # type: ignore[misc]
     names: dict[sympy.Symbol, str]
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
@@ -45,7 +43,7 @@ class _Printer(MCodePrinter):  # type: ignore[misc]
         return f"Piecewise[{{{', '.join(pairs)}}}]"
 
 
-def parts(equations: "Equations", *, steps: bool) -> dict[str, Any]:
+def parts(equations: LagrangianSystem, *, steps: bool) -> dict[str, Any]:
     """The parts that a program would want, each an expression or nested lists of them."""
     constraints = equations.constraints
     found = {
@@ -71,7 +69,7 @@ def parts(equations: "Equations", *, steps: bool) -> dict[str, Any]:
     return found
 
 
-def wolfram(equations: "Equations", *, steps: bool) -> str:
+def wolfram(equations: LagrangianSystem, *, steps: bool) -> str:
     """Assignments to massMatrix, coriolisMatrix, gravityVector and so on."""
     found, table = parts(equations, steps=steps), symbol_table(equations)
     symbols = [x for row in table for x in row[0]]
@@ -80,7 +78,7 @@ def wolfram(equations: "Equations", *, steps: bool) -> str:
 
     def code(part: Any) -> str:
         if not isinstance(part, list):
-            return printed(_Printer, part, names=names)
+            return printed(_WolframPrinter, part, names=names)
         plain = all(getattr(x, "is_Atom", False) for x in part)
         return "{" + (", " if plain else ",\n  ").join(map(code, progress(part, "Writing"))) + "}"
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
-from lagrange_control.symbolic.angles import Angles, decimal
-from lagrange_control.symbolic.formulas import Formulas, definitions, expression, meant
-from lagrange_control.symbolic.series import Series
-from lagrange_control.symbolic.waves import Ratio, Waves
+from lagrange_control.symbolic.robot.angles import Angles, decimal
+from lagrange_control.symbolic.robot.formulas import Formulas, definitions, expression, meant
+from lagrange_control.symbolic.robot.harmonics import Ratio, Waves
+from lagrange_control.symbolic.robot.series import Series
 
 Matrix = NDArray[Any]  # of Series
 

@@ -9,9 +9,9 @@ from functools import reduce
 
 import sympy
 
-from lagrange_control.symbolic.angles import Angles, decimal
-from lagrange_control.symbolic.series import Series
-from lagrange_control.symbolic.waves import Waves
+from lagrange_control.symbolic.robot.angles import Angles, decimal
+from lagrange_control.symbolic.robot.harmonics import Waves
+from lagrange_control.symbolic.robot.series import Series
 
 _OPERATORS = {
     ast.Add: operator.add,

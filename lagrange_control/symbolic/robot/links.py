@@ -11,15 +11,15 @@ from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.symbol import INERTIAL_FIELDS
-from lagrange_control.symbolic.angles import decimal
-from lagrange_control.symbolic.quantities import Matrix, Quantities
-from lagrange_control.symbolic.series import Series
+from lagrange_control.symbolic.robot.angles import decimal
+from lagrange_control.symbolic.robot.quantities import Matrix, Quantities
+from lagrange_control.symbolic.robot.series import Series
 
 _IDENTITY = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
 
 
 @dataclass(frozen=True, eq=False)
-class Mount:
+class SymbolicJoint:
     """Where a link is in its parent's frame, and how that changes with q[coordinate].
 
     `spin` and `slide` are the link's angular and linear velocity in its own axes, when that
@@ -35,16 +35,16 @@ class Mount:
 
 
 @dataclass(frozen=True, eq=False)
-class Segment:
+class SymbolicLink:
     """A link: its mass, its centre of mass, and its inertia about that. The root has no mount."""
 
-    mount: Mount | None
+    mount: SymbolicJoint | None
     mass: Series
     center: Matrix
     inertia: Matrix
 
 
-def segments(robot: Robot, quantities: Quantities) -> dict[str, Segment]:
+def segments(robot: Robot, quantities: Quantities) -> dict[str, SymbolicLink]:
     """Every link by name, parents first."""
     labels = link_labels(robot)
     mounts = {j.child: _mount(robot, j, labels[j.parent], quantities) for j in robot.joints}
@@ -62,7 +62,7 @@ def segments(robot: Robot, quantities: Quantities) -> dict[str, Segment]:
             inertia = -(arm @ arm) * (mass * quantities.number(Fraction(1, 3)))
         else:
             inertia = quantities.tensor(link.inertial.inertia, name, label)
-        result[name] = Segment(mounts.get(name), mass, center, inertia)
+        result[name] = SymbolicLink(mounts.get(name), mass, center, inertia)
     return result
 
 
@@ -83,7 +83,7 @@ def cross_matrix(vector: Matrix) -> Matrix:
 
 
 def _center(
-    robot: Robot, link: Link, label: str, mounts: dict[str, Mount], quantities: Quantities
+    robot: Robot, link: Link, label: str, mounts: dict[str, SymbolicJoint], quantities: Quantities
 ) -> Matrix:
     """A point mass at the end of its link, or a rod up to it, shares the link's length."""
     inertial, rod = link.inertial, _is_named_rod(link, quantities)
@@ -98,7 +98,9 @@ def _center(
     return quantities.vector(inertial.center, link.name, "c", f"lc{{}}{label}", meaning)
 
 
-def _ends(robot: Robot, link: str, mounts: dict[str, Mount]) -> Iterator[tuple[Array, Matrix]]:
+def _ends(
+    robot: Robot, link: str, mounts: dict[str, SymbolicJoint]
+) -> Iterator[tuple[Array, Matrix]]:
     """Where the next joints are in a link's frame, in numbers and in series."""
     for joint in robot.joints:
         if joint.parent == link and joint.kind != "prismatic":
@@ -120,7 +122,7 @@ def _is_named_rod(link: Link, quantities: Quantities) -> bool:
     return bool(rod.any()) and np.allclose(inertial.inertia, rod, 0, 1e-13 * np.abs(rod).max())
 
 
-def _mount(robot: Robot, joint: Joint, label: str, quantities: Quantities) -> Mount:
+def _mount(robot: Robot, joint: Joint, label: str, quantities: Quantities) -> SymbolicJoint:
     name, follows = joint.name, dependence(robot, joint)
     meaning = f"{{}} of {name} in {joint.parent}, m"
     position = quantities.vector(joint.origin.xyz, name, "", f"l{{}}{label}", meaning)
@@ -132,7 +134,7 @@ def _mount(robot: Robot, joint: Joint, label: str, quantities: Quantities) -> Mo
         rotation = _rotation(quantities.array(about), *turn) @ rotation
     still = quantities.array([0, 0, 0])
     if not joint.movable:
-        return Mount(joint.parent, rotation, position, None, still, still)
+        return SymbolicJoint(joint.parent, rotation, position, None, still, still)
 
     axis = quantities.array(quantities.angles.axis(joint.axis, f"the axis of {name}"))
     multiplier, coordinate = decimal(follows.multiplier), follows.coordinate
@@ -141,12 +143,14 @@ def _mount(robot: Robot, joint: Joint, label: str, quantities: Quantities) -> Mo
         travel = axis * quantities.number(decimal(follows.offset))
         if coordinate is not None:
             travel = travel + rate * Series.variable(quantities.waves, coordinate)
-        return Mount(joint.parent, rotation, position + rotation @ travel, coordinate, still, rate)
+        return SymbolicJoint(
+            joint.parent, rotation, position + rotation @ travel, coordinate, still, rate
+        )
     rotation = rotation @ _rotation(axis, *quantities.cos_sin(follows.offset, name, "offset"))
     if coordinate is not None:
         turn = Series.cos_sin(quantities.waves, coordinate, multiplier)
         rotation = rotation @ _rotation(axis, *turn)
-    return Mount(joint.parent, rotation, position, coordinate, rate, still)
+    return SymbolicJoint(joint.parent, rotation, position, coordinate, rate, still)
 
 
 def _rotation(axis: Matrix, cos: Series, sin: Series) -> Matrix:

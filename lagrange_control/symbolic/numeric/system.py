@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import sympy
@@ -10,17 +10,15 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, all_finite, as_vector
 from lagrange_control.errors import InputError, RunError, SingularError, unknown
-from lagrange_control.symbolic.evaluation import python_function
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
+from lagrange_control.symbolic.numeric.evaluation import python_function
 
-if TYPE_CHECKING:
-    from lagrange_control.symbolic.equations import Equations
-
-Parameters = Mapping[Any, Any]  # symbols or their names, to numbers
+ParameterValues = Mapping[Any, Any]  # symbols or their names, to numbers
 
 STICKING_SPEED = 1e-4  # rad/s or m/s, over which Coulomb friction builds up
 
 
-def parameter_symbols(equations: "Equations") -> list[sympy.Symbol]:
+def parameter_symbols(equations: LagrangianSystem) -> list[sympy.Symbol]:
     """The symbols that are neither state, input nor time: first those that have a value."""
     others = equations.free_symbols - {*equations.x, *equations.tau, equations.t}
     known = [symbol for symbol in equations.parameters if symbol in others]
@@ -28,7 +26,7 @@ def parameter_symbols(equations: "Equations") -> list[sympy.Symbol]:
 
 
 def parameter_values(
-    equations: "Equations", given: Parameters | None, *, spare: bool = False
+    equations: LagrangianSystem, given: ParameterValues | None, *, spare: bool = False
 ) -> dict[sympy.Symbol, float]:
     """`given` by symbol. With `spare`, a symbol may be one that constraints will bring."""
     if not isinstance(given, Mapping | None):
@@ -55,7 +53,7 @@ def smoothed(column: sympy.Matrix, v: sympy.Matrix) -> sympy.Matrix:
 class NumericSystem:
     """Evaluates equations at (t, q, v), and solves them."""
 
-    def __init__(self, equations: "Equations", parameters: Parameters | None) -> None:
+    def __init__(self, equations: LagrangianSystem, parameters: ParameterValues | None) -> None:
         self.equations = equations
         self.size = len(equations.q)
         given = parameter_values(equations, parameters)

@@ -9,8 +9,8 @@ from typing import Any
 
 import sympy
 
-from lagrange_control.symbolic.series import NOISE, ONE, WAVE_MASK, Series, powers_of
-from lagrange_control.symbolic.waves import Factor, Wave, Waves
+from lagrange_control.symbolic.robot.harmonics import Factor, Wave, Waves
+from lagrange_control.symbolic.robot.series import NOISE, ONE, WAVE_MASK, Series, powers_of
 
 _DENOMINATORS = 12**6  # a coefficient is a fraction over a divisor of this; rods bring the 12s
 _LONGEST_SHARED = 130  # terms; longer brackets rarely recur, and remembering them costs memory

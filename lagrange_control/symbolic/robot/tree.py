@@ -12,19 +12,21 @@ from functools import cached_property
 import numpy as np
 
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.quantities import Matrix, Quantities
-from lagrange_control.symbolic.segments import Mount, Segment, cross_matrix
-from lagrange_control.symbolic.series import Series
-from lagrange_control.symbolic.size import MOST_TERMS, too_many_terms
+from lagrange_control.symbolic.robot.links import SymbolicJoint, SymbolicLink, cross_matrix
+from lagrange_control.symbolic.robot.quantities import Matrix, Quantities
+from lagrange_control.symbolic.robot.series import Series
+from lagrange_control.symbolic.robot.size import MOST_TERMS, too_many_terms
 
 # An angle such as 1.5708 leaves terms in cos³ 1.5708 = 5e-17, which change no float.
 _NEGLIGIBLE = 1e-14
 
 
-class Tree:
+class SymbolicTree:
     """Links by name, parents first, moved by `size` coordinates."""
 
-    def __init__(self, segments: dict[str, Segment], size: int, quantities: Quantities) -> None:
+    def __init__(
+        self, segments: dict[str, SymbolicLink], size: int, quantities: Quantities
+    ) -> None:
         self._segments = segments
         self._size = size
         self._array = quantities.array
@@ -92,7 +94,7 @@ class Tree:
 
     def _along_joints(
         self, link: str, linear: Matrix, angular: Matrix
-    ) -> Iterator[tuple[Mount, Series]]:
+    ) -> Iterator[tuple[SymbolicJoint, Series]]:
         """A momentum's component along each moving joint from `link` to the root."""
         for carrier in self._joints_to_root(link):
             while link != carrier:
@@ -122,7 +124,7 @@ class Tree:
         return self._poses[link]
 
 
-def _moved_inertia(mount: Mount, mass: Series, moment: Matrix, inertia: Matrix) -> Matrix:
+def _moved_inertia(mount: SymbolicJoint, mass: Series, moment: Matrix, inertia: Matrix) -> Matrix:
     """An inertia about a link's origin, about its parent's instead: the parallel-axis theorem."""
     R, shift = mount.rotation, cross_matrix(mount.position)
     turned = cross_matrix(R @ moment)

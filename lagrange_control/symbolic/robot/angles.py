@@ -6,7 +6,7 @@ from fractions import Fraction
 import mpmath
 
 from lagrange_control.description.geometry import Vector
-from lagrange_control.symbolic.series import BITS
+from lagrange_control.symbolic.robot.series import BITS
 
 EXACT_WITHIN = 1e-11  # rad: π/2 written to 11 decimals is π/2
 ROUNDED_WITHIN = 2e-3  # rad: 3.14 is 1.6e-3 from π

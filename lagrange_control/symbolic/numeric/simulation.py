@@ -13,8 +13,8 @@ from lagrange_control.arrays import Array, as_vector
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.manifold import Manifold
-from lagrange_control.symbolic.numeric import NumericSystem
+from lagrange_control.symbolic.numeric.manifold import Manifold
+from lagrange_control.symbolic.numeric.system import NumericSystem
 
 Input = Callable[[float, Array, Array], ArrayLike]
 
@@ -25,7 +25,7 @@ _STALLED = (20_000, 1e-3)  # so many steps in so many seconds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Motion(Log):
+class SimulationLog(Log):
     """A Log whose `effort` is the generalised force applied to each coordinate.
 
     `inputs` holds τ. Under constraints, `multipliers` holds λ, `constraint_forces` Aᵀλ, and
@@ -45,7 +45,7 @@ def simulate(
     duration: float,
     tau: Input | None,
     rate: float,
-) -> Motion:
+) -> SimulationLog:
     """Integrate with LSODA, which copes with stiff friction, and project away the drift."""
     from scipy.integrate import LSODA  # slow to import, and deriving does not need it
 
@@ -80,7 +80,7 @@ def simulate(
         np.array, zip(*rows, strict=True)
     )
     extra = {"multipliers": multipliers, "constraint_forces": reactions, "violation": errors}
-    return Motion(
+    return SimulationLog(
         equations.joint_names,
         times,
         q,

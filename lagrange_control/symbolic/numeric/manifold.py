@@ -6,7 +6,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import InputError, RunError
-from lagrange_control.symbolic.numeric import NumericSystem
+from lagrange_control.symbolic.numeric.system import NumericSystem
 
 _CONSISTENT = 1e-6  # how far a given state may be off: what typing six decimals leaves
 _INDEPENDENT = 1e-8  # the least singular value of A, with rows of unit length

@@ -8,8 +8,8 @@ leave far less than any real term, and can be told from those.
 from collections.abc import Iterator
 from fractions import Fraction
 
-from lagrange_control.symbolic.size import MOST_TERMS, too_many_terms
-from lagrange_control.symbolic.waves import CONSTANT, Ratio, Waves
+from lagrange_control.symbolic.robot.harmonics import CONSTANT, Ratio, Waves
+from lagrange_control.symbolic.robot.size import MOST_TERMS, too_many_terms
 
 BITS = 256
 ONE = 1 << BITS

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import sympy
 
+from lagrange_control.description.drives import friction_torque
 from lagrange_control.description.mechanism import Mechanism
 from lagrange_control.description.robot import Robot
-from lagrange_control.symbolic.angles import decimal
-from lagrange_control.symbolic.expressions import Expressions
-from lagrange_control.symbolic.quantities import Matrix, Quantities
+from lagrange_control.symbolic.robot.angles import decimal
+from lagrange_control.symbolic.robot.expressions import Expressions
+from lagrange_control.symbolic.robot.quantities import Matrix, Quantities
 
 
 def drive_terms(
@@ -26,7 +27,7 @@ def drive_terms(
     size, drives = len(v), mechanism.drives
     owners = [(body.joint.name, str(body.coordinate + 1)) for body in mechanism.bodies]
     owners += [(coupling.name, str(i)) for i, coupling in enumerate(robot.couplings, size + 1)]
-    rotors, friction = quantities.array(np.zeros((size, size), dtype=int)), sympy.zeros(size, 1)
+    rotors, rows = quantities.array(np.zeros((size, size), dtype=int)), []
     for row, (name, label) in enumerate(owners):
         armature, damping, coulomb = (
             quantities.scalar(
@@ -40,9 +41,9 @@ def drive_terms(
         )
         ratios = quantities.array([decimal(ratio) for ratio in drives.ratios[row]])
         rotors += np.outer(ratios, ratios * armature)
-        column = sympy.Matrix([write(ratio) for ratio in ratios])
-        speed = column.dot(v)
-        friction += column * (write(damping) * speed + write(coulomb) * sympy.sign(speed))
+        rows.append([write(x) for x in (damping, coulomb, *ratios)])
+    table, sign = np.array(rows), np.frompyfunc(sympy.sign, 1, 1)
+    friction = friction_torque(table[:, 2:], table[:, 0], table[:, 1], np.array(v), sign)
     for i, (name, offset) in enumerate(zip(robot.joint_names, drives.torque_offset, strict=True)):
         meaning = f"{'minus the ' if offset < 0 else ''}torque offset of {name}"
         friction[i] += write(

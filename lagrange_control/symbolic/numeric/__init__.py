@@ -1,0 +1,1 @@
+"""Equations with numbers put in: evaluation, constraint projection and simulation."""

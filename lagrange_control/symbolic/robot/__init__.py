@@ -1,0 +1,1 @@
+"""How `derive` builds a robot's M and V: as Poisson series, which never need simplifying."""
