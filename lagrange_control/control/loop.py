@@ -75,7 +75,7 @@ class Loop:
             self.handle(Event.FAULT, f"The law failed: {error!r}")
             cycle, seen, command = self._command(t, obeyed)
         send(command)
-        self.cycle = cycle
+        self.cycle = cycle if (law := self.law) is None else law.logged_cycle(cycle)
         self._review(cycle, seen, obeyed)
         self.publish()
         return True

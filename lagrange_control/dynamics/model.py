@@ -89,8 +89,10 @@ class Model:
         `load` is the rigid-body torque, as from `inverse_dynamics`. With it, each joint's Coulomb
         friction grows by load_friction × |load|.
         """
-        states = self._finite(v=v) if load is None else self._finite(v=v, load=load)
-        return self.mechanism.drives.losses(*states)
+        if load is None:
+            return self.mechanism.drives.losses(self._finite(v=v)[0])
+        v, load = self._finite(v=v, load=load)
+        return self.mechanism.drives.losses(v, load)
 
     def inverse_dynamics(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """M a + C v + g, without friction."""

@@ -97,7 +97,8 @@ def _first_guess(linear: Array, constant: Array, rooted: Array, root: Array) -> 
     terms = ((linear.sum(axis=0), 1.0), (rooted.sum(axis=0), 2 / 3), (root, 2.0))
     inverse = np.max([(abs(a) / room).max(axis=(0, 1)) ** power for a, power in terms], axis=0)
     level = -np.log(np.pad(np.maximum(inverse, 1e-12), 1, mode="edge"))
-    return np.exp(slope_limited(minimum_filter1d(level, 3), _SLOPE * np.arange(len(level))))
+    ramp = _SLOPE * np.arange(len(level), dtype=np.float64)
+    return np.exp(slope_limited(minimum_filter1d(level, 3), ramp))
 
 
 def _evaluate(

@@ -59,6 +59,10 @@ class Law(ABC):
         """Take a 4 × 4 target pose, in the root link's frame, in place of a reference to it."""
         raise InputError(f"The law {self.tuning.settings.law} takes no target pose.")
 
+    def logged_cycle(self, cycle: Cycle) -> Cycle:
+        """The cycle as logs and topics show it. A law with its own setpoint puts that in q_d."""
+        return cycle
+
     def estimates(self) -> dict[str, float]:
         """What the law has learnt, by name."""
         return {}

@@ -52,9 +52,7 @@ class Lqr(Law):
             self._design(previous._target)
 
     def torque(self, cycle: Cycle) -> Array:
-        assert self._target is not None
-        error = cycle.q - self._target
-        error -= self._turn * np.round(error / math.tau)
+        error = self._offset(cycle.q)
         if not within(error, self._reach):
             joint = int(np.argmax(abs(error) / self._reach))
             raise RunError(
@@ -63,6 +61,16 @@ class Lqr(Law):
             )
         torque: Array = self._weight - self._gain.dot(np.concatenate([error, cycle.v]))
         return torque
+
+    def logged_cycle(self, cycle: Cycle) -> Cycle:
+        error = -self._offset(cycle.q)
+        return cycle._replace(q_d=cycle.q + error, v_d=0 * cycle.v, e=error, e_dot=-cycle.v)
+
+    def _offset(self, q: Array) -> Array:
+        """q − q*, the short way round for a continuous joint."""
+        assert self._target is not None
+        offset = q - self._target
+        return offset - self._turn * np.round(offset / math.tau)
 
     def _design(self, near: Array, *, exactly: bool = False) -> None:
         tuning, model = self.tuning, self.tuning.model

@@ -39,6 +39,14 @@ def test_by_default_it_holds_the_equilibrium_nearest_to_where_it_engages_through
     np.testing.assert_allclose(plant.position, [bent + 2 * np.pi, 0.6], atol=1e-4)
 
 
+def test_the_log_has_the_equilibrium_as_its_reference_on_the_turn_that_the_arm_is_on():
+    model, upright = model_of("cart_pole"), [0.1, 2 * np.pi]
+    controller = lc.Controller(model, law="lqr", lqr_equilibrium=[0.1, 0], rate=100)
+    log = lc.simulate(lc.Plant(model, position=[0.3, 2 * np.pi + 0.2]), controller, 0.3)
+    np.testing.assert_allclose(log.reference_position, [upright] * 31, atol=1e-9)
+    np.testing.assert_allclose(controller.cycle.e, upright - log.position[-1], atol=1e-9)
+
+
 def test_given_weights_give_the_textbooks_gain():
     M, m, l, g, inertia = 1.0, 0.1, 0.5, 9.81, 0.1 / 3  # noqa: E741
     inverse = np.linalg.inv([[M + m, m * l], [m * l, inertia]])
