@@ -70,7 +70,8 @@ class Lqr(Law):
         """q − q*, the short way round for a continuous joint."""
         assert self._target is not None
         offset = q - self._target
-        return offset - self._turn * np.round(offset / math.tau)
+        offset -= self._turn * np.round(offset / math.tau)
+        return offset
 
     def _design(self, near: Array, *, exactly: bool = False) -> None:
         tuning, model = self.tuning, self.tuning.model
