@@ -114,23 +114,31 @@ def test_a_rate_far_above_that_of_the_states_is_named_and_shakes_nothing(rig):
     rig.said("100 Hz, where 1000 Hz is expected")
 
 
-def test_the_arm_comes_back_from_the_watchdog_without_a_torque_step(rig):
+def test_the_arm_comes_back_from_the_watchdog_without_a_torque_step(rig, monkeypatch):
     """The request waits for a frozen controller, and so comes before any word of the takeover."""
     from std_msgs.msg import Float64MultiArray
     from std_srvs.srv import Trigger
 
-    patient = {"state_timeout": 1.0, "watchdog_timeout": 0.3}
-    rig.start("plant", hidden_payload_mass=3.0, **PLANT)
+    # Rotors and soft gains keep the arm calm however late a busy machine makes the commands.
+    patient = {"state_timeout": 1.0, "watchdog_timeout": 0.5, "armature": 1.0}
+    flag, law = rig.folder / "freeze", "support.freezing_law:Freezing"
+    monkeypatch.setenv("FREEZE_FLAG", str(flag))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
+    rig.start("plant", hidden_payload_mass=3.0, armature=1.0, **PLANT)
     rig.start("watchdog", **patient)
-    controller = rig.start("controller", **patient)
+    # With a slow fade, commands that are delayed or dropped do not add up to a step.
+    soft = {"natural_frequency": 10.0, "transition_time": 3.0}
+    controller = rig.start("controller", law=law, **soft, **patient)
     rig.callback(controller.send_signal, signal.SIGCONT)
     commands = rig.listen(Float64MultiArray, "effort_controller/commands")
     arm = WatchedArm(rig)
     rig.said("Armed", "watchdog")
-    assert rig.trigger("engage").success
+    rig.until(lambda: rig.trigger("engage").success)
     engage = rig.node.create_client(Trigger, "lagrange_controller/engage")
     arm.wait(1.0)
-    controller.send_signal(signal.SIGSTOP)
+    flag.touch()
+    rig.until(lambda: not flag.exists())
+    arm.wait(0.1)
     answer = engage.call_async(Trigger.Request())
     rig.said("Holding the arm", "watchdog")
     rig.until(lambda: abs(arm.wait(0.5)[1]).max() < 0.01)

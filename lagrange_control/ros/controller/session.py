@@ -51,6 +51,7 @@ class Session:
         self._takeovers = Inbox(node, Int32, TAKEOVER_TOPIC, qos.best_effort(1))
         self._release = node.create_publisher(Int32, RELEASE_TOPIC, qos.reliable(1))
         self._listened, self._is_silent = 0.0, False
+        self.port.is_current = self._is_informed
 
         node.create_service(Trigger, "~/engage", self._on_engage)
         node.create_service(Trigger, "~/standby", self._on_standby)

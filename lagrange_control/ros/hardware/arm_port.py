@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.duration import Duration
@@ -61,6 +62,8 @@ class ArmPort:
         self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
         self.command: Array | None = None
         self.sent = 0
+        # After a freeze in the middle of a cycle, its command is old and the arm may be another's.
+        self.is_current: Callable[[], bool] = lambda: True
         self._clock, self._reader = node.get_clock(), StateReader()
         self._stamp = self._received = 0
         self._next_coast = self._busy_until = 0.0
@@ -127,6 +130,8 @@ class ArmPort:
         return self.controller.receive(self._stamp, now, state[0], state[1], send)
 
     def _reply(self, command: Array) -> None:
+        if not self.is_current():
+            return
         self._send(command)
         if self._received:  # not every middleware tells
             self.latencies.append((time.time_ns() - self._received) * 1e-9)
