@@ -15,7 +15,7 @@ class Assembler:
     def __init__(self, joint_names: Sequence[str]) -> None:
         self.joint_names = tuple(joint_names)
         self.malformed = 0
-        self.strangers: set[str] = set()  # a few of the other joints' names, for messages
+        self.other_joints: set[str] = set()  # a few of the other joints' names, for messages
         self._layouts: dict[tuple[str, ...], tuple[np.ndarray, np.ndarray] | None] = {}
         self._parts = np.full((3, len(joint_names)), np.nan)
         self._fresh = np.zeros(len(joint_names), dtype=bool)
@@ -52,8 +52,8 @@ class Assembler:
     def _learn(self, names: tuple[str, ...]) -> None:
         if len(self._layouts) >= _MOST_LAYOUTS:
             self._layouts.clear()
-        if len(self.strangers) < 12:
-            self.strangers.update([name for name in names if name not in self.joint_names][:12])
+        if len(self.other_joints) < 12:
+            self.other_joints.update([name for name in names if name not in self.joint_names][:12])
         ours = [i for i, name in enumerate(self.joint_names) if name in names]
         theirs = [names.index(self.joint_names[i]) for i in ours]
         repeated = any(names.count(self.joint_names[i]) > 1 for i in ours)

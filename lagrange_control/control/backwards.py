@@ -6,19 +6,19 @@ from lagrange_control.arrays import Array
 from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
 
 _SHORTEST_WINDOW = 0.008  # s, over which an acceleration is measured
-_STRIKES = 2  # a push may end during one trial
+_TRIALS = 2  # a push may end during one trial
 
 
-class BackwardsCheck:
+class ReversedJointCheck:
     """A push also speeds a braked joint up, so the brake is let go for a moment to tell them apart.
 
-    A pushed joint then gains acceleration, and a reversed one loses it. That one stays `released`.
+    A pushed joint then accelerates more, and a reversed joint less, so it stays `released`.
     If it falls faster than it would without any torque, it is `unpowered` too.
     """
 
     def __init__(self, t: float, v: Array) -> None:
         self.released = self.unpowered = self._cleared = np.zeros(len(v), dtype=bool)
-        self._strikes = np.zeros(len(v), dtype=int)
+        self._failed_trials = np.zeros(len(v), dtype=int)
         self._net = self._braked_net = np.full(len(v), np.inf)
         self._began, self._was_fast = t, np.ones(len(v), dtype=bool)
         self._mark: tuple[float, Array] | None = None
@@ -26,7 +26,7 @@ class BackwardsCheck:
     @property
     def joints(self) -> np.ndarray:
         """Those that have been found to be reversed."""
-        return self._strikes >= _STRIKES
+        return self._failed_trials >= _TRIALS
 
     def update(
         self,
@@ -61,10 +61,10 @@ class BackwardsCheck:
         # A joint that has slowed under the brake is sound, at least until it has come to rest.
         slowed = np.where(self.released, on_trial & ~eased, along < 0)
         self._cleared = (self._cleared | slowed) & was_fast
-        strikes = (self._strikes + (on_trial & eased)) * (was_fast & ~slowed)
-        self._strikes = np.where(found, self._strikes, strikes)
+        failed_trials = (self._failed_trials + (on_trial & eased)) * (was_fast & ~slowed)
+        self._failed_trials = np.where(found, self._failed_trials, failed_trials)
         gains_speed = was_fast & (abs(v) > abs(v_then)) & (along > 0)
-        is_unchecked = ((along > 0.95 * self._net) | (self._strikes > 0)) & ~self._cleared
+        is_unchecked = ((along > 0.95 * self._net) | (self._failed_trials > 0)) & ~self._cleared
         # One that outruns the full brake is tried again and again.
         suspect = gains_speed & (is_unchecked | is_saturated) & (brake * v < 0) & ~self.released
         self._braked_net = along - 0.3 * np.minimum(abs(brake), along)

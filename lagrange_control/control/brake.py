@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.backwards import BackwardsCheck
+from lagrange_control.control.backwards import ReversedJointCheck
 from lagrange_control.control.laws import scales
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.trajectory.envelope import Envelope
@@ -17,7 +17,7 @@ _FASTEST_GROWTH = 40.0  # 1/s
 _SOFTEST = 0.02
 _STEADY_TIME = 0.08  # s in one direction: longer than any swing of a ringing joint
 _GROW_AFTER = 0.3  # s in one direction: longer than the swing of a loop that is very late
-_SUSPICIOUS = 0.25  # rad/s: a slower joint is not checked for being reversed
+_REVERSAL_SPEED = 0.25  # rad/s: a slower joint is not checked for being reversed
 _FORGET_TIME = 0.5  # s in which a joint that does not slow may be damped e times more than rang
 _STILL = 0.02  # rad/s
 _REST_TIME, _RELAX_TIME = 0.2, 0.15  # s
@@ -53,7 +53,7 @@ class Brake:
 
     def __init__(self, t: float, q: Array, v: Array, softening: float) -> None:
         zero = np.zeros(len(q))
-        self.backwards = BackwardsCheck(t, v)
+        self.backwards = ReversedJointCheck(t, v)
         self._softening = softening
         self._started, self._q, self._entry = t, q, v
         self._springs = np.zeros((len(q), len(q)))  # a column for each joint's own travel
@@ -67,7 +67,7 @@ class Brake:
         """The reading has jumped to q, and the arm has not."""
         self._rest_at, self._q = self._rest_at + q - self._q, q
 
-    def calm(self, t: float, cut: float, gains: BrakeGains) -> None:
+    def soften(self, t: float, cut: float, gains: BrakeGains) -> None:
         """A joint rings. Damp all less, since any may be the cause."""
         self._softening = max(self._softening / cut, _SOFTEST)
         self._extra, self._springs = self._extra / cut, self._springs / cut
@@ -87,7 +87,7 @@ class Brake:
         step, self._q = (q - self._q) * acts, q
 
         damping = rate * inertia.dot(self._v * acts)
-        # All joints are cut alike. Cutting one alone would throw the light ones about.
+        # Scale all joints alike: limiting one alone would accelerate the light ones.
         share = 1 / max(1.0, float((abs(damping) / bound).max()))
         # Stopping at rate k takes a torque rate of k² M v, which must stay within its limit.
         reach = 1 / math.sqrt(max(1.0, float((rate * abs(damping) / gains.slew).max())))
@@ -95,7 +95,7 @@ class Brake:
         damping *= share
         slips = (damping + self._springs.sum(axis=1)) * np.sign(step) > 0.99 * bound
         self._springs += share * reach * rate * rate / 3 * inertia * (step * ~slips)
-        self._let_go(still)
+        self._release_springs(still)
         self._relax(t, dt, gains.radian)
         brake = scales.clamp(-damping - self._springs.sum(axis=1), bound) * acts
 
@@ -105,7 +105,7 @@ class Brake:
                 (t - self._turned > _GROW_AFTER) & acts & (abs(self._v) > still) & ~is_saturated
             )
             self._grow(gains, rate, dt, may_grow)
-        is_fast = is_steady & (abs(v) > _SUSPICIOUS * gains.radian)
+        is_fast = is_steady & (abs(v) > _REVERSAL_SPEED * gains.radian)
         lag = gains.lag + roll_off
         self.backwards.update(gains.dynamics, lag, t, q, v, brake, is_fast, is_saturated)
         return np.where(self.backwards.unpowered, 0.0, g + brake)
@@ -129,7 +129,7 @@ class Brake:
         most = np.minimum(self._ceiling, gains.heaviest)
         self._extra = np.minimum(self._extra + seed * np.expm1(growth * dt), most)
 
-    def _let_go(self, still: Array) -> None:
+    def _release_springs(self, still: Array) -> None:
         arrived = self._is_arriving & (self._v * self._entry <= 0)
         is_driven = abs(self._v) > 1.1 * abs(self._entry) + still  # by a load, which must be held
         self._is_arriving &= ~arrived & ~is_driven

@@ -26,7 +26,7 @@ from lagrange_control.trajectory.plan import Planner
 
 @dataclass(frozen=True, eq=False)
 class Config:
-    """Swapped in whole. Only law and observer have a past, which they inherit from the last."""
+    """Swapped in whole. Only the law and the observer have state, and inherit it from the last."""
 
     settings: ControlSettings
     tuning: Tuning
@@ -77,7 +77,7 @@ def build_config(
     tuning = Tuning(
         envelope, settings, rate, clamp=clamp, softening=softening, is_stiff=law.is_stiff
     )
-    calm = tuning.for_holding()
+    holding = tuning.for_holding()
     Goal(tuning.names, settings, Tolerances())  # checks the tolerances' joint names
     planner, checker = Planner(envelope, settings), None
     if settings.avoid_collisions:
@@ -87,8 +87,8 @@ def build_config(
         settings,
         tuning,
         law(tuning),
-        Standby(calm),
-        Barrier(calm),
+        Standby(holding),
+        Barrier(holding),
         brake_gains(bare, tuning),
         Thresholds(tuning),
         Limits(tuning, arm_model),

@@ -9,7 +9,7 @@ from lagrange_control.control.velocity_check import VelocityCheck
 from lagrange_control.trajectory.envelope import Envelope
 
 _FROZEN_AFTER, _FROZEN_SAMPLES = 0.02, 3  # s, and samples: a driver may repeat a reading
-_MOVING = 0.05  # rad/s: from more, no joint comes to an exact standstill within one sample
+_MOVING = 0.05  # rad/s: a faster joint cannot come to an exact standstill within one sample
 _SHORT_PERIOD = 0.0025  # s: in a longer one, friction can stop a faster joint
 _AT_STOP = 0.01  # rad from a limit, where a joint does halt at once
 
@@ -50,8 +50,8 @@ class Estimator:
         if self.q is None or gap:
             return self._restart(t, q, v)
         dt, reading, changed = t - self.t, q, q != self._reading
-        if self.has_frozen and (thawed := self.frozen & changed & np.isfinite(q)).any():
-            self.frozen = self.frozen & ~thawed
+        if self.has_frozen and (unfrozen := self.frozen & changed & np.isfinite(q)).any():
+            self.frozen = self.frozen & ~unfrozen
             self.has_frozen = bool(self.frozen.any())
             return self._restart(t, q, v)  # it has moved on meanwhile
         if all_true(changed):
@@ -62,17 +62,17 @@ class Estimator:
             q = q - self.slip
         verdict, q = self.positions.judge(t, dt, q, self.q, self.v, v)
         if verdict is Verdict.DROPPED:
-            # A publisher of zeros that happened to speak first must not keep the true one out.
+            # If the first sample came from a publisher of zeros, the true one must still get in.
             if self.noise.updates or self._reading.any() or not within(q, FARTHEST):
                 self.dropped += 1
                 return verdict
-            self.positions.blame(q - self.q)
+            self.positions.describe_jump(q - self.q)
             verdict = Verdict.SLIPPED
-        if verdict is Verdict.SLIPPED and self.noise.updates:  # the track is worth more than it
+        if verdict is Verdict.SLIPPED and self.noise.updates:  # keep the predicted position
             q = self._slipped(q, self.q + self.v * dt)
         step = q - self.q
         if verdict is not Verdict.GOOD:  # an offset, and no motion
-            self.dropped -= self.positions.forgiven
+            self.dropped -= self.positions.wrongly_dropped
             step = self.v * dt
         v = self.velocities.judge(dt, step, self.v, v, smoothing)
         self.dropped += self.velocities.rejected
@@ -105,8 +105,8 @@ class Estimator:
         self.slip = q - track if self.slip is None else self.slip + q - track
         return track
 
-    def believe_readings(self) -> None:
-        """Take the driver's word again, as someone who has looked at the arm asks."""
+    def accept_readings(self) -> None:
+        """Clear any slip and frozen joint. A user who engages has looked at the arm."""
         if self.q is not None and self.slip is not None:
             self.q = self.q + self.slip
         self.slip, self.frozen, self.has_frozen = None, self._zero > 0, False
@@ -127,7 +127,7 @@ class Estimator:
                 self._freeze(halted)
         self._repeats = 0
         if any_true(due := self.still == self.noise.SILENT_SAMPLES):
-            self._freeze(due & self.noise.has_vanished())
+            self._freeze(due & self.noise.has_stopped_varying())
         return False
 
     def _is_clear_of_stops(self) -> np.ndarray:

@@ -15,7 +15,7 @@ _ACCELERATION_STEP = 0.05  # rad/s² in one cycle, from which a tuned joint's ge
 
 
 class Thresholds:
-    """The guards' bounds, and the words for passing them."""
+    """The guards' thresholds, and the messages for a guard that trips."""
 
     def __init__(self, tuning: Tuning) -> None:
         settings, envelope, names = tuning.settings, tuning.envelope, tuning.names
@@ -34,21 +34,21 @@ class Thresholds:
         self.stiction = np.where(self._is_measured, friction / 2, unknown)
         self.blind_impulse = _BLIND_SPEED * envelope.radian * tuning.lightest_inertia
 
-    def passed(self, values: Array, bounds: Array, what: str, setting: str) -> str:
+    def limit_cause(self, values: Array, bounds: Array, what: str, setting: str) -> str:
         """The cause of a stop for speed or tracking error."""
         joint = int(np.argmax(abs(values) / bounds))
         return (
             f"The {what} of {self.tuning.names[joint]} was {abs(values[joint]):.3g}, and {setting} "
-            f"is {bounds[joint]:.3g}.{self.doubt(joint)}"
+            f"is {bounds[joint]:.3g}.{self.model_hint(joint)}"
         )
 
-    def doubt(self, joint: int) -> str:
+    def model_hint(self, joint: int) -> str:
         """The likeliest reason why a joint does not follow, if its model gives one."""
         if self._is_measured[joint]:
             return ""
         return " If it is geared, its model lacks rotor inertia or friction: run `lagrange tune`."
 
-    def rang(self, found: Oscillation) -> str:
+    def ringing_cause(self, found: Oscillation) -> str:
         """What oscillated, and the likely cure."""
         cure = "Lower natural_frequency, or set loop_delay: the loop is too late or the gears flex."
         if found.frequency < SLOWEST_RINGING:
@@ -84,8 +84,8 @@ class Guards:
             return None
         self._bad_cycles = 0
         if speed_is_fine:
-            return bounds.passed(cycle.e, bounds.error, "tracking error", "max_tracking_error")
-        return bounds.passed(cycle.v, bounds.speed, "speed", "max_speed")
+            return bounds.limit_cause(cycle.e, bounds.error, "tracking error", "max_tracking_error")
+        return bounds.limit_cause(cycle.v, bounds.speed, "speed", "max_speed")
 
     def stuck(
         self, bounds: Thresholds, cycle: Cycle, still: Array | None, torque: Array
@@ -106,5 +106,5 @@ class Guards:
         joint, self._stuck = int(np.argmax(impulse / bounds.blind_impulse)), None
         return (
             f"{bounds.tuning.names[joint]} does not move: it is blocked, or its state is frozen."
-            + bounds.doubt(joint)
+            + bounds.model_hint(joint)
         )

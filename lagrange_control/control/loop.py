@@ -61,7 +61,7 @@ class Loop:
     def step(self, t: float, q: Array, v: Array | None, send: Send, obeyed: bool = True) -> bool:
         """Answer a sample through `send`, and say whether it was good. What can wait comes after.
 
-        Unless the arm `obeyed` us, its motion is not ours to guard or to brake.
+        `obeyed` is False while the arm ignores our commands. No guard trips then.
         """
         if not self._estimate(t, q, v, obeyed):
             command = self.coast("The states are impossible.") if self.blind else self.output.last
@@ -101,7 +101,7 @@ class Loop:
             if verdict is Verdict.SLIPPED and obeyed:
                 self.handle(Event.FAULT, estimator.positions.slip_cause)
         if estimator.slip is not None and not obeyed:  # whoever has the arm may well reset it
-            estimator.believe_readings()
+            estimator.accept_readings()
         if estimator.has_frozen and obeyed:
             self.handle(Event.FAULT, estimator.frozen_cause())
         return True
@@ -142,7 +142,7 @@ class Loop:
         """The state beside its reference. A law that is due to take over does so here."""
         q, v, period = self.estimator.q, self.estimator.v, 1 / self.config.tuning.rate
         assert q is not None
-        # After a gap, integrators take no giant step on one sample's word.
+        # The cap keeps the integrators from taking one large step after a gap.
         dt = min(t - self.cycle.t, 3 * period) if self.cycle else period
         law, follower, feedforward = self.law, self.follower, None
         if law is not None and law.has_target and follower.goal is not None:
@@ -205,7 +205,7 @@ class Loop:
             if law is not None:
                 law.learn(seen, self.output.saturated)
                 if self.touch is not None:
-                    self._feel(self.touch, cycle)
+                    self._review_contact(self.touch, cycle)
         except Exception as error:
             self.handle(Event.FAULT, f"The law failed: {error!r}")
         watched = cycle
@@ -226,9 +226,9 @@ class Loop:
             if self.config.law.is_stiff:
                 self.handle(Event.ABORT, failure)
             else:  # a soft law yields by itself, once its spring is slack
-                self._start_over()
+                self._restart_law()
 
-    def _feel(self, touch: Touch, cycle: Cycle) -> None:
+    def _review_contact(self, touch: Touch, cycle: Cycle) -> None:
         self.supervisor.is_observing = True
         problem, has_ended = touch.review(self.config, cycle, self.force_sensor)
         if has_ended:  # a guarded move holds where the arm is, and not where its reference got to
@@ -243,7 +243,7 @@ class Loop:
         """Make the transition that the table gives."""
         transition = TRANSITIONS[event]
         if event in (Event.ENGAGE, Event.STANDBY):
-            self.estimator.believe_readings()
+            self.estimator.accept_readings()
         before, self.state = self.state, transition.after[self.state]
         if self.state is not before:
             self.cause, self._restart, self._outgoing = cause, True, None
@@ -295,7 +295,7 @@ class Loop:
             if not (old.law.is_stiff and config.law.follows_trajectories):
                 self.follower.end(Outcome.PREEMPTED, "The law was changed.")
             self.touch = None
-            self._start_over()
+            self._restart_law()
         elif self.state is State.HALTED:
             self.handle(Event.MOVE)
 
@@ -306,15 +306,17 @@ class Loop:
             self._fade = Fade()
             self._fade.begin()
 
-    def _start_over(self) -> None:
+    def _restart_law(self) -> None:
         self._restart, self._outgoing = True, None
         self._fade.begin()
 
     def departure(self, t: float) -> Reference:
         """The reference that a new motion leaves from: the arm's own state, if it has none."""
         q = self.estimator.q
-        is_adrift = self.state is not State.ENGAGED or self._restart or self.config.law.has_target
-        if q is not None and is_adrift and self.follower.goal is None:
+        has_no_reference = (
+            self.state is not State.ENGAGED or self._restart or self.config.law.has_target
+        )
+        if q is not None and has_no_reference and self.follower.goal is None:
             self.follower.hold(t, q, self.estimator.motion)
         if q is not None and self._is_on_a_spring:
             return self.follower.departure(np.array([q, self.estimator.motion, self._zero]))
@@ -331,7 +333,7 @@ class Loop:
         was_on_a_spring = self._is_on_a_spring
         self.follower.start(plan, goal, now, origin)
         if was_on_a_spring:
-            self._start_over()
+            self._restart_law()
         self.handle(Event.MOVE)
 
     def aim(self, t: float, pose: Array) -> None:
@@ -352,7 +354,7 @@ class Loop:
         if self.touch is not None:
             self.touch.release()
         if self.config.law.has_target or self._is_on_a_spring:
-            self._start_over()
+            self._restart_law()
         elif self.cycle is not None:
             self.follower.brake(self.cycle.t)
 

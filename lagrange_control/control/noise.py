@@ -1,4 +1,4 @@
-"""How rough a driver's readings are, learnt from the readings."""
+"""Estimates the noise and resolution of a driver's readings, from the readings."""
 
 from collections import deque
 
@@ -45,10 +45,10 @@ class Noise:
             return
         samples = np.array(self._history)[-_BLOCK:]
         steps = samples[1:] - samples[:-1]
-        bends = abs(steps[1:] - steps[:-1])
-        self._note_steps(np.concatenate([steps[:, 0], bends[:, 0]]))
-        bends.sort(axis=0)
-        sigma = bends[int(_QUANTILE * len(bends))] * _TO_SIGMA
+        second_differences = abs(steps[1:] - steps[:-1])
+        self._note_steps(np.concatenate([steps[:, 0], second_differences[:, 0]]))
+        second_differences.sort(axis=0)
+        sigma = second_differences[int(_QUANTILE * len(second_differences))] * _TO_SIGMA
         if self._count > _EARLY[-1]:
             sigma = np.minimum(sigma, _MOST_GROWTH * self._sigma + [[1e-6], [1e-4]])
             sigma = np.maximum(sigma, self._sigma / _MOST_GROWTH)
@@ -74,7 +74,7 @@ class Noise:
         count: Array = np.minimum(self._finest, COARSEST * self._radian)
         return count
 
-    def has_vanished(self) -> np.ndarray:
+    def has_stopped_varying(self) -> np.ndarray:
         """The joints whose readings were noisy, and have been the same to the last bit since."""
         samples = np.array(self._history)
         if len(samples) < 2 * self.SILENT_SAMPLES:

@@ -86,8 +86,8 @@ class Limits:
     def cut(self, torque: Array, low: Array, high: Array, q: Array) -> Array:
         """`torque` within bounds, such that the joints that are not cut accelerate as they would.
 
-        Their torques include the coupling to an acceleration that the cut joints no longer make.
-        Left in, that would fling a light wrist about.
+        When a joint saturates, the others' torques still include the coupling to an acceleration
+        that it no longer makes. Left in, that would swing a light wrist.
         """
         inertia = self._tuning.dynamics.mass_matrix(q) + self._extra_inertia
         cut = np.zeros(len(q), dtype=bool)
@@ -133,7 +133,7 @@ class Output:
             # No larger after a late cycle: the driver judges each step on its own.
             step, change = limits.slew * min(dt, limits.period), sent - self._sent
             if not within(change, step):
-                # All joints are cut alike. Cutting one alone would throw the light ones about.
+                # Scale all joints alike: limiting one alone would accelerate the light ones.
                 reachable = self._sent + change * np.min(step / np.maximum(abs(change), 1e-300))
                 torque, sent, self.saturated = torque + reachable - sent, reachable, True
         self.total, self._sent, self.last = (

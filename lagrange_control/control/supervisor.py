@@ -32,7 +32,7 @@ _HISTORY = 256  # cycles
 
 
 class Supervisor:
-    """The guards' past, which no change of settings touches."""
+    """Holds the guards' timers and history, so that a change of settings does not reset them."""
 
     def __init__(self, config: Config) -> None:
         size = len(config.tuning.names)
@@ -117,7 +117,7 @@ class Supervisor:
         if found is None:
             return None
         is_slow = found.frequency < SLOWEST_RINGING
-        # The world can push slowly and regularly, but seldom harder every time.
+        # A person or a task can push slowly and regularly, but seldom harder every time.
         is_pushed = is_slow and law is not None and not (law.is_stiff and found.swells)
         if is_pushed or not self._is_driven(config, found):
             return None
@@ -130,17 +130,17 @@ class Supervisor:
         if cycle.t - then < _DYING_TIME and found.amplitude < 1.2 * amplitude:
             return None  # gears ring on for a while by themselves
         self._last_ringing = cycle.t, found.amplitude
-        cause = config.thresholds.rang(found)
+        cause = config.thresholds.ringing_cause(found)
         cut = min(2 * found.growth**1.5, 10.0)
         if law is None:
             assert brake is not None
-            brake.calm(cycle.t, cut, config.brake)
+            brake.soften(cycle.t, cut, config.brake)
             return None
         if is_slow:
             return cause
         self.brake_softening = max(self.brake_softening / cut, _SOFTEST)
         if not config.tuning.model.robot.values("armature").any():  # softer, it could not track
-            return cause + config.thresholds.doubt(found.joint)
+            return cause + config.thresholds.model_hint(found.joint)
         if _has_chosen_gains(config) or self.softening <= _SOFTEST:
             return cause
         # The roll-off comes down with ω, so the gain at the resonance falls as its square.

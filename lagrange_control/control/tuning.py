@@ -76,12 +76,14 @@ class Tuning:
             self._require_stable(omega > fastest, "lower natural_frequency, or bring ζ nearer 1")
         self.omega = omega = np.where(omega > fastest, np.minimum(default, 0.6 * fastest), omega)
         self.kp, self.kd, self.ki = omega**2, 2 * zeta * omega, ratio * omega**3
-        self._calm_omega = np.minimum(omega, default)
+        self._holding_omega = np.minimum(omega, default)
 
         # The floor falls with ω², or it would assume ever more inertia, and raise the damping.
         floor = settings.min_stiffness.resolve(names) * lowering**2
         # A tuned floor stands for an inertia, which holding must not exceed either.
-        self._calm_floor = floor * np.where(np.isinf(tuned), 1.0, self._calm_omega / omega) ** 2
+        self._holding_floor = (
+            floor * np.where(np.isinf(tuned), 1.0, self._holding_omega / omega) ** 2
+        )
         self.extra_inertia: Array = np.maximum(floor / self.kp - envelope.lightest_inertia, 0.0)
         self.lightest_inertia = envelope.lightest_inertia + self.extra_inertia
         self.heaviest_inertia = envelope.heaviest_inertia + self.extra_inertia
@@ -92,14 +94,14 @@ class Tuning:
 
     def for_holding(self) -> "Tuning":
         """Gains for standby and for the repulsion from the limits: at most the default."""
-        gains = {"natural_frequency": PerJoint(values=tuple(self._calm_omega))}
-        gains["min_stiffness"] = PerJoint(values=tuple(self._calm_floor))
+        gains = {"natural_frequency": PerJoint(values=tuple(self._holding_omega))}
+        gains["min_stiffness"] = PerJoint(values=tuple(self._holding_floor))
         unset = dict.fromkeys(("damping_ratio", "integral_ratio", "tuned_inertia"))
         settings = self.settings.updated({**gains, **unset})
-        calm = Tuning(self.envelope, settings, self.rate, clamp=True)
+        holding = Tuning(self.envelope, settings, self.rate, clamp=True)
         if self.is_hardware or self.softening < 1:
-            calm.roll_off = _ROLL_OFF / float(self._calm_omega.max())
-        return calm
+            holding.roll_off = _ROLL_OFF / float(self._holding_omega.max())
+        return holding
 
     def weight(self, q: Array) -> Array:
         """The torque that holds the arm still: gravity, and any offset."""

@@ -9,7 +9,7 @@ from lagrange_control.control.noise import FASTEST, Noise
 from lagrange_control.trajectory.envelope import Envelope
 
 _ESTIMATE_TIME = 0.002  # s: smooths the encoder's steps, and adds 7° of lag at 60 rad/s
-_HARMLESS = 0.06  # rad/s: feedback moves a joint no faster than its velocity is wrong
+_LEAST_TOLERANCE = 0.06  # rad/s: feedback moves a joint no faster than its velocity is wrong
 _SIGMAS = 10
 _REJECTIONS, _REJECTION_TIME = 6, 0.02  # in a row, and s: more is no stray value
 _EVERY, _WINDOW = 0.0095, 0.05  # s: how often, and over how long, the two are compared
@@ -47,7 +47,7 @@ class VelocityCheck:
     def restart(self, v: Array | None) -> Array:
         """Forget the past, and give the velocity of a sample that has none before it."""
         usable = False if v is None else (abs(v) <= self._envelope.fastest) & ~self._distrusted
-        self._claimed = self._last = np.where(usable, 0.0 if v is None else v, 0.0)
+        self._reported = self._last = np.where(usable, 0.0 if v is None else v, 0.0)
         self._rejections, self._elapsed = self._zero, 0.0
         self._rows: list[Array] = []  # steps and velocities since the last comparison
         self._intervals: list[float] = []
@@ -62,17 +62,17 @@ class VelocityCheck:
         noise = self._noise
         if noise.updates != self._updates:
             self._updates = noise.updates
-            self._tolerance = _SIGMAS * noise.velocity + _HARMLESS * self._envelope.radian
+            self._tolerance = _SIGMAS * noise.velocity + _LEAST_TOLERANCE * self._envelope.radian
         if v is not None and not self._has_distrusted and within(v - self._last, self._tolerance):
             self.estimated = self.rejected = False
-            self._claimed, self._last, self._rejections = v, v, self._zero
+            self._reported, self._last, self._rejections = v, v, self._zero
             return before + (v - before) * (dt / (smoothing + dt)) if smoothing else v
 
         lag = max(smoothing, _ESTIMATE_TIME)
         estimate = (before * lag + step) / (lag + dt)
         if v is None:
             self.estimated, self.rejected = True, False
-            self._claimed, self._last = step / dt if dt else estimate, estimate
+            self._reported, self._last = step / dt if dt else estimate, estimate
             return estimate
         possible = abs(v) <= FASTEST
         # Under a constant acceleration, the mean velocity changes by half of what the last does.
@@ -89,13 +89,13 @@ class VelocityCheck:
         used = sound & ~self._distrusted
         self.estimated, self._last = ~used, np.where(used, v, estimate)
         mean = step / dt if dt else estimate
-        self._claimed = np.where(used | (possible & self._distrusted), v, mean)
+        self._reported = np.where(used | (possible & self._distrusted), v, mean)
         share = dt / (smoothing + dt) if smoothing else 1.0
         return np.where(used, before + (self._last - before) * share, estimate)
 
     def compare(self, dt: float, step: Array) -> np.ndarray | None:
         """The joints whose velocity has not added up to their motion, if there are any."""
-        self._rows += step, self._claimed
+        self._rows += step, self._reported
         self._intervals.append(dt)
         self._elapsed += dt
         if self._elapsed < _EVERY:

@@ -11,15 +11,15 @@ namespace arm_controller {
 /// A push also speeds a braked joint up, so the brake is let go for a moment to tell them apart.
 /// A pushed joint then gains acceleration, and a reversed one loses it. That one stays `released`.
 /// If it falls faster than it would without any torque, it is `unpowered` too.
-class BackwardsCheck {
+class ReversedJointCheck {
 public:
   Mask released{}, unpowered{};
 
-  explicit BackwardsCheck(double t) : began_(t) {}
+  explicit ReversedJointCheck(double t) : began_(t) {}
 
   /// The joints that have been found to be reversed.
   Mask joints() const {
-    return each([&](auto i) { return strikes_[i] >= backwards::STRIKES; });
+    return each([&](auto i) { return failed_trials_[i] >= backwards::TRIALS; });
   }
 
   /// Take in a state, and the brake's torque. Each window waits for its torque to act.
@@ -58,22 +58,22 @@ private:
     // A joint that has slowed under the brake is sound, at least until it has come to rest.
     const bool slowed = released[i] ? !eased : along < 0;
     cleared_[i] = (cleared_[i] || slowed) && was_fast_[i];
-    strikes_[i] = was_fast_[i] && !slowed ? strikes_[i] + (released[i] ? 1 : 0) : 0;
+    failed_trials_[i] = was_fast_[i] && !slowed ? failed_trials_[i] + (released[i] ? 1 : 0) : 0;
     const bool gains_speed = was_fast_[i] && std::abs(v) > std::abs(v_then_[i]) && along > 0;
-    const bool is_unchecked = (along > 0.95 * net_[i] || strikes_[i] > 0) && !cleared_[i];
+    const bool is_unchecked = (along > 0.95 * net_[i] || failed_trials_[i] > 0) && !cleared_[i];
     // One that outruns the full brake is tried again and again.
     const bool suspect =
         gains_speed && (is_unchecked || is_saturated) && brake * v < 0 && !released[i];
     braked_net_[i] = along - 0.3 * std::min(std::abs(brake), along);
     net_[i] = along > 0 ? along : INF;
-    released[i] = suspect || strikes_[i] >= backwards::STRIKES;
+    released[i] = suspect || failed_trials_[i] >= backwards::TRIALS;
   }
 
   double began_, then_ = 0.0;
   Vector v_then_{};
   bool is_marked_ = false;
   Mask cleared_{}, was_fast_ = each([](auto) { return true; });
-  std::array<int, N> strikes_{};
+  std::array<int, N> failed_trials_{};
   Vector net_ = filled(INF), braked_net_ = filled(INF);
 };
 

@@ -17,7 +17,7 @@ namespace arm_controller {
 /// is declared may not be there.
 class Brake {
 public:
-  BackwardsCheck backwards;
+  ReversedJointCheck backwards;
 
   Brake(const Cycle &cycle, double period, double softening)
       : backwards(cycle.t),
@@ -43,7 +43,7 @@ public:
   }
 
   /// A joint rings. Damp all less, since any may be the cause.
-  void calm(double t, double cut) {
+  void soften(double t, double cut) {
     softening_ = std::max(softening_ / cut, brake::SOFTEST);
     scale_down(1 / cut);
     ceiling_ = extra_ + softening_ * arm::BARE_INERTIA;
@@ -95,7 +95,7 @@ public:
       const bool has_room = !is_saturated[i] && !backwards.released[i];
       const bool may_grow = cycle.t - turned_[i] > brake::GROW_AFTER && has_room;
       if (has_acted) grow(i, k, dt, may_grow && std::abs(v_[i]) > still[i]);
-      is_fast[i] = steady && std::abs(cycle.v[i]) > brake::SUSPICIOUS * arm::RADIAN[i];
+      is_fast[i] = steady && std::abs(cycle.v[i]) > brake::REVERSAL_SPEED * arm::RADIAN[i];
     }
     backwards.update(lag_ + roll_off, cycle.t, cycle.q, cycle.v, braking, is_fast, is_saturated);
     return each([&](auto i) { return backwards.unpowered[i] ? 0.0 : g[i] + braking[i]; });

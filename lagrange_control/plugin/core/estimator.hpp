@@ -32,7 +32,7 @@ public:
       // Zeros that happened to come first must not keep the true readings out.
       const bool is_position = within(position, filled(position_check::FARTHEST));
       if (noise.is_known || !within(reading_, {}) || !is_position) return verdict;
-      positions.blame(position - q);
+      positions.describe_jump(position - q);
       verdict = Verdict::SLIPPED;
     }
     // The track is worth more than a reading that has left it.
@@ -59,7 +59,7 @@ public:
   }
 
   /// Take the driver's word again, as someone who has looked at the arm asks.
-  void believe_readings() {
+  void accept_readings() {
     q = q + slip_;
     slip_ = {};
     frozen = {};
@@ -128,7 +128,7 @@ private:
     if (any(halted) && (++repeats_ < FROZEN_SAMPLES || dt < FROZEN_AFTER)) return true;
     repeats_ = 0;
     for (std::size_t i = 0; i < N; ++i) {
-      if (halted[i] || (still[i] == noise::SILENT_SAMPLES && noise.has_vanished(i)))
+      if (halted[i] || (still[i] == noise::SILENT_SAMPLES && noise.has_stopped_varying(i)))
         frozen[i] = true;
     }
     rest_frozen();

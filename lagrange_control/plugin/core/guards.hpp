@@ -22,8 +22,8 @@ public:
     bad_cycles_ = speed_is_fine && within(cycle.e, max_error) ? 0 : bad_cycles_ + 1;
     if (bad_cycles_ < guards::CYCLES_TO_TRIP) return {};
     bad_cycles_ = 0;
-    if (speed_is_fine) return passed(Cause::TRACKING_ERROR, cycle.e, max_error);
-    return passed(Cause::SPEED, cycle.v, arm::MAX_SPEED);
+    if (speed_is_fine) return limit_cause(Cause::TRACKING_ERROR, cycle.e, max_error);
+    return limit_cause(Cause::SPEED, cycle.v, arm::MAX_SPEED);
   }
 
   /// A dead encoder looks like stiction, until the torque is more than friction can hold.
@@ -50,11 +50,11 @@ public:
     const Vector inertia = tuning.lightest_inertia + tuning.law.extra_inertia;
     const Vector blind_impulse = guards::BLIND_SPEED * arm::RADIAN * inertia;
     is_watching_ = within(impulse_, blind_impulse);
-    return is_watching_ ? Cause{} : passed(Cause::STUCK, impulse_, blind_impulse);
+    return is_watching_ ? Cause{} : limit_cause(Cause::STUCK, impulse_, blind_impulse);
   }
 
 private:
-  static Cause passed(Cause::Kind kind, const Vector &values, const Vector &bounds) {
+  static Cause limit_cause(Cause::Kind kind, const Vector &values, const Vector &bounds) {
     const std::size_t joint = worst(values, bounds);
     return {kind, joint, std::abs(values[joint]), bounds[joint]};
   }

@@ -56,7 +56,7 @@ public:
 
   /// Make the transition that the table gives.
   void handle(Event event, const Cause &cause = {}) noexcept {
-    if (event == Event::ENGAGE || event == Event::STANDBY) estimator_.believe_readings();
+    if (event == Event::ENGAGE || event == Event::STANDBY) estimator_.accept_readings();
     const Transition &transition = TRANSITIONS[static_cast<std::size_t>(event)];
     const State after = transition.after[static_cast<std::size_t>(state_)];
     if (after == state_) return;

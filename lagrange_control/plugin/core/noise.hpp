@@ -40,7 +40,7 @@ public:
   }
 
   /// Whether a joint's readings were noisy, and have been the same to the last bit since.
-  bool has_vanished(std::size_t i) const {
+  bool has_stopped_varying(std::size_t i) const {
     return history_.size() >= 2 * SILENT && (fell_silent(POSITION, i) || fell_silent(VELOCITY, i));
   }
 
@@ -63,16 +63,17 @@ private:
   double learn(Signal signal, std::size_t i, double least_growth) {
     using namespace noise;
     const std::size_t size = std::min(history_.size(), SAMPLES), first = history_.size() - size;
-    std::array<double, SAMPLES> bends{};
+    std::array<double, SAMPLES> second_differences{};
     for (std::size_t k = 0; k + 2 < size; ++k) {
       const double before = step(signal, i, first + k), after = step(signal, i, first + k + 1);
-      bends[k] = std::abs(after - before);
+      second_differences[k] = std::abs(after - before);
       if (signal == VELOCITY) continue;
-      for (const double change : {before, after, bends[k]}) note_step(i, change);
+      for (const double change : {before, after, second_differences[k]}) note_step(i, change);
     }
     const auto rank = static_cast<std::size_t>(QUANTILE * static_cast<double>(size - 2));
-    std::nth_element(bends.data(), bends.data() + rank, bends.data() + size - 2);
-    const double measured = bends[rank] * TO_SIGMA;
+    std::nth_element(second_differences.data(), second_differences.data() + rank,
+                     second_differences.data() + size - 2);
+    const double measured = second_differences[rank] * TO_SIGMA;
     double &sigma = sigma_[signal][i];
     if (count_ <= EARLY.back()) return sigma = measured;
     return sigma = clip(measured, sigma / MOST_GROWTH, MOST_GROWTH * sigma + least_growth);

@@ -76,7 +76,7 @@ private:
     const Cause cause{Cause::RINGING, found->joint, found->frequency, found->amplitude};
     const double factor = std::min(2 * std::pow(found->growth, 1.5), 10.0);
     if (law == Law::BRAKE) {
-      brake->calm(cycle.t, factor);
+      brake->soften(cycle.t, factor);
       return {};
     }
     if (is_slow) return cause;

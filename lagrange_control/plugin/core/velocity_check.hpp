@@ -14,7 +14,7 @@ public:
 
   /// Forget the past, and give the velocity of a sample that has none before it.
   Vector restart(const Vector &v) {
-    claimed_ = last_ = each(
+    reported_ = last_ = each(
         [&](auto i) { return std::abs(v[i]) <= arm::FASTEST[i] && !distrusted[i] ? v[i] : 0.0; });
     rejections_ = error_ = {};
     open_ = {};
@@ -27,12 +27,12 @@ public:
                const Vector &v) {
     using namespace velocity_check;
     const Vector tolerance =
-        noise.is_known ? SIGMAS * noise.velocity + HARMLESS * arm::RADIAN : arm::FASTEST;
+        noise.is_known ? SIGMAS * noise.velocity + LEAST_TOLERANCE * arm::RADIAN : arm::FASTEST;
     const double smoothing = arm::VELOCITY_FILTER, share = dt / (smoothing + dt);
     if (!any(distrusted) && within(v - last_, tolerance)) {
       estimated = {};
       rejections_ = {};
-      claimed_ = last_ = v;
+      reported_ = last_ = v;
       return smoothing > 0 ? before + share * (v - before) : v;
     }
     const double lag = std::max(smoothing, ESTIMATE_TIME);
@@ -51,7 +51,7 @@ public:
       const bool used = sound && !distrusted[i];
       estimated[i] = !used;
       last_[i] = used ? v[i] : estimate;
-      claimed_[i] = used || (possible && distrusted[i]) ? v[i] : mean;
+      reported_[i] = used || (possible && distrusted[i]) ? v[i] : mean;
       return used ? before[i] + (v[i] - before[i]) * share : estimate;
     });
   }
@@ -59,15 +59,15 @@ public:
   /// The joints whose velocity has not added up to their motion.
   Mask compare(const Noise &noise, double dt, const Vector &step) {
     using namespace velocity_check;
-    open_ = {open_.travel + step, open_.claimed + dt * claimed_, open_.time + dt};
+    open_ = {open_.travel + step, open_.reported + dt * reported_, open_.time + dt};
     if (open_.time < EVERY) return {};
     const double elapsed = open_.time;
     window_.push(open_);
-    error_ = error_ + (open_.travel - open_.claimed);
+    error_ = error_ + (open_.travel - open_.reported);
     open_ = {};
     for (; static_cast<double>(window_.size()) > std::max(WINDOW / elapsed, 2.0);
          window_.drop_oldest()) {
-      error_ = error_ - (window_[0].travel - window_[0].claimed);
+      error_ = error_ - (window_[0].travel - window_[0].reported);
     }
     if (!any(distrusted) && within(error_, DRIFT * arm::RADIAN)) return {};
     return each([&](auto i) { return is_apart(noise, i, dt, elapsed) && noise.is_known; });
@@ -81,7 +81,7 @@ public:
 
 private:
   struct Span {
-    Vector travel, claimed;  // by the positions, and by ∫v
+    Vector travel, reported;  // by the positions, and by ∫v
     double time;
   };
   static constexpr auto SPANS =
@@ -107,7 +107,7 @@ private:
     return false;
   }
 
-  Vector claimed_{}, last_{}, rejections_{}, agreed_for_{};
+  Vector reported_{}, last_{}, rejections_{}, agreed_for_{};
   Span open_{};  // since the last comparison
   Ring<Span, SPANS> window_;
   Vector error_{};  // of ∫v, over the window

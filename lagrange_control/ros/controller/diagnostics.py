@@ -77,7 +77,7 @@ class Diagnostics:
         if (problem := port.driver.heirs.error) is not None:
             errors["handback"] = problem
         if controller.heard is None and now - self._started > _START_UP:
-            missing, others = port.assembler.missing, sorted(port.assembler.strangers)
+            missing, others = port.assembler.missing, sorted(port.assembler.other_joints)
             errors["silence"] = f"No good state of {', '.join(missing)} on {port.states.topic}."
             errors["silence"] += f" It names {', '.join(others)}." if others else ""
         elif self._was_silent and port.states_have_stopped(now):

@@ -83,7 +83,7 @@ class Recorder:
             if samples := self.read():
                 return samples
         missing = ", ".join(self.assembler.missing)
-        others = ", ".join(sorted(self.assembler.strangers))
+        others = ", ".join(sorted(self.assembler.other_joints))
         raise RunError(
             f"No state of {missing} came on {self.topic} in {timeout:g} s."
             + (f" It names {others}." if others else " Check the topic and ROS_DOMAIN_ID.")
