@@ -103,7 +103,7 @@ class Watchdog:
     def _report(self) -> None:
         """On the executor's thread, which may wait for the driver."""
         driver, is_holding = self._port.driver, bool(self._server.takeover)
-        self._exit.escape_open_loop(is_ours=is_holding)
+        self._exit.hand_back_if_open_loop(is_ours=is_holding)
         if is_holding and not self._is_told:
             if not self._has_asked:  # after a handback, the commands are meant to stop
                 self._has_asked = True

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from support.ros_rig import NAMES, ScriptedArm
 
-from lagrange_control.ros.hardware.handback import Heirs, Listed, Succession
+from lagrange_control.ros.hardware.handback import HandbackCandidates, HandbackChoice, Listed
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.profiles import NO_HANDBACK
 
@@ -31,24 +31,24 @@ CELL = [
 ]
 
 
-def heirs(wanted, *lists, profile="ros2_control"):
-    succession = Succession(profile, "effort_controller", NAMES)
+def choice(wanted, *lists, profile="ros2_control"):
+    candidates = HandbackCandidates(profile, "effort_controller", NAMES)
     for controllers in lists:
-        succession.note(controllers)
-    return succession.heirs(wanted)
+        candidates.note(controllers)
+    return candidates.choose(wanted)
 
 
 def test_the_default_is_the_trajectory_controller_that_had_the_arm_last():
-    assert heirs("", CELL) == Heirs(("plain", "scaled", "by_effort"))
-    assert heirs("", [CELL[-1]._replace(state="active")], CELL).names[0] == "scaled"
-    assert "Nothing will hold the arm" in heirs("", CELL[:6]).warning
-    assert heirs("none", CELL) == heirs("") == Heirs()
+    assert choice("", CELL) == HandbackChoice(("plain", "scaled", "by_effort"))
+    assert choice("", [CELL[-1]._replace(state="active")], CELL).names[0] == "scaled"
+    assert "Nothing will hold the arm" in choice("", CELL[:6]).warning
+    assert choice("none", CELL) == choice("") == HandbackChoice()
 
 
 def test_a_named_controller_comes_first_whatever_its_type():
-    assert heirs("forward_position", CELL).names[:2] == ("forward_position", "plain")
-    assert heirs("plain").names == ("plain",)
-    assert "unchecked" in heirs("plain").warning
+    assert choice("forward_position", CELL).names[:2] == ("forward_position", "plain")
+    assert choice("plain").names == ("plain",)
+    assert "unchecked" in choice("plain").warning
 
 
 @pytest.mark.parametrize(
@@ -62,17 +62,17 @@ def test_a_named_controller_comes_first_whatever_its_type():
     ],
 )
 def test_a_wrong_name_is_an_error_and_the_default_still_gets_the_arm(wanted, problem):
-    found = heirs(wanted, CELL)
+    found = choice(wanted, CELL)
     assert problem in found.error
     assert found.names[0] == "plain"
 
 
 @pytest.mark.parametrize("profile", NO_HANDBACK)
 def test_there_is_no_default_where_switching_back_holds_nothing(profile):
-    found = heirs("", CELL, profile=profile)
+    found = choice("", CELL, profile=profile)
     assert not found.names
     assert NO_HANDBACK[profile] in found.warning
-    assert heirs("scaled", CELL, profile=profile).names == ("scaled",)
+    assert choice("scaled", CELL, profile=profile).names == ("scaled",)
 
 
 @pytest.mark.parametrize("is_active", [True, False])

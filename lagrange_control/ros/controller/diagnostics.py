@@ -10,7 +10,7 @@ from lagrange_control.checks.live import SLOWEST_RATE
 from lagrange_control.control.modes import Mode
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.hardware.arm_port import ArmPort
-from lagrange_control.ros.hardware.rivals import Rivals
+from lagrange_control.ros.hardware.other_publishers import OtherPublishers
 
 _PERIOD = 1.0
 _START_UP = 3.0  # s in which discovery may take its time
@@ -19,8 +19,8 @@ _START_UP = 3.0  # s in which discovery may take its time
 class Diagnostics:
     """Reports once a second, and at once when the mode changes."""
 
-    def __init__(self, node: Any, port: ArmPort, rivals: Rivals) -> None:
-        self._rivals = rivals
+    def __init__(self, node: Any, port: ArmPort, others: OtherPublishers) -> None:
+        self._others = others
         self._node, self._port, self._controller = node, port, port.controller
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.reliable(10))
         self._started = self._reported = time.monotonic()
@@ -74,7 +74,7 @@ class Diagnostics:
             errors[self._mode[1]] = f"Stopped: {self._mode[1]}"
         if port.driver.mismatch is not None:
             errors["order"] = f"No commands are sent: {port.driver.mismatch}"
-        if (problem := port.driver.heirs.error) is not None:
+        if (problem := port.driver.handback_choice.error) is not None:
             errors["handback"] = problem
         if controller.heard is None and now - self._started > _START_UP:
             missing, others = port.assembler.missing, sorted(port.assembler.other_joints)
@@ -96,9 +96,11 @@ class Diagnostics:
             )
         if controller.loop.config.tuning.is_clamped and rate is not None:
             warnings["gains"] = f"The gains are unstable at {rate:.0f} Hz, and have been lowered."
-        if (rival := self._rivals.problem) is not None:
-            warnings["rival"] = rival
-        if (problem := port.driver.heirs.warning) and time.monotonic() - self._started > _START_UP:
+        if (conflict := self._others.problem) is not None:
+            warnings["conflict"] = conflict
+        if (
+            problem := port.driver.handback_choice.warning
+        ) and time.monotonic() - self._started > _START_UP:
             warnings["handback"] = problem
         warnings |= {notice: notice for notice in controller.notices}
         dropped = controller.dropped_samples + port.assembler.malformed

@@ -20,14 +20,14 @@ from lagrange_control.ros.controller.targets import TargetTopics
 from lagrange_control.ros.controller.telemetry import Telemetry
 from lagrange_control.ros.hardware.arm_port import ArmPort
 from lagrange_control.ros.hardware.exit import Exit
-from lagrange_control.ros.hardware.rivals import Rivals
+from lagrange_control.ros.hardware.other_publishers import OtherPublishers
 from lagrange_control.ros.watchdog_node import RELEASE_TOPIC, TAKEOVER_TOPIC
 from lagrange_control.settings.control import ControlSettings
 
 _HELD = "The watchdog holds the arm. Call ~/engage to take it back."
 _STALLED = "The controller stalled, or was cut off from the arm."
 _DEACTIVATED = "The controller was deactivated."
-_NEWS_TIME = 0.5  # s that a request waits to learn whether the watchdog has taken over
+_TAKEOVER_NEWS_TIMEOUT = 0.5  # s that a request waits to learn whether the watchdog has taken over
 
 
 class Session:
@@ -40,9 +40,9 @@ class Session:
         self.controller = controller = self.port.controller
         self._motions = Motions(node, controller)
         self._targets = TargetTopics(node, controller, self._motions)
-        self._rivals = Rivals(node, self.port)
+        self._others = OtherPublishers(node, self.port)
         self._telemetry = Telemetry(node, self.port)
-        self._diagnostics = Diagnostics(node, self.port, self._rivals)
+        self._diagnostics = Diagnostics(node, self.port, self._others)
         self._action = self._serve_action()
         self._exit = Exit(self.port)
 
@@ -76,12 +76,12 @@ class Session:
             self._takeovers.wait(0.5)
             self._listen_to_watchdog(time.monotonic())
         if not self._takeover.holding:
-            self._rivals.look()
+            self._others.look()
         self.port.states.newest()  # what queued up meanwhile is old
         self._targets.discard()
         self.controller.heard = None
-        if self._rivals.gives_way:
-            self.controller.standby(self._rivals.problem or "")
+        if self._others.gives_way:
+            self.controller.standby(self._others.problem or "")
         elif self.controller.settings.profile == "simulation":
             self.controller.engage()
         self.active = True
@@ -91,7 +91,7 @@ class Session:
     def deactivate(self) -> None:
         """Hand the arm back, under control until then, and leave gravity as the last command."""
         self.active = False
-        if not self._rivals.gives_way:
+        if not self._others.gives_way:
             self._exit.leave(self.cycle, _DEACTIVATED)
         self.controller.standby(_DEACTIVATED)
         if not self._is_silent:
@@ -117,7 +117,7 @@ class Session:
         now = time.monotonic()
         timeout = self._watchdog_timeout + 1 / controller.rate
         may_command = self._takeover.may_command(now, timeout) or self._stand_aside(now, timeout)
-        self._is_silent = silent = not may_command or self._rivals.gives_way
+        self._is_silent = silent = not may_command or self._others.gives_way
         answered = raw is not None and port.answer(raw, now, silent=silent)
         if answered:
             self._takeover.hear_state(now)
@@ -156,10 +156,10 @@ class Session:
         if self.active:
             takeover = self._takeover
             is_held = bool(takeover.holding or takeover.releasing) or not self._is_informed()
-            self._rivals.update(is_held=is_held)
-            if self._rivals.gives_way:
-                self.controller.standby(self._rivals.problem or "")
-            self._exit.escape_open_loop(is_ours=not self._is_silent)
+            self._others.update(is_held=is_held)
+            if self._others.gives_way:
+                self.controller.standby(self._others.problem or "")
+            self._exit.hand_back_if_open_loop(is_ours=not self._is_silent)
             self._release_idle_watchdog()
             if snapshot.cycle is not None:
                 self._telemetry.publish(snapshot.cycle, stamp)
@@ -181,10 +181,10 @@ class Session:
         return self.port.driver.ignores_us
 
     def _on_engage(self, request: Any, response: Any) -> Any:
-        obstacle = self._ignored() or self.port.driver.heirs.error or self._rivals.problem
+        obstacle = self._ignored() or self.port.driver.handback_choice.error or self._others.problem
         if not self.active:
             obstacle = "The node is not active."
-        elif not wait_until(self._is_informed, _NEWS_TIME):
+        elif not wait_until(self._is_informed, _TAKEOVER_NEWS_TIMEOUT):
             obstacle = _STALLED
         elif not self._has_states():
             obstacle = f"No states arrive on {self.port.states.topic}."
@@ -196,7 +196,7 @@ class Session:
 
     def _on_standby(self, request: Any, response: Any) -> Any:
         if self.active:
-            wait_until(self._is_informed, _NEWS_TIME)
+            wait_until(self._is_informed, _TAKEOVER_NEWS_TIMEOUT)
         self._take_back(self.controller.standby)
         return self._done(response)
 
@@ -208,7 +208,7 @@ class Session:
     def _take_back(self, request: Callable[[], None]) -> None:
         """The watchdog may carry a load that we know nothing of, so we go on from its torque."""
         is_held = bool(self._takeover.holding)
-        theirs = self._rivals.last_command() if is_held else None
+        theirs = self._others.last_command() if is_held else None
         with self._handover:
             if theirs is not None:
                 self.controller.continue_from(theirs)

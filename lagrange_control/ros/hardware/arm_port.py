@@ -27,7 +27,7 @@ from lagrange_control.settings.profiles import PROFILES
 _LONGEST_WAIT = 0.01
 _TIME_SLICE, _BUSY_PAUSE = 0.0015, 0.25
 _QUEUE = 8  # so that a gripper's message cannot push the arm's out
-_LONGEST_PARTING = 0.5  # s for the rate limit to let the last command reach gravity
+_LAST_COMMAND_TIMEOUT = 0.5  # s for the rate limit to let the last command reach gravity
 _FREEZE, _FLUSH_TIME = 0.1, 0.02  # s
 _STALE = 5_000_000  # ns in our queue, after which a state gives way to a newer one
 _yield_cpu = getattr(os, "sched_yield", lambda: None)
@@ -163,7 +163,7 @@ class ArmPort:
 
     def send_last_command(self) -> None:
         """Leave gravity alone as the last command, since the driver will keep it for ever."""
-        deadline, previous = time.monotonic() + _LONGEST_PARTING, None
+        deadline, previous = time.monotonic() + _LAST_COMMAND_TIMEOUT, None
         while (command := self.controller.coast()) is not None and time.monotonic() < deadline:
             self._send(command)  # twice at the end, in case one is lost
             if previous is not None and (command == previous).all():

@@ -12,7 +12,7 @@ from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.caller import Caller
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.process import at_exit, wait_until
-from lagrange_control.ros.hardware.handback import Heirs
+from lagrange_control.ros.hardware.handback import HandbackChoice
 from lagrange_control.ros.hardware.manager import Manager
 
 _DISCOVERY_TIME = 2.0
@@ -60,9 +60,9 @@ class Driver:
         return self._manager is not None
 
     @property
-    def heirs(self) -> Heirs:
+    def handback_choice(self) -> HandbackChoice:
         """Who gets the arm from us."""
-        return Heirs() if self._manager is None else self._manager.heirs
+        return HandbackChoice() if self._manager is None else self._manager.handback_choice
 
     def command_order(self) -> tuple[str, ...]:
         """The joints of the command array, which carries no names. Empty leaves it to the robot."""

@@ -19,22 +19,22 @@ class Exit:
     def __init__(self, port: ArmPort) -> None:
         self._port, self._driver, self._controller = port, port.driver, port.controller
         self._open_since = math.inf
-        self._escape: threading.Thread | None = None
+        self._handback: threading.Thread | None = None
 
     def leave(self, cycle: Callable[[], None], why: str) -> None:
         """Brake, and hand the arm back. `cycle` is one round of the node's loop."""
         if self._driver.has_manager:
-            parting = threading.Thread(target=self._part, args=(why,), daemon=True)
-            parting.start()
+            handback = threading.Thread(target=self._brake_and_hand_back, args=(why,), daemon=True)
+            handback.start()
             try:
-                while parting.is_alive():
+                while handback.is_alive():
                     cycle()
             finally:  # the loop's own fault may be why we leave
-                parting.join()
+                handback.join()
 
-    def _part(self, why: str) -> None:
+    def _brake_and_hand_back(self, why: str) -> None:
         self._driver.refresh()
-        if self._driver.heirs.names and self._driver.ignores_us is None:
+        if self._driver.handback_choice.names and self._driver.ignores_us is None:
             self._controller.stop(why)
             deadline = time.monotonic() + _LONGEST_BRAKING
             while self._is_moving() and time.monotonic() < deadline:
@@ -45,18 +45,20 @@ class Exit:
         cycle = self._controller.cycle
         return cycle is not None and not self._controller.is_open_loop and max(abs(cycle.v)) > _SLOW
 
-    def escape_open_loop(self, *, is_ours: bool) -> None:
+    def hand_back_if_open_loop(self, *, is_ours: bool) -> None:
         """Gravity alone holds no arm for long, so hand it back, once each time that we have it."""
         now, controller = time.monotonic(), self._controller
-        is_busy = self._escape is not None and self._escape.is_alive()
+        is_busy = self._handback is not None and self._handback.is_alive()
         if not is_ours or not controller.is_open_loop or self._driver.is_switched_away:
-            self._open_since, self._escape = math.inf, self._escape if is_busy else None
+            self._open_since, self._handback = math.inf, self._handback if is_busy else None
             return
         self._open_since = min(self._open_since, now)
         is_blind = controller.loop.blind
         timeout = _LONGEST_BLIND if is_blind else _LONGEST_OPEN_LOOP
-        if now - self._open_since >= timeout and self._escape is None:
+        if now - self._open_since >= timeout and self._handback is None:
             blind = f"No good states arrive on {self._port.states.topic}."
             why = blind if is_blind else controller.cause
-            self._escape = threading.Thread(target=self._driver.hand_back, args=(why,), daemon=True)
-            self._escape.start()
+            self._handback = threading.Thread(
+                target=self._driver.hand_back, args=(why,), daemon=True
+            )
+            self._handback.start()

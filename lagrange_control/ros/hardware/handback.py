@@ -17,7 +17,7 @@ class Listed(NamedTuple):
     interfaces: tuple[str, ...]  # that it commands, each as joint/kind
 
 
-class Heirs(NamedTuple):
+class HandbackChoice(NamedTuple):
     """The controllers to try, best first, and what is wrong with the choice."""
 
     names: tuple[str, ...] = ()
@@ -25,11 +25,15 @@ class Heirs(NamedTuple):
     warning: str | None = None
 
 
-class Succession:
+class HandbackCandidates:
     """Remembers who has had the arm, since that controller is known to work."""
 
     def __init__(self, profile: str, forward: str, joints: Sequence[str]) -> None:
-        self._futile, self._forward, self._joints = NO_HANDBACK.get(profile), forward, set(joints)
+        self._why_impossible, self._forward, self._joints = (
+            NO_HANDBACK.get(profile),
+            forward,
+            set(joints),
+        )
         self._listed: Sequence[Listed] | None = None
         self._last_active = ""
 
@@ -40,24 +44,31 @@ class Succession:
                 self._last_active = item.name
         self._listed = listed
 
-    def heirs(self, wanted: str) -> Heirs:
+    def choose(self, wanted: str) -> HandbackChoice:
         """The choice for this value of `handback_controller`."""
         if wanted == NOBODY:
-            return Heirs()
-        futile = self._futile and f"No other controller can hold this arm. {self._futile}"
+            return HandbackChoice()
+        why_impossible = (
+            self._why_impossible
+            and f"No other controller can hold this arm. {self._why_impossible}"
+        )
         if self._listed is None:
             unknown = f"No controller manager has answered, so {wanted} is unchecked."
-            return Heirs((wanted,), warning=futile or unknown) if wanted else Heirs()
-        found = () if futile else self._defaults(self._listed)
+            return (
+                HandbackChoice((wanted,), warning=why_impossible or unknown)
+                if wanted
+                else HandbackChoice()
+            )
+        found = () if why_impossible else self._defaults(self._listed)
         if not wanted:
             nobody = (
                 "Nothing will hold the arm when this node ends. Load a trajectory controller for "
                 "its joints, or set handback_controller."
             )
-            return Heirs(found, warning=None if found else futile or nobody)
+            return HandbackChoice(found, warning=None if found else why_impossible or nobody)
         if problem := self._problem(wanted, self._listed):
-            return Heirs(found, error=f"handback_controller is {wanted}, {problem}")
-        return Heirs(tuple(dict.fromkeys((wanted, *found))), warning=futile)
+            return HandbackChoice(found, error=f"handback_controller is {wanted}, {problem}")
+        return HandbackChoice(tuple(dict.fromkeys((wanted, *found))), warning=why_impossible)
 
     def _problem(self, wanted: str, listed: Sequence[Listed]) -> str | None:
         others = {item.name: item for item in listed if item.name != self._forward}

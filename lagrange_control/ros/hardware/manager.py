@@ -6,7 +6,7 @@ from typing import Any
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.caller import Caller
 from lagrange_control.ros.base.parameters import NodeParameters
-from lagrange_control.ros.hardware.handback import Heirs, Listed, Succession
+from lagrange_control.ros.hardware.handback import HandbackCandidates, HandbackChoice, Listed
 
 try:
     from controller_manager_msgs import msg as messages
@@ -33,7 +33,7 @@ class Manager:
     ) -> None:
         self._node, self._parameters, self._caller = node, parameters, caller
         self._forward, self._name = forward, parameters.settings.controller_manager
-        self._succession = Succession(parameters.settings.profile, forward, joints)
+        self._candidates = HandbackCandidates(parameters.settings.profile, forward, joints)
         if services is not None:
             self._list = caller.client(services.ListControllers, f"{self._name}/list_controllers")
             self._switch = caller.client(
@@ -41,12 +41,12 @@ class Manager:
             )
 
     @property
-    def heirs(self) -> Heirs:
+    def handback_choice(self) -> HandbackChoice:
         """Who gets the arm, by the last list."""
-        heirs = self._succession.heirs(self._parameters.settings.handback_controller)
-        if services is None and heirs.names:
-            return heirs._replace(warning=f"{heirs.names[0]} will not get the arm: {_MISSING}.")
-        return heirs
+        choice = self._candidates.choose(self._parameters.settings.handback_controller)
+        if services is None and choice.names:
+            return choice._replace(warning=f"{choice.names[0]} will not get the arm: {_MISSING}.")
+        return choice
 
     def on_activity(self, callback: Callable[[], None]) -> None:
         """Newer managers announce a switch, though not one that a hardware fault made."""
@@ -65,12 +65,12 @@ class Manager:
             Listed(item.name, item.type, item.state, tuple(item.required_command_interfaces))
             for item in response.controller
         ]
-        self._succession.note(listed)
+        self._candidates.note(listed)
         return any(item.name == self._forward and item.state == "active" for item in listed)
 
     def hand_back(self, why: str) -> None:
         """Switch from the forward controller to the first heir that the manager accepts."""
-        logger, names = self._node.get_logger(), self.heirs.names
+        logger, names = self._node.get_logger(), self.handback_choice.names
         if not names:
             return
         if services is None:

@@ -43,7 +43,9 @@ class TuningSession(Session):
     def has_successor(self) -> bool:
         """Whether the driver's own controller or a watchdog will hold the arm after us."""
         self.port.driver.refresh()
-        return bool(self.port.driver.heirs.names or self._node.count_publishers(TAKEOVER_TOPIC))
+        return bool(
+            self.port.driver.handback_choice.names or self._node.count_publishers(TAKEOVER_TOPIC)
+        )
 
     @contextlib.contextmanager
     def commanding(self) -> Iterator[None]:
@@ -88,7 +90,7 @@ class TuningSession(Session):
         self.wait(_DRIVER_NEWS)
         self.wait(_MEASURED_STATES / (self.controller.measured_rate or self.controller.rate))
         deadline, said = time.monotonic() + patience, None
-        while (obstacle := self.port.driver.ignores_us or self._rivals.problem) is not None:
+        while (obstacle := self.port.driver.ignores_us or self._others.problem) is not None:
             if time.monotonic() > deadline:
                 raise RunError(f"The arm was not moved. {obstacle}")
             if obstacle != said:
@@ -106,8 +108,8 @@ class TuningSession(Session):
                 start = cycle.t if start is None else start
                 if cycle.t - start >= seconds:
                     return
-            elif self._rivals.gives_way and time.monotonic() - began > self._timeout:
-                raise RunError(f"The arm was not moved. {self._rivals.problem}")
+            elif self._others.gives_way and time.monotonic() - began > self._timeout:
+                raise RunError(f"The arm was not moved. {self._others.problem}")
             if time.monotonic() - max(controller.heard or 0.0, began) > self._timeout:
                 missing = ", ".join(self.port.assembler.missing or controller.joint_names)
                 raise RunError(

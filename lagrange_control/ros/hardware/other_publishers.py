@@ -11,10 +11,10 @@ from lagrange_control.ros.hardware.arm_port import ArmPort
 
 WINDOW = 0.3  # s, over which commands are counted
 _IN_FLIGHT = 3  # of our own commands, which may be counted in the next window
-_NEWCOMER = 2.0  # s after our first command, in which we give way
+_GIVE_WAY_TIME = 2.0  # s after our first command, in which we give way
 
 
-class Rivals:
+class OtherPublishers:
     """A publisher may be idle or dead, so what counts is more commands than we have sent.
 
     Hearing our own commands costs the loop time, so it listens only while there is a reason to.
@@ -26,7 +26,7 @@ class Rivals:
         self._names: list[str] = []
         self._heard = self._sent = 0
         self._began, self._quiet_at = time.monotonic(), 0.0
-        self._excused = 0.0  # until then, commands may be the watchdog's last
+        self._watchdog_until = 0.0  # until then, commands may be the watchdog's last
         self._first_command: float | None = None
         self._last: bytes | None = None
         self.gives_way = False  # the other was there first, so we send nothing
@@ -55,11 +55,11 @@ class Rivals:
         if is_held or now - self._began >= WINDOW:
             self._count()
             surplus = self._heard - (self._port.sent - self._sent)
-            if self._names and not is_held and now > self._excused and surplus > _IN_FLIGHT:
+            if self._names and not is_held and now > self._watchdog_until and surplus > _IN_FLIGHT:
                 # Two that started together both give way, and the random wait picks one.
                 self._quiet_at = now + WINDOW * random.uniform(1.5, 5)
                 since = now - (self._first_command or now)
-                self.gives_way |= since < _NEWCOMER
+                self.gives_way |= since < _GIVE_WAY_TIME
             self.gives_way &= now < self._quiet_at
             if not is_held or self._inbox is None:
                 self._subscribe(is_held=is_held)
@@ -69,7 +69,7 @@ class Rivals:
 
     def last_command(self) -> Array | None:
         """The newest command on the topic. If none has been heard yet, it waits for one."""
-        self._excused = time.monotonic() + 2 * WINDOW
+        self._watchdog_until = time.monotonic() + 2 * WINDOW
         if self._inbox is None:
             self._subscribe(is_held=True)
         self._count()
