@@ -35,6 +35,17 @@ def conclude(
     findings: Findings, robot: Robot, config: Config, given: Mapping[str, Any]
 ) -> TunedArm:
     """`config` is the probing controller's, and `given` the user's settings, which are kept."""
+    try:
+        return _fit_and_design(findings, robot, config, given)
+    except KeyboardInterrupt:  # the fit takes seconds, and the probe would have to be run again
+        problems = findings.problems or ["Tuning was interrupted."]
+        stopped = replace(findings, problems=problems, was_interrupted=True)
+    return _fit_and_design(stopped, robot, config, given)
+
+
+def _fit_and_design(
+    findings: Findings, robot: Robot, config: Config, given: Mapping[str, Any]
+) -> TunedArm:
     problems, measured = findings.problems, None
     if findings.records:
         measured, fit, balances = measure(findings, robot, config)

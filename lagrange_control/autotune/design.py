@@ -15,7 +15,7 @@ from lagrange_control.autotune.margins import (
     joint_loops,
     joint_margins,
 )
-from lagrange_control.autotune.response import Complex, frequency_grid, resonances, sampled_response
+from lagrange_control.autotune.response import ALIASING, Complex, frequency_grid, resonances, sampled_response
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import RunError
@@ -46,8 +46,10 @@ class Workspace:
         here = links.mass_matrix(pose)
         drawn = links.mass_matrix(sample_positions(links.robot, 256))
         heaviest = np.unique(drawn.diagonal(axis1=1, axis2=2).argmax(axis=0))
-        cases = [(here, fit)]
+        fit = _without_aliased_damping(fit, here, rate)
         others = [_variant(fit, here, highest, factor) for factor in (1.0, *_STIFFNESSES)]
+        # Where some gears flex, the others do too.
+        cases = [(here, fit if np.isinf(fit.stiffness).all() else others[0])]
         cases += [(inertia, others[k % 3]) for k, inertia in enumerate(drawn[:9])]
         cases += product([here, *drawn[heaviest]], others[1:])
         own = np.diag(fit.armature + extra)
@@ -72,6 +74,15 @@ class Workspace:
         p, d = gains.response(self.rate, self.frequencies)
         loops: Complex = p * self._diagonals[0] + d * self._diagonals[1]
         return loops
+
+
+def _without_aliased_damping(fit: DriveFit, links: Array, rate: float) -> DriveFit:
+    """Near the Nyquist frequency, the fit takes aliasing for damping. So assume little of it."""
+    resonance = resonances(fit, links)
+    if not (np.isfinite(resonance) & (resonance > 2 * np.pi * ALIASING * rate)).any():
+        return fit
+    most = np.where(np.isfinite(resonance), 2 * _UNSEEN_DAMPING / resonance, np.inf)
+    return replace(fit, loss=np.minimum(fit.loss, most))
 
 
 def _variant(fit: DriveFit, links: Array, highest: float, factor: float) -> DriveFit:

@@ -9,7 +9,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.autotune.balance import Balance
 from lagrange_control.autotune.fit import DriveFit, fit_drives
 from lagrange_control.autotune.procedure import Findings
-from lagrange_control.autotune.response import resonances
+from lagrange_control.autotune.response import ALIASING, resonances
 from lagrange_control.autotune.result import Curves, TunedArm, TunedJoint
 from lagrange_control.autotune.room import probe_unit
 from lagrange_control.control.config import Config
@@ -18,7 +18,7 @@ from lagrange_control.description.robot import Robot
 
 _LOADED = 0.03  # of the effort limit: less gravity says nothing of the command's scale
 _WRONG_SCALE, _WRONG_GRAVITY = 1.25, 0.03  # a factor, and a share of the effort limit
-_POOR_FIT = 0.3
+_POOR_FIT = 0.12  # simulated arms whose margins come out right leave less unexplained
 _LIGHTER = 0.2  # of a joint's inertia, which is 2 dB of its gain margin
 _VISCOUS_TIME = 0.02  # s: an inertia below the viscous friction times this hardly shows
 
@@ -65,6 +65,14 @@ def measure(
         for key in values
     }
     doubts = [_doubts(name, x, strength[names.index(name)]) for name, x in joints.items()]
+    if aliased := [name for name, x in joints.items() if x.resonance > ALIASING * rate]:
+        doubts.append(
+            [
+                f"The gears of {', '.join(aliased)} resonate too near half of the rate to be "
+                "measured well, so the margins are uncertain. Raise the rate to "
+                f"{4 * np.nanmax(resonance):.0f} Hz or more, and tune again."
+            ]
+        )
     doubts.append(too_light(findings, fit, balances, _LIGHTER))
     arm = TunedArm(
         robot.with_values(**new),

@@ -72,14 +72,17 @@ class TunedArm:
 
         `beside` has more settings for it, such as those of `load_robot` and of the nodes.
         """
+        with replacing(path) as scratch:
+            scratch.write_text(self.to_yaml(beside=beside), encoding="utf-8")
+
+    def to_yaml(self, *, beside: Mapping[str, Any] | None = None) -> str:
+        """The text that `save` writes."""
         values = {**plain(untuned(beside or {})), **self.config}
         note = "# Written by `lagrange tune`. Values by joint name override the URDF's.\n"
         if self.margins is None:
-            note += "# The probe did not finish, so this has no gains, and may lack joints.\n"
+            note += "# Tuning did not finish, so this has no gains, and may lack joints.\n"
         note += "".join(f"# {' '.join(doubt.split())}\n" for doubt in self.doubts)
-        content = yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
-        with replacing(path) as scratch:
-            scratch.write_text(note + content, encoding="utf-8")
+        return note + yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
 
 
 class TuningStopped(RunError):
