@@ -15,7 +15,13 @@ from lagrange_control.autotune.margins import (
     joint_loops,
     joint_margins,
 )
-from lagrange_control.autotune.response import ALIASING, Complex, frequency_grid, resonances, sampled_response
+from lagrange_control.autotune.response import (
+    ALIASING,
+    Complex,
+    frequency_grid,
+    resonances,
+    sampled_response,
+)
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import RunError

@@ -8,7 +8,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.collision.checker import checker_with_floor
-from lagrange_control.collision.kinematics import Kinematics, upward
+from lagrange_control.collision.kinematics import upward
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import LagrangeWarning, SettingError, unknown
@@ -45,11 +45,11 @@ class MotionLimits:
 
 def heights(model: Model, q: Array) -> Array:
     """How high above the root each moving link's origin and centre of mass are: (N, points)."""
-    rows = np.append(upward(model.robot), 0.0) @ Kinematics(model.mechanism).poses(q)
+    up = np.append(upward(model.robot), 0.0)
     return np.hstack(
         [
-            rows[body] @ pose @ [[0, x], [0, y], [0, z], [1, 1]]
-            for link, (body, pose) in model.mechanism.frames.items()
+            up @ model.pose(q, link) @ [[0, x], [0, y], [0, z], [1, 1]]
+            for link, (body, _) in model.mechanism.frames.items()
             for x, y, z in [model.robot.link(link).inertial.center]
             if body >= 0
         ]

@@ -7,10 +7,10 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import PARAMETER_NAMES, Inertial
 from lagrange_control.description.mechanism import mechanism
+from lagrange_control.description.pseudo_inertia import congruence_map, to_matrix, to_parameters
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError
-from lagrange_control.identification.pseudo_inertia import morph, to_matrix, to_parameters
 
 DRIVE_FIELDS = ("armature", "damping", "friction")
 MOST_BODIES = 40
@@ -83,7 +83,7 @@ class Parameters:
     def _inertials(self, values: Array) -> dict[str, Inertial]:
         """Each body's change, shared among the links that are fixed together in it."""
         before, after = (to_matrix(x[self.inertial].reshape(-1, 10)) for x in (self.values, values))
-        maps = list(map(morph, before, after))
+        maps = list(map(congruence_map, before, after))
         inertials = {}
         for name, (body, pose) in mechanism(self.robot).frames.items():
             inertial = self.robot.link(name).inertial

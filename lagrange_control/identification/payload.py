@@ -7,6 +7,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.description.geometry import vector
 from lagrange_control.description.inertial import PARAMETER_NAMES, Inertial
+from lagrange_control.description.pseudo_inertia import BASIS, ball, to_parameters
 from lagrange_control.errors import InputError
 from lagrange_control.identification.equations import WindowedEquations
 from lagrange_control.identification.estimate import Estimate, estimate
@@ -19,7 +20,6 @@ from lagrange_control.identification.prior import (
     link_length,
     starting_point,
 )
-from lagrange_control.identification.pseudo_inertia import BASIS, ball, to_parameters
 from lagrange_control.identification.result import Parameter, Payload
 
 _FLANGES = ("tool0", "link8")  # how UR's and Franka's descriptions end the names of their flanges

@@ -7,12 +7,17 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from lagrange_control.arrays import Array
+from lagrange_control.description import pseudo_inertia
 from lagrange_control.description.inertial import Inertial
+from lagrange_control.description.pseudo_inertia import (
+    BASIS,
+    ball,
+    mass_covariance,
+    with_least_extent,
+)
 from lagrange_control.description.robot import Robot
-from lagrange_control.identification import pseudo_inertia
 from lagrange_control.identification.equations import WindowedEquations, typical
 from lagrange_control.identification.parameters import Parameters
-from lagrange_control.identification.pseudo_inertia import BASIS, ball, spread, thickened
 
 # A body's mass is believed to within about √(2 / firmness) of itself. On real logs, anything from
 # 1 to 16 predicted unseen motions about as well.
@@ -128,6 +133,9 @@ def drive_beliefs(
 
 def _solid(inertial: Inertial, length: float) -> Inertial:
     """A point mass, a thin rod or an impossible body gets the volume that any real link has."""
-    if inertial.mass > 0 and np.linalg.eigvalsh(spread(inertial))[0] > (1e-3 * length) ** 2:
+    if (
+        inertial.mass > 0
+        and np.linalg.eigvalsh(mass_covariance(inertial))[0] > (1e-3 * length) ** 2
+    ):
         return inertial
-    return thickened(inertial, 0.05 * length)
+    return with_least_extent(inertial, 0.05 * length)

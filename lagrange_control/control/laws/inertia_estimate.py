@@ -1,7 +1,7 @@
 """The inertia of the payload or of all links, as the adaptive law learns it.
 
-A body is held as its moments J = ∫ [p; 1] [p; 1]ᵀ dm. Some real body has those exactly when J is
-positive semidefinite (Wensing, Kim and Slotine, 2018). The estimate is X = J / (u uᵀ), in units u
+A body is held as its pseudo-inertia J, which is positive semidefinite exactly when some real body
+has it (see description/pseudo_inertia.py). The estimate is X = J / (u uᵀ), in units u
 that make Γ the identity. Cutting off X's negative eigenvalues is then the projection that moves
 it no farther from any real body, so the Lyapunov function cannot grow by it.
 """
@@ -17,12 +17,12 @@ from lagrange_control.control.laws import scales
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.mechanism import GROUND
+from lagrange_control.description.pseudo_inertia import TO_PARAMETERS, to_matrix
 from lagrange_control.errors import SettingError
 
 _REACH = 0.5  # m: how far from its frame the added mass may lie, as a root mean square on each axis
 _LONGEST_UNIT = 0.3  # m: for a direction that the dynamics hardly show
 _TYPICAL_SPEED, _TYPICAL_ACCELERATION = 1.0, 3.0  # rad/s and rad/s², of the motion that Γ suits
-_ROWS, _COLUMNS = np.tril_indices(3)  # xx, xy, yy, xz, yz, zz
 
 
 class _Part(NamedTuple):
@@ -42,7 +42,7 @@ class InertiaEstimate:
         first = self._parts[0].body
         self._span = slice(10 * first, 10 * (first + len(self._parts)))
         # From each part's J, flattened, to its body's ten parameters.
-        self._basis = np.array([_TO_PARAMETERS @ np.kron(x.pose, x.pose) for x in self._parts])
+        self._basis = np.array([TO_PARAMETERS @ np.kron(x.pose, x.pose) for x in self._parts])
         self._extra_inertia = np.diag(tuning.extra_inertia)
         units, self._usual_load = self._units(mass)
         self._step = speed / self._usual_load
@@ -128,25 +128,11 @@ class InertiaEstimate:
         return np.sqrt(squares), max(float(largest), 1e-9)
 
 
-def moments_of(parameters: Array) -> Array:
-    """J from a body's ten parameters."""
-    return (np.linalg.pinv(_TO_PARAMETERS) @ parameters).reshape(4, 4)
-
-
-def _parameters_of(moments: Array) -> Array:
-    J = (moments + moments.T) / 2
-    inertia = np.trace(J[:3, :3]) * np.eye(3) - J[:3, :3]
-    return np.concatenate([[J[3, 3]], J[3, :3], inertia[_ROWS, _COLUMNS]])
-
-
-_TO_PARAMETERS = np.array([_parameters_of(unit) for unit in np.eye(16).reshape(16, 4, 4)]).T
-
-
 def _parts(tuning: Tuning) -> list[_Part]:
     settings, mechanism = tuning.settings, tuning.model.mechanism
     if settings.adapt == "links":
         return [
-            _Part(body.joint.child, index, np.eye(4), moments_of(body.inertial.parameters()))
+            _Part(body.joint.child, index, np.eye(4), to_matrix(body.inertial.parameters()))
             for index, body in enumerate(mechanism.bodies)
         ]
     tool = tool_link(tuning.model.robot, settings)
@@ -154,4 +140,4 @@ def _parts(tuning: Tuning) -> list[_Part]:
     if body == GROUND:
         raise SettingError(f"No joint moves {tool}, so it shows no payload. Set another tool_link.")
     payload = declared_payload(settings) if settings.payload_mass else Inertial()
-    return [_Part("payload", body, pose, moments_of(payload.parameters()))]
+    return [_Part("payload", body, pose, to_matrix(payload.parameters()))]

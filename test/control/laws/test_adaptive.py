@@ -7,7 +7,7 @@ from support.late_arm import LateArm, model_of, rms, waves
 
 import lagrange_control as lc
 from lagrange_control.control.arm import point_mass
-from lagrange_control.control.laws.inertia_estimate import moments_of
+from lagrange_control.description.pseudo_inertia import to_matrix
 
 PLANAR = np.array([0.3, 0.5])
 
@@ -37,7 +37,7 @@ def test_the_lyapunov_function_never_grows(arm, adapt):
     parts = [point_mass(1.0, center).parameters()]
     if adapt == "links":
         parts = real.inertial_parameters().reshape(-1, 10)
-    truth = np.array([moments_of(part) for part in parts])
+    truth = np.array([to_matrix(part) for part in parts])
     for _ in range(150):
         cycle = bench.run(0.002).controller.cycle
         s = cycle.e_dot + law.slope * cycle.e
@@ -56,7 +56,7 @@ def test_the_adapted_torque_is_passivity_on_the_adapted_robot():
     controller = lc.Controller(model, law="adaptive", natural_frequency=4, adaptation_gain=1e-9)
     controller.step(0.0, POSE, 0 * POSE)
     payload, estimate = point_mass(1.5, [0.03, 0.05, 0.1]), law_of(controller).inertia
-    estimate._take(moments_of(payload.parameters()) / estimate._unit)
+    estimate._take(to_matrix(payload.parameters()) / estimate._unit)
     real, v_r = lc.Model(model.robot.with_payload(payload)), 4 * (POSE - q)
     expected = real.mass_matrix(q) @ (-4 * v) + real.coriolis_matrix(q, v) @ v_r + real.gravity(q)
     expected += 4 * model.mass_matrix(q) @ (v_r - v)

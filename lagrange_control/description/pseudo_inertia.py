@@ -22,7 +22,7 @@ def _unit_matrix(parameters: Array) -> Array:
 
 
 BASIS = np.array([_unit_matrix(unit) for unit in np.eye(10)])  # ∂J/∂parameter
-_INVERSE = np.linalg.pinv(BASIS.reshape(10, 16))
+TO_PARAMETERS = np.linalg.pinv(BASIS.reshape(10, 16).T)  # from J, flattened
 
 
 def to_matrix(parameters: Array) -> Array:
@@ -32,7 +32,7 @@ def to_matrix(parameters: Array) -> Array:
 
 def to_parameters(matrix: Array) -> Array:
     """The inverse of `to_matrix`, for one body."""
-    return matrix.ravel() @ _INVERSE
+    return TO_PARAMETERS @ matrix.ravel()
 
 
 def ball(mass: float, center: Array, radius: float) -> Inertial:
@@ -40,7 +40,7 @@ def ball(mass: float, center: Array, radius: float) -> Inertial:
     return Inertial.from_arrays(mass, center, 0.4 * mass * radius**2 * np.eye(3))
 
 
-def spread(inertial: Inertial) -> Array:
+def mass_covariance(inertial: Inertial) -> Array:
     """The covariance of the mass about its centre, in m². No eigenvalue can be negative."""
     inertia = np.array(inertial.inertia)
     covariance: Array = (np.trace(inertia) / 2 * np.eye(3) - inertia) / inertial.mass
@@ -51,21 +51,21 @@ def is_possible(inertial: Inertial) -> bool:
     """Whether some body, or empty space, has this inertial."""
     if inertial.mass <= 0:
         return inertial.mass == 0 and not np.any(inertial.inertia)
-    extents = np.linalg.eigvalsh(spread(inertial))
+    extents = np.linalg.eigvalsh(mass_covariance(inertial))
     return bool(extents[0] >= -1e-12 * extents[-1])
 
 
-def thickened(inertial: Inertial, least: float) -> Inertial:
+def with_least_extent(inertial: Inertial, least: float) -> Inertial:
     """The nearest body whose mass has a standard deviation of `least` metres in every direction."""
     if inertial.mass <= 0:
         return Inertial()
-    extents, axes = np.linalg.eigh(spread(inertial))
+    extents, axes = np.linalg.eigh(mass_covariance(inertial))
     moment = inertial.mass * (axes * np.maximum(extents, least**2)) @ axes.T
     inertia = np.trace(moment) * np.eye(3) - moment
     return Inertial.from_arrays(inertial.mass, inertial.center, inertia)
 
 
-def morph(before: Array, after: Array) -> Array:
+def congruence_map(before: Array, after: Array) -> Array:
     """The map A nearest the identity with A J_before Aᵀ = J_after.
 
     Applied to each part of a body, it keeps every part possible and gives the right sum.
