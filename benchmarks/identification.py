@@ -14,7 +14,7 @@ import numpy as np
 from scipy import signal
 
 import lagrange_control as lc
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 
 RATE = 1000
 
@@ -34,7 +34,7 @@ def least_squares(path):
     log, low_pass = lc.load_log(path), signal.butter(4, 10, fs=RATE, output="sos")
     q, effort = (signal.sosfiltfilt(low_pass, x, axis=0) for x in (log.position, log.effort))
     v = np.gradient(q, 1 / RATE, axis=0)
-    Y = Parameters(lc.load_robot("panda")).regressor(q, v, np.gradient(v, 1 / RATE, axis=0))
+    Y = ParameterVector(lc.load_robot("panda")).regressor(q, v, np.gradient(v, 1 / RATE, axis=0))
     np.linalg.lstsq(Y.reshape(effort.size, -1), effort.ravel(), rcond=1e-9)
 
 

@@ -6,23 +6,23 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.sampling import sample_positions
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 
-# In N·m for a unit of a parameter. A URDF that writes π/2 as 1.57 gives a little less than this to
-# parameters that the real arm does not have.
+# The rank threshold, in N·m for a unit of a parameter. Where a URDF rounds π/2 to 1.57, parameters
+# that have no effect on the real arm get a little less than this.
 _NO_EFFECT = 0.015
 _SMALLEST_SHOWN = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Base:
+class BaseParameters:
     """Y θ = Y[..., columns] (combination @ θ), in any motion."""
 
     columns: list[int]
     combination: Array
 
     def formulas(self, names: list[str]) -> list[str]:
-        """Each base parameter, written out as its own column's name plus what it takes in."""
+        """Each base parameter, written out as a linear combination of the parameters."""
         return [
             names[column]
             + "".join(
@@ -34,15 +34,15 @@ class Base:
         ]
 
 
-def typical_regressor(parameters: Parameters, speed: float = 1.5, rate: float = 2.0) -> Array:
+def typical_regressor(parameters: ParameterVector, speed: float = 1.5, rate: float = 2.0) -> Array:
     """Y at poses all over the workspace, with velocities near `speed` that change at `rate`/s."""
     q = sample_positions(parameters.robot, 200)
     v, a = np.random.default_rng(1).normal(0, speed, (2, *q.shape))
     return parameters.regressor(q, v, rate * a)
 
 
-def base_parameters(parameters: Parameters) -> Base:
-    """Keep each column that those before it cannot imitate, from the root outwards.
+def base_parameters(parameters: ParameterVector) -> BaseParameters:
+    """Keep each column that is linearly independent of those before it, from the root outwards.
 
     Within a body, inertias come first and the mass last, which gives the textbook's grouping.
     """
@@ -57,4 +57,4 @@ def base_parameters(parameters: Parameters) -> Base:
             direction = rest[:, column] / size
             rest -= np.outer(direction, direction @ rest)
     columns.sort()
-    return Base(columns, np.linalg.lstsq(R[:, columns], R, rcond=None)[0])
+    return BaseParameters(columns, np.linalg.lstsq(R[:, columns], R, rcond=None)[0])

@@ -25,7 +25,7 @@ class Clearance:
         self.checker = checker
         on_floor = _on_floor(checker)
         wanted = np.where(on_floor, robot.scene.margin + _ERROR, wanted_margins(checker, robot))
-        # A pose that the user gave is better evidence than a capsule.
+        # Capsules are guesses, so a collision between them does not rule out the user's pose.
         for collision in checker.collisions(pose, np.where(on_floor | checker.is_guess, -9, 0))[:1]:
             raise SettingError(f"At the pose, {collision}. Give another `pose`.")
         gaps = checker.distances(pose[None], 2 * (wanted + _AIM))[0]
@@ -34,7 +34,7 @@ class Clearance:
         self._aim = np.minimum(wanted + _AIM, np.minimum(gaps * 0.75, gaps - 5e-4))
 
     def shortfall(self, q: Array) -> Array:
-        """For each row of q, the sum of the squares of what the gaps lack of their aim."""
+        """For each row of q, the sum of the squared amounts by which gaps are under their aim."""
         lack = np.maximum(self._aim - self.checker.distances(q, self._aim), 0.0)
         return np.array((lack**2).sum(axis=1))
 

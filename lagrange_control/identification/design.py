@@ -8,17 +8,17 @@ from scipy import linalg, optimize
 from lagrange_control.arrays import Array
 from lagrange_control.identification.base import base_parameters
 from lagrange_control.identification.motion_limits import MotionLimits, heights
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.progress import progress
 
 _ITERATIONS = 100
-_SHARPNESS = 4  # (Σ σᵖ)^(1/p) stands in for the largest singular value, and has a gradient
+_NORM_ORDER = 4  # (Σ σᵖ)^(1/p) stands in for the largest singular value, and has a gradient
 _AIM = 0.96  # of each limit, since a penalty lets the motion go a little past its aim
 _PENALTY = 300.0
-_NUDGE = 1e-6
-_GAP = 0.05  # m: a gap that lacks this much costs as much as a limit that is passed by all of it
-_GAP_NUDGE = 1e-5  # above the tolerance of a distance
-_DISTINCT = 0.02  # of a column: less than this, and no motion in the room tells it from the rest
+_DIFFERENCE_STEP = 1e-6
+_GAP = 0.05  # m: a gap that is this much too small costs as much as exceeding a limit by 100%
+_GAP_DIFFERENCE_STEP = 1e-5  # above the tolerance of a distance
+_DISTINCT = 0.02  # of a column: the least part that must be independent of the other columns
 
 
 def fourier_basis(times: Array, period: float, harmonics: int) -> Array:
@@ -35,16 +35,16 @@ def fourier_basis(times: Array, period: float, harmonics: int) -> Array:
     return at_rest
 
 
-class Design:
+class ExcitationDesign:
     """The cost of a motion: the log of its condition number, plus a penalty for passing a limit.
 
-    The base regressor's columns are scaled by their size over the whole room, and its rows by the
+    The base regressor's columns are scaled by their size over the whole range, and its rows by the
     joints' effort limits, so that the condition number does not depend on units. Columns that
-    are hopeless, such as a finger's inertia, are left out, or they alone would shape the motion.
+    no motion can identify, such as a finger's inertia, are left out, or they would dominate it.
     """
 
     def __init__(
-        self, parameters: Parameters, limits: MotionLimits, period: float, harmonics: int
+        self, parameters: ParameterVector, limits: MotionLimits, period: float, harmonics: int
     ) -> None:
         self._parameters, self._limits = parameters, limits
         times = np.linspace(0, period, 15 * harmonics, endpoint=False)
@@ -110,23 +110,27 @@ class Design:
             cost += _PENALTY / len(Y) * float(np.sum(excess**2))
             slopes.append(2 * _PENALTY / len(Y) * excess / unit)
 
-        # Each sample's Y depends on its own state alone, so one nudge serves all samples.
+        # Each sample's Y depends on its own state alone, so one finite difference serves them all.
         by_Y = slopes[2][..., None] * theta
         by_Y[..., self._columns] += by_base * self._scale
         by_state = np.stack([slopes[0], slopes[1], np.zeros_like(slopes[0])])
         for order, joint in np.ndindex(3, len(self._unit)):
-            nudged = states.copy()
-            nudged[order, :, joint] += _NUDGE
-            change = np.einsum("njp,njp->n", self._regressor(nudged) - Y, by_Y)
+            perturbed = states.copy()
+            perturbed[order, :, joint] += _DIFFERENCE_STEP
+            change = np.einsum("njp,njp->n", self._regressor(perturbed) - Y, by_Y)
             if order == 0 and slopes[3].any():
-                change += ((heights(self._parameters.model, nudged[0]) - above) * slopes[3]).sum(1)
-            by_state[order, :, joint] += change / _NUDGE
+                change += ((heights(self._parameters.model, perturbed[0]) - above) * slopes[3]).sum(
+                    1
+                )
+            by_state[order, :, joint] += change / _DIFFERENCE_STEP
         shortfall = limits.clearance.shortfall(states[0])
         weight, near = _PENALTY / len(Y) / _GAP**2, np.flatnonzero(shortfall)
         cost += weight * float(shortfall.sum())
-        for joint, nudge in enumerate(_GAP_NUDGE * np.eye(len(self._unit)) if len(near) else ()):
-            change = limits.clearance.shortfall(states[0, near] + nudge) - shortfall[near]
-            by_state[0, near, joint] += weight * change / _GAP_NUDGE
+        for joint, step in enumerate(
+            _GAP_DIFFERENCE_STEP * np.eye(len(self._unit)) if len(near) else ()
+        ):
+            change = limits.clearance.shortfall(states[0, near] + step) - shortfall[near]
+            by_state[0, near, joint] += weight * change / _GAP_DIFFERENCE_STEP
         return cost, (np.einsum("onk,onj->kj", self._basis, by_state) * self._unit).ravel()
 
     def _states(self, coefficients: Array) -> Array:
@@ -136,7 +140,9 @@ class Design:
 
     def _regressor(self, states: Array) -> Array:
         q, v, a = states
-        direction = np.tanh(v @ self._parameters.ratios.T / self._smoothing)  # sign has no slope
+        direction = np.tanh(
+            v @ self._parameters.ratios.T / self._smoothing
+        )  # sign(v) has no gradient
         return self._parameters.regressor(q, v, a, direction)
 
 
@@ -144,7 +150,7 @@ def _log_condition(Y: Array) -> tuple[float, Array]:
     """log(‖σ‖ₚ ‖1/σ‖ₚ) over the singular values of the stacked Y, and its gradient."""
     U, sigma, Vt = np.linalg.svd(Y.reshape(-1, Y.shape[2]), full_matrices=False)
     sigma = np.maximum(sigma, 1e-12 * sigma[0])
-    large, small = sigma**_SHARPNESS, sigma**-_SHARPNESS
+    large, small = sigma**_NORM_ORDER, sigma**-_NORM_ORDER
     slope = (large / large.sum() - small / small.sum()) / sigma
-    value = np.log(large.sum() * small.sum()) / _SHARPNESS
+    value = np.log(large.sum() * small.sum()) / _NORM_ORDER
     return float(value), ((U * slope) @ Vt).reshape(Y.shape)

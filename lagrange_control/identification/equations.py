@@ -13,8 +13,8 @@ from scipy.ndimage import maximum_filter1d
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import LogError
-from lagrange_control.identification.parameters import Parameters
-from lagrange_control.identification.signals import Motion
+from lagrange_control.identification.parameters import ParameterVector
+from lagrange_control.identification.signals import FilteredMotion
 from lagrange_control.progress import progress
 
 _HOP = 0.3  # between windows, in periods of the cutoff frequency
@@ -47,8 +47,8 @@ class WindowedEquations:
     def torque(self, values: Array) -> Array:
         """The effort that `values`, which are θ and then μ, predict."""
         theta, mu = self.split(values)
-        rubbing = mu * self.direction * np.abs(self.load(theta))
-        torque: Array = self.regressor @ theta + self.known_load + rubbing
+        load_friction = mu * self.direction * np.abs(self.load(theta))
+        torque: Array = self.regressor @ theta + self.known_load + load_friction
         return torque
 
     def linearized(self, values: Array, span: slice) -> Array:
@@ -62,13 +62,13 @@ class WindowedEquations:
         rows[:, :, 1:][:, :, self._rigid] *= 1 + gain[:, :, None]
         return rows
 
-    def slack(self, values: Array) -> Array:
+    def stiction_range(self, values: Array) -> Array:
         """How far each row may be off: at rest, friction is anything up to its Coulomb value."""
         theta, mu = self.split(values)
         coulomb = np.abs(theta[self.friction : self.friction + len(self.gearing)])
         by_load = self.stuck[:, self.own_drives] * np.abs(mu * self.load(theta))
-        slack: Array = (self.stuck * coulomb) @ self.gearing + by_load
-        return slack
+        stiction_range: Array = (self.stuck * coulomb) @ self.gearing + by_load
+        return stiction_range
 
     def split(self, values: Array) -> tuple[Array, Array]:
         """θ and μ."""
@@ -87,20 +87,22 @@ class WindowedEquations:
     @cached_property
     def size(self) -> Array:
         """Each joint's typical effort, never zero."""
-        size = typical(self.effort)
+        size = robust_rms(self.effort)
         return np.maximum(size, max(1e-4 * size.max(), 1e-12))
 
 
-def typical(values: Array) -> Array:
-    """Each column's RMS, with wild values cut down to size."""
+def robust_rms(values: Array) -> Array:
+    """Each column's RMS, with outliers clipped."""
     bound = 5 * np.percentile(np.abs(values), 95, axis=0)
     cut = np.minimum(np.abs(values), np.where(bound > 0, bound, np.inf))
     rms: Array = np.sqrt(np.mean(cut**2, axis=0))
     return rms
 
 
-def windowed(motions: list[Motion], parameters: Parameters, cutoff: float) -> WindowedEquations:
-    """The equations of all `motions`, without the stretches in which the arm stood idle."""
+def windowed(
+    motions: list[FilteredMotion], parameters: ParameterVector, cutoff: float
+) -> WindowedEquations:
+    """The equations of all `motions`, without the stretches in which the arm stood still."""
     ratios = parameters.ratios
     pieces, moving, windows = [], 0, 0
     for motion in motions:
@@ -144,8 +146,8 @@ def _check_size(windows: int, most: int, cutoff: float) -> None:
         )
 
 
-def _near_motion(motion: Motion) -> Array:
-    """1 while the arm moves and just around that, else 0. A long rest says no more than a short."""
+def _near_motion(motion: FilteredMotion) -> Array:
+    """1 while the arm moves and just around that, else 0. A long rest adds no information."""
     reach = round(_REST / (motion.time[1] - motion.time[0]))
     near: Array = maximum_filter1d(motion.velocity.any(axis=1).astype(float), 2 * reach + 1)
     return near

@@ -1,21 +1,21 @@
-"""Weighing the equations against each other and against the prior."""
+"""Iteratively reweighted least squares on the windowed equations, with the prior."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.identification.equations import WindowedEquations, typical
-from lagrange_control.identification.load_friction import LoadFriction, without_faint_shares
+from lagrange_control.identification.equations import WindowedEquations, robust_rms
+from lagrange_control.identification.load_friction import LoadFriction, keep_significant
 from lagrange_control.identification.prior import Prior
 from lagrange_control.identification.solver import solve, solve_positive
 from lagrange_control.progress import progress
 
 _ROUNDS = 6
-_OUTLIER = 2.5  # standard deviations, beyond which a row's pull stops growing (Huber)
-_GLITCH = 10.0  # and beyond which it fades
+_OUTLIER = 2.5  # standard deviations, beyond which a row's influence stops growing (Huber)
+_GLITCH = 10.0  # and beyond which its influence falls
 _BEST_ACCURACY = 1e-4  # of a joint's torque, so that a log without noise has finite weights
-_SLACK = 0.3  # of Coulomb friction: the standard deviation of what a joint at rest holds
+_STICTION_SHARE = 0.3  # of Coulomb friction: the standard deviation of what a joint at rest holds
 _USUAL_LEAD = 0.002  # s
 _WINDOWS_AT_ONCE = 500
 
@@ -29,14 +29,14 @@ class Estimate:
     information: Array
     load_friction: LoadFriction
     unexplained: Array  # each joint's RMS residual, in N·m or N
-    lead: float  # s by which the effort comes before the position, or 0 if that is not plain
+    lead: float  # s by which the effort comes before the position, or 0 if not significant
 
 
-def estimate(equations: WindowedEquations, prior: Prior, shares: LoadFriction) -> Estimate:
-    """Fit, learn each joint's noise from what is left, and fit again.
+def estimate(equations: WindowedEquations, prior: Prior, mu_prior: LoadFriction) -> Estimate:
+    """Fit, estimate each joint's noise from the residual, and fit again.
 
-    What is left on a real arm is mostly unmodelled friction, which stays alike for seconds.
-    Counting its samples as independent would drown the prior and understate the uncertainty, so a
+    A real arm's residual is mostly unmodelled friction, which stays correlated for seconds.
+    Counting its samples as independent would swamp the prior and understate the uncertainty, so a
     joint's variance is multiplied by the number of rows over which its residual stays correlated.
 
     The effort may lead or lag the position a little: a torque that is held for a cycle leads by
@@ -44,44 +44,44 @@ def estimate(equations: WindowedEquations, prior: Prior, shares: LoadFriction) -
 
     The load depends on θ, so each round is also a Gauss–Newton step for the product μ |load|.
     """
-    count, belief = len(prior.center), prior.extended(shares.values, shares.deviation)
-    size, values, latest = equations.size, belief.center, belief.center
+    count, full_prior = len(prior.center), prior.extended(mu_prior.values, mu_prior.deviation)
+    size, values, latest = equations.size, full_prior.center, full_prior.center
     noise = 0.03 * (size + 0.1 * size.max())
     sliding = 1 / (1 + 10 * equations.stuck @ equations.gearing)
     weights = sliding * _outlier_weights(equations.effort, 4 * size) / noise
     for turn in progress(range(_ROUNDS), "Fitting"):
         table = _compress(equations, weights, latest)
-        R, target = table[1:, 1:-1], table[1:, -1]  # whatever θ is, the lead can meet row 0
+        R, target = table[1:, 1:-1], table[1:, -1]  # row 0 only determines the lead
         if turn:
-            values = latest = solve(R, target, belief, values)
+            values = latest = solve(R, target, full_prior, values)
         else:  # without the prior at first, or a URDF's faults would pass for noise
-            rest = target - R[:, count:] @ shares.values
-            latest = np.append(np.linalg.lstsq(R[:, :count], rest, rcond=1e-9)[0], shares.values)
+            rest = target - R[:, count:] @ mu_prior.values
+            latest = np.append(np.linalg.lstsq(R[:, :count], rest, rcond=1e-9)[0], mu_prior.values)
         lead = (table[0, -1] - table[0, 1:-1] @ latest) / table[0, 0]
         residual = equations.effort - equations.torque(latest) - lead * equations.slope
-        noise = typical(sliding * residual) / typical(sliding) + _BEST_ACCURACY * size
-        sliding = noise / np.hypot(noise, _SLACK * equations.slack(latest))
+        noise = robust_rms(sliding * residual) / robust_rms(sliding) + _BEST_ACCURACY * size
+        sliding = noise / np.hypot(noise, _STICTION_SHARE * equations.stiction_range(latest))
         robust = _outlier_weights(sliding * residual, noise)
         rows = [_correlated_rows(column) for column in (sliding * robust**2 * residual).T]
         weights = sliding * robust / (noise * np.sqrt(rows))
-    values, shares = without_faint_shares(R, target, prior, shares, values)
+    values, mu_prior = keep_significant(R, target, prior, mu_prior, values)
     information = R.T @ R
-    whole = information + prior.extended(shares.values, shares.deviation).derivatives(values)[1]
+    whole = information + prior.extended(mu_prior.values, mu_prior.deviation).derivatives(values)[1]
     covariance = solve_positive(whole, np.eye(len(values)))
-    theta, mu, free = slice(count), slice(count, None), shares.deviation > 0
+    theta, mu, free = slice(count), slice(count, None), mu_prior.deviation > 0
     found = LoadFriction(
-        np.where(free, values[mu], shares.values), np.sqrt(np.diag(covariance)[mu]) * free
+        np.where(free, values[mu], mu_prior.values), np.sqrt(np.diag(covariance)[mu]) * free
     )
-    # Not knowing μ takes something from what is known of θ.
+    # Marginalise μ out of the information, by the Schur complement.
     lost = information[theta, mu] @ solve_positive(whole[mu, mu], information[mu, theta])
     known = information[theta, theta] - lost
     return Estimate(
-        values[theta], covariance[theta, theta], known, found, noise, _plain_lead(table)
+        values[theta], covariance[theta, theta], known, found, noise, _significant_lead(table)
     )
 
 
-def _plain_lead(table: Array) -> float:
-    """The lead by the data alone, since the belief that it is small would hide a large one."""
+def _significant_lead(table: Array) -> float:
+    """The lead by the data alone, since the prior that it is small would hide a large one."""
     gram = table.T @ table
     gram[0, 0] = max(gram[0, 0] - _USUAL_LEAD**-2, 0.0)
     scale = np.maximum(np.diag(gram)[:-1], 1e-24) ** -0.5

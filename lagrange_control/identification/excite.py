@@ -11,10 +11,10 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import SettingError
 from lagrange_control.files import PathLike, refuse_overwriting
-from lagrange_control.identification.design import Design, fourier_basis
+from lagrange_control.identification.design import ExcitationDesign, fourier_basis
 from lagrange_control.identification.motion_limits import MotionLimits, heights, motion_limits
 from lagrange_control.identification.options import ExciteOptions, require_robot
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.trajectory.trajectory import MOST_POINTS, Trajectory
 
 CAUTION = (
@@ -76,16 +76,16 @@ def excite(
         )
     times = _times(chosen)
     require_robot(robot, "excite").require_motors("An exciting motion")
-    parameters = Parameters(robot)
+    parameters = ParameterVector(robot)
     limits = motion_limits(parameters.model, chosen, ranges or {}, floor is not None)
-    design = Design(parameters, limits, chosen.period, chosen.harmonics)
+    design = ExcitationDesign(parameters, limits, chosen.period, chosen.harmonics)
     starts = [design.random(chosen.seed * 9 + offset) for offset in range(9)]
     conditions = [design.condition(start) for start in starts]
     coefficients = design.optimised(starts[int(np.argmin(conditions))])
 
     dense = np.linspace(0, chosen.period, _CHECKS * chosen.harmonics)
     basis = fourier_basis(dense, chosen.period, chosen.harmonics)
-    coefficients = _shrunk(coefficients, basis, parameters.model, limits)
+    coefficients = _scaled_to_limits(coefficients, basis, parameters.model, limits)
     states = fourier_basis(times, chosen.period, chosen.harmonics) @ coefficients
     states[:, [0, -1]] = 0.0  # exactly at rest, and not just to rounding
     motion = Trajectory(times, limits.pose + states[0], *states[1:], joint_names=robot.joint_names)
@@ -102,8 +102,10 @@ def _times(options: ExciteOptions) -> Array:
     return np.arange(count * options.cycles + 1) * options.period / count
 
 
-def _shrunk(coefficients: Array, basis: Array, model: Model, limits: MotionLimits) -> Array:
-    """The motion, scaled towards the pose until it keeps every limit. A penalty promises none."""
+def _scaled_to_limits(
+    coefficients: Array, basis: Array, model: Model, limits: MotionLimits
+) -> Array:
+    """The motion, scaled towards the pose until it keeps every limit. A penalty only nears them."""
     coefficients = coefficients / np.maximum(
         1, limits.overshoot(*basis[:2] @ coefficients) / _MARGIN
     )

@@ -12,20 +12,27 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, LagrangeWarning, SettingError
-from lagrange_control.identification import trust
 from lagrange_control.identification.base import base_parameters
+from lagrange_control.identification.doubts import (
+    doubts_about_fit,
+    doubts_about_links,
+    doubts_about_motion,
+    doubts_about_payload,
+    doubts_about_scale,
+    doubts_about_validation,
+)
 from lagrange_control.identification.equations import windowed
 from lagrange_control.identification.estimate import estimate
-from lagrange_control.identification.inputs import Logs, check_unseen, files_of, listed, read
+from lagrange_control.identification.inputs import Logs, check_held_out, files_of, listed, read
 from lagrange_control.identification.load_friction import LoadFriction
 from lagrange_control.identification.options import IdentifyOptions, require_robot, with_couplings
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.identification.payload import describe, fit_payload, tool_link
 from lagrange_control.identification.prediction import compare
 from lagrange_control.identification.prior import starting_point
 from lagrange_control.identification.residuals import doubts_about_residual
 from lagrange_control.identification.result import Identification, Parameter
-from lagrange_control.identification.signals import Motion, choose_cutoff, smooth
+from lagrange_control.identification.signals import FilteredMotion, choose_cutoff, smooth
 from lagrange_control.identification.solver import solve_positive
 
 
@@ -55,7 +62,7 @@ def identify(
     options = IdentifyOptions().updated(
         {"effort_scale": effort_scale, "cutoff": cutoff, "fit_load_friction": load_friction}
     )
-    given = Parameters(with_couplings(require_robot(robot, "identify"), couplings))
+    given = ParameterVector(with_couplings(require_robot(robot, "identify"), couplings))
     scale = options.effort_scale.resolve(robot.joint_names, 1.0)
     if not scale.all():
         raise SettingError("effort_scale must not be zero.")
@@ -67,20 +74,20 @@ def identify(
         raise InputError("A baseline is a run without the tool, so it needs `payload`.")
 
     groups = [read(items, kind, robot, scale, topic) for kind, items in sources.items()]
-    check_unseen(groups[1], groups[0] + groups[2])
+    check_held_out(groups[1], groups[0] + groups[2])
     cutoff = options.cutoff or choose_cutoff(groups[0] + groups[2], also=groups[1])
-    fitted, unseen, bare = (
+    fitted, held_out, baseline_runs = (
         [(x.name, smooth(x, cutoff, given.ratios)) for x in group] for group in groups
     )
-    shares = LoadFriction.believed(robot, fitted=options.fit_load_friction)
+    mu_prior = LoadFriction.prior(robot, fitted=options.fit_load_friction)
     if link is None:
-        result = _arm(given, _joined(fitted), cutoff, shares)
+        result = _arm(given, _joined(fitted), cutoff, mu_prior)
     else:
-        result = _tool(given, link, _joined(fitted), _joined(bare), cutoff, shares)
+        result = _tool(given, link, _joined(fitted), _joined(baseline_runs), cutoff, mu_prior)
 
     models = given.model, Model(result.robot)
-    seen, new = ([compare(*log, *models) for log in group] for group in (fitted, unseen))
-    doubts = (*result.doubts, *trust.doubts_about_validation(seen, new))
+    seen, new = ([compare(*log, *models) for log in group] for group in (fitted, held_out))
+    doubts = (*result.doubts, *doubts_about_validation(seen, new))
     if link is None:  # a tool is added to the robot as it was given, whatever that lacks
         doubts += (*doubts_about_residual(robot.joint_names, seen),)
     for doubt in doubts:
@@ -91,55 +98,55 @@ def identify(
 
 
 def _arm(
-    given: Parameters, motions: list[Motion], cutoff: float, shares: LoadFriction
+    given: ParameterVector, motions: list[FilteredMotion], cutoff: float, mu_prior: LoadFriction
 ) -> Identification:
     equations = windowed(motions, given, cutoff)
     start, prior = starting_point(given, equations)
-    fit = estimate(equations, prior, shares)
+    fit = estimate(equations, prior, mu_prior)
     base = base_parameters(given)
     information = fit.information[np.ix_(base.columns, base.columns)]
     covariance = solve_positive(information, np.eye(len(base.columns)))
     doubts = (
-        *trust.doubts_about_fit(given.robot.joint_names, equations, fit),
-        *trust.doubts_about_motion(given, motions, base, covariance, fit.values),
-        *trust.doubts_about_scale(given, motions, fit.values),
+        *doubts_about_fit(given.robot.joint_names, equations, fit),
+        *doubts_about_motion(given, motions, base, covariance, fit.values),
+        *doubts_about_scale(given, motions, fit.values),
     )
     standard = _table(given.names, given.values, fit.values, fit.covariance)
     K = base.combination
     combined = _table(base.formulas(given.names), K @ given.values, K @ fit.values, covariance)
     mu = fit.load_friction
     names = [f"{joint}.load_friction" for joint in given.robot.joint_names]
-    rubbing = _table(names, shares.values, mu.values, np.diag(mu.deviation**2))
-    standard += tuple(x for x in rubbing if x.before or x.value)
+    load_rows = _table(names, mu_prior.values, mu.values, np.diag(mu.deviation**2))
+    standard += tuple(x for x in load_rows if x.before or x.value)
     robot = start.robot_with(fit.values).with_values(load_friction=mu.values)
     return Identification(robot, (), (), standard, combined, None, doubts, cutoff, ())
 
 
 def _tool(
-    given: Parameters,
+    given: ParameterVector,
     link: str,
-    loaded: list[Motion],
-    bare: list[Motion],
+    loaded: list[FilteredMotion],
+    baseline_runs: list[FilteredMotion],
     cutoff: float,
-    shares: LoadFriction,
+    mu_prior: LoadFriction,
 ) -> Identification:
-    without = windowed(bare, given, cutoff) if bare else None
-    equations, fit = fit_payload(given, link, windowed(loaded, given, cutoff), without, shares)
+    without = windowed(baseline_runs, given, cutoff) if baseline_runs else None
+    equations, fit = fit_payload(given, link, windowed(loaded, given, cutoff), without, mu_prior)
     payload, table = describe(link, fit)
     doubts = (
-        *trust.doubts_about_payload(payload),
-        *trust.doubts_about_fit(given.robot.joint_names, equations, fit),
+        *doubts_about_payload(payload),
+        *doubts_about_fit(given.robot.joint_names, equations, fit),
     )
-    if bare:  # the arm's parameters follow the tool's ten
-        doubts += (*trust.doubts_about_scale(given, bare, fit.values[10:]),)
+    if baseline_runs:  # the arm's parameters follow the tool's ten
+        doubts += (*doubts_about_scale(given, baseline_runs, fit.values[10:]),)
     else:
-        arm = estimate(equations, starting_point(given, equations)[1], shares)
-        doubts += (*trust.doubts_about_links(equations, fit, arm),)
+        arm = estimate(equations, starting_point(given, equations)[1], mu_prior)
+        doubts += (*doubts_about_links(equations, fit, arm),)
     robot = given.robot.with_payload(payload.inertial, link)
     return Identification(robot, (), (), table, (), payload, doubts, cutoff, ())
 
 
-def _joined(logs: Iterable[tuple[str, list[Motion]]]) -> list[Motion]:
+def _joined(logs: Iterable[tuple[str, list[FilteredMotion]]]) -> list[FilteredMotion]:
     return [motion for _, motions in logs for motion in motions]
 
 

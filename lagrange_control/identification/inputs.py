@@ -43,7 +43,7 @@ def read(
     ]
 
 
-def check_unseen(validation: list[Recording], fitted: list[Recording]) -> None:
+def check_held_out(validation: list[Recording], fitted: list[Recording]) -> None:
     """Warn of a validation run that is fitted too."""
     for recording in validation:
         if any(np.array_equal(recording.effort, other.effort) for other in fitted):

@@ -12,7 +12,7 @@ from lagrange_control.settings.robot import MOST_LOAD_FRICTION
 
 _USUAL = 0.2  # real gears have shown 0.03 to 0.25
 _LEAST = 0.01
-_PLAIN = 2.0  # standard deviations
+_SIGNIFICANT = 2.0  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,31 +23,35 @@ class LoadFriction:
     deviation: Array
 
     @classmethod
-    def believed(cls, robot: Robot, *, fitted: bool) -> "LoadFriction":
-        """The belief before the data."""
+    def prior(cls, robot: Robot, *, fitted: bool) -> "LoadFriction":
+        """The prior, before any data."""
         values = robot.values("load_friction")
         return cls(values, np.full(len(values), _USUAL * fitted))
 
 
-def without_faint_shares(
-    R: Array, target: Array, prior: Prior, shares: LoadFriction, values: Array
+def keep_significant(
+    R: Array, target: Array, prior: Prior, mu_prior: LoadFriction, values: Array
 ) -> tuple[Array, LoadFriction]:
-    """The solution `values` = [θ, μ] again, with μ on just those joints that plainly have it.
+    """The solution `values` = [θ, μ] again, with μ only where it is significant.
 
     Under a load that hardly changes, it is one more Coulomb term, which fits no better and
     predicts worse. A joint that shows too little of it keeps the figure that it had, as does one
-    that shows more than a gear can have. Also returned is the belief that says so.
+    that shows more than a gear can have. The prior that fixes those is returned too.
     """
     mu = slice(len(prior.center), None)
-    belief = prior.extended(shares.values, shares.deviation)
+    full_prior = prior.extended(mu_prior.values, mu_prior.deviation)
     while True:
-        covariance = solve_positive(R.T @ R + belief.derivatives(values)[1], np.eye(len(values)))
-        least = np.maximum(_PLAIN * np.sqrt(np.diag(covariance)[mu]), _LEAST)
-        faint = ((values[mu] < least) & (shares.values == 0)) | (values[mu] > MOST_LOAD_FRICTION)
-        faint &= shares.deviation > 0
-        if not faint.any():
-            return values, shares
-        shares = replace(shares, deviation=shares.deviation * ~faint)
-        belief = prior.extended(shares.values, shares.deviation)
-        start = np.append(values[: mu.start], np.where(faint, shares.values, values[mu]))
-        values = solve(R, target, belief, start)
+        covariance = solve_positive(
+            R.T @ R + full_prior.derivatives(values)[1], np.eye(len(values))
+        )
+        least = np.maximum(_SIGNIFICANT * np.sqrt(np.diag(covariance)[mu]), _LEAST)
+        insignificant = ((values[mu] < least) & (mu_prior.values == 0)) | (
+            values[mu] > MOST_LOAD_FRICTION
+        )
+        insignificant &= mu_prior.deviation > 0
+        if not insignificant.any():
+            return values, mu_prior
+        mu_prior = replace(mu_prior, deviation=mu_prior.deviation * ~insignificant)
+        full_prior = prior.extended(mu_prior.values, mu_prior.deviation)
+        start = np.append(values[: mu.start], np.where(insignificant, mu_prior.values, values[mu]))
+        values = solve(R, target, full_prior, start)

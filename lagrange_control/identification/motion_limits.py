@@ -19,7 +19,7 @@ from lagrange_control.settings.schema import Setting
 _CLEARANCE = 0.1  # m. Links are thicker than the points that we know of.
 _REACH, _SPEED = (1.0, 0.2), (np.pi, 0.5)  # for a turning and for a sliding joint
 _PLACEHOLDER_SPEED = 20.0  # CAD exporters write 100 for every joint
-_LEAST_ROOM = 1e-4
+_LEAST_TRAVEL = 1e-4
 _RANGE = Setting("numbers", (), "A joint's lowest and highest position.", sizes=(2,))
 
 
@@ -81,12 +81,12 @@ def motion_limits(
     ranks = (good & free, possible & free, good, possible)
     best = int(np.argmax(next((rank for rank in ranks if rank.any()), possible)))
     pose = candidates[best]
-    for index in np.flatnonzero(np.minimum(pose - lower, upper - pose) < _LEAST_ROOM)[:1]:
+    for index in np.flatnonzero(np.minimum(pose - lower, upper - pose) < _LEAST_TRAVEL)[:1]:
         raise SettingError(
             f"The pose puts {names[index]} at {pose[index]:.4g}, which is not inside its range of "
             f"{lower[index]:.4g} to {upper[index]:.4g}. Change the pose, range or share."
         )
-    if clearance[best] < _LEAST_ROOM:
+    if clearance[best] < _LEAST_TRAVEL:
         raise SettingError(
             f"At the pose, part of the arm is at a height of {clearance[best] + level:.3f} m, and "
             f"the floor is at {level:g} m. Give another `pose` or `floor`, or none for the floor."
@@ -122,7 +122,7 @@ def _ranges(
             raise SettingError(f"ranges: {unknown('joint', name, robot.joint_names)}")
         low, high = _RANGE.parse(f"The range of {name}", given, None) or (-np.inf, np.inf)
         index = robot.joint_names.index(name)
-        if min(high, upper[index]) - max(low, lower[index]) < 4 * _LEAST_ROOM:
+        if min(high, upper[index]) - max(low, lower[index]) < 4 * _LEAST_TRAVEL:
             raise SettingError(
                 f"The range of {name}, {low:g} to {high:g}, leaves it no room between "
                 f"{lower[index]:.4g} and {upper[index]:.4g}. Ranges are in radians or metres, the "

@@ -17,7 +17,7 @@ MOST_BODIES = 40
 _SLIDING_SPEED = 0.02  # rad/s: below it, the sign of a measured speed is mostly noise
 
 
-class Parameters:
+class ParameterVector:
     """Ten numbers a moving body, then each drive's armature, damping and friction, then offsets.
 
     The attributes `inertial`, `armature`, `damping`, `friction` and `offset` are slices of θ.
@@ -61,7 +61,7 @@ class Parameters:
         return Y
 
     def robot_with(self, values: Array) -> Robot:
-        """The robot whose θ is `values`. Each of our own bodies must have some volume."""
+        """The robot whose θ is `values`. Each of this vector's bodies must have some volume."""
         drives = {x: np.maximum(values[getattr(self, x)], 0.0).tolist() for x in DRIVE_FIELDS}
         rows = {name: row for row, name in enumerate(self.drive_names[: len(self.link_names)])}
         joints = tuple(

@@ -12,21 +12,21 @@ from lagrange_control.errors import InputError
 from lagrange_control.identification.equations import WindowedEquations
 from lagrange_control.identification.estimate import Estimate, estimate
 from lagrange_control.identification.load_friction import LoadFriction
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.identification.prior import (
-    GUESSED,
+    GUESS_WEIGHT,
     Prior,
-    drive_beliefs,
+    drive_prior,
     link_length,
     starting_point,
 )
 from lagrange_control.identification.result import Parameter, Payload
 
 _FLANGES = ("tool0", "link8")  # how UR's and Franka's descriptions end the names of their flanges
-_FRICTION_CHANGE = 0.1  # of a joint's torque: gears rub harder under load, and when cold
+_FRICTION_CHANGE = 0.1  # of a joint's torque: gears have more friction under load, and when cold
 
 
-def tool_link(parameters: Parameters, name: str | None) -> str:
+def tool_link(parameters: ParameterVector, name: str | None) -> str:
     """The link whose frame the tool is given in: the vendor's flange, else the robot's tip."""
     robot, frames = parameters.robot, parameters.model.mechanism.frames
     if name is None:
@@ -38,11 +38,11 @@ def tool_link(parameters: Parameters, name: str | None) -> str:
 
 
 def fit_payload(
-    given: Parameters,
+    given: ParameterVector,
     link: str,
     loaded: WindowedEquations,
     bare: WindowedEquations | None,
-    shares: LoadFriction,
+    mu_prior: LoadFriction,
 ) -> tuple[WindowedEquations, Estimate]:
     """The equations whose first ten unknowns are the tool's, and their solution.
 
@@ -62,8 +62,8 @@ def fit_payload(
         columns, friction = np.dstack([tool, Y[..., first:]]), loaded.friction + 10 - first
         equations = replace(loaded, regressor=columns, known_load=known, friction=friction)
         center = np.concatenate([guess, given.values[first:]])
-        prior = Prior(center, np.array([GUESSED]), *drive_beliefs(given, loaded))
-        return loaded, estimate(equations, prior, shares)
+        prior = Prior(center, np.array([GUESS_WEIGHT]), *drive_prior(given, loaded))
+        return loaded, estimate(equations, prior, mu_prior)
 
     _, arm = starting_point(given, bare)
     losses = np.arange(given.damping.start, given.friction.stop)
@@ -81,11 +81,11 @@ def fit_payload(
     )
     prior = Prior(
         np.concatenate([guess, arm.center, np.zeros(len(losses))]),
-        np.append(GUESSED, arm.firmness),
+        np.append(GUESS_WEIGHT, arm.body_weights),
         np.append(arm.deviation, change),
         np.append(arm.nonnegative, np.zeros(len(losses), bool)),
     )
-    return equations, estimate(equations, prior, shares)
+    return equations, estimate(equations, prior, mu_prior)
 
 
 def describe(link: str, fit: Estimate) -> tuple[Payload, tuple[Parameter, ...]]:

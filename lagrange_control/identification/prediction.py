@@ -3,12 +3,12 @@
 import numpy as np
 
 from lagrange_control.dynamics.model import Model
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.identification.result import Comparison
-from lagrange_control.identification.signals import Motion
+from lagrange_control.identification.signals import FilteredMotion
 
 
-def compare(name: str, motions: list[Motion], before: Model, after: Model) -> Comparison:
+def compare(name: str, motions: list[FilteredMotion], before: Model, after: Model) -> Comparison:
     """The comparison for all `motions` of one log."""
     time, q, v, a, effort, direction = map(
         np.concatenate, zip(*(vars(motion).values() for motion in motions), strict=True)
@@ -19,5 +19,7 @@ def compare(name: str, motions: list[Motion], before: Model, after: Model) -> Co
     drives = after.mechanism.drives
     rounding = direction - drives.direction(v @ drives.ratios.T)
     trace = (drives.friction * rounding) @ drives.ratios
-    trace += drives.load_friction * np.abs(load) * rounding[:, Parameters(after.robot).own_drives]
+    trace += (
+        drives.load_friction * np.abs(load) * rounding[:, ParameterVector(after.robot).own_drives]
+    )
     return Comparison(name, time, effort, old, new, q, v, load, effort - new - trace)

@@ -1,4 +1,4 @@
-"""What is believed before the data: that the URDF is roughly right, and the arm possible."""
+"""The prior: the URDF is roughly right, and each link is physically consistent."""
 
 from dataclasses import dataclass
 
@@ -16,47 +16,47 @@ from lagrange_control.description.pseudo_inertia import (
     with_least_extent,
 )
 from lagrange_control.description.robot import Robot
-from lagrange_control.identification.equations import WindowedEquations, typical
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.equations import WindowedEquations, robust_rms
+from lagrange_control.identification.parameters import ParameterVector
 
-# A body's mass is believed to within about √(2 / firmness) of itself. On real logs, anything from
-# 1 to 16 predicted unseen motions about as well.
-STATED, GUESSED = 3.0, 0.5
+# A body's mass has a relative standard deviation of about √(2 / weight). On real logs, weights
+# from 1 to 16 predicted held-out motions about as well.
+URDF_WEIGHT, GUESS_WEIGHT = 3.0, 0.5
 # How much of a joint's torque each term is expected to explain at most.
 _EXPECTED = {"armature": 0.3, "damping": 1.0, "friction": 1.0, "offset": 0.1}
-_PINNED = 1e-9
+_FIXED = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
     """A cost that is least at `center`, for a θ of some bodies and then single numbers.
 
-    A body with pseudo-inertia J costs firmness × (2 log det (J + J₀)/2 − log det J), which is
+    A body with pseudo-inertia J costs weight × (2 log det (J + J₀)/2 − log det J), which is
     Stein's divergence up to a constant. It has no unit and no frame, and rises without bound as J
     nears the impossible. Far from J₀ it grows only as a logarithm, so the data can overrule a URDF
     that is plainly wrong. A single number costs ½ (change / deviation)².
     """
 
     center: Array
-    firmness: Array  # for each body
+    body_weights: Array  # for each body
     deviation: Array  # for each single number
     nonnegative: NDArray[np.bool_]  # for each single number
 
     def cost(self, values: Array) -> float:
-        """The negative log of the belief in `values`: infinite where a body is impossible."""
+        """The negative log probability of `values`: infinite where a body is impossible."""
         try:
             roots = np.linalg.cholesky(self._matrices(values))
         except np.linalg.LinAlgError:
             return np.inf
         own, mean = 2 * np.log(np.einsum("xbii->xbi", roots)).sum(axis=2)
-        rest = (values - self.center)[10 * len(self.firmness) :] / self.deviation
-        return float(self.firmness @ (2 * mean - own) + rest @ rest / 2)
+        rest = (values - self.center)[10 * len(self.body_weights) :] / self.deviation
+        return float(self.body_weights @ (2 * mean - own) + rest @ rest / 2)
 
     def derivatives(self, values: Array) -> tuple[Array, Array]:
         """The gradient, and the Hessian of the convex part, which bounds the whole from above."""
         own, mean = np.linalg.inv(self._matrices(values))[:, :, None] @ BASIS
-        slope = self.firmness[:, None] * np.einsum("bkii->bk", mean - own)
-        blocks = self.firmness[:, None, None] * np.einsum("bkij,blji->bkl", own, own)
+        slope = self.body_weights[:, None] * np.einsum("bkii->bk", mean - own)
+        blocks = self.body_weights[:, None, None] * np.einsum("bkij,blji->bkl", own, own)
         rest = (values - self.center)[slope.size :] / self.deviation**2
         hessian = block_diag(*blocks, np.diag(self.deviation**-2.0))
         return np.concatenate([slope.ravel(), rest]), hessian
@@ -65,13 +65,13 @@ class Prior:
         """With more single numbers at the end, none of which can be negative."""
         return Prior(
             np.append(self.center, center),
-            self.firmness,
-            np.append(self.deviation, np.maximum(deviation, _PINNED)),
+            self.body_weights,
+            np.append(self.deviation, np.maximum(deviation, _FIXED)),
             np.append(self.nonnegative, np.ones(len(center), bool)),
         )
 
     def _matrices(self, values: Array) -> Array:
-        both = np.stack([values, (values + self.center) / 2])[:, : 10 * len(self.firmness)]
+        both = np.stack([values, (values + self.center) / 2])[:, : 10 * len(self.body_weights)]
         return pseudo_inertia.to_matrix(both.reshape(2, -1, 10))
 
 
@@ -82,8 +82,10 @@ def link_length(robot: Robot) -> float:
     return float(np.percentile([x for x in lengths if x > 0] or [0.2], 75))
 
 
-def starting_point(given: Parameters, equations: WindowedEquations) -> tuple[Parameters, Prior]:
-    """The robot with every link possible and every body solid, and the belief around it."""
+def starting_point(
+    given: ParameterVector, equations: WindowedEquations
+) -> tuple[ParameterVector, Prior]:
+    """The robot with every link possible and every body solid, and the prior centred on it."""
     robot, length = given.robot, link_length(given.robot)
     frames = given.model.mechanism.frames
     solid = {
@@ -100,20 +102,20 @@ def starting_point(given: Parameters, equations: WindowedEquations) -> tuple[Par
         guess *= 0.1 * masses[masses > 0].min()
     else:  # only the torques tell how heavy the arm is
         torque = equations.regressor[..., given.inertial] @ np.tile(guess, len(masses))
-        guess *= 0.5 * equations.size.max() / max(typical(torque).max(), 1e-12)
+        guess *= 0.5 * equations.size.max() / max(robust_rms(torque).max(), 1e-12)
     for body in np.flatnonzero(masses == 0):
         solid[given.link_names[body]] = Inertial.from_parameters(guess)
-    start = Parameters(robot.with_inertials(solid))
-    firmness = np.where(masses > 0, STATED, GUESSED)
-    return start, Prior(start.values, firmness, *drive_beliefs(start, equations))
+    start = ParameterVector(robot.with_inertials(solid))
+    body_weights = np.where(masses > 0, URDF_WEIGHT, GUESS_WEIGHT)
+    return start, Prior(start.values, body_weights, *drive_prior(start, equations))
 
 
-def drive_beliefs(
-    parameters: Parameters, equations: WindowedEquations
+def drive_prior(
+    parameters: ParameterVector, equations: WindowedEquations
 ) -> tuple[Array, NDArray[np.bool_]]:
     """`deviation` and `nonnegative` of all that follows the bodies in θ.
 
-    Few URDFs state these, so the belief is wide. What never moved, or mimics, keeps its value.
+    Few URDFs state these, so the prior is wide. What never moved, or mimics, keeps its value.
     """
     first = parameters.inertial.stop
     columns = equations.regressor[..., first:]
@@ -128,7 +130,7 @@ def drive_beliefs(
         moved = fitted @ np.abs(ratios) > 0 if kind == "offset" else fitted
         deviation[getattr(parameters, kind)] *= expected * moved
     nonnegative = np.arange(first, len(deviation)) < parameters.offset.start
-    return np.maximum(deviation[first:], _PINNED), nonnegative
+    return np.maximum(deviation[first:], _FIXED), nonnegative
 
 
 def _solid(inertial: Inertial, length: float) -> Inertial:

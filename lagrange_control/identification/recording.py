@@ -13,7 +13,7 @@ from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import LagrangeWarning, LogError
-from lagrange_control.identification.intruders import echoing_rows, intruding_rows
+from lagrange_control.identification.second_publisher import jumping_rows, relayed_rows
 from lagrange_control.logs.log import Log
 from lagrange_control.settings.schema import LARGEST
 
@@ -88,12 +88,12 @@ def _complete_rows(log: Log, robot: Robot, effort_scale: Array, name: str) -> Re
     time, table = log.time - log.time[0], np.hstack([position, effort * effort_scale])
     table[~(np.abs(table) < LARGEST)] = np.nan
     size = position.shape[1]
-    if (intruders := intruding_rows(table[:, :size], name)).any():
-        time, table = time[~intruders], table[~intruders]
-    if (echoes := echoing_rows(time, table[:, :size], table[:, size:], name)).any():
-        time, table = time[~echoes], table[~echoes]
+    if (jumps := jumping_rows(table[:, :size], name)).any():
+        time, table = time[~jumps], table[~jumps]
+    if (relayed := relayed_rows(time, table[:, :size], table[:, size:], name)).any():
+        time, table = time[~relayed], table[~relayed]
     for column in table.T:
-        _bridge(time, column)
+        _interpolate_short_gaps(time, column)
     rows = np.flatnonzero(~np.isnan(table).any(axis=1))
     rows = rows[np.diff(time[rows], append=np.inf) > 0]
     if len(rows) < _FEWEST_ROWS:
@@ -107,7 +107,7 @@ def _complete_rows(log: Log, robot: Robot, effort_scale: Array, name: str) -> Re
     return recording
 
 
-def _bridge(time: Array, column: Array) -> None:
+def _interpolate_short_gaps(time: Array, column: Array) -> None:
     """Fill short runs of unknown values, as where two drivers take turns on one topic."""
     missing = np.isnan(column)
     known = time[~missing]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.identification.equations import typical
+from lagrange_control.identification.equations import robust_rms
 from lagrange_control.identification.result import Comparison
 
 QUANTITIES = ("velocity", "load", "position", "time")
@@ -24,7 +24,7 @@ _FEWEST_SAMPLES = 25 * _KNOTS  # in each direction
 _SLIDING = 0.03  # of a joint's top speed. Slower than this it may be stuck, and hold anything.
 # A trend counts from these shares of the residual's mean square, and of the joint's torque. The
 # usual curvature of a real gear's friction, which a fit can live with, has reached 0.67 and 8%.
-_PLAIN = ((0.75, 0.01), (0.5, 0.1))
+_SIGNIFICANT = ((0.75, 0.01), (0.5, 0.1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,9 @@ class Trend:
     Each direction has a curve of its own, since friction changes sign with it.
     """
 
-    curves: dict[int, tuple[Array, Array]]  # by the velocity's sign: the corners of a broken line
+    curves: dict[
+        int, tuple[Array, Array]
+    ]  # by the velocity's sign: the knots, and the values there
     size: float  # its RMS, in N·m or N
     share: float  # of the residual's mean square
 
@@ -53,7 +55,7 @@ def sliding(comparison: Comparison, joint: int) -> Array:
 
 
 def trend(comparison: Comparison, joint: int, x: Array) -> Trend:
-    """The least-squares broken line, with as many samples between any two of its corners."""
+    """The least-squares piecewise linear fit, with its knots at evenly spaced quantiles."""
     signs = sliding(comparison, joint)
     curves, explained, whole, count = {}, 0.0, 0.0, 0
     step = len(x) // _MOST_SAMPLES + 1
@@ -74,10 +76,10 @@ def trend(comparison: Comparison, joint: int, x: Array) -> Trend:
 
 
 def doubts_about_residual(names: Sequence[str], fitted: Sequence[Comparison]) -> Iterator[str]:
-    """The joints whose residual plainly follows something, by what it follows most."""
+    """The joints whose residual has a significant trend, grouped by its strongest cause."""
     joints: dict[str, list[str]] = {}
     for joint, joint_name in enumerate(names):
-        if found := [x for comparison in fitted for x in _plain_trends(comparison, joint)]:
+        if found := [x for comparison in fitted for x in _significant_trends(comparison, joint)]:
             _, size, name = max(found)
             joints.setdefault(name, []).append(f"{joint_name} ({size:.0%} of its torque)")
     for name, listed in joints.items():
@@ -87,8 +89,8 @@ def doubts_about_residual(names: Sequence[str], fitted: Sequence[Comparison]) ->
         )
 
 
-def _plain_trends(comparison: Comparison, joint: int) -> Iterator[tuple[float, float, str]]:
-    sizes = typical(comparison.measured)
+def _significant_trends(comparison: Comparison, joint: int) -> Iterator[tuple[float, float, str]]:
+    sizes = robust_rms(comparison.measured)
     # A wrist that carries next to nothing records only its sensor's faults.
     torque = max(sizes[joint], 0.02 * sizes.max())
     neighbours = [other for other in (joint - 1, joint + 1) if 0 <= other < len(sizes)]
@@ -96,5 +98,5 @@ def _plain_trends(comparison: Comparison, joint: int) -> Iterator[tuple[float, f
     candidates += [(_NEIGHBOUR, comparison.velocity[:, other]) for other in neighbours]
     for name, x in candidates:
         line = trend(comparison, joint, x)
-        if any(line.share > share and line.size > size * torque for share, size in _PLAIN):
+        if any(line.share > share and line.size > size * torque for share, size in _SIGNIFICANT):
             yield line.share, line.size / torque, name

@@ -47,7 +47,7 @@ class Comparison:
     position: Array = field(repr=False)
     velocity: Array = field(repr=False)  # exactly zero at rest
     load: Array = field(repr=False)  # the identified robot's rigid-body torque
-    residual: Array = field(repr=False)  # measured − after, less the filter's trace of a reversal
+    residual: Array = field(repr=False)  # measured − after, without the filter's error at reversals
 
     @property
     def error_before(self) -> float:

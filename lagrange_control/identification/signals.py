@@ -15,7 +15,7 @@ _CREEP = 0.003  # of a joint's top speed: slower than this, it bends rather than
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class FilteredMotion:
     """One filtered, evenly sampled stretch. The joints' arrays have shape (N, n).
 
     A velocity that cannot be told from noise or creep is exactly zero.
@@ -50,7 +50,7 @@ def choose_cutoff(recordings: list[Recording], *, also: list[Recording]) -> floa
     return float(f"{min(max(10 * bandwidth, 8.0), highest):.2g}")
 
 
-def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[Motion]:
+def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[FilteredMotion]:
     """Filter position and effort alike, differentiate, and thin to ten samples a cutoff period.
 
     The drives turn at `ratios` @ v. Logged velocities are not used: drivers filter them with a
@@ -81,7 +81,7 @@ def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[Motion]:
             _low_pass(x, cutoff, step) for x in (effort, np.sign(velocity @ ratios.T))
         )
         channels = (time, position, velocity, acceleration, effort, direction)
-        motions.append(Motion(*(channel[keep].copy() for channel in channels)))
+        motions.append(FilteredMotion(*(channel[keep].copy() for channel in channels)))
     if not motions:
         raise LogError(
             f"{recording.name}: no stretch without gaps or jumps is long enough to filter at "

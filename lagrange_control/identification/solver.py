@@ -15,7 +15,7 @@ def solve(R: Array, target: Array, prior: Prior, start: Array) -> Array:
     """Minimise ½ ‖R θ − target‖² + prior.cost(θ), from a possible `start`.
 
     The prior is a barrier, so this is an interior-point method: the data's weight grows tenfold at
-    a time, and θ never runs into the edge of the possible, where Newton's steps would be tiny.
+    a time, and θ stays clear of the feasible set's boundary, where Newton's steps would be tiny.
     """
     misfit = R @ start - target
     removable = np.sum((R @ np.linalg.lstsq(R, misfit, rcond=None)[0]) ** 2)
@@ -38,7 +38,7 @@ def _descend(R: Array, target: Array, prior: Prior, values: Array, tolerance: fl
     def cost(values: Array) -> float:
         return float(np.sum((R @ values - target) ** 2)) / 2 + prior.cost(values)
 
-    bounded = np.concatenate([np.zeros(10 * len(prior.firmness), bool), prior.nonnegative])
+    bounded = np.concatenate([np.zeros(10 * len(prior.body_weights), bool), prior.nonnegative])
     information, current = R.T @ R, cost(values)
     for _ in range(_MOST_STEPS):
         gradient, hessian = prior.derivatives(values)

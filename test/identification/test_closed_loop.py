@@ -9,15 +9,15 @@ from lagrange_control.description.inertial import Inertial
 from lagrange_control.identification.base import base_parameters
 from lagrange_control.identification.excite import excite
 from lagrange_control.identification.identify import identify
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 
 NOISE = {"position_noise": 2e-5, "velocity_noise": 2e-3, "effort_noise": 0.05}
 TOOL = Inertial.from_arrays(1.2, [0.02, -0.03, 0.08], np.diag([0.004, 0.005, 0.003]))
 
 
-def play(believed, truth, trajectory, seed=0):
+def play(prior, truth, trajectory, seed=0):
     plant = lc.Plant(lc.Model(truth), position=trajectory.positions[0], seed=seed, **NOISE)
-    controller = lc.Controller(lc.Model(believed), law="computed_torque", rate=1000.0)
+    controller = lc.Controller(lc.Model(prior), law="computed_torque", rate=1000.0)
     controller.follow(trajectory)
     return lc.simulate(plant, controller, trajectory.duration)
 
@@ -53,7 +53,7 @@ def test_the_design_is_conditioned_far_better_than_a_random_motion(motion):
 
 
 def test_well_excited_base_parameters_are_recovered_within_two_percent(vendor, truth, result):
-    expected = base_parameters(Parameters(vendor)).combination @ Parameters(truth).values
+    expected = base_parameters(ParameterVector(vendor)).combination @ ParameterVector(truth).values
     value, deviation = np.array([(x.value, x.deviation) for x in result.base_parameters]).T
     excited = deviation < 0.01 * np.abs(value)
     assert excited.sum() >= 20

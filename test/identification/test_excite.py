@@ -7,11 +7,11 @@ from support.measured_runs import perturbed, torque
 from support.random_robots import random_robot
 
 import lagrange_control as lc
-from lagrange_control.identification.design import Design
+from lagrange_control.identification.design import ExcitationDesign
 from lagrange_control.identification.excite import excite
 from lagrange_control.identification.motion_limits import heights, motion_limits
 from lagrange_control.identification.options import ExciteOptions
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 ARM = lc.load_robot("two_link")
@@ -68,8 +68,10 @@ def test_heights_are_those_of_forward_kinematics(seed):
 @settings(max_examples=5)
 @given(st.integers(0, 1000))
 def test_the_gradient_is_the_slope_of_the_cost(seed):
-    parameters = Parameters(perturbed(ARM).with_values(effort=np.full(2, 40.0)))
-    design = Design(parameters, motion_limits(parameters.model, ExciteOptions(), {}, True), 5.0, 4)
+    parameters = ParameterVector(perturbed(ARM).with_values(effort=np.full(2, 40.0)))
+    design = ExcitationDesign(
+        parameters, motion_limits(parameters.model, ExciteOptions(), {}, True), 5.0, 4
+    )
     point, direction = np.random.default_rng(seed).normal(size=(2, 12))
     slope = design.cost(point + 1e-6 * direction)[0] - design.cost(point - 1e-6 * direction)[0]
     assert design.cost(point)[1] @ direction == pytest.approx(slope / 2e-6, rel=1e-3)

@@ -20,7 +20,7 @@ from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling
 from lagrange_control.identification.base import base_parameters
 from lagrange_control.identification.identify import identify
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 ARM = lc.load_robot("two_link")
@@ -38,7 +38,7 @@ def test_any_tree_comes_out_possible_and_predicts_a_new_motion(seed):
     assert_possible(result.robot)
     assert torque_error(result.robot, truth) < 0.02
     values = [parameter.value for parameter in result.parameters]
-    assert Parameters(result.robot).values == pytest.approx(values, abs=1e-8)
+    assert ParameterVector(result.robot).values == pytest.approx(values, abs=1e-8)
 
 
 @given(st.integers(0, 1000))
@@ -48,7 +48,7 @@ def test_the_torque_is_linear_in_the_parameters(seed):
     robot = replace(
         robot, couplings=(Coupling("c", ((first, 1.0), (second, -2.0)), 0.1, 0.2, 0.3),)
     )
-    states, parameters = waves(robot, np.arange(5.0)), Parameters(robot)
+    states, parameters = waves(robot, np.arange(5.0)), ParameterVector(robot)
     assert parameters.regressor(*states) @ parameters.values == pytest.approx(
         torque(robot, *states)
     )
@@ -56,7 +56,7 @@ def test_the_torque_is_linear_in_the_parameters(seed):
 
 @pytest.mark.parametrize(("name", "count"), [("ur5", 36), ("panda", 43)])
 def test_the_number_of_inertial_base_parameters_is_the_published_one(name, count):
-    parameters = Parameters(lc.load_robot(name))
+    parameters = ParameterVector(lc.load_robot(name))
     base = base_parameters(parameters)
     assert sum(column < parameters.inertial.stop for column in base.columns) == count
     Y = parameters.regressor(*waves(parameters.robot, np.arange(5.0)))

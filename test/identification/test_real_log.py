@@ -7,7 +7,7 @@ from support.measured_runs import assert_possible, rows_of, torque
 
 import lagrange_control as lc
 from lagrange_control.identification.identify import identify
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 WRIST = [{"joint_5": 1, "joint_6": 1}]
@@ -72,13 +72,13 @@ def test_the_friction_is_that_which_the_logs_authors_found_with_the_same_terms(r
 @pytest.mark.parametrize("couplings", [[], WRIST])
 @pytest.mark.parametrize("order", [1, -1])
 def test_it_beats_plain_least_squares_on_the_half_it_never_saw(robot, log, couplings, order):
-    seen, unseen = (rows_of(log, slice(0, 3800)), rows_of(log, slice(3800, 7500)))[::order]
+    seen, held_out = (rows_of(log, slice(0, 3800)), rows_of(log, slice(3800, 7500)))[::order]
     identified = identify(robot, seen, couplings=couplings).robot
-    regressor = Parameters(identified).regressor
+    regressor = ParameterVector(identified).regressor
     *states, effort = filtered(seen)
     Y = regressor(*states).reshape(effort.size, -1)
     plain = np.linalg.lstsq(Y, effort.ravel(), rcond=1e-9)[0]
-    *states, effort = filtered(unseen)
+    *states, effort = filtered(held_out)
     unloaded = identify(robot, seen, couplings=couplings, load_friction=False).robot
     assert error(torque(identified, *states), effort) < error(torque(unloaded, *states), effort)
     assert error(torque(identified, *states), effort) < error(regressor(*states) @ plain, effort)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.identification.base import Base, typical_regressor
-from lagrange_control.identification.equations import WindowedEquations, typical
+from lagrange_control.identification.base import BaseParameters, typical_regressor
+from lagrange_control.identification.equations import WindowedEquations, robust_rms
 from lagrange_control.identification.estimate import Estimate
-from lagrange_control.identification.parameters import Parameters
+from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.identification.result import Comparison, Payload
-from lagrange_control.identification.signals import Motion
+from lagrange_control.identification.signals import FilteredMotion
 from lagrange_control.identification.solver import solve_positive
 
 _MOST_UNCERTAIN = 0.25  # of the torque, elsewhere in the workspace
@@ -21,9 +21,13 @@ POOR_MOTION = "The motion was too poor to trust"
 
 
 def doubts_about_motion(
-    parameters: Parameters, motions: list[Motion], base: Base, covariance: Array, values: Array
+    parameters: ParameterVector,
+    motions: list[FilteredMotion],
+    base: BaseParameters,
+    covariance: Array,
+    values: Array,
 ) -> Iterator[str]:
-    """What the motion left open. `covariance` is that of the base parameters, from data alone."""
+    """What the motion did not excite. `covariance` is the base parameters', from data alone."""
     names = np.array(parameters.robot.joint_names)
     velocity = np.concatenate([motion.velocity for motion in motions])
     forth, back = (np.mean(sign * velocity > 0, axis=0) > 0.002 for sign in (1, -1))
@@ -91,7 +95,9 @@ def _friction_drives(equations: WindowedEquations, joint: int) -> bool:
     return bool(power < -0.05 * equations.size[joint] * np.sqrt(np.mean(velocity**2)))
 
 
-def doubts_about_scale(given: Parameters, motions: list[Motion], values: Array) -> Iterator[str]:
+def doubts_about_scale(
+    given: ParameterVector, motions: list[FilteredMotion], values: Array
+) -> Iterator[str]:
     """Whether the arm, or one joint's load, is so far off that the effort is in another unit."""
     Y = typical_regressor(given, speed=0.0)[..., given.inertial]
     before, after = (np.linalg.norm(Y @ x[given.inertial]) for x in (given.values, values))
@@ -102,8 +108,8 @@ def doubts_about_scale(given: Parameters, motions: list[Motion], values: Array) 
             "out of it, record the total torque."
         )
         return
-    needed = typical(np.concatenate([given.model.gravity(x.position) for x in motions]))
-    measured = typical(np.concatenate([motion.effort for motion in motions]))
+    needed = robust_rms(np.concatenate([given.model.gravity(x.position) for x in motions]))
+    measured = robust_rms(np.concatenate([motion.effort for motion in motions]))
     weak = (needed > _MOST_RESCALED_IN_A_JOINT * measured) & (needed > 1e-3 * measured.max())
     if weak.any():
         yield (
@@ -112,10 +118,10 @@ def doubts_about_scale(given: Parameters, motions: list[Motion], values: Array) 
         )
 
 
-def doubts_about_validation(fitted: list[Comparison], unseen: list[Comparison]) -> Iterator[str]:
-    """Whether the fit carries over to motions that it never saw."""
+def doubts_about_validation(fitted: list[Comparison], held_out: list[Comparison]) -> Iterator[str]:
+    """Whether the fit generalises to the validation runs."""
     expected = max(comparison.error_after for comparison in fitted)
-    for comparison in unseen:
+    for comparison in held_out:
         before, after = comparison.error_before, comparison.error_after
         if after > min(2 * expected + 0.05, before + 0.01):
             yield (
