@@ -86,7 +86,7 @@ class Experiment:
             gain = (self._free * rate / 4 + self._viscous / 2) * rate
             self._learnt[stage.v > 0] += gain * dt * hold.speed_error[joint]
             friction = self._friction * stage.direction + self._viscous * stage.v
-            push += self._learnt[stage.v > 0] + friction * stage.friction_share(v[joint])
+            push += self._learnt[stage.v > 0] + friction * stage.friction_share(self._steady[joint])
         elif isinstance(stage, Relay):
             error[joint], hold.target[joint] = 0.0, q[joint]
             push = stage.torque(q[joint], v[joint], float(abs(error / self._room.unit).max()), dt)

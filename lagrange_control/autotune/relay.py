@@ -12,8 +12,9 @@ _BAND, _LEAD = 0.03, 0.15  # rad and s: the push reverses where q + lead × v le
 _STUCK_GROWTH, _SLOW_GROWTH = 6.0, 2.0  # 1/s
 _STILL, _SLOW, _FAST = 0.02, 0.12, 0.3  # rad/s
 _HALF_PERIOD = 0.3  # s: a longer swing needs more torque
-# In a swing as short as this, in s, the delay would hide the inertia. So the torque is reduced.
-_BRIEF, _EASING = 0.16, 0.95
+# At each reversal. Swings at several torques tell Coulomb friction from viscous friction, and
+# longer ones tell inertia from delay.
+_EASING = 0.96
 _SWINGS, _SHORTEST, _LONGEST = 5, 1.2, 6.0  # and the least and most seconds of rocking
 _WINDOW = 0.06  # s
 _DELAYS = np.arange(0.0, 0.031, 0.003)
@@ -51,8 +52,7 @@ class Relay:
         # A light wrist without friction can swing several times as fast as the joint that rocks.
         flings = others > _FAST and speed > self._still
         if ahead + _LEAD * speed > _BAND or speed > _FAST or flings:
-            if self._swings and self._since_flip < _BRIEF:
-                self.size *= _EASING
+            self.size *= _EASING
             self._direction, self._since_flip = -self._direction, 0.0
             self._swings += 1
         elif not self._swings and speed < self._still:

@@ -51,9 +51,9 @@ class Slide:
         """The share of Coulomb friction to feed forward."""
         return max(-1.0, min(1.0, self.v / (_SLIDING * self._unit)))
 
-    def friction_share(self, v: float) -> float:
+    def friction_share(self, speed_error: float) -> float:
         """Less friction is fed forward to a joint that runs ahead, since the fit of it is rough."""
-        excess = (v - self.v) * self.direction / self._unit - _OVERSPEED
+        excess = -speed_error * self.direction / self._unit - _OVERSPEED
         return max(0.0, min(1.0, 1 - excess / _FADE))
 
     def advance(self, q: float, v: float, ripple: float, dt: float) -> float:
