@@ -27,17 +27,17 @@ from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import RunError
 
 GAIN_MARGIN, PHASE_MARGIN = 6.0, 40.0  # dB and degrees
-_DISTANCE = 0.4  # from −1, which a curve could otherwise near between the two margins
+_DISTANCE = 0.4  # the modulus margin, min |1 + L|
 _SLOWEST, _FASTEST = 0.8, 60.0  # rad/s
 _ROLL_OFFS, _ZETAS = (0.0, 0.003, 0.008, 0.02, 0.04, 0.07), (0.45, 0.6, 0.9)
 _DRIVER_BOUND = 0.6  # Kd × period, just under what the controller accepts
 _STIFFNESSES = (0.7, 1.5)  # of the measured one: gears stiffen under load
-_UNSEEN_SHARE, _UNSEEN_DAMPING = 0.1, 0.03
+_ASSUMED_SHARE, _ASSUMED_DAMPING = 0.1, 0.03
 _MOTION = 2.5  # rad/s: the frequency of the torque errors that a usual motion makes
 _TRIM, _MOST_TRIMS = 0.92, 100
 
 
-class Workspace:
+class WorkspaceResponse:
     """The arm's response at the probed pose, which comes first, and at the worst others.
 
     Those are the poses where each joint is heaviest, and some at random, with softer and stiffer
@@ -53,7 +53,9 @@ class Workspace:
         drawn = links.mass_matrix(sample_positions(links.robot, 256))
         heaviest = np.unique(drawn.diagonal(axis1=1, axis2=2).argmax(axis=0))
         fit = _without_aliased_damping(fit, here, rate)
-        others = [_variant(fit, here, highest, factor) for factor in (1.0, *_STIFFNESSES)]
+        others = [
+            _with_assumed_gears(fit, here, highest, factor) for factor in (1.0, *_STIFFNESSES)
+        ]
         # Where some gears flex, the others do too.
         cases = [(here, fit if np.isinf(fit.stiffness).all() else others[0])]
         cases += [(inertia, others[k % 3]) for k, inertia in enumerate(drawn[:9])]
@@ -75,7 +77,7 @@ class Workspace:
         loops: Complex = p[..., None] * self._position[cases] + d[..., None] * self._velocity[cases]
         return loops
 
-    def lone_loops(self, gains: Gains) -> Complex:
+    def diagonal_loops(self, gains: Gains) -> Complex:
         """The diagonal of L, which is quick and near each joint's loop."""
         p, d = gains.response(self.rate, self.frequencies)
         loops: Complex = p * self._diagonals[0] + d * self._diagonals[1]
@@ -87,33 +89,35 @@ def _without_aliased_damping(fit: DriveFit, links: Array, rate: float) -> DriveF
     resonance = resonances(fit, links)
     if not (np.isfinite(resonance) & (resonance > 2 * np.pi * ALIASING * rate)).any():
         return fit
-    most = np.where(np.isfinite(resonance), 2 * _UNSEEN_DAMPING / resonance, np.inf)
+    most = np.where(np.isfinite(resonance), 2 * _ASSUMED_DAMPING / resonance, np.inf)
     return replace(fit, loss=np.minimum(fit.loss, most))
 
 
-def _variant(fit: DriveFit, links: Array, highest: float, factor: float) -> DriveFit:
-    unseen = np.isinf(fit.stiffness) & (fit.armature > 0.01 * links.diagonal())
-    behind = np.where(unseen, _UNSEEN_SHARE * fit.armature, fit.behind_gear)
+def _with_assumed_gears(fit: DriveFit, links: Array, highest: float, factor: float) -> DriveFit:
+    is_assumed = np.isinf(fit.stiffness) & (fit.armature > 0.01 * links.diagonal())
+    behind = np.where(is_assumed, _ASSUMED_SHARE * fit.armature, fit.behind_gear)
     per_unit = resonances(replace(fit, behind_gear=behind, stiffness=np.ones(len(links))), links)
-    stiffness = np.where(unseen, (1.2 * highest / per_unit) ** 2, fit.stiffness)
-    loss = np.where(unseen, 2 * _UNSEEN_DAMPING / (1.2 * highest), fit.loss)
+    stiffness = np.where(is_assumed, (1.2 * highest / per_unit) ** 2, fit.stiffness)
+    loss = np.where(is_assumed, 2 * _ASSUMED_DAMPING / (1.2 * highest), fit.loss)
     return replace(fit, behind_gear=behind, stiffness=factor * stiffness, loss=loss / factor**0.5)
 
 
-def choose_gains(space: Workspace, fit: DriveFit, most_damping: Array) -> Gains:
+def choose_gains(space: WorkspaceResponse, fit: DriveFit, most_damping: Array) -> Gains:
     """`most_damping` bounds each joint's Kd, for the noise that it passes on."""
     size, choices = len(most_damping), []
     for roll_off in _ROLL_OFFS:
         # A low-pass lets this much less of white noise through.
         bound = most_damping * np.sqrt(1 + 2 * roll_off * space.rate)
         bound = np.minimum(bound, _DRIVER_BOUND * space.rate)
-        tried = [_stiffest(space, np.full(size, zeta), roll_off, bound) for zeta in _ZETAS]
+        tried = [_highest_omega(space, np.full(size, zeta), roll_off, bound) for zeta in _ZETAS]
         errors = np.array([_error(space, fit, gains) for gains in tried])
         omega, zeta = np.array([x[:2] for x in tried])[errors.argmin(axis=0), :, range(size)].T
         choices.append((np.linalg.norm(errors.min(axis=0)), Gains(omega, zeta, roll_off)))
     trimmed: list[tuple[float, Gains]] = []
-    for hoped, gains in sorted(choices, key=lambda choice: choice[0])[:3]:
-        if (not trimmed or hoped < 0.8 * trimmed[0][0]) and (safe := _trimmed(space, fit, gains)):
+    for uncoupled_error, gains in sorted(choices, key=lambda choice: choice[0])[:3]:
+        if (not trimmed or uncoupled_error < 0.8 * trimmed[0][0]) and (
+            safe := _with_coupled_margins(space, fit, gains)
+        ):
             trimmed.append((float(np.linalg.norm(_error(space, fit, safe))), safe))
             trimmed.sort(key=lambda choice: choice[0])
     if not trimmed:
@@ -124,25 +128,25 @@ def choose_gains(space: Workspace, fit: DriveFit, most_damping: Array) -> Gains:
     return trimmed[0][1]
 
 
-def _holds(margins: Margins) -> np.ndarray:
+def _meets_margins(margins: Margins) -> np.ndarray:
     gain, phase, distance = margins
     return (gain >= GAIN_MARGIN + 0.1) & (phase >= PHASE_MARGIN + 0.2) & (distance >= _DISTANCE)
 
 
-def _stiffest(space: Workspace, zeta: Array, roll_off: float, bound: Array) -> Gains:
+def _highest_omega(space: WorkspaceResponse, zeta: Array, roll_off: float, bound: Array) -> Gains:
     """Bisect for each joint's ω, as if it were alone."""
     low = np.full(len(zeta), _SLOWEST)
     high = np.clip(bound / (2 * zeta), _SLOWEST, _FASTEST)
     for _ in range(6):
         omega = np.sqrt(low * high)
-        loops = space.lone_loops(Gains(omega, zeta, roll_off))
-        holds = _holds(joint_margins(loops, space.frequencies, omega)).all(axis=0)
-        low, high = np.where(holds, omega, low), np.where(holds, high, omega)
+        loops = space.diagonal_loops(Gains(omega, zeta, roll_off))
+        meets = _meets_margins(joint_margins(loops, space.frequencies, omega)).all(axis=0)
+        low, high = np.where(meets, omega, low), np.where(meets, high, omega)
     return Gains(low, zeta, roll_off)
 
 
-def _error(space: Workspace, fit: DriveFit, gains: Gains) -> Array:
-    """Each joint's tracking error, in proportion, if all of the model is a little wrong."""
+def _error(space: WorkspaceResponse, fit: DriveFit, gains: Gains) -> Array:
+    """A figure proportional to each joint's tracking error under a small model error."""
     p, d = (x[0] for x in gains.response(space.rate, np.array([_MOTION])))
     s = 1j * _MOTION
     stiffness = abs(space.inertia * (p + d * s) + fit.damping * s)
@@ -150,24 +154,24 @@ def _error(space: Workspace, fit: DriveFit, gains: Gains) -> Array:
     return error
 
 
-def _trimmed(space: Workspace, fit: DriveFit, gains: Gains) -> Gains | None:
-    """Soften the joints that coupling takes margin from, until every loop has its margins."""
+def _with_coupled_margins(space: WorkspaceResponse, fit: DriveFit, gains: Gains) -> Gains | None:
+    """Lower ω where coupling between joints costs margin, until every loop has its margins."""
     cases: np.ndarray | None = None  # those that failed last. All are checked again at the end.
     together = False
     for _ in range(_MOST_TRIMS):
         loops = space.loops(gains, slice(None) if cases is None else cases)
         each = joint_loops(loops)
-        fails = ~_holds(joint_margins(each, space.frequencies, gains.omega))
-        nearness = (_nearness(each) * fails[:, None]).max(axis=2)
+        fails = ~_meets_margins(joint_margins(each, space.frequencies, gains.omega))
+        risk = (_inverse_disk_margin(each) * fails[:, None]).max(axis=2)
         failed = fails.any(axis=1)
         if together and not failed.any():
             loci = characteristic_loci(loops)
-            failed = ~_holds(arm_margins(loci, space.frequencies, gains.omega))
-            nearness = _nearness(loci).max(axis=2)
+            failed = ~_meets_margins(arm_margins(loci, space.frequencies, gains.omega))
+            risk = _inverse_disk_margin(loci).max(axis=2)
         if failed.any():
             errors = _error(space, fit, gains)
-            worst = loops[failed, nearness[failed].argmax(axis=1)]
-            softer = np.any([_culprits(loop, errors) for loop in worst], axis=0)
+            worst = loops[failed, risk[failed].argmax(axis=1)]
+            softer = np.any([_joints_to_soften(loop, errors) for loop in worst], axis=0)
             gains = gains._replace(omega=gains.omega * np.where(softer, _TRIM, 1.0))
             cases = (np.arange(len(loops)) if cases is None else cases)[failed]
         elif together and cases is None:
@@ -177,17 +181,17 @@ def _trimmed(space: Workspace, fit: DriveFit, gains: Gains) -> Gains | None:
     return None
 
 
-def _nearness(loops: Complex) -> Array:
-    """To ringing: the inverse of the disk margin, which weighs gain and phase together."""
-    nearness: Array = abs(1 - loops) / abs(1 + loops)
-    return nearness
+def _inverse_disk_margin(loops: Complex) -> Array:
+    """It weighs gain and phase together, and grows without bound towards instability."""
+    risk: Array = abs(1 - loops) / abs(1 + loops)
+    return risk
 
 
-def _culprits(loop: Complex, errors: Array) -> np.ndarray:
-    """Of the joints that take part in the mode nearest to ringing, those that can spare gain."""
+def _joints_to_soften(loop: Complex, errors: Array) -> np.ndarray:
+    """Of the joints in the least stable mode, those whose tracking needs its gain least."""
     loci, shapes = np.linalg.eig(loop)
-    mode = _nearness(loci).argmax()
+    mode = _inverse_disk_margin(loci).argmax()
     part = abs(shapes[:, mode] * np.linalg.pinv(shapes)[mode])
-    worth = (part > 0.15 * part.max()) * part / errors**2
-    culprits: np.ndarray = worth > 0.7 * worth.max()
-    return culprits
+    priority = (part > 0.15 * part.max()) * part / errors**2
+    chosen: np.ndarray = priority > 0.7 * priority.max()
+    return chosen

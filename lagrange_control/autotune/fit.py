@@ -1,4 +1,4 @@
-"""The drives that explain the probe: rotors, friction, gears, and the loop's delay."""
+"""The least-squares fit of rotor inertia, friction, gear flexibility and the loop's delay."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.balance import LONGEST_DELAY, Balance
+from lagrange_control.autotune.torque_balance import LONGEST_DELAY, TorqueBalance
 
 _STIFF = 2 * np.pi * 3000.0  # rad/s: the antiresonance that stands for a rigid gear
 _SLOWEST, _FASTEST = 2 * np.pi * 1.0, 2 * np.pi * 250.0
@@ -17,7 +17,7 @@ _LOSSES = 3e-5, 1e-2  # s: 2ζ/ω
 _FLOOR = 0.015  # of the tones' torque
 _GOOD_FIT = 0.08  # of the tones' torque
 _LEAST_SLIDING = 0.2  # of the record
-_EVIDENCE = 1.5  # how much more of the torque a rigid gear must leave unexplained
+_LEAST_IMPROVEMENT = 1.5  # how much more of the torque a rigid gear must leave unexplained
 _MOST_STEPS, _MOST_SEARCHES = 12, 3
 _LOWEST_RESONANCE = 2 * np.pi * 5.0
 
@@ -41,7 +41,7 @@ class DriveFit:
 class _Problem:
     """Each joint has the log of its antiresonance, its share behind the gear, and a log loss."""
 
-    def __init__(self, balances: Mapping[int, Balance], links: Array) -> None:
+    def __init__(self, balances: Mapping[int, TorqueBalance], links: Array) -> None:
         self.balances, self._links = balances, links
         delays = np.arange(0.0, LONGEST_DELAY, 0.001)
         errors = np.array([[_error(x, x.solve(d)[1]) for d in delays] for x in balances.values()])
@@ -58,13 +58,17 @@ class _Problem:
 
     def solve(self, joint: int, gears: Array, delay: float) -> tuple[Array, Array]:
         balance = self.balances[joint]
-        return balance.solve(delay, balance.flexing(*self.springs(gears), np.exp(gears[joint, 2])))
+        return balance.solve(
+            delay, balance.gear_torque(*self.springs(gears), np.exp(gears[joint, 2]))
+        )
 
     def derivatives(self, joint: int, gears: Array, delay: float, free: list[int]) -> Array:
         """The Jacobian of a joint's residual, by the delay in ms and by the gears in `free`."""
         balance, loss = self.balances[joint], np.exp(gears[joint, 2])
         inertia, stiffness = self.springs(gears)
-        by_inertia, by_stiffness, by_loss = balance.flexing_derivatives(inertia, stiffness, loss)
+        by_inertia, by_stiffness, by_loss = balance.gear_torque_derivatives(
+            inertia, stiffness, loss
+        )
         by_share = (by_inertia + by_stiffness * stiffness / inertia.diagonal()) * self.rotors
         by_losses = by_loss * loss * (np.arange(len(gears)) == joint)
         by_gears = np.dstack([2 * stiffness * by_stiffness, by_share, by_losses])[:, free]
@@ -107,7 +111,7 @@ class _Problem:
         return rotors
 
     def search(self, joint: int) -> bool:
-        """Look for a better resonance of one gear, which no descent finds from afar."""
+        """A grid search for one gear's resonance, since the cost has local minima."""
         best = min(self._tried, key=lambda x: self.error(joint, x))
         if abs(best - self.gears[joint, 0]) < np.log(_GRID):
             return False
@@ -146,10 +150,10 @@ class _Problem:
         self.delay, self.gears[free] = float(best[0]) / 1e3, best[1:].reshape(-1, 3)
 
 
-def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
+def fit_drives(balances: Mapping[int, TorqueBalance], links: Array) -> DriveFit:
     """`links` is M without rotors. A joint without a balance gets NaN."""
     joints, fits = sorted(balances, reverse=True), []
-    # The relay's rotors may be far off. Then those that seem to move alone are a better start.
+    # The relay's rotors may be far off. A second start takes each as decoupled from its link.
     for is_second in (False, True):
         fits.append(problem := _Problem(balances, links))
         if is_second:
@@ -164,9 +168,9 @@ def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
         joint
         for joint in joints
         if problem.error(joint, np.log(_STIFF))
-        > _EVIDENCE * problem.error(joint, problem.gears[joint, 0])
+        > _LEAST_IMPROVEMENT * problem.error(joint, problem.gears[joint, 0])
     ]
-    if problem.cost(problem.gears) > stiff.cost(stiff.gears) - np.log(_EVIDENCE):
+    if problem.cost(problem.gears) > stiff.cost(stiff.gears) - np.log(_LEAST_IMPROVEMENT):
         flexible, problem.delay = [], stiff.delay
     rigid = [joint for joint in range(len(links)) if joint not in flexible]
     problem.gears[rigid, :2] = np.log(_STIFF), 0.0
@@ -197,6 +201,6 @@ def fit_drives(balances: Mapping[int, Balance], links: Array) -> DriveFit:
     )
 
 
-def _error(balance: Balance, residual: Array) -> float:
-    """With a floor, so that one joint that fits to the last digit does not outvote the others."""
+def _error(balance: TorqueBalance, residual: Array) -> float:
+    """With a floor, so that one joint that fits to the last digit does not dominate the cost."""
     return float(np.hypot(np.linalg.norm(residual), _FLOOR * balance.size))

@@ -4,36 +4,36 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 
-_SOFTEST, _FIRMEST = 5.0, 14.0  # 1/s of damping
-_ROLL_OFF = 0.18  # of 1/damping, twice over: the resonance is unknown, so no gain may reach it
+_LEAST_DAMPING, _MOST_DAMPING = 5.0, 14.0  # 1/s of damping
+_ROLL_OFF = 0.18  # of 1/damping, for two low-pass stages that keep gain off any resonance
 _INTEGRAL = 0.02  # Ki over the damping cubed
-_ASTRAY, _CREEPING = 0.008, 0.004  # rad and rad/s
+_DRIFT_DISTANCE, _DRIFT_SPEED = 0.008, 0.004  # rad and rad/s
 _TURNING_TIME, _GROWTH = 0.7, 3.0  # s, and 1/s
 
 
-class Hold:
+class SoftHold:
     """The acceleration k (ė + k e / 4), which is critically damped if `armature` is right.
 
-    A joint with no more than that inertia turns back within 0.7 s of a push. So while one goes on
-    straying for longer, its `armature` grows.
+    A joint with no more than that inertia turns back within 0.7 s of a push. If one drifts for
+    longer, it must be heavier, so its `armature` is raised.
     """
 
     def __init__(self, q: Array, armature: Array, inertias: Array, unit: Array) -> None:
         """`inertias` are each joint's lightest inertia, and its heaviest possible rotor."""
         self.target, self.armature, self._unit = q.copy(), armature.copy(), unit
         self._lightest, self._heaviest = inertias
-        self.damping = np.full(len(q), _SOFTEST)
+        self.damping = np.full(len(q), _LEAST_DAMPING)
         self.is_known = np.zeros(len(q), dtype=bool)
-        self._rough, self.speed_error, self._strayed_for = np.zeros((3, len(q)))
+        self._first_stage, self.speed_error, self._drifted_for = np.zeros((3, len(q)))
 
     def acceleration(self, q: Array, speed_error: Array, dt: float) -> Array:
-        """The pull towards `target`."""
+        """The feedback towards `target`."""
         step, error = dt / (_ROLL_OFF / self.damping + dt), self.target - q
-        self._rough += (speed_error - self._rough) * step
-        self.speed_error += (self._rough - self.speed_error) * step
-        strays = np.sign(error) * self.speed_error > _CREEPING * self._unit
-        self._strayed_for = (self._strayed_for + dt) * (strays & ~self.is_known)
-        grows = (self._strayed_for > _TURNING_TIME) & (abs(error) > _ASTRAY * self._unit)
+        self._first_stage += (speed_error - self._first_stage) * step
+        self.speed_error += (self._first_stage - self.speed_error) * step
+        drifts = np.sign(error) * self.speed_error > _DRIFT_SPEED * self._unit
+        self._drifted_for = (self._drifted_for + dt) * (drifts & ~self.is_known)
+        grows = (self._drifted_for > _TURNING_TIME) & (abs(error) > _DRIFT_DISTANCE * self._unit)
         grows &= self.armature < self._heaviest
         self.armature += grows * (self.armature + self._lightest) * (_GROWTH * dt)
         pull: Array = self.damping * (self.speed_error + self.damping / 4 * error)
@@ -44,10 +44,12 @@ class Hold:
         step: Array = _INTEGRAL * dt * self.damping**3 * (self.target - q)
         return step
 
-    def know(self, joint: int, armature: float, viscous: float, links: float, rate: float) -> None:
+    def use_rough_fit(
+        self, joint: int, armature: float, viscous: float, links: float, rate: float
+    ) -> None:
         """Take in a joint's rough fit. `links` is its inertia without the rotor."""
         self.armature[joint] = armature = min(armature, self._heaviest[joint])
         self.is_known[joint] = True
-        # Above the resonance the motor moves alone, so a light rotor on heavy links bears little.
-        bearable = 4 * (armature + viscous / 10) / (links + armature / 10)
-        self.damping[joint] = max(min(bearable, _FIRMEST, rate / 8), _SOFTEST)
+        # Above the resonance the motor moves alone, so a light rotor limits the damping.
+        most_damping = 4 * (armature + viscous / 10) / (links + armature / 10)
+        self.damping[joint] = max(min(most_damping, _MOST_DAMPING, rate / 8), _LEAST_DAMPING)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.balance import Balance
 from lagrange_control.autotune.fit import DriveFit, fit_drives
-from lagrange_control.autotune.procedure import Findings
+from lagrange_control.autotune.probe_range import probe_unit
+from lagrange_control.autotune.procedure import ProbeResult
 from lagrange_control.autotune.response import ALIASING, resonances
 from lagrange_control.autotune.result import Curves, TunedArm, TunedJoint
-from lagrange_control.autotune.room import probe_unit
+from lagrange_control.autotune.torque_balance import TorqueBalance
 from lagrange_control.control.config import Config
 from lagrange_control.control.laws import scales
 from lagrange_control.description.robot import Robot
@@ -24,15 +24,15 @@ _VISCOUS_TIME = 0.02  # s: an inertia below the viscous friction times this hard
 
 
 def measure(
-    findings: Findings, robot: Robot, config: Config
-) -> tuple[TunedArm, DriveFit, dict[int, Balance]]:
+    probed: ProbeResult, robot: Robot, config: Config
+) -> tuple[TunedArm, DriveFit, dict[int, TorqueBalance]]:
     """An arm without gains, and the fit and the balances that it came from."""
-    links, pose, names = findings.links, findings.pose, robot.joint_names
-    assert pose is not None and findings.noise is not None
+    links, pose, names = probed.links, probed.pose, robot.joint_names
+    assert pose is not None and probed.noise is not None
     unit, inertia = probe_unit(config.tuning.envelope), links.mass_matrix(pose)
     balances = {
-        joint: Balance(record, joint, links, config, unit[joint])
-        for joint, record in sorted(findings.records.items())
+        joint: TorqueBalance(record, joint, links, config, unit[joint])
+        for joint, record in sorted(probed.records.items())
     }
     fit = fit_drives(balances, inertia)
     gravity, strength = links.gravity(pose), scales.strength(config.tuning)
@@ -41,10 +41,10 @@ def measure(
     gain = held / (held + fit.offset)
     resonance = np.where(np.isinf(fit.stiffness), np.nan, resonances(fit, inertia) / (2 * np.pi))
     drives = fit.armature, fit.friction, fit.damping
-    table = np.array([*drives, fit.offset, gain, findings.noise, resonance, fit.unexplained])
+    table = np.array([*drives, fit.offset, gain, probed.noise, resonance, fit.unexplained])
     joints = {names[joint]: TunedJoint(*table[:, joint].tolist()) for joint in balances}
 
-    rate = float(f"{findings.rate:.3g}")
+    rate = float(f"{probed.rate:.3g}")
     settings: dict[str, Any] = {"rate": rate, "loop_delay": round(fit.delay, 5)}
     values = {"armature": fit.armature, "load_friction": robot.values("load_friction")}
     share = 1 - config.settings.arm_adds_friction
@@ -73,14 +73,14 @@ def measure(
                 f"{4 * np.nanmax(resonance):.0f} Hz or more, and tune again."
             ]
         )
-    doubts.append(too_light(findings, fit, balances, _LIGHTER))
+    doubts.append(too_light(probed, fit, balances, _LIGHTER))
     arm = TunedArm(
         robot.with_values(**new),
         settings,
         joints,
         fit.delay,
         rate,
-        findings.duration,
+        probed.duration,
         pose,
         tuple(doubt for some in doubts for doubt in some),
         {names[joint]: _curves(balance, fit, inertia) for joint, balance in balances.items()},
@@ -90,14 +90,14 @@ def measure(
 
 
 def too_light(
-    findings: Findings, fit: DriveFit, balances: dict[int, Balance], share: float
+    probed: ProbeResult, fit: DriveFit, balances: dict[int, TorqueBalance], share: float
 ) -> list[str]:
     """The joints that lack over `share` of their links' inertia, which no rotor can explain.
 
     The fit gives them no rotor, so their loops have more gain than the margins allow for.
     """
-    assert findings.pose is not None
-    links, names = findings.links.mass_matrix(findings.pose), findings.links.robot.joint_names
+    assert probed.pose is not None
+    links, names = probed.links.mass_matrix(probed.pose), probed.links.robot.joint_names
     words = []
     for joint, balance in balances.items():
         rotor = _solved(balance, fit, links)[0][0]
@@ -111,11 +111,13 @@ def too_light(
     return words
 
 
-def _solved(balance: Balance, fit: DriveFit, links: Array) -> tuple[Array, Array]:
+def _solved(balance: TorqueBalance, fit: DriveFit, links: Array) -> tuple[Array, Array]:
     """One joint's values, which may be negative, and its residual, with the fit's gears."""
     inertia = links + np.diag(np.nan_to_num(fit.behind_gear) + 1e-9)
     stiffness = np.minimum(fit.stiffness, 1e9 * inertia.diagonal())
-    return balance.solve(fit.delay, balance.flexing(inertia, stiffness, fit.loss[balance.joint]))
+    return balance.solve(
+        fit.delay, balance.gear_torque(inertia, stiffness, fit.loss[balance.joint])
+    )
 
 
 def _doubts(name: str, joint: TunedJoint, strength: float) -> list[str]:
@@ -139,7 +141,7 @@ def _doubts(name: str, joint: TunedJoint, strength: float) -> list[str]:
     return doubts
 
 
-def _curves(balance: Balance, fit: DriveFit, links: Array) -> Curves:
+def _curves(balance: TorqueBalance, fit: DriveFit, links: Array) -> Curves:
     """The measured mobility at each tone, and the fit's, given how the other joints moved."""
     count, s = len(balance.frequencies), 1j * balance.frequencies
     values, residual = _solved(balance, fit, links)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array, within
-from lagrange_control.autotune.hold import Hold
+from lagrange_control.autotune.hold import SoftHold
+from lagrange_control.autotune.probe_range import OVERSHOOT, ProbeRange
 from lagrange_control.autotune.relay import Relay, rough_fit
-from lagrange_control.autotune.room import OVERSHOOT, Room
 from lagrange_control.autotune.slide import Slide, tones
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle, Law
@@ -18,12 +18,12 @@ from lagrange_control.dynamics.model import Model
 _PAUSE = 0.4  # s before each joint
 _FIRST_PUSH = 0.1  # rad/s², on the links alone
 _STRONGEST_PUSH, _STRONGEST_TONES = 0.4, 0.04  # of the effort limit; the latter is an RMS
-_STEADY = 0.04  # s: a change of speed that is quicker than this is ripple
+_RIPPLE_TIME = 0.04  # s: a change of speed that is quicker than this is ripple
 
 _Row = tuple[float, Array, Array, Array]  # t, q, v and torque
 
 
-class Record(NamedTuple):
+class JointRecord(NamedTuple):
     """One joint's probe. `torque` is what the limits let through, with what the arm adds."""
 
     t: Array
@@ -37,19 +37,21 @@ class Record(NamedTuple):
 class Experiment:
     """From the wrist to the base, so that a light joint is known before a heavy one shakes it."""
 
-    def __init__(self, loop: Loop, links: Model, room: Room, q: Array, bias: Array) -> None:
+    def __init__(self, loop: Loop, links: Model, ranges: ProbeRange, q: Array, bias: Array) -> None:
         """`links` has no rotors, and `bias` is what, beyond gravity, holds the arm at q."""
         tuning, size = loop.config.tuning, len(bias)
-        self._loop, self._room, self._bias = loop, room, bias.copy()
-        self._links, self._strength = links.mass_matrix(room.pose), scales.strength(tuning)
+        self._loop, self._ranges, self._bias = loop, ranges, bias.copy()
+        self._links, self._strength = links.mass_matrix(ranges.pose), scales.strength(tuning)
         self._dynamics, self._lightest = links.unchecked, tuning.envelope.lightest_inertia
         inertias = np.array([self._lightest, scales.heaviest_rotor(tuning)])
-        self._hold = Hold(q, tuning.model.robot.values("armature"), inertias, room.unit)
-        self._friction = self._viscous = self._free = 0.0  # of the joint that slides, roughly
-        self._steady = np.zeros(size)  # the slow part of each speed error
-        self._middle = (room.low + room.high) / 2
-        self._leash = (room.high - room.low) / 2 + OVERSHOOT * room.unit
-        self._learnt = {True: 0.0, False: 0.0}  # the torque that the rough fit lacks, each way
+        self._hold = SoftHold(q, tuning.model.robot.values("armature"), inertias, ranges.unit)
+        self._friction = self._viscous = self._apparent_inertia = (
+            0.0  # of the joint that slides, roughly
+        )
+        self._slow_error = np.zeros(size)  # the slow part of each speed error
+        self._middle = (ranges.low + ranges.high) / 2
+        self._largest_excursion = (ranges.high - ranges.low) / 2 + OVERSHOOT * ranges.unit
+        self._friction_error = {True: 0.0, False: 0.0}  # an integrator for each direction
         self._rows: list[_Row] = []
         self._stage: Relay | Slide | None = None
         self._waited = self._slide_start = 0.0
@@ -64,12 +66,12 @@ class Experiment:
         self.noise = self._loop.estimator.noise.velocity.copy()
         self.joint = len(self.noise) - 1
 
-    def records(self) -> dict[int, Record]:
+    def records(self) -> dict[int, JointRecord]:
         """The joints that are done. Making their arrays takes too long for a control cycle."""
         records = {}
         for joint, (rows, start, armature) in self._finished.copy().items():
             t, q, v, torque = map(np.array, zip(*rows, strict=True))
-            records[joint] = Record(t, q, v, torque, start, armature)
+            records[joint] = JointRecord(t, q, v, torque, start, armature)
         return records
 
     def torque(self, cycle: Cycle) -> Array:
@@ -78,18 +80,20 @@ class Experiment:
         hold, error, a_d, push = self._hold, -v, self._zero.copy(), 0.0
         if isinstance(stage, Slide):
             error[joint] += stage.v
-            self._steady += (error - self._steady) * (dt / (_STEADY + dt))
-            ripple = abs(error - self._steady) / self._room.unit
+            self._slow_error += (error - self._slow_error) * (dt / (_RIPPLE_TIME + dt))
+            ripple = abs(error - self._slow_error) / self._ranges.unit
             push = stage.advance(q[joint], v[joint], float(ripple.max()), dt)
             a_d[joint], hold.target[joint] = stage.a, q[joint]
             rate = hold.damping[joint]
-            gain = (self._free * rate / 4 + self._viscous / 2) * rate
-            self._learnt[stage.v > 0] += gain * dt * hold.speed_error[joint]
+            gain = (self._apparent_inertia * rate / 4 + self._viscous / 2) * rate
+            self._friction_error[stage.v > 0] += gain * dt * hold.speed_error[joint]
             friction = self._friction * stage.direction + self._viscous * stage.v
-            push += self._learnt[stage.v > 0] + friction * stage.friction_share(self._steady[joint])
+            push += self._friction_error[stage.v > 0] + friction * stage.friction_share(
+                self._slow_error[joint]
+            )
         elif isinstance(stage, Relay):
             error[joint], hold.target[joint] = 0.0, q[joint]
-            push = stage.torque(q[joint], v[joint], float(abs(error / self._room.unit).max()), dt)
+            push = stage.torque(q[joint], v[joint], float(abs(error / self._ranges.unit).max()), dt)
         a_d += hold.acceleration(q, error, dt)
         # Integral action would swing a joint whose rotor is unknown, so that gets it only at first.
         drift = hold.integration(q, dt) * (self._index > joint)
@@ -103,8 +107,8 @@ class Experiment:
         loop, joint, stage = self._loop, self.joint, self._stage
         cycle, torque, names = loop.cycle, loop.output.total, loop.config.tuning.names
         assert cycle is not None and torque is not None
-        if not within(cycle.q - self._middle, self._leash):
-            name = names[int(np.argmax(abs(cycle.q - self._middle) / self._leash))]
+        if not within(cycle.q - self._middle, self._largest_excursion):
+            name = names[int(np.argmax(abs(cycle.q - self._middle) / self._largest_excursion))]
             cause = f"{name} left the probe's range. Check its command_scale, and the payload."
             loop.handle(Event.FAULT, cause)
         if joint < 0 or not cycle.dt:
@@ -117,7 +121,7 @@ class Experiment:
         elif isinstance(stage, Slide):
             if stage.is_done:
                 self._finished[joint] = self._rows, self._slide_start, self._hold.armature[joint]
-                self._bias[joint] += (self._learnt[True] + self._learnt[False]) / 2
+                self._bias[joint] += (self._friction_error[True] + self._friction_error[False]) / 2
                 self._next_joint()
         elif stage.is_backwards:
             cause = (
@@ -135,12 +139,12 @@ class Experiment:
             self._begin_slide(stage, cycle)
 
     def _next_joint(self) -> None:
-        self._hold.target[self.joint] = self._room.pose[self.joint]
+        self._hold.target[self.joint] = self._ranges.pose[self.joint]
         self.joint, self._stage, self._waited, self._rows = self.joint - 1, None, 0.0, []
-        self._learnt = {True: 0.0, False: 0.0}
+        self._friction_error = {True: 0.0, False: 0.0}
 
     def _begin_relay(self, cycle: Cycle) -> None:
-        joint, unit = self.joint, self._room.unit[self.joint]
+        joint, unit = self.joint, self._ranges.unit[self.joint]
         hold, q = self._hold, cycle.q[joint]
         least = _FIRST_PUSH * unit * self._lightest[joint]
         most = _STRONGEST_PUSH * self._strength[joint]
@@ -149,22 +153,24 @@ class Experiment:
         self._stage = Relay(q, min(least, most / 100), most, unit, self.noise[joint])
 
     def _begin_slide(self, relay: Relay, cycle: Cycle) -> None:
-        joint, room, config = self.joint, self._room, self._loop.config
+        joint, ranges, config = self.joint, self._ranges, self._loop.config
         rate, links = config.tuning.rate, self._links[joint, joint]
         rows = self._rows[-round((relay.rocked_for + 0.1) * rate) :: max(int(rate / 250), 1)]
         t, q, v, torque = map(np.array, zip(*rows, strict=True))
         gravity = config.tuning.model.gravity(q)[:, joint]
         rough = rough_fit(t, q, v, torque[:, joint] - gravity, self._links[joint], joint)
         armature, self._friction, self._viscous, self._bias[joint] = rough
-        self._hold.know(joint, armature, self._viscous, links, rate)
-        # The inertia that its torque meets while the others give way.
-        self._free = 1 / np.linalg.inv(self._links + np.diag(self._hold.armature))[joint, joint]
+        self._hold.use_rough_fit(joint, armature, self._viscous, links, rate)
+        # Its inertia while the other joints move freely.
+        self._apparent_inertia = (
+            1 / np.linalg.inv(self._links + np.diag(self._hold.armature))[joint, joint]
+        )
         frequencies, amplitudes = tones(rate)
         slew = config.limits.slew[joint] / (4 * np.linalg.norm(frequencies * amplitudes) / 2**0.5)
         most = min(_STRONGEST_TONES * self._strength[joint], float(slew))
-        size = (armature + self._lightest[joint] / 4 + rough.damping / 50) * room.unit[joint] / 2
-        ends = room.low[joint], room.high[joint], room.pose[joint]
-        self._stage = Slide(ends, room.unit[joint], rate, size, most)
+        size = (armature + self._lightest[joint] / 4 + rough.damping / 50) * ranges.unit[joint] / 2
+        ends = ranges.low[joint], ranges.high[joint], ranges.pose[joint]
+        self._stage = Slide(ends, ranges.unit[joint], rate, size, most)
         self._slide_start = cycle.t
 
 

@@ -1,4 +1,4 @@
-"""The order of work on a simulated or a live arm: find room, hold, probe, and brake."""
+"""The order of work on a simulated or a live arm: check the range, hold, probe, and brake."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array, within
-from lagrange_control.autotune.probe import Experiment, Probe, Record
-from lagrange_control.autotune.room import Room, probe_unit, room_around
+from lagrange_control.autotune.probe import Experiment, JointRecord, Probe
+from lagrange_control.autotune.probe_range import ProbeRange, probe_unit, range_around
 from lagrange_control.collision.checker import CollisionChecker
 from lagrange_control.control.live import LiveController
 from lagrange_control.control.modes import Mode
@@ -20,7 +20,7 @@ from lagrange_control.settings.schema import split_key
 
 Wait = Callable[[float], None]  # lets the controller run for this many of the arm's seconds
 
-# What a tuning sets. An earlier one's must not shape the probe, nor outlive it.
+# What a tuning sets. Values from an earlier tuning are neither used by the probe nor kept.
 TUNED = (
     "natural_frequency",
     "damping_ratio",
@@ -33,18 +33,18 @@ TUNED = (
 )
 _FASTEST, _RINGING = 0.9, 0.3  # rad/s. The tones are an oscillation too, of a third of the latter.
 _UNKNOWN_DELAY = 0.01  # s
-_LOOK, _SETTLING, _RESTLESS = 0.01, 0.5, 4.0  # s
-_DRIFT, _AHEAD = 0.07, 0.15  # rad, and s over which it is foreseen
+_POLL, _SETTLING, _SETTLING_TIMEOUT = 0.01, 0.5, 4.0  # s
+_DRIFT, _LOOKAHEAD = 0.07, 0.15  # rad, and s over which it is foreseen
 _RUNAWAY = 0.3  # rad
 _AT_REST = 0.005  # rad within the settling time
 
 
 @dataclass
-class Findings:
-    """What the probe brought back. It is whole if there are no `problems`."""
+class ProbeResult:
+    """The probe's measurements. They are complete if there are no `problems`."""
 
     links: Model  # with the payload, and without rotors or the joints' own friction
-    records: dict[int, Record] = field(default_factory=dict)
+    records: dict[int, JointRecord] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     pose: Array | None = None
     noise: Array | None = None
@@ -66,12 +66,12 @@ def probe_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     return {**untuned(given), "law": law, "loop_delay": delay, "collision_reaction": "none"}
 
 
-def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait) -> Findings:
+def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait) -> ProbeResult:
     """Probe every joint. Whatever happens, the controller is left braking."""
     robot, loop = controller.loaded_model.robot, controller.loop
     zero = np.zeros(len(robot.joint_names))
     links = Model(robot.with_values(armature=zero, friction=zero, damping=zero))
-    findings, experiment = Findings(links), None
+    probed, experiment = ProbeResult(links), None
     settings, began = controller.settings, None
     usual = {"max_speed": settings.max_speed, "max_oscillation": settings.max_oscillation}
     unit = probe_unit(loop.config.tuning.envelope)
@@ -80,50 +80,50 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
         "max_oscillation": _RINGING * unit,
     }
 
-    def hold(room: Room, q: Array, bias: Array) -> Experiment:
+    def hold(ranges: ProbeRange, q: Array, bias: Array) -> Experiment:
         controller.configure(**probing)
         law = loop.config.law
         assert isinstance(law, Probe)
-        law.experiment = Experiment(loop, links, room, q, bias)
+        law.experiment = Experiment(loop, links, ranges, q, bias)
         controller.engage()
         return law.experiment
 
     try:
-        wait(_LOOK)
+        wait(_POLL)
         cycle = controller.cycle
         assert cycle is not None
-        began, findings.pose = cycle.t, cycle.q
-        room = room_around(loop.config.tuning.envelope, checker, cycle.q)
-        experiment = hold(room, cycle.q, zero)
+        began, probed.pose = cycle.t, cycle.q
+        ranges = range_around(loop.config.tuning.envelope, checker, cycle.q)
+        experiment = hold(ranges, cycle.q, zero)
         if _drifts(controller, cycle.q, unit, wait):
             controller.stop("The arm drifts under its model's gravity.")
             controller.configure(**usual)
-            experiment = hold(room, *_settle(controller, room.pose, unit, wait))
+            experiment = hold(ranges, *_settle(controller, ranges.pose, unit, wait))
         experiment.begin()
         for joint in progress(range(len(zero))[::-1], "Tuning"):
             while experiment.joint >= joint:
-                _wait_engaged(controller, wait, _LOOK)
+                _wait_engaged(controller, wait, _POLL)
         _wait_engaged(controller, wait, _SETTLING)
     except RunError as error:
-        findings.problems.append(str(error))
+        probed.problems.append(str(error))
     except KeyboardInterrupt:
-        findings.problems.append("The probe was interrupted.")
-        findings.was_interrupted = True
+        probed.problems.append("The probe was interrupted.")
+        probed.was_interrupted = True
     finally:
         controller.stop("The probe is over.")
         controller.configure(**usual)
         if experiment is not None:
-            experiment.joint = -1  # whoever engages it again gets no more than the hold
-    if findings.problems:
+            experiment.joint = -1  # if it is engaged again, it only holds
+    if probed.problems:
         with suppress(RunError, KeyboardInterrupt):  # the arm is gone, or the user will not wait
             wait(2 * _SETTLING)
-        findings.problems += [x for x in controller.notices if x not in findings.problems[0]]
+        probed.problems += [x for x in controller.notices if x not in probed.problems[0]]
     if experiment is not None and began is not None:
-        findings.records, findings.noise = experiment.records(), experiment.noise
-        findings.problems += experiment.problems
-        findings.duration = loop.estimator.t - began
-    findings.rate = controller.measured_rate or controller.rate
-    return findings
+        probed.records, probed.noise = experiment.records(), experiment.noise
+        probed.problems += experiment.problems
+        probed.duration = loop.estimator.t - began
+    probed.rate = controller.measured_rate or controller.rate
+    return probed
 
 
 def _wait_engaged(controller: LiveController, wait: Wait, seconds: float) -> None:
@@ -135,13 +135,13 @@ def _wait_engaged(controller: LiveController, wait: Wait, seconds: float) -> Non
 def _drifts(controller: LiveController, pose: Array, unit: Array, wait: Wait) -> bool:
     """Whether the soft hold is too soft for the error in gravity. The brake then finds that."""
     loop, before = controller.loop, pose
-    for look in range(1, round(_RESTLESS / _LOOK)):
-        _wait_engaged(controller, wait, _LOOK)
+    for poll in range(1, round(_SETTLING_TIMEOUT / _POLL)):
+        _wait_engaged(controller, wait, _POLL)
         cycle = controller.cycle
         assert cycle is not None
-        if not within(cycle.q + _AHEAD * loop.estimator.motion - pose, _DRIFT * unit):
+        if not within(cycle.q + _LOOKAHEAD * loop.estimator.motion - pose, _DRIFT * unit):
             return True
-        if look % round(2 * _SETTLING / _LOOK) == 0:
+        if poll % round(2 * _SETTLING / _POLL) == 0:
             if within(cycle.q - before, _AT_REST * unit):
                 break
             before = cycle.q
@@ -153,10 +153,10 @@ def _settle(
 ) -> tuple[Array, Array]:
     """Where the brake brings the arm to rest, and the torque beyond gravity that holds it there."""
     tuning, names = controller.loop.config.tuning, np.array(controller.joint_names)
-    for _ in range(round(_RESTLESS / _SETTLING)):
+    for _ in range(round(_SETTLING_TIMEOUT / _SETTLING)):
         positions, torques = [], []
-        for _ in range(round(_SETTLING / _LOOK)):
-            wait(_LOOK)
+        for _ in range(round(_SETTLING / _POLL)):
+            wait(_POLL)
             snapshot = controller.loop.snapshot
             assert snapshot.cycle is not None and snapshot.torque is not None
             if snapshot.is_open_loop or snapshot.mode is not Mode.STOPPED:

@@ -1,4 +1,4 @@
-"""The first look at a joint that may be a thousand times heavier than its model."""
+"""A relay experiment: a first estimate for a joint that may be far heavier than its model."""
 
 import math
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _WINDOW = 0.06  # s
 _DELAYS = np.arange(0.0, 0.031, 0.003)
 
 
-class Rough(NamedTuple):
+class RoughFit(NamedTuple):
     """A rigid fit that is good enough to steer the joint by."""
 
     armature: float
@@ -50,8 +50,8 @@ class Relay:
         self._since_flip += dt
         self.rocked_for += dt * bool(self._swings)
         # A light wrist without friction can swing several times as fast as the joint that rocks.
-        flings = others > _FAST and speed > self._still
-        if ahead + _LEAD * speed > _BAND or speed > _FAST or flings:
+        others_are_fast = others > _FAST and speed > self._still
+        if ahead + _LEAD * speed > _BAND or speed > _FAST or others_are_fast:
             self.size *= _EASING
             self._direction, self._since_flip = -self._direction, 0.0
             self._swings += 1
@@ -66,7 +66,7 @@ class Relay:
         return self._direction * self.size
 
 
-def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: int) -> Rough:
+def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: int) -> RoughFit:
     """Least squares on the momentum balance of short windows. `links` is the joint's row of M."""
     impulse = np.append(0.0, np.cumsum(push[:-1] * np.diff(t)))
     sliding = np.append(0.0, np.cumsum(np.sign(np.diff(q[:, joint])) * np.diff(t)))
@@ -89,4 +89,4 @@ def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: in
         for delay in _DELAYS
     ]
     armature, friction, damping, up, down = min(fits, key=lambda fit: fit[1])[0].tolist()
-    return Rough(armature, friction, damping, up - down)
+    return RoughFit(armature, friction, damping, up - down)

@@ -12,7 +12,7 @@ from lagrange_control.autotune.fit import DriveFit
 Complex = NDArray[Any]  # NumPy's stubs lose the complex type in arithmetic
 
 ALIASING = 0.35  # of the rate: a resonance above this is hard to tell from its alias
-_DRAG, _SPRING = 1e-2, 1e-6  # 1/s and 1/s²: they part the double pole of a free joint
+_DRAG, _SPRING = 1e-2, 1e-6  # 1/s and 1/s²: they separate the double pole of a free joint
 _LIGHTEST_MOTOR = 1e-3  # of its link
 
 

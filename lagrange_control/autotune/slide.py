@@ -1,4 +1,4 @@
-"""The measurement proper: a joint slides to and fro, with a multisine on its torque.
+"""The frequency response measurement: a joint slides to and fro, with a multisine on its torque.
 
 While a joint slides, Coulomb friction is a constant, and its response to the tones is linear.
 """
@@ -43,7 +43,7 @@ class Slide:
 
     @property
     def is_done(self) -> bool:
-        """Whether the joint has been brought home."""
+        """Whether the joint is back at its pose."""
         return self._pass == len(_PASSES) and not self.v
 
     @property
@@ -57,7 +57,7 @@ class Slide:
         return max(0.0, min(1.0, 1 - excess / _FADE))
 
     def advance(self, q: float, v: float, ripple: float, dt: float) -> float:
-        """The tones' torque. `ripple` is the quick part of the liveliest joint's speed."""
+        """The tones' torque. `ripple` is the largest high-passed speed error of any joint."""
         self._time += dt
         most, wanted = _ACCELERATION * self._unit, 0.0
         if self._pass < len(_PASSES):
@@ -78,7 +78,7 @@ class Slide:
         # A joint that sticks shows no ripple, which is no reason to shake it harder.
         if growth < 0 or abs(v) > 0.1 * self._unit:
             self._size = min(self._size * math.exp(growth * dt), self._most)
-        if self._pass >= len(_PASSES) - 1:  # the gears ring out on the way home
+        if self._pass >= len(_PASSES) - 1:  # the gears settle on the way back
             return 0.0
         wave = np.sin(self._frequencies * self._time + self._phases).dot(self._amplitudes)
         return self._size * float(wave)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.conclude import conclude
+from lagrange_control.autotune.analysis import analyze_probe
 from lagrange_control.autotune.procedure import probe_settings, run_probe
 from lagrange_control.autotune.result import TunedArm
 from lagrange_control.collision.checker import checker_for
@@ -53,5 +53,5 @@ def tune(robot: Robot, arm: Arm, *, rate: float | None = None, **settings: Any) 
             state = arm.measure()
             arm.step(controller.step(state.time, state.position, state.velocity), period)
 
-    findings = run_probe(controller, checker_for(robot), wait)
-    return conclude(findings, robot, controller.loop.config, settings)
+    probed = run_probe(controller, checker_for(robot), wait)
+    return analyze_probe(probed, robot, controller.loop.config, settings)

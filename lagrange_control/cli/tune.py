@@ -7,17 +7,20 @@ about ten seconds each. Without --live, the arm is a simulated one.
 import argparse
 import contextlib
 import math
+import signal
 import sys
+import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lagrange_control.autotune.conclude import conclude
+from lagrange_control.autotune.analysis import analyze_probe
+from lagrange_control.autotune.probe_range import OVERSHOOT, REACH, probe_unit
 from lagrange_control.autotune.procedure import probe_settings, run_probe
 from lagrange_control.autotune.result import TunedArm, TuningStopped
-from lagrange_control.autotune.room import OVERSHOOT, REACH, probe_unit
 from lagrange_control.autotune.tune import tune
 from lagrange_control.cli import options
 from lagrange_control.collision.checker import checker_for
@@ -63,6 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--geared describes a simulated arm, so it does not go with --live.")
     for path in (output, output.with_suffix(".html")):
         refuse_overwriting(path, [*robot.files, arguments.config])
+        _require_writable(path)
     given = options.settings_from(arguments) | ({"rate": arguments.rate} if arguments.rate else {})
     # A simulated arm's flaws are no part of the result.
     kept = ControlSettings.pick(given) | {
@@ -79,14 +83,38 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _require_writable(path: Path) -> None:
+    """Find out before the arm moves, and leave nothing behind."""
+    try:
+        target = path.expanduser().resolve()
+        if target.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder.")
+        if target.is_file() or not target.exists():  # and no device, such as /dev/null
+            tempfile.TemporaryFile(dir=next(x for x in target.parents if x.exists())).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Whoever stops a moving arm may press Ctrl-C several times, which must lose nothing."""
+    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in ending}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
 def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) -> TunedArm:
     flaws = plant_values(given, options.settings_from(arguments, options.PLANT))
     model = Model(load_robot(arguments.robot, **RobotSettings.pick(flaws)))
     plant = Plant(model, **PlantSettings.pick(flaws | demo_start(model.robot, flaws)))
     if not any("initial_position" in key for key in flaws):
         envelope = Envelope(model)
-        room = (REACH + OVERSHOOT) * probe_unit(envelope)
-        plant.place(np.clip(plant.position, envelope.lower + room, envelope.upper - room))
+        ranges = (REACH + OVERSHOOT) * probe_unit(envelope)
+        plant.place(np.clip(plant.position, envelope.lower + ranges, envelope.upper - ranges))
     tuned = tune(robot, plant, **ControlSettings.pick(given))
     if given.get("profile", "simulation") not in SIMULATORS:
         return replace(tuned, doubts=(_SIMULATED, *tuned.doubts))
@@ -102,7 +130,8 @@ def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) ->
     for key in ("gravity", "rate"):  # these come from the command line as words
         if key in settings:
             settings[key] = np.array(settings[key], dtype=float).tolist()
-    with tuning_session(settings, arguments.namespace, arguments.wait) as session:
+    with contextlib.ExitStack() as stack:
+        session = stack.enter_context(tuning_session(settings, arguments.namespace, arguments.wait))
         controller = session.controller
         robot, names = controller.model.robot, controller.joint_names
         checker = checker_for(robot)
@@ -111,22 +140,29 @@ def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) ->
             "0.2 rad of where it is, as soon as the driver takes effort commands. That keeps clear "
             "of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."
         )
-        if not session.has_successor:
+        if not session.has_fallback:
             _say("Neither a watchdog nor handback_controller will hold the arm afterwards.")
         if not arguments.yes:
             _say("Is the workspace clear, and the emergency stop at hand? Type yes to move:")
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise RunError("Nothing was sent.")
-        with session.commanding():
-            session.await_driver(_say, arguments.wait if arguments.yes else math.inf)
-            findings = run_probe(controller, checker, session.wait)
-            with contextlib.suppress(RunError, KeyboardInterrupt):
-                session.wait(0.5)
-                is_held = session.has_successor or session.port.driver.ignores_us is not None
-                if not (is_held or arguments.yes):
-                    _say("The arm is braked. Switch it to position control, then press Enter.")
-                    sys.stdin.readline()
-    return conclude(findings, robot, controller.loop.config, ControlSettings.pick(given))
+        commanding = stack.enter_context(contextlib.ExitStack())
+        commanding.enter_context(session.commanding())
+        session.await_driver(_say, arguments.wait if arguments.yes else math.inf)
+        probed = run_probe(controller, checker, session.wait)
+        with contextlib.suppress(RunError, KeyboardInterrupt):
+            session.wait(0.5)
+            is_held = session.has_fallback or session.port.driver.ignores_us is not None
+            if not (is_held or arguments.yes):
+                _say("The arm is braked. Switch it to position control, then press Enter.")
+                sys.stdin.readline()
+        with _uninterrupted():  # this is the handback
+            commanding.close()
+        with contextlib.suppress(KeyboardInterrupt):
+            stack.close()
+    with _uninterrupted():
+        _say("Fitting the measurements, which takes a few seconds.")
+        return analyze_probe(probed, robot, controller.loop.config, ControlSettings.pick(given))
 
 
 def _say(words: str) -> None:
@@ -136,10 +172,15 @@ def _say(words: str) -> None:
 def _report(
     arguments: argparse.Namespace, tuned: TunedArm, given: dict[str, Any], output: Path
 ) -> None:
+    with _uninterrupted():
+        try:
+            tuned.save(output, beside=given)
+        except InputError:  # the disk has filled up meanwhile, say
+            _say(f"Save this config by hand:\n{tuned.to_yaml(beside=given)}")
+            raise
     from lagrange_control.report.tuning_page import write_page  # Matplotlib is slow to import
 
     page = output.with_suffix(".html")
-    tuned.save(output, beside=given)
     write_page(tuned, page)
     if arguments.json:
         figures = ("delay", "rate", "duration", "pose", "doubts", "settings")

@@ -1,5 +1,7 @@
 """lc.tune on arms of which it is told nothing but the description."""
 
+import warnings
+
 import numpy as np
 import pytest
 from support.geared_arm import Build, GearedArm, swing
@@ -65,6 +67,48 @@ def test_the_config_gives_the_same_controller_over_any_urdf(run, robot, tmp_path
     ours = lc.Controller(lc.Model(tuned.robot), **tuned.settings)
     theirs = lc.Controller(lc.Model(loaded), **ControlSettings.pick(values))
     np.testing.assert_allclose(theirs.gains, ours.gains)
+
+
+@pytest.mark.parametrize("knows_rotors", [True, False])
+def test_a_later_identify_does_not_undo_it(run, robot, tmp_path, knows_rotors):
+    """The arm has got heavier links. Without the config, `identify` puts some rotor into a link."""
+    tuned, _ = run
+    tuned.save(tmp_path / "arm.yaml")
+    values = read_config(tmp_path / "arm.yaml", "lagrange_controller")
+    settings, heavier = ControlSettings.pick(values), {"mass_scale": 2.0}
+    times, rest = np.linspace(0, 8, 9), np.zeros((9, 2))
+    points = [-0.9, 0.7] + 0.6 * np.sin(np.outer(times, [2.0, 1.3]))
+    plant = geared_plant(robot, **heavier)
+    carrying = lc.Controller(lc.Model(plant.model.robot), **settings)
+    carrying.follow(lc.Trajectory(times, points, rest, rest))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", lc.LagrangeWarning)
+        result = lc.identify(
+            tuned.robot if knows_rotors else robot, lc.simulate(plant, carrying, 8)
+        )
+    result.save(tmp_path / "identified.urdf")
+
+    model = lc.Model(lc.load_robot(tmp_path / "identified.urdf", **RobotSettings.pick(values)))
+    assert model.gravity([0, 0])[0] == pytest.approx(plant.model.gravity([0, 0])[0], rel=0.1)
+    # It keeps its gain margin within 2 dB, which it would not without `tuned_inertia`.
+    louder = {"law": "support.tuned_arm:Amplified", "max_oscillation": 0}
+    louder["law_parameters"] = [f"gain={10 ** ((tuned.margins_at_pose.gain - 2) / 20)}"]
+    assert is_stable(geared_plant(robot, **heavier), model, tuned.settings | louder)
+    unscaled = tuned.settings | louder | {"tuned_inertia": None}
+    assert not is_stable(geared_plant(robot, **heavier), model, unscaled)
+
+
+def test_ctrl_c_during_the_fit_keeps_what_was_measured(monkeypatch):
+    def interrupt(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("lagrange_control.autotune.measurements.fit_drives", interrupt)
+    robot = lc.load_robot("pendulum")
+    with pytest.raises(lc.TuningStopped, match="interrupted") as stop:
+        lc.tune(robot, lc.Plant(lc.Model(robot), hidden_armature=0.3), rate=100)
+    assert stop.value.was_interrupted
+    assert stop.value.measured.robot.values("armature") == pytest.approx(0.3, rel=0.03)
 
 
 def test_a_mujoco_arm_tracks_after_it(test_data):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import lagrange_control as lc
 from lagrange_control.cli.main import main
 from lagrange_control.settings.config import read_config
 
@@ -49,3 +50,27 @@ def test_a_real_arm_s_config_says_that_it_is_from_a_simulation(tmp_path, capsys)
     for text in (capsys.readouterr().err, config.read_text(), page):
         assert "tuned a simulated arm" in text
     assert read_config(config, "lagrange_controller")["profile"] == "ur"
+
+
+def test_an_unwritable_output_is_refused_before_the_arm_moves(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(lc.Plant, "step", lambda *_: pytest.fail("The arm moved."))
+    (tmp_path / "file").touch()
+    (tmp_path / "arm.html").mkdir()
+    for output in ("file/new/arm.yaml", "arm.yaml"):
+        assert main([*WORDS, "-o", str(tmp_path / output)]) == 2
+        assert "Cannot write" in capsys.readouterr().err
+
+
+def test_a_config_that_cannot_be_written_after_all_is_printed(tmp_path, capsys, monkeypatch):
+    step = lc.Plant.step
+
+    def block_the_folder(plant, *arguments):
+        (tmp_path / "out").touch()
+        step(plant, *arguments)
+
+    monkeypatch.setattr(lc.Plant, "step", block_the_folder)
+    assert main([*WORDS, "-o", str(tmp_path / "out/arm.yaml"), "--set", "hidden_armature=0.3"]) == 2
+    text = capsys.readouterr().err.partition("by hand:")[2].partition("error:")[0]
+    (tmp_path / "saved.yaml").write_text(text)
+    values = read_config(tmp_path / "saved.yaml", "lagrange_controller")
+    assert values["joint.joint1.armature"] == pytest.approx(0.3, rel=0.03)

@@ -25,7 +25,7 @@ from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 _POLL = 0.005  # s
 _SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread
-_DRIVER_NEWS = 1.0  # s in which a driver says that it ignores us, if it does
+_DRIVER_STATUS_TIME = 1.0  # s in which a driver says that it ignores us, if it does
 _MEASURED_STATES = 100  # from which the rate is known
 
 
@@ -40,7 +40,7 @@ class TuningSession(Session):
         self._failure: Exception | None = None
 
     @property
-    def has_successor(self) -> bool:
+    def has_fallback(self) -> bool:
         """Whether the driver's own controller or a watchdog will hold the arm after us."""
         self.port.driver.refresh()
         return bool(
@@ -85,11 +85,11 @@ class TuningSession(Session):
             done.set()
             thread.join()
 
-    def await_driver(self, say: Callable[[str], None], patience: float) -> None:
+    def await_driver(self, say: Callable[[str], None], timeout: float) -> None:
         """Wait until the driver obeys us alone. The user may have to switch it first."""
-        self.wait(_DRIVER_NEWS)
+        self.wait(_DRIVER_STATUS_TIME)
         self.wait(_MEASURED_STATES / (self.controller.measured_rate or self.controller.rate))
-        deadline, said = time.monotonic() + patience, None
+        deadline, said = time.monotonic() + timeout, None
         while (obstacle := self.port.driver.ignores_us or self._others.problem) is not None:
             if time.monotonic() > deadline:
                 raise RunError(f"The arm was not moved. {obstacle}")

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.autotune.balance import Balance
-from lagrange_control.autotune.design import Workspace, choose_gains
+from lagrange_control.autotune.design import WorkspaceResponse, choose_gains
 from lagrange_control.autotune.fit import DriveFit
 from lagrange_control.autotune.margins import (
     arm_margins,
@@ -16,8 +15,9 @@ from lagrange_control.autotune.margins import (
     joint_margins,
 )
 from lagrange_control.autotune.measurements import measure, too_light
-from lagrange_control.autotune.procedure import Findings, untuned
+from lagrange_control.autotune.procedure import ProbeResult, untuned
 from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped, plain
+from lagrange_control.autotune.torque_balance import TorqueBalance
 from lagrange_control.control.config import Config
 from lagrange_control.control.laws import scales
 from lagrange_control.description.robot import Robot
@@ -27,53 +27,57 @@ from lagrange_control.trajectory.envelope import Envelope
 
 _NOISE_SHARE = 0.01  # of the effort limit, as the RMS torque that velocity noise may make
 _NO_FIT = 0.6  # of the probe's torque, left unexplained
-_FAR_LIGHTER = 0.4  # of a joint's inertia, which is 4.4 dB of its gain margin
-_VISCOUS_SHARE = 0.8  # of B × lag: the inertia that a joint ruled by viscous friction is given
+_MOST_LIGHTER = 0.4  # of a joint's inertia, which is 4.4 dB of its gain margin
+_VISCOUS_SHARE = 0.8  # of B × lag: the inertia assumed where viscous friction dominates
 
 
-def conclude(
-    findings: Findings, robot: Robot, config: Config, given: Mapping[str, Any]
+def analyze_probe(
+    probed: ProbeResult, robot: Robot, config: Config, given: Mapping[str, Any]
 ) -> TunedArm:
     """`config` is the probing controller's, and `given` the user's settings, which are kept."""
     try:
-        return _fit_and_design(findings, robot, config, given)
+        return _fit_and_design(probed, robot, config, given)
     except KeyboardInterrupt:  # the fit takes seconds, and the probe would have to be run again
-        problems = findings.problems or ["Tuning was interrupted."]
-        stopped = replace(findings, problems=problems, was_interrupted=True)
+        problems = probed.problems or ["Tuning was interrupted."]
+        stopped = replace(probed, problems=problems, was_interrupted=True)
     return _fit_and_design(stopped, robot, config, given)
 
 
 def _fit_and_design(
-    findings: Findings, robot: Robot, config: Config, given: Mapping[str, Any]
+    probed: ProbeResult, robot: Robot, config: Config, given: Mapping[str, Any]
 ) -> TunedArm:
-    problems, measured = findings.problems, None
-    if findings.records:
-        measured, fit, balances = measure(findings, robot, config)
+    problems, measured = probed.problems, None
+    if probed.records:
+        measured, fit, balances = measure(probed, robot, config)
         measured = _with_settings(measured, untuned(given), measured.settings)
-        lost = [name for name, joint in measured.joints.items() if joint.unexplained > _NO_FIT]
-        if lost and not problems:
-            problems = [f"The model does not explain {', '.join(lost)}, so no gains are safe."]
-        problems = problems or too_light(findings, fit, balances, _FAR_LIGHTER)
+        unexplained = [
+            name for name, joint in measured.joints.items() if joint.unexplained > _NO_FIT
+        ]
+        if unexplained and not problems:
+            problems = [
+                f"The model does not explain {', '.join(unexplained)}, so no gains are safe."
+            ]
+        problems = problems or too_light(probed, fit, balances, _MOST_LIGHTER)
         if not problems:
             try:
-                return _with_gains(measured, fit, findings, config, balances[0])
+                return _with_gains(measured, fit, probed, config, balances[0])
             except RunError as error:
                 problems = [str(error)]
-    raise TuningStopped(" ".join(problems), measured, findings.was_interrupted)
+    raise TuningStopped(" ".join(problems), measured, probed.was_interrupted)
 
 
 def _with_gains(
-    arm: TunedArm, fit: DriveFit, findings: Findings, config: Config, balance: Balance
+    arm: TunedArm, fit: DriveFit, probed: ProbeResult, config: Config, balance: TorqueBalance
 ) -> TunedArm:
-    links, names = findings.links, arm.robot.joint_names
+    links, names = probed.links, arm.robot.joint_names
     envelope = Envelope(links.with_robot(links.robot.with_values(armature=fit.armature)))
-    # Computed torque scales its gains by inertia, which leaves a light, viscous joint limp.
+    # Computed torque scales its gains by inertia, which leaves a light, viscous joint too soft.
     least = _VISCOUS_SHARE * fit.damping * (fit.delay + 1 / arm.rate)
     extra = np.maximum(least - envelope.lightest_inertia, 0.0)
-    space = Workspace(links, fit, arm.pose, arm.rate, balance.frequencies[-1], extra)
+    space = WorkspaceResponse(links, fit, arm.pose, arm.rate, balance.frequencies[-1], extra)
     noise = np.array([arm.joints[name].velocity_noise for name in names])
-    quiet = _NOISE_SHARE * scales.strength(config.tuning) / (space.inertia * noise + 1e-12)
-    gains = choose_gains(space, fit, quiet)
+    most_damping = _NOISE_SHARE * scales.strength(config.tuning) / (space.inertia * noise + 1e-12)
+    gains = choose_gains(space, fit, most_damping)
 
     matrices = space.loops(gains)
     loops = joint_loops(matrices)

@@ -15,8 +15,8 @@ _LEAST = 0.05  # rad each way, which the relay needs
 _CLEARANCE = 0.02  # m, for the joints that are held softly meanwhile
 
 
-class Room(NamedTuple):
-    """The pose, the range of each joint's probe, and what stands for one radian in each joint."""
+class ProbeRange(NamedTuple):
+    """The pose, the range of each joint's probe, and each joint's `probe_unit`."""
 
     pose: Array
     low: Array
@@ -32,7 +32,7 @@ def probe_unit(envelope: Envelope) -> Array:
     return unit
 
 
-def room_around(envelope: Envelope, checker: CollisionChecker, pose: Array) -> Room:
+def range_around(envelope: Envelope, checker: CollisionChecker, pose: Array) -> ProbeRange:
     """Raises RunError, naming each joint that has too little room, and the cure."""
     unit, size = probe_unit(envelope), len(pose)
     margins = checker.margins_from(pose)
@@ -57,4 +57,4 @@ def room_around(envelope: Envelope, checker: CollisionChecker, pose: Array) -> R
                 )
     if problems:
         raise RunError(" ".join(["The arm has no room to be tuned here.", *problems]))
-    return Room(pose, ends[0], ends[1], unit)
+    return ProbeRange(pose, ends[0], ends[1], unit)
