@@ -4,6 +4,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array, all_true, any_true, within
 from lagrange_control.control.noise import Noise
+from lagrange_control.control.pace import Pace
 from lagrange_control.control.position_check import FARTHEST, PositionCheck, Verdict
 from lagrange_control.control.velocity_check import VelocityCheck
 from lagrange_control.trajectory.envelope import Envelope
@@ -11,6 +12,8 @@ from lagrange_control.trajectory.envelope import Envelope
 _FROZEN_AFTER, _FROZEN_SAMPLES = 0.02, 3  # s, and samples: a driver may repeat a reading
 _MOVING = 0.05  # rad/s: a faster joint cannot come to an exact standstill within one sample
 _SHORT_PERIOD = 0.0025  # s: in a longer one, friction can stop a faster joint
+_DRIFT = 0.005  # rad that an acceleration may add while the driver is held up
+_TINY = 1e-12  # (rad/s)², against a division by zero at rest
 _AT_STOP = 0.01  # rad from a limit, where a joint does halt at once
 
 
@@ -39,6 +42,7 @@ class Estimator:
         self._step = self._zero  # the last change of position
         self._dt = 0.0  # and how long it took
         self._repeats = 0
+        self._pace, self._drift = Pace(), _DRIFT * envelope.radian
 
     @property
     def motion(self) -> Array:
@@ -48,7 +52,11 @@ class Estimator:
     def take(self, t: float, q: Array, v: Array | None, smoothing: float, gap: bool) -> Verdict:
         """Judge a sample, and keep it unless it is dropped. After a `gap` it may be far away."""
         if self.q is None or gap:
+            self._pace.skip_to(t)
             return self._restart(t, q, v)
+        span = self._pace.uncertainty(t)
+        if span and all_true(abs(q - self._reading) <= 2 * span * abs(self.v) + self._drift):
+            return self._take_unchecked(t, q, v, smoothing)
         dt, reading, changed = t - self.t, q, q != self._reading
         if self.has_frozen and (unfrozen := self.frozen & changed & np.isfinite(q)).any():
             self.frozen = self.frozen & ~unfrozen
@@ -87,6 +95,21 @@ class Estimator:
         self.noise.record(dt, q, v, self.velocities.estimated)
         self.q, self.v, self.t, self._step, self._dt = q, v, t, step, dt
         return verdict
+
+    def _take_unchecked(self, t: float, q: Array, v: Array | None, smoothing: float) -> Verdict:
+        """Keep a sample whose time is uncertain, and start the checks again from it."""
+        assert self.q is not None
+        dt, last, before = t - self.t, self.q, self.v
+        share = dt / (smoothing + dt) if smoothing else 1.0
+        if (verdict := self._restart(t, q, v)) is not Verdict.RESTARTED:
+            return verdict
+        # The restart has zeroed each velocity that it could not use. The last one is nearer.
+        self.v = np.where(self.frozen, 0.0, before + (self.v == v) * share * (self.v - before))
+        # The arm's travel shows how old the state is. Left that old, it would kick the feedback.
+        mean = (before + self.v) / 2
+        elapsed = (self.q - last) @ mean / (mean @ mean + _TINY)
+        self.q = self.q + min(max(dt - elapsed, 0.0), dt) * self.v
+        return Verdict.GOOD
 
     def _restart(self, t: float, q: Array, v: Array | None) -> Verdict:
         gap, verdict = t - self.t, Verdict.RESTARTED

@@ -11,6 +11,7 @@ from lagrange_control.control import (
     noise,
     oscillation,
     output,
+    pace,
     position_check,
     supervisor,
     tuning,
@@ -22,7 +23,7 @@ from lagrange_control.plugin.cpp_text import definitions, header, literal
 
 _MIRRORED = (
     *(backwards, barrier, brake, estimator, guards, integral, noise, oscillation, output),
-    *(position_check, supervisor, tuning, velocity_check),
+    *(pace, position_check, supervisor, tuning, velocity_check),
 )
 
 

@@ -72,6 +72,24 @@ def test_a_driver_that_repeats_every_reading_is_no_fault():
     assert goal.outcome is lc.Outcome.SUCCEEDED
 
 
+@pytest.mark.parametrize("has_velocity", [True, False])
+def test_a_driver_that_is_held_up_between_reading_and_stamping_is_no_fault(has_velocity):
+    """The old state gets a new time, and the cycles that were missed follow within microseconds."""
+    bench = Bench(rate=500, plant={"measure_velocity": has_velocity, "quantization": 1e-6})
+    controller, plant = bench.controller, bench.plant
+    goal = controller.follow(move(POSE, POSE + 0.6, 1.2))
+    for _ in range(8):
+        bench.run(0.1)
+        for stall in [0.03, *[0.0] * 7]:
+            _, q, v, _ = plant.measure()
+            plant.advance(stall)
+            plant.step(controller.step(plant.time, q, v), 5e-5)
+            assert abs(controller.cycle.q - plant.position).max() < 0.002  # it travels up to 0.028
+        assert (controller.mode, controller.cause) == ("engaged", "")
+    bench.run(0.6).assert_at_rest(POSE + 0.6)
+    assert goal.outcome is lc.Outcome.SUCCEEDED
+
+
 def test_a_velocity_that_is_right_again_is_trusted_again():
     bench = Bench(plant=NOISE)
     bench.controller.follow(move(POSE, POSE + 1.5, 4.0))

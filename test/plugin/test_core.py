@@ -78,6 +78,12 @@ def garbled(k, t, q, v):
     return t + 0.3 * (k > 220), q, v
 
 
+def held_up(k, t, q, v):
+    """Late stamps, then early ones until they have caught up. One early sample is a stray."""
+    q[1] += 0.05 * (k == 83)
+    return t + max(0.0, 0.02 - 0.0036 * (k % 40)) * (k >= 40), q, v
+
+
 def fault(kind, **more):
     return {"sensor_fault": kind, "fault_start": 0.4, **more}
 
@@ -109,6 +115,7 @@ RUNS = {
         steps=300,
     ),
     "garbled": Run({"quantization": 1e-5}, garble=garbled),
+    "held up": Run(NOISY, garble=held_up, steps=130),
     "stray": Run({**NOISY, **fault("stray", fault_period=0.1)}, steps=160),
     "slip": Run(fault("slip"), steps=160),
     "frozen": Run({**NOISY, **fault("frozen")}, steps=140),

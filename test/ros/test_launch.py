@@ -82,6 +82,8 @@ def test_the_simulation_plays_the_demo_inside_its_namespace(namespace, tmp_path)
 def test_hardware_starts_a_controller_in_standby_and_a_watchdog(namespace, tmp_path):
     with Rig(tmp_path, namespace) as rig:
         ScriptedArm(rig)
+        # No more states: on a busy machine, one may go unanswered while the watchdog is asked.
+        rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
         assert rig.status()["mode"] == "standby"
         rig.until(lambda: rig.node.count_publishers(f"{namespace}/lagrange_watchdog/takeover"))
 

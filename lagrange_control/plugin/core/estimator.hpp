@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "pace.hpp"
 #include "position_check.hpp"
 #include "velocity_check.hpp"
 
@@ -20,7 +21,15 @@ public:
 
   /// Judge a sample, and keep it unless it is dropped. After a `gap` it may be far away.
   Verdict take(double t, const Vector &reading, const Vector &speed, bool gap) {
-    if (!has_state_ || gap) return restart(t, reading, speed);
+    if (!has_state_ || gap) {
+      pace_.skip_to(t);
+      return restart(t, reading, speed);
+    }
+    if (const double span = pace_.uncertainty(t); span > 0) {
+      const Vector travel = each([&](auto i) { return 2 * span * std::abs(v[i]); });
+      if (within(reading - reading_, travel + estimator::DRIFT * arm::RADIAN))
+        return take_unchecked(t, reading, speed);
+    }
     const Mask same = each([&](auto i) { return reading[i] == reading_[i]; });
     // A frozen reading has moved on meanwhile.
     if (thaws(same, reading)) return restart(t, reading, speed);
@@ -65,25 +74,30 @@ public:
     frozen = {};
   }
 
-  /// Keep a sample whose time is uncertain, if the arm could have got there. See pace.hpp.
-  Verdict take_unchecked(double t, const Vector &reading, const Vector &speed) {
-    const Vector before = v;
-    const double share = has_state_ ? (t - t_) / (arm::VELOCITY_FILTER + (t - t_)) : 1.0;
-    const Verdict verdict = restart(t, reading, speed);
-    if (verdict != Verdict::RESTARTED) return verdict;
-    // The restart has zeroed a velocity that it could not use, and the last one is nearer.
-    v = each(
-        [&](auto i) { return before[i] + (v[i] == speed[i] ? share * (v[i] - before[i]) : 0); });
-    rest_frozen();
-    return Verdict::GOOD;
-  }
-
   Cause frozen_cause() const {
     const auto first = std::find(frozen.begin(), frozen.end(), true) - frozen.begin();
     return {Cause::FROZEN, static_cast<std::size_t>(first)};
   }
 
 private:
+  /// Keep a sample whose time is uncertain, and start the checks again from it.
+  Verdict take_unchecked(double t, const Vector &reading, const Vector &speed) {
+    const Vector last = q, before = v;
+    const double dt = t - t_;
+    const double share = arm::VELOCITY_FILTER > 0 ? dt / (arm::VELOCITY_FILTER + dt) : 1.0;
+    const Verdict verdict = restart(t, reading, speed);
+    if (verdict != Verdict::RESTARTED) return verdict;
+    // The restart has zeroed a velocity that it could not use, and the last one is nearer.
+    v = each(
+        [&](auto i) { return before[i] + (v[i] == speed[i] ? share * (v[i] - before[i]) : 0); });
+    rest_frozen();
+    // The arm's travel shows how old the state is. Left that old, it would kick the feedback.
+    const Vector mean = 0.5 * (before + v);
+    const double elapsed = dot(q - last, mean) / (dot(mean, mean) + estimator::TINY);
+    q = q + clip(dt - elapsed, 0.0, dt) * v;
+    return Verdict::GOOD;
+  }
+
   Verdict restart(double t, const Vector &reading, const Vector &speed) {
     const auto placed = positions.place(t, reading - slip_, has_state_ ? &q : nullptr, t - t_);
     if (!placed) return Verdict::DROPPED;
@@ -139,6 +153,7 @@ private:
     v = each([&](auto i) { return frozen[i] ? 0.0 : v[i]; });
   }
 
+  Pace pace_;
   bool has_state_ = false;
   Vector reading_{};  // q as it came, before unwrapping
   Vector slip_{};     // a jump of the readings, which is kept out of q

@@ -9,7 +9,6 @@
 #include "follower.hpp"
 #include "integral.hpp"
 #include "modes.hpp"
-#include "pace.hpp"
 #include "supervisor.hpp"
 
 namespace arm_controller {
@@ -31,7 +30,6 @@ public:
   Loop(const Setup &setup, bool is_chained, State state)
       : tuning_(setup, 1.0),
         integral_(tuning_),
-        pace_(tuning_.period()),
         is_chained_(is_chained),
         state_(state) {}
 
@@ -102,11 +100,9 @@ private:
 
   bool estimate(double t, const Vector &q, const Vector &v) {
     const bool gap = t - seen_ > tuning_.state_timeout();
-    const bool is_checked = gap || pace_.is_regular(t - seen_);
     seen_ = t;
     if (last_ && t - last_->t > tuning_.state_timeout()) lose_feedback();
-    const Verdict verdict =
-        is_checked ? estimator_.take(t, q, v, gap) : estimator_.take_unchecked(t, q, v);
+    const Verdict verdict = estimator_.take(t, q, v, gap);
     if (verdict == Verdict::DROPPED) return false;
     is_blind_ = false;
     if (verdict != Verdict::GOOD && brake_) brake_->skip_to(estimator_.q);
@@ -253,7 +249,6 @@ private:
   Follower follower_;
   Integral integral_;
   Vector late_a_d_{};
-  Pace pace_;
   std::optional<Brake> brake_;
   Fade fade_;
   Output output_;

@@ -1,29 +1,36 @@
-// Whether the manager's periods say when the hardware was read.
+// Whether the times of the samples say when the hardware was read. It mirrors control/pace.py.
 
 #pragma once
+
+#include "constants.hpp"
 
 namespace arm_controller {
 
 /// A manager that is held up between reading and updating gives an old state with a new time, and
-/// then the next state with almost no time, and more such cycles until it has caught up. Checks
-/// that compare positions with velocities would take all that for a faulty sensor.
+/// then new states with almost no time between them until it has caught up. Checks that compare
+/// positions with velocities would take that for a faulty sensor.
 class Pace {
 public:
-  explicit Pace(double period) : usual_(period) {}
+  /// Take in the time of a first sample, or of one after a gap.
+  void skip_to(double t) {
+    last_ = t;
+    late_ = 0.0;
+  }
 
-  /// Take in a cycle's period, and say whether its state can be checked against the last.
-  bool is_regular(double period) {
-    const bool was_late = is_late_;
-    is_late_ = period > LEEWAY * usual_;
-    const bool is_early = period < usual_ / LEEWAY;
-    usual_ += (period - usual_) / MEMORY;
-    return !was_late && !is_late_ && !is_early;
+  /// Take in a sample's time. Zero if it is regular, or else the most time since the last.
+  double uncertainty(double t) {
+    const double period = t - last_, late_before = late_, usual = usual_ > 0 ? usual_ : period;
+    last_ = t;
+    if (count_ < pace::MEMORY) ++count_;
+    usual_ += (period - usual_) / count_;
+    late_ = period > pace::LEEWAY * usual ? period : 0.0;
+    const bool is_early = 0 < period && period < usual / pace::LEEWAY;
+    return late_before > 0 || late_ > 0 || is_early ? late_before + period + usual : 0.0;
   }
 
 private:
-  static constexpr double LEEWAY = 2.5, MEMORY = 64;  // a factor, and cycles
-  double usual_;
-  bool is_late_ = false;
+  double last_ = 0.0, usual_ = 0.0, count_ = 0.0;
+  double late_ = 0.0;  // the last period, if it was late
 };
 
 }  // namespace arm_controller

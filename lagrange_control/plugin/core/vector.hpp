@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <numeric>
 
 #include "arm.hpp"
 
@@ -48,6 +49,9 @@ inline Vector operator*(double factor, const Vector &x) {
 inline double sign(double x) { return x > 0 ? 1.0 : x < 0 ? -1.0 : 0.0; }
 inline double clip(double x, double low, double high) { return std::min(std::max(x, low), high); }
 inline double largest(const Vector &x) { return *std::max_element(x.begin(), x.end()); }
+inline double dot(const Vector &x, const Vector &y) {
+  return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
+}
 inline bool any(const Mask &mask) {
   return std::find(mask.begin(), mask.end(), true) != mask.end();
 }
