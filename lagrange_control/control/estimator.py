@@ -107,7 +107,7 @@ class Estimator:
         self.v = np.where(self.frozen, 0.0, before + (self.v == v) * share * (self.v - before))
         # The arm's travel shows how old the state is. Left that old, it would kick the feedback.
         mean = (before + self.v) / 2
-        elapsed = (self.q - last) @ mean / (mean @ mean + _TINY)
+        elapsed = float((self.q - last) @ mean / (mean @ mean + _TINY))
         self.q = self.q + min(max(dt - elapsed, 0.0), dt) * self.v
         return Verdict.GOOD
 
