@@ -12,50 +12,93 @@ class ArmSettings(Group):
 
     profile: str = text(
         "simulation",
-        "The kind of driver, which gives defaults to other settings. The controller and watchdog "
-        "nodes do not start without one.",
+        "The kind of driver. It sets the defaults of other settings. The controller and watchdog "
+        "nodes do not start without it.",
         choices=tuple(PROFILES),
         live=False,
     )
     rate: float | None = number(
         None,
-        "The control rate, until the controller measures another. Default: 1000.",
+        "The control rate that the controller assumes until it has measured the real one. "
+        "Default: 1000, or 100 in the controller and watchdog nodes.",
         unit="Hz",
         low=10,
         high=20_000,
     )
-    arm_adds_gravity: bool = flag(False, "The arm adds its own gravity torque.", live=False)
+    arm_adds_gravity: bool = flag(
+        False, "Whether the arm adds its own gravity compensation to each command.", live=False
+    )
     arm_adds_friction: float = number(
-        0.0, "The share of its friction that the arm makes up for.", low=0, high=1, live=False
+        0.0,
+        "The fraction of its friction that the arm compensates for by itself.",
+        low=0,
+        high=1,
+        live=False,
     )
     arm_robot: str = text(
-        "", "The robot whose gravity the arm adds, if not ours: one without the tool.", live=False
+        "",
+        "The description that the arm's own gravity compensation uses, if that differs from "
+        "`robot`. For example, it may lack the tool.",
+        live=False,
     )
     arm_payload_mass: float = number(
-        0.0, "The payload that the arm was told of, and so carries itself.", unit="kg", low=0
+        0.0,
+        "The payload mass that is configured in the arm's own controller, and that the arm "
+        "therefore compensates for by itself.",
+        unit="kg",
+        low=0,
     )
     arm_payload_center: tuple[float, ...] = numbers(
-        (0.0, 0.0, 0.0), "Its centre of mass in `tool_link`.", unit="m", sizes=(3,), low=-9, high=9
+        (0.0, 0.0, 0.0),
+        "The centre of mass of `arm_payload_mass`, in the frame of `tool_link`.",
+        unit="m",
+        sizes=(3,),
+        low=-9,
+        high=9,
     )
-    tool_link: str = text("", "The link that carries the payload. Default: the tip.", live=False)
+    tool_link: str = text(
+        "",
+        "The end effector: the link that carries the payload, and that Cartesian control acts on. "
+        "Default: the robot's tip.",
+        live=False,
+    )
     payload_mass: float = number(
-        0.0, "A payload that the description lacks.", unit="kg", low=0, high=1e4
+        0.0,
+        "The mass of a tool or load that is not in the description.",
+        unit="kg",
+        low=0,
+        high=1e4,
     )
     payload_center: tuple[float, ...] = numbers(
-        (0.0, 0.0, 0.0), "Its centre of mass in `tool_link`.", unit="m", sizes=(3,), low=-9, high=9
+        (0.0, 0.0, 0.0),
+        "The payload's centre of mass, in the frame of `tool_link`.",
+        unit="m",
+        sizes=(3,),
+        low=-9,
+        high=9,
     )
     payload_inertia: tuple[float, ...] = numbers(
         (0.0,) * 6,
-        "Its inertia about that centre: xx, xy, xz, yy, yz, zz.",
+        "The payload's inertia about its centre of mass: xx, xy, xz, yy, yz, zz.",
         unit="kg·m²",
         sizes=(6,),
     )
     default_armature: PerJoint = per_joint(
-        0.0, "Rotor inertia for joints that have none.", unit="kg·m²", low=0, live=False
+        0.0,
+        "The rotor inertia to assume for joints that have no `armature`.",
+        unit="kg·m²",
+        low=0,
+        live=False,
     )
     command_scale: PerJoint = per_joint(
-        1.0, "What is sent for one N·m.", unit="1/(N·m)", live=False
+        1.0,
+        "The value that is sent to the driver for a torque of 1 N·m.",
+        unit="1/(N·m)",
+        live=False,
     )
     effort_scale: PerJoint = per_joint(
-        1.0, "The torque for one unit of measured effort.", unit="N·m", live=False
+        1.0,
+        "The torque that corresponds to one unit of the driver's measured effort.",
+        unit="N·m",
+        live=False,
     )

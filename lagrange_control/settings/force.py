@@ -11,18 +11,22 @@ class ForceSettings(Group):
 
     approach_speed: float = number(
         0.02,
-        "How fast a tool that is to exert a wrench moves while it meets nothing.",
+        "The tool's speed while it approaches a surface, before it makes contact.",
         unit="m/s",
         low=1e-4,
         high=0.25,
     )
     approach_distance: float = number(
-        0.05, "How far it does so before the arm is stopped.", unit="m", low=1e-4, high=10
+        0.05,
+        "How far the tool may approach without making contact, before the arm is stopped.",
+        unit="m",
+        low=1e-4,
+        high=10,
     )
     force_bandwidth: float | None = number(
         None,
-        "How fast an error of force dies away, up to twice the default. Default: ω/2, or less in "
-        "a late loop.",
+        "The bandwidth of the force control loop. Values above twice the default are clamped. "
+        "Default: ω/2, or less if the loop has a long delay.",
         unit="rad/s",
         low=0.01,
     )

@@ -26,56 +26,64 @@ class GainSettings(Group):
         "`adaptive`, `robust`, `joint_impedance`, `cartesian_impedance`, `lqr`, or one of your "
         "own.",
     )
-    law_parameters: tuple[str, ...] = names("Numbers for a law of your own, each name=value.")
+    law_parameters: tuple[str, ...] = names(
+        "Numeric parameters for a law of your own, each written as name=value."
+    )
     natural_frequency: PerJoint = per_joint(
         None,
-        "ω, with Kp = ω². Default: the least of 0.2 × rate, 20 + 0.03 × rate, "
-        "0.15 / (`loop_delay` + half a cycle) and `max_default_frequency`. It is less if a "
-        "joint rings.",
+        "The natural frequency ω of the closed loop, which sets its bandwidth: Kp = ω². Default: "
+        "the smallest of 0.2 × rate, 20 + 0.03 × rate, 0.15 / (`loop_delay` + half a cycle) and "
+        "`max_default_frequency`. The controller lowers the default if a joint oscillates.",
         unit="rad/s",
         low=0.01,
         high=10_000,
     )
-    damping_ratio: PerJoint = per_joint(1.0, "ζ, with Kd = 2ζω.", low=0.01, high=100)
+    damping_ratio: PerJoint = per_joint(
+        1.0, "The damping ratio ζ of the closed loop: Kd = 2ζω.", low=0.01, high=100
+    )
     integral_ratio: PerJoint = per_joint(
         None,
-        "Ki/ω³. Zero turns integral action off. Default: ζ/5, and at most 0.2.",
+        "The integral gain, as Ki/ω³. The integrator has anti-windup, and zero turns it off. "
+        "Default: ζ/5, but at most 0.2.",
         low=0,
         high=10,
     )
     min_stiffness: PerJoint = per_joint(
         0.0,
-        "A floor on joint stiffness, for wrists that are heavier than the model knows.",
+        "A lower bound on each joint's stiffness. Use it for a wrist whose rotor inertia is "
+        "missing from the model.",
         unit="N·m/rad",
         low=0,
     )
     roll_off: float | None = number(
         None,
-        "The time constant of a low-pass on the velocity error, which keeps damping off a gear's "
-        "resonance. Default: 1/(8ω) with the default ω on a real arm, and otherwise none.",
+        "The time constant of a low-pass filter on the velocity error. It keeps the damping from "
+        "exciting a gear's resonance. Default: 1/(8ω) on a real arm with the default ω, and "
+        "otherwise no filter.",
         unit="s",
         low=0,
         high=1,
     )
     feedforward_lead: float = number(
         0.0,
-        "How far ahead `computed_torque` evaluates the model, so that its torque is right when it "
-        "acts. The best value is `loop_delay` plus half a cycle.",
+        "Delay compensation: how far ahead in time `computed_torque` evaluates its feedforward. "
+        "The best value is `loop_delay` plus half a cycle.",
         unit="s",
         low=0,
         high=0.2,
     )
     tuned_inertia: PerJoint = per_joint(
         None,
-        "The largest inertia of each joint that `natural_frequency` was chosen for. A payload or "
-        "heavier links lower ω in proportion, so that the gain at a resonance does not rise.",
+        "The largest inertia of each joint that `natural_frequency` was tuned for. If a payload "
+        "or heavier links exceed it, the controller lowers ω in proportion, so that the gain at a "
+        "gear's resonance does not rise.",
         unit="kg·m² or kg",
         low=1e-12,
     )
     loop_delay: float | None = number(
         None,
-        "From a state until the torque that answers it acts. Default: one cycle, but on a real "
-        "arm the default gains and the brake allow for 10 ms.",
+        "The latency from measuring a state until the resulting torque acts. Default: one cycle. "
+        "On a real arm, the default gains and the brake assume 10 ms unless you set it.",
         unit="s",
         low=0,
         high=0.1,
@@ -87,55 +95,100 @@ class SingleLawSettings(Group):
     """Settings that `gravity_compensation`, `pid`, `adaptive`, `robust` or `lqr` reads alone."""
 
     guiding_damping: PerJoint = per_joint(
-        0.0, "The rate at which motion dies out under `gravity_compensation`.", unit="1/s", low=0
+        0.0,
+        "The damping under `gravity_compensation`, as the rate at which velocity decays.",
+        unit="1/s",
+        low=0,
     )
     friction_relief: PerJoint = per_joint(
-        0.0, "The share of friction that `gravity_compensation` takes away.", low=0, high=0.9
+        0.0,
+        "The fraction of the model's friction that `gravity_compensation` compensates for.",
+        low=0,
+        high=0.9,
     )
-    pid_p: PerJoint = per_joint(None, "Default: tuned from the model.", unit="N·m/rad", low=0)
-    pid_i: PerJoint = per_joint(None, "Default: tuned from the model.", unit="N·m/(rad·s)", low=0)
-    pid_d: PerJoint = per_joint(None, "Default: tuned from the model.", unit="N·m·s/rad", low=0)
+    pid_p: PerJoint = per_joint(
+        None,
+        "The proportional gain of `pid`. Default: computed from the model.",
+        unit="N·m/rad",
+        low=0,
+    )
+    pid_i: PerJoint = per_joint(
+        None,
+        "The integral gain of `pid`. Default: computed from the model.",
+        unit="N·m/(rad·s)",
+        low=0,
+    )
+    pid_d: PerJoint = per_joint(
+        None,
+        "The derivative gain of `pid`. Default: computed from the model.",
+        unit="N·m·s/rad",
+        low=0,
+    )
     lqr_equilibrium: PerJoint = per_joint(
         None,
-        "The position that `lqr` holds. Default: the equilibrium nearest to where it engages.",
+        "The position that `lqr` holds. Default: the equilibrium nearest to the position at which "
+        "it engages.",
         unit="rad or m",
     )
     lqr_position_weight: PerJoint = per_joint(
         None,
-        "Q's diagonal for the positions. Default: from ω, or 1 if another weight is set.",
+        "The diagonal of the LQR weight Q for the positions. Default: computed from ω, or 1 if "
+        "another weight is set.",
         low=0,
     )
-    lqr_velocity_weight: PerJoint = per_joint(None, "The same for the velocities.", low=0)
-    lqr_effort_weight: PerJoint = per_joint(None, "The same for R's diagonal.", low=1e-9)
+    lqr_velocity_weight: PerJoint = per_joint(
+        None,
+        "The diagonal of the LQR weight Q for the velocities. Default: computed from ω and ζ, or "
+        "1 if another weight is set.",
+        low=0,
+    )
+    lqr_effort_weight: PerJoint = per_joint(
+        None,
+        "The diagonal of the LQR weight R for the torques. Default: computed from the inertia, or "
+        "1 if another weight is set.",
+        low=1e-9,
+    )
     adapt: str = text(
         "payload",
-        "Whose inertia `adaptive` estimates: that of the `payload`, or of all `links`.",
+        "Which inertial parameters `adaptive` estimates: those of the `payload`, or those of all "
+        "`links`.",
         choices=("payload", "links"),
     )
-    adapt_friction: bool = flag(True, "Whether `adaptive` estimates friction too.")
-    adapt_armature: bool = flag(True, "Whether `adaptive` estimates each rotor's inertia too.")
+    adapt_friction: bool = flag(True, "Whether `adaptive` also estimates friction.")
+    adapt_armature: bool = flag(True, "Whether `adaptive` also estimates rotor inertia.")
     adaptation_gain: float = number(
-        1.0, "How fast `adaptive` learns, over its default. Zero freezes it.", low=0, high=10
+        1.0,
+        "A factor on the default adaptation rate of `adaptive`. Zero freezes the estimates.",
+        low=0,
+        high=10,
     )
     max_adapted_mass: float | None = number(
         None,
-        "The most mass that `adaptive` may add to the payload or to a link. Default: twice that "
-        "of all moving links.",
+        "The largest mass that `adaptive` may add to the payload or to a link. Default: twice the "
+        "mass of all moving links.",
         unit="kg",
         low=1e-6,
         high=1e5,
     )
     robust_relative_error: float = number(
-        0.2, "The model's error that `robust` allows for, as a share of its torque.", low=0, high=10
+        0.2,
+        "The model error that `robust` allows for, as a fraction of the model's torque.",
+        low=0,
+        high=10,
     )
     robust_torque_error: PerJoint = per_joint(
         None,
-        "The error that it allows for beyond that. Default: a quarter of the effort limit.",
+        "The constant torque error that `robust` allows for in addition. Default: a quarter of "
+        "the effort limit.",
         unit=_TORQUE,
         low=0,
     )
     robust_layer: float = number(
-        1.0, "The width of its boundary layer, over the default.", low=0.5, high=1000
+        1.0,
+        "A factor on the default width of the boundary layer of `robust`. Raise it against "
+        "chatter.",
+        low=0.5,
+        high=1000,
     )
 
 
@@ -145,68 +198,77 @@ class ImpedanceSettings(Group):
 
     joint_stiffness: PerJoint = per_joint(
         None,
-        "Default: the effort limit for each radian, and less on light joints.",
+        "The stiffness of `joint_impedance`. Default: the effort limit per radian, or less for a "
+        "light joint.",
         unit="N·m/rad or N/m",
         low=0,
     )
     joint_damping: PerJoint = per_joint(
-        None, "Default: what gives `damping_ratio`.", unit="N·m·s/rad or N·s/m", low=0
+        None,
+        "The damping of `joint_impedance`. Default: computed from `damping_ratio`.",
+        unit="N·m·s/rad or N·s/m",
+        low=0,
     )
     joint_max_error: PerJoint = per_joint(
         None,
-        "The deflection past which the spring pulls no harder. Default: 0.5 rad, 0.125 m.",
+        "The deflection beyond which the spring torque of `joint_impedance` stops growing. "
+        "Default: 0.5 rad or 0.125 m.",
         unit="rad or m",
         low=1e-6,
     )
     cartesian_stiffness: tuple[float, ...] = numbers(
         (),
-        "Along x, y, z and about them, or one value for each three. Default: 500 and 30.",
+        "The stiffness of `cartesian_impedance`. Give six values, along and about x, y and z, or "
+        "two, for translation and rotation. Default: 500 and 30.",
         unit="N/m, N·m/rad",
         sizes=(2, 6),
         low=0,
     )
     cartesian_damping: tuple[float, ...] = numbers(
         (),
-        "In the same order. Default: what gives `damping_ratio`.",
+        "The damping of `cartesian_impedance`, in the order of `cartesian_stiffness`. Default: "
+        "computed from `damping_ratio`.",
         unit="N·s/m, N·m·s/rad",
         sizes=(2, 6),
         low=0,
     )
     cartesian_axes: str = text(
         "root",
-        "Whose axes those are: the `root` link's, or the `tool`'s.",
+        "The axes in which the Cartesian stiffness and damping are given: those of the `root` "
+        "link or of the `tool`.",
         choices=("root", "tool"),
     )
     cartesian_max_error: tuple[float, ...] = numbers(
         (0.1, 0.5),
-        "The deflection on each axis past which the spring pulls no harder.",
+        "The deflection on each axis beyond which the Cartesian spring's force stops growing.",
         unit="m, rad",
         sizes=(2, 6),
         low=1e-6,
     )
     cartesian_max_force: tuple[float, ...] = numbers(
         (100.0, 30.0),
-        "The largest force and moment of spring and damper together.",
+        "The largest force and moment that the Cartesian spring and damper exert together.",
         unit="N, N·m",
         sizes=(2,),
         low=1e-6,
     )
     cartesian_max_speed: tuple[float, ...] = numbers(
         (0.25, 1.0),
-        "How fast a target pose is approached.",
+        "The largest linear and angular speed at which the tool approaches a target pose.",
         unit="m/s, rad/s",
         sizes=(2,),
         low=1e-6,
     )
     nullspace_posture: PerJoint = per_joint(
         None,
-        "The posture to keep, as far as the tool's pose allows. Default: the reference's.",
+        "The joint positions that `cartesian_impedance` pulls towards in the null space, without "
+        "moving the tool. Default: the reference.",
         unit="rad or m",
     )
     nullspace_frequency: float | None = number(
         None,
-        "How firmly it is kept. Zero leaves only damping. At most ω. Default: ω/4, and up to ω "
-        "for a gripper.",
+        "The natural frequency of the null space controller, up to ω. Zero leaves only damping. "
+        "Default: ω/4, or up to ω for a gripper's joints.",
         unit="rad/s",
         low=0,
     )
@@ -218,22 +280,27 @@ class ObserverSettings(Group):
 
     observer_bandwidth: float | None = number(
         None,
-        "How fast external torque is estimated. Default: 150, and at most the rate's value.",
+        "The bandwidth of the momentum observer, which estimates the external torque. Default: "
+        "150, but at most the control rate in Hz.",
         unit="rad/s",
         low=0.1,
     )
     collision_reaction: str = text(
         "none",
-        "What a collision makes the controller do: `stop`, or `comply` by going to standby.",
+        "What the controller does when it detects a collision: `none`, `stop`, or `comply`, which "
+        "goes to standby.",
         choices=("none", "stop", "comply"),
     )
     collision_force: float = number(
-        15.0, "The force at the tool that is a collision. Zero is unchecked.", unit="N", low=0
+        15.0,
+        "The external force at the tool that counts as a collision. Zero turns the check off.",
+        unit="N",
+        low=0,
     )
     collision_torque: PerJoint = per_joint(
         None,
-        "The external torque that is a collision. Zero is unchecked. Default: a tenth of the "
-        "effort limit.",
+        "The external joint torque that counts as a collision. Zero turns the check off. Default: "
+        "a tenth of the effort limit.",
         unit=_TORQUE,
         low=0,
     )

@@ -11,40 +11,53 @@ NOBODY = "none"  # as `handback_controller`
 class NodeSettings(Group):
     """Topics, and the other nodes that ours work with."""
 
-    state_topic: str = text("joint_states", "Where the states are.", live=False)
+    state_topic: str = text("joint_states", "The topic of the driver's joint states.", live=False)
     command_topic: str = text(
         "effort_controller/commands",
-        "Where commands go: `<forward controller>/commands` in ros2_control.",
+        "The topic for the torque commands. In ros2_control, it is `<forward "
+        "controller>/commands`.",
         live=False,
     )
     command_type: str = text(
         "Float64MultiArray",
-        "The message type of commands.",
+        "The message type of the commands.",
         choices=("Float64MultiArray", "JointState"),
         live=False,
     )
     controller_manager: str = text(
-        "controller_manager", "The forward controller's manager.", live=False
+        "controller_manager",
+        "The name of the controller manager that runs the forward controller.",
+        live=False,
     )
     handback_controller: str = text(
         "",
-        "The controller that gets the arm on exit, or when feedback is lost. Default: a "
-        "trajectory controller for the same joints. `none` turns that off.",
+        "The ros2_control controller that takes over the arm when the node exits or loses its "
+        "feedback. `none` turns the handback off. Default: a trajectory controller for the same "
+        "joints.",
     )
     program_topic: str = text(
-        "", "A std_msgs/Bool topic, false while the arm ignores commands.", live=False
+        "", "A std_msgs/Bool topic that is false while the arm ignores commands.", live=False
     )
     wrench_topic: str = text(
-        "", "A force–torque sensor's WrenchStamped, for force control. Default: none.", live=False
+        "",
+        "The WrenchStamped topic of a force–torque sensor, for force control. Default: no sensor.",
+        live=False,
     )
-    autostart: bool = flag(True, "Configure and activate the controller node.", live=False)
+    autostart: bool = flag(
+        True, "Whether the controller's lifecycle node configures and activates itself.", live=False
+    )
     publish_rate: float = number(
-        50.0, "The rate of the decimated topics.", unit="Hz", low=10, high=500, live=False
+        50.0,
+        "The rate of the monitoring topics, such as `~/controller_state` and `~/markers`.",
+        unit="Hz",
+        low=10,
+        high=500,
+        live=False,
     )
     poll_time: float = number(
         0.00025,
-        "How long before and after a state is due the controller polls for it. Zero always sleeps, "
-        "which saves CPU time and adds latency.",
+        "How long the controller busy-waits for a state, before and after it is due. Zero turns "
+        "that off, which saves CPU time but adds latency.",
         unit="s",
         low=0,
         high=0.005,
@@ -52,12 +65,14 @@ class NodeSettings(Group):
     )
     watchdog_timeout: float = number(
         0.05,
-        "How long without a command, beyond one period, makes the watchdog take over.",
+        "How long commands may be missing, beyond one period, before the watchdog takes over.",
         unit="s",
         low=0.005,
         high=10,
         live=False,
     )
     lockstep: bool = flag(
-        False, "The plant waits for each command, and publishes /clock.", live=False
+        False,
+        "Whether the plant waits for a command before each step, and publishes /clock.",
+        live=False,
     )

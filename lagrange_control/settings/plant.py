@@ -33,112 +33,158 @@ class FlawSettings(Group):
     """Where the plant starts, and how it differs from its model."""
 
     initial_position: PerJoint = per_joint(
-        None, "Default: the allowed position nearest zero.", unit="rad or m", live=False
+        None,
+        "The position at the start. Default: the allowed position nearest to zero.",
+        unit="rad or m",
+        live=False,
     )
     initial_velocity: PerJoint = per_joint(
         0.0, "The velocity at the start.", unit="rad/s or m/s", low=-1e3, high=1e3, live=False
     )
-    seed: int = integer(0, "The seed of everything random.", low=0, live=False)
+    seed: int = integer(0, "The seed for all noise and random faults.", low=0, live=False)
     delay: float = number(
-        0.0, "From a command to its torque, in steps of 1 ms.", unit="s", low=0, high=1, live=False
+        0.0,
+        "The delay from a command until its torque acts, in steps of 1 ms.",
+        unit="s",
+        low=0,
+        high=1,
+        live=False,
     )
     position_noise: PerJoint = per_joint(
-        0.0, "Standard deviation of measured position.", unit="rad or m", low=0, live=False
+        0.0, "The standard deviation of the measured position.", unit="rad or m", low=0, live=False
     )
     velocity_noise: PerJoint = per_joint(
-        0.0, "Standard deviation of measured velocity.", unit="rad/s or m/s", low=0, live=False
+        0.0,
+        "The standard deviation of the measured velocity.",
+        unit="rad/s or m/s",
+        low=0,
+        live=False,
     )
     effort_noise: PerJoint = per_joint(
-        0.0, "Standard deviation of measured effort.", unit="N·m or N", low=0, live=False
+        0.0, "The standard deviation of the measured effort.", unit="N·m or N", low=0, live=False
     )
     quantization: PerJoint = per_joint(
-        0.0, "One step of the encoder.", unit="rad or m", low=0, live=False
+        0.0, "The encoder's resolution.", unit="rad or m", low=0, live=False
     )
-    measure_velocity: bool = flag(True, "Whether states have velocities.", live=False)
+    measure_velocity: bool = flag(True, "Whether the states include velocities.", live=False)
     drop_probability: float = number(
-        0.0, "The share of states that are lost.", low=0, high=0.99, live=False
+        0.0, "The probability that a state is lost.", low=0, high=0.99, live=False
     )
     swap_probability: float = number(
-        0.0, "The share of states that arrive after the next one.", low=0, high=0.5, live=False
+        0.0, "The probability that a state arrives after the next one.", low=0, high=0.5, live=False
     )
     shuffle_joints: bool = flag(
-        False, "Name the joints in another order in every message.", live=False
+        False, "Whether each message lists the joints in a different order.", live=False
     )
     mass_scale: float = number(
-        1.0, "True masses and inertias over the model's.", low=0.01, high=100, live=False
+        1.0,
+        "The ratio of the true masses and inertias to the model's.",
+        low=0.01,
+        high=100,
+        live=False,
     )
     hidden_payload_mass: float = number(
-        0.0, "A payload that nobody was told of.", unit="kg", low=0, high=1e4, live=False
+        0.0,
+        "The mass of a payload that the controller does not know about.",
+        unit="kg",
+        low=0,
+        high=1e4,
+        live=False,
     )
     hidden_payload_center: tuple[float, ...] = numbers(
-        (0.0, 0.0, 0.0), "Its centre of mass in `tool_link`.", unit="m", sizes=(3,), live=False
+        (0.0, 0.0, 0.0),
+        "The hidden payload's centre of mass, in the frame of `tool_link`.",
+        unit="m",
+        sizes=(3,),
+        live=False,
     )
     hidden_armature: PerJoint = per_joint(
-        0.0, "Rotor inertia beyond the model's.", unit="kg·m²", low=0, live=False
+        0.0, "Rotor inertia in addition to the model's.", unit="kg·m²", low=0, live=False
     )
     hidden_damping: PerJoint = per_joint(
-        0.0, "Viscous friction beyond the model's.", unit="N·m·s/rad", low=0, live=False
+        0.0, "Viscous friction in addition to the model's.", unit="N·m·s/rad", low=0, live=False
     )
     hidden_friction: PerJoint = per_joint(
-        0.0, "Coulomb friction beyond the model's.", unit="N·m", low=0, live=False
+        0.0, "Coulomb friction in addition to the model's.", unit="N·m", low=0, live=False
     )
     hidden_load_friction: PerJoint = per_joint(
-        0.0, "Load friction beyond the model's.", low=0, high=MOST_LOAD_FRICTION, live=False
+        0.0,
+        "Load-dependent friction in addition to the model's.",
+        low=0,
+        high=MOST_LOAD_FRICTION,
+        live=False,
     )
     stiction_ratio: float = number(
-        1.0, "Breakaway torque over Coulomb friction.", low=1, high=100, live=False
+        1.0,
+        "The ratio of static friction (the breakaway torque) to Coulomb friction.",
+        low=1,
+        high=100,
+        live=False,
     )
     geared: bool = flag(
         False,
-        "A realistic geared arm. Where the model and these settings give none, each joint gets a "
-        "rotor of 1% of its effort limit, 2% of Coulomb and of viscous friction, gears that ring "
-        "at 15 Hz, encoder steps of 0.01 mrad and 1 mrad/s of noise, with 4 ms of delay.",
+        "Whether to simulate a typical geared arm. Unless the model or other settings give them, "
+        "each joint gets a rotor inertia of 1% of its effort limit, Coulomb and viscous friction "
+        "of 2% each, a gear resonance at 15 Hz, encoder steps of 0.01 mrad, 1 mrad/s of velocity "
+        "noise, and 4 ms of delay.",
         live=False,
     )
     gear_frequency: PerJoint = per_joint(
         None,
-        "The resonance of flexible gears, with the encoder on the motor. Default: rigid.",
+        "The resonance frequency of flexible gears. The encoder is on the motor side. Default: "
+        "rigid gears.",
         unit="Hz",
         low=0,
         high=500,
         live=False,
     )
-    gear_damping_ratio: float = number(0.03, "That resonance's damping.", low=0, high=1, live=False)
+    gear_damping_ratio: float = number(
+        0.03, "The damping ratio of the gears' resonance.", low=0, high=1, live=False
+    )
     sensor_fault: str = text(
         "none",
-        "What goes wrong with the states: a `stray` position now and then, `frozen` positions and "
-        "velocities, a `frozen_position`, a wrong `velocity_scale`, an encoder's `slip`, or a "
-        "`second_publisher`.",
+        "A sensor fault to inject: an occasional `stray` position, `frozen` positions and "
+        "velocities, a `frozen_position` alone, a wrong `velocity_scale`, an encoder's `slip`, or "
+        "a `second_publisher`.",
         choices=FAULTS,
         live=False,
     )
-    fault_start: float = number(1.0, "When that fault begins.", unit="s", low=0, live=False)
-    fault_joints: tuple[str, ...] = names("The joints that it affects. Default: all.", live=False)
+    fault_start: float = number(
+        1.0, "The time at which the sensor fault begins.", unit="s", low=0, live=False
+    )
+    fault_joints: tuple[str, ...] = names(
+        "The joints that the sensor fault affects. Default: all.", live=False
+    )
     fault_size: float | None = number(
         None,
-        "The offset of `stray` and `slip` (default: 0.09), the factor of `velocity_scale` (−1), or "
-        "the position that `second_publisher` sends (0).",
+        "The size of the sensor fault: the offset of `stray` and `slip` (default: 0.09), the "
+        "factor of `velocity_scale` (default: −1), or the position that `second_publisher` sends "
+        "(default: 0).",
         live=False,
     )
     fault_period: float = number(
         0.1,
-        "From one `stray` or `second_publisher` state to the next.",
+        "The time between two states from `stray` or `second_publisher`.",
         unit="s",
         low=0,
         live=False,
     )
     push_force: tuple[float, ...] = numbers(
         (),
-        "A force on `tool_link`: x, y, z in the root link's axes, or its size alone for a random "
-        "direction.",
+        "A disturbance force on `tool_link`. Give x, y, z in the root link's axes, or only a "
+        "magnitude for a random direction.",
         unit="N",
         sizes=(1, 3),
         live=False,
     )
-    push_start: float = number(1.0, "When the first push comes.", unit="s", low=0, live=False)
+    push_start: float = number(1.0, "The time of the first push.", unit="s", low=0, live=False)
     push_duration: float = number(0.2, "How long a push lasts.", unit="s", low=0, live=False)
     push_period: float = number(
-        0.0, "From one push to the next. Zero pushes once.", unit="s", low=0, live=False
+        0.0,
+        "The time from one push to the next. Zero pushes only once.",
+        unit="s",
+        low=0,
+        live=False,
     )
 
 
@@ -151,24 +197,24 @@ class WorldSettings(Group):
 
     planes: tuple[float, ...] = numbers(
         (),
-        "Solid planes, six numbers each: a point in the root link's frame, then the normal, which "
-        "points out of the solid.",
+        "Solid planes that the tool can touch. Each has six numbers: a point in the root link's "
+        "frame, and then the outward normal.",
         unit="m",
         row=6,
         **_WITHIN_REACH,
     )
     hidden_boxes: tuple[float, ...] = numbers(
         (),
-        "Boxes that the collision checks do not know, nine numbers each: the centre, the lengths "
-        "of the sides, and roll, pitch and yaw.",
+        "Boxes that the tool can touch, but that the collision checks do not know about. Each has "
+        "nine numbers: the centre, the side lengths, and roll, pitch and yaw.",
         unit="m, rad",
         row=9,
         **_WITHIN_REACH,
     )
     contact_stiffness: tuple[float, ...] = numbers(
         (),
-        "One value, or one for each of `boxes`, `hidden_boxes`, `floor` and `planes`, in that "
-        "order. Default: 30,000.",
+        "The stiffness of the surfaces. Give one value, or one for each surface in the order "
+        "`boxes`, `hidden_boxes`, `floor`, `planes`. Default: 30,000.",
         unit="N/m",
         row=1,
         low=1,
@@ -176,31 +222,57 @@ class WorldSettings(Group):
         live=False,
     )
     contact_damping: tuple[float, ...] = numbers(
-        (), "Likewise. Default: the stiffness × 3 ms.", unit="N·s/m", row=1, low=0, live=False
+        (),
+        "The damping of the surfaces, in the order of `contact_stiffness`. Default: the stiffness "
+        "× 3 ms.",
+        unit="N·s/m",
+        row=1,
+        low=0,
+        live=False,
     )
     contact_friction: tuple[float, ...] = numbers(
-        (), "Coulomb's coefficient, likewise. Default: 0.3.", row=1, low=0, high=2, live=False
+        (),
+        "The friction coefficient of the surfaces, in the order of `contact_stiffness`. Default: "
+        "0.3.",
+        row=1,
+        low=0,
+        high=2,
+        live=False,
     )
     tool_points: tuple[float, ...] = numbers(
         (),
-        "The points that touch, as x, y, z in `tool_link`. Default: its origin.",
+        "The tool's contact points, each as x, y, z in the frame of `tool_link`. Default: that "
+        "link's origin.",
         unit="m",
         row=3,
         **_WITHIN_REACH,
     )
     tool_radius: float = number(
-        0.0, "The radius of a sphere around each of those.", unit="m", low=0, high=10, live=False
+        0.0,
+        "The radius of a sphere around each of the `tool_points`.",
+        unit="m",
+        low=0,
+        high=10,
+        live=False,
     )
     wrench_sensor: bool = flag(
-        False, "`simulate` gives the controller a force–torque sensor's readings.", live=False
+        False,
+        "Whether `simulate` passes the readings of a force–torque sensor to the controller.",
+        live=False,
     )
-    wrench_link: str = text("", "Where that sensor sits. Default: `tool_link`.", live=False)
+    wrench_link: str = text(
+        "", "The link at which the force–torque sensor measures. Default: `tool_link`.", live=False
+    )
     wrench_bias: tuple[float, ...] = numbers(
-        (0.0,) * 6, "What it reads with no load.", unit="N, N·m", sizes=(6,), live=False
+        (0.0,) * 6,
+        "The force–torque sensor's reading with no load.",
+        unit="N, N·m",
+        sizes=(6,),
+        live=False,
     )
     wrench_noise: tuple[float, ...] = numbers(
         (0.0, 0.0),
-        "The standard deviation of its forces and of its moments.",
+        "The standard deviations of the sensor's forces and moments.",
         unit="N, N·m",
         sizes=(2,),
         low=0,

@@ -16,13 +16,15 @@ _INTRODUCTION = """\
 
 <!-- Generated from the settings schema by `make docs`. -->
 
-Each name is a ROS parameter, a key in a [config file](logs.md) and a `--set NAME=VALUE` on the
-command line. In Python it is a keyword of `load_robot`, `Controller` or `Plant`. A
-[profile](drivers.md) changes some of the defaults.
+You can give each setting as a ROS parameter, as a key in a [config file](logs.md), or as
+`--set NAME=VALUE` on the command line. In Python, it is a keyword argument of `load_robot`,
+`Controller` or `Plant`. A driver's [profile](drivers.md) changes some of the defaults.
 
-A setting of the type *per joint* takes one number for all joints, a list in joint order, or
-`joint.<name>.<setting>` for a single joint (in Python also a dict by name). *Live* settings can be
-changed on a running controller or watchdog. A value that is refused changes nothing.
+A *per joint* setting takes one number for all joints, or a list in joint order. To set a single
+joint, use `joint.<name>.<setting>`, or in Python a dict by joint name.
+
+You can change a *live* setting while the controller or the watchdog runs. If a value is refused,
+nothing changes.
 """
 _SECTIONS: dict[str, list[type[Group]]] = {
     "Robot": [SourceSettings, RobotSettings],

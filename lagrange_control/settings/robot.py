@@ -24,32 +24,42 @@ class RobotSettings(Group):
     )
     locked: PerJoint = per_joint(
         None,
-        "Where a joint outside `joints` is locked, by name. Default: the allowed position "
-        "nearest zero.",
+        "The position at which a joint outside `joints` is locked, by joint name. Default: the "
+        "allowed position nearest to zero.",
         unit="rad or m",
         live=False,
     )
     passive_joints: tuple[str, ...] = names(
-        "The joints that have no motor. Default: those that the file marks.", live=False
+        "The joints that have no motor. Default: those that the file marks as passive.", live=False
     )
     gravity: tuple[float, ...] = numbers(
         (),
-        "Gravity in the root link's frame. Default: the file's, else (0, 0, −9.81).",
+        "The gravity vector in the root link's frame. Default: the file's, or else (0, 0, −9.81).",
         unit="m/s²",
         sizes=(3,),
         low=-1e3,
         high=1e3,
         live=False,
     )
-    xacro_arguments: tuple[str, ...] = names("Arguments for xacro, each name:=value.", live=False)
-    armature: PerJoint = per_joint(
-        None, "Rotor inertia, as the joint feels it.", unit="kg·m² or kg", low=0, live=False
+    xacro_arguments: tuple[str, ...] = names(
+        "Arguments for xacro, each written as name:=value.", live=False
     )
-    damping: PerJoint = per_joint(None, "Viscous friction.", unit="N·m·s/rad", low=0, live=False)
-    friction: PerJoint = per_joint(None, "Coulomb friction.", unit="N·m", low=0, live=False)
+    armature: PerJoint = per_joint(
+        None,
+        "The rotor inertia, reflected to the joint side of the gear.",
+        unit="kg·m² or kg",
+        low=0,
+        live=False,
+    )
+    damping: PerJoint = per_joint(
+        None, "The viscous friction coefficient.", unit="N·m·s/rad", low=0, live=False
+    )
+    friction: PerJoint = per_joint(
+        None, "The Coulomb friction torque.", unit="N·m", low=0, live=False
+    )
     load_friction: PerJoint = per_joint(
         None,
-        "Coulomb friction that grows with the load, as a share of that load.",
+        "Coulomb friction that grows with the joint's load, as a fraction of that load.",
         low=0,
         high=MOST_LOAD_FRICTION,
         live=False,
@@ -63,7 +73,8 @@ class RobotSettings(Group):
     )
     floor: float | None = number(
         None,
-        "The floor's height above the root link's origin, against gravity. Default: no floor.",
+        "The floor's height above the root link's origin, for collision checks. Up is opposite to "
+        "gravity. Default: no floor.",
         unit="m",
         low=-1e3,
         high=1e3,
@@ -71,18 +82,20 @@ class RobotSettings(Group):
     )
     boxes: tuple[float, ...] = numbers(
         (),
-        "Obstacles, six numbers each: the centre's x, y, z in the root link's frame, then the "
-        "lengths of the sides along those axes.",
+        "Obstacles for collision checks. Each has six numbers: the centre's x, y, z in the root "
+        "link's frame, and then the side lengths along those axes.",
         unit="m",
         row=6,
         low=-1e3,
         high=1e3,
         live=False,
     )
-    srdf: str = text("", "MoveIt's SRDF file, for the pairs of links that may touch.", live=False)
+    srdf: str = text(
+        "", "MoveIt's SRDF file, which lists the pairs of links that may touch.", live=False
+    )
     collision_margin: float = number(
         0.005,
-        "The distance that motions keep between links, and from obstacles.",
+        "The clearance that motions keep between links, and from obstacles.",
         unit="m",
         low=0,
         high=1,
@@ -94,10 +107,17 @@ class RobotSettings(Group):
 class SourceSettings(Group):
     """Where a node finds its robot, and what computes the dynamics."""
 
-    robot: str = text("", "A path or a bundled name.", live=False)
+    robot: str = text(
+        "", "The path of the robot's description, or the name of a bundled robot.", live=False
+    )
     robot_description: str = text(
-        "", "URDF text, used without `robot`. Default: the latched topic of this name.", live=False
+        "",
+        "URDF text, which is used if `robot` is not set. Default: the latched topic of this name.",
+        live=False,
     )
     backend: str = text(
-        "pinocchio", "What computes the dynamics.", choices=("pinocchio", "compiled"), live=False
+        "pinocchio",
+        "The library that computes the dynamics: Pinocchio, or generated and compiled C code.",
+        choices=("pinocchio", "compiled"),
+        live=False,
     )
