@@ -111,9 +111,9 @@ def test_ctrl_c_during_the_fit_keeps_what_was_measured(monkeypatch):
     assert stop.value.measured.robot.values("armature") == pytest.approx(0.3, rel=0.03)
 
 
-def test_a_mujoco_arm_tracks_after_it(test_data):
-    build = Build("ur5e_ros2", rotor=0.01, friction=0.03, ringing=20, delay=0.008, rate=250)
-    arm = Watched(GearedArm(test_data, build))
+def test_a_mujoco_arm_tracks_after_it():
+    build = Build("ur5", rotor=0.01, friction=0.03, ringing=20, delay=0.008, rate=250)
+    arm = Watched(GearedArm(None, build))
     tuned = lc.tune(arm.arm.shipped.robot, arm, rate=250, profile="ros2_control")
     assert (arm.reach < 0.2, arm.speed < 1, arm.arm.time < 90) == (True, True, True)
     result = swing(arm.arm, lc.Controller(lc.Model(tuned.robot), **tuned.settings), settling=0.6)

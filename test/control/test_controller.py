@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.arms import robot_of
 from support.closed_loop import POSE, Bench, move
 from support.mujoco_arm import MujocoArm, swing, tracking_errors
 from support.random_robots import random_robot
@@ -30,10 +31,10 @@ def test_one_newton_euler_pass_equals_the_matrix_form(seed):
         integral = integral + 0.16 * omega**3 * (c.q_d - q) * 0.001
 
 
-@pytest.mark.parametrize("name", ["ur5", "iiwa14_drake"])
+@pytest.mark.parametrize("name", ["ur5", "seven_axis"])
 @pytest.mark.parametrize(("rate", "bound"), [(1000, 0.3e-3), (100, 15e-3)])
-def test_default_gains_track_mujoco_one_cycle_late(test_data, name, rate, bound):
-    robot = lc.load_robot(test_data / "robots" / f"{name}.urdf")
+def test_default_gains_track_mujoco_one_cycle_late(name, rate, bound):
+    robot = robot_of(name)
     motion = swing(CENTER[: len(robot.joint_names)], duration=4)
     controller = lc.Controller(lc.Model(robot), rate=rate)
     controller.follow(motion)
@@ -43,16 +44,12 @@ def test_default_gains_track_mujoco_one_cycle_late(test_data, name, rate, bound)
     assert controller.mode == "engaged"
 
 
-@pytest.mark.parametrize("name", ["iiwa14_drake", "ur5e_ros2", "panda_mimic"])
-def test_a_rough_floor_settles_every_joint_of_an_arm_unlike_its_model(
-    test_data, name, record_property
-):
-    robot = lc.load_robot(test_data / "robots" / f"{name}.urdf")
-    arm = [joint for joint in robot.joint_names if "finger" not in joint]
-    robot = lc.load_robot(robot.path, joints=arm)
+@pytest.mark.parametrize("name", ["seven_axis", "ur5", "panda"])
+def test_a_rough_floor_settles_every_joint_of_an_arm_unlike_its_model(name, record_property):
+    robot = robot_of(name)
     flaws = {"mass_scale": 1.1, "position_noise": 2e-5, "velocity_noise": 2e-3, "delay": 0.003}
     flaws |= {"hidden_armature": 0.1, "hidden_friction": 0.01 * robot.values("effort")}
-    start = np.array([0.1, -0.8, 0.7, -1.5, 0.6, 1.2, 0.3])[: len(arm)]
+    start = np.array([0.1, -0.8, 0.7, -1.5, 0.6, 1.2, 0.3])[: len(robot.joint_names)]
     bench = Bench(robot, start, rate=1000, plant=flaws, min_stiffness=100)
     bench.controller.follow(move(start, start + 0.4, 1.0))
     bench.run(1.5)

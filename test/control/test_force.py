@@ -29,10 +29,8 @@ def bench(model, gap=0.004, flaws=None, **settings):
     return plant, lc.Controller(model, rate=250.0, **settings)
 
 
-def test_an_arm_in_mujoco_wipes_a_tilted_table_by_the_observer(test_data):
-    result = wipe(
-        ArmAtTable(test_data, Build("fr3_hand", 0, 0, 15, 0.002, 500)), rest=1.6, turns=0.2
-    )
+def test_an_arm_in_mujoco_wipes_a_tilted_table_by_the_observer():
+    result = wipe(ArmAtTable(None, Build("panda", 0, 0, 15, 0.002, 500)), rest=1.6, turns=0.2)
     assert result.impact < 30 and result.settling < 1.5 and not result.cause
     assert result.force_error < 0.5 and result.path_error < 0.003
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from support.closed_loop import POSE, Bench, move
-from support.geared_arm import Build, as_measured, as_shipped
+from support.geared_arm import OWN_ARMS, Build, as_measured, as_shipped
 
 import lagrange_control as lc
 
@@ -14,15 +14,15 @@ GEARED = {"geared": True, "gear_frequency": 35, "delay": 0.01}
 
 # The four arms, and among them light rotors, no friction, no rotors, 100 Hz and 10 ms.
 @pytest.mark.parametrize("seed", [8, 34, 40, 146, 155, 173])
-def test_an_arm_as_shipped_stops_calmly_and_says_what_its_model_lacks(test_data, seed):
-    result = as_shipped(test_data, Build.drawn(seed))
+def test_an_arm_as_shipped_stops_calmly_and_says_what_its_model_lacks(seed):
+    result = as_shipped(None, Build.drawn(seed, OWN_ARMS))
     assert result.is_calm, result
     assert "lacks rotor inertia or friction" in result.cause
 
 
 @pytest.mark.parametrize("seed", [3, 16, 116])
-def test_an_arm_whose_drives_are_known_finishes(test_data, seed):
-    result = as_measured(test_data, Build.drawn(seed))
+def test_an_arm_whose_drives_are_known_finishes(seed):
+    result = as_measured(None, Build.drawn(seed, OWN_ARMS))
     assert result.is_calm, result
     assert result.finished, result
 

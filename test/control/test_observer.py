@@ -12,7 +12,7 @@ DIRECTIONS = [*np.eye(3), np.array([-1, 1, -1]) / np.sqrt(3)]
 
 @pytest.fixture(params=POSES)
 def arm(request):
-    return arm_and_pose(request, request.param)
+    return arm_and_pose(request.param)
 
 
 def test_a_10_newton_push_is_found_within_5_percent_while_moving(arm):

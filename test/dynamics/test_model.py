@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
+from support.arms import robot_of
 from support.random_robots import random_robot
 
 import lagrange_control as lc
@@ -156,14 +157,12 @@ def test_rotors_and_friction_are_those_worked_by_hand():
     assert_allclose(model.friction([0, 0]), [7, 0])
 
 
-@pytest.mark.parametrize("name", ["ur5", "iiwa14_drake"])
-def test_m_g_and_the_bias_forces_agree_with_mujoco(test_data, name):
+@pytest.mark.parametrize("name", ["ur5", "seven_axis"])
+def test_m_g_and_the_bias_forces_agree_with_mujoco(name):
     mujoco = pytest.importorskip("mujoco")
-    path = test_data / "robots" / f"{name}.urdf"
-    bare = re.sub(
-        r"<(visual|collision)\b.*?</\1>", "", path.read_text(encoding="utf-8"), flags=re.S
-    )
-    theirs, ours = mujoco.MjModel.from_xml_string(bare), lc.Model(lc.load_robot(path))
+    robot = robot_of(name)
+    bare = re.sub(r"<(visual|collision)\b.*?</\1>", "", robot.urdf.decode(), flags=re.S)
+    theirs, ours = mujoco.MjModel.from_xml_string(bare), lc.Model(robot)
     assert tuple(theirs.joint(i).name for i in range(theirs.njnt)) == ours.joint_names
     data, size = mujoco.MjData(theirs), theirs.nv
     for q, v in np.random.default_rng(0).uniform(-2, 2, (20, 2, size)):

@@ -6,6 +6,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from support.arms import robot_of
 
 import lagrange_control as lc
 from lagrange_control.settings.catalog import AllSettings
@@ -21,11 +22,7 @@ ROOT = Path(__file__).parents[2]
 DRIVERS = [name for name in PROFILES if name != "simulation"]
 UR_POSE = [0.3, -1.1, 1.2, -1.0, 0.8, 0.2]
 PANDA_POSE = [0.2, -0.4, 0.1, -2.0, 0.3, 1.8, 0.6]
-OPENARM = {
-    "joints": [f"openarm_right_joint{i}" for i in range(1, 8)],
-    "damping": [2.75, 2.5, 2.0, 2.0, 0.7, 0.6, 0.5],  # the driver's kd1 to kd7
-}
-SERVO_ARM = {"joints": ["joint1", "joint2", "joint3", "joint4"], "effort": 3.0}
+OPENARM = {"damping": [2.75, 2.5, 2.0, 2.0, 0.7, 0.6, 0.5]}  # the driver's kd1 to kd7
 
 # Robot, its options, start, rate in Hz, payload in kg, settings.
 ARMS = {
@@ -35,21 +32,14 @@ ARMS = {
     "kuka": ("panda", {"armature": 0.1}, PANDA_POSE, 250, 1.5, {}),
     "flexiv": ("panda", {"armature": 0.1}, PANDA_POSE, 1000, 1.5, {}),
     "trossen": ("ur5", {"armature": 0.1}, UR_POSE, 100, 0.5, {}),
-    "openarm": (
-        "openarm_bimanual.urdf",
-        OPENARM,
-        [0.4, 0.5, 0.0, 1.0, 0.0, 0.0, 0.2],
-        100,
-        1.0,
-        {"tool_link": "openarm_right_hand_tcp"},
-    ),
+    "openarm": ("light_arm", OPENARM, [0.4, 0.5, 0.0, 1.0, 0.0, 0.0, 0.2], 100, 1.0, {}),
     "dynamixel": (
-        "open_manipulator.urdf",
-        SERVO_ARM,
-        [0.0, -0.3, 0.2, 0.3],
+        "servo_arm",
+        {"joints": ["joint1", "joint2", "joint3", "joint4"], "effort": 3.0},
+        [0.0, -0.3, 0.9, 0.3],
         200,
         0.2,
-        {"command_scale": 200.0, "tool_link": "end_effector_link"},
+        {"command_scale": 200.0},
     ),
     "gazebo": ("ur5", {}, UR_POSE, 1000, 2.0, {}),
     "mujoco": ("panda", {}, PANDA_POSE, 500, 1.5, {}),
@@ -88,12 +78,9 @@ def test_every_driver_is_imitated():
 
 @pytest.mark.parametrize("told", TOLD)
 @pytest.mark.parametrize("profile", DRIVERS)
-@pytest.mark.filterwarnings("ignore:link .*finger")  # OpenArm's have impossible inertias
-def test_a_profile_tracks_a_plant_that_imitates_it_one_cycle_late(profile, told, request):
+def test_a_profile_tracks_a_plant_that_imitates_it_one_cycle_late(profile, told):
     robot, options, start, rate, mass, settings = ARMS[profile]
-    if robot.endswith(".urdf"):
-        robot = request.getfixturevalue("test_data") / "robots" / robot
-    model = lc.Model(lc.load_robot(robot, **options))
+    model = lc.Model(robot_of(robot, **options))
     settings = {"profile": profile, **settings, **payload(mass, told)}
     controller = lc.Controller(model, rate=rate, **settings, **tuned(rate))
     plant = lc.Plant(model, position=start, delay=1 / rate, **settings)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from support.arms import robot_of
 from support.closed_loop import POSE
 from support.mujoco_arm import MujocoArm
 
@@ -26,8 +27,8 @@ def test_a_frictionless_triple_pendulum_keeps_its_energy():
     assert np.ptp(potential) > 30
 
 
-def test_a_damped_arm_falls_as_an_accurate_solver_and_mujoco_say(test_data):
-    model = lc.Model(lc.load_robot(test_data / "robots" / "iiwa14_drake.urdf"))
+def test_a_damped_arm_falls_as_an_accurate_solver_and_mujoco_say():
+    model = lc.Model(robot_of("seven_axis"))
     start = np.array([*POSE, 0.3])
 
     def derivative(t, x):

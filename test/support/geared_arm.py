@@ -11,6 +11,7 @@ import pytest
 
 import lagrange_control as lc
 from lagrange_control.simulation.sensor import Measurement
+from support.arms import robot_of
 
 STEP = 0.00025  # s
 ARMS = {  # the pose, from which each joint swings by +0.4 rad
@@ -19,11 +20,19 @@ ARMS = {  # the pose, from which each joint swings by +0.4 rad
     "fr3_hand": [0.0, -0.4, 0.0, -2.1, 0.0, 1.6, 0.5],
     "openarm_bimanual": [-0.6, -0.7, 0.0, 0.8, 0.0, -0.2, 0.0],
 }
+OWN_ARMS = {  # bundled and generated arms of the same kinds, which need no folder
+    "ur5": ARMS["ur5e_ros2"],
+    "seven_axis": ARMS["iiwa14_drake"],
+    "panda": ARMS["fr3_hand"],
+    "light_arm": ARMS["openarm_bimanual"],
+}
 
 
 @cache
 def shipped(folder, name):
     """The arm's model as its maker describes it, without fingers or a second arm."""
+    if name in OWN_ARMS:
+        return lc.Model(robot_of(name))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", lc.LagrangeWarning)
         names = lc.load_robot(path := folder / "robots" / f"{name}.urdf").joint_names
@@ -44,10 +53,10 @@ class Build:
     seed: int = 0
 
     @classmethod
-    def drawn(cls, seed):
+    def drawn(cls, seed, arms=ARMS):
         rng = np.random.default_rng([seed, 12])
         return cls(
-            list(ARMS)[seed % len(ARMS)],
+            list(arms)[seed % len(arms)],
             rotor=0.0 if rng.random() < 0.12 else round(rng.uniform(0.001, 0.02), 4),
             friction=0.0 if rng.random() < 0.12 else round(rng.uniform(0, 0.05), 4),
             ringing=round(rng.uniform(10, 60)),
@@ -70,13 +79,15 @@ class GearedArm:
         self.build, self.shipped = build, shipped(folder, build.name)
         robot = self.shipped.robot
         self.joint_names, self.effort_limit = robot.joint_names, robot.values("effort")
-        self.start = start = np.array(ARMS[build.name] if position is None else position)
+        self.start = start = np.array(
+            (ARMS | OWN_ARMS)[build.name] if position is None else position
+        )
         rotors, friction = build.rotor * self.effort_limit, build.friction * self.effort_limit
         friction, damping = (np.maximum(friction, robot.values(x)) for x in ("friction", "damping"))
         true = robot.with_values(armature=rotors, friction=friction, damping=damping)
         self.model = lc.Model(true)
         # The gears are the same wherever the arm starts, and ring at `ringing` in its usual pose.
-        load = self.shipped.mass_matrix(ARMS[build.name]).diagonal() + 0.1 * rotors
+        load = self.shipped.mass_matrix((ARMS | OWN_ARMS)[build.name]).diagonal() + 0.1 * rotors
         reduced = 0.9 * rotors * load / (0.9 * rotors + load)
         omega = 2 * np.pi * build.ringing
 
@@ -139,7 +150,7 @@ class GearedArm:
 
 def _without_shapes(robot):
     """The URDF for MuJoCo's own parser, with the joints that we do not control fixed."""
-    root = ET.fromstring(robot.path.read_bytes())
+    root = ET.fromstring(robot.urdf)
     for link in root.iter("link"):
         for shape in link.findall("visual") + link.findall("collision"):
             link.remove(shape)

@@ -5,21 +5,22 @@ from functools import cache
 import numpy as np
 
 import lagrange_control as lc
+from support.arms import robot_of
 from support.mujoco_arm import MujocoArm
 
-POSES = {"ur5": [0.0, -1.2, 1.4, -1.0, 1.0, 0.0], "iiwa": [0.0, 0.6, 0.0, -1.2, 0.0, 0.8, 0.0]}
-FILES = {"ur5": "ur5.urdf", "iiwa": "iiwa14_drake.urdf"}
+POSES = {
+    "ur5_with_rotors": [0, -1.2, 1.4, -1.0, 1.0, 0],
+    "seven_axis": [0, 0.6, 0, -1.2, 0, 0.8, 0],
+}
 
 
 @cache
-def model_of(source):
-    return lc.Model(lc.load_robot(source))
+def model_of(name):
+    return lc.Model(robot_of(name))
 
 
-def arm_and_pose(request, name):
-    """The UR5 or the iiwa of the test data."""
-    source = request.getfixturevalue("test_data") / "robots" / FILES[name]
-    return model_of(source), np.array(POSES[name])
+def arm_and_pose(name):
+    return model_of(name), np.array(POSES[name], dtype=float)
 
 
 def waves(start, duration, amplitude=0.3):

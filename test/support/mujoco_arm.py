@@ -13,7 +13,7 @@ class MujocoArm:
 
     def __init__(self, robot, position, *, payload=0.0, tool=None):
         self.mujoco = mujoco = pytest.importorskip("mujoco")
-        root = ET.fromstring(robot.path.read_bytes())
+        root = ET.fromstring(robot.urdf)
         for link in root.iter("link"):
             for shape in link.findall("visual") + link.findall("collision"):
                 link.remove(shape)

@@ -10,6 +10,7 @@ from support.geared_arm import STEP, GearedArm
 FORCE, RADIUS, TURN = 10.0, 0.05, 4.0  # N, m, and s for one circle
 HYBRID = {"law": "cartesian_impedance", "cartesian_stiffness": [3000, 3000, 0, 60, 60, 60]}
 TOOLS = {"iiwa14_drake": "iiwa_link_7", "fr3_hand": "fr3_link7", "ur5e_ros2": "wrist_3_link"}
+TOOLS["panda"] = "panda_link7"
 BIAS = np.array([4.0, -3.0, 6.0, 0.2, -0.1, 0.3])
 
 

@@ -6,6 +6,7 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.arms import robot_of
 from support.closed_forms import at, evaluate, vanishes
 from support.random_robots import random_inertial, random_robot
 
@@ -152,8 +153,8 @@ def test_other_peoples_robots_match_the_model(test_data, name):
     assert_matches_model(lc.load_robot(test_data / "robots" / f"{name}.urdf"))
 
 
-def test_a_seven_joint_arm_with_a_gripper_is_within_the_limits(test_data):
-    robot = lc.load_robot(test_data / "robots" / "kinova_gen3_2f85.urdf")
+def test_a_seven_joint_arm_with_a_gripper_is_within_the_limits():
+    robot = robot_of("gripper_arm")
     equations, q = lc.derive(robot), np.linspace(-1, 0.5, 8)
     np.testing.assert_allclose(
         evaluate(equations.g, at(equations, q)), lc.Model(robot).gravity(q), rtol=0, atol=1e-9

@@ -29,9 +29,8 @@ def test_the_lyapunov_function_never_grows(arm, adapt):
     center = np.array([0.02, -0.01, 0.05])
     plant = {"hidden_payload_mass": 1.0, "hidden_payload_center": center, "hidden_damping": 0.1}
     model, start = arm
-    bench = Bench(
-        model.robot, start, rate=4000.0, plant=plant, law="adaptive", adapt=adapt, loop_delay=0
-    )
+    settings = {"adapt": adapt, "adapt_armature": False, "loop_delay": 0}  # V has no rotor term
+    bench = Bench(model.robot, start, rate=4000.0, plant=plant, law="adaptive", **settings)
     bench.controller.follow(waves(start, 1.0))
     law, real, values = law_of(bench.controller), bench.plant.model, []
     parts = [point_mass(1.0, center).parameters()]

@@ -13,12 +13,7 @@ from lagrange_control.control.laws.registry import LAWS
 
 BUNDLED = ["pendulum", "two_link", "triple_pendulum", "scara", "ur5", "panda"]
 # A light gripper with mimic joints, dry friction on a light wrist, a tiny arm, and stiff damping.
-AWKWARD = [
-    "kinova_gen3_2f85",
-    "xarm6_gripper_bullet",
-    "so101_onshape",
-    "double_pendulum_zero_limits",
-]
+AWKWARD = ["gripper_arm", "dry_wrist", "servo_arm", "damped_pendulum"]
 PLANAR = np.array([0.3, 0.5])
 
 
@@ -68,8 +63,8 @@ def test_the_defaults_work_on_the_bundled_robots(name, rate, duration):
 @pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 @pytest.mark.parametrize(("rate", "duration"), [(100, 1.5), (1000, 0.4)])
 @pytest.mark.parametrize("name", AWKWARD)
-def test_the_defaults_work_on_awkward_robots(test_data, name, rate, duration):
-    assert_all_laws_work(model_of(test_data / "robots" / f"{name}.urdf"), rate, duration)
+def test_the_defaults_work_on_awkward_robots(name, rate, duration):
+    assert_all_laws_work(model_of(name), rate, duration)
 
 
 @pytest.mark.parametrize(("rate", "duration"), [(100, 1.5), (500, 1.0)])

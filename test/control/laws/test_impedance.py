@@ -26,8 +26,8 @@ def test_a_steady_force_deflects_the_tool_by_force_over_stiffness(arm):
 
 
 @pytest.mark.parametrize("axes", ["root", "tool"])
-def test_each_axis_has_its_own_stiffness_and_damping(request, axes):
-    arm, stiffness = arm_and_pose(request, "iiwa"), [300, 600, 1200, 5, 5, 5]
+def test_each_axis_has_its_own_stiffness_and_damping(axes):
+    arm, stiffness = arm_and_pose("seven_axis"), [300, 600, 1200, 5, 5, 5]
     springs = {"cartesian_stiffness": stiffness, "cartesian_damping": [120, 0.5]}
     bench, start = LateArm(*arm, cartesian_axes=axes, **springs, **CARTESIAN), tool_pose(*arm)
     rotation = start[:3, :3] if axes == "tool" else np.eye(3)
@@ -35,16 +35,16 @@ def test_each_axis_has_its_own_stiffness_and_damping(request, axes):
     np.testing.assert_allclose(moved, FORCE / stiffness[:3], rtol=0.02)
 
 
-def test_null_space_motion_moves_the_tool_by_less_than_1_mm(request):
-    model, pose = arm_and_pose(request, "iiwa")
+def test_null_space_motion_moves_the_tool_by_less_than_1_mm():
+    model, pose = arm_and_pose("seven_axis")
     posture = pose + np.array([-0.4, 0, 0.6, 0, -0.3, 0, 0])
     bench = LateArm(model, pose, nullspace_posture=posture, **CARTESIAN).run(2.0)
     assert bench.arm.state[0][2] > 0.5
     assert np.linalg.norm(bench.tool - tool_pose(model, pose)[:3, 3], axis=1).max() < 1e-3
 
 
-def test_a_posture_cannot_move_the_tool_of_an_arm_without_a_null_space(request):
-    model, pose = arm_and_pose(request, "ur5")
+def test_a_posture_cannot_move_the_tool_of_an_arm_without_a_null_space():
+    model, pose = arm_and_pose("ur5_with_rotors")
     bench = LateArm(model, pose, nullspace_posture=pose + 0.3, **CARTESIAN).run(0.7)
     assert np.linalg.norm(bench.tool - tool_pose(model, pose)[:3, 3], axis=1).max() < 1e-3
 
@@ -87,10 +87,9 @@ def test_a_trajectory_from_a_singularity_with_an_unknown_payload_is_calm():
     assert bench.controller.mode == "engaged", bench.controller.cause
 
 
-@pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
-def test_a_gripper_keeps_its_opening_while_the_tool_moves(test_data):
-    robot = model_of(test_data / "robots" / "kinova_gen3_2f85.urdf").robot
-    start = np.array([0, 0.4, 0, 1.5, 0, 1, 0, 0.3])
+def test_a_gripper_keeps_its_opening_while_the_tool_moves():
+    robot = model_of("gripper_arm").robot
+    start = np.array([0, 0.4, 0, -1.5, 0, 1, 0, 0.3])
     bench = Bench(robot, start, rate=500.0, **CARTESIAN)
     target = tool_pose(bench.model, start, [0, 0, 0.1])
     bench.controller.set_target(target)
@@ -160,9 +159,9 @@ def test_a_posture_outside_the_limits_is_refused():
         lc.Controller(model_of("ur5"), nullspace_posture={"elbow_joint": 5.0}, **CARTESIAN)
 
 
-def test_the_tool_follows_a_trajectory_in_another_posture(request):
-    model, pose = arm_and_pose(request, "iiwa")
-    bench = LateArm(model, pose, rate=500, nullspace_posture={"iiwa_joint_3": 0.5}, **CARTESIAN)
+def test_the_tool_follows_a_trajectory_in_another_posture():
+    model, pose = arm_and_pose("seven_axis")
+    bench = LateArm(model, pose, rate=500, nullspace_posture={"joint3": 0.5}, **CARTESIAN)
     bench.run(1.5).controller.follow(move(pose, pose + 0.1, 1.0))
     bench.run(0.5)
     assert abs(bench.errors[-1]).max() > 0.1

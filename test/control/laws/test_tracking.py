@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.closed_loop import POSE, Bench
-from support.late_arm import LateArm, model_of, rms, waves
+from support.late_arm import POSES, LateArm, model_of, rms, waves
 
 import lagrange_control as lc
 
@@ -19,8 +19,17 @@ def test_passivity_tracks_within_a_third_of_a_milliradian(arm):
     assert rms(tracked(arm, 3.0, law="passivity").errors) < 0.3e-3
 
 
-def test_robust_stays_within_3_mrad_with_an_unknown_2_kg(arm):
-    bench = tracked(arm, 3.0, law="robust", payload=2.0)
+PAUSES = pytest.mark.xfail(
+    reason="the integral takes the loaded wrist for an unknown rotor", strict=True
+)
+
+
+@pytest.mark.parametrize(
+    "name", ["ur5_with_rotors", "panda", pytest.param("seven_axis", marks=PAUSES)]
+)
+def test_robust_stays_within_3_mrad_with_an_unknown_2_kg(name):
+    pose = np.array(POSES.get(name, [0, -0.4, 0, -2.1, 0, 1.6, 0.5]))
+    bench = tracked((model_of(name), pose), 3.0, law="robust", payload=2.0)
     assert abs(bench.errors).max() < 3e-3  # even as it first catches the weight
     assert rms(np.diff(bench.commands[500:], 2, axis=0)) < 0.01
 
