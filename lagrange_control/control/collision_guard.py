@@ -38,7 +38,7 @@ class CollisionGuard:
             # One that only paused gets no new slack, or small steps would add up to a contact.
             paused = np.isfinite(since) & (here > self._least - 2 * _NOISE)
             self._least = np.where(paused, self._least, np.minimum(checker.margins, here - _NOISE))
-        braking = planner.envelope.time_for(cycle.q, cycle.v, planner.acceleration)
+        braking = planner.envelope.time_for(cycle.q, cycle.v, planner.limits.acceleration)
         gaps = gaps_at(cycle.q + (_REACTION + cycle.dt + braking / 2) * cycle.v)
         if (gaps < self._least).any():
             self._looked = -np.inf

@@ -334,7 +334,7 @@ class Controller:
         with self._lock:
             if goal is None:
                 self._order.supersede()
-            if goal in (None, self._loop.follower.goal):
+            if goal in (None, self._loop.goals.current):
                 self._loop.cancel()
 
     def engage(self) -> None:

@@ -38,9 +38,11 @@ class DifferentialIk:
 
     def axes(self, pose: Array) -> Array:
         """Its columns are the axes that the weights are for."""
-        if self._in_tool_axes:
-            self._axes[:3, :3] = self._axes[3:, 3:] = pose[:3, :3]
-        return self._axes
+        if not self._in_tool_axes:
+            return self._axes
+        axes = np.zeros((6, 6))
+        axes[:3, :3] = axes[3:, 3:] = pose[:3, :3]
+        return axes
 
     def inverse(self, weighted: Array, error: float) -> Array:
         """Of a weighted Jacobian. A target out of reach adds damping, or the arm would chatter."""

@@ -14,7 +14,7 @@ from lagrange_control.control.laws.cartesian_impedance import STIFFNESS, Cartesi
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.laws.poses import limited, six
 from lagrange_control.control.loop import Loop
-from lagrange_control.control.pose_aim import PoseAim
+from lagrange_control.control.pose_target import PoseTarget
 from lagrange_control.control.streams import Streams
 from lagrange_control.errors import InputError
 
@@ -43,7 +43,7 @@ def exert(loop: Loop, wrench: Array, *, tool_axes: bool = False, standing: bool 
 
 def start_guarded(loop: Loop, streams: Streams, move: GuardedMove) -> None:
     """Jog along the direction or, where it has no stiffness, press along it."""
-    config, q = loop.config, streams.state()[0]
+    config, q = loop.config, streams.position()
     direction = move.direction
     if config.settings.cartesian_axes == "tool":
         tool = tool_link(config.tuning.model.robot, config.settings)
@@ -57,15 +57,14 @@ def start_guarded(loop: Loop, streams: Streams, move: GuardedMove) -> None:
     way = np.r_[move.direction, 0, 0, 0]
     twist = way * move.speed * (freedom <= 0.1)
     streams.jog(move, twist, False)
-    assert loop.follower.stream is not None
-    aim = loop.follower.stream.aim
-    assert isinstance(aim, PoseAim)
+    target = loop.generator.target
+    assert isinstance(target, PoseTarget)
     if freedom > 0.1:
         press = exert(loop, 1.5 * move.force * way)
         press.speed, press.distance = move.speed, math.inf
 
     def steer(cycle: Cycle) -> None:
-        aim.jog(cycle.t, cycle.q_d, twist, False)
+        target.jog(cycle.t, cycle.q_d, twist, False)
 
     touch = loop.touch = loop.touch or Touch(config)
     touch.move, touch.steer = move, steer

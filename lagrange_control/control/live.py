@@ -64,7 +64,7 @@ class LiveController(Controller):
             self.heard, self.stamp = arrival, stamp
             if rate is not None:
                 self._expected, self._leeway = timeline.time + 1 / rate, _LEEWAY / rate
-                loop.follower.anticipate(self._expected)
+                loop.anticipate(self._expected)
         return True
 
     def stamped_snapshot(self) -> tuple[Snapshot, int]:

@@ -1,6 +1,7 @@
 """The control loop: one step, and the state that lasts from one to the next."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,10 @@ from lagrange_control.control.modes import MODES, TRANSITIONS, Event, Mode, Stat
 from lagrange_control.control.output import Output
 from lagrange_control.control.position_check import Verdict
 from lagrange_control.control.supervisor import Supervisor
-from lagrange_control.trajectory.follower import Follower
+from lagrange_control.trajectory.generator import ReferenceGenerator
 from lagrange_control.trajectory.goal import Goal, Outcome
+from lagrange_control.trajectory.goal_tracker import GoalTracker
 from lagrange_control.trajectory.plan import Plan
-from lagrange_control.trajectory.reference import Reference
 
 Send = Callable[[Array], None]
 
@@ -31,7 +32,7 @@ class Snapshot(NamedTuple):
     mode: Mode
     cause: str
     cycle: Cycle | None
-    reference: Reference
+    plan: Plan | None  # the newest target, if it is a plan
     torque: Array | None  # at the joints, with what the arm adds
     is_open_loop: bool  # some joint gets no feedback, so the driver had better take the arm
 
@@ -42,7 +43,8 @@ class Loop:
     def __init__(self, config: Config, state: State) -> None:
         self.config, self.state, self.cause = config, state, ""
         self.estimator = Estimator(config.tuning.envelope)
-        self.follower = Follower(config.planner)
+        self.generator = ReferenceGenerator(config.planner, config.tuning.rate, self._measured)
+        self.goals = GoalTracker()
         self.supervisor = Supervisor(config)
         self.output, self._fade = Output(), Fade()
         self.cycle: Cycle | None = None
@@ -68,7 +70,7 @@ class Loop:
             if command is not None:
                 send(command)
             return False
-        self.follower.begin_waiting()
+        self.goals.start_deferred()
         try:
             cycle, seen, command = self._command(t, obeyed)
         except Exception as error:  # a law from another package must not leave the arm alone
@@ -85,7 +87,7 @@ class Loop:
         gap, self._seen = t - self._seen > timeout, t
         # A motion that was given during a pause may start after it, if the arm stayed put.
         is_late = self.cycle is not None and t - self.cycle.t > timeout
-        if is_late and not (gap and self.follower.can_start_at(q)):
+        if is_late and not (gap and self.goals.current and self.generator.can_start_at(q)):
             self._lose_feedback("The states were interrupted.")
         verdict = estimator.take(t, q, v, self.config.settings.velocity_filter, gap)
         if verdict is Verdict.DROPPED:
@@ -144,14 +146,18 @@ class Loop:
         assert q is not None
         # The cap keeps the integrators from taking one large step after a gap.
         dt = min(t - self.cycle.t, 3 * period) if self.cycle else period
-        law, follower, feedforward = self.law, self.follower, None
-        if law is not None and law.has_target and follower.goal is not None:
+        law, generator, feedforward = self.law, self.generator, None
+        if law is not None and law.has_target and self.goals.current is not None:
             self._restart = True  # a trajectory replaces the target pose
             self._fade.begin()
         if self._is_following:
-            if self._restart and follower.goal is None:
-                follower.hold(t, q, self.estimator.motion)
-            q_d, v_d, a_d, feedforward = follower.sample(t)
+            if self._restart and self.goals.current is None:
+                generator.stop(t, self._measured())
+            state, feedforward = generator.sample(t), generator.target.effort(t)
+            q_d, v_d, a_d = state[0], state[1], state[2]
+            if generator.has_jumped:
+                generator.has_jumped = False
+                self._restart_law()
             cycle = Cycle(t, dt, q, v, q_d, v_d, a_d, q_d - q, v_d - v)
             if (feedforward is None) is not (self._feedforward is None):
                 self._fade.begin()
@@ -209,7 +215,7 @@ class Loop:
         except Exception as error:
             self.handle(Event.FAULT, f"The law failed: {error!r}")
         watched = cycle
-        if self.follower.stream is not None and self._is_on_a_spring:  # it may lean on something
+        if self.generator.target.is_soft:  # the arm may lean on something
             watched = cycle._replace(v_d=self._zero)
         verdict = self.supervisor.review(
             self.config, watched, law, self._brake, self.estimator, self.output, obeyed
@@ -218,11 +224,11 @@ class Loop:
             self.handle(*verdict)
         guard = self.config.collision_guard
         if guard is not None and self.touch is None and self._is_following:
-            is_unplanned = self.follower.goal is None or self.follower.stream is not None
+            is_unplanned = self.goals.current is None or not self.generator.is_planned
             is_streaming = is_unplanned and (self.config.law.has_target or cycle.v_d.any())
             if is_streaming and (problem := guard.review(cycle)) is not None:
                 self.handle(Event.FAULT, problem)
-        if (failure := self.follower.judge(cycle.t, cycle.e, cycle.e_dot)) is not None:
+        if (failure := self.goals.check(self.generator, cycle.t, cycle.e, cycle.e_dot)) is not None:
             if self.config.law.is_stiff:
                 self.handle(Event.ABORT, failure)
             else:  # a soft law yields by itself, once its spring is slack
@@ -232,8 +238,8 @@ class Loop:
         self.supervisor.is_observing = True
         problem, has_ended = touch.review(self.config, cycle, self.force_sensor)
         if has_ended:  # a guarded move holds where the arm is, and not where its reference got to
-            self.follower.end(Outcome.SUCCEEDED, "")
-            self.follower.hold(cycle.t, cycle.q, self._zero)
+            self.goals.end(Outcome.SUCCEEDED, "")
+            self.generator.stop(cycle.t, np.outer([1, 0, 0], cycle.q))
         if problem is not None:
             self.handle(Event.FAULT, problem)
         elif touch.is_over:
@@ -248,7 +254,7 @@ class Loop:
         if self.state is not before:
             self.cause, self._restart, self._outgoing = cause, True, None
             if event is not Event.MOVE:
-                self.follower.end(transition.outcome, cause)
+                self.goals.end(transition.outcome, cause)
                 self.touch = None
             if self.law is not None:
                 self._brake = None
@@ -264,7 +270,7 @@ class Loop:
             MODES[self.state],
             self.cause,
             self.cycle,
-            self.follower.reference,
+            newest if isinstance(newest := self.generator.newest, Plan) else None,
             self.output.total,
             self.blind or self.estimator.has_frozen or self.estimator.slip is not None or backwards,
         )
@@ -282,7 +288,8 @@ class Loop:
 
     def reconfigure(self, config: Config) -> None:
         """Go on with other settings, without a torque step."""
-        old, self.config, self.follower.planner = self.config, config, config.planner
+        old, self.config = self.config, config
+        self.generator.planner, self.generator.rate = config.planner, config.tuning.rate
         config.observer.inherit(old.observer)
         is_same_law = type(config.law) is type(old.law)
         if self.cycle and (self.law is None or not is_same_law):  # for a new payload
@@ -293,7 +300,7 @@ class Loop:
             self._outgoing = None if self._restart or rang else self._outgoing or old
         elif self.state is State.ENGAGED:
             if not (old.law.is_stiff and config.law.follows_trajectories):
-                self.follower.end(Outcome.PREEMPTED, "The law was changed.")
+                self.goals.end(Outcome.PREEMPTED, "The law was changed.")
             self.touch = None
             self._restart_law()
         elif self.state is State.HALTED:
@@ -310,30 +317,25 @@ class Loop:
         self._restart, self._outgoing = True, None
         self._fade.begin()
 
-    def departure(self, t: float) -> Reference:
-        """The reference that a new motion leaves from: the arm's own state, if it has none."""
-        q = self.estimator.q
-        has_no_reference = (
-            self.state is not State.ENGAGED or self._restart or self.config.law.has_target
-        )
-        if q is not None and has_no_reference and self.follower.goal is None:
-            self.follower.hold(t, q, self.estimator.motion)
-        if q is not None and self._is_on_a_spring:
-            return self.follower.departure(np.array([q, self.estimator.motion, self._zero]))
-        return self.follower.departure()
+    def _measured(self) -> Array:
+        return np.array([self.estimator.q, self.estimator.motion, self._zero])
 
-    @property
-    def _is_on_a_spring(self) -> bool:
-        """Whether a soft law has a target pose, which the arm may be far from."""
-        return self.follower.stream is not None and self.follower.stream.aim.is_soft
+    def anticipate(self, t: float) -> None:
+        """Work out the reference for time t ahead of its cycle."""
+        if self._is_following and not self._restart:
+            self.generator.sample(t, is_ahead=True)
+
+    def resume(self, t: float) -> None:
+        """Before a new motion: put the reference on the arm, if the arm was not following it."""
+        is_idle = self.state is not State.ENGAGED or self._restart or self.config.law.has_target
+        if is_idle and self.estimator.q is not None and self.goals.current is None:
+            self.generator.stop(t, self._measured())
 
     def start(self, plan: Plan, goal: Goal, now: float, origin: float | None) -> None:
-        """Replace the motion from `now` on. If this raises, the old one goes on."""
-        self.departure(now)
-        was_on_a_spring = self._is_on_a_spring
-        self.follower.start(plan, goal, now, origin)
-        if was_on_a_spring:
-            self._restart_law()
+        """Replace the motion by a joined plan. If this raises, the old one goes on."""
+        self.resume(now)
+        self.generator.follow(replace(plan, goal=goal), now, origin)
+        self.goals.replace(goal, "trajectory")
         self.handle(Event.MOVE)
 
     def aim(self, t: float, pose: Array) -> None:
@@ -344,23 +346,23 @@ class Loop:
         if self.state is State.HALTED:
             self.handle(Event.MOVE)
             self.aim(t, pose)
-        if self.follower.goal is not None:
-            self.follower.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
-            self.follower.brake(t)
+        if self.goals.current is not None:
+            self.goals.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
+            self.generator.stop(t)
 
     def cancel(self) -> None:
         """End the trajectory or the approach to a target pose, and slow down smoothly."""
-        self.follower.end(Outcome.CANCELLED, "The motion was cancelled.")
+        self.goals.end(Outcome.CANCELLED, "The motion was cancelled.")
         if self.touch is not None:
             self.touch.release()
-        if self.config.law.has_target or self._is_on_a_spring:
+        if self.config.law.has_target or self.generator.target.is_soft:
             self._restart_law()
         elif self.cycle is not None:
-            self.follower.brake(self.cycle.t)
+            self.generator.stop(self.cycle.t)
 
     def _lose_feedback(self, reason: str) -> None:
         """End the motion. The next state is held, wherever it is."""
-        self.follower.end(Outcome.LEFT_PATH, reason)
+        self.goals.end(Outcome.LEFT_PATH, reason)
         self.touch = None
         self.blind, self._restart, self._outgoing, self._brake = True, True, None, None
         self.config.observer.reset()

@@ -34,17 +34,20 @@ class MotionRequests:
         """`Controller.move_to`, for the request that drew `ticket`."""
         loop, checker = self._loop, checker_for(self._robot)
         config = loop.config
-        move = Move(config.planner.envelope, checker, config.settings, target, straight, limits)
+        move = Move(config.planner.limits, checker, config.settings, target, straight, limits)
         goal = self._goal(given)
 
         def begin(lead: float = PLANNING_TIME) -> None:
             with self._order.lock:
                 now = self._next_step(None)
-                running = loop.departure(now)
-                origin = None if running.end <= now else now + lead
-                state = running.sample(now if origin is None else origin)
-            trajectory = move.trajectory(state)
-            plan = loop.config.planner.prepare(trajectory, state[0])
+                loop.resume(now)
+                generator = loop.generator
+                is_at_rest = generator.newest is generator.target and generator.end <= now
+                origin, start = (None, now) if is_at_rest else (now + lead, now + lead)
+                forecast, planner = generator.forecast(start, for_plan=True), loop.config.planner
+            state = forecast()
+            plan = planner.prepare(move.trajectory(state), state[0])
+            plan = planner.join(plan, state, start, start)
             with self._order.lock:
                 is_late = origin is not None and self._next_step(origin) > origin
                 if not is_late:
@@ -69,37 +72,37 @@ class MotionRequests:
 
         def as_plan(may_overshoot: bool) -> None:
             with self._order.lock:
-                now = self._next_step(origin)
-                config, running = loop.config, loop.departure(now)
+                config, now = loop.config, self._next_step(origin)
+                zero = now if origin is None else origin
+                loop.resume(now)
+                forecast = loop.generator.forecast(max(now, zero), for_plan=True)
             may_slow, guard = config.settings.slow_down_trajectories, config.collision_guard
             checker = None if guard is None else guard.checker
             plan, goal.slowdown = screened_plan(
-                config.planner, trajectory, running, (now, origin), may_slow, checker
+                config.planner, trajectory, forecast(), (zero, max(now, zero)), may_slow, checker
             )
             if not may_overshoot:
-                require_no_overshoot(config.planner, plan, running, now, origin)
+                require_no_overshoot(config.planner, plan)
             self._start(ticket, plan, goal, origin)
 
         def begin() -> None:
             with self._order.lock:
-                treatment = self._streams.treatment(self._next_step(origin), origin, stream)
+                now = self._next_step(origin)
+                treatment = self._streams.treatment(trajectory, now, origin, stream)
             if treatment is not Treatment.STREAM:
                 try:
                     as_plan(may_overshoot=treatment is Treatment.PLAN)
                     return
                 except TrajectoryError as error:
                     if treatment is Treatment.PLAN or isinstance(error, CollisionRefusal):
+                        self._streams.refused = trajectory
                         raise
             with self._order.lock:
-                now, state = self._next_step(origin), self._streams.state(origin)
-            steer = self._streams.prepare(trajectory, state, now, origin)
-
-            def start_stream() -> None:
-                if origin is not None:
-                    loop.follower.overlap(goal, loop.follower.goal, origin)
-                steer(goal)
-
-            self._order.in_turn(ticket, goal, start_stream)
+                now = self._next_step(origin)
+                loop.resume(last := self._next_step(now))
+                forecast = loop.generator.forecast(last if origin is None else max(last, origin))
+            steer = self._streams.prepare(trajectory, forecast(), now, origin)
+            self._order.in_turn(ticket, goal, lambda: steer(goal))
 
         if loop.cycle is None and not (stream or loop.config.settings.slow_down_trajectories):
             self._order.require_ready()

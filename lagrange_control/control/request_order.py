@@ -68,8 +68,7 @@ class RequestOrder:
         with self.lock:
             self.require_ready()
             if loop.cycle is None:
-                loop.follower.end(Outcome.PREEMPTED, "A newer trajectory replaced this one.")
-                loop.follower.wait(goal, begin)
+                loop.goals.replace(goal, "trajectory", begin)
                 return goal
         begin()
         return goal

@@ -8,21 +8,21 @@ from enum import Enum
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.control.config import Config
 from lagrange_control.control.laws.law import Law
 from lagrange_control.control.loop import Loop
 from lagrange_control.control.modes import Event, State
-from lagrange_control.control.pose_aim import PoseAim
+from lagrange_control.control.pose_target import PoseTarget
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
-from lagrange_control.trajectory.joint_aims import JointAim, PathAim
-from lagrange_control.trajectory.stream import Aim
 from lagrange_control.trajectory.target_filter import TargetFilter
+from lagrange_control.trajectory.targets import JointTarget, Target, TrajectoryTarget
 from lagrange_control.trajectory.trajectory import Trajectory
 
-_JUST = 0.3  # s: a motion has just ended, or a trajectory has just come
+_RECENT = 0.3  # s: a motion has just ended, or a trajectory has just come
 _AT_ONCE = 0.05  # s: a lone point that is due within this is a joint target
+_SAME_END = 1e-3  # rad or m
 _LARGEST = 1e9  # Beyond any real value, and its powers stay finite.
 
 
@@ -33,11 +33,12 @@ class Treatment(Enum):
 
 
 class Streams:
-    """Gives the loop's stream its aims. All but `prepare` and `new_goal` need the lock."""
+    """Gives the reference generator its targets. All but `prepare` and `new_goal` need the lock."""
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
         self._offered, self._in_a_row = -math.inf, 0
+        self.refused: Trajectory | None = None  # the last trajectory, if it was refused
         self._blank: tuple[Config, Goal] | None = None
 
     def new_goal(self) -> Goal:
@@ -47,68 +48,68 @@ class Streams:
             self._blank = blank = config, Goal(config.tuning.names, config.settings, Tolerances())
         return copy.copy(blank[1])
 
-    def treatment(self, now: float, origin: float | None, stream: bool | None) -> Treatment:
-        """How to take a trajectory. The third in quick succession is a stream, refused or not."""
+    def treatment(
+        self, trajectory: Trajectory, now: float, origin: float | None, stream: bool | None
+    ) -> Treatment:
+        """How to take a trajectory. The third in quick succession is a stream, unless a retry."""
         if stream is False:
             return Treatment.PLAN
+        refused, self.refused = self.refused, None
+        if refused is not None and _is_retry(refused, trajectory):
+            self._in_a_row = 0
         if (t := self._now()) > self._offered:
-            self._in_a_row = self._in_a_row + 1 if t - self._offered < _JUST else 1
+            self._in_a_row = self._in_a_row + 1 if t - self._offered < _RECENT else 1
             self._offered = t
-        if stream or (self.is_rapid and (origin is None or origin < now + _JUST)):
+        if stream or (self.is_rapid and (origin is None or origin < now + _RECENT)):
             return Treatment.STREAM
-        self._loop.departure(now)  # A motion that a stop has ended is not one to replace.
-        running, reference = self._loop.follower.stream, self._loop.follower.reference
-        end = running.end if running else reference.end if reference.goal else -math.inf
-        is_replacement = self._loop.state is State.ENGAGED and now < end + _JUST
+        self._loop.resume(now)  # A motion that a stop has ended is not one to replace.
+        generator = self._loop.generator
+        is_recent = generator.newest is not generator.target or now < generator.end + _RECENT
+        is_replacement = self._loop.state is State.ENGAGED and generator.newest.goal and is_recent
         return Treatment.PLAN_IF_POSSIBLE if is_replacement else Treatment.PLAN
 
     @property
     def is_rapid(self) -> bool:
         """Whether trajectories are coming in quick succession."""
-        return self._in_a_row > 2 and self._now() - self._offered < _JUST
+        return self._in_a_row > 2 and self._now() - self._offered < _RECENT
 
-    def state(self, at: float | None = None) -> Array:
-        """The reference's q, v and a for a new aim to start from, now or `at` a later time."""
-        loop, now = self._loop, self._now()
-        if loop.follower.stream is None or loop.follower.goal is None:
-            loop.departure(now)
-        stream = loop.follower.stream
-        if at is not None and at > now:
-            return loop.follower.reference.sample(at) if stream is None else stream.expected(at)
-        return loop.follower.reference.sample(now) if stream is None else stream.state
+    def position(self) -> Array:
+        """Where the reference is, for a new target to start from."""
+        self._loop.resume(self._now())
+        return np.asarray(self._loop.generator.state[0])
 
     def prepare(
         self, trajectory: Trajectory, state: Array, now: float, origin: float | None
     ) -> Callable[[Goal], None]:
         """Do the slow work for a trajectory, and give the call that starts it."""
         zero = now if origin is None else origin
-        if (late := now - zero - trajectory.duration) > _JUST:
+        if (late := now - zero - trajectory.duration) > _RECENT:
             raise TrajectoryError(f"The trajectory ended {late:.3g} s ago, by its stamp.")
         q, v, a, efforts = self._loop.config.planner.tables(trajectory, state[0], now - zero)
-        if efforts is not None:
-            self._require_possible(efforts.sample_many(trajectory.times)[:, 0])
         if len(q) == 1 and -late <= _AT_ONCE and efforts is None:
             return lambda goal: self.to_joints(goal, q[0], None if v is None else v[0], -late)
         times, begin = zero + trajectory.times, max(now, zero)
-        aim = PathAim(times, (self._clamped(q), v, a), state, begin, self.is_rapid)
-        aim.efforts = None if efforts is None else (zero, efforts)
-        return lambda goal: self._steer(aim, goal, None if origin is None else begin)
+        target = TrajectoryTarget(times, (self._clamped(q), v, a), state, begin, self.is_rapid)
+        if efforts is not None:
+            added = efforts.sample_many(trajectory.times)[:, 0]
+            self._require_possible(q, added)
+            target.efforts, target.peak_effort = (zero, efforts), abs(added).max(axis=0)
+        return lambda goal: self._steer(target, goal, None if origin is None else begin)
 
     def to_joints(self, goal: Goal, q: Array, velocity: Array | None, lead: float = 0.0) -> None:
         """Take a joint target, which is due in `lead` seconds."""
-        planner, here, aim = self._loop.config.planner, self.state()[0], self._aim()
-        if isinstance(aim, JointAim):
-            here = aim.targets.target
+        planner, here = self._loop.config.planner, self.position()
+        if isinstance(target := self._loop.generator.target, JointTarget):
+            here = target.targets.target
         else:
-            aim = JointAim(TargetFilter(planner.envelope.radian, planner.acceleration))
+            target = JointTarget(TargetFilter(planner.envelope.radian, planner.limits.acceleration))
         if np.count_nonzero(continuous := planner.envelope.continuous):
             q = q + continuous * np.round((here - q) / math.tau) * math.tau
-        target = self._clamped(q)
         if velocity is not None:  # Drivers without velocities fill in zeros.
             fastest = planner.envelope.fastest
             velocity = np.clip(velocity, -fastest, fastest) if velocity.any() else None
-        aim.targets.add(self._now(), target, velocity, lead)
-        self._steer(aim, goal)
+        target.targets.add(self._now(), self._clamped(q), velocity, lead)
+        self._steer(target, goal)
 
     def to_pose(self, goal: Goal, pose: Array, twist: Array | None) -> None:
         """Take a target pose."""
@@ -118,47 +119,43 @@ class Streams:
                 Outcome.SUCCEEDED, "The law took the pose, and does not say when it is there."
             )
             return
-        aim = self._pose_aim(twist)
-        aim.target(self._now(), pose, twist)
-        self._steer(aim, goal)
+        target = self._pose_target(twist)
+        target.set_pose(self._now(), pose, twist)
+        self._steer(target, goal)
 
     def jog(self, goal: Goal, twist: Array, tool_axes: bool) -> None:
         """Take a twist."""
-        aim = self._pose_aim(twist)
-        aim.jog(self._now(), self.state()[0], twist, tool_axes)
-        self._steer(aim, goal)
+        target = self._pose_target(twist)
+        target.jog(self._now(), self.position(), twist, tool_axes)
+        self._steer(target, goal)
 
-    def _pose_aim(self, twist: Array | None) -> PoseAim:
+    def _pose_target(self, twist: Array | None) -> PoseTarget:
         if twist is not None and abs(twist).max() > _LARGEST:
             raise InputError(f"The twist {twist.tolist()} is beyond any arm.")
-        q, aim = self.state()[0], self._aim()
-        return aim if isinstance(aim, PoseAim) else PoseAim(self._loop, q)
-
-    def _aim(self) -> Aim | None:
-        stream = self._loop.follower.stream
-        return None if stream is None else stream.aim
+        q, target = self.position(), self._loop.generator.target
+        return target if isinstance(target, PoseTarget) else PoseTarget(self._loop, q)
 
     def _now(self) -> float:
         loop = self._loop
         return loop.estimator.t if loop.cycle is None else loop.cycle.t
 
-    def _steer(self, aim: Aim, goal: Goal, begin: float | None = None) -> None:
+    def _steer(self, target: Target, goal: Goal, begin: float | None = None) -> None:
         loop, now = self._loop, self._now()
-        self.state()
-        loop.follower.steer(
-            aim, goal, now, now if begin is None else begin, loop.config.tuning.rate
-        )
+        loop.resume(now)
+        loop.generator.track(target, now if begin is None else begin)
+        loop.goals.replace(goal, "target")
+        target.goal, goal.is_streamed = goal, True
         loop.handle(Event.MOVE)
 
-    def _require_possible(self, efforts: Array) -> None:
-        """The generator cannot limit a feed-forward effort, and a clamped one would be full."""
+    def _require_possible(self, q: Array, efforts: Array) -> None:
+        """The generator cannot limit a feed-forward effort, so it must fit beside gravity."""
         envelope = self._loop.config.planner.envelope
-        most = abs(efforts).max(axis=0)
+        most = abs(efforts + envelope.model.gravity(q)).max(axis=0)
         if (beyond := most > envelope.effort).any():
             joint = int(beyond.argmax())
             raise TrajectoryError(
-                f"The trajectory adds an effort of {most[joint]:.4g} to {envelope.names[joint]}, "
-                f"past its effort limit of {envelope.effort[joint]:.4g}."
+                f"With its effort and gravity, {envelope.names[joint]} would need "
+                f"{most[joint]:.4g}, past its effort limit of {envelope.effort[joint]:.4g}."
             )
 
     def _clamped(self, q: Array) -> Array:
@@ -174,3 +171,16 @@ class Streams:
                 stacklevel=1,
             )
         return inside
+
+
+def _is_retry(refused: Trajectory, new: Trajectory) -> bool:
+    """Whether the two are attempts at a plan, and not pieces of a stream that starts too hard.
+
+    Pieces of a stream move on, and do not end at rest. A lone point that is due now is a target.
+    """
+    if len(new.times) == 1 and new.duration <= _AT_ONCE:
+        return False
+    v, end, new_end = refused.velocities, refused.positions[-1], new.positions[-1]
+    ends_at_rest = len(refused.times) == 1 if v is None else within(v[-1], _SAME_END)
+    is_same = end.shape == new_end.shape and within(end - new_end, _SAME_END)
+    return is_same or (ends_at_rest and refused.duration >= _RECENT)

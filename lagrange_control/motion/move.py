@@ -18,8 +18,8 @@ from lagrange_control.motion.reach import Reach, as_target
 from lagrange_control.motion.retime import timed
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.collisions import collision_along
-from lagrange_control.trajectory.envelope import Envelope
-from lagrange_control.trajectory.reference import stop_from
+from lagrange_control.trajectory.reference_limits import ReferenceLimits
+from lagrange_control.trajectory.to_rest import stop_points
 from lagrange_control.trajectory.trajectory import Trajectory
 
 PLANNING_TIME = 0.25  # s for which a running motion goes on, while a move is planned from its end
@@ -33,21 +33,21 @@ class Move:
 
     def __init__(
         self,
-        envelope: Envelope,
+        braking: ReferenceLimits,
         checker: CollisionChecker,
         settings: ControlSettings,
         target: ArrayLike,
         straight: bool,
         options: Mapping[str, Any],
     ) -> None:
+        self._braking, envelope = braking, braking.envelope
         self._envelope, self._straight, names = envelope, straight, envelope.names
         self._robot, self._checker = envelope.model.robot, checker
         self._link = self._robot.link(settings.tool_link or self._robot.tip).name
         self._target = self._checked(as_numbers(target, "The target"))
-        self._braking = settings.blend_acceleration.resolve(names)
         chosen = RetimeOptions().updated({"velocity_share": settings.move_speed, **options})
         acceleration = chosen.acceleration_limit.resolve(
-            names, chosen.velocity_share * self._braking
+            names, chosen.velocity_share * braking.acceleration
         )
         usual = {
             "acceleration_limit": acceleration,
@@ -75,10 +75,7 @@ class Move:
 
     def trajectory(self, state: Array) -> Trajectory:
         """From a position, velocity and acceleration. An arm that moves comes to rest first."""
-        times, states = np.zeros(1), state[None] * np.array([[1], [0], [0]])
-        if state[1].any():
-            state = np.array([*state[:2], np.clip(state[2], -self._braking, self._braking)])
-            times, states = stop_from(state, self._envelope, self._braking)
+        times, states = stop_points(state, self._braking)
         paths = paths_of(self._robot, self._points(states[-1, 0]), _TOLERANCE)
         move = timed(paths, self._limits, from_outside=True)
         moving = np.stack(move.sample(move.times), axis=1)

@@ -11,7 +11,6 @@ from lagrange_control.collision.checker import CollisionChecker
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.trajectory.collisions import collision_along
 from lagrange_control.trajectory.plan import Plan, Planner
-from lagrange_control.trajectory.reference import Reference
 from lagrange_control.trajectory.trajectory import Trajectory
 
 MOST_SLOWDOWN = 100.0
@@ -27,40 +26,35 @@ class CollisionRefusal(TrajectoryError):
 def screened_plan(
     planner: Planner,
     trajectory: Trajectory,
-    running: Reference,
-    times: tuple[float, float | None],
+    state: Array,
+    times: tuple[float, float],
     may_slow: bool,
     checker: CollisionChecker | None,
 ) -> tuple[Plan, float]:
-    """The plan that leaves `running`, and the factor by which it was slowed.
+    """The checked plan from `state`, and the factor by which it was slowed.
 
-    `times` are now, and the trajectory's time zero unless that is now too.
+    `times` are the trajectory's time zero, and the time of `state`.
     """
-    now, origin = times[0], times[0] if times[1] is None else times[1]
-    here = running.sample(max(now, origin))[0]
+    origin, begin = times
 
     def prepare(candidate: Trajectory) -> Plan:
-        plan = planner.prepare(candidate, here, now - origin)
-        if may_slow:  # The way to the first point may be what is too hard.
-            planner.check_join(planner.join(plan, running, now, origin))
+        plan = planner.prepare(candidate, state[0], begin - origin)
+        planner.check_join(plan := planner.join(plan, state, origin, begin))
         return plan
 
+    if (late := begin - origin - trajectory.duration) > 0:
+        raise TrajectoryError(f"The trajectory ended {late:.3g} s ago, by its stamp.")
     plan, factor = _slowed(prepare, trajectory) if may_slow else (prepare(trajectory), 1.0)
     if checker is not None:
-        _require_free(checker, planner.join(plan, running, now, origin))
+        _require_free(checker, plan)
     return plan, factor
 
 
-def require_no_overshoot(
-    planner: Planner, plan: Plan, running: Reference, now: float, origin: float | None
-) -> None:
+def require_no_overshoot(planner: Planner, plan: Plan) -> None:
     """Raise if the speed that the arm has would carry it past the first point, and back."""
-    reference = planner.join(plan, running, now, now if origin is None else origin)
-    arrival = reference.origin + plan.path.knots[0]
-    if arrival > reference.begin:
-        times = np.linspace(reference.begin, arrival, 12)
-        q, v, _ = np.array([reference.sample(t) for t in times]).transpose(1, 0, 2)
-        stop = q[0] + v[0] * abs(v[0]) / (2 * planner.acceleration)
+    if (skipped := plan.begin - plan.origin) < plan.path.knots[0]:
+        q, v, _ = plan.sample_many(np.linspace(skipped, plan.path.knots[0], 12)).transpose(1, 0, 2)
+        stop = q[0] + v[0] * abs(v[0]) / (2 * planner.limits.acceleration)
         ends, slack = np.array([q[0], stop, q[-1]]), _OVERSHOOT * planner.envelope.radian
         if ((q > ends.max(axis=0) + slack) | (q < ends.min(axis=0) - slack)).any():
             raise TrajectoryError("The way to the first point overshoots it.")
@@ -107,17 +101,13 @@ def _stretched(trajectory: Trajectory, factor: float) -> Trajectory:
     )
 
 
-def _require_free(checker: CollisionChecker, reference: Reference) -> None:
+def _require_free(checker: CollisionChecker, plan: Plan) -> None:
     """Also on its way to the first point, and as it brakes after the last."""
-    path, offset, skipped = reference.path, reference.offset, reference.begin - reference.origin
-    assert offset is not None
-
-    def sample(times: Array) -> Array:
-        return path.sample_many(times) + offset.sample_many(times - skipped)
-
-    knots = np.union1d(path.knots[path.knots > skipped], skipped + offset.knots)
-    margins = checker.margins_from(sample(knots[:1])[0, 0])
-    if found := collision_along(checker, sample, knots, margins):
+    assert plan.blend is not None
+    knots, skipped = plan.path.knots, plan.begin - plan.origin
+    knots = np.union1d(knots[knots > skipped], skipped + plan.blend.knots)
+    margins = checker.margins_from(plan.start[0])
+    if found := collision_along(checker, plan.sample_many, knots, margins):
         raise CollisionRefusal(
             f"The trajectory collides, or comes within the collision_margin: {found}."
         )

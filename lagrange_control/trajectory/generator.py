@@ -1,147 +1,200 @@
-"""The online reference generator: one joint, one cycle at a time, within its limits."""
+"""The online reference generator: from any state to the newest target, within the limits."""
 
+import copy
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
-from lagrange_control.trajectory.s_curve import (
-    ON_TARGET,
-    JointState,
-    after,
-    approach,
-    stop_point,
-    towards,
-)
+import numpy as np
 
-_FASTEST = 50.0  # rad/s: the bandwidth of the linear law, if jerk and rate allow it
-_FAR = 4.0  # bands
-_SETTLED = 3e-5  # of the band
+from lagrange_control.arrays import Array, any_true, within
+from lagrange_control.errors import TrajectoryError
+from lagrange_control.trajectory.joint_generator import JointGenerator
+from lagrange_control.trajectory.plan import Plan, Planner
+from lagrange_control.trajectory.target_filter import transition
+from lagrange_control.trajectory.targets import Target
+from lagrange_control.trajectory.to_rest import stop_curve
+
+_NOISE_BAND = 0.004  # rad: errors below this are noise, and are removed gently
+_LIMITS_PERIOD = 0.02  # s between two updates of the limits from the model
+_MOST_QUEUED = 1000  # targets with stamps in the future
+_FORECAST_STEP, _FORECAST_HORIZON = 0.005, 5.0  # s
+_SAME_START = np.array([[0.004], [0.1], [np.inf]])  # rad, rad/s: a blend from here needs no check
 
 
-class JointGenerator:
-    """A triple integrator that chases an aim. Each step leaves it able to stop within its limits.
+class ReferenceGenerator:
+    """The one source of the reference. `state` has the rows q, v and a at time `t`.
 
-    Far from the aim it is time-optimal. Within `band` of it, where that would answer noise with
-    full jerk, it is linear: jerk = ω³e + 3ω²ė + 3ωë, which is three poles at −ω.
+    It has one target at a time, and a queue of those whose stamps are in the future. It moves
+    towards a `Target` cycle by cycle. It blends into a `Plan`, which it then follows exactly, and
+    a stop is a plan too. No method takes longer for a longer trajectory.
     """
 
-    def __init__(self, state: JointState, lower: float, upper: float, band: float) -> None:
-        self.state, self.band = state, band
-        self.lower, self.upper = lower, upper
-        self.V = self.A = self.J = self.omega = 0.0
-        self._landing: float | None = None  # where the last step made for rest
+    def __init__(self, planner: Planner, rate: float, measured: Callable[[], Array]) -> None:
+        self.planner, self.rate, self._measured = planner, rate, measured
+        self.has_jumped = False  # to the measured state, where a plan replaced a soft target
+        self._queue: list[tuple[float, Target | Plan]] = []
+        self._unstamped: Plan | None = None  # it starts with the next cycle, whenever that is
+        self._joints: list[JointGenerator] = []
+        self._limits_updated = self._unchecked_until = -math.inf
+        self.stop(0.0, np.zeros((3, len(planner.envelope.names))))
 
-    def limit(self, V: float, A: float, J: float, rate: float) -> None:
-        """Take new limits, unless they would spoil a stop that the old ones allow."""
-        q, v, a = self.state
-        self.V = V
-        if self.A and (v or a):
-            old, new = stop_point(q, v, a, self.A, self.J), stop_point(q, v, a, A, J)
-            for wall in (self.lower, self.upper, self._landing):
-                if wall is not None and (old - wall) * (new - wall) <= abs(new - old) * ON_TARGET:
-                    return
-            if J < self.J and a * v + abs(a) ** 3 / (2 * J) > abs(a) * V:
-                return
-        elif not self.A:  # a motion that is taken over may be too near a limit for these
-            for _ in range(20):
-                if min(self.lower, q) <= stop_point(q, v, a, A, J) <= max(self.upper, q):
-                    break
-                A, J = 1.2 * A, 1.44 * J
-        self.A, self.J = A, J
-        self.omega = min((J / self.band) ** (1 / 3), _FASTEST, 0.2 * rate)
+    @property
+    def newest(self) -> Target | Plan:
+        """The target that was asked for last. It is `target`, unless it is still queued."""
+        return self._queue[-1][1] if self._queue else self.target
 
-    def stop_point(self) -> float:
-        """Where it would come to rest if it braked now."""
-        return stop_point(*self.state, self.A, self.J)
+    @property
+    def is_planned(self) -> bool:
+        """Whether the reference is on a path that was known, and checked, before it started."""
+        return isinstance(self.target, Plan) and self.t >= self._unchecked_until
 
-    def brake(self, dt: float) -> None:
-        """Slow down as quickly as the limits allow."""
-        self._landing = self.stop_point()
-        self.state = towards(*self.state, 0.0, self.A, self.J, dt)
+    def stop(self, t: float, state: Array | None = None) -> None:
+        """Drop every target, and brake from `state` or else from the reference."""
+        self.state = self._state_at(t) if state is None else state
+        self._queue, self._unstamped = [], None
+        self.t, self._unchecked_until = t, -math.inf
+        self.target: Target | Plan = Plan(stop_curve(self.state, self.planner.limits), t, t)
+        self.end = self.target.end  # when `target` is at rest, or infinity until that is known
 
-    def go_to(self, target: float, dt: float, may_be_noise: bool = True) -> None:
-        """Make for rest at `target`, and pass it only if it is too late to stop."""
-        q, v, a = self.state
-        e, w, self._landing = target - q, self.omega, target
-        if abs(e) + abs(v) / w + abs(a) / w**2 < _SETTLED * self.band:
-            self.state = target, 0.0, 0.0
-            return
-        is_near = may_be_noise and abs(e) < self.band
-        if is_near and (target - self.stop_point()) * e > ON_TARGET * abs(e):
-            trial = self._after(w * (w * (w * e - 3 * v) - 3 * a), dt)
-            if (target - stop_point(*trial, self.A, self.J)) * e > 0:
-                self.state = trial
-                return
-        self.state = approach(self.state, target, self.V, self.A, self.J, dt)
+    def track(self, target: Target, begin: float) -> None:
+        """Move towards `target` from `begin` on. A flood of future stamps drops the oldest."""
+        self._enqueue(target, begin)
+        del self._queue[:-_MOST_QUEUED]
 
-    def track(self, aim: JointState, low: float, high: float, dt: float) -> None:
-        """Chase an aim that will have this state after dt, able to stop between low and high."""
-        q, v, a = self.state
-        q_aim, v_aim, a_aim = after(*aim, 0.0, -dt)
-        x, x_dot, w, J = q - q_aim, v - v_aim, self.omega, self.J
-        # An aim's acceleration may not last for as long as catching up from afar takes.
-        a_aim /= 1 + ((abs(x) + abs(x_dot) / w) / (_FAR * self.band)) ** 2
-        x_ddot = a - a_aim
-        jerk = min(max(-w * (w * (w * x + 3 * x_dot) + 3 * x_ddot), -J), J)
-        # Seen from the aim, catching up is stopping. That stop must end within the band.
-        spare = max(self.A - abs(a_aim), self.A / 2)
-        miss = stop_point(*after(x, x_dot, x_ddot, jerk, dt), spare, J)
-        if abs(miss) > self.band:
-            edge, hardest = math.copysign(self.band, miss), -math.copysign(J, miss)
-            least = stop_point(*after(x, x_dot, x_ddot, hardest, dt), spare, J)
-            if (least - edge) * miss >= 0:
-                jerk = hardest
-            else:
-                jerk += (hardest - jerk) * (miss - edge) / (miss - least)
-        self._commit(self._after(jerk, dt), low, high, dt)
+    def follow(self, plan: Plan, now: float, origin: float | None) -> None:
+        """Start a joined plan at `origin`, or with the next cycle. If it raises, none changes."""
+        if origin is not None and (late := now - origin - plan.duration) > 0:
+            raise TrajectoryError(f"The trajectory ended {late:.3g} s ago, by its stamp.")
+        if len(self._queue) >= _MOST_QUEUED and plan.begin > self._queue[-1][0]:
+            raise TrajectoryError(f"{_MOST_QUEUED} trajectories wait for their stamps already.")
+        if origin is None or now > plan.begin:  # the reference moved on while it was checked
+            state = self.forecast(now, for_plan=True)()
+            plan = self._rejoined(plan, state, now if origin is None else origin, now)
+        if origin is None:
+            self._unstamped = plan
+        self._enqueue(plan, plan.begin)
 
-    def push(self, jerk: float, dt: float) -> None:
-        """Apply as much of this jerk as the limits allow."""
-        self._commit(self._after(jerk, dt), self.lower, self.upper, dt)
+    def can_start_at(self, q: Array) -> bool:
+        """Whether a plan waits for the next cycle, and the reference before it ends near q."""
+        end = self.target.path.end if isinstance(self.target, Plan) else self.state[0]
+        is_waiting = self.newest is self._unstamped
+        return is_waiting and within(q - end, 0.05 * self.planner.envelope.radian)
 
-    def _after(self, jerk: float, dt: float) -> JointState:
-        """The next state, with as much of this jerk as the limits of v, a and jerk allow."""
-        q, v, a = self.state
-        V, A, J = self.V, self.A, self.J
-        jerk = min(max(jerk, (-A - a) / dt), (A - a) / dt)
-        trial = _, v_next, a_next = after(q, v, a, min(max(jerk, -J), J), dt)
-        coasting = v_next + a_next * abs(a_next) / (2 * J)
-        if abs(coasting) > V or abs(v_next) > V:
-            speed = math.copysign(V, coasting if abs(coasting) > V else v_next)
-            fastest = towards(q, v, a, speed, A, J, dt)
-            if abs(coasting) > V or (fastest[2] - a_next) * speed < 0:
-                return fastest
-        return trial
+    def sample(self, t: float, *, is_ahead: bool = False) -> Array:
+        """The state at time t. `is_ahead` works it out before the cycle that will ask for it."""
+        while self._queue:
+            begin, target = self._queue[0]
+            is_unstamped = target is self._unstamped
+            if is_ahead if is_unstamped else begin > t:
+                break
+            del self._queue[0]
+            self._start(target, t if is_unstamped else max(begin, self.t))
+        return self._state_at(t)
 
-    def _commit(self, trial: JointState, low: float, high: float, dt: float) -> None:
-        end = stop_point(*trial, self.A, self.J)
-        if low <= end <= high:
-            self.state, self._landing = trial, None
-            return
-        wall, before = low if end < low else high, self.stop_point()
-        if low <= before <= high:
-            self._landing = wall
-            self.state = approach(self.state, wall, self.V, self.A, self.J, dt)
-        elif abs(end - wall) < abs(before - wall) and self.lower <= end <= self.upper:
-            self.state, self._landing = trial, None  # it is on its way back
+    def forecast(self, t: float, *, for_plan: bool = False) -> Callable[[], Array]:
+        """A function that gives the state at time t. It may be slow, and needs no lock.
+
+        The arm may be far from a soft target's reference, so a plan starts from the arm then.
+        """
+        target = next((x for begin, x in reversed(self._queue) if begin < t), self.target)
+        is_from_arm = for_plan and target.is_soft
+        if isinstance(target, Plan):
+            state = target.sample(t)
+        elif target is self.target and t - self.t < 2.5 / self.rate:
+            state = self._measured() if is_from_arm else transition(t - self.t).dot(self.state)
+        elif (known := target.expected(t)) is not None:
+            state = known
         else:
-            self.brake(dt)
+            twin = copy.copy(self)
+            twin.target, twin._joints = copy.copy(target), [copy.copy(x) for x in self._joints]
+            twin.target.is_soft = False  # the arm is taken to keep up
+            offset = np.outer([is_from_arm, 0, 0], self._measured()[0] - self.state[0])
+            return lambda: twin._run_ahead(t) + offset
+        return lambda: state
 
+    def _run_ahead(self, until: float) -> Array:
+        until = min(until, self.t + _FORECAST_HORIZON)
+        while self.t < until - 1e-6 and self.end == math.inf:
+            dt = min(max(_FORECAST_STEP, 1 / self.rate), until - self.t)
+            self._step(self.t + dt, dt)
+        return self.state
 
-def run_together(
-    joints: list[JointGenerator], velocities: list[float], accelerations: list[float], dt: float
-) -> None:
-    """Take up velocities that change at these accelerations, with all joints cut alike.
+    def _enqueue(self, target: Target | Plan, begin: float) -> None:
+        """It replaces all that would begin later."""
+        while self._queue and self._queue[-1][0] >= begin:
+            self._queue.pop()
+        if begin <= self.t and target is not self._unstamped:
+            self._queue.clear()
+            self._start(target, begin)
+        else:
+            self._queue.append((begin, target))
 
-    So the direction of the motion is kept, as a tool that is to move straight needs.
-    """
-    gaps = [v - joint.state[1] for joint, v in zip(joints, velocities, strict=True)]
-    omega = min(joint.omega for joint in joints)
-    gain = omega / max(
-        1.0, *(omega * math.sqrt(abs(x) / j.J) for j, x in zip(joints, gaps, strict=True))
-    )
-    wanted = [gain * gap + a for gap, a in zip(gaps, accelerations, strict=True)]
-    excess = max(1.0, *(abs(a) / joint.A for joint, a in zip(joints, wanted, strict=True)))
-    gain = min(4 * omega, 1 / dt)
-    jerks = [gain * (a / excess - joint.state[2]) for joint, a in zip(joints, wanted, strict=True)]
-    excess = max(1.0, *(abs(jerk) / joint.J for joint, jerk in zip(joints, jerks, strict=True)))
-    for joint, jerk in zip(joints, jerks, strict=True):
-        joint.push(jerk / excess, dt)
+    def _start(self, target: Target | Plan, begin: float) -> None:
+        if isinstance(target, Plan):
+            self._start_plan(target, begin)
+            return
+        if isinstance(self.target, Plan):
+            envelope, state = self.planner.envelope, self._state_at(begin)
+            # A joint that is outside its limits may come back in.
+            limits = np.minimum(envelope.lower, state[0]), np.maximum(envelope.upper, state[0])
+            columns = np.array([*state, *limits, _NOISE_BAND * envelope.radian]).T.tolist()
+            self._joints = [JointGenerator((q, v, a), *rest) for q, v, a, *rest in columns]
+        elif begin - self.t > 3 / self.rate:
+            self._state_at(begin)
+        if isinstance(self.target, Plan) or target.peak_effort is not None:
+            self._limits_updated = -math.inf
+        self.target, self.end = target, math.inf
+
+    def _start_plan(self, plan: Plan, begin: float) -> None:
+        """A stream may not be where it was forecast to be. If the plan is out of reach, brake."""
+        state = self._state_at(begin)
+        if self.target.is_soft:
+            state, self.has_jumped = self._measured(), True
+        origin = begin if plan is self._unstamped else plan.origin
+        try:
+            self.target = joined = self._rejoined(plan, state, origin, begin)
+            is_same = within(state - plan.start, _SAME_START)
+            self._unchecked_until = -math.inf if is_same else joined.joined_at
+        except TrajectoryError as error:
+            stop = Plan(stop_curve(state, self.planner.limits), begin, begin)
+            self.target = joined = replace(stop, goal=plan.goal, failure=str(error))
+        self.t, self.state, self.end = begin, joined.sample(begin), joined.end
+
+    def _rejoined(self, plan: Plan, state: Array, origin: float, begin: float) -> Plan:
+        is_on_time = abs((begin - origin) - (plan.begin - plan.origin)) < 1e-9
+        if is_on_time and within(state - plan.start, 1e-9):
+            return replace(plan, origin=origin, begin=begin)
+        joined = self.planner.join(plan, state, origin, begin)
+        if not (is_on_time and within(state - plan.start, _SAME_START)):
+            self.planner.check_join(joined)
+        return joined
+
+    def _state_at(self, t: float) -> Array:
+        if isinstance(self.target, Plan):
+            if t != self.t:
+                self.t, self.state = t, self.target.sample(t)
+        elif self.end < math.inf:
+            self.t = t
+        elif (span := t - self.t) > 0.5 / self.rate:
+            # A late cycle is made up for in steps of the usual length.
+            steps = min(max(round(span * self.rate / 1.5), 1), 100)
+            dt = min(span / steps, 3 / self.rate)
+            for left in reversed(range(steps)):
+                self._step(t - left * dt, dt)
+        elif span:  # a little before or after the time that was worked out ahead
+            return np.asarray(transition(span).dot(self.state))
+        return self.state
+
+    def _step(self, t: float, dt: float) -> None:
+        assert not isinstance(self.target, Plan)
+        if t - self._limits_updated > _LIMITS_PERIOD:
+            self._limits_updated, limits, (q, v, _) = t, self.planner.limits, self.state
+            ahead = np.array([j.stop_point() if j.A else j.state[0] for j in self._joints])
+            table = limits.velocity, *limits.near(q, v, ahead, self.target.peak_effort)
+            for joint, (V, A, J) in zip(self._joints, np.array(table).T.tolist(), strict=True):
+                joint.set_limits(V, A, J, self.rate)
+        is_final = self.target.advance(self._joints, t, dt)
+        self.t, self.state = t, np.array([joint.state for joint in self._joints]).T.copy()
+        if is_final and not any_true(self.state[1:] != 0):
+            self.end = min(self.end, t)

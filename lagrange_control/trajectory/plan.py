@@ -1,17 +1,18 @@
-"""From a trajectory to a reference: the slow preparation, and the quick join."""
+"""Plans: trajectories that are checked before they start, and then followed exactly."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.errors import TrajectoryError, unknown
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
-from lagrange_control.trajectory.reference import SHORTEST_MANOEUVRE, Reference, stop_from
+from lagrange_control.trajectory.goal import Goal
+from lagrange_control.trajectory.reference_limits import ReferenceLimits
 from lagrange_control.trajectory.spline import Spline, between, hermite, smooth_velocities
-from lagrange_control.trajectory.stream_limits import StreamLimits
+from lagrange_control.trajectory.to_rest import SHORTEST_MOVE, blend_curve, stop_curve
 from lagrange_control.trajectory.torque_rate import TorqueRate
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -21,46 +22,83 @@ _EFFORT_RELEASE = 0.1  # s, over which a feed-forward effort ends
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A trajectory as a checked spline in the robot's joint order, braking after its last point."""
+    """A `path` whose time zero is `origin`, plus a `blend` that decays to zero from `begin` on.
+
+    The path is in the robot's joint order, and brakes after its last point.
+    """
 
     path: Spline
-    duration: float  # to the last point
-    cubic: bool
-    efforts: Spline | None
+    origin: float = 0.0
+    begin: float = 0.0
+    duration: float = 0.0  # to the last point
+    cubic: bool = False
+    efforts: Spline | None = None
+    start: Array = field(default_factory=lambda: np.zeros(0))  # the state that the blend is from
+    blend: Spline | None = None
+    goal: Goal | None = None
+    failure: str = ""  # why this stop runs in place of the goal's own plan
+    is_soft = False
+
+    @property
+    def joined_at(self) -> float:
+        """The time from which the reference is exactly on the path."""
+        return self.begin + (0.0 if self.blend is None else self.blend.end_time)
+
+    @property
+    def end(self) -> float:
+        """The time from which it is at rest."""
+        return max(self.origin + self.path.end_time, self.joined_at)
+
+    def sample(self, t: float) -> Array:
+        """Position, velocity and acceleration at time t, as three rows."""
+        state = self.path.sample(t - self.origin)
+        if self.blend is not None and t - self.begin < self.blend.end_time:
+            state += self.blend.sample(t - self.begin)
+        return state
+
+    def sample_many(self, times: Array) -> Array:
+        """The same with shape (N, 3, n), for many times that count from `origin`."""
+        states, skipped = self.path.sample_many(times), self.begin - self.origin
+        return states if self.blend is None else states + self.blend.sample_many(times - skipped)
+
+    def effort(self, t: float) -> Array | None:
+        """The feed-forward torque, if any."""
+        if self.efforts is None or t - self.origin < self.efforts.knots[0]:
+            return None
+        return np.asarray(self.efforts.sample(t - self.origin)[0])
 
 
 class Planner:
-    """Turns trajectories into references for one arm."""
+    """Turns trajectories into plans for one arm."""
 
     def __init__(self, envelope: Envelope, settings: ControlSettings) -> None:
         self.envelope = envelope
-        self.acceleration = settings.blend_acceleration.resolve(envelope.names)
+        acceleration = settings.blend_acceleration.resolve(envelope.names)
         self._reach = settings.blend_distance.resolve(envelope.names, 0.2 * envelope.radian)
         self._allow_partial = settings.allow_partial_joints_goal
         slew = settings.torque_rate_limit.resolve(envelope.names, np.inf)
         jerk = settings.blend_jerk.resolve(envelope.names, np.nan)
-        self.limits = StreamLimits(envelope, self.acceleration, jerk, slew)
+        self.limits = ReferenceLimits(envelope, acceleration, jerk, slew)
         self._torque_rate = TorqueRate(envelope, slew, settings.arm_adds_gravity)
 
     def prepare(self, trajectory: Trajectory, here: Array, elapsed: float = 0.0) -> Plan:
         """Interpolate and check a trajectory, for an arm that is `here` after `elapsed` of it."""
         times, (q, v, a, efforts) = trajectory.times, self.tables(trajectory, here, elapsed)
-        if v is None and times[0] > SHORTEST_MANOEUVRE:  # pass through the first point too
+        if v is None and times[0] > SHORTEST_MOVE:  # pass through the first point too
             v = smooth_velocities(np.insert(times, 0, 0.0), np.vstack([here, q]))[1:]
         elif v is None:
             v = smooth_velocities(times, q)
 
-        last = np.stack([q[-1], v[-1], np.zeros_like(here)])
-        knots, coefficients, end = times, hermite(times, q, v, a), q[-1]
-        if v[-1].any():
-            after, states = stop_from(last, self.envelope, self.acceleration)
-            knots, end = np.append(times, times[-1] + after[1:]), states[-1, 0]
-            stop = hermite(after, *states.transpose(1, 0, 2))
-            coefficients = np.concatenate([coefficients, stop])
+        stop = stop_curve(np.array([q[-1], v[-1], np.zeros_like(here)]), self.limits)
+        knots = np.append(times, times[-1] + stop.knots[1:])
+        path = Spline(knots, np.concatenate([hermite(times, q, v, a), stop.pieces]), stop.end)
+        extra = None if efforts is None else lambda times: efforts.sample_many(times)[:, 0]
+        self.envelope.check(path.sample_many, times, start=here, extra_effort=extra)
+        self._torque_rate.check(path.sample_many, times)
+        braking = np.unique([times[-1], knots[-1]])
+        self.envelope.check(path.sample_many, braking, start=here, position_only=True)
         cubic = trajectory.velocities is not None and a is None
-        plan = Plan(Spline(knots, coefficients, end), trajectory.duration, cubic, efforts)
-        self._check(plan, times, here)
-        return plan
+        return Plan(path, duration=trajectory.duration, cubic=cubic, efforts=efforts)
 
     def tables(
         self, trajectory: Trajectory, here: Array, elapsed: float
@@ -82,69 +120,37 @@ class Planner:
         efforts = _effort_spline(times, spread(trajectory.efforts))
         return q, spread(trajectory.velocities), spread(trajectory.accelerations), efforts
 
-    def join(self, plan: Plan, running: Reference, now: float, origin: float) -> Reference:
-        """The reference that leaves `running` for a plan whose time zero is `origin`."""
-        begin = max(now, origin)
-        state = running.sample(begin)
-        gap = state - plan.path.sample(begin - origin)
-        lead = float(origin + plan.path.knots[0] - begin)
-        duration = lead
-        if lead < SHORTEST_MANOEUVRE or (lead < _BLEND_BELOW and self._too_far(gap) is None):
-            duration = max(lead, self._blend_time(state[0], gap))
-        offset = between(gap, np.zeros_like(gap), duration, cubic=plan.cubic and duration == lead)
-        return Reference(
-            plan.path,
-            origin,
-            begin,
-            end=max(origin + plan.path.knots[-1], begin + duration),
-            offset=offset,
-            offset_end=begin + duration,
-            efforts=plan.efforts,
-            earlier=running.between(now, begin) if begin > now else (),
-        )
+    def join(self, plan: Plan, state: Array, origin: float, begin: float) -> Plan:
+        """The plan with its time zero at `origin`, for a reference that has `state` at `begin`.
 
-    def check_join(self, reference: Reference) -> None:
-        """Refuse a start that is too far to blend, or a way there that passes a limit."""
-        path, offset, skipped = reference.path, reference.offset, reference.begin - reference.origin
-        assert offset is not None
-        gap = offset.sample(0.0)
-        on_time = math.isclose(offset.knots[1], path.knots[0] - skipped, abs_tol=1e-9)
-        if not on_time and (joint := self._too_far(gap)) is not None:
+        The way to a later first point is interpolated, as joint_trajectory_controller does it.
+        One that is due too soon for that is blended into, if it is within `blend_distance`.
+        """
+        gap = state - plan.path.sample(begin - origin)
+        lead, excess = float(origin + plan.path.knots[0] - begin), abs(gap[0]) - self._reach
+        is_near, joint = excess.max() <= 1e-9, int(excess.argmax())
+        if lead < SHORTEST_MOVE and not is_near:
             raise TrajectoryError(
                 f"The trajectory starts {abs(gap[0, joint]):.3g} away from where "
                 f"{self.envelope.names[joint]} is, and blend_distance is {self._reach[joint]:g}. "
                 "Start from the current position, or give the first point a later time."
             )
+        blend = blend_curve(gap, state, self.limits) if is_near and lead < _BLEND_BELOW else None
+        if blend is None or (lead >= SHORTEST_MOVE and not self._is_better(blend, lead)):
+            blend = between(gap, np.zeros_like(gap), lead, cubic=plan.cubic)
+        return replace(plan, origin=origin, begin=begin, start=state, blend=blend)
 
-        def sample(times: Array) -> Array:
-            return path.sample_many(times) + offset.sample_many(times - skipped)
+    def _is_better(self, blend: Spline, lead: float) -> bool:
+        """Whether a blend is gentler than interpolation, and stays within `blend_distance`."""
+        farthest = abs(blend.sample_many(blend.knots)[:, 0]).max(axis=0)
+        return blend.end_time > lead and within(farthest, self._reach + 1e-9)
 
-        knots = skipped + offset.knots
-        self.envelope.check(sample, knots, start=reference.sample(reference.begin)[0])
-        self._torque_rate.check(sample, knots)
-
-    def _too_far(self, gap: Array) -> int | None:
-        excess = abs(gap[0]) - self._reach
-        return int(excess.argmax()) if excess.max() > 1e-9 else None
-
-    def _blend_time(self, q: Array, gap: Array) -> float:
-        """From a quintic's peaks: 5.8 Δq/T² and 3.9 Δv/T in acceleration, 1.9 Δq/T in speed."""
-        envelope = self.envelope
-        return max(
-            math.sqrt(5.8 * envelope.time_for(q, gap[0], self.acceleration)),
-            3.9 * envelope.time_for(q, gap[1], self.acceleration),
-            float(np.max(1.9 * abs(gap[0]) / (envelope.velocity / 2))),
-            self._torque_rate.blend_time(q, gap),
-            SHORTEST_MANOEUVRE,
-        )
-
-    def _check(self, plan: Plan, times: Array, here: Array) -> None:
-        path, efforts = plan.path, plan.efforts
-        extra = None if efforts is None else lambda times: efforts.sample_many(times)[:, 0]
-        self.envelope.check(path.sample_many, times, start=here, extra_effort=extra)
-        self._torque_rate.check(path.sample_many, times)
-        braking = path.knots[len(times) - 1 :]
-        self.envelope.check(path.sample_many, braking, start=here, position_only=True)
+    def check_join(self, plan: Plan) -> None:
+        """Refuse a plan that passes a limit on the way from its start to its path."""
+        knots = np.unique([plan.begin, plan.joined_at]) - plan.origin
+        if len(knots) > 1:
+            self.envelope.check(plan.sample_many, knots, start=plan.start[0])
+            self._torque_rate.check(plan.sample_many, knots)
 
     def _columns(self, trajectory: Trajectory) -> list[int]:
         names, given = self.envelope.names, trajectory.joint_names

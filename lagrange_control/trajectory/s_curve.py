@@ -10,6 +10,7 @@ import math
 from scipy.optimize import brentq
 
 JointState = tuple[float, float, float]
+Phase = tuple[float, float]  # a jerk and its duration
 ON_TARGET = 1e-9  # rad or m
 
 
@@ -18,8 +19,8 @@ def after(q: float, v: float, a: float, jerk: float, t: float) -> JointState:
     return q + t * (v + t * (a / 2 + t * jerk / 6)), v + t * (a + t * jerk / 2), a + t * jerk
 
 
-def phases(v: float, a: float, goal: float, A: float, J: float) -> tuple[tuple[float, float], ...]:
-    """The jerk and the duration of each phase on the way to the velocity `goal`."""
+def phases(v: float, a: float, goal: float, A: float, J: float) -> tuple[Phase, Phase, Phase]:
+    """The phases of the quickest way to the velocity `goal`."""
     sign = 1.0 if v + a * abs(a) / (2 * J) < goal else -1.0
     change, a = sign * (goal - v), sign * a
     peak, hold = math.sqrt(abs(J * change + a * a / 2)), 0.0
@@ -53,14 +54,36 @@ def approach(
     gap = target - stop_point(*state, A, J)
     if abs(gap) > ON_TARGET:
         speed = math.copysign(V, gap)
-
-        def left(time: float) -> float:
-            return target - stop_point(*towards(*state, speed, A, J, time), A, J)
-
         onward = towards(*state, speed, A, J, t)
         if (target - stop_point(*onward, A, J)) * gap >= 0:
             return onward
-        switch = brentq(left, 0.0, t, xtol=1e-13)
+        switch = _time_to_brake(state, target, speed, A, J, t)
         state, t = towards(*state, speed, A, J, switch), t - switch
     q, v, a = towards(*state, 0.0, A, J, t)
     return (q, v, a) if v or a else (target, 0.0, 0.0)
+
+
+def phases_to(state: JointState, target: float, V: float, A: float, J: float) -> list[Phase]:
+    """All phases of the way that `approach` takes."""
+    way, gap = [], target - stop_point(*state, A, J)
+    if abs(gap) > ON_TARGET:
+        speed = math.copysign(V, gap)
+        speeding = phases(*state[1:], speed, A, J)
+        latest = sum(duration for _, duration in speeding) + 1.0
+        latest += abs(target - stop_point(*towards(*state, speed, A, J, latest), A, J)) / V + 1.0
+        left = _time_to_brake(state, target, speed, A, J, latest)
+        for jerk, duration in (*speeding, (0.0, math.inf)):
+            way.append((jerk, min(duration, left)))
+            state, left = after(*state, *way[-1]), left - way[-1][1]
+    return [*way, *phases(*state[1:], 0.0, A, J)]
+
+
+def _time_to_brake(
+    state: JointState, target: float, speed: float, A: float, J: float, latest: float
+) -> float:
+    """For how long to make for `speed`, until a stop would end at `target`."""
+
+    def left(time: float) -> float:
+        return target - stop_point(*towards(*state, speed, A, J, time), A, J)
+
+    return float(brentq(left, 0.0, latest, xtol=1e-13))

@@ -19,11 +19,15 @@ class Spline:
         rest[0, 0] = end
         before = np.concatenate([coefficients[:1], rest])[:1]
         before[0, 3:] = 0.0
-        self.knots = knots
-        self.end = end
+        self.knots, self.end, self.end_time = knots, end, float(knots[-1])
         self._coefficients = np.concatenate([before, coefficients, rest])
         self._knot_list: list[float] = knots.tolist()  # bisecting a list is the quickest look-up
         self._origins = np.concatenate([knots[:1], knots])
+
+    @property
+    def pieces(self) -> Array:
+        """The coefficients that it was given."""
+        return self._coefficients[1:-1]
 
     def sample(self, t: float) -> Array:
         """Position, velocity and acceleration at time t, as three rows."""
@@ -95,3 +99,11 @@ def smooth_velocities(times: Array, q: Array) -> Array:
         free = CubicSpline(times, q, bc_type="clamped")(times[1:-1], 1)
         v[1:-1] = np.clip(free, np.minimum(bound, 0), np.maximum(bound, 0))
     return v
+
+
+def cubic_accelerations(times: Array, q: Array, v: Array) -> Array:
+    """Accelerations for points that have none: the lesser of the two cubics' that meet there."""
+    c = hermite(times, q, v)
+    starts, ends = 2 * c[:, 2], 2 * c[:, 2] + 6 * c[:, 3] * np.diff(times)[:, None]
+    before, after = np.vstack([starts[:1], ends]), np.vstack([starts, ends[-1:]])
+    return np.asarray(np.median([before, after, 0 * q], axis=0))

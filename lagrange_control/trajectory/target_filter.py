@@ -85,7 +85,7 @@ class TargetFilter:
         if (n := self._count) * (1 - theta) < 2:  # too few for a parabola: fit a line to them all
             alpha = max(alpha, 2 * (2 * n + 1) / ((n + 1) * (n + 2)))
             beta, gamma = max(beta if n > 3 else 0.0, 6 / ((n + 1) * (n + 2) * step)), 0.0
-        state = _transition(dt).dot(state)
+        state = transition(dt).dot(state)
         surprise, slope = target - state[0], (target - last_target) / step
         if velocity is None:
             state += np.array([[alpha], [beta], [gamma]]) * surprise
@@ -105,7 +105,7 @@ class TargetFilter:
         late = t - self._time - self._delay
         if not self.period or late > 0.5 * self.period + 1e-9:
             return None
-        state: Array = _transition(late).dot(self._state)
+        state: Array = transition(late).dot(self._state)
         inside = np.minimum(np.maximum(state[0], self.span[0]), self.span[1])
         slack = np.minimum(self._slack, _SLACK_TIME * abs(state[1]))
         if np.count_nonzero(beyond := abs(state[0] - inside) > slack):
@@ -114,5 +114,6 @@ class TargetFilter:
         return state
 
 
-def _transition(t: float) -> Array:
+def transition(t: float) -> Array:
+    """Takes the rows q, v and a forward by a time t, at constant acceleration."""
     return np.array([[1.0, t, t * t / 2], [0.0, 1.0, t], [0.0, 0.0, 1.0]])

@@ -38,14 +38,6 @@ class TorqueRate:
                     f"{unit}."
                 )
 
-    def blend_time(self, q: Array, gap: Array) -> float:
-        """From a quintic's peak jerk, 60 Δq/T³ and 36 Δv/T², with half of the limit for each."""
-        if not self._is_limited:
-            return 0.0
-        inertia = self._envelope.model.unchecked.mass_matrix(q)
-        position, velocity = (abs(gap[:2].dot(inertia)) / (self._slew / 2)).max(axis=1)
-        return float(max((60 * position) ** (1 / 3), (36 * velocity) ** (1 / 2)))
-
     def _torque(self, states: Array) -> Array:
         model, (q, v, a) = self._envelope.model, states.transpose(1, 0, 2)
         torque = model.inverse_dynamics(q, v, a)

@@ -159,6 +159,72 @@ def test_a_limited_trajectory_with_a_later_stamp_starts_where_the_arm_then_is(is
     assert run.q[-1, 0] == pytest.approx(0.4, abs=0.002)
 
 
+@pytest.mark.parametrize(
+    ("kind", "stream", "law"),
+    [
+        ("joints", False, "computed_torque"),
+        ("pose", False, "cartesian_impedance"),
+        ("pose", True, "computed_torque"),
+        ("twist", True, "cartesian_impedance"),
+    ],
+)
+def test_a_stream_runs_on_until_the_stamp_of_the_trajectory_that_replaces_it(kind, stream, law):
+    pose = streams.shifted_poses("ur5", [[0, 0.3, 0]])[0]
+    first = {
+        "joints": lambda c: c.set_joint_target(UR5 + 0.6 * PAN),
+        "pose": lambda c: c.set_target(pose),
+        "twist": lambda c: c.jog([0, 0.2, 0, 0, 0, 0]),
+    }[kind]
+    alone = drive("ur5", 0.7, [0], lambda c, i, q: first(c), law=law)
+    there = alone.q[150]  # at 0.6 s
+    hold = lc.Trajectory([0.8], [there + 0.05 * PAN])
+
+    def send(controller, index, q):
+        return controller.follow(hold, start=0.6, stream=stream) if index else first(controller)
+
+    run = drive("ur5", 2.0, [0, 0.05], send, law=law)
+    np.testing.assert_allclose(run.q_d[:149], alone.q_d[:149], atol=1e-9)
+    assert run.q[150:, 0].min() > there[0] - 0.002  # it does not go back to where it was
+    assert abs(run.a_d).max() < 10.1 and run.goals[1].outcome is lc.Outcome.SUCCEEDED
+
+
+def test_a_stamped_plan_is_given_up_if_a_stream_has_not_brought_the_arm_to_its_start():
+    bench, far = Bench().run(0.02), POSE + PAN
+    bench.controller.follow(lc.Trajectory([0, 0.05], [POSE, far]), stream=True)  # too soon to be on time
+    goal = bench.controller.follow(move(far, far + 0.1, 1.0), start=0.15, stream=False)
+    bench.run(1.0).assert_at_rest(POSE, 0.3)
+    bench.assert_reference_is_smooth()
+    assert goal.outcome is lc.Outcome.MISSED_GOAL and "blend_distance" in goal.message
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda i: lc.Trajectory([0.2], [POSE + PAN]),
+        lambda i: lc.Trajectory([0.1, 0.2 + 0.01 * i], [POSE + 0.5 * PAN, POSE + PAN]),
+        lambda i: move(POSE, POSE + (2 - 0.1 * i) * PAN, 0.5),
+    ],
+    ids=["the same", "slower", "other goals"],
+)
+def test_a_refused_plan_is_refused_however_often_it_is_retried(attempt):
+    bench = Bench().run(0.02)
+    for index in range(6):
+        with pytest.raises(lc.TrajectoryError, match="past its"):
+            bench.run(0.02).controller.follow(attempt(index))
+
+
+def test_the_effort_of_a_streamed_trajectory_leaves_less_torque_to_accelerate_with():
+    bench, effort = Bench().run(0.02), 120 * PAN
+    motion = lc.Trajectory([0, 0.01, 1], POSE + np.outer([0, 1, 1], PAN), efforts=[effort] * 3)
+    bench.controller.follow(motion, stream=True)
+    for _ in range(50):  # an arm that leans on something, and follows its reference
+        cycle = bench.controller.cycle
+        bench.controller.step(cycle.t + 0.004, cycle.q_d + 0.004 * cycle.v_d, cycle.v_d)
+        torque = bench.model.inverse_dynamics(*bench.controller.cycle[4:7])[0] + 120
+        assert torque < 0.86 * 150
+    assert torque > 123
+
+
 def test_a_slider_that_repeats_its_destination_does_not_overshoot_it():
     motion = lc.Trajectory([0.6], [UR5 + PAN])
     run = drive("ur5", 1.2, [0, 0.05, 0.1], lambda c, i, q: c.follow(motion))

@@ -82,3 +82,16 @@ def test_what_follows_a_trajectory_in_a_goal_is_read_at_any_alignment(frame, eff
     trajectory, rest = split_trajectory(serialize_message(goal))
     assert trajectory.positions.tolist() == [[3], [4]]
     assert deserialize_message(rest, type(goal)).path_tolerance == goal.path_tolerance
+
+
+def test_accelerations_on_some_points_only_are_kept():
+    from rclpy.serialization import serialize_message
+
+    import lagrange_control as lc
+    from lagrange_control.ros.messages import trajectory_messages as messages
+
+    given = lc.Trajectory([0, 1, 2, 3], [0, 1, 4, 9], [0, 2, 4, 6], [0, 2, 2, 5], joint_names="a")
+    message = messages.trajectory_message(given)
+    message.points[1].accelerations = message.points[2].accelerations = []
+    _, read = messages.read_trajectory(serialize_message(message))
+    np.testing.assert_allclose(read.accelerations, given.accelerations)  # those of t² in between

@@ -87,8 +87,8 @@ def arbitrary_stream(name, seed, rate=250, seconds=1.0, **settings):
     for step in range(30 * rate):
         controller.step(step / rate, q, v)
         states.append(controller.cycle[4:7])
-        if stream := controller._loop.follower.stream:
-            limits.append([(joint.A, joint.J) for joint in stream._joints])
+        if joints := controller._loop.generator._joints:
+            limits.append([(joint.A, joint.J) for joint in joints])
         q, v, a = states[-1]
         q, v = q + v / rate + a / rate**2 / 2, v + a / rate
         while index < len(sent) and sent[index] <= step / rate:

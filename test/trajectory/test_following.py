@@ -211,14 +211,14 @@ def test_a_moving_start_gets_a_short_run_up_however_long_the_lead_in():
     moving = lc.Trajectory([0, 1], [POSE, POSE + v], [v, v])
     whole, _ = with_lead_in(Bench().model, moving, POSE + 2 * np.eye(6)[5])
     assert not whole.velocities[1].any()
-    np.testing.assert_allclose(whole.positions[1:3], [POSE - 0.3 * v, POSE], atol=0.1)
+    np.testing.assert_allclose(whole.positions[[1, -1]], [POSE - 0.22 * v, POSE + 1.22 * v])
 
 
 def test_a_joint_at_its_limit_does_not_hurry_the_stop_of_the_others():
     robot = lc.load_robot("ur5", upper={NAMES[5]: POSE[5]})
     bench, speed = Bench(robot), np.array([1, 0, 0, 0, 0, 1e-3])
     bench.controller.step(0, POSE, speed)
-    braking = bench.controller._loop.follower.reference
+    braking = bench.controller._loop.generator.target
     assert max(abs(braking.sample(t)[2]).max() for t in np.linspace(0, 1, 200)) < 10
 
 
@@ -226,6 +226,28 @@ def test_a_blend_that_would_pass_the_velocity_limit_is_refused():
     v = 2.6 * np.eye(6)[0]
     with pytest.raises(lc.TrajectoryError, match="velocity limit"):
         Bench().run(0.1).controller.follow(lc.Trajectory([0, 1.5], [POSE, POSE + 1.5 * v], [v, v]))
+
+
+def test_a_plan_is_followed_exactly_once_it_is_joined():
+    bench, plan = Bench().run(0.1), move(POSE + 0.1, POSE + 0.5, 1.0)
+    bench.controller.follow(plan, start=0.1)
+    references = np.array(bench.run(1.0).references[25:])
+    expected = np.stack(plan.sample(np.arange(250) / 250), axis=1)
+    np.testing.assert_allclose(references[100:], expected[100:], atol=1e-9)
+
+
+@pytest.mark.parametrize("limit", [2.0, 10.0])
+def test_blending_and_braking_keep_the_acceleration_the_jerk_and_the_direction(limit):
+    bench, way = Bench(blend_acceleration=limit, blend_jerk=100), np.array([1, 0, 0, 0.5, 0, -0.2])
+    bench.run(0.1).controller.follow(
+        lc.Trajectory([0, 3], POSE + np.outer([0.1, 1.6], way), [0.5 * way] * 2)
+    )
+    bench.run(1.0).controller.cancel()
+    q, _, a = np.array(bench.run(0.6).references).transpose(1, 0, 2)
+    bench.assert_at_rest()
+    assert 0.5 * limit < abs(a).max() < 1.001 * limit
+    assert abs(np.diff(a, axis=0)).max() < 100.1 * bench.period
+    np.testing.assert_allclose(q - POSE, np.outer(q[:, 0] - POSE[0], way), atol=1e-4)
 
 
 def test_feed_forward_effort_starts_and_ends_without_a_step():

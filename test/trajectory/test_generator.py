@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lagrange_control.trajectory.generator import JointGenerator
+from lagrange_control.trajectory.joint_generator import JointGenerator
 from lagrange_control.trajectory.target_filter import TargetFilter
 
 V, A, J, DT = 2.0, 10.0, 200.0, 0.001
@@ -13,7 +13,7 @@ V, A, J, DT = 2.0, 10.0, 200.0, 0.001
 
 def run(state, target, seconds=4.0):
     joint, states = JointGenerator(state, -9.0, 9.0, 0.004), [state]
-    joint.limit(V, A, J, 1 / DT)
+    joint.set_limits(V, A, J, 1 / DT)
     while states[-1] != (target, 0, 0) and len(states) < seconds / DT:
         joint.go_to(target, DT)
         states.append(joint.state)

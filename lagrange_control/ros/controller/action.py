@@ -109,7 +109,7 @@ class TrajectoryAction:
         feedback = FollowJointTrajectory.Feedback(joint_names=list(self._controller.joint_names))
         set_time(feedback.header.stamp, stamp)
         feedback.desired, feedback.actual, feedback.error = points = tracking_points(snapshot.cycle)
-        elapsed = max(snapshot.cycle.t - snapshot.reference.origin, 0.0)
+        elapsed = max(snapshot.cycle.t - snapshot.plan.origin, 0.0) if snapshot.plan else 0.0
         for point in points[:2]:
             set_time(point.time_from_start, round(elapsed * 1e9))
         return feedback

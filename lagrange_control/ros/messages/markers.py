@@ -13,7 +13,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.live import LiveController
-from lagrange_control.trajectory.reference import Reference
+from lagrange_control.trajectory.plan import Plan
 
 _PERIOD = 0.05  # s: building markers is slow, and the eye needs no more
 _PATH_POINTS = 150
@@ -34,7 +34,7 @@ class Markers:
         self._size = min(max(reach, 0.2), 2.0)
         self._trail: deque[Any] = deque(maxlen=_PATH_POINTS)
         self._planned: list[Any] = []
-        self._planned_for: Reference | None = None
+        self._planned_for: Plan | None = None
         self._drawn_at = self._planned_at = -np.inf
         self._is_touching = False
 
@@ -44,11 +44,12 @@ class Markers:
             return None
         self._drawn_at = cycle.t
         self._trail.append(self._tool_point(cycle.q))
-        reference = self._controller.loop.snapshot.reference
-        if reference is not self._planned_for and cycle.t - self._planned_at > _REPLAN_PERIOD:
-            self._planned_for, self._planned_at = reference, cycle.t
-            times = np.linspace(cycle.t, reference.end, _PATH_POINTS * (reference.end > cycle.t))
-            self._planned = [self._tool_point(reference.sample(t)[0]) for t in times]
+        plan = self._controller.loop.snapshot.plan
+        if plan is not self._planned_for and cycle.t - self._planned_at > _REPLAN_PERIOD:
+            self._planned_for, self._planned_at, self._planned = plan, cycle.t, []
+            if plan is not None and plan.end > cycle.t:
+                times = np.linspace(max(cycle.t, plan.begin), plan.end, _PATH_POINTS)
+                self._planned = [self._tool_point(plan.sample(t)[0]) for t in times]
         paths = [
             self._line("reference path", self._planned, _BLUE, 0.003),
             self._line("actual path", self._trail, _ORANGE, 0.005),

@@ -9,7 +9,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.ros.messages.wire import NANOSECONDS, set_time
-from lagrange_control.trajectory.spline import smooth_velocities
+from lagrange_control.trajectory.spline import cubic_accelerations, smooth_velocities
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _FIELDS = ("positions", "velocities", "accelerations", "effort")
@@ -90,7 +90,9 @@ def _trajectory(names: list[str], times: list[int], rows: list[bytes], order: st
     assert v is not None
     if "velocities" in lacking:  # those points are passed as bare positions are
         v = np.where(lacking["velocities"][:, None], smooth_velocities(seconds, q), v)
-    return Trajectory(seconds, q, v, joint_names=names, efforts=efforts)
+    if a is not None and "accelerations" in lacking:
+        a = np.where(lacking["accelerations"][:, None], cubic_accelerations(seconds, q, v), a)
+    return Trajectory(seconds, q, v, a, joint_names=names, efforts=efforts)
 
 
 def trajectory_message(trajectory: Trajectory) -> Any:

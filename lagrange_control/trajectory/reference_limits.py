@@ -14,7 +14,7 @@ _RATE_SHARE, _RATE_FOR_SPEED = 0.95, 0.5  # of the torque rate: in all, and at m
 _H = 1e-6  # s
 
 
-class StreamLimits:
+class ReferenceLimits:
     """τ = M a + bias, and dτ/dt = M jerk + terms that grow with the speed.
 
     The joints move independently, so the bounds hold even if all of them use theirs at once:
@@ -23,7 +23,7 @@ class StreamLimits:
     """
 
     def __init__(self, envelope: Envelope, acceleration: Array, jerk: Array, slew: Array) -> None:
-        self.envelope, self._acceleration, self._slew = envelope, acceleration, slew
+        self.envelope, self.acceleration, self._slew = envelope, acceleration, slew
         self._jerk = np.where(np.isnan(jerk), acceleration / _RAMP, jerk)
         self._is_rate_limited = bool(np.isfinite(slew).any())
         drives = envelope.model.mechanism.drives
@@ -32,16 +32,21 @@ class StreamLimits:
         self._rate_for_jerk = slew
         self.velocity = self._safe_speed(np.minimum(envelope.velocity, _FASTEST * envelope.radian))
 
-    def near(self, q: Array, v: Array, ahead: Array) -> tuple[Array, Array]:
-        """The limits of acceleration and jerk at velocity v, for the way from q to `ahead`."""
+    def near(
+        self, q: Array, v: Array, ahead: Array, effort: Array | None = None, share: float = 1.0
+    ) -> tuple[Array, Array]:
+        """The limits of acceleration and jerk at velocity v, for the way from q to `ahead`.
+
+        They use a `share` of the torque that is left beside a feed-forward `effort`.
+        """
         dynamics, rest = self.envelope.model.unchecked, 0 * v
         inertia = np.maximum(abs(dynamics.mass_matrix(q)), abs(dynamics.mass_matrix(ahead)))
         bias = np.maximum(abs(dynamics.inverse_dynamics(q, v, rest)), abs(dynamics.gravity(ahead)))
-        spare = self._spare(bias + self._damping.dot(abs(v)))
-        acceleration = _shared(inertia, self._acceleration, spare)
+        spare = self._spare(bias + self._damping.dot(abs(v)) + (0 if effort is None else effort))
+        acceleration = _shared(inertia, self.acceleration, share * spare)
         if not self._is_rate_limited:
             return acceleration, self._jerk
-        return acceleration, _shared(inertia, self._jerk, self._rate_for_jerk)
+        return acceleration, _shared(inertia, self._jerk, share * self._rate_for_jerk)
 
     def _spare(self, bias: Array) -> Array:
         return np.maximum(self._effort - bias, _LEAST_SPARE * self.envelope.effort)
@@ -55,8 +60,8 @@ class StreamLimits:
         coriolis = abs(model.inverse_dynamics(q, v, 0 * v) - weight)
         share = 1 / max(1.0, float(np.sqrt(coriolis / (0.7 * spare)).max()))
         if self._is_rate_limited:
-            v, a = share * v, self._acceleration * signs[1]
-            a /= np.maximum((abs(model.mass_matrix(q)) @ self._acceleration) / spare, 1.0)
+            v, a = share * v, self.acceleration * signs[1]
+            a /= np.maximum((abs(model.mass_matrix(q)) @ self.acceleration) / spare, 1.0)
             later = model.inverse_dynamics(q + _H * v, v + _H * a, a)
             rate = abs(later - model.inverse_dynamics(q, v, a)) / _H
             used = (rate / self._slew).max(axis=0)

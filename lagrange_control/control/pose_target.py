@@ -1,4 +1,4 @@
-"""What a stream chases in Cartesian space: target poses, or a pose that a twist moves along."""
+"""What the generator tracks in Cartesian space: target poses, or a twist."""
 
 import math
 
@@ -9,9 +9,9 @@ from lagrange_control.control.differential_ik import DifferentialIk
 from lagrange_control.control.laws.law import Law
 from lagrange_control.control.laws.poses import limited, moved, pose_error, six
 from lagrange_control.control.loop import Loop
-from lagrange_control.trajectory.generator import JointGenerator, run_together
-from lagrange_control.trajectory.stream import Aim
+from lagrange_control.trajectory.joint_generator import JointGenerator, track_velocities
 from lagrange_control.trajectory.target_filter import LONGEST_PERIOD, TargetFilter
+from lagrange_control.trajectory.targets import Target
 
 _EXACT = 2e-5  # m: the reference has arrived
 _NEAR = (0.005, 0.05)  # m and rad: the tool has arrived
@@ -22,7 +22,7 @@ _SCALE = six((0.25, 1.0))  # m and rad that compare with a joint's radian
 _SPEED_SHARE = 0.6  # of a joint's limit
 
 
-class PoseAim(Aim):
+class PoseTarget(Target):
     """Resolved-rate control of the reference: twist = the target's own + rate × the pose error."""
 
     def __init__(self, loop: Loop, q: Array) -> None:
@@ -31,7 +31,7 @@ class PoseAim(Aim):
         self._targets = TargetFilter(_SCALE, 10 * _SCALE)
         self._pose = self._ik.dynamics.pose(q, self._ik.tool)
         self._none = self._jog = np.zeros(6)
-        self._jogged = self._jog_until = -math.inf
+        self._heard = self._jogged = self._jog_until = -math.inf
         self._stuck_for = self._waited = 0.0
 
     def _adopt(self, law: Law) -> None:
@@ -39,17 +39,17 @@ class PoseAim(Aim):
         self._settings = settings = law.tuning.settings
         self._leash = np.where(self._ik.weights > 0, six(settings.cartesian_max_error), np.inf)
 
-    def target(self, t: float, pose: Array, twist: Array | None) -> None:
+    def set_pose(self, t: float, pose: Array, twist: Array | None) -> None:
         """Take a pose. The filter sees its position, and the sum of its turns."""
         step = pose_error(pose, self._pose)
         if self._jog_until > -math.inf:
             self._targets, self._jog_until = TargetFilter(_SCALE, 10 * _SCALE), -math.inf
-        if abs(step).max() > 1e-12:
-            self.miss, self._stuck_for, self._waited = "", 0.0, 0.0
+        if abs(step).max() > 1e-12 or t - self._heard > LONGEST_PERIOD:
+            self.failure, self._stuck_for, self._waited = "", 0.0, 0.0
         else:
             step = self._none
         self._targets.add(t, self._targets.target + step, twist)
-        self._pose = pose
+        self._pose, self._heard = pose, t
 
     def jog(self, t: float, q: Array, twist: Array, tool_axes: bool) -> None:
         """Take a twist, which lasts until the next is overdue."""
@@ -61,7 +61,7 @@ class PoseAim(Aim):
         timeout = min(2.5 * period, LONGEST_PERIOD) if period < LONGEST_PERIOD else 0.0
         self._jogged, self._jog_until = t, t + max(timeout, _JOG_TIMEOUT)
         self._jog = limited(twist, self._settings.cartesian_max_speed)
-        self.miss, self._stuck_for, self._waited = "", 0.0, 0.0
+        self.failure, self._stuck_for, self._waited = "", 0.0, 0.0
 
     def advance(self, joints: list[JointGenerator], t: float, dt: float) -> bool:
         if self._loop.config.law is not self._law:
@@ -101,7 +101,7 @@ class PoseAim(Aim):
             for joint in joints:
                 joint.brake(dt)
             return True
-        run_together(joints, v.tolist(), a.tolist(), dt)
+        track_velocities(joints, v.tolist(), a.tolist(), dt)
         return False
 
     def _motion(self, t: float, dt: float, pose: Array) -> tuple[Array, Array, Array, bool]:
@@ -139,18 +139,18 @@ class PoseAim(Aim):
             return True
         self._waited += dt
         if self._waited > (self._settings.goal_time or math.inf):
-            self.miss = f"The tool is still {_in_words(error)} from its target pose."
-        return bool(self.miss)
+            self.failure = f"The tool is still {_in_words(error)} from its target pose."
+        return bool(self.failure)
 
     def _is_stuck(self, made: Array, wanted: Array, error: Array, dt: float) -> bool:
         is_slow = made.dot(wanted) < 0.005 * wanted.dot(wanted)
         self._stuck_for = self._stuck_for + dt if is_slow else 0.0
-        if self._stuck_for > _STUCK_TIME and not self.miss:
-            self.miss = (
+        if self._stuck_for > _STUCK_TIME and not self.failure:
+            self.failure = (
                 f"The tool gets no nearer than {_in_words(error)} to its target pose. That is out "
                 "of reach from here, or behind a joint limit or a singularity."
             )
-        return bool(self.miss)
+        return bool(self.failure)
 
 
 def _speed_range(joint: JointGenerator) -> tuple[float, float, float]:

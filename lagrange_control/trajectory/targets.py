@@ -1,22 +1,45 @@
-"""What a stream chases in joint space: single targets, or the newest of many trajectories."""
+"""What the generator tracks: single joint targets, or the newest of many trajectories."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.trajectory.generator import JointGenerator
+from lagrange_control.trajectory.goal import Goal
+from lagrange_control.trajectory.joint_generator import JointGenerator
 from lagrange_control.trajectory.s_curve import stop_point
 from lagrange_control.trajectory.spline import Spline, hermite
-from lagrange_control.trajectory.stream import Aim
 from lagrange_control.trajectory.target_filter import TargetFilter
 
 _H = 0.03  # s to either side: derivatives over this span are not thrown by uneven stamps
 _DIFFERENCES = np.array([[0, 1, 0], [-0.5 / _H, 0, 0.5 / _H], [_H**-2, -2 * _H**-2, _H**-2]])
 _SOON = 0.1  # s: a first point that is due sooner is joined, not travelled to
-_GLIMPSE = 0.15  # s: bare positions that reach no further ahead do not say that the motion ends
+_SHORT_WINDOW = 0.15  # s: bare positions that end sooner than this do not end the motion
 _DESTINATION = 0.3  # s: a lone point that is due later than this is a place to stop at
 
 
-class JointAim(Aim):
+class Target(ABC):
+    """A motion that is not checked in advance, and that the generator therefore limits."""
+
+    goal: Goal | None = None
+    is_soft = False  # the law is compliant, so the arm may be far from the reference
+    failure = ""  # why it cannot be reached
+    peak_effort: Array | None = None  # the largest magnitude of `effort`, for each joint
+
+    @abstractmethod
+    def advance(self, joints: list[JointGenerator], t: float, dt: float) -> bool:
+        """Move the joints on by dt, to time t. Return whether the target has stopped moving."""
+
+    def effort(self, t: float) -> Array | None:
+        """The feed-forward torque, if any."""
+        return None
+
+    def expected(self, t: float) -> Array | None:
+        """The state that it will ask for at a later time t, if that is known."""
+        return None
+
+
+class JointTarget(Target):
     """The motion that a filter finds in single targets."""
 
     def __init__(self, targets: TargetFilter) -> None:
@@ -41,11 +64,8 @@ class JointAim(Aim):
             joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
         return False
 
-    def expected(self, t: float) -> Array:
-        return np.outer([1, 0, 0], self.targets.target)
 
-
-class PathAim(Aim):
+class TrajectoryTarget(Target):
     """A curve through points at absolute `times`, for a reference that has `state` at `begin`.
 
     The reference stays able to stop within the span of the points, unless the last one moves on.
@@ -64,7 +84,7 @@ class PathAim(Aim):
         self.efforts: tuple[float, Spline] | None = None
         self._last, self._end = q[-1].tolist(), float(times[-1])
         low, high = np.minimum(q.min(axis=0), state[0]), np.maximum(q.max(axis=0), state[0])
-        moves_on = is_rapid and times[-1] - begin < (_DESTINATION if len(q) == 1 else _GLIMPSE)
+        moves_on = is_rapid and times[-1] - begin < (_DESTINATION if len(q) == 1 else _SHORT_WINDOW)
         if is_led_in := times[0] - begin > _SOON or (len(q) == 1 and times[0] > begin):
             times, q = np.append(begin, times), np.vstack([state[0], q])
         speeds = _bare_velocities(times, q, moves_on)
