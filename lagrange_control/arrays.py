@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from lagrange_control.errors import InputError
 
 Array = NDArray[np.float64]
+_EYE = np.eye(3)
 
 
 def as_numbers(values: ArrayLike, name: str) -> Array:
@@ -34,9 +35,9 @@ def as_pose(values: ArrayLike) -> Array:
     pose = as_numbers(values, "A pose")
     if pose.shape != (4, 4) or not within(pose, 1e6):
         raise InputError("A pose must be a 4 × 4 matrix of finite numbers.")
-    rotation = pose[:3, :3]
-    is_rotation = within(rotation.T @ rotation - np.eye(3), 1e-3) and np.linalg.det(rotation) > 0
-    if not is_rotation or pose[3].tolist() != [0, 0, 0, 1]:
+    rotation, ((a, b, c, _), (d, e, f, _), (g, h, i, _), last) = pose[:3, :3], pose.tolist()
+    determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+    if not within(rotation.T.dot(rotation) - _EYE, 1e-3) or determinant < 0 or last != [0, 0, 0, 1]:
         raise InputError("A pose must be a rotation and a translation, over the row 0 0 0 1.")
     return pose.copy()
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, any_true, within
 from lagrange_control.control.differential_ik import DifferentialIk
 from lagrange_control.control.laws.law import Law
 from lagrange_control.control.laws.poses import limited, moved, pose_error, six
@@ -19,6 +19,7 @@ _JOG_LEAD = (0.02, 0.1)  # m and rad by which a jogged pose may run ahead of the
 _JOG_TIMEOUT = 0.1  # s at least
 _STUCK_TIME = 0.3  # s of next to no progress
 _SCALE = six((0.25, 1.0))  # m and rad that compare with a joint's radian
+_IK_PERIOD = 0.0035  # s: the pose loop is slow, so a fast controller need not close it each cycle
 _SPEED_SHARE = 0.6  # of a joint's limit
 
 
@@ -33,18 +34,22 @@ class PoseTarget(Target):
         self._none = self._jog = np.zeros(6)
         self._heard = self._jogged = self._jog_until = -math.inf
         self._stuck_for = self._waited = 0.0
+        self._solved_at = -math.inf
+        self._solution: tuple[Array, Array] | None = None  # joint velocities and accelerations
 
     def _adopt(self, law: Law) -> None:
         self._law, self._ik, self.is_soft = law, DifferentialIk(law), not law.is_stiff
         self._settings = settings = law.tuning.settings
-        self._leash = np.where(self._ik.weights > 0, six(settings.cartesian_max_error), np.inf)
+        self._max_stretch = np.where(
+            self._ik.weights > 0, six(settings.cartesian_max_error), np.inf
+        )
 
     def set_pose(self, t: float, pose: Array, twist: Array | None) -> None:
         """Take a pose. The filter sees its position, and the sum of its turns."""
         step = pose_error(pose, self._pose)
         if self._jog_until > -math.inf:
             self._targets, self._jog_until = TargetFilter(_SCALE, 10 * _SCALE), -math.inf
-        if abs(step).max() > 1e-12 or t - self._heard > LONGEST_PERIOD:
+        if not within(step, 1e-12) or t - self._heard > LONGEST_PERIOD:
             self.failure, self._stuck_for, self._waited = "", 0.0, 0.0
         else:
             step = self._none
@@ -66,16 +71,30 @@ class PoseTarget(Target):
     def advance(self, joints: list[JointGenerator], t: float, dt: float) -> bool:
         if self._loop.config.law is not self._law:
             self._adopt(self._loop.config.law)
+        if self._solution is None or t - self._solved_at >= _IK_PERIOD:
+            period = dt if self._solution is None else dt * math.ceil(_IK_PERIOD / dt)
+            self._solved_at = t
+            is_final, self._solution = self._solve(joints, t, dt, period)
+            if self._solution is None:
+                for joint in joints:
+                    joint.brake(dt)
+                return is_final
+        v, a = self._solution
+        track_velocities(joints, (v + (t - self._solved_at) * a).tolist(), a.tolist(), dt)
+        return False
+
+    def _solve(
+        self, joints: list[JointGenerator], t: float, dt: float, period: float
+    ) -> tuple[bool, tuple[Array, Array] | None]:
+        """Whether the motion is over, and the joints' velocities and accelerations if they move."""
         ik, q = self._ik, np.array([joint.state[0] for joint in joints])
         pose = ik.dynamics.pose(q, ik.tool)
-        aim, twist, acceleration, is_still = self._motion(t, dt, pose)
-        axes, counts = ik.axes(aim), ik.weights > 0
-        error = pose_error(aim, pose).dot(axes) * counts
+        target, twist, acceleration, is_still = self._motion(t, dt, period, pose)
+        axes, counts = ik.axes(target), ik.weights > 0
+        error = pose_error(target, pose).dot(axes) * counts
         distance = math.hypot(*(ik.weights * error).tolist())
         if is_still and distance < _EXACT:
-            for joint in joints:
-                joint.brake(dt)
-            return self._has_arrived(axes, dt)
+            return self._has_arrived(axes, period), None
 
         J = (axes * ik.weights).T.dot(ik.dynamics.jacobian(q, ik.tool))
         inverse = ik.inverse(J, distance)
@@ -85,10 +104,10 @@ class PoseTarget(Target):
         asked = twist.dot(axes) * counts + rate * error
         wanted = limited(asked, self._settings.cartesian_max_speed)
         is_free = wanted is asked
-        if self.is_soft:  # The spring's end waits for a tool that is held back, or that would rush.
+        if self.is_soft:  # the reference leads the tool by cartesian_max_error at most
             stretch = pose_error(pose, self._tool_pose()).dot(axes)
-            room = quickest * np.maximum(self._leash + np.array([stretch, -stretch]), 0.0)
-            if np.count_nonzero(waits := (wanted < -room[0]) | (wanted > room[1])):
+            room = quickest * np.maximum(self._max_stretch + np.array([stretch, -stretch]), 0.0)
+            if any_true(waits := (wanted < -room[0]) | (wanted > room[1])):
                 others = limited(
                     (twist.dot(axes) * counts + quickest * error) * ~waits,
                     self._settings.cartesian_max_speed,
@@ -97,19 +116,18 @@ class PoseTarget(Target):
         wanted = ik.weights * wanted
         v, is_exact = self._velocities(joints, J, inverse, wanted, distance)
         a = inverse.dot(ik.weights * acceleration.dot(axes)) * (is_free and is_exact)
-        if is_still and self._is_stuck(J.dot(v), wanted, error, dt) and abs(v).max() < 1e-3:
-            for joint in joints:
-                joint.brake(dt)
-            return True
-        track_velocities(joints, v.tolist(), a.tolist(), dt)
-        return False
+        if is_still and self._is_stuck(J.dot(v), wanted, error, period) and within(v, 1e-3):
+            return True, None
+        return False, (v, a)
 
-    def _motion(self, t: float, dt: float, pose: Array) -> tuple[Array, Array, Array, bool]:
-        """The aim's pose, twist and acceleration as this step begins, and whether it stands."""
+    def _motion(
+        self, t: float, dt: float, period: float, pose: Array
+    ) -> tuple[Array, Array, Array, bool]:
+        """The target's pose, twist and acceleration as this step begins, and whether it rests."""
         if t <= self._jog_until:
-            aim = moved(pose, limited(pose_error(self._pose, pose), _JOG_LEAD))
-            self._pose = moved(aim, self._jog * dt)
-            return aim, self._jog, self._none, False
+            target = moved(pose, limited(pose_error(self._pose, pose), _JOG_LEAD))
+            self._pose = moved(target, self._jog * period)
+            return target, self._jog, self._none, False
         if (motion := self._targets.at(t - dt)) is None:
             return self._pose, self._none, self._none, True
         return moved(self._pose, motion[0] - self._targets.target), motion[1], motion[2], False
@@ -121,7 +139,7 @@ class PoseTarget(Target):
         v = free = inverse.dot(twist)
         low, high, fastest = np.array([_speed_range(joint) for joint in joints]).T
         held = np.zeros(len(v), dtype=bool)
-        while np.count_nonzero(beyond := ((v < low) | (v > high)) & ~held):
+        while any_true(beyond := ((v < low) | (v > high)) & ~held):
             held |= beyond
             v = np.clip(v, low, high) * held
             v = v + self._ik.inverse(J * ~held, distance).dot(twist - J.dot(v))
@@ -139,7 +157,7 @@ class PoseTarget(Target):
             return True
         self._waited += dt
         if self._waited > (self._settings.goal_time or math.inf):
-            self.failure = f"The tool is still {_in_words(error)} from its target pose."
+            self.failure = f"The tool is still {_described(error)} from its target pose."
         return bool(self.failure)
 
     def _is_stuck(self, made: Array, wanted: Array, error: Array, dt: float) -> bool:
@@ -147,7 +165,7 @@ class PoseTarget(Target):
         self._stuck_for = self._stuck_for + dt if is_slow else 0.0
         if self._stuck_for > _STUCK_TIME and not self.failure:
             self.failure = (
-                f"The tool gets no nearer than {_in_words(error)} to its target pose. That is out "
+                f"The tool gets no nearer than {_described(error)} to its target pose. That is out "
                 "of reach from here, or behind a joint limit or a singularity."
             )
         return bool(self.failure)
@@ -156,12 +174,11 @@ class PoseTarget(Target):
 def _speed_range(joint: JointGenerator) -> tuple[float, float, float]:
     """The velocities that lead gently to the two position limits, and the top speed."""
     q, rate = joint.state[0], joint.omega / 4
-    down, up = (
-        min(rate * room, math.sqrt(joint.A * room))
-        for room in (max(q - joint.lower, 0.0), max(joint.upper - q, 0.0))
-    )
+    below, above = max(q - joint.lower, 0.0), max(joint.upper - q, 0.0)
+    down = min(rate * below, math.sqrt(joint.A * below))
+    up = min(rate * above, math.sqrt(joint.A * above))
     return -down, up, _SPEED_SHARE * joint.V
 
 
-def _in_words(error: Array) -> str:
+def _described(error: Array) -> str:
     return f"{1e3 * math.hypot(*error[:3]):.1f} mm and {math.degrees(math.hypot(*error[3:])):.1f}°"

@@ -1,6 +1,5 @@
 """Requests that are limited and not refused: targets, twists and trajectories in a stream."""
 
-import copy
 import math
 import warnings
 from collections.abc import Callable
@@ -8,7 +7,7 @@ from enum import Enum
 
 import numpy as np
 
-from lagrange_control.arrays import Array, within
+from lagrange_control.arrays import Array, all_true, within
 from lagrange_control.control.config import Config
 from lagrange_control.control.laws.law import Law
 from lagrange_control.control.loop import Loop
@@ -37,16 +36,21 @@ class Streams:
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
-        self._offered, self._in_a_row = -math.inf, 0
+        self._last_request, self._in_a_row = -math.inf, 0
         self.refused: Trajectory | None = None  # the last trajectory, if it was refused
-        self._blank: tuple[Config, Goal] | None = None
+        self._template: tuple[Config, Goal] | None = None
 
     def new_goal(self) -> Goal:
         """A goal with the tolerances of the settings."""
-        config, blank = self._loop.config, self._blank
-        if blank is None or blank[0] is not config:
-            self._blank = blank = config, Goal(config.tuning.names, config.settings, Tolerances())
-        return copy.copy(blank[1])
+        config, template = self._loop.config, self._template
+        if template is None or template[0] is not config:
+            self._template = template = (
+                config,
+                Goal(config.tuning.names, config.settings, Tolerances()),
+            )
+        goal = Goal.__new__(Goal)  # a shallow copy, five times as fast as copy.copy
+        goal.__dict__.update(template[1].__dict__)
+        return goal
 
     def treatment(
         self, trajectory: Trajectory, now: float, origin: float | None, stream: bool | None
@@ -57,9 +61,9 @@ class Streams:
         refused, self.refused = self.refused, None
         if refused is not None and _is_retry(refused, trajectory):
             self._in_a_row = 0
-        if (t := self._now()) > self._offered:
-            self._in_a_row = self._in_a_row + 1 if t - self._offered < _RECENT else 1
-            self._offered = t
+        if (t := self._now()) > self._last_request:
+            self._in_a_row = self._in_a_row + 1 if t - self._last_request < _RECENT else 1
+            self._last_request = t
         if stream or (self.is_rapid and (origin is None or origin < now + _RECENT)):
             return Treatment.STREAM
         self._loop.resume(now)  # A motion that a stop has ended is not one to replace.
@@ -71,7 +75,7 @@ class Streams:
     @property
     def is_rapid(self) -> bool:
         """Whether trajectories are coming in quick succession."""
-        return self._in_a_row > 2 and self._now() - self._offered < _RECENT
+        return self._in_a_row > 2 and self._now() - self._last_request < _RECENT
 
     def position(self) -> Array:
         """Where the reference is, for a new target to start from."""
@@ -160,6 +164,8 @@ class Streams:
 
     def _clamped(self, q: Array) -> Array:
         envelope = self._loop.config.planner.envelope
+        if all_true(q >= envelope.lower) and all_true(q <= envelope.upper) and within(q, _LARGEST):
+            return q
         inside = np.minimum(np.maximum(q, envelope.lower), envelope.upper).clip(-_LARGEST, _LARGEST)
         if np.count_nonzero(beyond := abs(inside - q) > 1e-4):
             joint = int(np.argwhere(beyond)[0, -1])

@@ -7,6 +7,7 @@ from lagrange_control.trajectory.s_curve import (
     JointState,
     after,
     approach,
+    longest_stop,
     stop_point,
     towards,
 )
@@ -86,8 +87,9 @@ class JointGenerator:
         jerk = min(max(-w * (w * (w * x + 3 * x_dot) + 3 * x_ddot), -J), J)
         # Seen from the target, catching up is stopping. That stop must end within the band.
         spare = max(self.A - abs(a_d), self.A / 2)
-        miss = stop_point(*after(x, x_dot, x_ddot, jerk, dt), spare, J)
-        if abs(miss) > self.band:
+        error = after(x, x_dot, x_ddot, jerk, dt)
+        is_close = abs(error[0]) + longest_stop(error[1], error[2], spare, J) <= self.band
+        if not is_close and abs(miss := stop_point(*error, spare, J)) > self.band:
             edge, hardest = math.copysign(self.band, miss), -math.copysign(J, miss)
             least = stop_point(*after(x, x_dot, x_ddot, hardest, dt), spare, J)
             if (least - edge) * miss >= 0:
@@ -104,8 +106,9 @@ class JointGenerator:
         """The next state, with as much of this jerk as the limits of v, a and jerk allow."""
         q, v, a = self.state
         V, A, J = self.V, self.A, self.J
-        jerk = min(max(jerk, (-A - a) / dt), (A - a) / dt)
-        trial = _, v_next, a_next = after(q, v, a, min(max(jerk, -J), J), dt)
+        if abs(jerk) > J or abs(a + jerk * dt) > A:
+            jerk = min(max(min(max(jerk, (-A - a) / dt), (A - a) / dt), -J), J)
+        trial = _, v_next, a_next = after(q, v, a, jerk, dt)
         coasting = v_next + a_next * abs(a_next) / (2 * J)
         if abs(coasting) > V or abs(v_next) > V:
             speed = math.copysign(V, coasting if abs(coasting) > V else v_next)
@@ -115,7 +118,10 @@ class JointGenerator:
         return trial
 
     def _commit(self, trial: JointState, low: float, high: float, dt: float) -> None:
-        end = stop_point(*trial, self.A, self.J)
+        """Take the trial state if a stop from it ends between low and high, or else brake."""
+        q, v, a = trial
+        farthest = longest_stop(v, a, self.A, self.J)
+        end = q if low + farthest <= q <= high - farthest else stop_point(q, v, a, self.A, self.J)
         if low <= end <= high:
             self.state, self._rest_at = trial, None
             return
@@ -136,15 +142,14 @@ def track_velocities(
 
     So the direction of the motion is kept, as a tool that is to move straight needs.
     """
+    omega = min([joint.omega for joint in joints])
     gaps = [v - joint.state[1] for joint, v in zip(joints, velocities, strict=True)]
-    omega = min(joint.omega for joint in joints)
-    gain = omega / max(
-        1.0, *(omega * math.sqrt(abs(x) / j.J) for j, x in zip(joints, gaps, strict=True))
-    )
+    slowest = max([abs(gap) / joint.J for joint, gap in zip(joints, gaps, strict=True)])
+    gain = omega / max(1.0, omega * math.sqrt(slowest))
     wanted = [gain * gap + a for gap, a in zip(gaps, accelerations, strict=True)]
-    excess = max(1.0, *(abs(a) / joint.A for joint, a in zip(joints, wanted, strict=True)))
+    excess = max(1.0, *[abs(a) / joint.A for joint, a in zip(joints, wanted, strict=True)])
     gain = min(4 * omega, 1 / dt)
     jerks = [gain * (a / excess - joint.state[2]) for joint, a in zip(joints, wanted, strict=True)]
-    excess = max(1.0, *(abs(jerk) / joint.J for joint, jerk in zip(joints, jerks, strict=True)))
+    excess = max(1.0, *[abs(jerk) / joint.J for joint, jerk in zip(joints, jerks, strict=True)])
     for joint, jerk in zip(joints, jerks, strict=True):
         joint.apply_jerk(jerk / excess, dt)

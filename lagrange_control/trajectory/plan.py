@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lagrange_control.arrays import Array, within
+from lagrange_control.arrays import Array, any_true, within
 from lagrange_control.errors import TrajectoryError, unknown
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
@@ -107,16 +107,17 @@ class Planner:
         times, columns = trajectory.times, self._columns(trajectory)
 
         def spread(table: Array | None, rest: Array | float = 0.0) -> Array | None:
-            if table is None:
-                return None
+            if table is None or columns is None:
+                return table
             full = np.full((len(table), len(here)), rest)
             full[:, columns] = table
             return full
 
         q = spread(trajectory.positions, here)
         assert q is not None
-        joined = q[min(int(np.searchsorted(times, elapsed)), len(q) - 1)]
-        q += self.envelope.continuous * np.round((here - joined) / math.tau) * math.tau
+        if any_true(continuous := self.envelope.continuous):
+            joined = q[min(int(np.searchsorted(times, elapsed)), len(q) - 1)]
+            q = q + continuous * np.round((here - joined) / math.tau) * math.tau
         efforts = _effort_spline(times, spread(trajectory.efforts))
         return q, spread(trajectory.velocities), spread(trajectory.accelerations), efforts
 
@@ -152,15 +153,16 @@ class Planner:
             self.envelope.check(plan.sample_many, knots, start=plan.start[0])
             self._torque_rate.check(plan.sample_many, knots)
 
-    def _columns(self, trajectory: Trajectory) -> list[int]:
+    def _columns(self, trajectory: Trajectory) -> list[int] | None:
+        """The joint of each column, or None if they are all there in the robot's order."""
         names, given = self.envelope.names, trajectory.joint_names
-        if given is None:
+        if given is None or given == names:
             if (count := trajectory.positions.shape[1]) != len(names):
                 raise TrajectoryError(
                     f"The trajectory has {count} joints, and the robot has {len(names)}: "
                     f"{', '.join(names)}."
                 )
-            return list(range(count))
+            return None
         for name in given:
             if name not in names:
                 raise TrajectoryError(unknown("joint", name, names))

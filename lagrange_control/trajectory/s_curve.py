@@ -47,6 +47,12 @@ def stop_point(q: float, v: float, a: float, A: float, J: float) -> float:
     return q + hold * (v + hold * a / 2) + last * release**3 / 6
 
 
+def longest_stop(v: float, a: float, A: float, J: float) -> float:
+    """An upper bound on the stopping distance, which is much cheaper than `stop_point`."""
+    speed = abs(v) + a * a / (2 * J)
+    return speed * (speed / A + (abs(a) + 2 * A) / J)
+
+
 def approach(
     state: JointState, target: float, V: float, A: float, J: float, t: float
 ) -> JointState:

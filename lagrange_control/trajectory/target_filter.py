@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, any_true
 
 LONGEST_PERIOD = 0.35  # s: targets that are further apart are separate moves
 _MEMORY = 0.04  # s, of the filter
@@ -13,7 +13,7 @@ _RECENT = 0.1  # s of targets, whose span bounds the motion
 _BURST = 0.25  # of the period: targets that come closer together count as one
 _JITTER_MARGIN = 2.5  # mean deviations of the period
 _SLACK, _SLACK_TIME = 2e-3, 0.01  # rad and s: the motion may pass the span by the lesser of these
-_NOISE = 0.02  # rad: a larger surprise is a jump, unless acceleration explains it
+_NOISE = 0.02  # rad: a larger residual is a jump, unless acceleration explains it
 
 
 class TargetFilter:
@@ -28,7 +28,7 @@ class TargetFilter:
         self._slack = _SLACK * scale
         self.target = self._slope = 0 * scale
         self.period = self._jitter = self._delay = 0.0
-        self._time, self._count = -math.inf, 0
+        self._time, self._spanned, self._count = -math.inf, -math.inf, 0
         self._state = np.zeros((3, len(scale)))
         self._before = 0.0, self._state, self.target, self._slope  # a burst is redone from here
         self._recent: deque[tuple[float, Array]] = deque()
@@ -47,7 +47,7 @@ class TargetFilter:
             if self.period:
                 self._update(target, velocity)
         else:
-            self._time_it(dt)
+            self._measure_period(dt)
             self._count += 1
             self._time, self._before = t, (dt, self._state, self.target, self._slope)
             self._update(target, velocity)
@@ -62,19 +62,23 @@ class TargetFilter:
         recent.append((self._time, target))
         while len(recent) > 3 and recent[1][0] < t - _RECENT:
             recent.popleft()
-        # A few stand for all, so that a fast stream costs no more than a slow one.
-        some = np.array([recent[i][1] for i in range(len(recent) - 1, -1, -1 - len(recent) // 8)])
-        self.span = some.min(axis=0), some.max(axis=0)
+        # A fast stream is sampled, so that it costs no more than a slow one.
+        if self.period and t - self._spanned < _RECENT / 8 and len(recent) > 8:
+            self.span = np.minimum(self.span[0], target), np.maximum(self.span[1], target)
+        else:
+            rows = range(len(recent) - 1, -1, -1 - len(recent) // 8)
+            some, self._spanned = np.array([recent[i][1] for i in rows]), t
+            self.span = some.min(axis=0), some.max(axis=0)
 
-    def _time_it(self, dt: float) -> None:
+    def _measure_period(self, dt: float) -> None:
         if not self.period:
             self.period = dt
             return
         # One stall must not make the stream lag from then on, but a slower rate must be learnt.
-        surprise = min(dt - self.period, 2 * self.period + 4 * self._jitter)
+        residual = min(dt - self.period, 2 * self.period + 4 * self._jitter)
         share = max(0.05, min(dt / 0.2, 0.3))
-        self.period += share * surprise
-        self._jitter += share * (abs(surprise) - self._jitter)
+        self.period += share * residual
+        self._jitter += share * (abs(residual) - self._jitter)
 
     def _update(self, target: Array, velocity: Array | None) -> None:
         dt, state, last_target, last_slope = self._before
@@ -86,15 +90,15 @@ class TargetFilter:
             alpha = max(alpha, 2 * (2 * n + 1) / ((n + 1) * (n + 2)))
             beta, gamma = max(beta if n > 3 else 0.0, 6 / ((n + 1) * (n + 2) * step)), 0.0
         state = transition(dt).dot(state)
-        surprise, slope = target - state[0], (target - last_target) / step
+        residual, slope = target - state[0], (target - last_target) / step
         if velocity is None:
-            state += np.array([[alpha], [beta], [gamma]]) * surprise
+            state += np.array([[alpha], [beta], [gamma]]) * residual
         else:
-            state[0] += alpha * surprise
+            state[0] += alpha * residual
             state[2] += (1 - theta) * (velocity - state[1]) / step
             state[1] = velocity
         bound = self._noise + self._acceleration * step**2 + abs(last_slope) * 3 * self._jitter
-        if np.count_nonzero(jumped := abs(surprise) > bound):
+        if any_true(jumped := abs(residual) > bound):
             if velocity is None:  # only what the last two steps agree on is a velocity
                 velocity = np.median([slope, last_slope, 0 * slope], axis=0)
             state = np.where(jumped, [target, velocity, 0 * target], state)
@@ -107,8 +111,10 @@ class TargetFilter:
             return None
         state: Array = transition(late).dot(self._state)
         inside = np.minimum(np.maximum(state[0], self.span[0]), self.span[1])
+        if not any_true(inside != state[0]):
+            return state
         slack = np.minimum(self._slack, _SLACK_TIME * abs(state[1]))
-        if np.count_nonzero(beyond := abs(state[0] - inside) > slack):
+        if any_true(beyond := abs(state[0] - inside) > slack):
             state *= ~beyond
             state[0] += beyond * inside
         return state

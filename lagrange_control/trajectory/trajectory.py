@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_control.arrays import Array, as_numbers
+from lagrange_control.arrays import Array, all_true, as_numbers, within
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 from lagrange_control.files import PathLike
 from lagrange_control.logs.log import Log
@@ -137,7 +137,8 @@ class Trajectory:
             raise TrajectoryError(
                 f"The {name} have {table.shape[1]} values for {len(self.joint_names)} joints."
             )
-        for row, column in np.argwhere(~(np.abs(table) <= _LARGEST))[:1]:
+        if not within(table, _LARGEST):
+            row, column = np.argwhere(~(np.abs(table) <= _LARGEST))[0]
             joint = self.joint_names[column] if self.joint_names else f"joint {column}"
             raise TrajectoryError(
                 f"The {name} hold {table[row, column]} for {joint} at {self.times[row]:g} s."
@@ -172,9 +173,11 @@ def _times(values: ArrayLike) -> Array:
         raise TrajectoryError("A trajectory needs a list of at least one time and point.")
     if len(times) > MOST_POINTS:
         raise TrajectoryError(f"{len(times)} points are more than the limit of {MOST_POINTS}.")
-    for row in np.flatnonzero(~((times >= 0) & (times <= _LARGEST)))[:1]:
+    if not all_true(is_valid := (times >= 0) & (times <= _LARGEST)):
+        row = is_valid.argmin()
         raise TrajectoryError(f"Point {row} is at {times[row]:g} s. Times count up from zero.")
-    for row in np.flatnonzero(np.diff(times) < 1e-10)[:1]:
+    if not all_true(is_later := times[1:] - times[:-1] >= 1e-10):
+        row = is_later.argmin()
         raise TrajectoryError(
             f"Times must increase, but point {row + 1} at {times[row + 1]:g} s follows "
             f"{times[row]:g} s."

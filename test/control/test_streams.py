@@ -190,7 +190,7 @@ def test_a_stream_runs_on_until_the_stamp_of_the_trajectory_that_replaces_it(kin
 
 def test_a_stamped_plan_is_given_up_if_a_stream_has_not_brought_the_arm_to_its_start():
     bench, far = Bench().run(0.02), POSE + PAN
-    bench.controller.follow(lc.Trajectory([0, 0.05], [POSE, far]), stream=True)  # too soon to be on time
+    bench.controller.follow(lc.Trajectory([0, 0.05], [POSE, far]), stream=True)
     goal = bench.controller.follow(move(far, far + 0.1, 1.0), start=0.15, stream=False)
     bench.run(1.0).assert_at_rest(POSE, 0.3)
     bench.assert_reference_is_smooth()

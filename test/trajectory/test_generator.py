@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lagrange_control.trajectory.joint_generator import JointGenerator
+from lagrange_control.trajectory.s_curve import longest_stop, stop_point
 from lagrange_control.trajectory.target_filter import TargetFilter
 
 V, A, J, DT = 2.0, 10.0, 200.0, 0.001
@@ -41,6 +42,7 @@ def test_a_target_that_is_too_near_is_passed_by_the_stopping_distance():
 
 @given(st.floats(-1.7, 1.7), st.floats(-A, A), st.floats(-3, 3))
 def test_from_any_state_it_arrives_within_its_limits(v0, a0, target):
+    assert abs(stop_point(0.0, v0, 3 * a0, A, J)) <= longest_stop(v0, 3 * a0, A, J) + 1e-12
     q, v, a = run((0.0, v0, a0), target)
     assert (q[-1], v[-1], a[-1]) == (target, 0, 0)
     assert abs(v).max() <= V + 1e-9 and abs(a).max() <= A + 1e-9

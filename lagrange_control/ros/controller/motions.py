@@ -68,8 +68,8 @@ class Motions:
         given: Tolerances | None,
         stream: bool | None,
     ) -> Goal:
-        controller, clock = self._controller, self._node.get_clock().now().nanoseconds
-        start = controller.time_at(stamp, clock, time.monotonic()) if stamp else None
+        controller = self._controller
+        start = controller.time_at(stamp, self._clock(), time.monotonic()) if stamp else None
         self.goal = goal = controller.follow_in_turn(ticket, trajectory, start, given, stream)
         if goal.slowdown > 1:
             self.last_problem = (
@@ -77,6 +77,9 @@ class Motions:
             )
             self._node.get_logger().warning(self.last_problem)
         return goal
+
+    def _clock(self) -> int:
+        return int(self._node.get_clock().now().nanoseconds)
 
     def complain(self, problem: str) -> None:
         """Log a problem, and keep it for the diagnostics. A stream of them is thinned out."""
@@ -112,10 +115,9 @@ class Motions:
 
     def _start_unread(self, stream: bool | None = None) -> None:
         """In order. Of a flood, all but the newest two that are due already are skipped."""
-        clock = self._node.get_clock().now().nanoseconds
         for left in reversed(range(len(self._unread))):
             ticket, raw = self._unread.popleft()
-            if left > 1 and stamp_of(self._unread[-2][1]) <= clock:
+            if left > 1 and stamp_of(self._unread[-2][1]) <= self._clock():
                 continue
             try:
                 self._follow(ticket, *read_trajectory(raw), None, stream)

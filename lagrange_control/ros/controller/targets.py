@@ -14,20 +14,23 @@ from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.controller.force_topics import ForceTopics
 from lagrange_control.ros.controller.motions import Motions
-from lagrange_control.ros.messages.target_messages import Frames, JointTargets, read_stamped
+from lagrange_control.ros.messages.target_messages import Frames, JointTargetReader, read_stamped
 from lagrange_control.trajectory.goal import Goal
 
-_LOOK_PERIOD = 0.02  # s between two looks at a topic that is quiet
-_WORDS = {"joints": "joint target", "pose": "target pose", "twist": "twist"}
+_POLL_PERIOD = 0.02  # s between two polls of a topic that is quiet
+_DESCRIPTIONS = {"joints": "joint target", "pose": "target pose", "twist": "twist"}
 _QUIET = 0.5  # s without a message
 
 
 class TargetTopics:
-    """~/target_joints, ~/target_pose and ~/target_twist, and it feeds ~/joint_trajectory on."""
+    """~/target_joints, ~/target_pose and ~/target_twist, and the polling of ~/joint_trajectory."""
 
     def __init__(self, node: Any, controller: LiveController, motions: Motions) -> None:
         self._controller, self._motions = controller, motions
-        self._frames, self._joints = Frames(controller.model), JointTargets(controller.joint_names)
+        self._frames, self._joints = (
+            Frames(controller.model),
+            JointTargetReader(controller.joint_names),
+        )
         self._tool = tool_link(controller.model.robot, controller.settings)
         self._last: tuple[Goal, Array] | None = None
         force = ForceTopics(node, controller, motions)
@@ -43,7 +46,7 @@ class TargetTopics:
                 try:
                     motions.goal = take(taken[0])
                 except LagrangeError as error:
-                    motions.complain(f"Refused a {_WORDS[name]}: {error}")
+                    motions.complain(f"Refused a {_DESCRIPTIONS[name]}: {error}")
                 return True
 
             return read
@@ -56,20 +59,20 @@ class TargetTopics:
             *force.readers,
         ]
         self._heard = [-_QUIET] * len(self._readers)
-        self._turn, self._looked = 0, 0.0
+        self._turn, self._polled = 0, 0.0
         self.due = 0.0  # when `read` has work again
 
     def read(self, now: float) -> None:
-        """Look at each topic that is in use, and at one of the others in turn."""
+        """Poll each topic that is in use, and one of the others in turn."""
         turn = None
-        if now - self._looked >= _LOOK_PERIOD / len(self._readers):
-            self._looked, self._turn = now, (turn := (self._turn + 1) % len(self._readers))
-        is_slow = self._controller.rate * _LOOK_PERIOD < len(self._readers)
+        if now - self._polled >= _POLL_PERIOD / len(self._readers):
+            self._polled, self._turn = now, (turn := (self._turn + 1) % len(self._readers))
+        is_slow = self._controller.rate * _POLL_PERIOD < len(self._readers)
         for index, read in enumerate(self._readers):
             if (is_slow or index == turn or now - self._heard[index] < _QUIET) and read():
                 self._heard[index] = now
         is_quiet = now - max(self._heard) >= _QUIET
-        self.due = self._looked + _LOOK_PERIOD / len(self._readers) if is_quiet else now
+        self.due = self._polled + _POLL_PERIOD / len(self._readers) if is_quiet else now
 
     def discard(self) -> None:
         """Drop what came while nobody read: it is old, and must not move the arm now."""

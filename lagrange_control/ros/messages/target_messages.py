@@ -1,5 +1,6 @@
 """Target messages, serialised, to the controller's arguments."""
 
+import math
 import struct
 from collections.abc import Sequence
 
@@ -10,6 +11,8 @@ from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, unknown
 from lagrange_control.ros.messages.wire import StateReader
+
+_IDENTITY = np.eye(4)
 
 
 def read_stamped(raw: bytes, count: int) -> tuple[str, Array]:
@@ -30,9 +33,9 @@ class Frames:
     def pose(self, frame: str, numbers: Array) -> Array:
         """A position and a quaternion x, y, z, w as a pose in the root link's frame."""
         origin, quaternion = self._origin(frame), numbers[3:]
-        if not abs((length := np.sqrt(quaternion.dot(quaternion))) - 1) < 0.02:
+        if not abs((length := math.sqrt(quaternion.dot(quaternion))) - 1) < 0.02:
             raise InputError(f"Its orientation {quaternion.tolist()} is no unit quaternion.")
-        pose = np.eye(4)
+        pose = _IDENTITY.copy()
         pose[:3, :3], pose[:3, 3] = pin.Quaternion(quaternion / length).matrix(), numbers[:3]
         return np.asarray(origin.dot(pose))
 
@@ -52,8 +55,8 @@ class Frames:
         return origin
 
 
-class JointTargets:
-    """Reads JointStates by name. Strangers, such as a leader's gripper, are ignored."""
+class JointTargetReader:
+    """Reads JointStates by name. Other joints, such as a leader's gripper, are ignored."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names, self._reader = names, StateReader()
@@ -68,9 +71,9 @@ class JointTargets:
             if len(set(given)) < len(given):
                 raise InputError("It names a joint twice.")
             ours = [index for index, name in enumerate(self._names) if name in given]
-            if len(ours) < min(len(self._names), len(given)):  # a stranger in place of one of ours
-                stranger = next(name for name in given if name not in self._names)
-                raise InputError(unknown("joint", stranger, self._names))
+            if len(ours) < min(len(self._names), len(given)):  # likely a misspelt name
+                other = next(name for name in given if name not in self._names)
+                raise InputError(unknown("joint", other, self._names))
             self._known = given, ours, [given.index(self._names[index]) for index in ours]
         _, ours, theirs = self._known
         target = np.zeros((2, len(self._names)))

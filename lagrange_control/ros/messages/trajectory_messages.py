@@ -13,6 +13,7 @@ from lagrange_control.trajectory.spline import cubic_accelerations, smooth_veloc
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _FIELDS = ("positions", "velocities", "accelerations", "effort")
+_UNPACKERS = {x: [struct.Struct(x + code).unpack_from for code in ("I", "iI")] for x in "<>"}
 _LARGEST_MESSAGE = 100_000_000  # bytes: 400,000 points of seven joints
 
 
@@ -26,19 +27,20 @@ def split_trajectory(raw: bytes) -> tuple[Trajectory, bytes]:
     if len(raw) > _LARGEST_MESSAGE:
         raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
     order = "<" if raw[1] & 1 else ">"
-    count_at, time_at = (struct.Struct(order + code).unpack_from for code in ("I", "iI"))
+    count_at, time_at = _UNPACKERS[order]
     at = 12  # CDR aligns each number to its size, counting from the fifth byte
+
+    def array(item_size: int) -> bytes:
+        nonlocal at
+        at += -at % 4 + 4
+        if size := count_at(raw, at - 4)[0] * item_size:
+            at += (4 - at) % item_size + size
+        return raw[at - size : at]
 
     def count() -> int:
         nonlocal at
         at += -at % 4 + 4
         return int(count_at(raw, at - 4)[0])
-
-    def array(item_size: int) -> bytes:
-        nonlocal at
-        if size := count() * item_size:
-            at += (4 - at) % item_size + size
-        return raw[at - size : at]
 
     array(1)  # the frame
     names, times, rows = [array(1)[:-1].decode() for _ in range(count())], [], []
