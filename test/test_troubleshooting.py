@@ -9,13 +9,12 @@ SOURCE = ROOT / "lagrange_control"
 # Where the causes of stops, the outcomes of motions and the notices are worded.
 REPORTERS = (
     "control/**/*.py",
-    "trajectory/goal.py",
-    "trajectory/follower.py",
+    "trajectory/goal*.py",
     "ros/controller/*.py",
     "ros/hardware/*.py",
     "ros/watchdog_node.py",
 )
-REFUSERS = ("trajectory/*.py", "motion/*.py")
+REFUSERS = ("trajectory/**/*.py", "motion/**/*.py")
 GAP = "…"
 
 
