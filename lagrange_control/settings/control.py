@@ -38,8 +38,8 @@ class TrajectorySettings(Group):
     )
     blend_jerk: PerJoint = per_joint(
         None,
-        "The jerk limit for streams. The controller uses less if `torque_rate_limit` requires it. "
-        "Default: `blend_acceleration` / 0.04 s.",
+        "The jerk limit for blending, for slowing down and for streams. The controller uses less "
+        "if `torque_rate_limit` requires it. Default: `blend_acceleration` / 0.04 s.",
         unit="rad/s³ or m/s³",
         low=0.01,
     )
