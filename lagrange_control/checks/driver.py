@@ -1,4 +1,4 @@
-"""What a running driver says of itself, held against the robot and the settings."""
+"""Checks of a running driver's configuration against the robot and the settings."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,12 +12,12 @@ from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.nodes import NOBODY
 from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE, NO_HANDBACK
 
-_CRIPPLED = 0.5  # of the effort limit: with less, an arm may not carry its own weight
+_TOO_WEAK = 0.5  # of the effort limit: with less, an arm may not carry its own weight
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What the driver's nodes told us. What they did not is empty."""
+    """What the driver's nodes reported. A field is empty if they did not."""
 
     description: str = ""
     enforces_limits: bool = False  # the manager's enforce_command_limits
@@ -56,8 +56,8 @@ def _limits(hardware: Hardware, needed: Mapping[str, float]) -> Iterator[Finding
                 "Set the manager's enforce_command_limits to false, or put "
                 '<limits enable="false"/> in the joint\'s effort command interface.'
             )
-            crippled = most <= _CRIPPLED * needed[name]
-            yield Finding("error" if crippled else "warning", "live-limits", name, problem, cure)
+            is_too_weak = most <= _TOO_WEAK * needed[name]
+            yield Finding("error" if is_too_weak else "warning", "live-limits", name, problem, cure)
 
 
 def _largest_command(hardware: Hardware, joint: Element) -> tuple[float, str]:

@@ -1,8 +1,8 @@
-"""What `lagrange check` finds of collisions."""
+"""The collision findings of `lagrange check`."""
 
 from collections.abc import Iterator
 
-from lagrange_control.collision.checker import checker_for, guess_note, unseen_note
+from lagrange_control.collision.checker import checker_for, guess_note, unchecked_note
 from lagrange_control.description.finding import Finding
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.sampling import sample_positions
@@ -20,10 +20,10 @@ def collision_findings(robot: Robot) -> Iterator[Finding]:
         return
     if checker.guessed:
         yield Finding("note", "capsules", "robot", *guess_note(checker))
-    if checker.unseen:
-        yield Finding("note", "collision-unchecked", "robot", *unseen_note(checker))
-    if checker.excused:
-        pairs = ", ".join(f"{first} with {second}" for first, second in checker.excused)
+    if checker.unchecked:
+        yield Finding("note", "collision-unchecked", "robot", *unchecked_note(checker))
+    if checker.exempt_pairs:
+        pairs = ", ".join(f"{first} with {second}" for first, second in checker.exempt_pairs)
         problem = f"These touch so often that they are never checked: {pairs}."
         cure = "If such a pair must not touch, give it finer shapes, or give an obstacle a link."
         yield Finding("note", "collision-unchecked", "robot", problem, cure)

@@ -1,4 +1,4 @@
-"""Limits that forbid motion, and limits that nobody measured."""
+"""Limits that forbid motion, and limits that are placeholders."""
 
 import math
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _LEAST_SPEED = 1e-3  # rad/s or m/s
 _LITTLE_RESERVE = 0.9  # of the effort limit
 _PLACEHOLDERS = (1, 10, 100, 1000, 10_000, 100_000, 1_000_000)
 _FASTEST = 50  # rad/s: 480 rpm, beyond any geared arm
-_DEGREES = range(20, 721)  # a whole number of radians, past three turns, is nobody's limit
+_DEGREES = range(20, 721)  # a whole number of radians, past three turns, was meant as degrees
 _MILLIMETRES = range(50, 5001)
 
 
@@ -27,7 +27,7 @@ def limit_findings(robot: Robot, drives: Drives, gravity: Array) -> Iterator[Fin
         yield from _range_findings(robot, joint)
         if not joint.passive:
             yield from _effort_findings(robot, joint, gravity[i], friction[i])
-    yield from _made_up(robot)
+    yield from _placeholder_limits(robot)
 
 
 def _cure(robot: Robot, joint: Joint, *keys: str) -> str:
@@ -79,7 +79,7 @@ def _effort_findings(
         yield Finding("warning", "little-reserve", place, problem, cure)
 
 
-def _made_up(robot: Robot) -> Iterator[Finding]:
+def _placeholder_limits(robot: Robot) -> Iterator[Finding]:
     """Exporters write one round number for effort and velocity, or one effort for every joint."""
     joints = [joint for joint in robot.coordinates if not joint.passive]
     for value in _PLACEHOLDERS:

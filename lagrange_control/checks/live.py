@@ -39,7 +39,7 @@ def compare_with_states(model: Model, log: Log) -> tuple[dict[str, object], list
     else:
         ratios = _measured_over_predicted(model, log.time, q, effort)
         findings += [
-            f for pair in zip(log.joint_names, ratios, strict=True) if (f := _judge(*pair))
+            f for pair in zip(log.joint_names, ratios, strict=True) if (f := _ratio_finding(*pair))
         ]
     figures = {"rate": rate, "effort_ratio": dict(zip(log.joint_names, ratios, strict=True))}
     return figures, findings
@@ -71,7 +71,7 @@ def _measured_over_predicted(model: Model, time: Array, q: Array, effort: Array)
     return np.asarray(slope)
 
 
-def _judge(name: str, ratio: float) -> Finding | None:
+def _ratio_finding(name: str, ratio: float) -> Finding | None:
     if np.isnan(ratio):
         problem = "The model predicts too little torque here to check its sign and scale."
         return Finding("note", "live-unloaded", name, problem, "Repeat in a pose that loads it.")

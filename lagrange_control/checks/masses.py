@@ -1,4 +1,4 @@
-"""Masses and inertias that are possible, but are not those of the real robot."""
+"""Masses and inertias that are physically possible, but implausible."""
 
 import math
 from collections import defaultdict
@@ -18,7 +18,7 @@ _HEAVIEST_LINK = 5000  # kg
 _LIGHTEST_PER_METRE = 0.02  # kg of moving parts for each metre of the robot's size
 _LONGEST = 50  # m
 _FRAME_MASS = 0.02  # kg; files put less than this on links that are only frames
-_WEIGH = "Weigh the part and export it again in kg and m, or use `lagrange identify`."
+_MASS_CURE = "Weigh the part and export it again in kg and m, or use `lagrange identify`."
 
 
 def mass_findings(robot: Robot, mechanism: Mechanism, gravity: Array) -> Iterator[Finding]:
@@ -30,7 +30,7 @@ def mass_findings(robot: Robot, mechanism: Mechanism, gravity: Array) -> Iterato
         yield Finding("warning", "size", "robot", problem, "If these are mm, convert them to m.")
     elif 0 < moving < _LIGHTEST_PER_METRE * size:
         problem = f"All that moves weighs {moving:.3g} kg, and it is {size:.2g} m long."
-        yield Finding("warning", "mass-implausible", "robot", problem, _WEIGH)
+        yield Finding("warning", "mass-implausible", "robot", problem, _MASS_CURE)
     yield from _link_findings(robot, mechanism, size)
     bare = [body.joint.child for body in mechanism.bodies if body.inertial == Inertial()]
     if bare and moving:
@@ -52,13 +52,13 @@ def _link_findings(robot: Robot, mechanism: Mechanism, size: float) -> Iterator[
     found = defaultdict(list)
     for link in robot.links:
         if mechanism.frames[link.name][0] >= 0:  # the others take no torque
-            for problem in _doubts(link.inertial, size):
+            for problem in _implausibilities(link.inertial, size):
                 found[problem].append(link.name)
     for problem, names in found.items():
-        yield Finding("warning", "mass-implausible", several("link", names), problem, _WEIGH)
+        yield Finding("warning", "mass-implausible", several("link", names), problem, _MASS_CURE)
 
 
-def _doubts(inertial: Inertial, size: float) -> Iterator[str]:
+def _implausibilities(inertial: Inertial, size: float) -> Iterator[str]:
     mass, tensor = inertial.mass, np.array(inertial.inertia)
     # trace(I) / 2 is the mass times its mean squared distance from the centre.
     second_moment = np.trace(tensor) / 2

@@ -18,7 +18,7 @@ from lagrange_control.dynamics.singularity import singular_cure
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A robot's figures, and its findings with the gravest first."""
+    """A robot's figures, and its findings with the most severe first."""
 
     robot: Robot
     total_mass: float

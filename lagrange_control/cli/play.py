@@ -113,7 +113,7 @@ def _collision_report(model: Model, motion: Trajectory) -> str:
     spline, checker = motion.spline, checker_for(model.robot)
     if found := collision_along(checker, spline.sample_many, spline.knots, 0.0):
         return f"THE MOTION COLLIDES: {found}."
-    if checker.guessed or checker.unseen:
+    if checker.guessed or checker.unchecked:
         return "No collision was found, but some links' shapes are missing, so there may be one."
     return "It is clear of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.codegen.factors import Factors
+from lagrange_control.codegen.factors import LdlFactors
 from lagrange_control.codegen.graph import Scalar, Terms, call, terms, zeros
 from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, cross
 from lagrange_control.codegen.tree import Acceleration, Tree
@@ -64,12 +64,12 @@ def forward_dynamics(tree: Tree, v: Terms, tau: Terms) -> Terms:
     Unlike the articulated-body algorithm, this also holds with mimic joints and coupled rotors.
     """
     rest = tau - inverse_dynamics(tree, v, zeros(tree.size))
-    return Factors(tree, mass_matrix(tree)).solve(rest)
+    return LdlFactors(tree, mass_matrix(tree)).solve(rest)
 
 
 def inverse_mass_matrix(tree: Tree) -> Terms:
     """M⁻¹."""
-    return Factors(tree, mass_matrix(tree)).inverse()
+    return LdlFactors(tree, mass_matrix(tree)).inverse()
 
 
 def friction(drives: Drives, _: Tree, v: Any, load: Any = None) -> Terms:

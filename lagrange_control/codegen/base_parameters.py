@@ -1,8 +1,8 @@
 """Inertias regrouped, so that each body keeps only what its own joint can move.
 
 A revolute joint cannot turn the part of its body that is symmetric about the axis: m, m·cz, and
-Iyy taken from both Ixx and Iyy. A prismatic joint cannot turn the inertia tensor. That part rides
-with the parent as if it were fixed there, so it is added to the parent's, and the torques stay
+Iyy taken from both Ixx and Iyy. A prismatic joint cannot turn the inertia tensor. That part moves
+as if it were fixed to the parent, so it is added to the parent's inertia, and the torques stay
 the same (Gautier and Khalil's base parameters).
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.codegen.graph import Terms, terms, zeros
-from lagrange_control.codegen.skeleton import Mount, Skeleton
+from lagrange_control.codegen.skeleton import LinkFrame, Skeleton
 from lagrange_control.codegen.spatial import Inertia, Transform
 from lagrange_control.description.inertial import PARAMETER_NAMES
 from lagrange_control.description.mechanism import Mechanism
@@ -45,13 +45,13 @@ class BaseParameters:
         ]
         return cls(bodies, Inertia.from_parameters(ground), table[10 * (count + 1) :])
 
-    def carrying(self, payload: Terms, mount: Mount) -> "BaseParameters":
+    def carrying(self, payload: Terms, frame: LinkFrame) -> "BaseParameters":
         """With a payload on a link: m, its centre, and xx, xy, xz, yy, yz, zz about that."""
         mass, center, (xx, xy, xz, yy, yz, zz) = payload[0], payload[1:4], payload[4:]
         central = Inertia.from_parameters(terms([mass, *zeros(3), xx, xy, yy, xz, yz, zz]))
         in_link = Transform(center, ()).inertia_to_parent(central)
-        added = mount.placement.transform().inertia_to_parent(in_link)
-        bodies = [x.plus(added) if k == mount.body else x for k, x in enumerate(self.bodies)]
+        added = frame.placement.transform().inertia_to_parent(in_link)
+        bodies = [x.plus(added) if k == frame.body else x for k, x in enumerate(self.bodies)]
         return replace(self, bodies=bodies)
 
 
@@ -71,8 +71,10 @@ def parameter_table(skeleton: Skeleton, mechanism: Mechanism) -> Array:
         if not segment.sliding:
             moved[_XX] = moved[_YY]
         rows[index] = _without_rounding(whole - moved, whole)
-        riding = Inertia.from_parameters(terms(moved))
-        rows[segment.parent] += _numbers(segment.placement.transform().inertia_to_parent(riding))
+        transferred = Inertia.from_parameters(terms(moved))
+        rows[segment.parent] += _numbers(
+            segment.placement.transform().inertia_to_parent(transferred)
+        )
     return np.concatenate([rows.ravel(), mechanism.drives.armature])
 
 

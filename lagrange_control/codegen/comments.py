@@ -1,4 +1,4 @@
-"""What a generated file says about itself."""
+"""The opening comments of generated files."""
 
 import textwrap
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def header(program: Program, routines: list[Routine], first: int = 0) -> list[st
         lines.append(f"  {index:2}  {_quoted(joint.name)} ({units})")
     for joint in robot.joints:
         if joint.movable and joint.name not in robot.joint_names:
-            lines.append(f"      {_quoted(joint.name)} {_held(robot, joint)}")
+            lines.append(f"      {_quoted(joint.name)} {_dependent_joint(robot, joint)}")
     links = ", ".join(f"{k} {_quoted(body.joint.child)}" for k, body in enumerate(bodies))
     lines += ["", *_wrapped(f"Bodies, each with all that is fixed or locked to it: {links}.")]
     lines += _wrapped(
@@ -72,8 +72,8 @@ def operation_table(routines: Iterable[Routine]) -> list[str]:
     return [f"{name:{width}}" + "".join(f"{x:>10}" for x in counts) for name, *counts in lines]
 
 
-def _held(robot: Robot, joint: Joint) -> str:
-    """What becomes of a joint that is no coordinate."""
+def _dependent_joint(robot: Robot, joint: Joint) -> str:
+    """Describe a locked or mimic joint."""
     follows = dependence(robot, joint)
     if follows.coordinate is None:
         return f"is locked at {follows.offset:g}"

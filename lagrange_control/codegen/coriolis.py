@@ -17,7 +17,7 @@ from lagrange_control.codegen.spatial import CYCLES, Spatial, cross
 from lagrange_control.codegen.tree import Tree
 
 
-class Gyration(NamedTuple):
+class CoriolisFactor(NamedTuple):
     """B, from the momentum p and D = tr K − K. Only a motion's angular part gives a force."""
 
     p: Terms
@@ -41,11 +41,11 @@ def axis_rate(axis: Spatial, motion: Spatial) -> Spatial:
 def coriolis_matrix(tree: Tree, v: Terms) -> Terms:
     """C, for which Ṁ − 2C is skew."""
     motions, inertias = tree.velocities(v), tree.composite_inertias()
-    gyrations = composite_gyrations(tree, motions)
+    factors = composite_coriolis_factors(tree, motions)
     rates = {}
     joints = zeros(len(tree.segments), len(tree.segments))
     for body, _ in tree.outwards("its row and column of C"):
-        own, B = tree.axes[body], gyrations[body]
+        own, B = tree.axes[body], factors[body]
         rates[body] = axis_rate(own, motions[body])
         column = inertias[body].times(rates[body]).plus(B.times(own.angular))
         momentum, couple = inertias[body].times(own), B.transposed_times(own)
@@ -60,7 +60,9 @@ def coriolis_matrix(tree: Tree, v: Terms) -> Terms:
     return tree.of_coordinates(tree.of_coordinates(joints.T).T)
 
 
-def composite_gyrations(tree: Tree, motions: dict[int, Spatial]) -> dict[int, Gyration]:
+def composite_coriolis_factors(
+    tree: Tree, motions: dict[int, Spatial]
+) -> dict[int, CoriolisFactor]:
     """B of each body with all that it carries, in its own frame."""
     p = {body: zeros(3) for body in motions}
     K = {body: zeros(3, 3) for body in motions}
@@ -80,10 +82,10 @@ def composite_gyrations(tree: Tree, motions: dict[int, Spatial]) -> dict[int, Gy
         turned = transform.to_parent(p[body])
         p[parent] += turned
         K[parent] += transform.matrix_to_parent(K[body]) + np.outer(turned, transform.shift)
-    return {body: Gyration(p[body], _trace_less(K[body])) for body in motions}
+    return {body: CoriolisFactor(p[body], _trace_minus(K[body])) for body in motions}
 
 
-def _trace_less(K: Terms) -> Terms:
+def _trace_minus(K: Terms) -> Terms:
     """tr K − K."""
     result = -K
     for i, j, k in CYCLES:

@@ -12,7 +12,7 @@ The others are known already: ∂τ/∂v = 2 C in the Christoffel form, and ∂�
 import numpy as np
 
 from lagrange_control.codegen import algorithms
-from lagrange_control.codegen.coriolis import axis_rate, composite_gyrations, coriolis_matrix
+from lagrange_control.codegen.coriolis import axis_rate, composite_coriolis_factors, coriolis_matrix
 from lagrange_control.codegen.graph import Terms, terms, zeros
 from lagrange_control.codegen.spatial import Spatial, cross
 from lagrange_control.codegen.tree import Tree
@@ -34,7 +34,7 @@ def forward_dynamics_derivatives(tree: Tree, v: Terms, tau: Terms) -> Terms:
 
 def _by_position(tree: Tree, v: Terms, a: Terms) -> Terms:
     motions, states = tree.velocities(v), tree.accelerations(v, a)
-    inertias, gyrations = tree.composite_inertias(), composite_gyrations(tree, motions)
+    inertias, factors = tree.composite_inertias(), composite_coriolis_factors(tree, motions)
     forces = algorithms.joint_forces(tree, states)
     doubled, second = {}, {}  # of each axis: the angular part of 2 Ṡ, and S̈
     joints = zeros(len(tree.segments), len(tree.segments))
@@ -45,9 +45,9 @@ def _by_position(tree: Tree, v: Terms, a: Terms) -> Terms:
         linear = cross(states[body].a, w) + cross(motions[body].linear, doubled[body]) + U @ x
         second[body] = Spatial(U @ w, linear)
         moved = Spatial(cross(w, force.angular) + cross(x, force.linear), cross(w, force.linear))
-        column = inertias[body].times(second[body]).plus(gyrations[body].times(doubled[body]))
+        column = inertias[body].times(second[body]).plus(factors[body].times(doubled[body]))
         column = column.plus(moved)
-        momentum, couple = inertias[body].times(axis), gyrations[body].transposed_times(axis)
+        momentum, couple = inertias[body].times(axis), factors[body].transposed_times(axis)
         joints[body, body] = axis.dot(column)
         for child, parent in tree.ancestors(body):
             transform = tree.transforms[child]

@@ -4,8 +4,8 @@ from lagrange_control.codegen.graph import Terms, is_zero, zeros
 from lagrange_control.codegen.tree import Tree
 
 
-class Factors:
-    """Eliminating from the leaves keeps the zeros between branches."""
+class LdlFactors:
+    """The factors of M. Eliminating from the leaves inwards causes no fill-in between branches."""
 
     def __init__(self, tree: Tree, M: Terms) -> None:
         self._graph = tree.graph

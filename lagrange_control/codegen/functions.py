@@ -7,7 +7,7 @@ from functools import partial
 from lagrange_control.codegen import algorithms, derivatives, kinematics
 from lagrange_control.codegen.coriolis import coriolis_matrix
 from lagrange_control.codegen.routine import Function
-from lagrange_control.codegen.skeleton import Mount
+from lagrange_control.codegen.skeleton import LinkFrame
 from lagrange_control.description.drives import Drives
 from lagrange_control.description.mechanism import GROUND, Mechanism
 from lagrange_control.errors import InputError
@@ -63,7 +63,7 @@ def friction_functions(drives: Drives) -> list[Function]:
     ]
 
 
-def link_functions(label: str, mount: Mount) -> list[Function]:
+def link_functions(label: str, frame: LinkFrame) -> list[Function]:
     """pose_LABEL(q), jacobian_LABEL(q) and bias_acceleration_LABEL(q, v)."""
     each = (
         (kinematics.pose, "q", "pose", "The link's 4 x 4 pose in the root link's frame."),
@@ -81,19 +81,19 @@ def link_functions(label: str, mount: Mount) -> list[Function]:
         ),
     )
     return [
-        replace(x, name=f"{x.name}_{label}", algorithm=partial(x.algorithm, mount))
+        replace(x, name=f"{x.name}_{label}", algorithm=partial(x.algorithm, frame))
         for x in (Function.of(*row) for row in each)
     ]
 
 
-def with_payload(function: Function, mount: Mount) -> Function:
-    """NAME_with_payload: the same function, with a last argument that rides on a link."""
+def with_payload(function: Function, frame: LinkFrame) -> Function:
+    """NAME_with_payload: the same function, with a payload on a link as its last argument."""
     return replace(
         function,
         name=f"{function.name}_with_payload",
         arguments=(*function.arguments, "payload"),
         summary=f"As {function.name}, carrying a payload.",
-        payload=mount,
+        payload=frame,
     )
 
 

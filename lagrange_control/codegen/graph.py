@@ -1,4 +1,4 @@
-"""Arithmetic that records itself, folds constants and never repeats an operation.
+"""An expression graph, traced with constant folding and common-subexpression elimination.
 
 The algorithms are ordinary Python. Run on floats they give numbers. Run on `Value`s they leave a
 graph of the operations that this one robot needs.

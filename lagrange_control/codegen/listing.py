@@ -33,7 +33,7 @@ class Listing:
     operations: Counter[str] = field(default_factory=Counter)
 
     @property
-    def unused_halves(self) -> list[str]:
+    def unused_trig(self) -> list[str]:
         """The sines and cosines that come with their pairs, but that nothing reads."""
         read = {variable for statement in self.statements for variable in statement.reads}
         pairs = (f"{half}{angle.target}" for angle in self.angles for half in "sc")
@@ -57,7 +57,7 @@ class _Text(NamedTuple):
 
 
 def listing(graph: Graph, result: Terms, number: Callable[[float], str] = repr) -> Listing:
-    """The operations that `result` needs. One that is used once goes inside its user."""
+    """The operations that `result` needs. One that is used only once is inlined."""
     return _Writer(graph, result, number).listing
 
 

@@ -17,7 +17,7 @@ from lagrange_control.codegen.functions import (
     with_payload,
 )
 from lagrange_control.codegen.routine import Routine
-from lagrange_control.codegen.skeleton import Mount, mount, skeleton
+from lagrange_control.codegen.skeleton import LinkFrame, link_frame, skeleton
 from lagrange_control.description.mechanism import GROUND, mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
@@ -65,18 +65,18 @@ class Program:
         self.labels = link_labels(links)
         chosen = [*FUNCTIONS.values(), *(DERIVATIVES.values() if derivatives else ())]
         if payload is not None:
-            if (place := self._mount(payload)).body == GROUND:
+            if (place := self._link_frame(payload)).body == GROUND:
                 raise InputError(f"No joint moves {payload!r}, so a payload there has no effect.")
             chosen += [with_payload(each, place) for each in chosen if each.name != "regressor"]
         if friction:
             chosen += friction_functions(self.mechanism.drives)
         for label, link in self.labels.items():
-            chosen += link_functions(label, self._mount(link))
+            chosen += link_functions(label, self._link_frame(link))
         self.functions = {function.name: function for function in chosen}
         self.only: Container[str] = self.functions  # the names of those that are printed
 
-    def _mount(self, link: str) -> Mount:
-        return mount(self._skeleton, self.mechanism, self.robot.link(link).name)
+    def _link_frame(self, link: str) -> LinkFrame:
+        return link_frame(self._skeleton, self.mechanism, self.robot.link(link).name)
 
     def evaluate(self, name: str, *arguments: Array) -> Array:
         """What the function `name` gives, in double precision."""

@@ -10,7 +10,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.codegen.base_parameters import BaseParameters, table_size
 from lagrange_control.codegen.graph import Graph, Terms, terms, zeros
 from lagrange_control.codegen.listing import Listing, listing
-from lagrange_control.codegen.skeleton import Mount, Skeleton
+from lagrange_control.codegen.skeleton import LinkFrame, Skeleton
 from lagrange_control.codegen.tree import Tree
 
 PAYLOAD_SIZE = 10  # m, cx, cy, cz, then xx, xy, xz, yy, yz, zz about the centre of mass
@@ -28,13 +28,13 @@ class Function:
     arguments: tuple[str, ...]
     results: tuple[str, ...]
     summary: str
-    payload: Mount | None = None
+    payload: LinkFrame | None = None
 
     @classmethod
     def of(
         cls, algorithm: Callable[..., Any], arguments: str, results: str, summary: str
     ) -> "Function":
-        """One with its algorithm's name. Spaces part the names of arguments and results."""
+        """One with its algorithm's name. Spaces separate the names of arguments and results."""
         names = tuple(arguments.split()), tuple(results.split())
         return cls(algorithm.__name__, algorithm, *names, summary)
 

@@ -12,19 +12,19 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.codegen.graph import Scalar, cos_sin, terms
-from lagrange_control.codegen.spatial import Transform, Turn, X, Z, along_z
+from lagrange_control.codegen.spatial import AxisRotation, Transform, X, Z, along_z
 from lagrange_control.description.geometry import Vector, rotation_about, vector
 from lagrange_control.description.mechanism import GROUND, Body, Mechanism
 
 # Files write π/2 as 1.57079632679. An angle this near to a right angle (rad) is taken for one,
 # and a coordinate this small beside the lengths around it for zero.
 _SNAP = 2e-11
-_WELL_CROSSED = 0.2  # the sine between two axes above which their common normal is near
+_NOT_PARALLEL = 0.2  # with a smaller sine between two axes, their common normal may be far away
 
 
 @dataclass(frozen=True)
 class Placement:
-    """A constant frame in another: a shift, then turns about z, x and z."""
+    """A constant frame in another: a translation, then rotations about z, x and z."""
 
     shift: Vector
     angles: Vector
@@ -32,9 +32,11 @@ class Placement:
     def transform(self, *, turn: Scalar = 0.0, slide: Scalar = 0.0) -> Transform:
         """The frame after a motion about or along its own z."""
         first, second, third = self.angles
-        turns = (_turn(Z, first), _turn(X, second), _turn(Z, third, turn))
+        rotations = (_rotation(Z, first), _rotation(X, second), _rotation(Z, third, turn))
         shift = terms(self.shift)
-        return Transform(shift + Transform(shift, turns[:2]).to_parent(along_z(slide)), turns)
+        return Transform(
+            shift + Transform(shift, rotations[:2]).to_parent(along_z(slide)), rotations
+        )
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Skeleton:
-    """All that the generated operations depend on, but for the inertias."""
+    """The geometry, gear ratios and gravity: all that the code depends on except the inertias."""
 
     segments: tuple[Segment, ...]
     ratios: tuple[tuple[float, ...], ...]  # of the drives
@@ -64,21 +66,21 @@ class Skeleton:
 
 
 @dataclass(frozen=True)
-class Mount:
+class LinkFrame:
     """Where a link sits: on a body or on the GROUND, and its frame in that one's."""
 
     body: int
     placement: Placement
 
 
-def mount(skeleton: Skeleton, mechanism: Mechanism, link: str) -> Mount:
-    """Any link's place, be it fixed or locked to its body."""
+def link_frame(skeleton: Skeleton, mechanism: Mechanism, link: str) -> LinkFrame:
+    """The frame of any link, including one that is fixed or locked to its body."""
     body, pose = mechanism.frames[link]
     frame = np.eye(4)
     if body != GROUND:
         transform = skeleton.segments[body].link.transform()
         frame[:3] = np.column_stack([*map(transform.to_parent, terms(np.eye(3))), transform.shift])
-    return Mount(body, _placement(frame @ pose, math.hypot(*frame[:3, 3], *pose[:3, 3])))
+    return LinkFrame(body, _placement(frame @ pose, math.hypot(*frame[:3, 3], *pose[:3, 3])))
 
 
 def skeleton(mechanism: Mechanism, gravity: Vector) -> Skeleton:
@@ -127,7 +129,7 @@ def _frame(body: Body, link: Array, child: Body | None) -> Array:
             x = normal / sine
         elif np.linalg.norm(aside) > _SNAP * np.linalg.norm(point):
             x = aside / np.linalg.norm(aside)
-        if sine > _WELL_CROSSED:
+        if sine > _NOT_PARALLEL:
             height = np.cross(point, axis) @ normal / sine**2
     y = np.cross(z, x)
     y /= np.linalg.norm(y)
@@ -159,10 +161,10 @@ def _snapped(angle: float) -> float:
     return right if abs(angle - right) <= _SNAP else angle
 
 
-def _turn(axis: int, constant: float, variable: Scalar = 0.0) -> Turn:
+def _rotation(axis: int, constant: float, variable: Scalar = 0.0) -> AxisRotation:
     """The turn by constant + variable. Right angles only swap the sine and the cosine."""
     quarters = round(constant / (math.pi / 2))
     cos, sin = cos_sin(variable + (constant - quarters * (math.pi / 2)))
     for _ in range(quarters % 4):
         cos, sin = -sin, cos
-    return Turn(axis, cos, sin)
+    return AxisRotation(axis, cos, sin)

@@ -1,4 +1,4 @@
-"""Motions, forces and inertias, and the cheapest ways to carry them between frames."""
+"""Spatial motions, forces and inertias, and their transforms with the fewest operations."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class Spatial(NamedTuple):
 
 @dataclass(frozen=True)
 class Inertia:
-    """m, h = Σ m r and the tensor about the origin. Once regrouped, it need be no real body's."""
+    """m, h = Σ m r and the tensor about the origin. A regrouped one may be non-physical."""
 
     mass: Scalar
     moment: Terms
@@ -64,7 +64,7 @@ class Inertia:
 
 
 @dataclass(frozen=True)
-class Turn:
+class AxisRotation:
     """A rotation R about a coordinate axis: 4 multiplications a vector, and none at 90°."""
 
     axis: int
@@ -79,8 +79,8 @@ class Turn:
         turned[j] = self.sin * vector[i] + self.cos * vector[j]
         return turned
 
-    def inverse(self) -> "Turn":
-        return Turn(self.axis, self.cos, -self.sin)
+    def inverse(self) -> "AxisRotation":
+        return AxisRotation(self.axis, self.cos, -self.sin)
 
     def matrix(self, matrix: Terms) -> Terms:
         """R A Rᵀ."""
@@ -104,19 +104,19 @@ class Turn:
 
 @dataclass(frozen=True)
 class Transform:
-    """A frame in its parent: at `shift`, in the parent's axes, then turned by each of `turns`."""
+    """A frame in its parent: translated by `shift`, in the parent's axes, and then rotated."""
 
     shift: Terms
-    turns: tuple[Turn, ...]
+    rotations: tuple[AxisRotation, ...]
 
     def to_parent(self, vector: Terms) -> Terms:
-        for turn in reversed(self.turns):
-            vector = turn.vector(vector)
+        for rotation in reversed(self.rotations):
+            vector = rotation.vector(vector)
         return vector
 
     def to_child(self, vector: Terms) -> Terms:
-        for turn in self.turns:
-            vector = turn.inverse().vector(vector)
+        for rotation in self.rotations:
+            vector = rotation.inverse().vector(vector)
         return vector
 
     def motion_to_child(self, motion: Spatial) -> Spatial:
@@ -128,15 +128,15 @@ class Transform:
         return Spatial(self.to_parent(force.angular) + cross(self.shift, linear), linear)
 
     def matrix_to_parent(self, matrix: Terms) -> Terms:
-        for turn in reversed(self.turns):
-            matrix = turn.matrix(matrix)
+        for rotation in reversed(self.rotations):
+            matrix = rotation.matrix(matrix)
         return matrix
 
     def inertia_to_parent(self, inertia: Inertia) -> Inertia:
         """The parallel-axis theorem, with h′ = h + m p: I′ = I − [p]ₓ[h]ₓ − [h′]ₓ[p]ₓ."""
         tensor = inertia.tensor.copy()
-        for turn in reversed(self.turns):
-            tensor = turn.symmetric(tensor)
+        for rotation in reversed(self.rotations):
+            tensor = rotation.symmetric(tensor)
         p, before = self.shift, self.to_parent(inertia.moment)
         after = before + p * inertia.mass
         spread = p * (before + after)

@@ -32,7 +32,7 @@ def capsules(robot: Robot, link: Link) -> list[Solid]:
     # What is bolted to a flange has shapes of its own, and a tool frame has none.
     for joint, end in zip((j for j in robot.joints if j.parent == link.name), ends, strict=True):
         if not (joint.movable or _carries(robot, joint.child, _MOVABLE)):
-            end = _short_of(center, end, radius)
+            end = _pulled_back(center, end, radius)
         solids.append(capsule(center, end, radius))
     if inertial.mass > 0:
         moments, axes = np.linalg.eigh(np.array(inertial.inertia) / inertial.mass)
@@ -51,7 +51,7 @@ def _radius(volume: float, length: float) -> float:
     return float(np.roots([4 / 3 * np.pi, np.pi * length, 0.0, -volume]).real.max())
 
 
-def _short_of(start: Array, end: Array, distance: float) -> Array:
+def _pulled_back(start: Array, end: Array, distance: float) -> Array:
     share = max(0.0, 1 - distance / max(float(np.linalg.norm(end - start)), 1e-9))
     return start + share * (end - start)
 

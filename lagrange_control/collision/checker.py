@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.collision.distances import Distances
-from lagrange_control.collision.exemptions import LOOK, exemptions
+from lagrange_control.collision.exemptions import SAMPLE_RANGE, exemptions
 from lagrange_control.collision.kinematics import Kinematics
 from lagrange_control.collision.parts import candidate_pairs, parts_of
 from lagrange_control.description.finding import several
@@ -48,20 +48,20 @@ class CollisionChecker:
         bodies = mechanism(robot)
         kinematics, parts = Kinematics(bodies), parts_of(robot, bodies)
         pairs, levers = candidate_pairs(robot, bodies, parts)
-        gaps = Distances(kinematics, parts, pairs)(sample_positions(robot, _SAMPLES), LOOK)
+        gaps = Distances(kinematics, parts, pairs)(sample_positions(robot, _SAMPLES), SAMPLE_RANGE)
         is_guess = np.array([parts[i].is_guessed or parts[k].is_guessed for i, k in pairs], bool)
         names = [(parts[i].name, parts[k].name) for i, k in pairs]
         joints = np.count_nonzero(levers, axis=1)
         kept, widest, allowance = exemptions([(parts[i], parts[k]) for i, k in pairs], gaps, joints)
         self.guessed = list(dict.fromkeys(part.name for part in parts if part.is_guessed))
         self.names = list(compress(names, kept))
-        # Links that have a look and move, but of which nothing is checked.
+        # Moving links that have a <visual>, but no shape that is checked.
         moving = [x.name for x in robot.links if x.visuals and bodies.frames[x.name][0] != GROUND]
-        self.unseen = [name for name in moving if all(part.name != name for part in parts)]
-        # Links that touch at some positions only, and are let pass all the same.
+        self.unchecked = [name for name in moving if all(part.name != name for part in parts)]
+        # Pairs that touch at only some positions, but are exempt all the same.
         sometimes = (gaps <= 0).any(axis=0) & (gaps > 0).any(axis=0) & ~is_guess
-        excused = set(compress(names, sometimes & ~kept))
-        self.excused = sorted(excused - set(self.names))
+        exempt_pairs = set(compress(names, sometimes & ~kept))
+        self.exempt_pairs = sorted(exempt_pairs - set(self.names))
         self.is_guess, self._most_margin = is_guess[kept], widest[kept]
         self.distances = Distances(kinematics, parts, pairs[kept], allowance[kept])
         self.levers: Array = levers[kept]  # the most that a unit of each joint changes each gap
@@ -126,8 +126,8 @@ def checker_for(robot: Robot, *, warn: bool = True) -> CollisionChecker:
     checker = _built(robot, robot.path)
     if checker.guessed and warn:
         warnings.warn(" ".join(guess_note(checker)), LagrangeWarning, stacklevel=1)
-    if checker.unseen and warn:
-        warnings.warn(" ".join(unseen_note(checker)), LagrangeWarning, stacklevel=1)
+    if checker.unchecked and warn:
+        warnings.warn(" ".join(unchecked_note(checker)), LagrangeWarning, stacklevel=1)
     return checker
 
 
@@ -137,7 +137,7 @@ def checker_with_floor(robot: Robot, floor: float | None) -> CollisionChecker:
 
 
 def guess_note(checker: CollisionChecker) -> tuple[str, str]:
-    """What a user must know of the capsules, and the cure."""
+    """The warning about guessed capsules, and its fix."""
     return (
         f"No collision mesh or shape was found for {several('link', checker.guessed, most=3)}, so "
         "collisions are checked with capsules, which are a guess.",
@@ -145,11 +145,11 @@ def guess_note(checker: CollisionChecker) -> tuple[str, str]:
     )
 
 
-def unseen_note(checker: CollisionChecker) -> tuple[str, str]:
-    """The links that collide with nothing, and the cure."""
+def unchecked_note(checker: CollisionChecker) -> tuple[str, str]:
+    """The warning about links that are not checked, and its fix."""
     return (
-        f"Collisions are not checked for {several('link', checker.unseen, most=3)}: there is a "
-        "<visual>, but no <collision>.",
+        f"Collisions are not checked for {several('link', checker.unchecked, most=3)}: there is "
+        "a <visual>, but no <collision>.",
         "Add one to each link that can hit something.",
     )
 

@@ -1,4 +1,4 @@
-"""Signed distances between pairs of parts: bounds from NumPy for all, and Coal for the near."""
+"""Signed distances between pairs of parts: a broad phase in NumPy, and a narrow one in Coal."""
 
 import coal
 import numpy as np
@@ -54,14 +54,16 @@ class Distances:
         return result + self._allowance
 
     def _bounds(self, poses: Array, limits: Array) -> Array:
-        """From the balls around the parts, and where those are near, from the capsules."""
+        """Lower bounds from bounding spheres, and from bounding capsules where those are near."""
         middles = (poses[:, :, :3] @ self._middles)[..., 0]
         halves = (poses[:, :, :3, :3] @ self._halves)[..., 0]
         first, second = self._pairs.T
         apart = middles[first] - middles[second]
         bounds: Array = np.sqrt(np.einsum("pni,pni->np", apart, apart)) - self._balls
         row, pair = np.nonzero(bounds < limits)
-        between = _gap(apart[pair, row], halves[first[pair], row], halves[second[pair], row])
+        between = _segment_distance(
+            apart[pair, row], halves[first[pair], row], halves[second[pair], row]
+        )
         bounds[row, pair] = between - self._radii[pair]
         if len(self._on_floor):
             floor, above = self._parts[-1].solid.geometry, first[self._on_floor]
@@ -95,7 +97,7 @@ class Distances:
                     meshes[k] or other.geometry,
                     placed[k],
                 )
-                # Triangles know no inside, so the depth of an overlap stays that of the hulls.
+                # A triangle mesh has no interior, so the penetration depth is the hulls'.
                 if (exact := coal.distance(*shapes, request, result)) > 1e-9:
                     gap = exact
             bounds[row, pair] = gap
@@ -103,8 +105,8 @@ class Distances:
                 finished = row
 
 
-def _gap(apart: Array, u: Array, v: Array) -> Array:
-    """The least |apart + s u − t v| with s and t in [−1, 1]: the distance between two lines."""
+def _segment_distance(apart: Array, u: Array, v: Array) -> Array:
+    """The least |apart + s u − t v| with s and t in [−1, 1]: the distance between two segments."""
     uu, vv, uv, ua, va = (
         np.einsum("ni,ni->n", *pair) for pair in ((u, u), (v, v), (u, v), (u, apart), (v, apart))
     )

@@ -16,8 +16,10 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.errors import RobotError
 
 MOST_PARTS = 632  # which make 200,000 pairs
-_DUMMY = 0.05  # kg: a lighter link without a shape only joins two joints
-_FINGER = 0.25  # m: two branches that reach no farther are a gripper's, and are meant to close
+_DUMMY_MASS = 0.05  # kg: a lighter link without a shape only joins two joints
+_FINGER_REACH = (
+    0.25  # m: two branches that reach no farther are a gripper's, and are meant to close
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ def parts_of(robot: Robot, mechanism: Mechanism) -> list[Part]:
     for link in robot.links:
         body, pose = mechanism.frames[link.name]
         read = [solid_of(shape, robot.path) for shape in shapes[link.name]]
-        guessed = None in read or (body not in shaped and link.inertial.mass > _DUMMY)
+        guessed = None in read or (body not in shaped and link.inertial.mass > _DUMMY_MASS)
         guessed |= is_bare and (link.inertial.mass > 0 or link.name in moved)
         solids = [x for x in read if x is not None] + (capsules(robot, link) if guessed else [])
         parts += [
@@ -53,7 +55,7 @@ def parts_of(robot: Robot, mechanism: Mechanism) -> list[Part]:
         parts = [
             replace(x[0], solid=hull_of([y.solid for y in x])) if x[1:] else x[0] for x in groups
         ]
-    before = _shaped_before(robot, parts)
+    before = _shaped_ancestors(robot, parts)
     bases = {before[name] for name in moved if mechanism.frames[name][0] != GROUND}
     for index, part in enumerate(parts):
         if part.body == GROUND and part.name not in bases and not part.is_guessed:
@@ -94,14 +96,16 @@ def candidate_pairs(
         ends = part.solid.placed_ends
         radius = part.solid.radius + float(np.linalg.norm(ends[1] - ends[0])) / 2
         row[:] = levers(robot, mechanism, part.body, ends.mean(axis=0), radius)
-    allowed = robot.scene.disabled_pairs | set(map(frozenset, _shaped_before(robot, parts).items()))
+    allowed = robot.scene.disabled_pairs | set(
+        map(frozenset, _shaped_ancestors(robot, parts).items())
+    )
     pairs = np.array(
         [
             (i, k)
             for i, first in enumerate(parts)
             for k, second in enumerate(parts[i + 1 :], i + 1)
             if first.body != second.body
-            and not _are_joined_guesses(mechanism, first, second)
+            and not _are_adjacent_capsules(mechanism, first, second)
             and (second.is_obstacle or frozenset((first.name, second.name)) not in allowed)
         ],
         dtype=int,
@@ -110,21 +114,21 @@ def candidate_pairs(
     first, second = first * (second == 0), second * (first == 0)  # a shared joint moves both
     turning = np.array([body.joint.kind != "prismatic" for body in mechanism.bodies])
     shared = ((reach[pairs[:, 0]] > 0) & (reach[pairs[:, 1]] > 0)).any(axis=1)
-    small = ((first + second) * turning).max(axis=1) < _FINGER
+    small = ((first + second) * turning).max(axis=1) < _FINGER_REACH
     fingers = first.any(axis=1) & second.any(axis=1) & small & shared
     coordinates = np.eye(len(robot.joint_names))[[body.coordinate for body in mechanism.bodies]]
     return pairs[~fingers], (first + second)[~fingers] @ coordinates
 
 
-def _are_joined_guesses(mechanism: Mechanism, first: Part, second: Part) -> bool:
-    """Capsules cannot tell what fits around a single joint."""
+def _are_adjacent_capsules(mechanism: Mechanism, first: Part, second: Part) -> bool:
+    """Whether one joint connects the parts, and a guessed capsule is too coarse to check there."""
     is_scenery = second.is_obstacle or first.is_fixture or second.is_fixture
     if is_scenery or not (first.is_guessed or second.is_guessed):
         return False
     return mechanism.bodies[max(first.body, second.body)].parent == min(first.body, second.body)
 
 
-def _shaped_before(robot: Robot, parts: list[Part]) -> dict[str, str]:
+def _shaped_ancestors(robot: Robot, parts: list[Part]) -> dict[str, str]:
     """For each link, the nearest link before it that has a shape."""
     shaped = {part.name for part in parts if not part.is_obstacle}
     before = {robot.root: robot.root}

@@ -21,7 +21,7 @@ _OVERRIDES = ("armature", "damping", "friction", "load_friction", "torque_offset
 
 
 def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot:
-    """Order the tree, choose the coordinates, and lay the settings over the file's values."""
+    """Order the tree, choose the coordinates, and override the file's values with the settings."""
     root, joints = depth_first(draft.links, draft.joints)
     names = _coordinates(joints, settings)
     links = {link.name: link for link in draft.links}

@@ -1,4 +1,4 @@
-"""What a reader hands over: a robot as its file has it, before settings and checks."""
+"""The result of a file reader: a robot as its file has it, before settings and checks."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,7 @@ from lagrange_control.description.symbol import Symbol
 
 @dataclass
 class Draft:
-    """Not yet a Robot, because a setting may still cure what is wrong with it."""
+    """Unvalidated, because a setting may still override a wrong value in it."""
 
     name: str
     links: list[Link] = field(default_factory=list)

@@ -62,8 +62,8 @@ class Drives:
     def load_under(self, v: Array, effort: Array) -> Array:
         """The load that sliding joints pass on of the motors' `effort`.
 
-        It solves effort = load + friction(v, load). The load has the sign of what is left of the
-        effort without `load_friction`, since that is below 1.
+        It solves effort = load + friction(v, load). Since `load_friction` is below 1, the load has
+        the sign of the effort minus the unloaded friction.
         """
         left = effort - self.losses(v)
         return left / self.effort_per_load(v, left)
@@ -74,7 +74,7 @@ class Drives:
         return slope
 
     def direction(self, speeds: Array) -> Array:
-        """The share of its Coulomb friction that each drive has at these speeds, with its sign."""
+        """sign(speed), or a ramp from −1 to 1 within ±`sliding_speed`."""
         if not self.sliding_speed:
             return np.sign(speeds)
         return np.maximum(np.minimum(speeds / self.sliding_speed, 1.0), -1.0)
@@ -84,7 +84,7 @@ class Drives:
         return self.ratios.T @ (coefficients[:, None] * self.ratios)
 
     def with_friction_share(self, share: float) -> "Drives":
-        """These drives with a share of their friction, as when the arm makes up for the rest."""
+        """These drives with a share of their friction, for an arm that compensates for the rest."""
         return replace(
             self,
             damping=share * self.damping,
@@ -99,7 +99,7 @@ class Drives:
 
     @cached_property
     def has_load_friction(self) -> bool:
-        """Whether the load matters. If not, nobody need compute it."""
+        """Whether friction depends on the load. If not, callers can skip computing it."""
         return bool(self.load_friction.any())
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A flaw in a robot description, with its place and its cure."""
+"""A flaw in a robot description, with its location and a suggested fix (`cure`)."""
 
 import json
 import shlex
@@ -27,12 +27,12 @@ class Finding:
 
 
 class FlawError(RobotError):
-    """A refusal that keeps its findings, for `lagrange check`."""
+    """An error that carries its findings, for `lagrange check`."""
 
     findings: tuple[Finding, ...] = ()
 
 
-def refusal(findings: Iterable[Finding]) -> FlawError:
+def flaw_error(findings: Iterable[Finding]) -> FlawError:
     """One error for all these findings, a line each."""
     found = tuple(findings)
     lines = [str(finding) for finding in found[:_MOST_LISTED]]
@@ -45,7 +45,7 @@ def refusal(findings: Iterable[Finding]) -> FlawError:
 
 def flaw(code: str, place: str, problem: str, cure: str) -> FlawError:
     """The error for one flaw that stops a robot from loading."""
-    return refusal([Finding("error", code, place, problem, cure)])
+    return flaw_error([Finding("error", code, place, problem, cure)])
 
 
 def several(what: str, names: Sequence[str], most: int | None = None) -> str:

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.description.configure import configure
 from lagrange_control.description.draft import Draft
-from lagrange_control.description.finding import Finding, FlawError, flaw, quoted, refusal
+from lagrange_control.description.finding import Finding, FlawError, flaw, flaw_error, quoted
 from lagrange_control.description.mjcf.read import read_mjcf
 from lagrange_control.description.packages import package_path
+from lagrange_control.description.plausibility import plausibility_findings
 from lagrange_control.description.robot import Robot
-from lagrange_control.description.suspicions import suspicions
 from lagrange_control.description.table.read import MOST_TABLE_BYTES, read_table
 from lagrange_control.description.urdf.read import draft_urdf
 from lagrange_control.description.urdf.stray_xacro import xacro_elements
@@ -52,7 +52,7 @@ def load_robot(
     """
     chosen: dict[str, Any] = {"joints": joints, "locked": locked, "gravity": gravity}
     robot, findings = read_robot(source, chosen | settings)
-    if robot.path in _bundled().values():  # published inertias are not the user's to cure
+    if robot.path in _bundled().values():  # published inertias are not the user's to fix
         findings = [finding for finding in findings if finding.code != "inertia-impossible"]
     _warn(findings)
     return robot
@@ -76,7 +76,7 @@ def read_robot(source: PathLike, settings: Mapping[str, Any]) -> tuple[Robot, li
     """As `load_robot`, with its findings in a list in place of warnings."""
     checked = RobotSettings().updated(settings)
     path = _locate(source)
-    with _naming(path):
+    with _errors_with_filename(path):
         return _finish(_read(path, checked.xacro_arguments), checked, path)
 
 
@@ -144,14 +144,14 @@ def _read_xacro(path: Path, arguments: Sequence[str]) -> Draft:
     try:
         draft = draft_urdf(content)
     except FlawError as error:
-        raise refusal(map(_after_xacro, error.findings)) from None
+        raise flaw_error(map(_after_xacro, error.findings)) from None
     return replace(
         draft, findings=[*findings, *map(_after_xacro, draft.findings)], included=included
     )
 
 
 def _read_despite_xacro(path: Path, content: bytes, failure: FlawError) -> Draft:
-    """A finished URDF in which xacro fails on a leftover. For any other file, its failure holds."""
+    """A finished URDF in which xacro fails on a leftover. For any other file, re-raise."""
     if ".xacro" not in path.name.lower() and failure.findings[0].code == "xacro":
         with suppress(FlawError):
             if (draft := draft_urdf(content)).links:
@@ -172,11 +172,11 @@ def _finish(
     draft: Draft, settings: RobotSettings, path: Path | None
 ) -> tuple[Robot, list[Finding]]:
     robot = configure(draft, settings, path)
-    return robot, [*draft.findings, *suspicions(robot)]
+    return robot, [*draft.findings, *plausibility_findings(robot)]
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _errors_with_filename(path: Path) -> Iterator[None]:
     try:
         yield
     except FlawError as error:

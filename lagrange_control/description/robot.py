@@ -31,7 +31,7 @@ class Robot:
     `joint_names` are the coordinates, in the order of q. A mimic joint follows its leader, and
     any other movable joint is locked: at its entry in `locked`, else nearest zero.
 
-    Whatever makes a Robot, `replace` included, raises RobotError for one that is not sound.
+    Whatever makes a Robot, `replace` included, raises RobotError for an invalid one.
     """
 
     name: str
@@ -67,8 +67,8 @@ class Robot:
         tree.check_mimics(self._joints_by_name)
         self._check_coordinates()
         self._check_references()
-        # A payload or another gravity makes a symbol's number untrue, and then its name goes.
-        object.__setattr__(self, "symbols", tuple(filter(self._holds, self.symbols)))
+        # Drop the symbols whose values no longer match, as after a new payload or gravity.
+        object.__setattr__(self, "symbols", tuple(filter(self._matches, self.symbols)))
 
     def _repr_html_(self) -> str:
         mass = sum(link.inertial.mass for link in self.links)
@@ -105,7 +105,7 @@ class Robot:
                 raise flaw("name", "`locked` or a coupling", problem, "Correct the name.")
             validation.check_numbers(f"joint {name!r}", "locked position", (value,), 1)
 
-    def _holds(self, symbol: Symbol) -> bool:
+    def _matches(self, symbol: Symbol) -> bool:
         value = field_value(symbol, self._joints_by_name, self._links_by_name, self.gravity)
         claimed = symbol.factor * symbol.value
         return value is not None and math.isclose(value, claimed, rel_tol=1e-12, abs_tol=1e-15)

@@ -1,4 +1,4 @@
-"""Scene: what a robot must keep clear of, as its settings give it."""
+"""Scene: the obstacles and the allowed collisions, from the settings."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Which link is the tool. URDF does not say, so it is told from the tree's shape and its names."""
+"""Which link is the tool. URDF does not say, so it is inferred from the tree and its names."""
 
 import re
 from collections import defaultdict
@@ -11,11 +11,11 @@ _TOOL = {"tcp", "tool", "ee", "eef", "effector", "endeffector", "grasp"}
 _HAND = {"hand", "gripper", "flange"}
 _FINGER = re.compile("finger|knuckle|thumb|jaw", re.IGNORECASE)
 _WRIST = {"wrist", "roll", "pitch", "yaw", "rotate", "rotation", "base"}
-_BESIDE = {"camera", "cam", "optical", "imu", "accelerometer"}
+_SENSOR = {"camera", "cam", "optical", "imu", "accelerometer"}
 
 
 class _Rank(NamedTuple):
-    """A link's claim to be the tool, the weightiest part first."""
+    """How likely a link is to be the tool. Earlier fields take priority."""
 
     moves: bool = False
     on_no_finger: bool = True
@@ -38,7 +38,7 @@ def tip_link(root: str, joints: Sequence[Joint], coordinates: Collection[str]) -
             rank = _Rank(True, rank.on_no_finger, rank.coordinates + 1)
         ranks[joint.child] = rank._replace(
             on_no_finger=rank.on_no_finger and joint.name not in fingers,
-            on_no_camera=rank.on_no_camera and not words & _BESIDE,
+            on_no_camera=rank.on_no_camera and not words & _SENSOR,
             # A tool frame may hang from the frame that carries the fingers.
             on_no_rigid_finger=not _FINGER.search(joint.child)
             and (rank.on_no_rigid_finger or bool(words & _TOOL)),

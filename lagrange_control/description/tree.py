@@ -1,4 +1,4 @@
-"""Links and joints as one tree: their order, and the ways in which they fail to be one."""
+"""Links and joints as one tree: their order, and checks for loops and loose links."""
 
 import math
 from collections import Counter, defaultdict
@@ -18,17 +18,17 @@ def depth_first(links: Sequence[Link], joints: Sequence[Joint]) -> tuple[str, li
     refuse_repeats("link", (link.name for link in links))
     refuse_repeats("joint", (joint.name for joint in joints))
     names = dict.fromkeys(link.name for link in links)
-    carrier: dict[str, Joint] = {}
+    parent_joint: dict[str, Joint] = {}
     children = defaultdict(list)
     for joint in joints:
         for link in (joint.parent, joint.child):
             if link not in names:
                 cure = "Correct the name, or add that link."
                 raise flaw("tree", f"joint {joint.name!r}", unknown("link", link, names), cure)
-        if (other := carrier.setdefault(joint.child, joint)) is not joint:
+        if (other := parent_joint.setdefault(joint.child, joint)) is not joint:
             raise _loop([other.name, joint.name], f"Both have the child {joint.child!r}")
         children[joint.parent].append(joint)
-    roots = [name for name in names if name not in carrier]
+    roots = [name for name in names if name not in parent_joint]
     if len(roots) > 1:
         place = several("link", roots, most=10)
         problem = f"There are {len(roots)} roots: no joint has any of these as its child."
@@ -41,7 +41,7 @@ def depth_first(links: Sequence[Link], joints: Sequence[Joint]) -> tuple[str, li
     if len(ordered) < len(joints):
         reached = {joint.name for joint in ordered}
         start = next(joint.name for joint in joints if joint.name not in reached)
-        above = {j.name: carrier[j.parent].name for j in joints if j.name not in reached}
+        above = {j.name: parent_joint[j.parent].name for j in joints if j.name not in reached}
         raise _loop(_cycle(start, above), "A link is its own ancestor")
     return roots[0], ordered
 

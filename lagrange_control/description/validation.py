@@ -24,10 +24,10 @@ def check_name(what: str, name: object) -> None:
 def check_numbers(place: str, what: str, values: Sequence[float], size: int) -> None:
     """Refuse anything but `size` numbers, small enough that the dynamics stay finite."""
     try:
-        sound = len(values) == size and all(-LARGEST <= value <= LARGEST for value in values)
+        is_valid = len(values) == size and all(-LARGEST <= value <= LARGEST for value in values)
     except (TypeError, ValueError):
-        sound = False
-    if not sound:
+        is_valid = False
+    if not is_valid:
         problem = f"Its {what} must be {size} finite numbers within ±{LARGEST:g}, not {values}."
         raise flaw("number", place, problem, "Give them in SI units.")
 

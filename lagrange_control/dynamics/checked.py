@@ -1,4 +1,4 @@
-"""A backend's methods, for anything that a user may pass."""
+"""A backend's methods, wrapped with checks of their arguments."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from lagrange_control.errors import SingularError
 def checked_method(
     backend: PinocchioBackend, joint_names: Sequence[str], name: str, arguments: Sequence[str]
 ) -> Callable[..., Any]:
-    """The method `name`, for one state or a batch, with an error for each that is not right."""
+    """The method `name`, for one state or a batch, which raises on a wrong shape or value."""
     inverts = name.startswith("forward_dynamics")
 
     def checked(*values: ArrayLike) -> Any:
@@ -31,4 +31,4 @@ def checked_method(
             )
         return result
 
-    return backend.quickened(name, checked)
+    return backend.with_fast_path(name, checked)

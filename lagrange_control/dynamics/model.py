@@ -209,7 +209,7 @@ class Model:
         return singular_joints(self.mass_matrix(sample_positions(self.robot, 8)), self.joint_names)
 
     def require_invertible(self) -> None:
-        """Raise SingularError, with the joints and the ways out, unless M has an inverse."""
+        """Raise SingularError, naming the joints and the remedies, unless M has an inverse."""
         if self.singular_joints:
             raise SingularError(singular_message(self.singular_joints, self.robot))
 

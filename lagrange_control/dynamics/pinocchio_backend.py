@@ -150,25 +150,27 @@ class PinocchioBackend:
         ).reshape(6, self._size)
         return J if self._plain else J @ self._G
 
-    def quickened(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
-        """The method `name` with checks. A backend may answer the easy calls without `checked`."""
+    def with_fast_path(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
+        """The method `name` with checks. A backend may skip `checked` for well-formed arrays."""
         return checked
 
     def batch(self, name: str, states: dict[str, Array]) -> tuple[Any, bool]:
         """The method `name` for states of shape (N, n). Raises InputError unless finite.
 
-        With the result comes whether forward dynamics is known to be finite, which saves a look.
+        The second result says whether forward dynamics is known to be finite, which saves a check.
         """
         return apply(getattr(self, name), states), False
 
-    def roll(self, positions: Array, velocities: Array, step: float) -> None:
+    def free_rollout(self, positions: Array, velocities: Array, step: float) -> None:
         """Fill paths of shape (N, 1 + steps, n) from their starts, by classical Runge–Kutta."""
         tau = np.zeros(positions.shape[-1])
         for qs, vs in zip(positions, velocities, strict=True):
             for k in range(len(qs) - 1):
                 qs[k + 1], vs[k + 1] = runge_kutta(self.forward_dynamics, qs[k], vs[k], step, tau)
 
-    def drive(self, plan: Stepping, positions: Array, velocities: Array, tau: Array) -> None:
+    def torque_rollout(
+        self, plan: Stepping, positions: Array, velocities: Array, tau: Array
+    ) -> None:
         """The same with friction, under torques of shape (N, steps, n)."""
         zero = np.zeros(tau.shape[-1])
 

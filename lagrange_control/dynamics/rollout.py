@@ -12,7 +12,7 @@ from lagrange_control.errors import InputError, RunError
 from lagrange_control.progress import progress
 
 _MOST_NUMBERS = 1_000_000_000  # 8 GB
-_SPAN = 2000  # steps between looks for divergence and Ctrl-C
+_SPAN = 2000  # steps between checks for divergence and Ctrl-C
 _ROWS = 256  # paths started at once: touching gigabytes of new memory would hold up Ctrl-C
 
 
@@ -27,9 +27,11 @@ class Rollout(NamedTuple):
 def rollout(backend: PinocchioBackend, q: Array, v: Array, duration: float, step: float) -> Rollout:
     """Equal steps of at most `step` that end at `duration`, from finite states."""
     duration, step = checked_times(duration, step)
-    _require_room(duration / step, q)
+    _check_memory(duration / step, q)
     steps = step_count(duration, step)
-    return filled(lambda qs, vs, _: backend.roll(qs, vs, duration / steps), q, v, duration, steps)
+    return integrate_paths(
+        lambda qs, vs, _: backend.free_rollout(qs, vs, duration / steps), q, v, duration, steps
+    )
 
 
 def checked_times(duration: float, step: float) -> tuple[float, float]:
@@ -45,7 +47,7 @@ def step_count(duration: float, step: float) -> int:
     return math.ceil(duration / step * (1 - 1e-12))  # 0.07 / 0.01 is a little over 7
 
 
-def filled(
+def integrate_paths(
     fill: Callable[[Array, Array, int], None],
     q: Array,
     v: Array,
@@ -54,7 +56,7 @@ def filled(
     substeps: int = 1,
 ) -> Rollout:
     """The paths from q and v. `fill` gets each span of them in turn, and its first index."""
-    _require_room(steps, q)
+    _check_memory(steps, q)
     times = np.linspace(0.0, duration, steps + 1)
     shape = (len(np.atleast_2d(q)), steps + 1, q.shape[-1])
     positions, velocities = np.empty((2, *shape))  # one large block gets large pages
@@ -74,7 +76,7 @@ def filled(
     return Rollout(times, positions, velocities)
 
 
-def _require_room(steps: float, q: Array) -> None:
+def _check_memory(steps: float, q: Array) -> None:
     if (steps + 1) * (2 * q.size + 1) > _MOST_NUMBERS:
         raise InputError(
             f"This rollout would hold more than the limit of {_MOST_NUMBERS:,} numbers. "

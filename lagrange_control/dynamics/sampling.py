@@ -11,7 +11,7 @@ _LONGEST_STROKE = 10.0  # m
 def position_range(robot: Robot) -> tuple[Array, Array]:
     """The position limits, cut to a turn (or a metre) each way from the position nearest zero.
 
-    A slide keeps a longer stroke, unless that is so long that it stands for no limit.
+    A prismatic joint keeps a longer stroke, unless that is a placeholder for no limit.
     """
     stroke = robot.values("upper") - robot.values("lower")
     sliding = [joint.kind == "prismatic" for joint in robot.coordinates]

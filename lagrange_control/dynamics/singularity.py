@@ -15,14 +15,14 @@ _NEGLIGIBLE = 1e-13
 def singular_joints(mass_matrices: Array, joint_names: Sequence[str]) -> list[str]:
     """The joints that take part in a motion with no inertia, at any of the sampled poses."""
     values, vectors = np.linalg.eigh(mass_matrices)
-    weightless = values <= _NEGLIGIBLE * np.abs(values).max(axis=1, keepdims=True)
-    share = (vectors**2 * weightless[:, None, :]).sum(axis=2).max(axis=0)
+    is_null = values <= _NEGLIGIBLE * np.abs(values).max(axis=1, keepdims=True)
+    share = (vectors**2 * is_null[:, None, :]).sum(axis=2).max(axis=0)
     least = min(0.01, share.max() / 2)
     return [name for name, part in zip(joint_names, share, strict=True) if part > least]
 
 
 def singular_message(names: Sequence[str], robot: Robot | None = None) -> str:
-    """The cause and the ways out."""
+    """The error message, with its remedies."""
     return (
         f"The mass matrix is singular: {', '.join(names)} can move without moving any positive "
         f"inertia. {singular_cure(names, robot)}"
@@ -30,7 +30,7 @@ def singular_message(names: Sequence[str], robot: Robot | None = None) -> str:
 
 
 def singular_cure(names: Sequence[str], robot: Robot | None = None) -> str:
-    """The options to type. With the robot, they name the joints that remain."""
+    """The command-line options that fix it. Given the robot, they list the other joints."""
     rotors = set_option(names, {"armature": 0.01})
     inertia = f"give the links a real <inertial>, or add the rotors' inertia, as in {rotors}."
     if robot is None:

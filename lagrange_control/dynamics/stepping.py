@@ -1,7 +1,7 @@
 """Steps under held torques, with friction. compiled/stepping.h takes the same steps in C.
 
-Coulomb friction is no function of the state: at rest it is whatever holds the joint. Taken as
-sign(v), it would throw a light wrist back and forth. So each friction force is solved for: it
+Coulomb friction is set-valued: at rest it takes whatever value holds the joint. Modelled as
+sign(v), it would make a light wrist chatter. So each friction force is solved for: it
 brings its drive to rest by the end of the step if it can, and otherwise it is at its limit.
 """
 
@@ -20,7 +20,7 @@ Terms = Callable[[Array, Array], tuple[Array, Array]]  # M and C v + g, for batc
 
 
 def friction_rows(ratios: Sequence[Sequence[float]]) -> list[tuple[float, ...]]:
-    """Where friction can act: at each coordinate, then at each drive that turns otherwise."""
+    """Where friction can act: at each coordinate, then at each drive that has another ratio."""
     every = [*np.eye(len(ratios[0])).tolist(), *ratios]
     return list(dict.fromkeys(map(tuple, every)))
 

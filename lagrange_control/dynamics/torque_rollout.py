@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, all_finite, as_numbers
 from lagrange_control.description.drives import Drives
 from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
-from lagrange_control.dynamics.rollout import Rollout, checked_times, filled, step_count
+from lagrange_control.dynamics.rollout import Rollout, checked_times, integrate_paths, step_count
 from lagrange_control.dynamics.stepping import Stepping
 from lagrange_control.errors import InputError, unknown
 
@@ -67,9 +67,9 @@ def torque_rollout(
     torques = np.broadcast_to(tau, (math.prod(leading), *tau.shape[-2:]))
 
     def fill(positions: Array, velocities: Array, first: int) -> None:
-        backend.drive(
+        backend.torque_rollout(
             plan, positions, velocities, torques[:, first : first + positions.shape[1] - 1]
         )
 
     q, v = (np.broadcast_to(x, (*leading, q.shape[-1])) for x in (q, v))
-    return filled(fill, q, v, duration, count, substeps)
+    return integrate_paths(fill, q, v, duration, count, substeps)

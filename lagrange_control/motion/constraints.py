@@ -17,7 +17,7 @@ from lagrange_control.motion.limits import TimingLimits
 from lagrange_control.motion.path import Path
 from lagrange_control.motion.solver import BASIS, POINTS, ConstraintRows
 
-_NUDGE = 1e-6  # of s, for the slopes of A, B and G
+_STEP = 1e-6  # of s, for the slopes of A, B and G
 _BULGE = 0.1
 _NO_RESERVE = 0.999
 
@@ -74,8 +74,8 @@ def constraints_along(path: Path, grid: Grid, limits: TimingLimits) -> Constrain
             root=side * viscous / bound["effort"],
         )
     if limits.has("torque rate"):
-        nudged = (here + _NUDGE * slope for here, slope in zip((q, *slopes), slopes, strict=False))
-        dA, dB, dG = map(on_grid, (_torque_terms(model, *nudged) - terms) / _NUDGE)
+        nudged = (here + _STEP * slope for here, slope in zip((q, *slopes), slopes, strict=False))
+        dA, dB, dG = map(on_grid, (_torque_terms(model, *nudged) - terms) / _STEP)
         rate = ds * (dB * speed_squared + (2 * B + dA) * acceleration) + A * jerk
         damped = np.einsum("ij,cjpk->cipk", drives.damping_matrix, a)
         for scale in (1 / bound["torque rate"], -1 / bound["torque rate"]):
@@ -90,15 +90,15 @@ def _torque_terms(model: Model, q: Array, dq: Array, ddq: Array) -> Array:
     return np.array([A - G, B - G, G])
 
 
-def _require_reserve(path: Path, s: Array, creeping: Array, limits: TimingLimits) -> None:
-    """A place that the arm could pass only with momentum is one where it could not stop."""
+def _require_reserve(path: Path, s: Array, static: Array, limits: TimingLimits) -> None:
+    """Raise where gravity and friction alone exceed a limit, since the arm could not stop there."""
     effort = limits.bounds["effort"]
-    share = creeping / effort[:, None, None]
+    share = static / effort[:, None, None]
     joint, point, cell = np.unravel_index(share.argmax(), share.shape)
     if share[joint, point, cell] >= _NO_RESERVE:
         limited = limits.model.robot.coordinates[joint]
         unit = "N" if limited.kind == "prismatic" else "N·m"
-        needed = creeping[joint, point, cell]
+        needed = static[joint, point, cell]
         cure = "Change the path or the payload"
         raise TrajectoryError(
             f"No timing can do: {limited.name} needs {needed:.4g} {unit} against gravity and "

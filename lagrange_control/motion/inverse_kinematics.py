@@ -10,12 +10,12 @@ from lagrange_control.collision.checker import CollisionChecker, checker_for
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import position_range
 from lagrange_control.errors import InputError, TrajectoryError
-from lagrange_control.motion.reach import Reach, as_target
+from lagrange_control.motion.pose_solver import PoseSolver, as_target
 
 _SEEDS = 28  # from everywhere in each round, and half as many from around the start
 _ROUNDS = 8
 _NEIGHBOURHOOD = 0.5  # rad or m: a solution this near is taken without a search for others
-_SLIDERS = 4  # the solutions of a redundant arm that are moved nearer
+_REFINED = 4  # the solutions of a redundant arm that are moved nearer
 
 
 def inverse_kinematics(
@@ -52,8 +52,8 @@ def nearest_solution(
     limits: tuple[Array, Array],
     checker: CollisionChecker | None,
 ) -> Array:
-    """A descent from `near`. Unless that ends close by, rounds of descents from random seeds."""
-    reach, random = Reach(model, link, *limits), np.random.default_rng(0)
+    """Solve from `near`. Unless that solution is close by, restart from random seeds too."""
+    solver, random = PoseSolver(model, link, *limits), np.random.default_rng(0)
     low, high = position_range(model.robot)
     moves = (
         abs(model.jacobian(random.uniform(low, high, (2, len(near))), link)).sum(axis=(0, 1)) > 0
@@ -66,14 +66,14 @@ def nearest_solution(
     def free(q: Array) -> np.ndarray:
         return np.ones(len(q), dtype=bool) if checker is None else checker.free(q)
 
-    def slid(q: Array) -> Array:
+    def moved_nearer(q: Array) -> Array:
         """Along the arm's self-motion towards `near`, as long as that is free."""
         share = np.ones(len(q))
         for _ in range(12):
-            trial = reach.slide(q, target, near, share)
+            trial = solver.null_space_step(q, target, near, share)
             if (rows := np.flatnonzero(abs(trial - q).max(axis=1) > 2e-3)).size == 0:
                 break
-            trial, errors = reach.descend(trial[rows], target, 6)
+            trial, errors = solver.solve(trial[rows], target, 6)
             better = (errors == 0) & (distances(trial) < distances(q[rows])) & free(trial)
             q[rows[better]] = trial[better]
             share[rows[~better]] /= 3
@@ -86,16 +86,16 @@ def nearest_solution(
             seeds = random.uniform(low, high, (_SEEDS, len(near)))
             around = near + (high - low) / 10 * random.normal(size=(_SEEDS // 2, len(near)))
             seeds = np.where(moves, np.vstack([seeds, around]), near)
-        q, errors = reach.descend(seeds, target, 30 if round_ < 2 else 80)
+        q, errors = solver.solve(seeds, target, 30 if round_ < 2 else 80)
         closest = min(closest, (errors.min(), q[errors.argmin()]), key=lambda pair: pair[0])
-        q = reach.nearest_turns(q[errors == 0], near)
+        q = solver.nearest_turns(q[errors == 0], near)
         if not len(q) and not len(found):
             continue
         q = q[np.argsort(distances(q))]
         q = q[np.append(True, abs(np.diff(q, axis=0)).max(axis=1) > 1e-4)[: len(q)]]
         blocked = q[0] if blocked is None else blocked
         q = q[free(q)]
-        found = np.vstack([found, slid(q[:_SLIDERS]) if is_redundant and len(q) else q])
+        found = np.vstack([found, moved_nearer(q[:_REFINED]) if is_redundant and len(q) else q])
         if len(found) and (round_ or distances(found).min() < _NEIGHBOURHOOD):
             return np.array(found[distances(found).argmin()])
     if blocked is not None and checker is not None:
@@ -103,7 +103,7 @@ def nearest_solution(
             f"{link} reaches the pose only in collision: in the nearest solution, "
             f"{checker.collisions(blocked, checker.margins)[0]}."
         )
-    metres, radians = reach.miss(closest[1], target)
+    metres, radians = solver.residual(closest[1], target)
     angle = f" and {math.degrees(radians):.3g}°" if target.ndim == 2 else ""
     raise TrajectoryError(
         f"The pose is out of reach: within its limits, the arm brings {link} no nearer than "

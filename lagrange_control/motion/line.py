@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError
-from lagrange_control.motion.reach import Reach
+from lagrange_control.motion.pose_solver import PoseSolver
 
 _LONGEST = 0.04  # rad or m: a joint's step between two points
 _FEWEST = 20  # steps
@@ -13,7 +13,7 @@ _SMALLEST = 1e-5  # of the line: a step that still fails has met a singularity o
 
 
 def straight_line(
-    reach: Reach, start: Array, ends: tuple[Array, Array], goal: Array | None
+    solver: PoseSolver, start: Array, ends: tuple[Array, Array], goal: Array | None
 ) -> Array:
     """Points from `start`, as the link goes from one of `ends` to the other at an even rate.
 
@@ -26,14 +26,14 @@ def straight_line(
         seed, target = points[-1], _between(*ends, share)
         if goal is not None:
             seed = seed + (goal - seed) * (share - done) / (1 - done)
-        (q,), (error,) = reach.descend(seed[None], target, 15)
+        (q,), (error,) = solver.solve(seed[None], target, 15)
         change = abs(q - points[-1]).max()
         if not error and change < _LONGEST:
             points.append(q)
             done, step = share, min(step * (1.5 if change < _LONGEST / 2 else 1), 1 / _FEWEST)
         elif (step := step / 2) < _SMALLEST:
             raise TrajectoryError(
-                f"The straight line fails {done:.0%} of the way: {_cause(reach, q, error)}. "
+                f"The straight line fails {done:.0%} of the way: {_cause(solver, q, error)}. "
                 "Move by the joints instead, or plan the motion with MoveIt."
             )
     return np.array(points)
@@ -47,9 +47,9 @@ def _between(first: Array, last: Array, share: float) -> Array:
     return target
 
 
-def _cause(reach: Reach, q: Array, error: float) -> str:
-    for joint in np.flatnonzero(np.minimum(q - reach.lower, reach.upper - q) < 1e-3)[:1]:
-        return f"{reach.joint_names[joint]} reaches its limit"
+def _cause(solver: PoseSolver, q: Array, error: float) -> str:
+    for joint in np.flatnonzero(np.minimum(q - solver.lower, solver.upper - q) < 1e-3)[:1]:
+        return f"{solver.joint_names[joint]} reaches its limit"
     if error:
         return "it leaves the arm's reach"
     return "the arm would have to jump, at a singularity or to another branch of its solutions"

@@ -14,7 +14,7 @@ from lagrange_control.motion.inverse_kinematics import nearest_solution
 from lagrange_control.motion.limits import RetimeOptions, TimingLimits
 from lagrange_control.motion.line import straight_line
 from lagrange_control.motion.path import paths_of
-from lagrange_control.motion.reach import Reach, as_target
+from lagrange_control.motion.pose_solver import PoseSolver, as_target
 from lagrange_control.motion.retime import timed
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.collisions import collision_along
@@ -108,9 +108,9 @@ class Move:
         first, last = model.pose(start, link), target if goal is None else model.pose(goal, link)
         ends = (first[:3, 3], last[:3, 3]) if by_position else (first, last)
         limits = np.minimum(envelope.lower, start), np.maximum(envelope.upper, start)
-        reach = Reach(model, link, *limits)
+        solver = PoseSolver(model, link, *limits)
         try:
-            return straight_line(reach, start, ends, goal)
+            return straight_line(solver, start, ends, goal)
         except TrajectoryError:
             if goal is None:  # If the pose itself is out of reach, that is the better message.
                 nearest_solution(model, link, target, start, limits, None)

@@ -51,7 +51,7 @@ def paths_of(robot: Robot, given: ArrayLike | Trajectory, tolerance: float) -> l
     columns = columns_of(given, robot.joint_names)
     speed = abs(given.sample(given.times)[1]).max(axis=1)
     stops = np.flatnonzero(speed[1:-1] <= _STILL * speed.max()) + 1
-    # Sparse points say too little of the curve between them.
+    # Resample, since sparse points do not determine the curve between them.
     steps = np.clip(np.ceil(abs(np.diff(given.positions, axis=0)).max(axis=1) / 0.01), 1, 50)
     steps = np.maximum(steps, 400 // len(given.times)).astype(int)
     rows = np.append(0, steps.cumsum())

@@ -1,4 +1,4 @@
-"""size: what a motion, or the whole workspace, asks of each joint."""
+"""size: the torque, speed and power that a motion, or the whole workspace, needs."""
 
 # ruff: noqa: RUF009
 
@@ -11,8 +11,8 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, SettingError
-from lagrange_control.motion.load import Load
 from lagrange_control.motion.path import columns_of
+from lagrange_control.motion.payload_torques import PayloadTorques
 from lagrange_control.motion.workspace import WorstCaseSearch
 from lagrange_control.settings.schema import Group, PerJoint, number, numbers, per_joint, text
 from lagrange_control.trajectory.trajectory import Trajectory
@@ -94,7 +94,7 @@ def size(model: Model, motion: Trajectory | None = None, **options: Any) -> Sizi
     bare, heavier = (
         model.with_robot(robot.with_payload(x, chosen.tool_link or None)) for x in payloads
     )
-    load = Load(bare, heavier, chosen.effort_share * robot.values("effort"))
+    load = PayloadTorques(bare, heavier, chosen.effort_share * robot.values("effort"))
     mass = chosen.payload_mass
     if motion is None:
         moving, still = _workspaces(load, chosen)
@@ -132,7 +132,9 @@ def size(model: Model, motion: Trajectory | None = None, **options: Any) -> Sizi
     )
 
 
-def _workspaces(load: Load, options: SizeOptions) -> tuple[WorstCaseSearch, WorstCaseSearch]:
+def _workspaces(
+    load: PayloadTorques, options: SizeOptions
+) -> tuple[WorstCaseSearch, WorstCaseSearch]:
     """That of the moving arm, and that of the arm at rest."""
     robot = load.model.robot
     share = 0.5 if options.velocity_share is None else options.velocity_share

@@ -26,7 +26,7 @@ _SIMPSON = np.array([[1], [4], [1]]) / 6
 _ITERATIONS = 80
 
 _GAP = 4e-3  # of the duration
-_AIM = 0.2  # of the gap, for a step that follows a full one
+_CENTERING = 0.2  # of the gap, for a step that follows a full one
 _SLOPE = 0.8  # of log x from cell to cell, at most, in the first guess
 
 
@@ -54,13 +54,13 @@ class ConstraintRows:
         return [np.concatenate(parts, axis=-3) for parts in zip(*self._blocks, strict=True)]
 
 
-def fastest(stacked: list[Array], caution: Array) -> Array:
+def fastest(stacked: list[Array], tightening: Array) -> Array:
     """The coefficients of x. If the steps run out they may break a constraint, so check them.
 
-    Each cell's constraints hold for a motion that is faster there by the factor `caution`.
+    Each cell's constraints hold for a motion that is faster there by the factor `tightening`.
     """
     linear, constant, rooted, root = (
-        x * caution**n for x, n in zip(stacked, (2, 0, 3, 1), strict=True)
+        x * tightening**n for x, n in zip(stacked, (2, 0, 3, 1), strict=True)
     )
     c = _first_guess(linear, constant, rooted, root)
     constraints = ConstraintRows()
@@ -69,25 +69,27 @@ def fastest(stacked: list[Array], caution: Array) -> Array:
     rows = constraints.stacked()
     values, slopes = _evaluate(c, *rows)
     slack = np.maximum(1 - values, 0.2)
-    price = _duration(c)[0] / slack.size / slack
-    aim = _AIM
+    dual = _duration(c)[0] / slack.size / slack
+    centering = _CENTERING
     for _ in range(_ITERATIONS):
         duration, gradient, hessian = _duration(c)
-        residual, weight, gap = values + slack - 1, price / slack, float(np.vdot(slack, price))
-        push = max(aim * gap, _GAP * duration / 2) / slack.size / slack + weight * residual
+        residual, weight, gap = values + slack - 1, dual / slack, float(np.vdot(slack, dual))
+        push = max(centering * gap, _GAP * duration / 2) / slack.size / slack + weight * residual
         hessian += np.einsum("irk,jrk->ijk", slopes * weight, slopes)
         force = _summed(gradient + np.einsum("irk,rk->ik", slopes, push))
         dc = -solveh_banded(_banded(hessian), force, lower=True, check_finite=False)
         if max(gap, -force @ dc) < _GAP * duration and residual.max() < 1e-3:
             break
         change = np.einsum("irk,ik->rk", slopes, _by_cell(dc))
-        d_slack, d_price = -residual - change, push + weight * change - price
-        length = min(_room(0.99 * slack, d_slack), _room(0.8 * c, dc))
+        d_slack, d_dual = -residual - change, push + weight * change - dual
+        length = min(_step_to_boundary(0.99 * slack, d_slack), _step_to_boundary(0.8 * c, dc))
         c, slack = c + length * dc, slack + length * d_slack
-        price = price + _room(0.99 * price, d_price) * d_price
+        dual = dual + _step_to_boundary(0.99 * dual, d_dual) * d_dual
         values, slopes = _evaluate(c, *rows)
         slack = np.where(values < 1 - slack / 2, 1 - values, slack)
-        aim = max(_AIM, 1 - length)  # a short step says that the gap is closing too fast
+        centering = max(
+            _CENTERING, 1 - length
+        )  # a short step says that the gap is closing too fast
     return c
 
 
@@ -140,6 +142,6 @@ def _banded(by_cell: Array) -> Array:
     return bands
 
 
-def _room(values: Array, change: Array) -> float:
+def _step_to_boundary(values: Array, change: Array) -> float:
     """The longest step, up to 1, that keeps positive values so."""
     return 1 / max(1.0, -float((change / values).min()))

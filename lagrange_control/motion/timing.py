@@ -11,7 +11,7 @@ from lagrange_control.motion.solver import fastest
 from lagrange_control.trajectory.spline import Spline, hermite
 
 _ROUNDS = 5
-_SPARE = 1.002  # for what happens between the checks
+_SAFETY_FACTOR = 1.002  # for what happens between the checks
 _WORTH_SOLVING_AGAIN = 1.022  # a slowing of the whole motion
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _CHECKS = np.array([0, 1, 2]) / 3  # of the way between each two points of the result
@@ -27,22 +27,22 @@ def timing(path: Path, limits: TimingLimits) -> tuple[Array, Array]:
     what is left of that is taken up by slowing the whole motion.
     """
     grid = Grid(path)
-    rows, sigma = constraints_along(path, grid, limits).stacked(), _places(path, grid)
-    caution, timings = np.ones(grid.cells), []
+    rows, sigma = constraints_along(path, grid, limits).stacked(), _sample_points(path, grid)
+    tightening, timings = np.ones(grid.cells), []
     for _ in range(_ROUNDS):
-        times, states = _motion(path, grid, fastest(rows, caution), sigma)
-        needed = _slowing(times, states, limits)
-        slowing = needed.max() * _SPARE
+        times, states = _motion(path, grid, fastest(rows, tightening), sigma)
+        needed = _time_scaling(times, states, limits)
+        slowing = needed.max() * _SAFETY_FACTOR
         timings.append((times * slowing, states / slowing ** np.arange(3)[:, None, None]))
         if slowing < _WORTH_SOLVING_AGAIN:
             break
         by_cell = np.ones(grid.cells)
         np.maximum.at(by_cell, sigma[:-1].astype(int), np.minimum(needed, 2.0))
-        caution *= by_cell
+        tightening *= by_cell
     return min(timings, key=lambda timing: timing[0][-1])
 
 
-def _places(path: Path, grid: Grid) -> Array:
+def _sample_points(path: Path, grid: Grid) -> Array:
     """σ at the ends and the middle of each cell, and at the path's knots, where the jerk jumps."""
     fine = np.arange(16 * grid.cells + 1) / 16
     knots = np.interp(path.curve.x, grid.parameter(fine), fine)
@@ -62,7 +62,7 @@ def _motion(path: Path, grid: Grid, coefficients: Array, sigma: Array) -> tuple[
     return times, states
 
 
-def _slowing(times: Array, states: Array, limits: TimingLimits) -> Array:
+def _time_scaling(times: Array, states: Array, limits: TimingLimits) -> Array:
     """For each piece between two points, the factor on the times that keeps it within limits."""
     has_rates = limits.has("torque rate") or limits.options.jerk_limit
     shares = _RATE_CHECKS if has_rates else _CHECKS

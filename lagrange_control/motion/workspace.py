@@ -7,11 +7,11 @@ from scipy.optimize import minimize
 
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.sampling import position_range
-from lagrange_control.motion.load import Load
+from lagrange_control.motion.payload_torques import PayloadTorques
 
 _SAMPLES = 3000
 _STARTS = 2  # for each joint and direction
-_NUDGE = 1e-6
+_STEP = 1e-6
 
 
 class WorstCaseSearch:
@@ -20,7 +20,7 @@ class WorstCaseSearch:
     States are (3, N, n), and positions that collide are among them.
     """
 
-    def __init__(self, load: Load, speed: Array, acceleration: Array) -> None:
+    def __init__(self, load: PayloadTorques, speed: Array, acceleration: Array) -> None:
         self._load = load
         lower, upper = position_range(load.model.robot)
         self._middle = np.array([(lower + upper) / 2, 0 * speed, 0 * speed])[:, None]
@@ -38,7 +38,7 @@ class WorstCaseSearch:
             return self._load.torques(states, mass) * (states[1] if power else 1.0)
 
         def cost(x: Array, joint: int, scale: float) -> tuple[float, Array]:
-            nudges = np.where(x > 0, -_NUDGE, _NUDGE)
+            nudges = np.where(x > 0, -_STEP, _STEP)
             values = scale * demand(np.vstack([x, x + np.diag(nudges)]))[:, joint]
             return float(values[0]), (values[1:] - values[0]) / nudges
 
@@ -56,7 +56,7 @@ class WorstCaseSearch:
         return self._states(np.array(found))
 
     def max_payload(self) -> tuple[float, str | None]:
-        """As `Load.max_payload`. The worst states depend on the mass, so the two take turns."""
+        """The largest payload and the limiting joint, by iterating mass and worst states."""
         states = self.samples(_SAMPLES)
         mass, joint = self._load.max_payload(states)
         for _ in range(4):

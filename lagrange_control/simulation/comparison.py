@@ -76,7 +76,9 @@ def score(trial: Trial) -> Score:
         log = simulate(plant, controller, trial.motion.duration)
     except RunError as failure:
         return Score(*names, problem=str(failure))
-    if controller.mode is not Mode.ENGAGED:  # its reference stopped too, so errors would flatter it
+    if (
+        controller.mode is not Mode.ENGAGED
+    ):  # its reference stopped too, so its errors would look too small
         return Score(*names, problem=controller.cause)
     channels = log.channels
     error = channels["reference_position"] - channels["position"]

@@ -1,4 +1,4 @@
-"""The ways in which a driver's states go wrong."""
+"""Sensor faults to inject into the simulated states."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ _USUAL_SIZE = {"stray": 0.09, "slip": 0.09, "velocity_scale": -1.0}
 
 
 class Fault:
-    """Falsifies positions and velocities from `fault_start` on."""
+    """Corrupts positions and velocities from `fault_start` on."""
 
     def __init__(self, names: Sequence[str], settings: FlawSettings) -> None:
         for name in settings.fault_joints:
@@ -25,7 +25,7 @@ class Fault:
         self._start = self._due = settings.fault_start
         self._frozen: Array | None = None
 
-    def falsify(self, time: float, state: Array) -> None:
+    def corrupt(self, time: float, state: Array) -> None:
         """Change the rows of position and velocity, in place."""
         if time < self._start:
             return
@@ -38,7 +38,7 @@ class Fault:
         elif self._kind == "slip" or (self._kind == "stray" and self._is_due(time)):
             state[0, self._joints] += self._size
 
-    def intruder(self, time: float) -> Array | None:
+    def second_publisher(self, time: float) -> Array | None:
         """The positions that a second publisher sends now, if it does."""
         if self._kind == "second_publisher" and self._is_due(time):
             return np.full(len(self._joints), self._size, dtype=np.float64)

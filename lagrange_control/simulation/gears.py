@@ -53,7 +53,7 @@ class Gears:
         self.q, self.v = zero, zero
 
     def place(self, theta: Array, speed: Array) -> None:
-        """Let the links hang from motors in this state."""
+        """Put the links at their static deflection, for motors in this state."""
         self.q, self.v = theta, speed
         for _ in range(20):
             self.q = theta - self._gravity(self.q) / self._stiffness
@@ -73,8 +73,8 @@ class Gears:
             friction = self._friction
             if self._is_loaded:
                 friction = friction + self._load_friction * abs(spring)
-            grip = h * friction * np.where(speed == 0, self._stiction, 1.0)
-            momentum = np.where(abs(momentum) > grip, momentum, 0.0)
+            breakaway = h * friction * np.where(speed == 0, self._stiction, 1.0)
+            momentum = np.where(abs(momentum) > breakaway, momentum, 0.0)
             after = (momentum - np.sign(momentum) * h * friction) / (
                 self._rotors + h * self._viscous
             )

@@ -66,7 +66,7 @@ class Integrator:
         return q, v
 
     def _load(self, q: Array, v: Array, effort: Array, external: Array | float) -> Array:
-        """What each gear passes on: sliding, what friction leaves, and stuck, what holds it."""
+        """Each gear's load: the effort less friction while it slides, or else inverse dynamics."""
         stuck = abs(v) < _AT_REST
         load = self._drives.load_under(v, effort)
         if not stuck.any():
@@ -101,7 +101,7 @@ class Integrator:
     def _with_impulses(
         self, v: Array, free: Array, mobility: Array, h: float, low: np.ndarray, high: np.ndarray
     ) -> Array:
-        """Of all impulses within their bounds, the true ones leave the least kinetic energy."""
+        """Maximum dissipation: the impulses, within their bounds, minimise the kinetic energy."""
         speed = self._rows.dot(v)
         stuck = abs(speed) < _AT_REST
         most = h * self._friction * np.where(stuck, self._stiction, 1.0)
@@ -109,7 +109,7 @@ class Integrator:
         most[:size][low], least[:size][high] = np.inf, -np.inf
         response = mobility.dot(self._rows.T)
 
-        # Nearly always, what slid slides on and what stuck stays stuck.
+        # Try the last contact mode first: sliding joints go on sliding, and stuck ones stay stuck.
         held = stuck & (most > least)
         held[:size] |= low | high
         impulse = np.where(held, 0.0, -np.sign(speed) * h * self._friction)

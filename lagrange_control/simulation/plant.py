@@ -77,7 +77,7 @@ class Plant:
             links = self.model if self._gears is None else self._gears.links
             self._contact = Contact(links, self._tool, self._surfaces, checked)
         self._wrench_sensor = WrenchSensor(self.model, self._tool, checked)
-        self._under_way: deque[tuple[float, Array]] = deque()
+        self._delayed_commands: deque[tuple[float, Array]] = deque()
         self._command: Array | None = None
         self._pushes: list[tuple[float, Array, str]] = []
         self._next_push = checked.push_start if checked.push_force else math.inf
@@ -160,7 +160,7 @@ class Plant:
     def command(self, command: ArrayLike) -> None:
         """Send a command, which acts after the delay."""
         torque = as_vector(command, len(self.joint_names), "The command") / self._command_scale
-        self._under_way.append((self.time + self.settings.delay, torque))
+        self._delayed_commands.append((self.time + self.settings.delay, torque))
         self._receive()
 
     def advance(self, duration: float) -> None:
@@ -178,7 +178,7 @@ class Plant:
                 if self._contact is None:
                     self._move(torque, external, h)
                 else:
-                    self._move_in_world(self._contact, torque, external, h)
+                    self._move_with_contact(self._contact, torque, external, h)
             self.time += h
             self._receive()
 
@@ -189,7 +189,7 @@ class Plant:
         else:
             self._q, self._v = self._gears.step(self._q, self._v, torque, external, h)
 
-    def _move_in_world(
+    def _move_with_contact(
         self, contact: Contact, torque: Array, external: Array | float, left: float
     ) -> None:
         gears = self._gears
@@ -217,8 +217,8 @@ class Plant:
         return self._sensor.deliver(self.measure())
 
     def _receive(self) -> None:
-        while self._under_way and self._under_way[0][0] <= self.time + 1e-9:
-            self._command = self._under_way.popleft()[1]
+        while self._delayed_commands and self._delayed_commands[0][0] <= self.time + 1e-9:
+            self._command = self._delayed_commands.popleft()[1]
 
     def _motor_torque(self, q: Array) -> Array:
         if self._command is None:

@@ -51,19 +51,19 @@ def simulate(
     table = np.full((5, most, len(plant.joint_names)), np.nan)
     has_wrench = plant.has_world or plant.settings.wrench_sensor
     wrenches = np.empty((most, 6)) if has_wrench else None
-    rows, heard = 0, -math.inf
+    rows, last_stamp = 0, -math.inf
     for cycle in progress(range(cycles + 1), "Simulating"):
         if cycle:
             plant.advance(1 / rate)
         for state in plant.messages():
-            if state.time <= heard:  # overtaken by a newer one
+            if state.time <= last_stamp:  # overtaken by a newer one
                 continue
             before = plant.effort
             if plant.settings.wrench_sensor and isinstance(controller, Controller):
                 controller.set_measured_wrench(plant.measure_wrench(), plant.settings.wrench_link)
             command = _command(controller, state)
             plant.command(command)
-            times[rows] = heard = state.time
+            times[rows] = last_stamp = state.time
             row = table[:, rows]
             row[0], row[2], row[3] = state.position, state.effort + (plant.effort - before), command
             if state.velocity is not None:
@@ -74,7 +74,7 @@ def simulate(
                 wrenches[rows] = plant.external_wrench
             rows += 1
         if isinstance(controller, Controller):
-            silent = plant.time - heard > controller.state_timeout
+            silent = plant.time - last_stamp > controller.state_timeout
             if silent and (gravity := controller.coast()) is not None:
                 plant.command(gravity)
     position, velocity, effort, commands, reference = table[:, :rows]

@@ -44,11 +44,11 @@ def scenarios(
     effort limits and for the lightest wrist.
     """
     envelope, q = Envelope(model), motion.positions
-    bearable = _DEFLECTION * envelope.radian * omega**2 * envelope.lightest_inertia
+    max_torque = _DEFLECTION * envelope.radian * omega**2 * envelope.lightest_inertia
     gravity = abs(model.gravity(q)).max(axis=0)
     tool = tool_link(model.robot, settings)
     levers = np.linalg.norm(model.jacobian(q, tool)[:, :3], axis=1)
-    spare = np.maximum(np.minimum(bearable, (envelope.effort - gravity) / 4), 0.0)
+    spare = np.maximum(np.minimum(max_torque, (envelope.effort - gravity) / 4), 0.0)
     force = (spare / np.maximum(levers.max(axis=0), 1e-9)).min()
     mass = sum(body.inertial.mass for body in model.mechanism.bodies)
     weight = min(force, _PAYLOAD_SHARE * mass * 9.81)
@@ -56,7 +56,7 @@ def scenarios(
     push = float(f"{weight:.2g}") if push is None else push
 
     inertial = envelope.gentle_acceleration * model.mass_matrix(q).diagonal(0, 1, 2).max(axis=0)
-    friction = np.minimum(_FRICTION_SHARE * (gravity + inertial), bearable / 4)
+    friction = np.minimum(_FRICTION_SHARE * (gravity + inertial), max_torque / 4)
     friction += model.robot.values("friction") / 2
     damping = friction / envelope.radian + model.robot.values("damping") / 2
     path = model.pose(motion.sample(np.linspace(0, motion.duration, 200))[0], tool)[:, :3, 3]

@@ -11,7 +11,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.settings.plant import FlawSettings, PlantSettings
 from lagrange_control.simulation.faults import Fault
 
-_INTRUDER_DELAY = 1e-5  # s
+_SECOND_PUBLISHER_DELAY = 1e-5  # s
 
 
 class Measurement(NamedTuple):
@@ -46,15 +46,15 @@ class Sensor:
             step = self._encoder_step[self._stepped]
             state[0, self._stepped] = np.round(state[0, self._stepped] / step) * step
         if self._fault is not None:
-            self._fault.falsify(time, state)
+            self._fault.corrupt(time, state)
         velocity = state[1] if self._settings.measure_velocity else None
         return Measurement(time, state[0], velocity, state[2])
 
     def deliver(self, measurement: Measurement) -> list[Measurement]:
         """The messages that arrive in this cycle: usually just the one."""
         messages, time = self._arriving(measurement), measurement.time
-        if self._fault is not None and (q := self._fault.intruder(time)) is not None:
-            messages.append(Measurement(time + _INTRUDER_DELAY, q, None, 0 * q))
+        if self._fault is not None and (q := self._fault.second_publisher(time)) is not None:
+            messages.append(Measurement(time + _SECOND_PUBLISHER_DELAY, q, None, 0 * q))
         return messages
 
     def _arriving(self, measurement: Measurement) -> list[Measurement]:

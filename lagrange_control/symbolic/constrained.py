@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import InputError, RunError, unknown
-from lagrange_control.symbolic import tidy
+from lagrange_control.symbolic import algebra
 from lagrange_control.symbolic.constraints import Constraints
-from lagrange_control.symbolic.given import refuse_namesakes
+from lagrange_control.symbolic.inputs import require_distinct_names
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.numeric.manifold import Manifold, dependent_rows
 from lagrange_control.symbolic.numeric.system import (
@@ -48,7 +48,7 @@ class ConstrainedSystem(LagrangianSystem):
         self.t, self.forces, self.constraints = free.t, free.forces, constraints
         self.definitions, self.meanings, self.notes = free.definitions, free.meanings, free.notes
         given = sympy.Tuple(*constraints.holonomic, *constraints.nonholonomic)
-        refuse_namesakes({*self.free_symbols, *self.q, *self.v, self.t})
+        require_distinct_names({*self.free_symbols, *self.q, *self.v, self.t})
         if given.has(*self.a, *self.tau):
             raise InputError("A constraint may not hold an acceleration or an input.")
         symbols = {str(x): x for x in self.free_symbols}
@@ -58,7 +58,7 @@ class ConstrainedSystem(LagrangianSystem):
         self._refuse_redundancy()
 
     def __getattr__(self, name: str) -> Any:
-        """A robot's links are where they were without the constraints."""
+        """A robot's kinematics are those of the free system."""
         if name in ("robot", "pose", "jacobian", "jacobians"):
             return getattr(self._free, name)
         return object.__getattribute__(self, name)
@@ -87,7 +87,7 @@ class ConstrainedSystem(LagrangianSystem):
     def constraint_forces(self) -> sympy.Matrix:
         """Aᵀλ in terms of the state and the inputs, in the same form as `accelerations`."""
         if self.solved:
-            return tidy.product(self.A.T, self.multiplier_values)
+            return algebra.product(self.A.T, self.multiplier_values)
         return sympy.MatMul(self.A.T, self.multiplier_values)
 
     def reduced(self, independent: Any) -> Reduced:
@@ -102,7 +102,7 @@ class ConstrainedSystem(LagrangianSystem):
                 f"The system has {n - len(self.constraints)} independent velocities, and "
                 f"{len(kept)} were given."
             )
-        cofactors, determinant = tidy.adjugate(self.A[:, others])
+        cofactors, determinant = algebra.adjugate(self.A[:, others])
         if determinant == 0:
             names = ", ".join(self.joint_names[i] for i in kept)
             raise InputError(f"The other velocities do not follow from those of {names}.")
@@ -110,15 +110,15 @@ class ConstrainedSystem(LagrangianSystem):
         known = self.A[:, kept].row_join(self.constraints.rates.xreplace(rest))
         both = sympy.eye(n)[:, kept].row_join(sympy.zeros(n, 1))
         for i, row in zip(others, (-cofactors * known).tolist(), strict=True):
-            both[i, :] = [[sympy.factor_terms(tidy.tidy(x) / determinant) for x in row]]
+            both[i, :] = [[sympy.factor_terms(algebra.simplify(x) / determinant) for x in row]]
         S, offset = sympy.ImmutableMatrix(both[:, :-1]), sympy.ImmutableMatrix(both[:, -1])
         u = self.v[kept, :]
         v = S * u + offset
-        carried = v.applyfunc(self.constraints.rate_of)  # a = S u̇ + carried
-        bias = S.T * (self.M * carried + self.bias)
+        convective = v.applyfunc(self.constraints.rate_of)  # a = S u̇ + convective
+        bias = S.T * (self.M * convective + self.bias)
         following = dict(zip(self.v, v, strict=True))
         # Expanding over a denominator that depends on q takes long, and shortens nothing.
-        shorten = (lambda x: x) if determinant.has(*self.q) else tidy.tidy
+        shorten = (lambda x: x) if determinant.has(*self.q) else algebra.simplify
         M, bias, forces = (
             part.xreplace(following).applyfunc(shorten)
             for part in (S.T * self.M * S, bias, S.T * self.forces)
@@ -161,7 +161,7 @@ class ConstrainedSystem(LagrangianSystem):
         return list(dict.fromkeys(places[name] for name in names))
 
     def _refuse_redundancy(self) -> None:
-        """Constraints that are dependent at two arbitrary states are so everywhere."""
+        """Raise if the constraints are dependent at two random states, and so everywhere."""
         random, found = np.random.default_rng(0), []
         for _ in range(2):
             values = {x: random.uniform(0.5, 1.5) for x in parameter_symbols(self)}

@@ -7,8 +7,8 @@ from typing import Any
 import sympy
 
 from lagrange_control.errors import InputError
-from lagrange_control.symbolic.given import expressions, plain_symbols
-from lagrange_control.symbolic.tidy import derivative, jacobian, tidy
+from lagrange_control.symbolic.algebra import derivative, jacobian, simplify
+from lagrange_control.symbolic.inputs import expressions, plain_symbols
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Constraints:
                     f"{f} = 0 holds none of the velocities {list(self.v)}. Give a constraint on "
                     "positions as holonomic, and a matrix A as A * v."
                 )
-            if any(tidy(derivative(f, x)).has(*self.v) for x in self.v):
+            if any(simplify(derivative(f, x)).has(*self.v) for x in self.v):
                 raise InputError(f"{f} = 0 is not linear in the velocities.")
         if not on_q and not on_v:
             raise InputError("Give at least one constraint, as holonomic or nonholonomic.")
@@ -60,7 +60,7 @@ class Constraints:
     @cached_property
     def A(self) -> sympy.Matrix:
         """The constraint matrix, with a row for each constraint."""
-        return jacobian(self.rates, self.v).applyfunc(tidy)
+        return jacobian(self.rates, self.v).applyfunc(simplify)
 
     @cached_property
     def curvature(self) -> sympy.Matrix:
@@ -84,7 +84,7 @@ class Constraints:
         return M.row_join(-self.A.T).col_join((-self.A).row_join(sympy.zeros(len(self))))
 
     def rate_of(self, expression: sympy.Expr) -> sympy.Expr:
-        """The time derivative, but for the part that the accelerations cause."""
+        """The total time derivative, without its terms in the accelerations."""
         moving = zip((*self.q, self.t), (*self.v, 1), strict=True)
         return sympy.Add(*(derivative(expression, x) * rate for x, rate in moving))
 

@@ -17,8 +17,8 @@ from lagrange_control.progress import progress
 from lagrange_control.symbolic.equations import Equations
 from lagrange_control.symbolic.robot.drives import drive_terms
 from lagrange_control.symbolic.robot.expressions import Expressions
-from lagrange_control.symbolic.robot.harmonics import Waves
-from lagrange_control.symbolic.robot.links import segments
+from lagrange_control.symbolic.robot.harmonics import Harmonics
+from lagrange_control.symbolic.robot.links import symbolic_links
 from lagrange_control.symbolic.robot.quantities import Matrix, Quantities
 from lagrange_control.symbolic.robot.series import Series
 from lagrange_control.symbolic.robot.size import parallel_groups
@@ -52,14 +52,16 @@ class RobotEquations(Equations):
 
     def __init__(self, robot: Robot, *, symbolic: bool, rounding: bool) -> None:
         size, merged = len(robot.joint_names), mechanism(robot)
-        waves = Waves(parallel_groups(merged, size))
+        harmonics = Harmonics(parallel_groups(merged, size))
         q, v, a, tau = (sympy.symbols(f"{x}1:{size + 1}") for x in ("q", "qd", "qdd", "tau"))
-        quantities = Quantities(robot, waves, (q, v, a, tau), symbolic=symbolic, rounding=rounding)
+        quantities = Quantities(
+            robot, harmonics, (q, v, a, tau), symbolic=symbolic, rounding=rounding
+        )
         self.robot = robot
         self._gravity = quantities.vector(robot.gravity, "", "g", "g{}", "gravity along {}, m/s^2")
-        self._segments = segments(robot, quantities)
-        self._tree = SymbolicTree(self._segments, size, quantities)
-        self._write = Expressions(waves, quantities.symbols, fractions=symbolic)
+        self._links = symbolic_links(robot, quantities)
+        self._tree = SymbolicTree(self._links, size, quantities)
+        self._write = Expressions(harmonics, quantities.symbols, fractions=symbolic)
         self._rotors, self._friction = drive_terms(robot, merged, v, quantities, self._write)
         self._half = quantities.number(Fraction(1, 2))
         inputs = list(compress(tau, robot.actuated))
@@ -92,7 +94,7 @@ class RobotEquations(Equations):
     @cached_property
     def jacobians(self) -> dict[str, sympy.Matrix]:
         """The Jacobian at the centre of mass of each link that moves and has inertia."""
-        links = [name for name, x in self._segments.items() if x.mass or x.inertia.any()]
+        links = [name for name, x in self._links.items() if x.mass or x.inertia.any()]
         every = {name: self.jacobian(name, center=True) for name in progress(links, "Jacobians")}
         return {name: J for name, J in every.items() if any(entry != 0 for entry in J)}
 

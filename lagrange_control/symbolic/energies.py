@@ -10,12 +10,12 @@ from sympy.core.function import AppliedUndef
 
 from lagrange_control.errors import InputError
 from lagrange_control.progress import progress
+from lagrange_control.symbolic.algebra import derivative, jacobian, product, simplify
 from lagrange_control.symbolic.constraints import Constraints
 from lagrange_control.symbolic.equations import Equations
-from lagrange_control.symbolic.given import expressions, plain_symbols, refuse_namesakes
+from lagrange_control.symbolic.inputs import expressions, plain_symbols, require_distinct_names
 from lagrange_control.symbolic.numeric.system import ParameterValues, parameter_values
 from lagrange_control.symbolic.robot.size import MOST_JOINTS
-from lagrange_control.symbolic.tidy import derivative, jacobian, product, tidy
 
 
 def derive_from_energies(
@@ -50,7 +50,7 @@ def derive_from_energies(
         raise InputError(f"q must have 1 to {MOST_JOINTS} coordinates, not {len(positions)}.")
     rates = [] if v is None else expressions(v, "v")
     used = sympy.Tuple(*positions, *rates, *tau, *(x for part in parts.values() for x in part))
-    refuse_namesakes(used.free_symbols)
+    require_distinct_names(used.free_symbols)
     t = next((x for x in used.free_symbols if x.name == "t"), sympy.Symbol("t"))
     taken = {str(x) for x in used.free_symbols}
 
@@ -91,12 +91,12 @@ def derive_from_energies(
         raise InputError(f"forces must have {len(q)} entries, one for each of q, not {len(Q)}.")
     if tau and sympy.Tuple(T, V, D).has(*tau):
         raise InputError("An input may stand in forces only, not in T, V or dissipation.")
-    refuse_namesakes({*q, *v, *tau, *sympy.Tuple(T, V, D, *Q).free_symbols})
+    require_distinct_names({*q, *v, *tau, *sympy.Tuple(T, V, D, *Q).free_symbols})
 
     a = [fresh(f"{x}_ddot") for x in q]
     equations = EnergyEquations(str(name), [str(x) for x in q], q, v, a, tau, {})
     equations.define(T, V, D, sympy.ImmutableMatrix(Q or tau), t)
-    equations.parameters = parameter_values(equations, parameters, spare=True)
+    equations.parameters = parameter_values(equations, parameters, allow_unknown=True)
     return equations
 
 
@@ -146,8 +146,8 @@ class EnergyEquations(Equations):
     @cached_property
     def _gyroscopic(self) -> sympy.Matrix:
         slopes = jacobian(self._momentum_at_rest, self.q)
-        ageing = self.M.applyfunc(lambda entry: derivative(entry, self.t))
-        return (slopes - slopes.T + ageing).applyfunc(tidy)
+        dM_dt = self.M.applyfunc(lambda entry: derivative(entry, self.t))
+        return (slopes - slopes.T + dM_dt).applyfunc(simplify)
 
     @property
     def _is_natural(self) -> bool:
@@ -164,23 +164,23 @@ class EnergyEquations(Equations):
         size = len(self.q)
         M = sympy.zeros(size)
         for i, j in progress(list(combinations_with_replacement(range(size), 2)), "M"):
-            M[i, j] = M[j, i] = tidy(derivative(self._momentum[i], self.v[j]))
+            M[i, j] = M[j, i] = simplify(derivative(self._momentum[i], self.v[j]))
         return sympy.ImmutableMatrix(M)
 
     def _gravity_vector(self) -> sympy.Matrix:
         U = -self.L.xreplace(dict.fromkeys(self.v, sympy.S.Zero))
         slopes = jacobian([U], self.q).T + jacobian(self._momentum_at_rest, [self.t])
-        return slopes.applyfunc(tidy)
+        return slopes.applyfunc(simplify)
 
     def _friction_vector(self) -> sympy.Matrix:
-        return jacobian([self._D], self.v).T.applyfunc(tidy)
+        return jacobian([self._D], self.v).T.applyfunc(simplify)
 
     def _christoffel_symbols(self) -> Iterator[tuple[tuple[int, int, int], sympy.Expr]]:
         indices = range(len(self.q))
         slopes = [self.M.applyfunc(lambda entry, x=x: derivative(entry, x)) for x in self.q]
         for i in progress(indices, "Christoffel"):
             for j, k in combinations_with_replacement(indices, 2):
-                yield (i, j, k), tidy((slopes[k][i, j] + slopes[j][i, k] - slopes[i][j, k]) / 2)
+                yield (i, j, k), simplify((slopes[k][i, j] + slopes[j][i, k] - slopes[i][j, k]) / 2)
 
     def _coriolis_matrix(self) -> sympy.Matrix:
         return super()._coriolis_matrix() + self._gyroscopic

@@ -49,8 +49,10 @@ class Equations(LagrangianSystem):
         the parameters, and the state may hold symbols too.
         """
         if symbolic:
-            return linearization.in_symbols(self, position, velocity, tau, parameters)
-        return linearization.in_numbers(NumericSystem(self, parameters), position, velocity, tau)
+            return linearization.symbolic_matrices(self, position, velocity, tau, parameters)
+        return linearization.numeric_matrices(
+            NumericSystem(self, parameters), position, velocity, tau
+        )
 
     def simulate(
         self,

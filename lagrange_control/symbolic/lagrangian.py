@@ -9,7 +9,7 @@ from typing import Any
 
 import sympy
 
-from lagrange_control.symbolic import tidy
+from lagrange_control.symbolic import algebra
 from lagrange_control.symbolic.constraints import Constraints
 from lagrange_control.symbolic.solution import Solution, has_readable_inverse
 
@@ -101,7 +101,7 @@ class LagrangianSystem(ABC):
     @cached_property
     def euler_lagrange(self) -> tuple[sympy.Eq, ...]:
         """d/dt ∂L/∂v − ∂L/∂q + friction = forces: one equation for each coordinate."""
-        left = tidy.product(self.M, self.a) + self.bias
+        left = algebra.product(self.M, self.a) + self.bias
         right = self.forces + self.constraints.forces
         return tuple(sympy.Eq(x, y, evaluate=False) for x, y in zip(left, right, strict=True))
 
@@ -164,7 +164,7 @@ class LagrangianSystem(ABC):
         return sympy.ImmutableMatrix(rows)
 
     def _adjugate(self) -> tuple[sympy.Matrix, sympy.Expr]:
-        return tidy.adjugate(self.constraints.bordered(self.M))
+        return algebra.adjugate(self.constraints.bordered(self.M))
 
     def _quadratic_form(self, matrix: Any, scale: Any) -> sympy.Expr:
         """scale × vᵀ matrix v, for a symmetric matrix."""
@@ -182,6 +182,6 @@ class LagrangianSystem(ABC):
 
     @cached_property
     def _solution(self) -> Solution:
-        """The accelerations above the constraints' multipliers."""
+        """The accelerations, stacked on the Lagrange multipliers."""
         right = (self.forces - self.bias).col_join(self.constraints.curvature)
         return Solution(self.constraints.bordered(self.M), right, self._adjugate)

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.errors import InputError, SingularError
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.given import expressions
+from lagrange_control.symbolic.algebra import adjugate, is_short, jacobian, product, simplify
+from lagrange_control.symbolic.inputs import expressions
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.numeric.evaluation import python_function
 from lagrange_control.symbolic.numeric.manifold import Manifold
@@ -23,16 +24,15 @@ from lagrange_control.symbolic.numeric.system import (
     ParameterValues,
     parameter_values,
 )
-from lagrange_control.symbolic.tidy import adjugate, is_short, jacobian, product, tidy
 
 # At 60 digits, a central difference with this step is right to every digit of a float.
 _DIGITS, _STEP = 60, 2.0**-70
 _CONSISTENT = 1e-5  # how far a state in symbols may be off a constraint
 _AT_REST = 1e-12  # rad/s² or m/s²
-_JUMP = 1e-6 / _STEP  # no slope is so steep
+_JUMP = 1e-6 / _STEP  # a steeper finite difference is a discontinuity
 
 
-def in_numbers(
+def numeric_matrices(
     system: NumericSystem, position: ArrayLike, velocity: ArrayLike | None, tau: ArrayLike | None
 ) -> tuple[Array, Array]:
     """A and B as arrays."""
@@ -65,7 +65,7 @@ def in_numbers(
     return both[:, : 2 * n].copy(), both[:, 2 * n :].copy()
 
 
-def in_symbols(
+def symbolic_matrices(
     equations: LagrangianSystem,
     position: Any,
     velocity: Any,
@@ -85,7 +85,7 @@ def in_symbols(
     }
 
     def at(matrix: sympy.Matrix, values: dict[sympy.Symbol, sympy.Expr]) -> sympy.Matrix:
-        return matrix.xreplace(values).xreplace(state).applyfunc(tidy)
+        return matrix.xreplace(values).xreplace(state).applyfunc(simplify)
 
     constraints = equations.constraints
     known = {x: y for x, y in equations.parameters.items() if x not in state}

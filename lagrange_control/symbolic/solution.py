@@ -7,7 +7,7 @@ from functools import cached_property
 import sympy
 
 from lagrange_control.errors import SingularError
-from lagrange_control.symbolic.tidy import is_short, product, quotient
+from lagrange_control.symbolic.algebra import is_short, product, quotient
 
 
 def has_readable_inverse(matrix: sympy.Matrix) -> bool:

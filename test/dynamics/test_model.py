@@ -157,9 +157,11 @@ def test_rotors_and_friction_are_those_worked_by_hand():
     assert_allclose(model.friction([0, 0]), [7, 0])
 
 
-@pytest.mark.parametrize("name", ["ur5", "seven_axis"])
-def test_m_g_and_the_bias_forces_agree_with_mujoco(name):
+@pytest.mark.parametrize("name", ["ur5", "seven_axis", "ur5.urdf", "iiwa14_drake.urdf"])
+def test_m_g_and_the_bias_forces_agree_with_mujoco(name, request):
     mujoco = pytest.importorskip("mujoco")
+    if name.endswith(".urdf"):
+        name = request.getfixturevalue("test_data") / "robots" / name
     robot = robot_of(name)
     bare = re.sub(r"<(visual|collision)\b.*?</\1>", "", robot.urdf.decode(), flags=re.S)
     theirs, ours = mujoco.MjModel.from_xml_string(bare), lc.Model(robot)

@@ -81,7 +81,7 @@ def _source(program: Program) -> list[str]:
     lines += [*indented(f"{row}," for row in program.parameter_rows()), "};"]
     for routine in program.routines:
         results, size = routine.function.results, math.prod(routine.shape)
-        prepare = [f"(void){each};" for each in [*unused(routine), *routine.listing.unused_halves]]
+        prepare = [f"(void){each};" for each in [*unused(routine), *routine.listing.unused_trig]]
         if not routine.shape:
             prepare.append(f"{real} {results[0]} = 0;")
         elif routine.listing.has_zeros:

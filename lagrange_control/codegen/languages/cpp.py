@@ -101,7 +101,7 @@ def _template(routine: Routine) -> list[str]:
     function, kind = routine.function, _matrix(routine, "Real")
     sizes = ", ".join(map(str, routine.shape))
     zero = f"{kind}::Zero({sizes})" if routine.shape else "Real(0)"
-    prepare = [f"(void){each};" for each in [*unused(routine), *routine.listing.unused_halves]]
+    prepare = [f"(void){each};" for each in [*unused(routine), *routine.listing.unused_trig]]
     prepare += [f"{kind} {result} = {zero};" for result in function.results]
     results = ", ".join(function.results)
     body = ["using std::cos;", "using std::sin;"] if routine.listing.angles else []

@@ -1,4 +1,4 @@
-"""What the printers share: a routine's body, in a language's own spelling."""
+"""What the printers share: a routine's body, in each language's syntax."""
 
 import math
 import re

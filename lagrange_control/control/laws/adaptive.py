@@ -27,7 +27,7 @@ class Adaptive(Passivity):
 
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
-        # Learning is a spring on ∫s. This is its ω², which the lag limits as it does any spring's.
+        # Adaptation acts like a spring on ∫s. `speed` is its ω², which the loop's lag limits.
         omega = float(tuning.omega.min())
         spare = min(max(0.5 / scales.lag(tuning) - omega, omega / 4), 3 * omega)
         speed = tuning.settings.adaptation_gain * omega * spare
@@ -37,7 +37,7 @@ class Adaptive(Passivity):
         self._is_learning = speed > 0
         self._rest = np.zeros(len(tuning.names))
         self._regressor = self.inertia.columns(tuning.dynamics.regressor(*[self._rest] * 3))
-        self._under_way = DelayLine(scales.delay(tuning) * tuning.rate)
+        self._delay_line = DelayLine(scales.delay(tuning) * tuning.rate)
         self._acting: Array | None = None
         self._s = self._s_before = self._a_r = self._rest
 
@@ -58,7 +58,7 @@ class Adaptive(Passivity):
         # s is paired with the Y whose torque caused it. The newest Y holds the same noise as s,
         # and their product would raise the inertia until the loop rang.
         columns = np.concatenate((self._regressor, self._a_r[:, None]), axis=1)
-        acted, self._acting = self._acting, self._under_way.push(columns)
+        acted, self._acting = self._acting, self._delay_line.push(columns)
         impulse = (self._s + self._s_before) * (cycle.dt / 2)
         self._s_before = self._s
         if saturated or acted is None or not self._is_learning:
@@ -70,14 +70,14 @@ class Adaptive(Passivity):
             self.friction.learn(impulse)
 
     def reset(self, cycle: Cycle) -> None:
-        """The estimates stay: the arm still carries what it carried."""
-        self._under_way.clear()
+        """Keep the estimates, since the payload has not changed."""
+        self._delay_line.clear()
         self._acting = None
 
     def inherit(self, previous: "Adaptive") -> None:
         self.inertia.inherit(previous.inertia)
         if self._regressor.shape == previous._regressor.shape:
-            self._under_way.inherit(previous._under_way)
+            self._delay_line.inherit(previous._delay_line)
             self._acting, self._s_before = previous._acting, previous._s_before
         if self.friction is not None and previous.friction is not None:
             self.friction.inherit(previous.friction)

@@ -25,8 +25,8 @@ class CartesianImpedance(Law):
 
     Λ = (J M⁻¹ Jᵀ)⁻¹ is the tool's inertia, and N = 1 − JᵀΛ J M⁻¹ keeps the posture's torque from
     moving the tool (Khatib, 1987). With an exact model Λ d²x̃/dt² + D dx̃/dt + K x̃ = −F_external.
-    Λ fades out in a direction that a singularity takes from the tool, which so passes smoothly to
-    the posture. The target is the reference's pose.
+    Near a singularity Λ fades out in the lost direction, and the null-space posture takes over
+    smoothly. The target is the reference's pose.
     """
 
     is_stiff = False
@@ -50,10 +50,10 @@ class CartesianImpedance(Law):
         rank = np.linalg.matrix_rank(J, tol=1e-3).max()
         if not rank:
             raise SettingError(f"No joint moves {self._tool}. Set another tool_link.")
-        # Joints that cannot move the tool, such as a gripper's, are held: Λ must not borrow them.
-        is_aside = abs(J).max(axis=(0, 1)) < 1e-9
-        self._coupled = (is_aside[:, None] == is_aside).astype(float)
-        self._posture = Posture(tuning, is_aside)
+        # Joints that cannot move the tool, such as a gripper's, are held, and left out of Λ.
+        is_off_chain = abs(J).max(axis=(0, 1)) < 1e-9
+        self._coupled = (is_off_chain[:, None] == is_off_chain).astype(float)
+        self._posture = Posture(tuning, is_off_chain)
         mobilities = J @ np.linalg.solve(inertias * self._coupled, J.transpose(0, 2, 1))
         heaviest = np.linalg.eigvalsh(_LEVER[:, None] * mobilities * _LEVER)[:, -rank]
         self._least_mobility = _SINGULAR * float(np.median(heaviest))
@@ -89,11 +89,11 @@ class CartesianImpedance(Law):
         inverse = response.dot(inertia)  # of J
         intended = v_d + shifting - inverse.dot(J.dot(shifting))
         pull += inverse.dot(target_acceleration - acceleration)
-        # Near a singularity joints can race while the tool hardly moves, so its damper misses them.
-        straying = v - v_d
-        excess = max((abs(straying) / self._joint_speed).tolist())
+        # Near a singularity the joints can race while the tool hardly moves, so damp them directly.
+        velocity_error = v - v_d
+        excess = max((abs(velocity_error) / self._joint_speed).tolist())
         if excess > 1:
-            pull -= self._drag * (1 - 1 / excess) * straying
+            pull -= self._drag * (1 - 1 / excess) * velocity_error
         tau = dynamics.inverse_dynamics(q, v, a_d + pull) + tuning.extra_inertia * pull
         tau += wrench.dot(J)
         tau += tuning.friction(intended, tau)

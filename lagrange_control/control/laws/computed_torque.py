@@ -20,40 +20,48 @@ class ComputedTorque(Law):
         super().__init__(tuning)
         gains = (tuning.lightest_inertia * gain for gain in (tuning.kp, tuning.ki, tuning.kd))
         self.integral = Integral(tuning, *gains)  # Ki ∫e, so that a new Ki makes no step
-        self._lead, self._late = tuning.settings.feedforward_lead, np.zeros(len(tuning.names))
+        self._lead, self._filtered_a_d = (
+            tuning.settings.feedforward_lead,
+            np.zeros(len(tuning.names)),
+        )
 
     def torque(self, cycle: Cycle) -> Array:
         tuning = self.tuning
         feedback = tuning.kd * cycle.e_dot + tuning.kp * cycle.e + self.integral.value
         if self._lead:
-            cycle = self._ahead(cycle)
+            cycle = self._predicted(cycle)
         # M a + C v + g is one Newton–Euler pass, with no need to form M or C.
         tau = tuning.dynamics.inverse_dynamics(cycle.q, cycle.v, cycle.a_d + feedback)
         if tuning.has_floor:
             tau += tuning.extra_inertia * feedback
         return tau + tuning.friction(cycle.v_d, tau)
 
-    def _ahead(self, cycle: Cycle) -> Cycle:
+    def _predicted(self, cycle: Cycle) -> Cycle:
         """The state and the reference as they will be when this torque acts."""
         t, dt, q, v, q_d, v_d, a_d, e, e_dot = cycle
-        if not self.tuning.settings.arm_adds_gravity:  # the arm's own is not late
+        if (
+            not self.tuning.settings.arm_adds_gravity
+        ):  # the arm's own gravity compensation has no delay
             q = q + self._lead * v_d
-        # A low-pass of a_d is one lead behind. Unlike a derivative, it makes no spike of a step.
-        gained, a_d = self._lead * a_d, a_d + (a_d - self._late) * (self._lead / (self._lead + dt))
+        # Extrapolate a_d from its low-pass, which lags by the lead. A derivative would spike.
+        gained, a_d = (
+            self._lead * a_d,
+            a_d + (a_d - self._filtered_a_d) * (self._lead / (self._lead + dt)),
+        )
         return Cycle(t, dt, q, v + gained, q_d, v_d + gained, a_d, e, e_dot)
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
         if self._lead:
-            self._late = self._late + (cycle.a_d - self._late) * (
+            self._filtered_a_d = self._filtered_a_d + (cycle.a_d - self._filtered_a_d) * (
                 cycle.dt / (self._lead + cycle.dt)
             )
         self.integral.add(self.tuning.ki * cycle.dt * cycle.e, cycle, saturated)
 
     def reset(self, cycle: Cycle) -> None:
-        self.integral.value, self._late = 0 * cycle.q, cycle.a_d
+        self.integral.value, self._filtered_a_d = 0 * cycle.q, cycle.a_d
 
     def inherit(self, previous: "ComputedTorque") -> None:
-        self._late = previous._late
+        self._filtered_a_d = previous._filtered_a_d
         # After a new payload, the integral may hold the weight that the model now carries too.
         is_same_model = self.tuning.model is previous.tuning.model
         self.integral.inherit(previous.integral, (self.tuning.ki > 0) & is_same_model)

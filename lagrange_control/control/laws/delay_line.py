@@ -1,4 +1,4 @@
-"""What was commanded a delay ago, and so has been acting since the last state."""
+"""A delay line, which gives the command that is acting on the arm now."""
 
 from collections import deque
 
@@ -6,7 +6,7 @@ from lagrange_control.arrays import Array
 
 
 class DelayLine:
-    """Delays one array for each cycle. A part of a cycle mixes the two that share the interval."""
+    """Delays one array for each cycle. A fractional delay interpolates between two of them."""
 
     def __init__(self, cycles: float) -> None:
         whole = int(cycles + 1e-9)

@@ -39,10 +39,10 @@ class FrictionEstimate:
         return torque
 
     def learn(self, impulse: Array) -> None:
-        """Take in s dt."""
+        """Update with s dt."""
         # Past twice the typical speed, the viscous part would learn faster than the lag allows.
-        calm = np.maximum((self._regressor[1] / self._typical) ** 2 / 4, 1.0)
-        moved = self.extra + self.gain * self._regressor * (impulse / calm)
+        normalizer = np.maximum((self._regressor[1] / self._typical) ** 2 / 4, 1.0)
+        moved = self.extra + self.gain * self._regressor * (impulse / normalizer)
         self.extra = np.minimum(np.maximum(moved, self._least), self._most)
 
     def inherit(self, previous: "FrictionEstimate") -> None:

@@ -52,7 +52,7 @@ class InertiaEstimate:
         self._model = np.array([part.moments for part in self._parts]) / self._unit
         added = (tuning.settings.max_adapted_mass or 2 * mass) * np.array([*[_REACH**2] * 3, 1])
         self._most = self._model.diagonal(axis1=1, axis2=2) + added / units**2
-        self._take(self._model.copy())
+        self._set_estimate(self._model.copy())
 
     def columns(self, regressor: Array) -> Array:
         """The columns of Y that belong to the estimated bodies."""
@@ -64,20 +64,20 @@ class InertiaEstimate:
         return torque
 
     def learn(self, columns: Array, impulse: Array, q: Array) -> None:
-        """Take in s dt. A motion wilder than Γ was made for is learnt from more slowly."""
+        """Update with s dt. The step is normalised for a motion faster than Γ suits."""
         size = len(q)
         scaled = columns.reshape(size, -1, 10).transpose(1, 0, 2) @ self._basis
         flat = scaled.transpose(1, 0, 2).reshape(size, -1)
         inertia = self._tuning.dynamics.mass_matrix(q) + self._extra_inertia
         load = dposv(inertia, flat.dot(flat.T))[1].trace()  # of M⁻¹ Y Γ Yᵀ
         step = self._step / max(load / self._usual_load, 1.0)
-        self._take(self._x + (step * impulse).dot(flat).reshape(-1, 4, 4))
+        self._set_estimate(self._x + (step * impulse).dot(flat).reshape(-1, 4, 4))
 
     def inherit(self, previous: "InertiaEstimate") -> None:
-        """Keep what was learnt, unless a new payload was declared: that one is believed."""
+        """Keep what was learnt, unless a new payload was declared, which replaces it."""
         ours, theirs = self._tuning, previous._tuning
         if ours.model is theirs.model and ours.settings.adapt == theirs.settings.adapt:
-            self._take(previous.moments / self._unit)
+            self._set_estimate(previous.moments / self._unit)
 
     @property
     def moments(self) -> Array:
@@ -97,8 +97,8 @@ class InertiaEstimate:
                 values[f"{part.name}/center_{axis}"] = moment / mass if mass > 1e-9 else 0.0
         return values
 
-    def _take(self, x: Array) -> None:
-        """Make `x` possible and bounded, and use it from now on."""
+    def _set_estimate(self, x: Array) -> None:
+        """Project `x` onto the physically consistent, bounded estimates, and store it."""
         for part in x:
             if dpotrf(part)[1]:
                 values, vectors, _ = dsyev(part)
@@ -111,7 +111,7 @@ class InertiaEstimate:
         self._difference = (self._basis @ (x - self._model).reshape(-1, 16, 1)).ravel()
 
     def _units(self, mass: float) -> tuple[Array, float]:
-        """Units in which each mass and first moment stirs the arm alike, and the largest load."""
+        """Units in which masses and first moments excite the arm equally, and the peak load."""
         tuning = self._tuning
         poses, inertias = scales.sampled_inertias(tuning)
         v, a = np.random.default_rng(0).uniform(-1, 1, (2, *poses.shape)) * tuning.envelope.radian

@@ -52,7 +52,7 @@ class JointImpedance(Law):
         return tau + self.tuning.friction(cycle.v_d, tau)
 
     def _slowed(self, error: Array, cycle: Cycle, mobility: Array) -> Array:
-        """A joint that is let go far away pulls no harder than its damper takes at a safe speed."""
+        """Cap the error of a joint released far away, so that it returns at a safe speed."""
         speed = -cycle.e_dot * np.sign(error) / self._return_speed
         before = False if self._is_returning is None else self._is_returning
         returning = (speed > 1) | (before & (speed > 0.05))

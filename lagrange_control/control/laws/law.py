@@ -27,7 +27,7 @@ class Cycle(NamedTuple):
 class Law(ABC):
     """Turns a cycle into the total joint torque, gravity included.
 
-    Limits, guards, fading and whatever the arm adds itself are the controller's business. A new
+    Limits, guards, fading and whatever the arm adds itself are handled by the controller. A new
     instance is made, outside the control loop, whenever a setting changes.
     """
 
@@ -47,13 +47,13 @@ class Law(ABC):
         """The torque to apply, as a new array."""
 
     def reset(self, cycle: Cycle) -> None:  # noqa: B027
-        """Forget the past: the law takes over the arm in this cycle."""
+        """Clear any state: the law takes over the arm in this cycle."""
 
     def inherit(self, previous: Any) -> None:  # noqa: B027
         """Carry on from an instance of the same class that had other settings."""
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:  # noqa: B027
-        """Advance integrators and estimates. `saturated` means that the torque was cut."""
+        """Advance integrators and estimates. `saturated` means that the torque hit a limit."""
 
     def aim(self, pose: Array) -> None:
         """Take a 4 × 4 target pose, in the root link's frame, in place of a reference to it."""

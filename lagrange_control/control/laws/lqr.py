@@ -12,8 +12,10 @@ from lagrange_control.errors import InputError, RunError, SettingError
 
 # Harder feedback does not catch a falling link any sooner. It only saturates the motors.
 _FREQUENCY = 3.0  # rad/s
-_TYPED = 0.01  # rad or m: an equilibrium that is given as 1.57 is taken for the exact one
-_FALLEN = math.pi / 2
+_EQUILIBRIUM_TOLERANCE = (
+    0.01  # rad or m: an equilibrium that is given as 1.57 is taken for the exact one
+)
+_LINEAR_RANGE = math.pi / 2
 _MOST_RATE_TIMES_LAG = 0.7  # of the fastest closed-loop pole; a pure delay is unstable at 1.57
 
 
@@ -35,9 +37,9 @@ class Lqr(Law):
         super().__init__(tuning)
         self._motors = tuning.model.robot.actuated
         self._turn = math.tau * tuning.envelope.continuous
-        self._reach = np.where(tuning.envelope.turning, _FALLEN, np.inf)
+        self._reach = np.where(tuning.envelope.turning, _LINEAR_RANGE, np.inf)
         self._target: Array | None = None
-        self._weight: Array = np.zeros(0)
+        self._feedforward: Array = np.zeros(0)
         self._gain: Array = np.zeros(0)
         if given := tuning.settings.lqr_equilibrium:
             q = given.resolve(tuning.names, tuning.model.robot.values("nearest_zero"))
@@ -59,7 +61,7 @@ class Lqr(Law):
                 f"{self.tuning.names[joint]} is {abs(error[joint]):.2g} rad from the equilibrium, "
                 "where the linear model no longer holds. Bring it nearer, and engage again."
             )
-        torque: Array = self._weight - self._gain.dot(np.concatenate([error, cycle.v]))
+        torque: Array = self._feedforward - self._gain.dot(np.concatenate([error, cycle.v]))
         return torque
 
     def logged_cycle(self, cycle: Cycle) -> Cycle:
@@ -79,7 +81,7 @@ class Lqr(Law):
             q = model.equilibrium(near)
         except InputError as error:
             raise SettingError(f"lqr has no equilibrium. {error}") from None
-        if exactly and not within(q - near, _TYPED):
+        if exactly and not within(q - near, _EQUILIBRIUM_TOLERANCE):
             raise SettingError(
                 "lqr_equilibrium is none: a passive joint would need a torque there. "
                 f"The nearest is {q.round(4).tolist()}."
@@ -91,7 +93,7 @@ class Lqr(Law):
             raise SettingError(f"lqr_equilibrium is past the position or effort limit of {name}.")
         gain = np.zeros((len(q), 2 * len(q)))
         gain[self._motors] = self._riccati(q)
-        self._target, self._weight, self._gain = q, weight, gain
+        self._target, self._feedforward, self._gain = q, weight, gain
 
     def _riccati(self, q: Array) -> Array:
         tuning, (A, B) = self.tuning, self.tuning.model.linearize(q)

@@ -1,4 +1,4 @@
-"""Passivity-based tracking (Slotine and Li, 1987): shape the arm's energy, and cancel nothing."""
+"""Passivity-based tracking (Slotine and Li, 1987): it uses the skew symmetry of Ṁ − 2C."""
 
 import numpy as np
 

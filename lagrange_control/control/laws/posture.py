@@ -1,4 +1,4 @@
-"""The joint positions that a Cartesian law keeps, as far as the tool's pose leaves room."""
+"""The null-space posture: the secondary task of Cartesian impedance."""
 
 import math
 
@@ -15,23 +15,23 @@ _SPEED = 0.5  # rad/s, towards a new posture
 class Posture:
     """A critically damped pull to the reference, shifted smoothly to `nullspace_posture`.
 
-    It is firmer by default on the joints that are aside from the way to the tool, as a gripper is.
+    It is firmer by default on joints outside the chain to the tool, such as a gripper's.
     """
 
-    def __init__(self, tuning: Tuning, is_aside: np.ndarray) -> None:
+    def __init__(self, tuning: Tuning, is_off_chain: np.ndarray) -> None:
         settings, envelope = tuning.settings, tuning.envelope
         self._wanted = settings.nullspace_posture.resolve(tuning.names, np.nan)
         outside = (self._wanted < envelope.lower) | (self._wanted > envelope.upper)
         if outside.any():
             name = tuning.names[int(outside.argmax())]
             raise SettingError(f"nullspace_posture is outside the limits of {name}.")
-        self._is_aside = is_aside
+        self._is_off_chain = is_off_chain
         self._is_given = ~np.isnan(self._wanted)
         self.moves = bool(self._is_given.any())
         omega = float(tuning.omega.min())
         given = settings.nullspace_frequency
         firm = max(min(omega, scales.fastest_damping(tuning) / 2), omega / 4)
-        default = np.where(is_aside, firm, omega / 4)
+        default = np.where(is_off_chain, firm, omega / 4)
         frequency = default if given is None else min(given, omega)
         self._kp, self._kd = frequency**2, 2 * np.maximum(frequency, omega / 4)
         self._rate = omega / 10
@@ -43,8 +43,8 @@ class Posture:
         """The pull, for the errors against the reference."""
         pull: Array = self._kp * (e + self.shift)
         excess = np.maximum(abs(pull) / self._strongest, 1.0)
-        # The arm's joints are cut alike, but an arm far from its posture must not loosen a gripper.
-        pull /= np.where(self._is_aside, excess, max(excess[~self._is_aside].tolist()))
+        # Scale the arm's joints together, and a gripper's alone, so that its grip does not loosen.
+        pull /= np.where(self._is_off_chain, excess, max(excess[~self._is_off_chain].tolist()))
         pull += self._kd * (e_dot + self.velocity)
         return pull
 

@@ -12,7 +12,7 @@ _FASTEST = 0.5  # of ω: the most by which the estimate's logarithm changes in a
 
 
 class RotorEstimate:
-    """Rotor inertia beyond the model's, with dĴ/dt = γ (M + Ĵ) a_r s. The total stays possible.
+    """Rotor inertia beyond the model's, with dĴ/dt = γ (M + Ĵ) a_r s. The total stays positive.
 
     A wrist may be a thousand times heavier than its model, so the step is in proportion to what is
     known of it, and feedback grows with the estimate.
@@ -32,9 +32,9 @@ class RotorEstimate:
         return torque
 
     def learn(self, a_r: Array, impulse: Array, dt: float) -> None:
-        """Take in s dt, and the a_r whose torque caused it."""
-        calm = np.maximum((a_r / self._typical) ** 2, 1.0)
-        growth = scales.clamp(self._gain * a_r * impulse / calm, self._fastest * dt)
+        """Update with s dt, and the a_r whose torque caused it."""
+        normalizer = np.maximum((a_r / self._typical) ** 2, 1.0)
+        growth = scales.clamp(self._gain * a_r * impulse / normalizer, self._fastest * dt)
         moved = self.extra + (self._lightest + self.extra) * growth
         self.extra = np.minimum(np.maximum(moved, -self._model), self._most)
 

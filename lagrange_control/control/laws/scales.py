@@ -7,7 +7,7 @@ from lagrange_control.control.tuning import Tuning
 from lagrange_control.dynamics.sampling import sample_positions
 
 _POSES = 64
-_BRISK = 10.0  # rad/s²
+_TYPICAL_ACCELERATION = 10.0  # rad/s²
 _ROTOR_SHARE = 0.04  # kg·m² for each N·m of effort limit: twice that of known arms
 # ẍ = −k ẋ(t − lag) rings from k × lag = 0.37 on, and diverges from 1.57.
 _DAMPING_TIMES_LAG = 0.45
@@ -26,7 +26,7 @@ def lag(tuning: Tuning) -> float:
 
 
 def fastest_damping(tuning: Tuning) -> float:
-    """The most damping for each unit of inertia that the lag leaves calm, in 1/s."""
+    """The most damping for each unit of inertia that does not ring at this lag, in 1/s."""
     return _DAMPING_TIMES_LAG / lag(tuning)
 
 
@@ -51,12 +51,12 @@ def safe_inertia(inertias: Array, rounds: int = 0) -> Array:
 
 
 def strength(tuning: Tuning) -> Array:
-    """Each joint's effort limit or, where it has none, twice what a brisk motion takes."""
+    """Each joint's effort limit or, where it has none, twice what a fast motion needs."""
     effort = tuning.envelope.effort
     if np.isfinite(effort).all():
         return effort
     poses, inertias = sampled_inertias(tuning)
-    needed = abs(tuning.model.gravity(poses)) + _BRISK * abs(inertias).sum(axis=2)
+    needed = abs(tuning.model.gravity(poses)) + _TYPICAL_ACCELERATION * abs(inertias).sum(axis=2)
     return np.where(np.isfinite(effort), effort, 2 * needed.max(axis=0))
 
 
@@ -66,7 +66,7 @@ def heaviest_rotor(tuning: Tuning) -> Array:
 
 
 def viscous_friction(tuning: Tuning) -> Array:
-    """The damping matrix D, less what the arm makes up for itself."""
+    """The damping matrix D, less what the arm compensates for itself."""
     return tuning.drives.damping_matrix
 
 

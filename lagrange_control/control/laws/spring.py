@@ -37,7 +37,7 @@ class Spring:
         root, ratio = self._root, self._root_ratio
         self._squares, modes, _ = dsyev(root[:, None] * mobility * root)
         squares = np.maximum(self._squares, _SLOWEST**2)
-        # A late spring undoes damping, so it pulls on the error that there will be by then.
+        # A delayed spring acts as negative damping, so it uses the error predicted one lag ahead.
         stretch = (root * (error + self._lag * error_rate)).dot(modes)
         force = modes.dot(np.minimum(self._fastest**2 / squares, 1.0) * stretch)
         rates = np.minimum(2 * np.sqrt(squares), self._damping_cap)

@@ -1,4 +1,4 @@
-"""What the controller commands before its law is engaged."""
+"""Standby: gravity compensation with damping, before the law is engaged."""
 
 import numpy as np
 

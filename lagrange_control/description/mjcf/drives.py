@@ -19,7 +19,7 @@ def drive_values(model: Any, joint: int) -> dict[str, Any]:
     actuators = _actuators(model, _ON_JOINT, joint)
     effort = sum(_most_effort(model, k) for k in actuators) or math.inf
     if model.jnt_actfrclimited[joint]:
-        effort = min(effort, _both_ways(model.jnt_actfrcrange[joint]))
+        effort = min(effort, _symmetric_limit(model.jnt_actfrcrange[joint]))
     return _losses(model, "dof", model.jnt_dofadr[joint], actuators) | {"effort": effort}
 
 
@@ -128,16 +128,16 @@ def _most_effort(model: Any, actuator: int) -> float:
     """A servo's ctrlrange is one of positions, so only a plain motor's limits the force."""
     force = math.inf
     if model.actuator_forcelimited[actuator]:
-        force = _both_ways(model.actuator_forcerange[actuator])
+        force = _symmetric_limit(model.actuator_forcerange[actuator])
     kinds = (model.actuator_dyntype, model.actuator_gaintype, model.actuator_biastype)
     if model.actuator_ctrllimited[actuator] and not any(kind[actuator] for kind in kinds):
         gain = abs(model.actuator_gainprm[actuator, 0])
-        force = min(force, gain * _both_ways(model.actuator_ctrlrange[actuator]))
+        force = min(force, gain * _symmetric_limit(model.actuator_ctrlrange[actuator]))
     gear = abs(model.actuator_gear[actuator, 0])
     return float(force * gear) if gear else 0.0
 
 
-def _both_ways(limits: Any) -> float:
+def _symmetric_limit(limits: Any) -> float:
     """The smaller side of a range, or the only one of a motor that acts one way."""
     low, high = limits.tolist()
     return float(min(-low, high) if low < 0 < high else max(-low, high))

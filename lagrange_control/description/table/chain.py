@@ -52,7 +52,7 @@ class Row:
 
 
 class Chain:
-    """Grows a draft outwards from `base_link`, and notes each field that follows a parameter."""
+    """Builds a draft outwards from `base_link`, and records the fields that use parameters."""
 
     def __init__(
         self, draft: Draft, parameters: Mapping[str, float], formulas: Mapping[str, str]
@@ -62,11 +62,11 @@ class Chain:
         self._parameters = tuple((x, y, formulas.get(x, "")) for x, y in parameters.items())
         draft.links.append(Link("base_link"))
 
-    def fix(self, link: str, xyz: Triple = ZEROS, rpy: Triple = ZEROS) -> None:
+    def add_fixed(self, link: str, xyz: Triple = ZEROS, rpy: Triple = ZEROS) -> None:
         """Add a link on a fixed joint."""
         self._add(f"{link}_joint", "fixed", link, xyz, rpy)
 
-    def move(
+    def add_moving(
         self, row: Row, link: str, sliding: bool, axis: Vector, xyz: Triple, rpy: Triple = ZEROS
     ) -> None:
         """Add a link on the row's joint."""
@@ -87,16 +87,18 @@ class Chain:
             row.name("name", "joint"), kind, link, xyz, rpy, axis=axis, passive=passive, **values
         )
         drives = [row.quantity(key, "") for key in DRIVE_FIELDS]
-        self.note(row.name("name", "joint"), DRIVE_FIELDS, drives)
+        self.record_symbols(row.name("name", "joint"), DRIVE_FIELDS, drives)
 
-    def fill(self, body: Sequence[Quantity]) -> None:
+    def set_inertial(self, body: Sequence[Quantity]) -> None:
         """Give the newest link its INERTIAL_FIELDS."""
         mass, x, y, z, xx, xy, xz, yy, yz, zz = (quantity.value for quantity in body)
         inertial = Inertial(mass, (x, y, z), ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz)))
         link = self.draft.links[-1] = replace(self.draft.links[-1], inertial=inertial)
-        self.note(link.name, INERTIAL_FIELDS, body)
+        self.record_symbols(link.name, INERTIAL_FIELDS, body)
 
-    def note(self, owner: str, fields: Sequence[str], quantities: Sequence[Quantity]) -> None:
+    def record_symbols(
+        self, owner: str, fields: Sequence[str], quantities: Sequence[Quantity]
+    ) -> None:
         """Record the fields that follow from the parameters."""
         for field, quantity in zip(fields, quantities, strict=True):
             name, factor = quantity.symbol or ("", 1.0)
@@ -111,8 +113,8 @@ class Chain:
                 symbol if is_plain else replace(symbol, parameters=self._parameters)
             )
 
-    def draw(self) -> None:
-        """Give the links looks: a hub on each axis, a bar to the next frame, a ball for a point."""
+    def add_visuals(self) -> None:
+        """Add visuals: a hub on each axis, a bar to the next frame, and a ball for a point mass."""
         links, joints = self.draft.links, self.draft.joints
         radius = 0.02 * (sum(math.hypot(*joint.origin.xyz) for joint in joints) or 1.0)
         for i, link in enumerate(links):
@@ -132,7 +134,7 @@ class Chain:
         origin = Pose(values_of(xyz), values_of(rpy))
         self.draft.joints.append(Joint(name, kind, self.draft.links[-1].name, link, origin, **more))
         self.draft.links.append(Link(link))
-        self.note(name, ORIGIN_FIELDS, (*xyz, *rpy))
+        self.record_symbols(name, ORIGIN_FIELDS, (*xyz, *rpy))
 
 
 def values_of(triple: Triple) -> Vector:

@@ -23,7 +23,7 @@ def build_standard(chain: Chain, rows: Sequence[Row]) -> None:
         _along_z(chain, row, f"{link}_axis")
         _along_x(chain, row, link)
         a, y, z = _offset(row)
-        chain.fill(read_body(row.fields, near=(a * -1, y, z * -1), far=ZEROS))
+        chain.set_inertial(read_body(row.fields, near=(a * -1, y, z * -1), far=ZEROS))
 
 
 def build_modified(chain: Chain, rows: Sequence[Row], tool: Triple) -> None:
@@ -32,16 +32,18 @@ def build_modified(chain: Chain, rows: Sequence[Row], tool: Triple) -> None:
         link = row.name("link", "link")
         _along_x(chain, row, f"{link}_axis")
         _along_z(chain, row, link)
-        chain.fill(read_body(row.fields, near=ZEROS, far=far))
+        chain.set_inertial(read_body(row.fields, near=ZEROS, far=far))
 
 
 def _along_z(chain: Chain, row: Row, link: str) -> None:
     xyz, rpy = (_O, _O, row.quantity("d", "length")), (_O, _O, row.quantity("theta", "angle"))
-    chain.move(row, link, row.type == "prismatic", (0.0, 0.0, 1.0), xyz, rpy)
+    chain.add_moving(row, link, row.type == "prismatic", (0.0, 0.0, 1.0), xyz, rpy)
 
 
 def _along_x(chain: Chain, row: Row, link: str) -> None:
-    chain.fix(link, (row.quantity("a", "length"), _O, _O), (row.quantity("alpha", "angle"), _O, _O))
+    chain.add_fixed(
+        link, (row.quantity("a", "length"), _O, _O), (row.quantity("alpha", "angle"), _O, _O)
+    )
 
 
 def _offset(row: Row) -> Triple:

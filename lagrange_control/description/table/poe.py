@@ -25,8 +25,8 @@ def build_screws(chain: Chain, rows: Sequence[Row], tool: Triple | None) -> Trip
     points.append(tool or points[-1])
     for i, (row, (sliding, axis, _)) in enumerate(zip(rows, lines, strict=True)):
         before, here, after = points[i : i + 3]
-        chain.move(row, row.name("link", "link"), sliding, axis, _minus(here, before))
-        chain.fill(read_body(row.fields, near=ZEROS, far=_minus(after, here), origin=here))
+        chain.add_moving(row, row.name("link", "link"), sliding, axis, _minus(here, before))
+        chain.set_inertial(read_body(row.fields, near=ZEROS, far=_minus(after, here), origin=here))
     return _minus(points[-1], points[-2])
 
 

@@ -46,9 +46,9 @@ def read_table(content: bytes, default_name: str) -> Draft:
     if "gravity" in fields:
         gravity = fields["gravity"].triple()
         draft.gravity = values_of(gravity)
-        chain.note("", GRAVITY_FIELDS, gravity)
+        chain.record_symbols("", GRAVITY_FIELDS, gravity)
     if "base" in fields:
-        chain.fix("link0", *_pose(fields["base"]))
+        chain.add_fixed("link0", *_pose(fields["base"]))
     xyz, rpy = _pose(fields["tool"]) if "tool" in fields else (ZEROS, ZEROS)
     if convention == "dh":
         build_standard(chain, rows)
@@ -56,12 +56,14 @@ def read_table(content: bytes, default_name: str) -> Draft:
         build_modified(chain, rows, xyz)
     else:
         xyz = build_screws(chain, rows, xyz if "tool" in fields else None)
-    endless = convention != "dh" and "tool" not in fields and draft.joints[-1].kind != "prismatic"
-    if endless and "point_mass" in rows[-1].fields:
+    has_no_end = (
+        convention != "dh" and "tool" not in fields and draft.joints[-1].kind != "prismatic"
+    )
+    if has_no_end and "point_mass" in rows[-1].fields:
         cure = "Say where the `tool` is, or give `mass` and `center`."
         raise rows[-1].fields["point_mass"].flaw("The last link has no far end.", cure)
-    chain.fix("tool", xyz, rpy)
-    chain.draw()
+    chain.add_fixed("tool", xyz, rpy)
+    chain.add_visuals()
     return draft
 
 

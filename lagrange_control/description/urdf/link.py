@@ -37,7 +37,7 @@ def read_link(element: Element, colours: Mapping[str, Element], findings: list[F
     for visual in element.iterfind("visual"):
         try:
             visuals.append(_visual(visual, colours))
-        except FlawError as error:  # looks are no reason to refuse the dynamics
+        except FlawError as error:  # a bad visual does not affect the dynamics
             found = error.findings[0]
             problem = f"{found.problem} This <visual> is not drawn."
             findings.append(Finding("note", "visual", found.place, problem, found.cure))

@@ -1,11 +1,11 @@
-"""A URDF's elements to links and joints, with every flaw on the way."""
+"""A URDF's elements to links and joints, with a finding for each flaw."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from lagrange_control.description.configure import configure
 from lagrange_control.description.draft import Draft
-from lagrange_control.description.finding import Finding, FlawError, flaw, quoted, refusal
+from lagrange_control.description.finding import Finding, FlawError, flaw, flaw_error, quoted
 from lagrange_control.description.parts import Coupling, Link
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.tree import check_size, depth_first, refuse_repeats
@@ -38,7 +38,7 @@ _LOOP_CLOSURES = (
 
 
 def read_urdf(content: bytes) -> Robot:
-    """The robot with the file's own values, for comparing. What a setting could cure passes."""
+    """The robot with the file's own values, for comparing. Flaws that settings can fix pass."""
     draft = draft_urdf(content)
     draft.joints = [replace(joint, lower=min(joint.lower, joint.upper)) for joint in draft.joints]
     free = [joint.name for joint in depth_first(draft.links, draft.joints)[1] if joint.free]
@@ -63,7 +63,7 @@ def draft_urdf(content: bytes) -> Draft:
         except FlawError as error:
             draft.findings += error.findings
     if errors := [finding for finding in draft.findings if finding.severity == "error"]:
-        raise refusal(errors)
+        raise flaw_error(errors)
     if "world" in {joint.parent for joint in draft.joints} - {link.name for link in draft.links}:
         draft.links.append(Link("world"))
         problem = "A joint hangs from it, but only Drake lets it go undeclared."

@@ -1,4 +1,4 @@
-"""Misspellings that other parsers skip without a word, and with them a mass or an axis."""
+"""Misspelt or misplaced elements, for which other parsers silently drop a mass or an axis."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -68,7 +68,7 @@ def spelling_findings(element: Element) -> Iterator[Finding]:
             elif tag in (*_FOREIGN, *_ATTRIBUTES.get(element.tag, ())):
                 yield _foreign(child, f"<{tag}>", element.tag)
             elif tag not in _SIMULATORS:
-                yield from _buried(child)
+                yield from _nested_inertials(child)
         elif tag in _REPEATABLE or first.setdefault(tag, child) is child:
             yield from spelling_findings(child)
         elif _content(child) != _content(first[tag]):
@@ -82,7 +82,7 @@ def _foreign(element: Element, what: str, parent: str) -> Finding:
     return Finding("warning", "misplaced", place(element), problem, cure)
 
 
-def _buried(element: Element) -> Iterator[Finding]:
+def _nested_inertials(element: Element) -> Iterator[Finding]:
     """Masses inside an element that the dynamics pass over, such as <visual>."""
     for inertial in element.iter("inertial"):
         problem = f"<inertial> counts for nothing inside <{element.tag}>."

@@ -18,7 +18,7 @@ from xacro import substitution_args
 
 from lagrange_control.description.packages import find_package, package_path
 
-# Many sound files define their own pi.
+# Many correct files define their own pi.
 _WARNING = re.compile("^warning: (?!redefining global symbol)(.+)", re.MULTILINE)
 # A macro may share its name with the element that it writes.
 _URDF_TAGS = {"link", "joint", "inertial", "inertia", "mass", "origin", "axis", "limit", "dynamics"}
@@ -55,11 +55,11 @@ def main() -> None:
 
     xacro.open = open_and_note
     commands, printed = {"include", "insert_block", "if", "unless"}, StringIO()
-    _watch(commands)
+    _install_hooks(commands)
     try:
         with redirect_stdout(printed), redirect_stderr(printed):
             document = xacro.process_file(str(path), mappings=arguments)
-            _warn_of_bare(commands - _URDF_TAGS, document.documentElement)
+            _warn_of_unprefixed(commands - _URDF_TAGS, document.documentElement)
         urdf = document.toprettyxml(indent="  ").replace("file://package://", "package://")
         answer: dict[str, Any] = {"urdf": urdf, "opened": opened}
     except Exception as error:  # a file's expressions are Python, and raise anything
@@ -69,7 +69,7 @@ def main() -> None:
     json.dump({**answer, "asked": sorted(arguments.asked), "warnings": said}, sys.stdout)
 
 
-def _watch(commands: set[str]) -> None:
+def _install_hooks(commands: set[str]) -> None:
     """Add each macro's name to `commands`, and warn of 2^3, which xacro takes for 1."""
     grab_macro, safe_eval = xacro.grab_macro, xacro.safe_eval
 
@@ -85,13 +85,13 @@ def _watch(commands: set[str]) -> None:
     xacro.grab_macro, xacro.safe_eval = grab, evaluate
 
 
-def _warn_of_bare(commands: set[str], parent: Any) -> None:
+def _warn_of_unprefixed(commands: set[str], parent: Any) -> None:
     """Old xacro ran commands without their prefix. Now they stay, and their masses are lost."""
     for node in parent.childNodes:
         if node.nodeName in commands:
             xacro.warning(f"<{node.nodeName}> is not run. Write <xacro:{node.nodeName}>")
         elif node.nodeName in ("link", "joint", "inertial"):
-            _warn_of_bare(commands, node)
+            _warn_of_unprefixed(commands, node)
 
 
 def _find_packages_near(path: Path) -> None:

@@ -21,7 +21,7 @@ from lagrange_control.dynamics.states import require_finite
 from lagrange_control.dynamics.stepping import Stepping
 
 # Evaluations in one call to C: long beside a thread's start, and short enough for Ctrl-C.
-_PART = 1 << 15
+_CHUNK = 1 << 15
 _EVERY = FUNCTIONS | DERIVATIVES
 
 
@@ -51,7 +51,7 @@ class CompiledBackend(PinocchioBackend):
     def forward_dynamics_derivatives(self, q: Array, v: Array, tau: Array) -> Derivatives:
         return cast(Derivatives, self._unchecked("forward_dynamics_derivatives")(q, v, tau))
 
-    def quickened(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
+    def with_fast_path(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
         if name not in self._names:
             return checked
         return cast(Callable[..., Any], self._kernel(name, checked))
@@ -63,22 +63,24 @@ class CompiledBackend(PinocchioBackend):
         arrays = [x if x.flags.aligned else x.copy() for x in states.values()]
         results = np.empty((len(function.results), len(arrays[0]), math.prod(shape)))
         rows = _rows_at_once(name)
-        finite = all(self._in_parts(self._unchecked(name).batch, [*results, *arrays], rows))
+        finite = all(self._in_chunks(self._unchecked(name).batch, [*results, *arrays], rows))
         if not finite:
             require_finite(states)
         shaped = results.reshape(*results.shape[:2], *shape)
         return tuple(shaped) if len(shaped) > 1 else shaped[0], finite
 
-    def roll(self, positions: Array, velocities: Array, step: float) -> None:
+    def free_rollout(self, positions: Array, velocities: Array, step: float) -> None:
         kernel = self._kernels["forward_dynamics"]
-        rows = 8 * math.ceil(_PART / 32 / positions.shape[1])  # whole vectors, four stages a step
-        self._in_parts(lambda q, v: kernel.rollout(q, v, step), [positions, velocities], rows)
+        rows = 8 * math.ceil(_CHUNK / 32 / positions.shape[1])  # whole vectors, four stages a step
+        self._in_chunks(lambda q, v: kernel.rollout(q, v, step), [positions, velocities], rows)
 
-    def drive(self, plan: Stepping, positions: Array, velocities: Array, tau: Array) -> None:
+    def torque_rollout(
+        self, plan: Stepping, positions: Array, velocities: Array, tau: Array
+    ) -> None:
         forward = libraries.address(self._routines, "forward_dynamics_many")
         work = stepper(self._compiler, self._skeleton, self._table, forward, plan)
-        rows = 8 * math.ceil(_PART / 32 / (tau.shape[1] * plan.substeps))
-        self._in_parts(work, [positions, velocities, tau], rows)
+        rows = 8 * math.ceil(_CHUNK / 32 / (tau.shape[1] * plan.substeps))
+        self._in_chunks(work, [positions, velocities, tau], rows)
 
     def _unchecked(self, name: str) -> Any:
         """The kernel without checks, which from now on stands in for the method."""
@@ -107,7 +109,7 @@ class CompiledBackend(PinocchioBackend):
             *fallback,
         )
 
-    def _in_parts(self, work: Callable[..., bool], arrays: list[Array], rows: int) -> list[bool]:
+    def _in_chunks(self, work: Callable[..., bool], arrays: list[Array], rows: int) -> list[bool]:
         if len(arrays[0]) <= rows:
             return [work(*arrays)]
 
@@ -122,4 +124,4 @@ class CompiledBackend(PinocchioBackend):
 
 
 def _rows_at_once(name: str) -> int:
-    return _PART // 8 if name in DERIVATIVES else _PART
+    return _CHUNK // 8 if name in DERIVATIVES else _CHUNK

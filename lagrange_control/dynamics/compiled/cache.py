@@ -1,7 +1,7 @@
 """Compiled libraries, kept for each user.
 
 An entry is named KEY-DIGEST.so, after what it was built from and after its own content. It appears
-in one rename, and is loaded only while its content fits its name.
+in one rename, and is loaded only if its content matches that digest.
 """
 
 import hashlib
@@ -28,15 +28,15 @@ def cache_folder() -> Path:
 
 
 def digest(content: bytes) -> str:
-    """128 bits that stand for the content."""
+    """A 128-bit hash of the content."""
     return hashlib.sha256(content).hexdigest()[:32]
 
 
 def cached(recipe: str, build: Callable[[Path], None], load: Callable[[Path], Loaded]) -> Loaded:
-    """Load the library that `recipe` describes, after building it if there is no sound one."""
+    """Load the library that `recipe` describes, after building it if there is no intact one."""
     key = digest(recipe.encode())
     try:
-        folder = _private(cache_folder())
+        folder = _private_folder(cache_folder())
         return load(_find(folder, key) or _add(folder, key, build))
     except (OSError, ImportError, RuntimeError) as error:
         warnings.warn(
@@ -54,8 +54,8 @@ def cached(recipe: str, build: Callable[[Path], None], load: Callable[[Path], Lo
         ) from None
 
 
-def _private(folder: Path) -> Path:
-    """What lies here gets run, so nobody else may be able to put it here."""
+def _private_folder(folder: Path) -> Path:
+    """Make the folder, and raise if others can write to it: its files get executed."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     status = folder.stat()
     shared = status.st_mode & 0o002 or (status.st_mode & 0o020 and status.st_gid != os.getegid())
@@ -75,8 +75,8 @@ def _add(folder: Path, key: str, build: Callable[[Path], None]) -> Path:
     with FileLock(folder / f"{key}.lock"):  # the system releases it if its holder is killed
         if entry := _find(folder, key):  # another process built it while we waited
             return entry
-        for left_by_a_killed_build in folder.glob(f"{key}.building-*"):
-            shutil.rmtree(left_by_a_killed_build, ignore_errors=True)
+        for stale_build in folder.glob(f"{key}.building-*"):
+            shutil.rmtree(stale_build, ignore_errors=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=f"{key}.building-") as scratch:
             library = Path(scratch) / "library.so"
             build(library)

@@ -13,7 +13,7 @@ from pathlib import Path
 from lagrange_control.errors import UnavailableError
 from lagrange_control.progress import progress
 
-WAY_OUT = "Or use the backend 'pinocchio', which needs no compiler."
+FALLBACK_HINT = "Or use the backend 'pinocchio', which needs no compiler."
 # Never -ffast-math: it would drop the checks for NaN and the rounding in lanes.h. The last flag
 # stops the compiler from pairing up unrelated scalars, which costs more than it saves.
 _FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-ffp-contract=fast", "-fno-tree-vectorize")
@@ -65,7 +65,7 @@ def _probe(setting: str) -> Compiler:
     try:
         words = shlex.split(setting)
     except ValueError as error:
-        raise UnavailableError(f"Mend CC, which is {setting!r}: {error}. {WAY_OUT}") from None
+        raise UnavailableError(f"Mend CC, which is {setting!r}: {error}. {FALLBACK_HINT}") from None
     chosen = any(word.startswith(("-march", "-mcpu")) for word in words)
     try:
         return _describe((*words, *_FLAGS, *(() if chosen else ("-march=native",))))
@@ -76,7 +76,9 @@ def _probe(setting: str) -> Compiler:
 def _describe(command: tuple[str, ...]) -> Compiler:
     macros = _run([*command, "-dM", "-E", "-x", "c", "-"], "")
     if "__FAST_MATH__" in macros or "__FINITE_MATH_ONLY__ 1" in macros:
-        raise UnavailableError(f"Take fast math out of CC: it gives wrong numbers here. {WAY_OUT}")
+        raise UnavailableError(
+            f"Take fast math out of CC: it gives wrong numbers here. {FALLBACK_HINT}"
+        )
     if "__clang__" not in macros:
         command += _KEEP_ORDER
     return Compiler(command, "\n".join(sorted(macros.splitlines())))
@@ -88,11 +90,11 @@ def _run(command: list[str], text: str) -> str:
     except OSError as error:
         raise UnavailableError(
             f"The backend 'compiled' needs a C compiler, and {command[0]!r} cannot be run: "
-            f"{error.strerror}. Install gcc or clang, or set CC. {WAY_OUT}"
+            f"{error.strerror}. Install gcc or clang, or set CC. {FALLBACK_HINT}"
         ) from None
     if done.returncode:
         raise UnavailableError(
-            f"The C compiler {command[0]!r} failed with status {done.returncode}. {WAY_OUT}\n"
+            f"The C compiler {command[0]!r} failed with status {done.returncode}. {FALLBACK_HINT}\n"
             f"{done.stderr[:1000]}".strip()
         )
     return done.stdout

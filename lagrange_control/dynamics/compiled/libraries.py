@@ -17,8 +17,8 @@ from lagrange_control.codegen.functions import DERIVATIVES, FUNCTIONS, chain_len
 from lagrange_control.codegen.routine import Routine
 from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.dynamics.compiled.cache import cached, digest
-from lagrange_control.dynamics.compiled.compiler import WAY_OUT, Compiler
-from lagrange_control.dynamics.compiled.order import register_friendly
+from lagrange_control.dynamics.compiled.compiler import FALLBACK_HINT, Compiler
+from lagrange_control.dynamics.compiled.order import schedule
 from lagrange_control.errors import UnavailableError
 from lagrange_control.progress import progress
 
@@ -26,7 +26,7 @@ _HERE = Path(__file__).parent
 # C, Y and the derivatives take 100 or more operations for each pair of a body and a joint that
 # carries it. Past this many pairs (a chain of 15), they would be most of a long build.
 _MOST_PAIRS = 120
-_LONGEST_AT_FIRST = ("coriolis_matrix", "regressor")
+_LONG_ROUTINES = ("coriolis_matrix", "regressor")
 _COMMON = """#include "batch.h"
 double sine(double angle) {
     lanes s, c;
@@ -39,7 +39,7 @@ double sine(double angle) {
 def compiled_names(skeleton: Skeleton) -> list[str]:
     """The functions that are built for this robot: first FUNCTIONS, then DERIVATIVES."""
     large = sum(chain_lengths(segment.parent for segment in skeleton.segments)) > _MOST_PAIRS
-    longest = (*_LONGEST_AT_FIRST, *DERIVATIVES)
+    longest = (*_LONG_ROUTINES, *DERIVATIVES)
     return [name for name in FUNCTIONS | DERIVATIVES if not (large and name in longest)]
 
 
@@ -54,7 +54,7 @@ def routines(compiler: Compiler, skeleton: Skeleton, names: tuple[str, ...]) -> 
         texts = defaultdict(list)  # short routines share one, since each start of a compiler costs
         for name in progress(names, "Generating code"):
             traced = (FUNCTIONS | DERIVATIVES)[name].trace(skeleton, None)
-            alone = name in (*_LONGEST_AT_FIRST, "forward_dynamics")
+            alone = name in (*_LONG_ROUTINES, "forward_dynamics")
             texts[name if alone else ""].append(routine_source(traced, skeleton.size))
         return [width + "".join(x) for x in texts.values() for width in ("", "#define MANY\n")]
 
@@ -66,26 +66,26 @@ def library(
 ) -> ctypes.CDLL:
     """C texts as a loaded library. Only if the cache lacks `key` are they asked for and built."""
     built = cached(
-        repr((_own_code(), compiler, skeleton, key)),
+        repr((_source_digest(), compiler, skeleton, key)),
         lambda path: compiler.build([*sources(), _COMMON], path, [f"-DJOINTS={skeleton.size}"]),
         lambda path: ctypes.CDLL(str(path)),
     )
-    _require_sound_arithmetic(built)
+    _check_arithmetic(built)
     return built
 
 
 def address(built: ctypes.CDLL, name: str) -> int:
-    """Where a library's function lies."""
+    """The address of a library's function."""
     return ctypes.cast(built[name], ctypes.c_void_p).value or 0
 
 
-def _require_sound_arithmetic(built: ctypes.CDLL) -> None:
-    """Some flags change rounding and define no macro that tells. The sine is the first to break."""
+def _check_arithmetic(built: ctypes.CDLL) -> None:
+    """Test the sine, since some flags change the rounding and define no macro."""
     sine = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(("sine", built))
     if not all(abs(sine(angle) - math.sin(angle)) < 1e-14 for angle in (0.7, 1.0, -40.0)):
         raise UnavailableError(
             "The compiled code gives wrong numbers. Take the flags that change floating-point "
-            f"arithmetic out of CC. {WAY_OUT}"
+            f"arithmetic out of CC. {FALLBACK_HINT}"
         )
 
 
@@ -98,7 +98,8 @@ def extension(compiler: Compiler) -> ModuleType:
         folders += [sysconfig.get_config_var("INCLUDEPY"), np.get_include()]
         if not any((Path(folder) / "Python.h").is_file() for folder in folders):
             raise UnavailableError(
-                f"The backend 'compiled' needs Python's headers. Install python3-dev. {WAY_OUT}"
+                "The backend 'compiled' needs Python's headers. Install python3-dev. "
+                + FALLBACK_HINT
             )
         compiler.build(['#include "extension.c"'], library, [f"-I{folder}" for folder in folders])
 
@@ -108,12 +109,12 @@ def extension(compiler: Compiler) -> ModuleType:
         return importlib.util.module_from_spec(specification)
 
     versions = (sysconfig.get_config_var("EXT_SUFFIX"), np.__version__)
-    return cached(repr((_own_code(), compiler, versions)), build, load)
+    return cached(repr((_source_digest(), compiler, versions)), build, load)
 
 
 @cache
-def _own_code() -> str:
-    """Any change to the generator or to the C around it makes old entries miss."""
+def _source_digest() -> str:
+    """A hash of the generator and its C files, so that a change to them invalidates the cache."""
     files = [
         *Path(codegen.__file__).parent.glob("*.py"),
         *_HERE.glob("*.[ch]"),
@@ -140,8 +141,8 @@ def routine_source(routine: Routine, joints: int) -> str:
     if listing.has_zeros:
         lines += [f"__builtin_memset(y{k}, 0, {size} * sizeof(real));" for k in results]
     statements = listing.statements
-    if function.name not in _LONGEST_AT_FIRST:  # ordering those would slow the first build
-        statements = register_friendly(statements)
+    if function.name not in _LONG_ROUTINES:  # ordering those would slow the first build
+        statements = schedule(statements)
     for target, expression, *_ in statements:
         stored = isinstance(target, int)
         left = "y{}[{}]".format(*divmod(int(target), size)) if stored else f"const real {target}"

@@ -1,4 +1,4 @@
-"""An order of statements in which fewer values wait in memory.
+"""Instruction scheduling: an order of statements that spills fewer registers.
 
 A compiler keeps close to the order that it is given. The recursions work body by body, and so
 leave many values half used. Finishing with each while it is in a register saves about a tenth.
@@ -11,7 +11,7 @@ from lagrange_control.codegen.listing import Statement
 _REGISTERS = 14
 
 
-def register_friendly(statements: list[Statement]) -> list[Statement]:
+def schedule(statements: list[Statement]) -> list[Statement]:
     """The given order, except that a statement goes early if it frees as much as it takes."""
     reads = [dict.fromkeys(statement.reads) for statement in statements]
     made = {statement.target for statement in statements}

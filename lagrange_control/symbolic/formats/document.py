@@ -1,4 +1,4 @@
-"""What a derivation says, section by section, whatever it is printed as."""
+"""The sections of a derivation, independent of the output format."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from typing import Any
 import sympy
 
 from lagrange_control.errors import SingularError
+from lagrange_control.symbolic.algebra import is_short
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.numeric.system import parameter_symbols
-from lagrange_control.symbolic.tidy import is_short
 
 _MOST_TO_REPEAT = 600  # operations. A longer T or L only repeats M and V.
 
@@ -182,19 +182,23 @@ def _motion(equations: LagrangianSystem) -> Iterator[Section]:
             [*((sympy.S.Zero, f) for f in given), *_entries("A", "A", constraints.A, places)],
         )
     short = is_short(equations.M, _MOST_TO_REPEAT) and is_short(equations.bias, 2 * _MOST_TO_REPEAT)
-    rubbing = any(entry != 0 for entry in equations.friction)
+    has_friction = any(entry != 0 for entry in equations.friction)
     yield Section(
         "Euler-Lagrange equations",
         "" if short else "Written out, they would repeat the entries above.",
         (
-            f"M qdd + C qd + g{' + friction' * rubbing} = {right[0]}",
-            r"M\,\ddot q + C\,\dot q + g" + r" + \mathit{friction}" * rubbing + f" = {right[1]}",
+            f"M qdd + C qd + g{' + friction' * has_friction} = {right[0]}",
+            r"M\,\ddot q + C\,\dot q + g"
+            + r" + \mathit{friction}" * has_friction
+            + f" = {right[1]}",
         ),
         [(x.rhs, x.lhs) for x in equations.euler_lagrange] if short else None,
     )
     rule = (
-        f"qdd = inverse(M) ({right[0]} - C qd - g{' - friction' * rubbing})",
-        rf"\ddot q = M^{{-1}}({right[1]} - C\,\dot q - g" + r" - \mathit{friction}" * rubbing + ")",
+        f"qdd = inverse(M) ({right[0]} - C qd - g{' - friction' * has_friction})",
+        rf"\ddot q = M^{{-1}}({right[1]} - C\,\dot q - g"
+        + r" - \mathit{friction}" * has_friction
+        + ")",
     )
     remark = "The state is the positions and the velocities, whose rates are the velocities and "
     if not equations.solved:

@@ -14,11 +14,11 @@ import sympy
 from sympy.printing.latex import LatexPrinter
 
 from lagrange_control.progress import progress
+from lagrange_control.symbolic.algebra import is_short
 from lagrange_control.symbolic.formats.document import Name, preface, sections, symbol_table
 from lagrange_control.symbolic.formats.printing import printed
 from lagrange_control.symbolic.formats.text import TextPrinter
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
-from lagrange_control.symbolic.tidy import is_short
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage{amsmath}

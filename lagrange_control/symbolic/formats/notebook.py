@@ -2,9 +2,9 @@
 
 import sympy
 
+from lagrange_control.symbolic.algebra import is_short
 from lagrange_control.symbolic.formats.latex import formula_printer
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
-from lagrange_control.symbolic.tidy import is_short
 
 _MOST_COORDINATES = 4  # past this, merely showing a variable would start a long derivation
 _MOST_OPERATIONS = 600  # in one matrix: more is unreadable, and slow to typeset
@@ -25,11 +25,11 @@ def notebook_latex(equations: LagrangianSystem) -> str:
         rows = r" \\ ".join(" & ".join(map(math, row)) for row in matrix.tolist())
         return rf"\begin{{bmatrix}} {rows} \end{{bmatrix}}"
 
-    rubbing = any(entry != 0 for entry in equations.friction)
-    left = r"M\,\ddot q + C\,\dot q + g" + r" + \mathit{friction}" * rubbing
+    has_friction = any(entry != 0 for entry in equations.friction)
+    left = r"M\,\ddot q + C\,\dot q + g" + r" + \mathit{friction}" * has_friction
     right = bracketed(equations.forces) + r" + A^\top\lambda" * bool(len(constraints))
     lines = [f"&{left} = {right}", part("M", "M"), part("C", "C"), part("g", "g")]
-    if rubbing:
+    if has_friction:
         lines.append(part(r"\mathit{friction}", "friction"))
     lines += [f"0 &= {math(x)}" for x in (*constraints.holonomic, *constraints.nonholonomic)]
     return r"$$\begin{aligned}" + " \\\\[4pt]\n".join(lines) + r"\end{aligned}$$"

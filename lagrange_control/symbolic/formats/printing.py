@@ -6,8 +6,8 @@ from typing import Any
 
 import sympy
 
+from lagrange_control.symbolic.algebra import is_short
 from lagrange_control.symbolic.names import identifier
-from lagrange_control.symbolic.tidy import is_short
 
 _MOST_TO_SORT = 400  # operations. Sorting the terms is most of the cost of printing.
 

@@ -61,5 +61,5 @@ def _wrapped(paragraph: str, indent: str = "") -> list[str]:
 
 
 def _visible(line: str) -> str:
-    """A name must not steer the terminal."""
+    """The line without control characters, which a name might hold."""
     return line if line.isprintable() else "".join(c if c.isprintable() else "?" for c in line)

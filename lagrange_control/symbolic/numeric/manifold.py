@@ -1,4 +1,4 @@
-"""The states that meet a system's constraints, and the way back to them."""
+"""The constraint manifold, and the projection of a state onto it."""
 
 from collections.abc import Sequence
 
@@ -80,7 +80,7 @@ class Manifold:
         return q, v
 
     def restored(self, t: float, q: Array, v: Array) -> tuple[Array, Array]:
-        """A simulated state, without its drift."""
+        """A simulated state, projected back onto the constraints."""
         q, v = self.project(t, q, v)
         if broken := self.inconsistency(t, q, v):
             raise RunError(f"At t = {t:.6g} s the constraints can no longer be met. {broken}")
@@ -88,7 +88,7 @@ class Manifold:
 
 
 def dependent_rows(A: Array, labels: Sequence[str]) -> str:
-    """Which constraints say the same as others. Empty if none do."""
+    """Which constraints are linearly dependent. Empty if none are."""
     lengths = np.linalg.norm(A, axis=1, keepdims=True)
     vanishing = lengths <= 1e-13 * lengths.max()
     left, sizes, _ = np.linalg.svd(np.where(vanishing, 0, A) / np.where(vanishing, 1, lengths))

@@ -21,7 +21,7 @@ Input = Callable[[float, Array, Array], ArrayLike]
 MOST_ROWS = 2_000_000
 _TOLERANCE = 1e-11
 _MOST_DRIFT = 1e-9  # then the integrator starts again, from a state that meets the constraints
-_STALLED = (20_000, 1e-3)  # so many steps in so many seconds
+_STALLED = (20_000, 1e-3)  # the solver has stalled if this many steps cover only this many seconds
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -26,9 +26,9 @@ def parameter_symbols(equations: LagrangianSystem) -> list[sympy.Symbol]:
 
 
 def parameter_values(
-    equations: LagrangianSystem, given: ParameterValues | None, *, spare: bool = False
+    equations: LagrangianSystem, given: ParameterValues | None, *, allow_unknown: bool = False
 ) -> dict[sympy.Symbol, float]:
-    """`given` by symbol. With `spare`, a symbol may be one that constraints will bring."""
+    """`given`, keyed by symbol. `allow_unknown` admits those that later constraints may use."""
     if not isinstance(given, Mapping | None):
         raise InputError(f"parameters must be a dictionary of symbols and values, not {given!r}.")
     symbols = {str(x): x for x in (*equations.parameters, *parameter_symbols(equations))}
@@ -36,7 +36,7 @@ def parameter_values(
     values = {}
     for key, value in (given or {}).items():
         name = str(key)
-        if name not in symbols and (name in states or not spare):
+        if name not in symbols and (name in states or not allow_unknown):
             hint = "" if symbols else " These equations have none: see symbolic_parameters."
             raise InputError(unknown("parameter", name, symbols) + hint)
         symbol = symbols.get(name, key if isinstance(key, sympy.Symbol) else sympy.Symbol(name))
@@ -45,7 +45,7 @@ def parameter_values(
 
 
 def smoothed(column: sympy.Matrix, v: sympy.Matrix) -> sympy.Matrix:
-    """sign(v) as a steep tanh. An integrator never gets past a jump that sticks."""
+    """sign(v) as a steep tanh. An ODE solver would stall at the discontinuity of stiction."""
     jumps = [jump for jump in column.atoms(sympy.sign) if jump.has(*v)]
     return column.xreplace({x: sympy.tanh(x.args[0] / STICKING_SPEED) for x in jumps})
 

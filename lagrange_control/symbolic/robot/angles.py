@@ -16,12 +16,12 @@ _PRECISE.prec = BITS + 16
 
 
 def decimal(value: float) -> Fraction:
-    """The number that was meant: 1/10 for 0.1, and 3/10 for 0.1 + 0.2."""
+    """The decimal fraction behind a float: 1/10 for 0.1, and 3/10 for 0.1 + 0.2."""
     return Fraction(f"{value:.15g}")
 
 
 class Angles:
-    """Turns angles and axes into precise numbers, and keeps account of what it rounds."""
+    """Turns angles and axes into precise numbers, and records what it rounds."""
 
     def __init__(self, *, rounding: bool) -> None:
         self._rounding = rounding

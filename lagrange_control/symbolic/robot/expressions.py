@@ -9,30 +9,37 @@ from typing import Any
 
 import sympy
 
-from lagrange_control.symbolic.robot.harmonics import Factor, Wave, Waves
-from lagrange_control.symbolic.robot.series import NOISE, ONE, WAVE_MASK, Series, powers_of
+from lagrange_control.symbolic.robot.harmonics import Factor, Harmonic, Harmonics
+from lagrange_control.symbolic.robot.series import HARMONIC_MASK, NOISE, ONE, Series, powers_of
 
 _DENOMINATORS = 12**6  # a coefficient is a fraction over a divisor of this; rods bring the 12s
 _LONGEST_SHARED = 130  # terms; longer brackets rarely recur, and remembering them costs memory
 _Powers = frozenset[tuple[int, int]]
-_Terms = dict[tuple[Wave, int], int]  # (the factors still to write, the powers' key): coefficient
+_Terms = dict[
+    tuple[Harmonic, int], int
+]  # (the factors still to write, the powers' key): coefficient
 
 
 class Expressions:
     """Writes series over the same variables. Equal brackets are built once, and shared."""
 
-    def __init__(self, waves: Waves, symbols: Sequence[sympy.Symbol], *, fractions: bool) -> None:
+    def __init__(
+        self, harmonics: Harmonics, symbols: Sequence[sympy.Symbol], *, fractions: bool
+    ) -> None:
         """With `fractions`, a half is 1/2. Without, it is 0.5."""
-        self._waves = waves
+        self._harmonics = harmonics
         self._symbols = symbols
         self._fractions = fractions
         self._brackets: dict[object, sympy.Expr] = {}
         self._factors: dict[Factor, sympy.Expr] = {}
 
     def __call__(self, series: Series) -> sympy.Expr:
-        factors = self._waves.factors
+        factors = self._harmonics.factors
         return self._nested(
-            {(factors[key & WAVE_MASK], key & ~WAVE_MASK): x for key, x in series.terms.items()}
+            {
+                (factors[key & HARMONIC_MASK], key & ~HARMONIC_MASK): x
+                for key, x in series.terms.items()
+            }
         )
 
     def _nested(self, terms: _Terms) -> sympy.Expr:
@@ -42,17 +49,17 @@ class Expressions:
             identity = frozenset((*key, x / ONE) for key, x in terms.items())
         if (known := self._brackets.get(identity)) is not None:
             return known
-        group = min((wave[0].group for wave, _ in terms if wave), default=None)
+        group = min((harmonic[0].group for harmonic, _ in terms if harmonic), default=None)
         if group is None:
             result = self._polynomial([(frozenset(powers_of(k)), x) for (_, k), x in terms.items()])
         else:
             plain: _Terms = {}
             under: dict[Factor, _Terms] = defaultdict(dict)
-            for (wave, powers), x in terms.items():
-                if wave and wave[0].group == group:
-                    under[wave[0]][wave[1:], powers] = x
+            for (harmonic, powers), x in terms.items():
+                if harmonic and harmonic[0].group == group:
+                    under[harmonic[0]][harmonic[1:], powers] = x
                 else:
-                    plain[wave, powers] = x
+                    plain[harmonic, powers] = x
             parts = []
             for factor, rest in under.items():
                 for multiplier, inner in self._with_squares(factor, rest, plain):
@@ -92,7 +99,7 @@ class Expressions:
         return self._factors[factor]
 
     def _polynomial(self, terms: list[tuple[_Powers, int]]) -> sympy.Expr:
-        """A sum without waves, with the powers that most terms share before brackets."""
+        """A sum without harmonics, with the powers that most terms share before brackets."""
         parts = []
         while len(terms) > 1:
             counts = Counter(power for powers, _ in terms for power in powers)

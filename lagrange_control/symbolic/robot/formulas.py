@@ -10,7 +10,7 @@ from functools import reduce
 import sympy
 
 from lagrange_control.symbolic.robot.angles import Angles, decimal
-from lagrange_control.symbolic.robot.harmonics import Waves
+from lagrange_control.symbolic.robot.harmonics import Harmonics
 from lagrange_control.symbolic.robot.series import Series
 
 _OPERATORS = {
@@ -29,7 +29,7 @@ def expression(formula: str) -> sympy.Expr:
     def of_node(node: ast.expr) -> sympy.Expr:
         match node:
             case ast.Constant(value=float() | int() as value):
-                return sympy.Rational(meant(value))
+                return sympy.Rational(intended_fraction(value))
             case ast.Name(id=name):
                 return sympy.Symbol(name)
             case ast.UnaryOp():
@@ -57,26 +57,30 @@ def definitions(
     return found
 
 
-def meant(value: float) -> Fraction:
-    """The number that was meant: 1/3 for the factor in l/3."""
+def intended_fraction(value: float) -> Fraction:
+    """The simple fraction behind a float: 1/3 for the factor in l/3."""
     simple = Fraction(value).limit_denominator(12)
     return simple if float(simple) == value else decimal(value)
 
 
 class Formulas:
-    """Sums, products and sines are multiplied out. Anything else, such as 1/l, stays whole.
+    """Sums, products and sines are multiplied out. Anything else, such as 1/l, is one variable.
 
-    `index` gives the series' variable for a symbol, or for such a whole.
+    `index` gives the series' variable for a symbol, or for such a subexpression.
     """
 
-    def __init__(self, waves: Waves, angles: Angles, index: Callable[[sympy.Expr], int]) -> None:
-        self._waves, self._angles, self._index = waves, angles, index
+    def __init__(
+        self, harmonics: Harmonics, angles: Angles, index: Callable[[sympy.Expr], int]
+    ) -> None:
+        self._harmonics, self._angles, self._index = harmonics, angles, index
 
     def series(self, formula: sympy.Expr) -> Series:
         """The formula as a series."""
         if formula.is_number:
             exact = formula.is_Rational
-            return self._number(Fraction(formula.p, formula.q) if exact else meant(float(formula)))
+            return self._number(
+                Fraction(formula.p, formula.q) if exact else intended_fraction(float(formula))
+            )
         if isinstance(formula, sympy.cos | sympy.sin):
             return self.cos_sin(formula.args[0], "a formula's angle")[
                 isinstance(formula, sympy.sin)
@@ -87,19 +91,21 @@ class Formulas:
                 return reduce(join, map(self.series, formula.args))
             if _is_product(formula):
                 return reduce(operator.mul, [self.series(formula.base)] * int(formula.exp))
-        return Series.variable(self._waves, self._index(formula))
+        return Series.variable(self._harmonics, self._index(formula))
 
     def cos_sin(self, angle: sympy.Expr, what: str) -> tuple[Series, Series]:
         """The cosine and sine of a formula, by the addition theorems."""
         constant, rest = angle.as_coeff_add(*angle.free_symbols)
         cos, sin = map(self._number, self._angles.cos_sin(float(constant), what))
         for multiple, part in (term.as_coeff_Mul(rational=True) for term in rest):
-            c, s = Series.cos_sin(self._waves, self._index(part), Fraction(multiple.p, multiple.q))
+            c, s = Series.cos_sin(
+                self._harmonics, self._index(part), Fraction(multiple.p, multiple.q)
+            )
             cos, sin = cos * c - sin * s, sin * c + cos * s
         return cos, sin
 
     def _number(self, value: Fraction) -> Series:
-        return Series.number(self._waves, value)
+        return Series.number(self._harmonics, value)
 
 
 def _is_product(formula: sympy.Expr) -> bool:

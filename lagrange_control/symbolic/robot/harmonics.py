@@ -1,9 +1,9 @@
-"""Products of sines and cosines, in a form that is unique.
+"""Harmonics: products of sines and cosines, in a canonical form.
 
-The angles are split into groups, such as the joints whose axes are parallel. A wave has at most
+The angles are split into groups, such as the joints whose axes are parallel. A harmonic has at most
 one factor for each group, and that factor is the sine or cosine of a sum of the group's angles:
-cos(q2 + q3) sin(q5). Different waves are linearly independent, so sums of them never need to be
-simplified: whatever can cancel does, when like terms are added.
+cos(q2 + q3) sin(q5). Different harmonics are linearly independent, so collecting like terms is all
+the simplification that a sum of them needs.
 """
 
 from collections.abc import Sequence
@@ -20,18 +20,18 @@ class Factor(NamedTuple):
     angle: Angle
 
 
-Wave = tuple[Factor, ...]
-CONSTANT = 0  # the number of the wave without factors
+Harmonic = tuple[Factor, ...]
+CONSTANT = 0  # the number of the harmonic without factors
 
 
-class Waves:
-    """Numbers every wave that occurs, and remembers their products."""
+class Harmonics:
+    """Gives an index to every harmonic that occurs, and caches their products."""
 
     def __init__(self, groups: Sequence[int]) -> None:
         """`groups[i]` is the group of variable i. Any later variable is a group of its own."""
         self._groups = groups
-        self.factors: list[Wave] = [()]
-        self._numbers: dict[Wave, int] = {(): CONSTANT}
+        self.factors: list[Harmonic] = [()]
+        self._numbers: dict[Harmonic, int] = {(): CONSTANT}
         self._products: dict[tuple[int, int], list[tuple[int, int, int]]] = {}
 
     def single(self, variable: int, multiple: Ratio, *, is_sine: bool) -> int:
@@ -40,11 +40,11 @@ class Waves:
         return self._number((Factor(group, is_sine, ((variable, multiple),)),))
 
     def product(self, first: int, second: int) -> list[tuple[int, int, int]]:
-        """The product of two waves, as a sum of terms (wave, sign, k): sign × wave / 2ᵏ."""
+        """The product of two harmonics, as terms (h, sign, k) that stand for sign × h / 2ᵏ."""
         known = self._products.get((first, second))
         if known is None:
             left = {factor.group: factor for factor in self.factors[first]}
-            terms: list[tuple[Wave, int]] = [((), 1)]
+            terms: list[tuple[Harmonic, int]] = [((), 1)]
             halvings = 0
             for factor in self.factors[second]:
                 if factor.group in left:
@@ -52,16 +52,16 @@ class Waves:
                     halvings += 1
                 else:
                     parts = [((factor,), 1)]
-                terms = [(wave + part, a * b) for wave, a in terms for part, b in parts]
+                terms = [(harmonic + part, a * b) for harmonic, a in terms for part, b in parts]
             known = self._products[first, second] = [
-                (self._number(tuple(sorted((*wave, *left.values())))), sign, halvings)
-                for wave, sign in terms
+                (self._number(tuple(sorted((*harmonic, *left.values())))), sign, halvings)
+                for harmonic, sign in terms
             ]
         return known
 
-    def derivative(self, wave: int, variable: int) -> tuple[int, Ratio]:
-        """∂ wave/∂ variable, as another wave and its coefficient."""
-        factors = self.factors[wave]
+    def derivative(self, harmonic: int, variable: int) -> tuple[int, Ratio]:
+        """∂ harmonic/∂ variable, as another harmonic and its coefficient."""
+        factors = self.factors[harmonic]
         for place, (group, is_sine, angle) in enumerate(factors):
             for other, multiple in angle:
                 if other == variable:
@@ -70,19 +70,19 @@ class Waves:
                     return number, multiple if is_sine else -multiple
         return CONSTANT, 0
 
-    def _number(self, wave: Wave) -> int:
-        number = self._numbers.setdefault(wave, len(self.factors))
+    def _number(self, harmonic: Harmonic) -> int:
+        number = self._numbers.setdefault(harmonic, len(self.factors))
         if number == len(self.factors):
-            self.factors.append(wave)
+            self.factors.append(harmonic)
         return number
 
 
-def _product_to_sum(a: Factor, b: Factor) -> list[tuple[Wave, int]]:
+def _product_to_sum(a: Factor, b: Factor) -> list[tuple[Harmonic, int]]:
     """Twice the product, as in 2 cos a cos b = cos(a + b) + cos(a − b)."""
     is_sine = a.is_sine != b.is_sine
     of_sum = -1 if a.is_sine and b.is_sine else 1
     of_difference = -1 if b.is_sine and not a.is_sine else 1
-    terms: list[tuple[Wave, int]] = []
+    terms: list[tuple[Harmonic, int]] = []
     for direction, sign in ((1, of_sum), (-1, of_difference)):
         multiples = dict(a.angle)
         for variable, multiple in b.angle:

@@ -22,7 +22,7 @@ _IDENTITY = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
 class SymbolicJoint:
     """Where a link is in its parent's frame, and how that changes with q[coordinate].
 
-    `spin` and `slide` are the link's angular and linear velocity in its own axes, when that
+    `angular_axis` and `linear_axis` are the link's velocity in its own axes, when that
     coordinate's rate is one.
     """
 
@@ -30,24 +30,26 @@ class SymbolicJoint:
     rotation: Matrix
     position: Matrix
     coordinate: int | None
-    spin: Matrix
-    slide: Matrix
+    angular_axis: Matrix
+    linear_axis: Matrix
 
 
 @dataclass(frozen=True, eq=False)
 class SymbolicLink:
-    """A link: its mass, its centre of mass, and its inertia about that. The root has no mount."""
+    """A link: its mass, its centre of mass, and its inertia about that. The root has no joint."""
 
-    mount: SymbolicJoint | None
+    joint: SymbolicJoint | None
     mass: Series
     center: Matrix
     inertia: Matrix
 
 
-def segments(robot: Robot, quantities: Quantities) -> dict[str, SymbolicLink]:
+def symbolic_links(robot: Robot, quantities: Quantities) -> dict[str, SymbolicLink]:
     """Every link by name, parents first."""
     labels = link_labels(robot)
-    mounts = {j.child: _mount(robot, j, labels[j.parent], quantities) for j in robot.joints}
+    joints = {
+        j.child: _symbolic_joint(robot, j, labels[j.parent], quantities) for j in robot.joints
+    }
     result = {}
     for name, label in labels.items():
         link = robot.link(name)
@@ -56,13 +58,13 @@ def segments(robot: Robot, quantities: Quantities) -> dict[str, SymbolicLink]:
         )
         center = quantities.array([0, 0, 0])
         if mass:
-            center = _center(robot, link, label, mounts, quantities)
+            center = _center(robot, link, label, joints, quantities)
         if _is_named_rod(link, quantities):  # I = m l²/12 across it, with l = 2 |center|
             arm = cross_matrix(center)
             inertia = -(arm @ arm) * (mass * quantities.number(Fraction(1, 3)))
         else:
             inertia = quantities.tensor(link.inertial.inertia, name, label)
-        result[name] = SymbolicLink(mounts.get(name), mass, center, inertia)
+        result[name] = SymbolicLink(joints.get(name), mass, center, inertia)
     return result
 
 
@@ -78,18 +80,18 @@ def link_labels(robot: Robot) -> dict[str, str]:
 def cross_matrix(vector: Matrix) -> Matrix:
     """[v]×, for which [v]× w = v × w."""
     x, y, z = vector
-    zero = Series(x.waves, {})
+    zero = Series(x.harmonics, {})
     return np.array([[zero, -z, y], [z, zero, -x], [-y, x, zero]])
 
 
 def _center(
-    robot: Robot, link: Link, label: str, mounts: dict[str, SymbolicJoint], quantities: Quantities
+    robot: Robot, link: Link, label: str, joints: dict[str, SymbolicJoint], quantities: Quantities
 ) -> Matrix:
     """A point mass at the end of its link, or a rod up to it, shares the link's length."""
     inertial, rod = link.inertial, _is_named_rod(link, quantities)
     if any(inertial.center) and (rod or not np.any(inertial.inertia)):
         share = Fraction(1, 2) if rod else Fraction(1)
-        for place, end in _ends(robot, link.name, mounts):
+        for place, end in _ends(robot, link.name, joints):
             center: Matrix = end * quantities.number(share)
             there = np.allclose(place * float(share), inertial.center, 1e-14, 1e-15)
             if there and quantities.agrees(link.name, ("cx", "cy", "cz"), center):
@@ -99,17 +101,17 @@ def _center(
 
 
 def _ends(
-    robot: Robot, link: str, mounts: dict[str, SymbolicJoint]
+    robot: Robot, link: str, joints: dict[str, SymbolicJoint]
 ) -> Iterator[tuple[Array, Matrix]]:
     """Where the next joints are in a link's frame, in numbers and in series."""
     for joint in robot.joints:
         if joint.parent == link and joint.kind != "prismatic":
-            mount, origin = mounts[joint.child], joint.origin.matrix()
-            yield origin[:3, 3], mount.position
+            symbolic, origin = joints[joint.child], joint.origin.matrix()
+            yield origin[:3, 3], symbolic.position
             if not joint.movable:  # a row of a table is a fixed joint and a moving one
-                for place, end in _ends(robot, joint.child, mounts):
+                for place, end in _ends(robot, joint.child, joints):
                     moved = origin[:3, 3] + origin[:3, :3] @ place
-                    yield moved, mount.position + mount.rotation @ end
+                    yield moved, symbolic.position + symbolic.rotation @ end
 
 
 def _is_named_rod(link: Link, quantities: Quantities) -> bool:
@@ -122,7 +124,9 @@ def _is_named_rod(link: Link, quantities: Quantities) -> bool:
     return bool(rod.any()) and np.allclose(inertial.inertia, rod, 0, 1e-13 * np.abs(rod).max())
 
 
-def _mount(robot: Robot, joint: Joint, label: str, quantities: Quantities) -> SymbolicJoint:
+def _symbolic_joint(
+    robot: Robot, joint: Joint, label: str, quantities: Quantities
+) -> SymbolicJoint:
     name, follows = joint.name, dependence(robot, joint)
     meaning = f"{{}} of {name} in {joint.parent}, m"
     position = quantities.vector(joint.origin.xyz, name, "", f"l{{}}{label}", meaning)
@@ -142,13 +146,13 @@ def _mount(robot: Robot, joint: Joint, label: str, quantities: Quantities) -> Sy
     if joint.kind == "prismatic":
         travel = axis * quantities.number(decimal(follows.offset))
         if coordinate is not None:
-            travel = travel + rate * Series.variable(quantities.waves, coordinate)
+            travel = travel + rate * Series.variable(quantities.harmonics, coordinate)
         return SymbolicJoint(
             joint.parent, rotation, position + rotation @ travel, coordinate, still, rate
         )
     rotation = rotation @ _rotation(axis, *quantities.cos_sin(follows.offset, name, "offset"))
     if coordinate is not None:
-        turn = Series.cos_sin(quantities.waves, coordinate, multiplier)
+        turn = Series.cos_sin(quantities.harmonics, coordinate, multiplier)
         rotation = rotation @ _rotation(axis, *turn)
     return SymbolicJoint(joint.parent, rotation, position, coordinate, rate, still)
 

@@ -11,19 +11,24 @@ from numpy.typing import NDArray
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
 from lagrange_control.symbolic.robot.angles import Angles, decimal
-from lagrange_control.symbolic.robot.formulas import Formulas, definitions, expression, meant
-from lagrange_control.symbolic.robot.harmonics import Ratio, Waves
+from lagrange_control.symbolic.robot.formulas import (
+    Formulas,
+    definitions,
+    expression,
+    intended_fraction,
+)
+from lagrange_control.symbolic.robot.harmonics import Harmonics, Ratio
 from lagrange_control.symbolic.robot.series import Series
 
 Matrix = NDArray[Any]  # of Series
 
 _OWN_NAME = "as the robot's file defines it"
-_NO_LENGTH = 1e-13  # m: less than this is what rounding left of a zero
+_NO_LENGTH = 1e-13  # m: less than this is rounding error, and counts as zero
 _NO_SHARE = 2e-11  # likewise, of the largest entry of an inertia tensor or of gravity
 
 
 class Quantities:
-    """Hands out a series for each number of a robot, and names the symbols among them.
+    """Makes a series for each number of a robot, and names the symbols among them.
 
     A quantity is known by its owner (a joint or link) and its field, as in `Robot.symbols`. What
     is zero stays zero, unless the robot gives it a name.
@@ -32,14 +37,14 @@ class Quantities:
     def __init__(
         self,
         robot: Robot,
-        waves: Waves,
+        harmonics: Harmonics,
         states: Sequence[Sequence[sympy.Symbol]],
         *,
         symbolic: bool,
         rounding: bool,
     ) -> None:
         """`states` are q, and then the other symbols whose names are taken."""
-        self.waves = waves
+        self.harmonics = harmonics
         self.angles = Angles(rounding=rounding)
         self.symbols = list(states[0])  # the series' variables, by index
         self.values: dict[sympy.Symbol, float] = {}
@@ -48,7 +53,7 @@ class Quantities:
         named = robot.symbols if symbolic else ()
         self._named = {(symbol.owner, symbol.field): symbol for symbol in named}
         self.has_names = bool(named)
-        self._formulas = Formulas(waves, self.angles, self._formula_index)
+        self._formulas = Formulas(harmonics, self.angles, self._formula_index)
         self._written = {
             key: expression(x.name) for key, x in self._named.items() if not x.name.isidentifier()
         }
@@ -68,7 +73,7 @@ class Quantities:
 
     def number(self, value: Ratio) -> Series:
         """A constant."""
-        return Series.number(self.waves, value)
+        return Series.number(self.harmonics, value)
 
     def array(self, values: Any) -> Matrix:
         """A vector or matrix of constants."""
@@ -94,10 +99,14 @@ class Quantities:
         if named := self._named.get((owner, field)):
             plain = abs(named.factor) == 1 and named.value > 0
             index = self._index(named.name, named.value, meaning if plain else _OWN_NAME)
-            return Series.variable(self.waves, index) * self.number(meant(named.factor))
+            return Series.variable(self.harmonics, index) * self.number(
+                intended_fraction(named.factor)
+            )
         if not (value and self._symbolic):
             return self.number(decimal(value))
-        variable = Series.variable(self.waves, self._index(self._unused(name), abs(value), meaning))
+        variable = Series.variable(
+            self.harmonics, self._index(self._unused(name), abs(value), meaning)
+        )
         return variable if value > 0 else -variable
 
     def vector(
@@ -140,7 +149,7 @@ class Quantities:
         if named := self._named.get((joint, field)):
             meaning = f"{field} of {joint}, rad" if named.factor == 1 else _OWN_NAME
             index = self._index(named.name, named.value, meaning)
-            return Series.cos_sin(self.waves, index, meant(named.factor))
+            return Series.cos_sin(self.harmonics, index, intended_fraction(named.factor))
         cos, sin = self.angles.cos_sin(angle, f"the {field} of {joint}")
         return self.number(cos), self.number(sin)
 
@@ -167,7 +176,7 @@ class Quantities:
         return self.symbols.index(symbol)
 
     def _formula_index(self, part: sympy.Expr) -> int:
-        """The variable for a parameter, or for a part of a formula that stays whole."""
+        """The variable for a parameter, or for a part of a formula that is not multiplied out."""
         self._add_names(part)
         if part not in self.symbols:
             self.symbols.append(part)

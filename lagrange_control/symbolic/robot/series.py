@@ -1,63 +1,69 @@
-"""Sums of number × powers of variables × wave: the form of every entry of a robot's M and V.
+"""Poisson series: sums of coefficient × powers of variables × harmonic.
 
-Adding, multiplying and differentiating them is bookkeeping in a dictionary, which is why a real
-arm takes seconds. Numbers are integers that count units of 2⁻²⁵⁶, so terms that should cancel
-leave far less than any real term, and can be told from those.
+Every entry of a robot's M and V has this form. A series is a dictionary of its terms, so adding,
+multiplying and differentiating are fast enough to derive a real arm in seconds. Coefficients are
+fixed-point integers in units of 2⁻²⁵⁶, so the rounding left by terms that cancel is far smaller
+than any real term, and is dropped.
 """
 
 from collections.abc import Iterator
 from fractions import Fraction
 
-from lagrange_control.symbolic.robot.harmonics import CONSTANT, Ratio, Waves
+from lagrange_control.symbolic.robot.harmonics import CONSTANT, Harmonics, Ratio
 from lagrange_control.symbolic.robot.size import MOST_TERMS, too_many_terms
 
 BITS = 256
 ONE = 1 << BITS
 NOISE = 1 << 56  # 6e-61: what rounding leaves of terms that cancel
 
-# A term's key is one integer: the wave's number in the low bits, then each variable's power.
+# A term's key is one integer: the harmonic's index in the low bits, then each variable's power.
 # Adding the high parts of two keys multiplies the powers.
-WAVE_BITS, _POWER_BITS = 24, 6
-WAVE_MASK, _POWER_MASK = (1 << WAVE_BITS) - 1, (1 << _POWER_BITS) - 1
+HARMONIC_BITS, _POWER_BITS = 24, 6
+HARMONIC_MASK, _POWER_MASK = (1 << HARMONIC_BITS) - 1, (1 << _POWER_BITS) - 1
 
 
 class Series:
     """An immutable sum of terms. NumPy arrays of these work as vectors and matrices."""
 
-    __slots__ = ("terms", "waves")
+    __slots__ = ("harmonics", "terms")
 
-    def __init__(self, waves: Waves, terms: dict[int, int]) -> None:
+    def __init__(self, harmonics: Harmonics, terms: dict[int, int]) -> None:
         if len(terms) > MOST_TERMS:
             raise too_many_terms()
-        self.waves = waves
+        self.harmonics = harmonics
         self.terms = terms
 
     @classmethod
-    def number(cls, waves: Waves, value: Ratio) -> "Series":
+    def number(cls, harmonics: Harmonics, value: Ratio) -> "Series":
         """A constant."""
-        return _cleaned(waves, {CONSTANT: round(value * ONE)})
+        return _cleaned(harmonics, {CONSTANT: round(value * ONE)})
 
     @classmethod
-    def variable(cls, waves: Waves, index: int) -> "Series":
+    def variable(cls, harmonics: Harmonics, index: int) -> "Series":
         """The variable of this index."""
-        return cls(waves, {1 << (WAVE_BITS + _POWER_BITS * index): ONE})
+        return cls(harmonics, {1 << (HARMONIC_BITS + _POWER_BITS * index): ONE})
 
     @classmethod
-    def cos_sin(cls, waves: Waves, index: int, multiple: Fraction) -> tuple["Series", "Series"]:
+    def cos_sin(
+        cls, harmonics: Harmonics, index: int, multiple: Fraction
+    ) -> tuple["Series", "Series"]:
         """The cosine and sine of a multiple of a variable."""
         if not multiple:
-            return cls.number(waves, 1), cls.number(waves, 0)
+            return cls.number(harmonics, 1), cls.number(harmonics, 0)
         size: Ratio = abs(multiple.numerator) if multiple.denominator == 1 else abs(multiple)
         return (
-            cls(waves, {waves.single(index, size, is_sine=False): ONE}),
-            cls(waves, {waves.single(index, size, is_sine=True): ONE if multiple > 0 else -ONE}),
+            cls(harmonics, {harmonics.single(index, size, is_sine=False): ONE}),
+            cls(
+                harmonics,
+                {harmonics.single(index, size, is_sine=True): ONE if multiple > 0 else -ONE},
+            ),
         )
 
     def __bool__(self) -> bool:
         return bool(self.terms)
 
     def __neg__(self) -> "Series":
-        return Series(self.waves, {key: -value for key, value in self.terms.items()})
+        return Series(self.harmonics, {key: -value for key, value in self.terms.items()})
 
     def __add__(self, other: "Series") -> "Series":
         if not isinstance(other, Series):
@@ -70,7 +76,7 @@ class Series:
             total = terms.pop(key, 0) + value
             if not -NOISE < total < NOISE:
                 terms[key] = total
-        return Series(self.waves, terms)
+        return Series(self.harmonics, terms)
 
     def __sub__(self, other: "Series") -> "Series":
         return self + -other
@@ -84,30 +90,30 @@ class Series:
         if short.terms == {CONSTANT: ONE}:
             return long
         terms: dict[int, int] = {}
-        product, get = self.waves.product, terms.get
+        product, get = self.harmonics.product, terms.get
         for left, a in short.terms.items():
-            left_wave = left & WAVE_MASK
+            left_trig = left & HARMONIC_MASK
             for right, b in long.terms.items():
-                right_wave = right & WAVE_MASK
-                powers, value = left - left_wave + right - right_wave, a * b >> BITS
-                for wave, sign, halvings in product(right_wave, left_wave):
-                    key = powers + wave
+                right_trig = right & HARMONIC_MASK
+                powers, value = left - left_trig + right - right_trig, a * b >> BITS
+                for harmonic, sign, halvings in product(right_trig, left_trig):
+                    key = powers + harmonic
                     terms[key] = get(key, 0) + sign * (value >> halvings)
-        return _cleaned(self.waves, terms)
+        return _cleaned(self.harmonics, terms)
 
     def derivative(self, index: int) -> "Series":
         """The partial derivative by the variable of this index."""
-        shift = WAVE_BITS + _POWER_BITS * index
+        shift = HARMONIC_BITS + _POWER_BITS * index
         terms: dict[int, int] = {}
         for key, value in self.terms.items():
             if power := key >> shift & _POWER_MASK:
                 lowered = key - (1 << shift)
                 terms[lowered] = terms.get(lowered, 0) + power * value
-            wave, slope = self.waves.derivative(key & WAVE_MASK, index)
+            harmonic, slope = self.harmonics.derivative(key & HARMONIC_MASK, index)
             if slope:
-                turned = key - (key & WAVE_MASK) + wave
+                turned = key - (key & HARMONIC_MASK) + harmonic
                 terms[turned] = terms.get(turned, 0) + value * slope.numerator // slope.denominator
-        return _cleaned(self.waves, terms)
+        return _cleaned(self.harmonics, terms)
 
     def largest(self) -> float:
         """The size of the largest coefficient."""
@@ -116,12 +122,12 @@ class Series:
     def without_below(self, size: float) -> "Series":
         """This series without the terms whose coefficients are smaller than `size`."""
         least = int(size * ONE)
-        return Series(self.waves, {k: x for k, x in self.terms.items() if abs(x) >= least})
+        return Series(self.harmonics, {k: x for k, x in self.terms.items() if abs(x) >= least})
 
 
 def powers_of(key: int) -> Iterator[tuple[int, int]]:
     """The (variable, power) pairs of a term."""
-    rest = key >> WAVE_BITS
+    rest = key >> HARMONIC_BITS
     while rest:
         index = (rest.bit_length() - 1) // _POWER_BITS
         power = rest >> _POWER_BITS * index
@@ -129,5 +135,5 @@ def powers_of(key: int) -> Iterator[tuple[int, int]]:
         yield index, power
 
 
-def _cleaned(waves: Waves, terms: dict[int, int]) -> Series:
-    return Series(waves, {key: x for key, x in terms.items() if not -NOISE < x < NOISE})
+def _cleaned(harmonics: Harmonics, terms: dict[int, int]) -> Series:
+    return Series(harmonics, {key: x for key, x in terms.items() if not -NOISE < x < NOISE})

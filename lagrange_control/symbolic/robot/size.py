@@ -15,7 +15,7 @@ _PARALLEL = 0.01  # rad. Grouping changes the length of the equations, never the
 
 
 def too_large(reason: str) -> InputError:
-    """The refusal of a robot that is past a limit."""
+    """The error for a robot that exceeds a limit."""
     return InputError(
         f"This robot is too large for closed-form equations: {reason}. Choose fewer joints with "
         "--joints (in Python, load_robot's joints); the others are locked. For numbers at any "
@@ -24,7 +24,7 @@ def too_large(reason: str) -> InputError:
 
 
 def too_many_terms() -> InputError:
-    """The refusal of a robot whose length shows only while M is built."""
+    """The error for a robot that proves too large while M is being built."""
     return too_large(
         f"M has more than {MOST_TERMS:,} terms. If its angles are typed as 1.5708, --round-angles "
         "removes most of them; so do numbers in place of --symbolic"

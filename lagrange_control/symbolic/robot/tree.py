@@ -24,14 +24,12 @@ _NEGLIGIBLE = 1e-14
 class SymbolicTree:
     """Links by name, parents first, moved by `size` coordinates."""
 
-    def __init__(
-        self, segments: dict[str, SymbolicLink], size: int, quantities: Quantities
-    ) -> None:
-        self._segments = segments
+    def __init__(self, links: dict[str, SymbolicLink], size: int, quantities: Quantities) -> None:
+        self._links = links
         self._size = size
         self._array = quantities.array
-        self._mounts = {name: x.mount for name, x in segments.items() if x.mount is not None}
-        self._root = next(iter(segments))
+        self._joints = {name: x.joint for name, x in links.items() if x.joint is not None}
+        self._root = next(iter(links))
         self._poses = {self._root: (self._array(np.eye(3, dtype=int)), self._array([0, 0, 0]))}
 
     def potential_energy(self, gravity: Matrix) -> Series:
@@ -43,22 +41,22 @@ class SymbolicTree:
         M = self._array(np.zeros((self._size, self._size), dtype=int))
         inertias = {
             name: x.inertia - cross_matrix(x.center) @ cross_matrix(x.center * x.mass)
-            for name, x in self._segments.items()
+            for name, x in self._links.items()
         }
-        for name, mount in progress(reversed(self._mounts.items()), "M", len(self._mounts)):
+        for name, joint in progress(reversed(self._joints.items()), "M", len(self._joints)):
             (mass, moment), inertia = self._moments[name], inertias.pop(name)
-            if mount.coordinate is not None:
+            if joint.coordinate is not None:
                 # The momentum of all that this joint carries, when it alone moves.
-                linear = mount.slide * mass + cross_matrix(mount.spin) @ moment
-                angular = inertia @ mount.spin + cross_matrix(moment) @ mount.slide
+                linear = joint.linear_axis * mass + cross_matrix(joint.angular_axis) @ moment
+                angular = inertia @ joint.angular_axis + cross_matrix(moment) @ joint.linear_axis
                 for other, entry in self._along_joints(name, linear, angular):
-                    M[mount.coordinate, other.coordinate] += entry
-                    if other is not mount:
-                        M[other.coordinate, mount.coordinate] += entry
+                    M[joint.coordinate, other.coordinate] += entry
+                    if other is not joint:
+                        M[other.coordinate, joint.coordinate] += entry
                 if sum(len(x.terms) for x in M[np.triu_indices(self._size)]) > MOST_TERMS:
                     raise too_many_terms()
-            if self._joints_to_root(mount.parent):
-                inertias[mount.parent] += _moved_inertia(mount, mass, moment, inertia)
+            if self._joints_to_root(joint.parent):
+                inertias[joint.parent] += _moved_inertia(joint, mass, moment, inertia)
         scales = [math.sqrt(entry.largest()) for entry in M.diagonal()]
         for (i, j), entry in np.ndenumerate(M):
             M[i, j] = entry.without_below(_NEGLIGIBLE * scales[i] * scales[j])
@@ -68,7 +66,7 @@ class SymbolicTree:
         """A link's rotation, and the position of its origin or centre of mass, in the root."""
         rotation, position = self._pose(link)
         if center:
-            position = position + rotation @ self._segments[link].center
+            position = position + rotation @ self._links[link].center
         trim = np.vectorize(_trimmed, otypes=[object])
         return trim(rotation), trim(position)
 
@@ -78,18 +76,18 @@ class SymbolicTree:
         for row, entry in enumerate(self.pose(link, center=center)[1]):
             J[row] = [entry.derivative(column) for column in range(self._size)]
         for name in self._joints_to_root(link):
-            mount = self._mounts[name]
-            J[3:, mount.coordinate] += self.pose(name, center=False)[0] @ mount.spin
+            joint = self._joints[name]
+            J[3:, joint.coordinate] += self.pose(name, center=False)[0] @ joint.angular_axis
         return J
 
     @cached_property
     def _moments(self) -> dict[str, tuple[Series, Matrix]]:
         """The mass and first moment Σ m r of each link with all that it carries, in its frame."""
-        totals = {name: (x.mass, x.center * x.mass) for name, x in self._segments.items()}
-        for name, mount in reversed(self._mounts.items()):
-            (mass, moment), (own_mass, own_moment) = totals[name], totals[mount.parent]
-            moved = mount.rotation @ moment + mount.position * mass
-            totals[mount.parent] = (own_mass + mass, own_moment + moved)
+        totals = {name: (x.mass, x.center * x.mass) for name, x in self._links.items()}
+        for name, joint in reversed(self._joints.items()):
+            (mass, moment), (own_mass, own_moment) = totals[name], totals[joint.parent]
+            moved = joint.rotation @ moment + joint.position * mass
+            totals[joint.parent] = (own_mass + mass, own_moment + moved)
         return totals
 
     def _along_joints(
@@ -98,35 +96,35 @@ class SymbolicTree:
         """A momentum's component along each moving joint from `link` to the root."""
         for carrier in self._joints_to_root(link):
             while link != carrier:
-                mount = self._mounts[link]
-                linear = mount.rotation @ linear
-                angular = mount.rotation @ angular + cross_matrix(mount.position) @ linear
-                link = mount.parent
-            mount = self._mounts[link]
-            yield mount, mount.spin @ angular + mount.slide @ linear
+                joint = self._joints[link]
+                linear = joint.rotation @ linear
+                angular = joint.rotation @ angular + cross_matrix(joint.position) @ linear
+                link = joint.parent
+            joint = self._joints[link]
+            yield joint, joint.angular_axis @ angular + joint.linear_axis @ linear
 
     def _path(self, link: str) -> list[str]:
         path = []
         while link != self._root:
             path.append(link)
-            link = self._mounts[link].parent
+            link = self._joints[link].parent
         return path
 
     def _joints_to_root(self, link: str) -> list[str]:
-        return [name for name in self._path(link) if self._mounts[name].coordinate is not None]
+        return [name for name in self._path(link) if self._joints[name].coordinate is not None]
 
     def _pose(self, link: str) -> tuple[Matrix, Matrix]:
         for name in reversed(self._path(link)):
             if name not in self._poses:
-                mount = self._mounts[name]
-                rotation, position = self._poses[mount.parent]
-                self._poses[name] = rotation @ mount.rotation, position + rotation @ mount.position
+                joint = self._joints[name]
+                rotation, position = self._poses[joint.parent]
+                self._poses[name] = rotation @ joint.rotation, position + rotation @ joint.position
         return self._poses[link]
 
 
-def _moved_inertia(mount: SymbolicJoint, mass: Series, moment: Matrix, inertia: Matrix) -> Matrix:
+def _moved_inertia(joint: SymbolicJoint, mass: Series, moment: Matrix, inertia: Matrix) -> Matrix:
     """An inertia about a link's origin, about its parent's instead: the parallel-axis theorem."""
-    R, shift = mount.rotation, cross_matrix(mount.position)
+    R, shift = joint.rotation, cross_matrix(joint.position)
     turned = cross_matrix(R @ moment)
     moved: Matrix = R @ inertia @ R.T - shift @ turned - (turned + shift * mass) @ shift
     return moved

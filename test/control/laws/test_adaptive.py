@@ -55,7 +55,7 @@ def test_the_adapted_torque_is_passivity_on_the_adapted_robot():
     controller = lc.Controller(model, law="adaptive", natural_frequency=4, adaptation_gain=1e-9)
     controller.step(0.0, POSE, 0 * POSE)
     payload, estimate = point_mass(1.5, [0.03, 0.05, 0.1]), law_of(controller).inertia
-    estimate._take(to_matrix(payload.parameters()) / estimate._unit)
+    estimate._set_estimate(to_matrix(payload.parameters()) / estimate._unit)
     real, v_r = lc.Model(model.robot.with_payload(payload)), 4 * (POSE - q)
     expected = real.mass_matrix(q) @ (-4 * v) + real.coriolis_matrix(q, v) @ v_r + real.gravity(q)
     expected += 4 * model.mass_matrix(q) @ (v_r - v)

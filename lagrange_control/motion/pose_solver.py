@@ -1,4 +1,4 @@
-"""Reach: the descent from many joint positions at once to those that give a link its target."""
+"""PoseSolver: numerical inverse kinematics from many seeds at once."""
 
 import numpy as np
 import pinocchio as pin
@@ -23,7 +23,7 @@ def as_target(pose: ArrayLike) -> Array:
     return target
 
 
-class Reach:
+class PoseSolver:
     """Levenberg–Marquardt steps on a link's pose error, within the position limits."""
 
     def __init__(self, model: Model, link: str, lower: Array, upper: Array) -> None:
@@ -37,7 +37,7 @@ class Reach:
         self._endless = self._periodic & (upper - lower >= _TURN)
 
     def errors(self, q: Array, target: Array) -> Array:
-        """For each row of q, the way from the link to the target, in metres of equal weight."""
+        """For each row of q, the link's pose error, with angles scaled to metres."""
         poses = np.array([self._dynamics.pose(row, self._link) for row in q])
         if target.ndim == 1:
             return np.array(target - poses[:, :3, 3])
@@ -45,12 +45,12 @@ class Reach:
         angles = np.array([pin.log3(turn) for turn in turns])
         return np.hstack([target[:3, 3] - poses[:, :3, 3], _LEVER * angles])
 
-    def miss(self, q: Array, target: Array) -> tuple[float, float]:
+    def residual(self, q: Array, target: Array) -> tuple[float, float]:
         """How far one position leaves the link from the target, in metres and in radians."""
         error = self.errors(q[None], target)[0]
         return float(np.linalg.norm(error[:3])), float(np.linalg.norm(error[3:])) / _LEVER
 
-    def descend(self, seeds: Array, target: Array, steps: int) -> tuple[Array, Array]:
+    def solve(self, seeds: Array, target: Array, steps: int) -> tuple[Array, Array]:
         """Where each seed ends, and the size of its error there: zero for a solution."""
         q = np.clip(seeds, self.lower, self.upper)
         errors = self.errors(q, target)
@@ -69,8 +69,8 @@ class Reach:
             q[rows], errors[rows], size[rows] = trial[better], new[better], new_size[better]
         return q, np.where(size > TOLERANCE * _LEVER, size, 0.0)
 
-    def slide(self, q: Array, target: Array, near: Array, share: Array) -> Array:
-        """Solutions moved towards `near`, by a share of the way that leaves the link still."""
+    def null_space_step(self, q: Array, target: Array, near: Array, share: Array) -> Array:
+        """A null-space step from each solution, by `share` of the way to `near`."""
         pull = share[:, None] * (near - q)
         return self._stepped(q, self.errors(q, target), np.full(len(q), 1e-10), pull)
 

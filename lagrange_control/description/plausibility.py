@@ -1,4 +1,4 @@
-"""What is usable but suspicious in a loaded robot. Loading warns of these."""
+"""Plausibility checks on a loaded robot, whose findings become warnings."""
 
 import math
 from collections import defaultdict
@@ -15,7 +15,7 @@ _ROUNDING = 1e-3
 _STRONGEST_GRAVITY = 25.0  # m/s²: Jupiter's
 
 
-def suspicions(robot: Robot) -> list[Finding]:
+def plausibility_findings(robot: Robot) -> list[Finding]:
     """Impossible inertias, no mass, odd gravity, limits not given, joints locked out of range."""
     checks = (_impossible_inertias, _no_mass, _odd_gravity, _missing_limits, _locked_out_of_range)
     return [finding for check in checks for finding in check(robot)]

@@ -1,4 +1,4 @@
-"""Checks on the expressions and symbols that users hand in."""
+"""Checks on the expressions and symbols that users pass in."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
@@ -72,7 +72,7 @@ def plain_symbols(
     return result
 
 
-def refuse_namesakes(symbols: Iterable[sympy.Symbol]) -> None:
+def require_distinct_names(symbols: Iterable[sympy.Symbol]) -> None:
     """Raise if two different symbols print alike, as Symbol("x") and Symbol("x", real=True) do."""
     names = Counter(str(symbol) for symbol in set(symbols))
     if twice := sorted(name for name, times in names.items() if times > 1):

@@ -1,4 +1,4 @@
-"""Shortening, differentiating and solving, for expressions that users wrote."""
+"""Simplifying, differentiating and solving, for expressions that users wrote."""
 
 from fractions import Fraction
 from functools import lru_cache
@@ -8,7 +8,7 @@ from sympy.simplify.fu import TR8
 
 _MOST_TO_EXPAND = 2000  # operations; longer expressions are left as they are
 _MOST_TO_CANCEL = 120
-_MOST_TO_SEARCH = 40  # trigsimp takes seconds on longer ones
+_MOST_FOR_TRIGSIMP = 40  # trigsimp takes seconds on longer ones
 
 
 def derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
@@ -29,7 +29,7 @@ def jacobian(column: sympy.Matrix, symbols: sympy.Matrix) -> sympy.Matrix:
 
 
 @lru_cache(maxsize=1024, typed=True)  # the same entry stands in many places of M and Γ
-def tidy(expression: sympy.Expr) -> sympy.Expr:
+def simplify(expression: sympy.Expr) -> sympy.Expr:
     """The shortest of a few equal forms. It finds sin² + cos² = 1, and cos(q1 − q2)."""
     if expression.is_Atom or not is_short(expression, _MOST_TO_EXPAND):
         return expression
@@ -43,7 +43,7 @@ def tidy(expression: sympy.Expr) -> sympy.Expr:
             summed, before = sympy.expand(TR8(summed)), summed
         forms += [summed, sympy.collect(summed, _sorted(summed.atoms(sympy.sin, sympy.cos)))]
         shortest = min(forms, key=sympy.count_ops)
-        if shortest.is_Add and is_short(shortest, _MOST_TO_SEARCH):
+        if shortest.is_Add and is_short(shortest, _MOST_FOR_TRIGSIMP):
             forms.append(sympy.trigsimp(shortest))
     best = min([*forms, *map(sympy.factor_terms, forms)], key=sympy.count_ops)
     if floats:
@@ -73,15 +73,15 @@ def quotient(top: sympy.Expr, bottom: sympy.Expr) -> sympy.Expr:
     plain = top / bottom
     if not is_short(plain, _MOST_TO_CANCEL) or plain.has(sympy.Float):
         return plain
-    cancelled = (sympy.factor_terms(x) / sympy.factor_terms(bottom) for x in (top, tidy(top)))
+    cancelled = (sympy.factor_terms(x) / sympy.factor_terms(bottom) for x in (top, simplify(top)))
     return min(plain, *cancelled, key=sympy.count_ops)
 
 
 def adjugate(matrix: sympy.Matrix) -> tuple[sympy.Matrix, sympy.Expr]:
     """The adjugate and the determinant, whose ratio is the inverse."""
     cofactors = matrix.adjugate(method="berkowitz") if matrix.rows > 1 else sympy.eye(1)
-    cofactors = sympy.ImmutableMatrix(cofactors).applyfunc(tidy)
-    return cofactors, tidy(matrix[0, :].dot(cofactors[:, 0]))
+    cofactors = sympy.ImmutableMatrix(cofactors).applyfunc(simplify)
+    return cofactors, simplify(matrix[0, :].dot(cofactors[:, 0]))
 
 
 def _sorted(expressions: set[sympy.Expr]) -> list[sympy.Expr]:
