@@ -18,7 +18,7 @@ from lagrange_control.description.robot import Robot
 
 _LOADED = 0.03  # of the effort limit: less gravity says nothing of the command's scale
 _WRONG_SCALE, _WRONG_GRAVITY = 1.25, 0.03  # a factor, and a share of the effort limit
-_POOR_FIT = 0.12  # simulated arms whose margins come out right leave less unexplained
+_POOR_FIT = 0.12  # on simulated arms, a good fit leaves about 3% unexplained, and seldom 10%
 _LIGHTER = 0.2  # of a joint's inertia, which is 2 dB of its gain margin
 _VISCOUS_TIME = 0.02  # s: an inertia below the viscous friction times this hardly shows
 
