@@ -24,6 +24,7 @@ MOST_VALUES = 400_000_000
 LONGEST_LINE = 1_000_000
 MOST_TITLE_LINES = 100
 _LATEST = 1e11  # s: thousands of years after any clock's start
+# Each is tried on the header. csv.Sniffer would take a decimal comma or one in a name for it.
 _DELIMITERS = ",;\t"
 
 

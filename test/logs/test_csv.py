@@ -184,3 +184,11 @@ def test_damage_raises_only_our_errors_and_both_parsers_agree(read, text, edits)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(RowParser, "_parse_plain", lambda *_: None)
         np.testing.assert_equal(quick, outcome())
+
+
+@pytest.mark.parametrize(
+    "text", ["time;arm, left/position\n0;1,5\n", "time\ta/position\tnote, if any\n0\t1.5\t\n"]
+)
+def test_a_comma_in_the_header_need_not_be_the_delimiter(tmp_path, text):
+    (tmp_path / "run.csv").write_text(text)
+    assert load_log(tmp_path / "run.csv").position.tolist() == [[1.5]]
