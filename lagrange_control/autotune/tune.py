@@ -19,7 +19,7 @@ from lagrange_control.settings.profiles import group_under_profile
 from lagrange_control.simulation.sensor import Measurement
 
 
-class Arm(Protocol):
+class TunableArm(Protocol):
     """What `tune` needs of an arm. `Plant` is one."""
 
     def measure(self) -> Measurement:
@@ -29,7 +29,7 @@ class Arm(Protocol):
         """Send a command, and let time pass."""
 
 
-def tune(robot: Robot, arm: Arm, *, rate: float | None = None, **settings: Any) -> TunedArm:
+def tune(robot: Robot, arm: TunableArm, *, rate: float | None = None, **settings: Any) -> TunedArm:
     """Measure each joint's rotor, friction and gear, and the delay, and choose gains for them.
 
     It rocks one joint at a time round the pose that the arm is in, within 0.2 rad and 1 rad/s.

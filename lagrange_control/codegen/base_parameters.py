@@ -27,7 +27,7 @@ _ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
-class BaseParameters:
+class RegroupedInertias:
     """Each body's regrouped inertia, the ground's, and each drive's rotor inertia."""
 
     bodies: list[Inertia]
@@ -35,7 +35,7 @@ class BaseParameters:
     rotors: Terms
 
     @classmethod
-    def from_table(cls, skeleton: Skeleton, table: Terms) -> "BaseParameters":
+    def from_table(cls, skeleton: Skeleton, table: Terms) -> "RegroupedInertias":
         """From the numbers of `parameter_table`, or from Values that stand for them."""
         count = len(skeleton.segments)
         *rows, ground = table[: 10 * (count + 1)].reshape(-1, 10)
@@ -45,7 +45,7 @@ class BaseParameters:
         ]
         return cls(bodies, Inertia.from_parameters(ground), table[10 * (count + 1) :])
 
-    def carrying(self, payload: Terms, frame: LinkFrame) -> "BaseParameters":
+    def carrying(self, payload: Terms, frame: LinkFrame) -> "RegroupedInertias":
         """With a payload on a link: m, its centre, and xx, xy, xz, yy, yz, zz about that."""
         mass, center, (xx, xy, xz, yy, yz, zz) = payload[0], payload[1:4], payload[4:]
         central = Inertia.from_parameters(terms([mass, *zeros(3), xx, xy, yy, xz, yz, zz]))

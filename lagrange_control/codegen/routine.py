@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.codegen.base_parameters import BaseParameters, table_size
+from lagrange_control.codegen.base_parameters import RegroupedInertias, table_size
 from lagrange_control.codegen.graph import Graph, Terms, terms, zeros
 from lagrange_control.codegen.listing import Listing, listing
 from lagrange_control.codegen.skeleton import LinkFrame, Skeleton
@@ -71,7 +71,7 @@ class Function:
     def _run(
         self, graph: Graph, skeleton: Skeleton, table: Terms, given: dict[str, Terms]
     ) -> Terms:
-        parameters = BaseParameters.from_table(skeleton, table)
+        parameters = RegroupedInertias.from_table(skeleton, table)
         if self.payload is not None:
             graph.section = "The payload, added to the body that carries it"
             parameters = parameters.carrying(given.pop("payload"), self.payload)

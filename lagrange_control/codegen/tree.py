@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lagrange_control.codegen.base_parameters import BaseParameters
+from lagrange_control.codegen.base_parameters import RegroupedInertias
 from lagrange_control.codegen.graph import Graph, Terms, terms, zeros
 from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, along_z, cross
@@ -30,7 +30,7 @@ class Tree:
     """The bodies' transforms, joint axes and inertias. Every body comes after its parent."""
 
     def __init__(
-        self, graph: Graph, skeleton: Skeleton, parameters: BaseParameters, q: Terms
+        self, graph: Graph, skeleton: Skeleton, parameters: RegroupedInertias, q: Terms
     ) -> None:
         self.graph, self.parameters, self.size = graph, parameters, skeleton.size
         self.segments = skeleton.segments

@@ -67,10 +67,10 @@ def _rounded(values: Any) -> list[float]:
 
 def _section(node: str, parameters: dict[str, Any]) -> list[str]:
     section = {f"/**/{node}": {"ros__parameters": parameters}}
-    return yaml.dump(section, Dumper=_Dumper, sort_keys=False, width=96).splitlines()
+    return yaml.dump(section, Dumper=_ControllersDumper, sort_keys=False, width=96).splitlines()
 
 
-class _Dumper(yaml.SafeDumper):
+class _ControllersDumper(yaml.SafeDumper):
     """ROS reads a plain `y` or `1e3` otherwise than PyYAML, so names in lists are quoted."""
 
     def represent_list(self, data: Any) -> Any:
@@ -80,4 +80,4 @@ class _Dumper(yaml.SafeDumper):
         return node
 
 
-_Dumper.add_representer(list, _Dumper.represent_list)
+_ControllersDumper.add_representer(list, _ControllersDumper.represent_list)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.closed_loop import POSE, Bench
-from support.late_arm import LateArm, model_of, rms, waves
+from support.late_arm import POSES, LateArm, model_of, rms, waves
 
 import lagrange_control as lc
 from lagrange_control.control.arm import point_mass
@@ -21,7 +21,21 @@ def test_an_unknown_2_kg_is_tracked_within_1_mrad_and_found_within_5_percent(arm
     bench = LateArm(model, pose, law="adaptive", payload=2.0)
     bench.controller.follow(waves(pose, 11.0))
     assert rms(bench.run(8.0).run(2.0).errors) < 1e-3
+    assert bench.controller.mode == "engaged", bench.controller.cause  # or the error is zero
     assert bench.controller.estimates["payload/mass"] == pytest.approx(2.0, rel=0.05)
+
+
+ROTOR_GROWS = pytest.mark.xfail(
+    reason="wrist 3 learns a rotor that it lacks, and rings", strict=True
+)
+
+
+@pytest.mark.parametrize("adapt_armature", [False, pytest.param(True, marks=ROTOR_GROWS)])
+def test_an_unknown_2_kg_does_not_stop_an_arm_that_has_no_rotors(adapt_armature):
+    pose, settings = np.array(POSES["ur5_with_rotors"]), {"adapt_armature": adapt_armature}
+    bench = LateArm(model_of("ur5"), pose, law="adaptive", payload=2.0, **settings)
+    bench.controller.follow(waves(pose, 2.0))
+    assert bench.run(1.0).controller.mode == "engaged", bench.controller.cause
 
 
 @pytest.mark.parametrize("adapt", ["payload", "links"])
