@@ -5,11 +5,6 @@
 -->
 <robot name="scara">
   <link name="base_link">
-    <inertial>
-      <origin xyz="0 0 0.2" rpy="0 0 0"/>
-      <mass value="8"/>
-      <inertia ixx="0.1165" ixy="0" ixz="0" iyy="0.1165" iyz="0" izz="0.0196"/>
-    </inertial>
     <visual>
       <origin xyz="0 0 0.01" rpy="0 0 0"/>
       <geometry>
@@ -40,6 +35,18 @@
         <cylinder radius="0.07" length="0.37"/>
       </geometry>
     </collision>
+  </link>
+  <!-- robot_state_publisher's KDL allows no inertia on the root link. -->
+  <joint name="base_link_inertia_joint" type="fixed">
+    <parent link="base_link"/>
+    <child link="base_link_inertia"/>
+  </joint>
+  <link name="base_link_inertia">
+    <inertial>
+      <origin xyz="0 0 0.2" rpy="0 0 0"/>
+      <mass value="8"/>
+      <inertia ixx="0.1165" ixy="0" ixz="0" iyy="0.1165" iyz="0" izz="0.0196"/>
+    </inertial>
   </link>
   <joint name="joint1" type="revolute">
     <parent link="base_link"/>

@@ -11,11 +11,6 @@
 -->
 <robot name="ur5">
   <link name="base_link">
-    <inertial>
-      <origin xyz="0 0 0.012" rpy="0 0 0"/>
-      <mass value="4"/>
-      <inertia ixx="0.005817" ixy="0" ixz="0" iyy="0.005817" iyz="0" izz="0.01125"/>
-    </inertial>
     <visual>
       <origin xyz="0 0 0.012" rpy="0 0 0"/>
       <geometry>
@@ -31,6 +26,18 @@
         <cylinder radius="0.075" length="0.024"/>
       </geometry>
     </collision>
+  </link>
+  <!-- robot_state_publisher's KDL allows no inertia on the root link. -->
+  <joint name="base_link_inertia_joint" type="fixed">
+    <parent link="base_link"/>
+    <child link="base_link_inertia"/>
+  </joint>
+  <link name="base_link_inertia">
+    <inertial>
+      <origin xyz="0 0 0.012" rpy="0 0 0"/>
+      <mass value="4"/>
+      <inertia ixx="0.005817" ixy="0" ixz="0" iyy="0.005817" iyz="0" izz="0.01125"/>
+    </inertial>
   </link>
   <joint name="shoulder_pan_joint" type="revolute">
     <parent link="base_link"/>

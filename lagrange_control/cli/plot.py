@@ -1,6 +1,7 @@
 """Draw a log: its curves and, given the robot, an animation."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from lagrange_control.cli import options
@@ -13,8 +14,8 @@ from lagrange_control.settings.config import read_config
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("log", type=Path, metavar="LOG", help="a CSV log or trajectory, or a rosbag2 recording")
-    add("--robot", metavar="ROBOT", help="the robot's file or bundled name, for the animation")
+    add("log", type=Path, metavar="LOG", help="a log, output folder, trajectory or bag")
+    add("--robot", metavar="ROBOT", help="the robot, for units, limits and the animation")
     add("--joints", nargs="+", metavar="NAME", help="the joints to plot (default: all)")
     add("--xacro", nargs="+", action="extend", metavar="NAME:=VALUE", help="arguments for xacro")
     add("--config", type=Path, metavar="FILE", help="a ROS 2 parameter file with settings")
@@ -29,27 +30,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.report.animation import animate
+    from lagrange_control.report.findings import error_limits
     from lagrange_control.report.plots import plot
     from lagrange_control.simulation.surfaces import Surfaces
 
     outputs = _outputs(arguments)
     for output in outputs:
         refuse_overwriting(output, [arguments.log, arguments.robot, arguments.config])
-    robot = world = None
+    robot = world = limits = None
     if arguments.robot:  # --joints chooses curves here: the whole arm still moves
         whole = vars(arguments) | {"joints": None, "gravity": None, "set": None}
         robot = options.robot_from(argparse.Namespace(**whole))
         plant = read_config(arguments.config, options.PLANT) if arguments.config else {}
         world = Surfaces(robot, all_settings(plant)).visuals
+        settings = all_settings(options.settings_from(argparse.Namespace(**whole)))
+        limits = dict(zip(robot.joint_names, error_limits(robot, settings), strict=True))
     log = load_log(arguments.log, topic=arguments.topic)
     chosen = log.select(options.split_list(arguments.joints)) if arguments.joints else log
+    draw = partial(plot, chosen, robot=robot, error_limits=limits)
     for output in outputs:
         if robot and _is_animation(output):
             animate(robot, log, output, surfaces=world)
         else:
-            plot(chosen, output, robot=robot)
+            draw(output)
         print(f"Wrote {output}")
-    if arguments.show and not plot(chosen, robot=robot).canvas.required_interactive_framework:
+    if arguments.show and not draw().canvas.required_interactive_framework:
         raise InputError("There is no screen to show a window on. Leave out --show.")
     return 0
 

@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     robot = loaded_robot(robot, settings)
     motion = Trajectory.from_log(load_log(arguments.trajectory)) if arguments.trajectory else None
     sizing = size(Model(robot, backend=settings.backend), motion, **chosen)
-    plot(sizing, arguments.output)
+    plot(sizing, arguments.output, robot=robot)
 
     shares = sizing.peak_torque / sizing.effort_limit, sizing.peak_speed / sizing.velocity_limit
     over = [name for name, *x in zip(robot.joint_names, *shares, strict=True) if max(x) > _ROUNDING]

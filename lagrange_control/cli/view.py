@@ -3,19 +3,22 @@
 import argparse
 import os
 import sys
+import warnings
 import webbrowser
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from lagrange_control.cli import options
 from lagrange_control.description.geometry import Visual
 from lagrange_control.description.robot import Robot
-from lagrange_control.errors import InputError
+from lagrange_control.errors import InputError, LagrangeWarning
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.log import Log
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
+from lagrange_control.settings.control import ControlSettings
 from lagrange_control.simulation.surfaces import Surfaces
 
 PORT = 8080
@@ -24,7 +27,7 @@ PORT = 8080
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     add = parser.add_argument
-    add("log", nargs="?", type=Path, metavar="LOG", help="a log, trajectory or bag to replay")
+    add("log", nargs="?", type=Path, metavar="LOG", help="a log, output folder, trajectory or bag")
     add(
         "--live",
         nargs="?",
@@ -42,15 +45,25 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("Give either a log to replay or --live, not both.")
     if arguments.topic and not arguments.log:
         raise InputError("--topic chooses a topic in a bag. To follow one, use --live TOPIC.")
-    robot = options.robot_from(arguments)
-    log = load_log(arguments.log, topic=arguments.topic) if arguments.log else None
+    with _collecting_warnings() as warned:
+        robot = options.robot_from(arguments)
+        log = load_log(arguments.log, topic=arguments.topic) if arguments.log else None
+        settings = all_settings(options.settings_from(arguments))
+        plant = all_settings(options.settings_from(arguments, options.PLANT))
     live = arguments.live
     if live is not None:
         require_ros("--live")
-        live = live or all_settings(options.settings_from(arguments)).state_topic
-    world = Surfaces(robot, all_settings(options.settings_from(arguments, options.PLANT))).visuals
+        live = live or settings.state_topic
     show(
-        robot, log, live=live, port=arguments.port, browser=not arguments.no_browser, surfaces=world
+        robot,
+        log,
+        live=live,
+        port=arguments.port,
+        browser=not arguments.no_browser,
+        surfaces=Surfaces(robot, plant).visuals,
+        settings=settings,
+        subject=str(arguments.log or live or ""),
+        warned=warned,
     )
     return 0
 
@@ -63,24 +76,38 @@ def show(
     port: int = PORT,
     browser: bool = True,
     surfaces: Sequence[Visual] | None = None,
+    settings: ControlSettings | None = None,
+    subject: str = "",
+    warned: Sequence[str] = (),
 ) -> None:
-    """Serve the page until Ctrl-C: a replay of `log`, the topic `live`, or else sliders."""
-    from lagrange_control.report.replay import Replay
-    from lagrange_control.report.view import Controls, serving
-    from lagrange_control.report.view_controls import Follower, Player, Sliders
-    from lagrange_control.report.view_scene import add_surfaces
+    """Serve the page until Ctrl-C: a replay of `log`, the topic `live`, or else sliders.
 
-    replay = None if log is None else Replay(robot, log)
+    `settings` give the tool and the error's limits, `subject` goes into the page's title, and
+    `warned` holds earlier warnings for the page to show.
+    """
+    from lagrange_control.report.replay import Replay
+    from lagrange_control.report.view.live import LiveStates
+    from lagrange_control.report.view.player import Player
+    from lagrange_control.report.view.scene import add_surfaces
+    from lagrange_control.report.view.server import Controls, serving
+    from lagrange_control.report.view.sliders import Sliders
+
+    settings = settings or all_settings({})
     with ExitStack() as stack:
-        view = stack.enter_context(serving(robot, port))
+        with _collecting_warnings() as more:
+            replay = None if log is None else Replay(robot, log)
+            view = stack.enter_context(
+                serving(robot, port, tool_link=settings.tool_link, subject=subject)
+            )
+        view.show_warnings([*warned, *more])
         add_surfaces(view.scene, robot.scene.boxes if surfaces is None else surfaces)
         controls: Controls
         if replay is not None:
-            controls = Player(view, replay)
+            controls = Player(view, replay, settings)
         elif live is not None:
             from lagrange_control.ros.tools.listener import listening
 
-            controls = Follower(view)
+            controls = LiveStates(view)
             print(f"Following {stack.enter_context(listening(live, controls.receive))}")
         else:
             controls = Sliders(view)
@@ -89,6 +116,22 @@ def show(
             if browser and _has_screen():
                 webbrowser.open(view.url)
             view.run(controls)
+
+
+@contextmanager
+def _collecting_warnings() -> Iterator[list[str]]:
+    """Keep the text of our warnings for the page. The terminal still gets them."""
+    messages: list[str] = []
+    show_in_terminal = warnings.showwarning
+
+    def keep(message: Warning | str, *details: Any, **more: Any) -> None:
+        if isinstance(message, LagrangeWarning):
+            messages.append(str(message))
+        show_in_terminal(message, *details, **more)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = keep
+        yield messages
 
 
 def _has_screen() -> bool:

@@ -20,6 +20,7 @@ def load_log(path: PathLike, *, topic: str | None = None) -> Log:
         raise InputError(f"load_log takes a path, not {path!r}.")
     source = Path(os.path.expanduser(path))  # noqa: PTH111, as Path's own raises for ~nobody
     try:
+        source = source / "run.csv" if (source / "run.csv").is_file() else source  # our own output
         if is_bag(source):
             from lagrange_control.logs.bags import read_bag
 

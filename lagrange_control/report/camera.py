@@ -31,8 +31,12 @@ class Camera:
         pixels: Array = self.scale * points @ self.axes[:2].T + self.offset
         return pixels
 
+    def project(self, points: Array) -> Array:
+        """As `pixels`, with the distance from the viewer, also in pixels, as a third column."""
+        return np.column_stack([self.pixels(points), self.scale * points @ self.axes[2]])
 
-def upright(gravity: tuple[float, float, float]) -> Array:
+
+def gravity_axes(gravity: tuple[float, float, float]) -> Array:
     """Three orthonormal rows, of which the last points against gravity."""
     size = np.linalg.norm(gravity)
     up = -np.array(gravity) / size if size else np.array([0.0, 0.0, 1.0])
@@ -46,10 +50,10 @@ def floor_height(heights: Array) -> float:
     return float(heights.min()) if -heights.min() > 2 * heights.max() else 0.0
 
 
-def grid_spacing(width: float) -> float:
-    """The 1, 2 or 5 times a power of ten that puts at most 16 cells across `width`."""
-    decade = 10.0 ** np.floor(np.log10(width / 16))
-    return float(next(decade * step for step in (1, 2, 5, 10) if decade * step >= width / 16))
+def grid_spacing(width: float, cells: int = 16) -> float:
+    """The 1, 2 or 5 times a power of ten that puts at most `cells` cells across `width`."""
+    decade = 10.0 ** np.floor(np.log10(width / cells))
+    return float(next(decade * step for step in (1, 2, 5, 10) if decade * step >= width / cells))
 
 
 def plane_normal(model: Model) -> Array | None:
@@ -67,24 +71,29 @@ def plane_normal(model: Model) -> Array | None:
     return normal if parallel and all(abs(axis @ normal) < 0.05 for axis in slides) else None
 
 
-def square_on(normal: Array, frame: Array) -> Array:
-    """Camera axes that face a plane: from above if it is level, else with up still up."""
+def _facing_plane(normal: Array, frame: Array) -> Array:
+    """Camera axes that face a plane: from above if it is horizontal, else from the side."""
     if abs(normal @ frame[2]) > 0.9:
-        return _looking(normal * np.sign(normal @ frame[2]), frame[1])
-    return _looking(normal, frame[2])
+        return _camera_axes(normal * np.sign(normal @ frame[2]), frame[1])
+    return _camera_axes(normal, frame[2])
 
 
-def best_view(points: Array, frame: Array) -> Array:
-    """Camera axes from a little above, with `points` reaching sideways from the root."""
+def view_axes(points: Array, normal: Array | None, frame: Array) -> Array:
+    """Camera axes for a robot's `points`, its `plane_normal` and its `gravity_axes`."""
+    return _oblique_view(points, frame) if normal is None else _facing_plane(normal, frame)
+
+
+def _oblique_view(points: Array, frame: Array) -> Array:
+    """Camera axes from a little above, turned so that `points` spread across the picture."""
     level = points @ frame[:2].T
     right = np.linalg.eigh(level.T @ level)[1][:, -1]
     # Not quite side-on, which would look flat.
     azimuth = np.arctan2(right[1], right[0]) % np.pi - np.pi / 2 + 0.45
     flat = np.cos(_ELEVATION) * np.array([np.cos(azimuth), np.sin(azimuth)])
-    return _looking(np.append(flat, np.sin(_ELEVATION)) @ frame, frame[2])
+    return _camera_axes(np.append(flat, np.sin(_ELEVATION)) @ frame, frame[2])
 
 
-def _looking(towards_viewer: Array, up: Array) -> Array:
+def _camera_axes(towards_viewer: Array, up: Array) -> Array:
     right = np.cross(up, towards_viewer)
     right /= np.linalg.norm(right)
     return np.array([right, np.cross(right, towards_viewer), -towards_viewer])

@@ -1,4 +1,4 @@
-"""A picture of an exciting motion against its limits."""
+"""A picture of an excitation trajectory against its limits."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,7 +8,8 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.identification.excite import Excitation
 from lagrange_control.identification.motion_limits import heights
-from lagrange_control.report.style import literal
+from lagrange_control.report.style import plain_text
+from lagrange_control.report.units import common_units
 
 
 def draw_excitation(excitation: Excitation, path: PathLike) -> None:
@@ -21,10 +22,11 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
     v, a = motion.velocities[rows], motion.accelerations[rows]
     load = model.inverse_dynamics(q, v, a)
     effort = load + model.friction(v, load=load)
+    units = common_units(model.robot.coordinates)
     columns = (
-        ("Position, rad or m", q, limits.lower, limits.upper),
-        ("Velocity, rad/s or m/s", v, -limits.speed, limits.speed),
-        ("Effort by the URDF, N·m or N", effort, -limits.effort, limits.effort),
+        (f"Position, {units.position}", q, limits.lower, limits.upper),
+        (f"Velocity, {units.velocity}", v, -limits.speed, limits.speed),
+        (f"Effort by the URDF, {units.effort}", effort, -limits.effort, limits.effort),
     )
     size = len(model.joint_names)
     figure = Figure(figsize=(10, 1.1 * size + 2.2), constrained_layout=True)
@@ -39,7 +41,7 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
         for limit in filter(np.isfinite, (lower[joint], upper[joint])):
             axes.axhline(float(limit), color="C3", linestyle="--", linewidth=0.8)
         axes.set_title(title if joint == 0 else "", fontsize=10)
-        axes.set_ylabel(literal(model.joint_names[joint], 18) if column == 0 else "", fontsize=8)
+        axes.set_ylabel(plain_text(model.joint_names[joint], 18) if column == 0 else "", fontsize=8)
         axes.margins(x=0)
     axes = figure.add_subplot(grid[size, :])
     axes.plot(time, lowest_height(model, q), linewidth=1.1)
@@ -53,7 +55,7 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
 
 
 def lowest_height(model: Model, q: Array) -> Array:
-    """Of the points that change height, if any do. A low shoulder would hide the rest."""
+    """The height of the lowest point that rises and falls. A fixed one would give a flat line."""
     points = heights(model, q)
     moving = np.ptp(points, axis=0) > 1e-4
     lowest: Array = (points[:, moving] if moving.any() else points).min(axis=1)

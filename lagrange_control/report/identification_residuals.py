@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from lagrange_control.description.robot import Robot
 from lagrange_control.identification.residuals import QUANTITIES, quantity, sliding, trend
 from lagrange_control.identification.result import Comparison
-from lagrange_control.report.plots import literal
+from lagrange_control.report.style import plain_text
 
 _MOST_POINTS = 1500  # in a panel
 _DIRECTIONS = {1: ("moving forwards", "C0", "navy"), -1: ("backwards", "C1", "saddlebrown")}
@@ -40,7 +40,7 @@ def residual_figure(robot: Robot, comparison: Comparison) -> Figure:
         if signs.any() and (bound := 1.5 * np.percentile(np.abs(residual[signs != 0]), 99)):
             row[0].set_ylim(-bound, bound)  # or one glitch would flatten the rest
         row[0].yaxis.set_major_locator(MaxNLocator(3, symmetric=True))
-        row[0].set_title(literal(joint.name), loc="left", fontsize=10, y=1.0)
+        row[0].set_title(plain_text(joint.name), loc="left", fontsize=10, y=1.0)
         row[0].set_ylabel("N" if joint.kind == "prismatic" else "N·m")
     kinds = {joint.kind == "prismatic" for joint in robot.coordinates}
     units = [(("rad/s", "N·m", "rad", "s"), ("m/s", "N", "m", "s"))[x] for x in sorted(kinds)]

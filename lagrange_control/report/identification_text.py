@@ -45,8 +45,8 @@ def error_table(result: Identification, comparison: Comparison) -> Table:
 
 def drive_table(result: Identification) -> Table:
     """Rotor inertia, friction and offsets."""
-    rubbing = ("load_friction",) if result.robot.values("load_friction").any() else ()
-    fields = (*DRIVE_FIELDS, *rubbing, "torque_offset")
+    optional = ("load_friction",) if result.robot.values("load_friction").any() else ()
+    fields = (*DRIVE_FIELDS, *optional, "torque_offset")
     cells: dict[str, dict[str, str]] = {}
     for parameter in result.parameters:
         drive, _, field = parameter.name.rpartition(".")

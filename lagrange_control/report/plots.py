@@ -1,8 +1,7 @@
 """A log's positions, tracking error, velocities, efforts and contact forces over time."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,11 +18,14 @@ from lagrange_control.files import PathLike, replacing
 from lagrange_control.logs.log import Log
 from lagrange_control.motion.retime import RetimedTrajectory
 from lagrange_control.motion.size import Sizing
-from lagrange_control.report.envelope import envelope
+from lagrange_control.report.decimation import extreme_rows
+from lagrange_control.report.panels import Panel, joint_units, log_panels
+from lagrange_control.report.preview import preview
+from lagrange_control.report.replay import time_origin
 from lagrange_control.report.sizing import draw_sizing
-from lagrange_control.report.style import colours
-from lagrange_control.report.style import literal as literal
+from lagrange_control.report.style import colours, plain_text
 from lagrange_control.report.timing import draw_timing
+from lagrange_control.report.units import EITHER, PRISMATIC
 from lagrange_control.trajectory.trajectory import Trajectory
 
 if TYPE_CHECKING:
@@ -34,15 +36,8 @@ MOST_JOINTS = 200
 _LARGEST = 1e100  # A run that diverged is still drawn: Matplotlib overflows near 1e308.
 _XYZ = ("tab:red", "tab:green", "tab:blue")
 _WIDTH = 9.0  # inches
-
-
-@dataclass(frozen=True, eq=False)
-class _Panel:
-    title: str
-    unit: str
-    values: Array
-    dashed: Array | None = None
-    is_of_tool: bool = False  # its curves are x, y and z, and not joints
+_MOST_DOTS = 50  # rows, up to which each is marked
+_MOST_WAYPOINTS = 1500  # More are so close together that straight lines draw the spline.
 
 
 def plot(
@@ -51,18 +46,20 @@ def plot(
     *,
     robot: "Robot | None" = None,
     show: bool = True,
+    error_limits: Mapping[str, float] | None = None,
 ) -> Figure:
     """Draw whatever a log holds, one panel to a quantity, and return the figure.
 
     It also draws a `Trajectory`, with the limits that bind if `retime` made it, and what `size`
     returns. With `path` it is saved. Without, it opens in a window where there is a screen,
-    unless `show` is false. `robot` tells which joints slide, so that the axes can name their units.
+    unless `show` is false. `robot` gives each joint's units and limits, and `error_limits` the
+    largest tracking error that is allowed, by joint name.
     """
     if not isinstance(log, Log | Trajectory | Sizing):
         raise InputError(f"plot takes a Log, not {log!r}. Get one from load_log or simulate.")
     if path is not None and Path(path).suffix.lower() not in FORMATS:
         raise InputError(f"Cannot draw {path}: its name must end in one of {', '.join(FORMATS)}.")
-    draw = _drawing(log, robot)
+    draw = _drawing(log, robot, error_limits or {})
     if path is None and show:
         return _in_window(draw)
     figure = draw(Figure())
@@ -72,7 +69,9 @@ def plot(
     return figure
 
 
-def _drawing(what: Log | Trajectory | Sizing, robot: "Robot | None") -> Callable[[Figure], Figure]:
+def _drawing(
+    what: Log | Trajectory | Sizing, robot: "Robot | None", error_limits: Mapping[str, float]
+) -> Callable[[Figure], Figure]:
     if isinstance(what, Trajectory) and not isinstance(what, RetimedTrajectory):
         times = np.union1d(what.times, np.linspace(what.times[0], what.duration, 1000))
         what = Log(what.to_log().joint_names, times, *what.sample(times))
@@ -81,10 +80,24 @@ def _drawing(what: Log | Trajectory | Sizing, robot: "Robot | None") -> Callable
     if isinstance(what, RetimedTrajectory):
         return partial(draw_timing, motion=what)
     if isinstance(what, Sizing):
-        return partial(draw_sizing, sizing=what)
-    if not (panels := _panels(what, robot)):
+        return partial(draw_sizing, sizing=what, units=joint_units(what.joint_names, robot))
+    log = what
+    if len(what.time) <= _MOST_WAYPOINTS and (motion := preview(what)):
+        log = Log(
+            what.joint_names,
+            motion.time,
+            **{x: motion.channels[x] for x in what.channels.keys() & motion.channels.keys()},
+        )
+    if not (panels := log_panels(log, robot, error_limits)):
         raise LogError("The log holds nothing to draw.")
-    return partial(_draw, log=what, panels=panels)
+    units = joint_units(log.joint_names, robot)
+    is_mixed = len(set(units) - {EITHER}) > 1
+    names = [
+        plain_text(name) + " (m, N)" * (is_mixed and unit is PRISMATIC)
+        for name, unit in zip(log.joint_names, units, strict=True)
+    ]
+    dots = what.time if len(what.time) <= _MOST_DOTS else what.time[:0]
+    return partial(_draw, log=log, panels=panels, names=names, dots=dots)
 
 
 def _in_window(draw: Callable[[Figure], Figure]) -> Figure:
@@ -101,51 +114,7 @@ def _in_window(draw: Callable[[Figure], Figure]) -> Figure:
     return figure
 
 
-def _panels(log: Log, robot: "Robot | None") -> list[_Panel]:
-    kinds = {joint.name: joint.kind for joint in robot.joints} if robot else {}
-    slides = {kinds[name] == "prismatic" if name in kinds else None for name in log.joint_names}
-
-    def unit(turning: str, sliding: str) -> str:
-        if len(slides) > 1 or None in slides:
-            return f"{turning} or {sliding}"
-        return sliding if True in slides else turning
-
-    known = {name: x for name, x in log.channels.items() if not np.isnan(x).all()}
-    position, reference = known.get("position"), known.get("reference_position")
-    panels = []
-    if position is not None and reference is not None:
-        with np.errstate(over="ignore", invalid="ignore"):
-            error = 1e3 * (reference - position)
-        title = "Tracking error, reference − position" + _worst(log, error)
-        panels.append(
-            _Panel("Position, and reference dashed", unit("rad", "m"), position, reference)
-        )
-        panels.append(_Panel(title, unit("mrad", "mm"), error))
-        del known["position"], known["reference_position"]
-    if "command" in known and np.array_equal(known["command"], known.get("effort", ())):
-        del known["command"]
-    units = {"velocity": unit("rad/s", "m/s"), "acceleration": unit("rad/s²", "m/s²")}
-    units |= dict.fromkeys(("effort", "command"), unit("N·m", "N"))
-    for name, values in known.items():
-        title = name.replace("_", " ").capitalize()
-        panels.append(_Panel(title, units.get(name, unit("rad", "m")), values))
-    if (wrench := log.external_wrench) is not None and np.nan_to_num(wrench).any():
-        panels.append(_Panel("Force on the tool", "N", wrench[:, :3], is_of_tool=True))
-        if np.nan_to_num(wrench[:, 3:]).any():
-            panels.append(_Panel("Moment on the tool", "N·m", wrench[:, 3:], is_of_tool=True))
-    return panels
-
-
-def _worst(log: Log, error: Array) -> str:
-    peaks = np.fmax(np.fmax.reduce(error), -np.fmin.reduce(error))
-    if not (peaks > 0).any():
-        return ""
-    joint = int(np.nanargmax(peaks))
-    return f" (largest: {peaks[joint]:.3g}, at {literal(log.joint_names[joint])})"
-
-
-def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
-    names = [literal(name) for name in log.joint_names]
+def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots: Array) -> Figure:
     columns = max(1, min(len(names), 115 // (max(map(len, names)) + 7)))
     legend_height = 0.2 * math.ceil(len(names) / columns) + 0.15
     height = 1.9 * len(panels) + 0.6 + legend_height
@@ -153,7 +122,7 @@ def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
     grid = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     figure.subplots_adjust(0.1, 0.55 / height, 0.98, 1 - (legend_height + 0.3) / height, hspace=0.3)
 
-    start = float(log.time[0]) if abs(log.time[0]) > 1e5 else 0.0  # a clock's stamps
+    start = time_origin(log)
     time = log.time - start
     palette = colours(len(names))
     curves: list[tuple[Line2D, Array]] = []
@@ -162,13 +131,17 @@ def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
         for values, style in ((panel.values, "-"), (panel.dashed, "--")):
             for column, colour in zip(() if values is None else values.T, own, strict=False):
                 (line,) = axes.plot(*_visible(time, column), style, color=colour, linewidth=1.1)
-                if len(time) <= 50 and style == "-":  # waypoints, or a single row
-                    line.set_marker(".")
                 curves.append((line, column))
+                if len(dots) and style == "-":
+                    rows = np.searchsorted(log.time, dots).clip(max=len(time) - 1)
+                    axes.scatter(time[rows], column[rows].clip(-_LARGEST, _LARGEST), 9, [colour])
+        for joint, limit in panel.limits:
+            axes.axhline(limit, color=palette[joint], linestyle=":", linewidth=1.3)
         if panel.is_of_tool:
             place = {"loc": "lower right", "bbox_to_anchor": (1, 0.95)}
             axes.legend(list("xyz"), ncol=3, frameon=False, fontsize=9, **place)
         axes.set_title(panel.title, loc="left", fontsize=10)
+        axes.set_title(panel.note, loc="right", fontsize=8.5, color="0.3")
         axes.set_ylabel(panel.unit)
         axes.grid(alpha=0.3)
         axes.margins(x=0)
@@ -197,5 +170,5 @@ def _draw(figure: Figure, log: Log, panels: list[_Panel]) -> Figure:
 
 
 def _visible(time: Array, values: Array) -> tuple[Array, Array]:
-    rows = envelope(values)
+    rows = extreme_rows(values)
     return time[rows], np.clip(values[rows], -_LARGEST, _LARGEST)

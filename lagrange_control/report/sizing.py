@@ -1,12 +1,14 @@
 """A sizing as a table, and as each joint's torque against its speed."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from lagrange_control.motion.size import Sizing
-from lagrange_control.report.style import literal
+from lagrange_control.report.style import plain_text
+from lagrange_control.report.units import Units
 
 _MOST_DOTS = 5000
 
@@ -17,11 +19,11 @@ def sizing_text(sizing: Sizing) -> str:
     rows[0] += ["Peak power", "RMS"]
     for i, name in enumerate(sizing.joint_names):
         effort, velocity = sizing.effort_limit[i], sizing.velocity_limit[i]
-        torque = [_plain(sizing.holding_torque[i]), _against(sizing.peak_torque[i], effort)]
-        torque += [_plain(sizing.rms_torque[i]), _plain(effort)]
-        speed = [_against(sizing.peak_speed[i], velocity), _plain(sizing.rms_speed[i])]
-        power = [_plain(sizing.peak_power[i]), _plain(sizing.rms_power[i])]
-        rows.append([name, *torque, *speed, _plain(velocity), *power])
+        torque = [_number(sizing.holding_torque[i]), _with_share(sizing.peak_torque[i], effort)]
+        torque += [_number(sizing.rms_torque[i]), _number(effort)]
+        speed = [_with_share(sizing.peak_speed[i], velocity), _number(sizing.rms_speed[i])]
+        power = [_number(sizing.peak_power[i]), _number(sizing.rms_power[i])]
+        rows.append([name, *torque, *speed, _number(velocity), *power])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
@@ -33,7 +35,7 @@ def sizing_text(sizing: Sizing) -> str:
     return "\n".join(lines)
 
 
-def draw_sizing(figure: Figure, sizing: Sizing) -> Figure:
+def draw_sizing(figure: Figure, sizing: Sizing, units: Sequence[Units]) -> Figure:
     """A panel for each joint, with its limits as a dashed box."""
     count = len(sizing.joint_names)
     columns = count if count <= 3 else min(4, math.ceil(count / 2))
@@ -51,21 +53,21 @@ def draw_sizing(figure: Figure, sizing: Sizing) -> Figure:
         for limit, line in zip(limits, (axes.axvline, axes.axhline), strict=True):
             for side in (-1, 1) if math.isfinite(limit) else ():
                 line(side * limit, color="C3", linestyle="--", linewidth=0.9)
-        axes.set_title(literal(name, 32), fontsize=10)
-        axes.set_xlabel("speed, rad/s or m/s")
-        axes.set_ylabel("" if joint % columns else "torque, N·m or N")
+        axes.set_title(plain_text(name, 32), fontsize=10)
+        axes.set_xlabel(f"speed, {units[joint].velocity}")
+        axes.set_ylabel(f"effort, {units[joint].effort}")
         axes.grid(alpha=0.3)
     figure.suptitle("Torque against speed. The limits are dashed, and ◆ is the RMS.", fontsize=11)
     figure.tight_layout()
     return figure
 
 
-def _plain(value: float) -> str:
+def _number(value: float) -> str:
     return f"{round(value, 6):.4g}" if math.isfinite(value) else "none"
 
 
-def _against(value: float, limit: float) -> str:
-    return f"{_plain(value)} ({value / limit:.0%})" if math.isfinite(limit) else _plain(value)
+def _with_share(value: float, limit: float) -> str:
+    return f"{_number(value)} ({value / limit:.0%})" if math.isfinite(limit) else _number(value)
 
 
 def _mass(mass: float) -> str:

@@ -18,7 +18,7 @@ FORCE_LENGTH = 0.2  # of the robot's reach, for the arrow of a log's largest for
 _HUB = (0.2, 0.45, 0.75, 1.0)
 
 
-def eight_bit(rgba: tuple[float, ...]) -> tuple[int, int, int]:
+def rgb_bytes(rgba: tuple[float, ...]) -> tuple[int, int, int]:
     """A URDF colour's red, green and blue, from 0 to 255."""
     red, green, blue = (round(255 * min(max(x, 0.0), 1.0)) for x in rgba[:3])
     return red, green, blue
@@ -27,16 +27,17 @@ def eight_bit(rgba: tuple[float, ...]) -> tuple[int, int, int]:
 def drawable_visuals(
     robot: Robot, can_draw: Callable[[Mesh], bool] = lambda _: False
 ) -> dict[str, list[Visual]]:
-    """The visuals of each link that has any, with a skeleton in place of missing meshes."""
+    """The visuals of each link that has any, with a skeleton for missing meshes and visuals."""
     usable = {
         link.name: [x for x in link.visuals if not isinstance(x.shape, Mesh) or can_draw(x.shape)]
         for link in robot.links
     }
     lacking = {link.name for link in robot.links if len(usable[link.name]) < len(link.visuals)}
     moving = [robot.link(joint.child) for joint in robot.joints if joint.movable]
-    # A bare link among drawn ones is a mere frame. With nothing drawn, all are needed.
-    if not any(usable[link.name] for link in moving):
-        lacking |= {name for name, visuals in usable.items() if not visuals}
+    bare = {name for name, visuals in usable.items() if not visuals}
+    if any(usable[link.name] for link in moving):
+        bare &= _undrawn_bodies(robot, {name for name in usable if robot.link(name).visuals})
+    lacking |= bare
 
     radius = min(0.025 * reach(robot), 0.04)
     inward = {joint.child: joint for joint in robot.joints}
@@ -50,6 +51,15 @@ def drawable_visuals(
         tapered = radius * (1 - 0.6 * depth[name] / max(6, *depth.values()))
         usable[name] += _skeleton(robot.link(name), inward.get(name), outward[name], tapered)
     return {name: visuals for name, visuals in usable.items() if visuals}
+
+
+def _undrawn_bodies(robot: Robot, drawn: set[str]) -> set[str]:
+    """The links of each moving body that has no visual. A drawn body's bare links are frames."""
+    body = {robot.root: robot.root}
+    for joint in robot.joints:
+        body[joint.child] = joint.child if joint.movable else body[joint.parent]
+    shown = {robot.root, *(body[link] for link in drawn)}
+    return {link for link in body if body[link] not in shown}
 
 
 def reach(robot: Robot) -> float:

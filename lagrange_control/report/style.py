@@ -13,8 +13,8 @@ def colours(count: int) -> list[Any]:
     return list(matplotlib.colormaps["turbo"](np.linspace(0.02, 0.98, count)))
 
 
-def literal(name: str, longest: int = 48) -> str:
-    """A user's name as Matplotlib text: never taken for mathematics, and short enough to fit."""
+def plain_text(name: str, longest: int = 48) -> str:
+    """A user's name for Matplotlib, shortened to fit, and with its $ escaped from mathtext."""
     if len(name) > longest:
         name = f"{name[: longest // 2]}…{name[-longest // 2 :]}"
     return name.replace("$", r"\$")

@@ -6,9 +6,10 @@ from matplotlib.lines import Line2D
 
 from lagrange_control.arrays import Array
 from lagrange_control.motion.retime import RetimedTrajectory
-from lagrange_control.report.style import colours, literal
+from lagrange_control.report.style import colours, plain_text
+from lagrange_control.report.units import common_units
 
-BINDING = 0.8  # of a limit. Rates of change ripple below theirs while it binds.
+BINDING = 0.8  # of a limit. It is below 1, since jerk and torque rate ripple while they bind.
 
 
 def binding_limits(motion: RetimedTrajectory) -> tuple[Array, dict[str, Array], dict[str, Array]]:
@@ -28,7 +29,7 @@ def binding_limits(motion: RetimedTrajectory) -> tuple[Array, dict[str, Array], 
 def draw_timing(figure: Figure, motion: RetimedTrajectory) -> Figure:
     """The binding limit in its joint's colour, the positions, and a panel for each limit."""
     times, usage, joints = binding_limits(motion)
-    names = [literal(name) for name in motion.joint_names or ()]
+    names = [plain_text(name) for name in motion.joint_names or ()]
     palette = colours(len(names))
     figure.set_size_inches(10, 1.5 * len(usage) + 3.4)
     bands, *panels = figure.subplots(len(usage) + 2, sharex=True)
@@ -39,7 +40,8 @@ def draw_timing(figure: Figure, motion: RetimedTrajectory) -> Figure:
     bands.set_yticks(range(len(usage)), list(usage))
     bands.set_ylim(len(usage) - 0.5, -0.5)
     bands.set_title(f"The limit that binds, over {motion.duration:.3f} s", loc="left", fontsize=10)
-    curves = {"Position, rad or m": motion.sample(times)[0]}
+    unit = common_units(motion._limits.model.robot.coordinates).position
+    curves = {f"Position, {unit}": motion.sample(times)[0]}
     curves |= {f"{kind.capitalize()}, % of what is allowed": 100 * x for kind, x in usage.items()}
     for axes, (title, values) in zip(panels, curves.items(), strict=True):
         for column, colour in zip(values.T, palette, strict=True):

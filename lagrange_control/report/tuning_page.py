@@ -11,11 +11,12 @@ from matplotlib.ticker import MultipleLocator, NullFormatter, StrMethodFormatter
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.response import Complex
 from lagrange_control.autotune.result import Curves, TunedArm
-from lagrange_control.files import PathLike, replacing
+from lagrange_control.files import PathLike
 from lagrange_control.report import tuning_text as text
-from lagrange_control.report.identification_page import _STYLE, _html, _image
+from lagrange_control.report.page import image_html, save_page, table_html
+from lagrange_control.report.units import units_of, with_unit
 
-_READING = (
+_CAPTION = (
     "On the left is each joint's velocity over its torque, at the probe's tones. A dip and then a "
     "peak are its gear's antiresonance and resonance. In the middle is the loop that the gains "
     "make, with the other joints' loops closed. On the right is the same as a Nyquist curve, which "
@@ -26,22 +27,22 @@ _READING = (
 
 def write_page(tuned: TunedArm, path: PathLike) -> None:
     """Write the report, which needs no other file."""
-    title = escape(f"Tuning of {tuned.robot.name}")
-    pose = ", ".join(f"{x:.3f}" for x in tuned.pose)
     parts = [
-        f'<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>{title}</title>',
-        f"<style>{_STYLE}</style><h1>{title}</h1>",
-        f"<p>{escape(text.summary(tuned))} The pose was {pose}.</p>",
-        "<ul>" + "".join(f"<li>{escape(doubt)}</li>" for doubt in tuned.doubts) + "</ul>",
-        *map(_html, text.tables(tuned)),
-        f"<h2>Frequency responses</h2><p>{_READING}</p>",
+        *map(table_html, text.tables(tuned)),
+        f"<h2>Frequency responses</h2><p>{_CAPTION}</p>",
     ]
     for name, joint in tuned.joints.items():
         margins = f": {joint.gain_margin:.1f} dB, {joint.phase_margin:.0f}°" * bool(tuned.margins)
         parts.append(f"<h3>{escape(name)}{margins}</h3>")
-        parts.append(_image(response_figure(tuned.curves[name]), "The joint's frequency response"))
-    with replacing(path) as scratch:
-        scratch.write_text("\n".join([*parts, "</html>\n"]), encoding="utf-8", errors="replace")
+        parts.append(
+            image_html(response_figure(tuned.curves[name]), "The joint's frequency response")
+        )
+    pose = ", ".join(
+        with_unit(q, units_of(joint).position, 3)
+        for q, joint in zip(tuned.pose, tuned.robot.coordinates, strict=True)
+    )
+    summary = f"{text.summary(tuned)} The pose was {pose}."
+    save_page(path, f"Tuning of {tuned.robot.name}", summary, tuned.doubts, parts)
 
 
 def response_figure(curves: Curves) -> Figure:
@@ -62,7 +63,7 @@ def response_figure(curves: Curves) -> Figure:
     nyquist = figure.add_subplot(grid[:, 2], xlim=(-2, 1), ylim=(-1.5, 1.5), aspect="equal")
     for loops, colour, width in ((curves.loops[1:].T, "0.8", 0.5), (curves.loops[0], "C0", 1.2)):
         gain.plot(curves.frequencies, _decibels(loops), color=colour, lw=width)
-        phase.plot(curves.frequencies, _lag(loops), color=colour, lw=width)
+        phase.plot(curves.frequencies, _wrapped_phase(loops), color=colour, lw=width)
         nyquist.plot(loops.real, loops.imag, color=colour, lw=width)
     gain.axhline(0, color="k", lw=0.5)
     phase.axhline(-180, color="k", lw=0.5)
@@ -91,7 +92,7 @@ def _decibels(response: Complex) -> Array:
     return decibels
 
 
-def _lag(response: Complex) -> Array:
+def _wrapped_phase(response: Complex) -> Array:
     """The phase from −270° to 90°, with a gap where it wraps."""
     phase = (np.angle(response, deg=True) + 270) % 360 - 270
     return np.where(abs(np.diff(phase, axis=0, prepend=phase[:1])) > 180, np.nan, phase)

@@ -26,6 +26,11 @@ def test_the_output_names_what_is_drawn(folder, words, written):
     assert files == sorted([*written, "run.csv"])
 
 
+def test_an_output_folder_stands_for_its_log(folder):
+    assert main(["plot", ".", "--output", "curves.png"]) == 0
+    assert (folder / "curves.png").exists()
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -22,6 +22,25 @@ FEW_FRAMES = """
 window.requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 250);
 window.cancelAnimationFrame = (id) => clearTimeout(id);
 """
+WINDOW = (840, 400)
+ARM = """<robot name="bare arm">
+  <link name="base"><visual><geometry><mesh filename="absent.stl"/></geometry></visual></link>
+  <joint name="shoulder" type="revolute">
+    <parent link="base"/><child link="upper"/><axis xyz="0 -1 0"/>
+    <limit lower="-3" upper="3" effort="20" velocity="2"/>
+  </joint>
+  <link name="upper">
+    <inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial>
+  </link>
+  <joint name="elbow" type="revolute">
+    <parent link="upper"/><child link="fore"/><origin xyz="0.3 0 0"/><axis xyz="0 -1 0"/>
+    <limit lower="-3" upper="3" effort="20" velocity="2"/>
+  </joint>
+  <link name="fore">
+    <inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial>
+    <visual><origin xyz="0.2 0 0"/><geometry><mesh filename="forearm.glb"/></geometry></visual>
+  </link>
+</robot>"""
 PUBLISHER = """
 import time, rclpy
 from sensor_msgs.msg import JointState
@@ -65,7 +84,7 @@ def viewing(browser, *words):
     with running("-m", "lagrange_control", "view", *words, "--port", "0", "--no-browser") as view:
         url = next(line for line in view.stdout if line.startswith("Open")).split()[1]
         assert url.startswith("http://127.0.0.1:")
-        with browser.new_page(viewport={"width": 1100, "height": 400}) as page:
+        with browser.new_page(viewport={"width": WINDOW[0], "height": WINDOW[1]}) as page:
             page.set_default_timeout(60_000)
             elsewhere = []
 
@@ -80,33 +99,195 @@ def viewing(browser, *words):
             assert not elsewhere
 
 
+def eventually(check):
+    """The page follows the server after a delay that depends on the machine's load."""
+    deadline = time.monotonic() + 60
+    while not (result := check()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return result
+
+
+def canvas(page):
+    """The red, green and blue of the 3D picture."""
+    for notice in page.locator(".mantine-Notification-closeButton").all():
+        notice.evaluate("x => x.closest('.mantine-Notification-root').style.display = 'none'")
+    picture = page.screenshot(clip=page.locator("canvas").first.bounding_box())
+    return np.asarray(Image.open(io.BytesIO(picture)).convert("RGB"), dtype=int).transpose(2, 0, 1)
+
+
+def orange(page):
+    """The y and x of the pixels of the forearm, or of the bundled arm's masses."""
+    red, green, blue = canvas(page)
+    return np.nonzero((green > 0.45 * red) & (green < 0.85 * red) & (blue < 0.5 * green))
+
+
+def wait_for(page, text, where=".lc"):
+    page.locator(where, has_text=text).first.wait_for(state="attached")
+
+
+def press(page, button):
+    page.get_by_role("button", name=button).dispatch_event("click")
+
+
+def text_box(page):
+    """The panel's first: a replay's time, or the first joint's position."""
+    return page.locator(".mantine-Flex-root > div > .mantine-TextInput-root input").first
+
+
+def go_to(page, seconds):
+    text_box(page).fill(str(seconds))
+    wait_for(page, f"{seconds:.3f} s", ".clock")
+
+
+def cursor_time(page, plot):
+    """Where the cursor stands in a plot of the whole run."""
+    script = "x => x.querySelector('.cursor').offsetLeft / x.offsetWidth"
+    return 100 * page.locator(plot).first.evaluate(script)
+
+
+@pytest.fixture(scope="module")
+def replay(browser, tmp_path_factory):
+    """An output folder, of an arm with no tool frame, a glTF forearm and a missing mesh.
+
+    The elbow is 4 mrad off at 30 s, the shoulder saturates at 45 s, both are unknown from 60 to
+    70 s, and the controller stops at 90 s.
+    """
+    trimesh = pytest.importorskip("trimesh")
+    folder = tmp_path_factory.mktemp("replay")
+    forearm = trimesh.creation.box((0.4, 0.05, 0.05))
+    material = trimesh.visual.material.PBRMaterial(baseColorFactor=[255, 70, 0, 255])
+    forearm.visual = trimesh.visual.TextureVisuals(material=material)
+    forearm.export(folder / "forearm.glb")
+    (folder / "arm.urdf").write_text(ARM)
+
+    t = np.arange(10_001) / 100
+    q = np.column_stack([np.interp(t, [0, 50, 55, 90, 100], [0, 0, 1.5, 1.5, 1.4]), 0 * t, 0 * t])
+    error = np.outer(1e-6 + 0.004 * np.exp(-((t - 30) ** 2)), [0, 1, 0]) * (t < 90)[:, None]
+    effort = np.column_stack([np.minimum(25 * np.exp(-((t - 45.5) ** 2)), 20), -t / 10, 0 * t])
+    reference = q + error
+    q[(t > 60) & (t < 70)] = np.nan
+    log = Log(["shoulder", "elbow", "<b>finger"], t, q, effort=effort, reference_position=reference)
+    log.save(folder / "output" / "run.csv")
+    with viewing(browser, folder / "arm.urdf", folder / "output") as page:
+        wait_for(page, "Worst error")
+        yield page
+
+
+def test_an_output_folder_opens_under_a_title_of_its_own(replay):
+    eventually(lambda: replay.title().startswith("bare arm: "))
+    assert replay.title().endswith("output")
+
+
+def test_warnings_are_on_the_page_as_text(replay):
+    warnings = " ".join(replay.locator(".warning").all_text_contents())
+    assert "joints that bare arm lacks: <b>finger" in warnings
+    assert "1 of 2 meshes cannot be shown" in warnings
+
+
+def test_the_worst_moment_names_the_joint_the_time_and_the_torque(replay):
+    assert replay.locator(".worst").text_content() == (
+        "Worst error: elbow, 4.00 mrad at 30.000 s (1% of the 300 mrad limit). "
+        "Its torque then: −3.00 N·m."
+    )
+    press(replay, "Worst moment")
+    wait_for(replay, "30.000 s", ".clock")
+    wait_for(replay, "elbowerror 4.00 mradtorque −3.00 N·m", ".joint")
+    assert cursor_time(replay, ".plot.error") == pytest.approx(30, abs=0.5)
+    assert replay.locator(".plot.torque .limit").count() == 2
+
+
+def test_without_a_tool_frame_the_error_is_that_of_the_far_end(replay):
+    go_to(replay, 30)
+    wait_for(replay, "tool error 1.60 mm, 4.00 mrad", ".now")  # 0.4 m × 4 mrad
+
+
+def test_a_gltf_mesh_has_its_colour_and_the_ghost_stands_apart_by_its_factor(replay):
+    go_to(replay, 30)
+    wait_for(replay, "error magnified 10×")
+
+    def ghost_is_above_forearm():
+        red, green, blue = canvas(replay)
+        is_forearm = (red > 150) & (red > green + 40) & (green > blue + 30)
+        ghost = np.nonzero((green > red + 15) & (green > blue + 3))[0]
+        return (
+            is_forearm.sum() > 500
+            and len(ghost) > 300
+            and ghost.min() < is_forearm.nonzero()[0].max()
+        )
+
+    eventually(ghost_is_above_forearm)
+
+
+def test_marks_lead_to_the_saturation_the_gap_and_the_stop(replay):
+    go_to(replay, 0)
+    assert replay.locator(".bar .mark").all_text_contents() == ["▲", "?", "◆"]
+    for clock in ("45.030 s", "60.000 s", "90.000 s"):
+        press(replay, "Next mark")
+        wait_for(replay, clock, ".clock")
+
+
+def test_a_click_on_the_time_bar_while_it_plays_shows_the_time_that_is_drawn(replay):
+    go_to(replay, 1)
+    press(replay, "Play or pause")
+    eventually(lambda: replay.locator(".clock").text_content() != "1.000 s")
+    bar = replay.locator(".plot.bar")
+    bar.evaluate("x => x.scrollIntoView({block: 'center'})")
+    box = bar.bounding_box()
+    replay.mouse.click(box["x"] + 0.8 * box["width"], box["y"] + 10)
+    clicked = float(eventually(text_box(replay).input_value))
+    assert clicked == pytest.approx(80, abs=0.5)
+    wait_for(replay, f"{clicked:.3f} s", ".clock")
+    wait_for_raised_arm(replay)
+    assert replay.locator(".clock").text_content() == f"{clicked:.3f} s"
+    assert cursor_time(replay, ".plot.bar") == pytest.approx(clicked, abs=0.5)
+    wait_for(replay, f"torque −{clicked / 10:.2f} N·m", ".joint")
+
+
+def test_a_stretch_of_nan_shows_as_unknown(replay):
+    go_to(replay, 65)
+    wait_for(replay, "pose unknowntool error unknown", ".now")
+    wait_for(replay, "elbowerror unknowntorque −6.50 N·m", ".joint")
+    assert replay.locator(".plot.error .gap").count() == 2
+    eventually(lambda: len(orange(replay)[0]) < 20)
+
+
+@pytest.mark.parametrize("size", [(640, 500), (360, 600), WINDOW])
+def test_the_whole_arm_is_in_view_in_any_window(replay, size):
+    go_to(replay, 10)
+    replay.set_viewport_size({"width": size[0], "height": size[1]})
+
+    def forearm_is_whole():
+        y, x = orange(replay)
+        width = replay.locator("canvas").first.bounding_box()["width"]
+        is_level = len(x) > 50 and 5 * np.ptp(y) < np.ptp(x)
+        return is_level and np.ptp(x) > 0.15 * width and x.max() < width - 4
+
+    eventually(forearm_is_whole)
+    assert replay.locator(".worst").bounding_box()["width"] > 0.8 * min(size[0], 440)
+
+
 def wait_for_raised_arm(page):
-    """Until the two orange masses stand one above the other, which they do not at q = 0."""
-    for _ in range(60):
-        picture = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), dtype=int)
-        red, green, blue = picture[:, 40:].transpose(2, 0, 1)  # past a notice's orange edge
-        y, x = np.nonzero((green > 0.45 * red) & (green < 0.85 * red) & (blue < 0.5 * green))
-        if len(x) > 50 and np.ptp(y) > np.ptp(x):
-            return
-        time.sleep(0.5)
-    pytest.fail("the arm is not drawn raised")
+    eventually(
+        lambda: len((pixels := orange(page))[0]) > 50 and np.ptp(pixels[0]) > np.ptp(pixels[1])
+    )
 
 
-def wait_for_field(page, text):
-    check = "text => [...document.querySelectorAll('input, textarea')].some(x => x.value == text)"
-    page.wait_for_function(check, arg=text, polling=200)
+def test_a_typed_minus_sign_is_kept(browser):
+    with viewing(browser, "two_link") as page:
+        for text, angle in [("-0.5", -0.5), ("−0,05", -0.05), ("-30°", -np.pi / 6)]:
+            text_box(page).clear()
+            text_box(page).press_sequentially(text)
+            wait_for(page, f"z −{-0.9 * np.sin(angle):.3f} m", ".tool")
+            assert text_box(page).input_value() == text
 
 
-def test_a_browser_scrubs_through_a_log(browser, tmp_path):
-    q = np.array([[0, 0], [0, 0], [1.2, 0], [1.2, 0]])
-    log = Log(["joint1", "joint2"], [0, 500, 501, 600], q, reference_position=np.add(q, [0, 0.5]))
-    log.save(tmp_path / "run.csv")
-    with viewing(browser, "two_link", tmp_path / "run.csv") as page:
-        page.get_by_label("play").dispatch_event("click")
-        page.get_by_role("slider").dispatch_event("keydown", {"key": "End"})
-        wait_for_raised_arm(page)
-        chord = 2 * 400 * np.sin(0.25)
-        wait_for_field(page, f"{chord:.2f} mm")
+def test_a_trajectory_is_previewed_as_the_controller_follows_it(browser, tmp_path):
+    Log(["joint1", "joint2"], [0, 2], [[0, 0], [1, 0]]).save(tmp_path / "move.csv")
+    with viewing(browser, "two_link", tmp_path / "move.csv") as page:
+        go_to(page, 0.5)
+        wait_for(page, "A trajectory, along the controller's spline")
+        wait_for(page, "joint1position 0.156 rad", ".joint")  # 3s² − 2s³ at s = ¼
 
 
 @pytest.mark.ros
@@ -119,7 +300,8 @@ def test_a_browser_follows_a_running_arm(browser):
             viewing(browser, "two_link", "--live", "/arm/joint_states") as page,
         ):
             wait_for_raised_arm(page)
-            wait_for_field(page, "Live")
+            wait_for(page, "Live.", ".status")
+            wait_for(page, "joint11.300 rad")
 
 
 def test_without_ros_the_message_says_how_to_get_it(monkeypatch, capsys):
@@ -130,7 +312,7 @@ def test_without_ros_the_message_says_how_to_get_it(monkeypatch, capsys):
 
 def test_without_viser_the_message_says_how_to_get_it(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "viser", None)
-    monkeypatch.delitem(sys.modules, "lagrange_control.report.view", raising=False)
+    monkeypatch.delitem(sys.modules, "lagrange_control.report.view.server", raising=False)
     assert main(["view", "pendulum"]) == 2
     assert "pip install 'lagrange_control[view]'" in capsys.readouterr().err
 

@@ -2,19 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
-from lagrange_control import LagrangeWarning, Log, LogError, Model, load_robot
+from lagrange_control import Log, Model, load_robot
 from lagrange_control.description.geometry import Box, Cylinder, Mesh, Pose, Sphere, Visual
 from lagrange_control.report import animation
 from lagrange_control.report.animation import animate
 from lagrange_control.report.camera import Camera, plane_normal
-from lagrange_control.report.raster import Placed, shade
-from lagrange_control.report.replay import Replay
+from lagrange_control.report.render import Canvas, Solid
 from lagrange_control.report.skeleton import drawable_visuals
-from lagrange_control.report.solids import first_hit
+from lagrange_control.report.vertices import vertices
 
 
 def frames(path):
@@ -61,38 +58,56 @@ def test_the_reference_is_a_ghost_and_a_long_run_is_played_faster(tmp_path, monk
     assert green[1] > 1500
 
 
-@given(
-    st.sampled_from([Sphere(0.3), Cylinder(0.2, 0.7), Box((0.2, 0.4, 0.6))]), st.integers(0, 1000)
+def picture(*solids):
+    """A canvas 2 m wide that looks along z, with each shape, place, turn and colour drawn."""
+    canvas = Canvas(Image.new("RGB", (200, 200)), Camera(np.eye(3), 100.0, np.array([100, 100])))
+    for shape, pose, rgb in solids:
+        canvas.draw(Solid(vertices([Visual(shape)], 0.01), np.array(rgb)), pose.matrix())
+    return canvas
+
+
+@pytest.mark.parametrize(
+    ("shape", "area"),
+    [
+        (Sphere(0.6), np.pi * 0.36),
+        (Cylinder(0.4, 1), np.pi * 0.16 * np.cos(0.5) + 0.8 * np.sin(0.5)),
+        (Box((1, 0.8, 0.6)), 0.8 * np.cos(0.5) + 0.6 * np.sin(0.5)),
+    ],
 )
-def test_a_ray_enters_where_marching_along_it_first_lands_inside(shape, seed):
-    def inside(points):
-        if isinstance(shape, Sphere):
-            return np.linalg.norm(points, axis=1) <= 0.3
-        if isinstance(shape, Box):
-            return (np.abs(points) <= np.divide(shape.size, 2)).all(axis=1)
-        return (np.hypot(*points.T[:2]) <= 0.2) & (np.abs(points[:, 2]) <= 0.35)
-
-    random = np.random.default_rng(seed)
-    direction = random.uniform(0.1, 1, 3) * random.choice([-1, 1], 3)
-    direction /= np.linalg.norm(direction)
-    start = random.uniform(-0.09, 0.09, 3) - direction
-    steps = np.linspace(0, 1, 10_001)
-    distance, normal = first_hit(shape, start[:, None], direction)
-    assert distance[0] == pytest.approx(
-        steps[inside(start + np.outer(steps, direction)).argmax()], abs=2e-4
-    )
-    assert np.linalg.norm(normal) == pytest.approx(1)
-    assert not inside((start + distance * direction + 1e-3 * normal[:, 0])[None])[0]
+def test_a_tilted_solid_covers_the_area_of_its_outline(shape, area):
+    image = picture((shape, Pose(rpy=(0.5, 0, 0)), (1, 1, 1))).image
+    assert np.asarray(image).any(axis=2).sum() / 100**2 == pytest.approx(area, rel=0.03)
 
 
-def test_the_nearer_solid_hides_the_farther_in_either_order():
-    near = Placed(Sphere(0.2), Pose((0, 0, 1)).matrix(), np.array([1.0, 0, 0]))
-    far = Placed(Box((1, 1, 1)), Pose((0, 0, 2)).matrix(), np.array([0, 0, 1.0]))
-    for solids in ([near, far], [far, near]):
-        image = Image.new("RGB", (40, 40))
-        depth = shade(image, solids, Camera(np.eye(3), 20.0, np.array([20.0, 20.0])))
-        assert [np.argmax(image.getpixel((x, 20))) for x in (20, 28)] == [0, 2]
-        assert depth[20, [20, 28, 38]] == pytest.approx([0.8, 1.5, np.inf], abs=0.01)
+def test_a_ball_shows_as_far_as_it_sticks_out_of_a_wall_in_either_order():
+    ball = Sphere(0.5), Pose((0, 0, 1.3)), (1, 0, 0)
+    wall = Box((3, 3, 1)), Pose((0, 0, 1.5)), (0, 0, 1)
+    for solids in ([ball, wall], [wall, ball]):
+        canvas = picture(*solids)
+        is_red = np.asarray(canvas.image).argmax(axis=2) == 0
+        assert is_red.sum() / 100**2 == pytest.approx(np.pi * 0.4**2, rel=0.02)
+    line = np.linspace([-0.9, 0, 0.95], [0.9, 0, 0.95], 181)
+    left, right = canvas.visible(line)
+    assert (left[-2], right[0]) == pytest.approx((100 - 34, 100 + 34), abs=2)
+
+
+def test_a_link_with_no_visual_among_drawn_ones_gets_a_skeleton():
+    robot = load_robot("two_link")
+    assert "tool" not in drawable_visuals(robot)
+    links = tuple(replace(x, visuals=()) if x.name == "link1" else x for x in robot.links)
+    visuals = drawable_visuals(replace(robot, links=links))
+    assert visuals["link1"][1].shape.length == 0.5
+    assert visuals["link2"] == list(robot.link("link2").visuals)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_arm_is_left_out_while_its_pose_is_unknown(tmp_path):
+    q = np.zeros((201, 2))
+    q[30:70, 1] = q[80:120, 0] = np.nan
+    log = Log(["joint1", "joint2"], np.arange(201) / 1000, q, reference_position=np.zeros((201, 2)))
+    animate(load_robot("two_link"), log, tmp_path / "arm.gif")
+    both, one, none, *_ = (len(orange_balls(frame)) for frame in frames(tmp_path / "arm.gif"))
+    assert both > 1.3 * one > none == 0
 
 
 @pytest.mark.parametrize("visuals", [(), (Visual(Mesh("package://absent/link.stl")),)])
@@ -104,15 +119,6 @@ def test_a_skeleton_joins_the_joints_where_nothing_else_can_be_drawn(visuals):
     assert bone.shape.length == 0.5
     assert pytest.approx(np.array([[0, 0, 0], [0.5, 0, 0]])) == ends[:3].T
     assert hub.origin.matrix()[:3, 2] == pytest.approx(robot.joint("joint1").axis)
-
-
-def test_a_replay_matches_by_name_and_bridges_gaps():
-    robot = load_robot("two_link")
-    log = Log(["finger", "joint2"], [10, 11, 12], [[9, 0], [9, np.nan], [9, 4]])
-    with pytest.warns(LagrangeWarning, match="no position for joint1"):
-        assert Replay(robot, log).position(np.array([0.5, 9])).tolist() == [[0, 1], [0, 4]]
-    with pytest.raises(LogError, match=r"joint1, joint2\. Its joints are: finger"):
-        Replay(robot, log.select(["finger"]))
 
 
 @pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning", "error::RuntimeWarning")

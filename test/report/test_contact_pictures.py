@@ -6,6 +6,7 @@ from PIL import Image
 
 import lagrange_control as lc
 from lagrange_control.report.replay import Replay
+from lagrange_control.settings.catalog import all_settings
 
 READY = [0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785]
 
@@ -36,14 +37,15 @@ def test_the_animation_has_the_surface_and_an_arrow(fall, tmp_path):
 
 def test_the_view_has_them_too(fall):
     pytest.importorskip("viser")
-    from lagrange_control.report.view import serving
-    from lagrange_control.report.view_controls import Player
-    from lagrange_control.report.view_scene import add_surfaces
+    from lagrange_control.report.view.player import Player
+    from lagrange_control.report.view.scene import add_surfaces
+    from lagrange_control.report.view.server import serving
 
     robot, surfaces, log = fall
     with serving(robot, 0) as view:
         add_surfaces(view.scene, surfaces)
-        player = Player(view, Replay(robot, log))
-        player.update(0.0405)
-        assert player.force.value == f"{np.linalg.norm(log.external_wrench[40, :3]):.1f} N"
+        player = Player(view, Replay(robot, log), all_settings({}))
+        player.update(0.04)
+        tool, end = view.scene.get_handle_by_name("/force").points[0]
+        assert end[2] < tool[2] - 0.01  # the tool presses down
         assert view.scene.get_handle_by_name("/surfaces/0").position[2] == pytest.approx(0.584)

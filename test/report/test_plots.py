@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lagrange_control import InputError, Log, LogError, load_robot, plot
-from lagrange_control.report.envelope import envelope
+from lagrange_control.report.decimation import extreme_rows
 
 
 def panels(log, **options):
@@ -23,15 +23,32 @@ def test_each_known_quantity_gets_a_panel():
     assert list(drawn) == ["Position", "Tracking error", "Velocity", "Effort"]
     assert [axes.get_ylabel() for axes in drawn.values()] == ["rad", "mrad", "rad/s", "N·m"]
     np.testing.assert_allclose(drawn["Tracking error"].lines[0].get_ydata(), [0, 1])
-    assert "largest: 2, at joint2" in drawn["Tracking error"].get_title("left")
+    assert drawn["Tracking error"].get_title("right") == "peak: joint2, 2.00 mrad at 0.000 s"
     assert list(panels(Log(["a"], [0], effort=[[1]], command=[[2]]))) == ["Effort", "Command"]
 
 
+def test_a_limit_is_named_and_drawn_once_its_joint_comes_near():
+    robot = load_robot("scara")
+    limits, q = robot.values("effort"), np.zeros((2, 4))
+    log = Log(robot.joint_names, [0, 1], q, effort=[0.1 * limits, limits * [0, 0, -0.9, 0]])
+    figure = plot(log, robot=robot, show=False)
+    effort = figure.axes[-1]
+    assert effort.get_title("right").endswith(f"N at 1.000 s, 90% of the {limits[2]:g} N limit")
+    assert [line.get_ydata()[0] for line in effort.lines[4:]] == [-limits[2]]
+    assert [text.get_text() for text in figure.legends[0].texts][1:3] == ["joint2", "joint3 (m, N)"]
+
+
+def test_waypoints_are_joined_by_the_controllers_spline():
+    (axes,) = panels(Log(["a"], [0, 2], [[0], [1]])).values()
+    assert np.interp(0.5, *axes.lines[0].get_data()) == pytest.approx(5 / 32, abs=1e-4)
+    assert axes.collections[0].get_offsets().tolist() == [[0, 0], [2, 1]]
+
+
 @given(st.integers(1, 3000), st.integers(0, 100))
-def test_the_envelope_keeps_every_bins_extremes_in_order(count, seed):
+def test_decimation_keeps_every_bins_extremes_in_order(count, seed):
     values = np.random.default_rng(seed).normal(size=count)
     values[1::7] = np.nan
-    rows = envelope(values, bins=50)
+    rows = extreme_rows(values, bins=50)
     assert len(rows) <= 102
     assert (np.diff(rows) > 0).all()
     assert {0, count - 1, np.nanargmin(values), np.nanargmax(values)} <= set(rows)

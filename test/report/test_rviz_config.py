@@ -1,10 +1,12 @@
 """rviz2 passes over a misspelt property in silence. The names here are from its Jazzy source."""
 
 import math
+from xml.etree import ElementTree
 
 import pytest
 import yaml
 
+from lagrange_control import bundled_names, load_robot, to_urdf
 from lagrange_control.files import share_directory
 
 PROPERTIES = {
@@ -52,3 +54,11 @@ def test_the_camera_faces_the_planar_robots_from_above_the_floor(manager):
     view = manager["Views"]["Current"]
     assert math.sin(view["Yaw"]) * math.cos(view["Pitch"]) < -0.8  # rviz's y of the camera
     assert view["Pitch"] > 0
+
+
+@pytest.mark.parametrize("name", bundled_names())
+def test_no_bundled_root_link_has_inertia_for_robot_state_publisher_to_warn_of(name):
+    robot = load_robot(name)
+    assert (
+        ElementTree.fromstring(to_urdf(robot)).find(f"link[@name='{robot.root}']/inertial") is None
+    )

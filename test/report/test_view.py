@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -6,23 +7,17 @@ import pytest
 from lagrange_control import LagrangeWarning, Log, load_robot
 from lagrange_control.description.geometry import Mesh, Visual
 from lagrange_control.report.replay import Replay
-from lagrange_control.report.view_scene import Meshes
+from lagrange_control.report.view.meshes import Meshes, matte_glb
+from lagrange_control.settings.catalog import all_settings
 
 
 @pytest.fixture
 def view():
     pytest.importorskip("viser")
-    from lagrange_control.report.view import serving
+    from lagrange_control.report.view.server import serving
 
     with serving(load_robot("two_link"), 0) as view:
         yield view
-
-
-@pytest.fixture
-def controls(view):
-    from lagrange_control.report import view_controls
-
-    return view_controls
 
 
 def assert_elbow_at(arm, angle):
@@ -35,42 +30,70 @@ def test_the_page_is_for_this_computer_alone(view):
     assert "request_share_url" in vars(type(view.server))
 
 
-def test_sliders_pose_the_arm(view, controls):
-    sliders = controls.Sliders(view)
-    sliders.sliders[0].value = 1.0
+def test_a_slider_and_its_box_follow_each_other(view):
+    from lagrange_control.report.view.sliders import Sliders
+
+    sliders = Sliders(view)
+    first = sliders.inputs[0]
+    first.slider.value = (1.0,)
     sliders.update(0.0)
     assert_elbow_at(view.arm, 1.0)
-    turn = view.arm.links["link1"].wxyz
-    assert turn == pytest.approx([np.cos(0.5), 0, -np.sin(0.5), 0])
+    assert view.arm.links["link1"].wxyz == pytest.approx([np.cos(0.5), 0, -np.sin(0.5), 0])
+    assert first.box.value == "1.000"
+    upper = first.slider.max
+    for text, angle, problem in [
+        ("-", 1.0, ""),
+        ("-.5 rad", -0.5, ""),
+        ("nan", -0.5, "no number"),
+        ("99", upper, "out of range"),
+    ]:
+        first.box.value = text
+        sliders.update(0.0)
+        assert first.slider.value == (angle,)
+        assert problem in first.problem if problem else not first.problem
 
 
-def test_a_log_plays_in_a_loop_until_it_is_scrubbed(view, controls):
+def test_a_log_plays_in_a_loop_until_a_time_is_chosen(view):
+    from lagrange_control.report.view.player import Player
+
     q = np.array([[0.0, 0.0], [1.0, 0.0]])
-    log = Log(["joint1", "joint2"], [100, 102], q, reference_position=q + 0.25)
-    player = controls.Player(view, Replay(view.model.robot, log))
+    log = Log(["joint1", "joint2"], [100, 102], q, reference_position=np.add(q, [0.0015, 0]))
+    player = Player(view, Replay(view.model.robot, log), all_settings({}))
+    assert player.overlays.factor == 50  # 1.35 mm becomes at most a tenth of the reach
     for elapsed, angle in [(1.0, 0.5), (1.5, 0.25)]:
         player.update(elapsed)
         assert_elbow_at(view.arm, angle)
-        assert_elbow_at(player.ghost, angle + 0.25)
-    player.scrubber.value = 1.5
+        assert_elbow_at(player.overlays.ghost, angle + 0.075)
+    player.seek("101,5")
     for _ in range(2):
         player.update(1.0)
         assert_elbow_at(view.arm, 0.75)
 
 
-def test_live_states_are_matched_by_name_and_bad_ones_passed_over(view, controls):
-    follower = controls.Follower(view)
+def test_live_states_are_matched_by_name_and_bad_ones_passed_over(view):
+    from lagrange_control.report.view.live import LiveStates
+
+    live = LiveStates(view)
     for names, positions, status, angle in [
         ([], [], "Waiting", 0),
         (["other"], [1.0], "The states name other joints: other", 0),
-        (["other", "joint1"], [1.0, 0.5], "Live, but for joint2", 0.5),
-        (["joint1"], [], "Live, but for joint2", 0.5),
-        (["joint2", "joint1"], [0.1, np.nan], "Live", 0.5),
+        (["other", "joint1"], [1.0, 0.5], "Live. No state for joint2.", 0.5),
+        (["joint1"], [], "Live. No state for joint2.", 0.5),
+        (["joint2", "joint1"], [0.1, np.nan], "Live. The robot lacks other.", 0.5),
     ]:
-        follower.receive(names, positions)
-        follower.update(0.0)
-        assert follower.status.value.startswith(status)
+        live.receive(names, positions)
+        assert live.status().startswith(status)
+        live.update(0.0)
         assert_elbow_at(view.arm, angle)
+
+
+def test_a_mesh_with_vertex_colours_is_not_left_with_the_default_metal():
+    box = pytest.importorskip("trimesh").creation.box()
+    box.visual.vertex_colors = [255, 0, 0, 255]
+    glb = matte_glb(box)
+    tree = json.loads(glb[20 : 20 + int.from_bytes(glb[12:16], "little")])
+    material = tree["materials"][tree["meshes"][0]["primitives"][0]["material"]]
+    assert material["pbrMetallicRoughness"]["metallicFactor"] == 0
 
 
 def test_meshes_come_in_metres_and_broken_ones_are_named(tmp_path):

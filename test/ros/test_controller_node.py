@@ -68,7 +68,7 @@ def test_it_publishes_the_reference_the_dynamics_and_markers(rig, arm):
     path = rig.until(lambda: heard["markers"])[-1].markers[0].points
     end = arm.model.pose(POSE + 0.2, arm.model.robot.tip)[:3, 3]
     np.testing.assert_allclose([path[-1].x, path[-1].y, path[-1].z], end, atol=1e-6)
-    assert len(heard["markers"][-1].markers) == 2 + 6
+    assert len(heard["markers"][-1].markers) == 2 + 2 * 6
 
     arm.reaches(POSE + 0.2)
     arm.plant.push([0, 0, 5])

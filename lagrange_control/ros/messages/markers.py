@@ -13,6 +13,8 @@ from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.live import LiveController
+from lagrange_control.report.torque_arrow import HEAD_LENGTH, SHAFT_WIDTH, torque_arrow
+from lagrange_control.ros.messages.wire import set_pose
 from lagrange_control.trajectory.plan import Plan
 
 _PERIOD = 0.05  # s: building markers is slow, and the eye needs no more
@@ -21,6 +23,7 @@ _REPLAN_PERIOD = 0.5  # s: a stream of trajectories is not redrawn for each
 _BLUE, _ORANGE, _PURPLE = (0.2, 0.5, 1.0), (1.0, 0.55, 0.1), (0.6, 0.2, 0.8)
 _FORCE_SCALE = 0.015  # m/N
 _LEAST_FORCE = 0.5  # N
+_FEWEST_POINTS = 7  # of a torque arrow
 
 
 class Markers:
@@ -32,6 +35,10 @@ class Markers:
         self._tool = tool_link(robot, controller.settings)
         reach = sum(float(np.linalg.norm(joint.origin.xyz)) for joint in robot.joints)
         self._size = min(max(reach, 0.2), 2.0)
+        self._arrows = [
+            [list(map(_point, torque_arrow(self._model, joint, self._size, x))) for x in (1, -1)]
+            for joint in robot.coordinates
+        ]
         self._trail: deque[Any] = deque(maxlen=_PATH_POINTS)
         self._planned: list[Any] = []
         self._planned_for: Plan | None = None
@@ -87,19 +94,24 @@ class Markers:
         return [arrow]
 
     def _torques(self, q: Array) -> list[Any]:
-        """An arrow along each axis, which grows and reddens towards the effort limit."""
-        torque, arrows = self._controller.loop.snapshot.torque, []
+        """An arrow around each joint, which lengthens and reddens towards the effort limit."""
+        torque, markers = self._controller.loop.snapshot.torque, []
         assert torque is not None
         for index, joint in enumerate(self._model.robot.coordinates):
             limit = joint.effort if np.isfinite(joint.effort) else max(abs(torque).max(), 1.0)
-            share = float(np.clip(torque[index] / limit, -1, 1))
-            pose = self._model.unchecked.pose(q, joint.child)
-            length = np.copysign(0.08 + 0.3 * abs(share), share) * self._size
-            ends = _point(pose[:3, 3]), _point(pose[:3, 3] + length * pose[:3, :3] @ joint.axis)
-            arrow = self._marker("torques", Marker.ARROW, ends, (abs(share), 1 - abs(share), 0.2))
-            arrow.id, arrow.scale.x, arrow.scale.y = index, 0.008 * self._size, 0.02 * self._size
-            arrows.append(arrow)
-        return arrows
+            share = min(abs(float(torque[index] / limit)), 1.0)
+            points = self._arrows[index][bool(torque[index] < 0)]
+            color = min(2 * share, 1.0), min(2 - 2 * share, 1.0), 0.1
+            count = _FEWEST_POINTS + round(share * (len(points) - _FEWEST_POINTS))
+            shaft = self._line("torques", points[1:count], color, SHAFT_WIDTH)
+            head = self._marker("torques", Marker.ARROW, points[1::-1], color)
+            head.scale.x, head.scale.y = SHAFT_WIDTH * self._size, 3 * SHAFT_WIDTH * self._size
+            head.scale.z = HEAD_LENGTH * self._size
+            head.id, shaft.id = index, len(torque) + index
+            set_pose(head.pose, self._model.unchecked.pose(q, joint.child))
+            shaft.pose = head.pose
+            markers += [head, shaft]
+        return markers
 
 
 def _point(position: Array) -> Any:

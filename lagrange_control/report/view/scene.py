@@ -1,6 +1,5 @@
 """A robot's shapes and meshes as nodes of a Viser scene."""
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,60 +8,14 @@ from scipy.spatial.transform import Rotation
 
 from lagrange_control.arrays import Array
 from lagrange_control.description.geometry import Box, Cylinder, Mesh, Sphere, Visual
-from lagrange_control.description.packages import resolve_mesh
-from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import LagrangeWarning
-from lagrange_control.progress import progress
-from lagrange_control.report.skeleton import GHOST, GREY, SURFACE, drawable_visuals, eight_bit
+from lagrange_control.report.poses import link_poses
+from lagrange_control.report.skeleton import GHOST, GREY, SURFACE, drawable_visuals, rgb_bytes
+from lagrange_control.report.vertices import transformed, vertices
+from lagrange_control.report.view.meshes import Meshes, matte_glb
 
 if TYPE_CHECKING:
     from viser import SceneApi
-
-MOST_MESH_BYTES = 200_000_000
-
-
-class Meshes:
-    """A robot's mesh files, each read once. Those that cannot be read are remembered, with why."""
-
-    def __init__(self, robot: Robot) -> None:
-        self.parts: dict[str, list[Any]] = {}
-        self.problems: dict[str, str] = {}
-        shapes = [visual.shape for link in robot.links for visual in link.visuals]
-        names = dict.fromkeys(shape.filename for shape in shapes if isinstance(shape, Mesh))
-        for name in progress(names, "Reading meshes"):
-            try:
-                self.parts[name] = _read_mesh(name, robot)
-            except Exception as error:  # Each format's parser fails in its own way.
-                self.problems[name] = str(error) or type(error).__name__
-
-    def warn(self) -> None:
-        """Say once which meshes are missing from the picture."""
-        if self.problems:
-            name, problem = next(iter(self.problems.items()))
-            warnings.warn(
-                f"{len(self.problems)} of {len(self.problems) + len(self.parts)} meshes cannot be "
-                f"shown, so their links are drawn as a skeleton. The first is {name}: {problem}",
-                LagrangeWarning,
-                stacklevel=2,
-            )
-
-
-def _read_mesh(name: str, robot: Robot) -> list[Any]:
-    import trimesh
-
-    path = resolve_mesh(name, robot.path)
-    if path is None:
-        raise ValueError("not found. Source its workspace, or set ROS_PACKAGE_PATH.")
-    if path.stat().st_size > MOST_MESH_BYTES:
-        raise ValueError(f"larger than the limit of {MOST_MESH_BYTES / 1e6:g} MB.")
-    scene: Any = trimesh.load(path, force="scene")
-    # COLLADA files state their unit. As in rviz, their up axis is ignored.
-    metres = trimesh.units.unit_conversion(scene.units, "meters") if scene.units else 1.0
-    parts = [part.apply_scale(metres) for part in scene.dump() if len(getattr(part, "faces", ()))]
-    if not parts:
-        raise ValueError("it holds no triangles.")
-    return parts
 
 
 class Arm:
@@ -75,7 +28,9 @@ class Arm:
         self._shown: Array | None = None
         self.root = scene.add_frame(name, show_axes=False)
         self.links = {}
-        visuals = drawable_visuals(model.robot, lambda mesh: mesh.filename in meshes.parts)
+        self._visuals = visuals = drawable_visuals(
+            model.robot, lambda mesh: mesh.filename in meshes.parts
+        )
         # Nodes are numbered, since a link's name may hold the / that nests them.
         for index, (link, shapes) in enumerate(visuals.items()):
             self.links[link] = scene.add_frame(f"{name}/{index}", show_axes=False)
@@ -84,20 +39,36 @@ class Arm:
         self.show(model.robot.values("nearest_zero"))
 
     def show(self, q: Array) -> None:
-        """Move every link to its pose at q."""
-        if self._shown is not None and np.array_equal(q, self._shown):
+        """Move every link to its pose at q, and hide those whose pose is unknown."""
+        if self._shown is not None and np.array_equal(q, self._shown, equal_nan=True):
             return
         self._shown = q.copy()
         for link, frame in self.links.items():
-            pose = self._model.pose(q, link)
-            frame.wxyz, frame.position = quaternion(pose[:3, :3]), pose[:3, 3]
+            pose = link_poses(self._model, q, link)
+            frame.visible = bool(np.isfinite(pose).all())
+            if frame.visible:
+                frame.wxyz, frame.position = quaternion(pose[:3, :3]), pose[:3, 3]
+
+    def vertices(self) -> dict[str, Array]:
+        """For each link that can be seen, points in its frame that bound its shapes."""
+        bounds = {}
+        for link, visuals in self._visuals.items():
+            points = [vertices(visuals)]
+            for visual in visuals:
+                if isinstance(mesh := visual.shape, Mesh):
+                    pose = visual.origin.matrix()
+                    for part in self._meshes.parts[mesh.filename]:
+                        corners = part.bounding_box.vertices * mesh.scale
+                        points.append(transformed(corners, pose))
+            bounds[link] = np.vstack(points)
+        return {link: points for link, points in bounds.items() if len(points)}
 
     def _add(self, name: str, visual: Visual) -> None:
         rgba = GHOST if self._ghost else visual.rgba or GREY
         pose = visual.origin.matrix()
         place: dict[str, Any] = {"wxyz": quaternion(pose[:3, :3]), "position": pose[:3, 3]}
         look: dict[str, Any] = {
-            "color": eight_bit(rgba),
+            "color": rgb_bytes(rgba),
             "opacity": rgba[3] if rgba[3] < 1 else None,
         }
         # A ghost that lies exactly on the arm would flicker through it.
@@ -113,7 +84,7 @@ class Arm:
                 for index, original in enumerate(self._meshes.parts[filename]):
                     part, node = original.copy().apply_scale(scale), f"{name}_{index}"
                     if part.visual.defined and not self._ghost:  # it has colours of its own
-                        self._scene.add_mesh_trimesh(node, part, **place)
+                        self._scene.add_glb(node, matte_glb(part), **place)
                         continue
                     inset = (
                         (1 - thinner) * 0.2 * part.scale * part.vertex_normals if self._ghost else 0
@@ -129,7 +100,7 @@ def add_surfaces(scene: "SceneApi", surfaces: Sequence[Visual]) -> None:
         assert isinstance(box.shape, Box)
         turn, place = quaternion(box.origin.matrix()[:3, :3]), box.origin.xyz
         scene.add_box(
-            f"/surfaces/{index}", eight_bit(SURFACE), box.shape.size, wxyz=turn, position=place
+            f"/surfaces/{index}", rgb_bytes(SURFACE), box.shape.size, wxyz=turn, position=place
         )
 
 

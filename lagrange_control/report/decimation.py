@@ -1,4 +1,4 @@
-"""Fewer points that draw the same curve."""
+"""Min–max decimation: fewer points that draw the same curve."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from lagrange_control.arrays import Array
 
 
-def envelope(values: Array, bins: int = 1500) -> NDArray[np.intp]:
+def extreme_rows(values: Array, bins: int = 1500) -> NDArray[np.intp]:
     """The rows, in order, of the two ends and of each bin's lowest and highest value.
 
     Taking every k-th row would hide spikes. A bin with no known value leaves a gap in the curve,

@@ -1,0 +1,46 @@
+"""The parts of a report as a web page that needs no other file."""
+
+import base64
+import io
+from collections.abc import Iterable
+from html import escape
+
+from matplotlib.figure import Figure
+
+from lagrange_control.files import PathLike, replacing
+from lagrange_control.report.identification_text import Table
+
+_STYLE = """body { font-family: sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em }
+img { max-width: 100% } pre { white-space: pre-wrap } li { color: #a00 }
+th, td { text-align: left; vertical-align: top; padding: 0.1em 1em 0.1em 0 }
+td:not(:last-child) { white-space: nowrap }"""
+
+
+def save_page(
+    path: PathLike, title: str, summary: str, warnings: Iterable[str], parts: Iterable[str]
+) -> None:
+    """`parts` are HTML, and the rest is plain text."""
+    lines = [
+        f'<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
+        f"<style>{_STYLE}</style><h1>{escape(title)}</h1><p>{escape(summary)}</p>",
+        "<ul>" + "".join(f"<li>{escape(warning)}</li>" for warning in warnings) + "</ul>",
+        *parts,
+        "</html>\n",
+    ]
+    with replacing(path) as scratch:
+        scratch.write_text("\n".join(lines), encoding="utf-8", errors="replace")
+
+
+def image_html(figure: Figure, description: str) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+    return f'<img alt="{description}" src="{source}">'
+
+
+def table_html(table: Table) -> str:
+    rows = (
+        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        for tag, row in zip(["th", *["td"] * len(table.rows)], table.rows, strict=False)
+    )
+    return f"<h2>{escape(table.title)}</h2>\n<table>" + "\n".join(rows) + "</table>"

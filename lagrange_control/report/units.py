@@ -1,0 +1,53 @@
+"""The units of a joint's quantities, and numbers written with them."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lagrange_control.description.parts import Joint
+
+
+class Units(NamedTuple):
+    """`error` is a thousandth of `position`."""
+
+    position: str
+    error: str
+    velocity: str
+    acceleration: str
+    effort: str
+
+
+REVOLUTE = Units("rad", "mrad", "rad/s", "rad/s²", "N·m")
+PRISMATIC = Units("m", "mm", "m/s", "m/s²", "N")
+EITHER = Units(*(f"{a} or {b}" for a, b in zip(REVOLUTE, PRISMATIC, strict=True)))
+
+
+def units_of(joint: Joint) -> Units:
+    return PRISMATIC if joint.kind == "prismatic" else REVOLUTE
+
+
+def common_units(joints: Iterable[Joint]) -> Units:
+    """For an axis that all of these joints share."""
+    kinds = set(map(units_of, joints))
+    return kinds.pop() if len(kinds) == 1 else EITHER
+
+
+def with_unit(value: float, unit: str, decimals: int | None = None) -> str:
+    """A number and its unit, or "unknown". By default it has three digits, as in −0.0123 N·m."""
+    if not math.isfinite(value):
+        return "unknown"
+    if decimals is None and abs(value) >= 1e6:
+        return f"{value:.2e} {unit}".replace("-", "−")
+    if decimals is None:
+        value = round(value, 6)
+        decimals = min(max(2 - math.floor(math.log10(abs(value))), 0), 6) if value else 0
+    return f"{round(value, decimals) + 0.0:.{decimals}f} {unit}".replace("-", "−")
+
+
+def share_of_limit(value: float, limit: float, unit: str) -> str:
+    """Such as "30% of the 150 N·m limit"."""
+    if not 0 < limit < math.inf:
+        return "no limit"
+    percent = 100 * abs(value) / limit
+    share = "under 1" if percent < 1 else f"{percent:.0f}" if percent < 1e4 else "over 10,000"
+    return f"{share}% of the {limit:.4g} {unit} limit"

@@ -1,0 +1,79 @@
+"""What a replay knows of a log, and what it finds in it."""
+
+import numpy as np
+import pytest
+
+import lagrange_control as lc
+from lagrange_control.report.curve import Curve
+from lagrange_control.report.findings import error_limits, find_marks, quantities
+from lagrange_control.report.replay import Replay
+from lagrange_control.report.units import with_unit
+from lagrange_control.settings.catalog import all_settings
+
+ROBOT = lc.load_robot("two_link")
+
+
+def marks_of(log, **settings):
+    replay = Replay(ROBOT, log)
+    return find_marks(replay, *quantities(replay, all_settings(settings)))
+
+
+def test_joints_are_matched_by_name_and_strangers_are_named():
+    log = lc.Log(["finger", "joint2"], [10, 12], [[9, 0], [9, 4]], effort=np.ones((2, 2)))
+    with pytest.warns(lc.LagrangeWarning) as warned:
+        assert Replay(ROBOT, log).position([10.5, 99]).tolist() == [[0, 1], [0, 4]]
+    assert [str(x.message) for x in warned] == [
+        "The log has no position for joint1: drawn at rest.",
+        "The log has joints that two_link lacks: finger.",
+    ]
+    with pytest.raises(lc.LogError, match=r"joint1, joint2\. Its joints are: finger"):
+        Replay(ROBOT, log.select(["finger"]))
+
+
+def test_a_slower_drivers_rows_are_joined_but_a_gap_is_unknown():
+    times = np.arange(3000) / 1000
+    values = np.where(np.arange(3000) % 20 == 0, times, np.nan)  # 50 Hz among rows at 1 kHz
+    values[:200] = values[1001:1500] = np.nan
+    values[2500:] = 1e300  # diverged
+    kept = (times <= 2) | (times >= 2.3)  # and no rows at all for a while
+    curve = Curve.from_column(times[kept], values[kept])
+    assert curve.gaps() == pytest.approx(np.array([[0, 0.2], [1, 1.5], [2, 2.3], [2.48, 2.999]]))
+    assert curve.at([0.21, 1, 1.5]) == pytest.approx([0.21, 1, 1.5])
+    assert np.isnan(curve.at([0.1, 1.2, 2.1, 2.9])).all()
+
+
+def test_a_preview_has_the_reference_and_the_torque_of_a_real_run():
+    points = lc.Log(ROBOT.joint_names, [0, 0.6, 1.3], [[0, 0], [0.3, -0.2], [0.4, 0.2]])
+    model = lc.Model(ROBOT)
+    controller = lc.Controller(model)
+    controller.follow(lc.Trajectory.from_log(points))
+    run, replay = lc.simulate(lc.Plant(model), controller, 1.2), Replay(ROBOT, points)
+    blended = run.time > 0.05  # the controller ramps its acceleration up from rest
+    assert abs(replay.position(run.time) - run.reference_position)[blended].max() < 1e-6
+    assert replay.efforts[0].at(0.3) == pytest.approx(run.effort[300, 0], rel=0.02)
+
+
+def test_the_error_limit_is_the_lower_of_the_guard_and_the_path_tolerance():
+    settings = all_settings({"max_tracking_error": 0.2, "path_tolerance": [0.05, 0]})
+    assert error_limits(ROBOT, settings).tolist() == [0.05, 0.2]
+
+
+def test_a_guard_that_trips_leaves_its_limit_and_the_stop_as_marks():
+    model = lc.Model(ROBOT)
+    controller = lc.Controller(model, max_tracking_error=0.005)
+    plant = lc.Plant(model, push_force=[0, 0, -30], push_start=0.05)
+    log = lc.simulate(plant, controller, 0.2)
+    limit, *_, stop = marks = marks_of(log, max_tracking_error=0.005)
+    assert (limit.kind, stop.kind) == ("limit", "mode"), marks
+    assert limit.text.endswith("reached its limit of 5 mrad.")
+    assert 0.05 < limit.time < stop.time < limit.time + 0.005
+
+
+def test_a_perfect_hold_before_a_motion_is_no_change_of_mode():
+    q = np.outer(np.arange(-50, 50).clip(0), [0.001, 0])
+    assert not marks_of(lc.Log(ROBOT.joint_names, np.arange(100), q, reference_position=1.01 * q))
+
+
+def test_numbers_have_three_digits_and_a_unit():
+    numbers = [with_unit(x, "m") for x in (-0.012345, 1234.5, -1e-12, np.nan, 2e9)]
+    assert numbers == ["−0.0123 m", "1234 m", "0 m", "unknown", "2.00e+09 m"]
