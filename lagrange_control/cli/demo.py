@@ -47,7 +47,7 @@ def _over_ros(bench: runs.Bench, robot: str) -> int:
     from lagrange_control.ros.tools.demo import run_demo
 
     # Building both here first reports bad settings before any process starts.
-    motion = demo_motion(bench.controller().loaded_model, bench.plant().position)
+    motion = demo_motion(bench.controller().loaded_model, (plant := bench.plant()).position)
     both: dict[str, Any] = {
         "robot": str(Path(robot).resolve()) if Path(robot).exists() else robot,
         "joints": list(bench.model.joint_names),
@@ -55,7 +55,7 @@ def _over_ros(bench: runs.Bench, robot: str) -> int:
     # A busy desktop stalls the simulated arm as well as the controller, which does no harm.
     controller = {"profile": "simulation", "state_timeout": 1.0, **bench.controller_settings}
     print("Starting lagrange_plant and lagrange_controller.", file=sys.stderr)
-    demo = run_demo({**controller, **both}, {**bench.plant_settings, **both}, motion)
+    demo = run_demo({**controller, **both}, {**bench.plant_settings, **both}, motion, plant)
     figures = {
         "rate": demo.rate,
         "answered": demo.answered,

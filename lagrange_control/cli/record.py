@@ -13,7 +13,8 @@ import numpy as np
 
 from lagrange_control.cli import options
 from lagrange_control.control.arm import scale_of
-from lagrange_control.errors import InputError
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.writer import LogWriter
 from lagrange_control.ros.base.isolation import require_ros
@@ -26,6 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     options.add_output(parser, "the CSV file to write")
     options.add_graph(parser)
+    parser.add_argument(
+        "--wrench",
+        action="store_true",
+        help="also record the force and moment on the tool, from lagrange_controller's "
+        "~/external_wrench",
+    )
     parser.add_argument(
         "--duration", type=float, default=math.inf, metavar="SECONDS", help="(default: no end)"
     )
@@ -40,19 +47,32 @@ def run(arguments: argparse.Namespace) -> int:
     names, scale = robot.joint_names, scale_of(settings.effort_scale, robot.joint_names)
     refuse_overwriting(arguments.output, [*robot.files, arguments.config])
     require_ros("lagrange record")
+    from lagrange_control.ros.base.process import wait_until
     from lagrange_control.ros.tools.client import Recorder, tool_node
+    from lagrange_control.ros.tools.wrench_recorder import WrenchRecorder
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tool_node("record", arguments.namespace) as node:
+        wrenches = None
+        if arguments.wrench:
+            model = Model(robot)
+            wrenches = WrenchRecorder(node, "lagrange_controller/external_wrench")
+            if not wait_until(wrenches.read, arguments.wait):
+                raise RunError(
+                    f"No wrench came on {wrenches.topic} in {arguments.wait:g} s. --wrench needs a "
+                    "running lagrange_controller."
+                )
         recorder, recorded = Recorder(node, settings.state_topic, names), 0.0
         samples = recorder.batch(arguments.wait)
         print("Recording. Ctrl-C ends it.", flush=True)
-        writer = LogWriter(arguments.output, names, ("position", "velocity", "effort"))
+        channels = "position", "velocity", "effort"
+        writer = LogWriter(arguments.output, names, channels, wrench=arguments.wrench)
         with writer, contextlib.suppress(KeyboardInterrupt):
             while True:
                 q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
                 times = [sample.time for sample in samples]
-                writer.append(times, position=q, velocity=v, effort=scale * effort)
+                wrench = None if wrenches is None else wrenches.in_root_axes(model, samples)
+                writer.append(times, wrench, position=q, velocity=v, effort=scale * effort)
                 if (recorded := times[-1]) >= arguments.duration:
                     break
                 samples = recorder.batch(_SILENCE)

@@ -266,8 +266,8 @@ class Controller:
             goal = self._steer(lambda goal: self._streams.to_pose(goal, target, speed))
             if push is not None:
                 exert(loop, push)
-            elif loop.touch is not None and not loop.touch.is_standing:
-                loop.touch.release()
+            elif loop.contact is not None and not loop.contact.is_persistent:
+                loop.contact.release()
         return goal
 
     def set_wrench(self, wrench: ArrayLike, *, tool_axes: bool = False) -> None:
@@ -281,7 +281,7 @@ class Controller:
             self._order.require_ready()
             check_wrench(self._loop.config, push)
             self._loop.handle(Event.MOVE)
-            exert(self._loop, push, tool_axes=tool_axes, standing=True)
+            exert(self._loop, push, tool_axes=tool_axes, persistent=True)
 
     def move_until_contact(
         self,
@@ -311,13 +311,13 @@ class Controller:
         values, loop = as_vector(reading, 6, "The measured wrench"), self._loop
         with self._lock:
             if loop.cycle is not None:
-                is_busy = loop.touch is not None and loop.touch.has_begun
+                is_busy = loop.contact is not None and loop.contact.has_started
                 loop.force_sensor.take(loop.config, loop.cycle, values, link, is_busy)
 
     def tare(self) -> None:
         """Measure the force sensor's bias anew, in the next 0.1 s. The tool must touch nothing."""
         with self._lock:
-            if self._loop.touch is not None and self._loop.touch.has_begun:
+            if self._loop.contact is not None and self._loop.contact.has_started:
                 raise InputError("The sensor cannot be tared within a second of exerting a force.")
             self._loop.force_sensor.tare()
 

@@ -7,9 +7,9 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.config import Config
+from lagrange_control.control.force.contact_task import ContactTask
+from lagrange_control.control.force.force_control import ForceControl
 from lagrange_control.control.force.guarded_move import GuardedMove
-from lagrange_control.control.force.press import Press
-from lagrange_control.control.force.touch import Touch
 from lagrange_control.control.laws.cartesian_impedance import STIFFNESS, CartesianImpedance
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.laws.poses import limited, six
@@ -32,13 +32,19 @@ def check_wrench(config: Config, wrench: Array) -> None:
         )
 
 
-def exert(loop: Loop, wrench: Array, *, tool_axes: bool = False, standing: bool = False) -> Press:
+def exert(
+    loop: Loop, wrench: Array, *, tool_axes: bool = False, persistent: bool = False
+) -> ForceControl:
     """Replace the wrench."""
-    touch = loop.touch = loop.touch or Touch(loop.config)
-    press = touch.press = touch.press or Press()
-    press.wrench, press.tool_axes, touch.is_standing = wrench, tool_axes, standing
-    press.speed = press.distance = None
-    return press
+    contact = loop.contact = loop.contact or ContactTask(loop.config)
+    force_control = contact.force_control = contact.force_control or ForceControl()
+    force_control.wrench, force_control.tool_axes, contact.is_persistent = (
+        wrench,
+        tool_axes,
+        persistent,
+    )
+    force_control.speed = force_control.distance = None
+    return force_control
 
 
 def start_guarded(loop: Loop, streams: Streams, move: GuardedMove) -> None:
@@ -49,22 +55,24 @@ def start_guarded(loop: Loop, streams: Streams, move: GuardedMove) -> None:
         tool = tool_link(config.tuning.model.robot, config.settings)
         direction = direction.dot(config.tuning.dynamics.pose(q, tool)[:3, :3])
     is_free = six(config.settings.cartesian_stiffness or STIFFNESS)[:3] == 0
-    freedom = math.hypot(*direction[is_free]) if isinstance(config.law, CartesianImpedance) else 0.0
-    if 0.1 < freedom < 0.995:
+    free_share = (
+        math.hypot(*direction[is_free]) if isinstance(config.law, CartesianImpedance) else 0.0
+    )
+    if 0.1 < free_share < 0.995:
         raise InputError(
             "The direction must lie along axes with stiffness, or along those without."
         )
-    way = np.r_[move.direction, 0, 0, 0]
-    twist = way * move.speed * (freedom <= 0.1)
+    axis = np.r_[move.direction, 0, 0, 0]
+    twist = axis * move.speed * (free_share <= 0.1)
     streams.jog(move, twist, False)
     target = loop.generator.target
     assert isinstance(target, PoseTarget)
-    if freedom > 0.1:
-        press = exert(loop, 1.5 * move.force * way)
-        press.speed, press.distance = move.speed, math.inf
+    if free_share > 0.1:
+        force_control = exert(loop, 1.5 * move.force * axis)
+        force_control.speed, force_control.distance = move.speed, math.inf
 
-    def steer(cycle: Cycle) -> None:
+    def keep_moving(cycle: Cycle) -> None:
         target.jog(cycle.t, cycle.q_d, twist, False)
 
-    touch = loop.touch = loop.touch or Touch(config)
-    touch.move, touch.steer = move, steer
+    contact = loop.contact = loop.contact or ContactTask(config)
+    contact.move, contact.keep_moving = move, keep_moving

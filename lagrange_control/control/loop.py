@@ -11,8 +11,8 @@ from lagrange_control.control.brake import Brake
 from lagrange_control.control.config import Config
 from lagrange_control.control.estimator import Estimator
 from lagrange_control.control.fade import Fade
+from lagrange_control.control.force.contact_task import ContactTask
 from lagrange_control.control.force.sensor import ForceSensor
-from lagrange_control.control.force.touch import Touch
 from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.modes import MODES, TRANSITIONS, Event, Mode, State
 from lagrange_control.control.output import Output
@@ -49,7 +49,7 @@ class Loop:
         self.output, self._fade = Output(), Fade()
         self.cycle: Cycle | None = None
         self.force_sensor = ForceSensor()
-        self.touch: Touch | None = None  # contact is intended
+        self.contact: ContactTask | None = None  # contact is intended
         self.blind = False  # no state can be trusted
         self._brake: Brake | None = None
         self._restart = True  # the law takes over from the arm's next state
@@ -184,7 +184,7 @@ class Loop:
 
     def _driving(self, config: Config, law: Law, cycle: Cycle) -> Array:
         """The law's torque, plus the trajectory's own and the repulsion from the limits."""
-        torque = law.torque(cycle) if self.touch is None else self.touch.torque(law, cycle)
+        torque = law.torque(cycle) if self.contact is None else self.contact.torque(law, cycle)
         if torque.shape != cycle.q.shape:
             raise ValueError(f"its torque is {torque}")
         if self._feedforward is not None:
@@ -210,8 +210,8 @@ class Loop:
         try:
             if law is not None:
                 law.learn(seen, self.output.saturated)
-                if self.touch is not None:
-                    self._review_contact(self.touch, cycle)
+                if self.contact is not None:
+                    self._review_contact(self.contact, cycle)
         except Exception as error:
             self.handle(Event.FAULT, f"The law failed: {error!r}")
         watched = cycle
@@ -223,7 +223,7 @@ class Loop:
         if verdict is not None:
             self.handle(*verdict)
         guard = self.config.collision_guard
-        if guard is not None and self.touch is None and self._is_following:
+        if guard is not None and self.contact is None and self._is_following:
             is_unplanned = self.goals.current is None or not self.generator.is_planned
             is_streaming = is_unplanned and (self.config.law.has_target or cycle.v_d.any())
             if is_streaming and (problem := guard.review(cycle)) is not None:
@@ -234,16 +234,16 @@ class Loop:
             else:  # a soft law yields by itself, once its spring is slack
                 self._restart_law()
 
-    def _review_contact(self, touch: Touch, cycle: Cycle) -> None:
+    def _review_contact(self, contact: ContactTask, cycle: Cycle) -> None:
         self.supervisor.is_observing = True
-        problem, has_ended = touch.review(self.config, cycle, self.force_sensor)
+        problem, has_ended = contact.review(self.config, cycle, self.force_sensor)
         if has_ended:  # a guarded move holds where the arm is, and not where its reference got to
             self.goals.end(Outcome.SUCCEEDED, "")
             self.generator.stop(cycle.t, np.outer([1, 0, 0], cycle.q))
         if problem is not None:
             self.handle(Event.FAULT, problem)
-        elif touch.is_over:
-            self.touch = None
+        elif contact.is_over:
+            self.contact = None
 
     def handle(self, event: Event, cause: str = "") -> None:
         """Make the transition that the table gives."""
@@ -255,7 +255,7 @@ class Loop:
             self.cause, self._restart, self._outgoing = cause, True, None
             if event is not Event.MOVE:
                 self.goals.end(transition.outcome, cause)
-                self.touch = None
+                self.contact = None
             if self.law is not None:
                 self._brake = None
             if self.state is State.ENGAGED:  # until now, the arm may not have obeyed us
@@ -301,7 +301,7 @@ class Loop:
         elif self.state is State.ENGAGED:
             if not (old.law.is_stiff and config.law.follows_trajectories):
                 self.goals.end(Outcome.PREEMPTED, "The law was changed.")
-            self.touch = None
+            self.contact = None
             self._restart_law()
         elif self.state is State.HALTED:
             self.handle(Event.MOVE)
@@ -353,8 +353,8 @@ class Loop:
     def cancel(self) -> None:
         """End the trajectory or the approach to a target pose, and slow down smoothly."""
         self.goals.end(Outcome.CANCELLED, "The motion was cancelled.")
-        if self.touch is not None:
-            self.touch.release()
+        if self.contact is not None:
+            self.contact.release()
         if self.config.law.has_target or self.generator.target.is_soft:
             self._restart_law()
         elif self.cycle is not None:
@@ -363,7 +363,7 @@ class Loop:
     def _lose_feedback(self, reason: str) -> None:
         """End the motion. The next state is held, wherever it is."""
         self.goals.end(Outcome.LEFT_PATH, reason)
-        self.touch = None
+        self.contact = None
         self.blind, self._restart, self._outgoing, self._brake = True, True, None, None
         self.config.observer.reset()
 

@@ -30,7 +30,15 @@ class LogWriter:
     when the first row comes, so a recording that never starts loses nothing.
     """
 
-    def __init__(self, path: PathLike, joint_names: Sequence[str], channels: Sequence[str]) -> None:
+    def __init__(
+        self,
+        path: PathLike,
+        joint_names: Sequence[str],
+        channels: Sequence[str],
+        *,
+        wrench: bool = False,
+    ) -> None:
+        self._has_wrench = wrench
         self.joint_names = check_names(joint_names, channels)
         self.channels = tuple(dict.fromkeys(channels))
         self.path = Path(path).expanduser()
@@ -43,7 +51,9 @@ class LogWriter:
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
-    def append(self, time: ArrayLike, **channels: ArrayLike | None) -> None:
+    def append(
+        self, time: ArrayLike, wrench: Array | None = None, **channels: ArrayLike | None
+    ) -> None:
         """Add one row, or N rows given as (N,) and (N, n). A channel left out is unknown."""
         times = as_numbers(time, "time")
         shape = (*times.shape, len(self.joint_names))
@@ -56,6 +66,8 @@ class LogWriter:
             if values.shape != shape:
                 raise LogError(f"{channel} must have shape {shape}, not {values.shape}.")
             columns.append(values.reshape(-1, shape[-1]))
+        if self._has_wrench:
+            columns.append(np.full((times.size, 6), np.nan if wrench is None else wrench))
         for before, now in pairwise([self._last_time, *times.ravel().tolist()]):
             if not math.isfinite(now) or now < before:
                 raise LogError(f"Time must run forwards, not from {before} to {now} s.")
@@ -80,7 +92,7 @@ class LogWriter:
     def _write(self, text: str) -> None:
         try:
             if not self.rows:
-                text = header_line(self.joint_names, self.channels) + text
+                text = header_line(self.joint_names, self.channels, self._has_wrench) + text
                 if self.path.is_file():
                     self._file.truncate(0)
             self._file.write(text.encode())

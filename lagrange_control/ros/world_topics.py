@@ -1,4 +1,4 @@
-"""What the plant node tells of its world: a force–torque sensor's readings, and the surfaces."""
+"""The plant node's topics about its world: a force–torque sensor's readings, and the surfaces."""
 
 import struct
 from typing import Any
@@ -16,7 +16,7 @@ from lagrange_control.ros.messages.wire import NANOSECONDS, set_pose
 from lagrange_control.simulation.plant import Plant
 
 _WOOD = ColorRGBA(r=0.8, g=0.68, b=0.5, a=1.0)
-_LOOK_PERIOD = 0.2  # s
+_POLL_PERIOD = 0.2  # s
 
 
 class WorldTopics:
@@ -31,7 +31,7 @@ class WorldTopics:
         self._order = "<" if self._blank[1] & 1 else ">"
         end = 17 + len(blank.header.frame_id.encode())
         self._numbers_at = end + (4 - end) % 8
-        self._is_heard, self._next_look = False, 0.0
+        self._has_subscribers, self._next_poll = False, 0.0
 
         markers = []
         for index, visual in enumerate(plant.surfaces):
@@ -46,10 +46,10 @@ class WorldTopics:
 
     def publish(self, stamp: int) -> None:
         """Send a reading, if anyone listens."""
-        if self._plant.time >= self._next_look:
-            self._next_look = self._plant.time + _LOOK_PERIOD
-            self._is_heard = self._wrenches.get_subscription_count() > 0
-        if self._is_heard:
+        if self._plant.time >= self._next_poll:
+            self._next_poll = self._plant.time + _POLL_PERIOD
+            self._has_subscribers = self._wrenches.get_subscription_count() > 0
+        if self._has_subscribers:
             raw = bytearray(self._blank)
             struct.pack_into(self._order + "iI", raw, 4, *divmod(stamp, NANOSECONDS))
             reading = self._plant.measure_wrench().tolist()

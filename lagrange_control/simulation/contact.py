@@ -18,7 +18,9 @@ _RELAXATION = 0.003  # s: the default damping over the stiffness
 _NEAR = 2e-4  # m, beyond what a point covers in three steps
 _PHASE_PER_STEP = 0.5  # rad of the contact's ringing, and e-foldings of its damping
 _MOST_SPLITS = 200
-_ROUNDS = 3  # each cuts the error of a step's force to a third at worst, and mostly to a fiftieth
+_ITERATIONS = (
+    3  # each cuts the error of a step's force to a third at worst, and mostly to a fiftieth
+)
 _NONE = np.zeros(3)
 
 
@@ -35,7 +37,7 @@ class Contact:
     """Spheres on the tool meet a spring and a damper: f = k δ + c δ̇ at depth δ, and never a pull.
 
     Friction is the same spring along the surface, whose anchor slips at μ f. A step's force is the
-    change of the spring's energy over the way covered (a discrete gradient), so that a bounce
+    change of the spring's energy over the distance moved (a discrete gradient), so that a bounce
     gives back what it took, wherever in a step it begins.
     """
 
@@ -62,7 +64,7 @@ class Contact:
         self.reset()
 
     def reset(self) -> None:
-        """Forget the past: the arm is clear of everything, or was put somewhere else."""
+        """Clear the contact state: the arm touches nothing, or was placed somewhere else."""
         self.wrench = np.zeros(6)  # on the tool, at its origin and in the root link's axes
         self._shear: dict[tuple[int, int], Array] = {}
         self._before: tuple[Array, Array, float] | None = None
@@ -88,9 +90,9 @@ class Contact:
             lever = np.eye(3, 6)
             lever[:, 3:] = pin.skew(self._radius * normal - arms[sphere])
             self._pairs.append(_Pair((surface, sphere), depths[surface, sphere], normal, lever))
-            lightness = np.vdot(lever.dot(self._mobility), lever)
+            inverse_mass = np.vdot(lever.dot(self._mobility), lever)
             k, c, _ = self._materials[surface]
-            squares, rates = squares + k * lightness, rates + c * lightness
+            squares, rates = squares + k * inverse_mass, rates + c * inverse_mass
         splits = math.ceil(left * max(math.sqrt(squares), rates) / _PHASE_PER_STEP)
         if splits > _MOST_SPLITS:
             raise RunError(
@@ -101,14 +103,14 @@ class Contact:
 
     def torque(self, v: Array, applied: Array, h: float) -> Array:
         """Jᵀf for the next step from the state that `splits` saw, with `applied` acting too."""
-        # The tool's acceleration without us is the last step's, but for the change of torque.
+        # The tool's acceleration without contact is the last step's, but for the change of torque.
         # So it counts whatever else acts: gravity, friction, gears and stops.
         driven = applied.dot(self._response)
         rest = -driven
         if self._before is not None:
             rest = self._J.dot(v - self._before[0]) / self._before[2] - self._before[1]
         free, wrench = self._J.dot(v) + h / 2 * (driven + rest), self.wrench
-        for _ in range(_ROUNDS):
+        for _ in range(_ITERATIONS):
             twist, last = free + h / 2 * self._mobility.dot(wrench), wrench
             forces = [self._force(pair, pair.lever.dot(twist), h) for pair in self._pairs]
             touches = list(zip(self._pairs, forces, strict=True))
@@ -122,18 +124,18 @@ class Contact:
     def _force(self, pair: _Pair, velocity: Array, h: float) -> tuple[Array, Array]:
         """The force at this mean velocity, and the stretch along the surface that it leaves."""
         k, c, mu = self._materials[pair.key[0]]
-        normal, sinking = pair.normal, -float(velocity.dot(pair.normal))
-        start, end = max(pair.depth, 0.0), max(pair.depth + h * sinking, 0.0)
-        inside = (end - start) / (h * sinking) if not (start and end) and end != start else 1.0
-        pressure = inside * (k * (start + end) / 2 + c * sinking)
-        if pressure <= 0 or not (start or end):
+        normal, depth_rate = pair.normal, -float(velocity.dot(pair.normal))
+        start, end = max(pair.depth, 0.0), max(pair.depth + h * depth_rate, 0.0)
+        inside = (end - start) / (h * depth_rate) if not (start and end) and end != start else 1.0
+        normal_force = inside * (k * (start + end) / 2 + c * depth_rate)
+        if normal_force <= 0 or not (start or end):
             return _NONE, _NONE
-        sliding, shear = velocity + sinking * normal, self._shear.get(pair.key, _NONE)
+        sliding, shear = velocity + depth_rate * normal, self._shear.get(pair.key, _NONE)
         shear = shear - shear.dot(normal) * normal
-        drag = k * shear + (k * h / 2 + c) * sliding
-        if (size := math.sqrt(drag.dot(drag))) <= mu * pressure:
-            return pressure * normal - drag, shear + h * sliding
-        drag *= mu * pressure / size
+        friction = k * shear + (k * h / 2 + c) * sliding
+        if (size := math.sqrt(friction.dot(friction))) <= mu * normal_force:
+            return normal_force * normal - friction, shear + h * sliding
+        friction *= mu * normal_force / size
         shear = shear + h * sliding
-        slack = min(1.0, mu * pressure / (k * math.sqrt(shear.dot(shear)) + 1e-300))
-        return pressure * normal - drag, slack * shear
+        slack = min(1.0, mu * normal_force / (k * math.sqrt(shear.dot(shear)) + 1e-300))
+        return normal_force * normal - friction, slack * shear

@@ -76,8 +76,8 @@ class Plant:
         if self._surfaces.count:
             links = self.model if self._gears is None else self._gears.links
             self._contact = Contact(links, self._tool, self._surfaces, checked)
-        self._wrench_sensor = WrenchSensor(self.model, self._tool, checked)
         self._delayed_commands: deque[tuple[float, Array]] = deque()
+        self.wrench_sensor = WrenchSensor(self.model, self._tool, checked)
         self._command: Array | None = None
         self._pushes: list[tuple[float, Array, str]] = []
         self._next_push = checked.push_start if checked.push_force else math.inf
@@ -131,7 +131,7 @@ class Plant:
     def measure_wrench(self) -> Array:
         """What a force–torque sensor reads, in the axes of `wrench_link`."""
         pose = self.model.unchecked.pose(self.link_position, self._tool)
-        return self._wrench_sensor.measure(pose[:3, :3], self.external_wrench)
+        return self.wrench_sensor.measure(pose[:3, :3], self.external_wrench)
 
     def place(self, position: ArrayLike, velocity: ArrayLike | None = None) -> None:
         """Put the arm somewhere, as a hand or another controller would."""

@@ -80,3 +80,7 @@ class WrenchSensor:
         """The reading, for the tool's orientation and the wrench on it."""
         flaws: Array = self._noise * self._random.standard_normal(6) + self._bias
         return self.mount.reading(rotation, wrench) + self.mount.weight(rotation) + flaws
+
+    def external_wrench(self, rotation: Array, reading: Array) -> Array:
+        """The inverse of `measure`, but for the noise."""
+        return self.mount.wrench(rotation, reading - self.mount.weight(rotation) - self._bias)

@@ -1,7 +1,9 @@
 """Force control through the topics, with the plant node as the arm and its sensor."""
 
-import time
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 
 import lagrange_control as lc
@@ -11,23 +13,7 @@ msg = pytest.importorskip("geometry_msgs.msg")
 READY = [0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785]
 
 
-def insist(rig, publisher, message, has_acted):
-    """Send it again now and then: a subscriber drops what comes before it has met the sender."""
-    due = 0.0
-
-    def is_done():
-        nonlocal due
-        if has_acted():
-            return True
-        if time.monotonic() > due:
-            due = time.monotonic() + 15
-            publisher.publish(message)
-        return False
-
-    rig.until(is_done)
-
-
-def test_it_finds_the_table_and_presses_on_it_by_the_sensor(rig):
+def test_it_finds_the_table_and_presses_on_it_by_the_sensor(rig, tmp_path):
     model = lc.Model(lc.load_robot("panda"))
     height = float(model.pose(READY, model.robot.tip)[2, 3]) - 0.01
     both = {"robot": "panda", "rate": 250.0}
@@ -41,23 +27,31 @@ def test_it_finds_the_table_and_presses_on_it_by_the_sensor(rig):
     )
     moves = rig.publisher(msg.WrenchStamped, "lagrange_controller/guarded_move")
     wrenches = rig.publisher(msg.WrenchStamped, "lagrange_controller/target_wrench")
-    rig.until(lambda: len(readings) > 100)
+    # The controller needs 0.1 s of readings for the bias, and the plant's clock waits for it.
+    rig.said("Commanding")
+    rig.until(lambda: rig.node.count_subscribers("wrench") == 2)
+    first = len(readings)
+    rig.until(lambda: len(readings) > first + 150)
 
     push = msg.WrenchStamped()
     push.header.frame_id, push.wrench.force.z = model.robot.root, -5.0
-    insist(rig, moves, push, lambda: contacts)
+    moves.publish(push)
+    rig.until(lambda: contacts)
     assert contacts[0].pose.position.z == pytest.approx(height, abs=1e-3)
 
     push.header.frame_id, push.wrench.force.z = model.robot.tip, 12.0  # the tool's z points down
     reading = -12.0 + 3.0  # with the bias
-    insist(
-        rig,
-        wrenches,
-        push,
-        lambda: all(abs(x.wrench.force.z - reading) < 0.1 for x in readings[-50:]),
-    )
+    wrenches.publish(push)
+    rig.until(lambda: all(abs(x.wrench.force.z - reading) < 0.1 for x in readings[-50:]))
     assert not rig.trigger("tare").success
+
+    words = ["record", "panda", "--wrench", "-o", tmp_path / "run.csv", "--duration", "0.2"]
+    graph = ["--namespace", rig.namespace, "--wait", "60"]
+    subprocess.run([sys.executable, "-m", "lagrange_control", *words, *graph], check=True)
+    force = lc.load_log(tmp_path / "run.csv").external_wrench[:, :3]
+    np.testing.assert_allclose(np.nanmedian(force, axis=0)[2], 12, atol=0.2)  # upwards, no bias
 
     push.header.frame_id = "panda_link3"
     refusal = "Refused a target wrench: Its frame is 'panda_link3'"
-    insist(rig, wrenches, push, lambda: refusal in rig.output())
+    wrenches.publish(push)
+    rig.said(refusal)

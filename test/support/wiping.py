@@ -84,15 +84,16 @@ class Wipe:
     cause: str
 
 
-def wipe(arm, *, sensor=0.0, rest=3.0, turns=1.0, force=FORCE, **settings):
+def wipe(arm, *, sensor=0.0, rest=3.0, turns=1.0, force=FORCE, tuned=None, **settings):
     """Press down, rest, and draw a circle. The sensor works for `sensor` seconds.
 
-    The controller has the arm's true rotors, friction and delay, and knows nothing of the table.
+    The controller knows nothing of the table. A geared arm needs the result of `lc.tune`.
     """
     build, rows, start = arm.build, [], arm.model.pose(arm.start, arm.tool)
-    if build.rotor:
-        settings = {"profile": "ros2_control", "loop_delay": build.delay, **settings}
-    controller = lc.Controller(arm.model, rate=build.rate, tool_link=arm.tool, **HYBRID | settings)
+    model, base = (
+        (lc.Model(tuned.robot), tuned.settings) if tuned else (arm.model, {"rate": build.rate})
+    )
+    controller = lc.Controller(model, **base | HYBRID | {"tool_link": arm.tool} | settings)
     controller.engage()
     while arm.time < rest + turns * TURN:
         time, pose = max(arm.time - rest, 0.0), start.copy()

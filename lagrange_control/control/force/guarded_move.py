@@ -30,15 +30,15 @@ class GuardedMove(Goal):
         self.wrench: Array | None = None
         self._start: tuple[float, Array] | None = None
 
-    def _watch(self, t: float, pose: Array, wrench: Array) -> bool:
+    def _check(self, t: float, pose: Array, wrench: Array) -> bool:
         """Take the tool's pose and the wrench on it, and say whether that ends the move."""
         began, start = self._start = self._start or (t, pose[:3, 3])
-        way = float(self.direction.dot(pose[:3, 3] - start))
+        travel = float(self.direction.dot(pose[:3, 3] - start))
         if -self.direction.dot(wrench[:3]) >= self.force:
             self.pose, self.wrench = pose, wrench.copy()
-            self.finish(Outcome.SUCCEEDED, f"The tool made contact after {1e3 * way:.1f} mm.")
-        elif way >= self.distance or t - began > 2 * self.distance / self.speed + _SPARE_TIME:
+            self.finish(Outcome.SUCCEEDED, f"The tool made contact after {1e3 * travel:.1f} mm.")
+        elif travel >= self.distance or t - began > 2 * self.distance / self.speed + _SPARE_TIME:
             self.finish(
-                Outcome.MISSED_GOAL, f"The tool met less than {self.force:g} N in {way:.3f} m."
+                Outcome.MISSED_GOAL, f"The tool felt less than {self.force:g} N in {travel:.3f} m."
             )
         return self.outcome is not None

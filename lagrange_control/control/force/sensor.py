@@ -16,14 +16,14 @@ _STALE = 0.05  # s, beyond one period
 
 
 class ForceSensor:
-    """Wrench = reading − bias − the weight that the model hangs on the sensor.
+    """Wrench = reading − bias − the model's weight of all that the sensor carries.
 
     The bias is the mean of the first readings that come while the arm presses on nothing.
     """
 
     def __init__(self) -> None:
         self._mount: WrenchMount | None = None
-        self._tool, self._heard, self._wrench = "", -math.inf, np.zeros(6)
+        self._tool, self._received_at, self._wrench = "", -math.inf, np.zeros(6)
         self._refused: tuple[str, str] | None = None
         self.tare()
 
@@ -55,26 +55,26 @@ class ForceSensor:
             self._count, self._tare_start = self._count + 1, min(self._tare_start, cycle.t)
             self._bias = self._bias + (load - self._bias) / self._count
             self._is_tared = cycle.t - self._tare_start >= _TARE_TIME
-        self._heard, self._wrench = cycle.t, mount.wrench(rotation, load - self._bias)
+        self._received_at, self._wrench = cycle.t, mount.wrench(rotation, load - self._bias)
 
     def is_taring(self, cycle: Cycle) -> bool:
         """Whether it is measuring its bias, which a push would spoil."""
-        return not self._is_tared and self._is_heard(cycle)
+        return not self._is_tared and self._is_fresh(cycle)
 
     def is_trusted(self, cycle: Cycle) -> bool:
         """Whether it has a bias and a recent reading."""
-        return self._is_tared and self._is_heard(cycle)
+        return self._is_tared and self._is_fresh(cycle)
 
     def wrench(self, config: Config, cycle: Cycle) -> Array:
         """The world's wrench on the tool, at its origin and in the root link's axes."""
         return self._wrench if self.is_trusted(cycle) else config.observer.wrench(cycle.q)
 
     def notice(self, cycle: Cycle | None) -> str:
-        """Says when there is a sensor, and the observer stands in for it."""
-        if cycle is None or self._mount is None or self._is_heard(cycle):
+        """A notice if there is a sensor, but the observer is used in its place."""
+        if cycle is None or self._mount is None or self._is_fresh(cycle):
             return ""
         state = "is stale" if self._is_tared else "has no bias yet, which needs a free tool"
-        return f"The force sensor {state}, so the momentum observer stands in for it."
+        return f"The force sensor {state}, so the momentum observer is used."
 
-    def _is_heard(self, cycle: Cycle) -> bool:
-        return cycle.t - self._heard <= _STALE + cycle.dt
+    def _is_fresh(self, cycle: Cycle) -> bool:
+        return cycle.t - self._received_at <= _STALE + cycle.dt

@@ -33,15 +33,16 @@ class ForceTopics:
         self._contacts = node.create_publisher(PoseStamped, "~/contact_pose", qos.reliable(10))
         node.create_service(Trigger, "~/tare", self._on_tare)
         steady_timer(node, _REPORT_PERIOD, self._report)
+        # These two are often sent only once, and a lost zero wrench would leave the arm pressing.
         topics = [
-            ("~/target_wrench", self._on_target, "target wrench"),
-            ("~/guarded_move", self._on_guarded_move, "guarded move"),
+            ("~/target_wrench", qos.reliable(1), self._on_target, "target wrench"),
+            ("~/guarded_move", qos.reliable(1), self._on_guarded_move, "guarded move"),
         ]
         if sensor := node.get_parameter("wrench_topic").value:
-            topics.append((sensor, self._on_reading, "force sensor's reading"))
-        self.inboxes = [Inbox(node, WrenchStamped, x[0], qos.best_effort(1)) for x in topics]
+            topics.append((sensor, qos.best_effort(1), self._on_reading, "force sensor's reading"))
+        self.inboxes = [Inbox(node, WrenchStamped, *x[:2]) for x in topics]
         self.readers: list[Callable[[], bool]] = [
-            partial(self._read, inbox, *x[1:])
+            partial(self._read, inbox, *x[2:])
             for inbox, x in zip(self.inboxes, topics, strict=True)
         ]
 

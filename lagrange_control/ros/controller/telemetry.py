@@ -54,7 +54,7 @@ class Telemetry:
         wanted = {build: pub for pub, build in self._topics if pub.get_subscription_count()}
         observed = self._external_torque in wanted or self._external_wrench in wanted
         loop = self._controller.loop
-        loop.supervisor.is_observing = observed or loop.touch is not None
+        loop.supervisor.is_observing = observed or loop.contact is not None
         for build, publisher in wanted.items():
             if (message := build(cycle)) is not None:
                 if hasattr(message, "header"):

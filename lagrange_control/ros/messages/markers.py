@@ -82,7 +82,10 @@ class Markers:
 
     def _force(self, q: Array) -> list[Any]:
         """The force that the tool exerts, while contact is intended."""
-        was_touching, self._is_touching = self._is_touching, self._controller.loop.touch is not None
+        was_touching, self._is_touching = (
+            self._is_touching,
+            self._controller.loop.contact is not None,
+        )
         if not (was_touching or self._is_touching):
             return []
         force = -self._controller.external_wrench[:3] * self._is_touching

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,14 @@ from scipy.interpolate import CubicHermiteSpline
 from std_srvs.srv import Trigger
 
 from lagrange_control.arrays import Array
+from lagrange_control.control.arm import tool_link
 from lagrange_control.errors import RunError
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.isolation import (
     SIMULATED_TOPICS,
+    SIMULATED_WRENCH,
     child,
     in_simulation,
     isolate,
@@ -31,7 +33,9 @@ from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import wait_until
 from lagrange_control.ros.messages.wire import CommandFormat
 from lagrange_control.ros.tools.client import QUEUE, Recorder, Sample, Sender, tool_node
+from lagrange_control.ros.tools.wrench_recorder import WrenchRecorder
 from lagrange_control.settings.catalog import all_settings
+from lagrange_control.simulation.plant import Plant
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _START_UP = 90.0  # s: enough for a slow machine to compile a model
@@ -50,9 +54,12 @@ class DemoRun:
 
 
 def run_demo(
-    controller: Mapping[str, Any], plant: Mapping[str, Any], trajectory: Trajectory
+    controller: Mapping[str, Any], plant: Mapping[str, Any], trajectory: Trajectory, twin: Plant
 ) -> DemoRun:
-    """Run both nodes with these settings, on loopback, in a domain and namespace of their own."""
+    """Run both nodes with these settings, on loopback, in a domain and namespace of their own.
+
+    `twin` has the plant node's settings. If it has a world or a force sensor, the log has a wrench.
+    """
     isolate()
     namespace = f"/lagrange_demo_{os.getpid()}"
     with contextlib.ExitStack() as stack:
@@ -71,7 +78,7 @@ def run_demo(
 
         node = stack.enter_context(tool_node("demo", namespace))
         command_type = all_settings(controller).command_type
-        return _record(node, trajectory, command_type, nodes, said)
+        return _record(node, trajectory, command_type, nodes, said, twin)
 
 
 def _record(
@@ -80,6 +87,7 @@ def _record(
     command_type: str,
     nodes: list["subprocess.Popen[bytes]"],
     said: Callable[[], list[str]],
+    twin: Plant,
 ) -> DemoRun:
     assert trajectory.joint_names is not None
     names, command_format = (
@@ -91,6 +99,8 @@ def _record(
     commands = Inbox(
         node, command_format.type, SIMULATED_TOPICS["command_topic"], qos.best_effort(QUEUE)
     )
+    has_wrench = twin.has_world or twin.settings.wrench_sensor
+    wrenches = WrenchRecorder(node, SIMULATED_WRENCH) if has_wrench else None
     sender = Sender(node, "lagrange_controller/joint_trajectory")
 
     def require_alive() -> None:
@@ -99,7 +109,7 @@ def _record(
 
     def is_controlling() -> bool:
         require_alive()
-        return bool(references.read())
+        return bool(references.read()) and (wrenches is None or wrenches.read())
 
     if not wait_until(is_controlling, _START_UP):
         raise RunError("The controller did not start. " + " ".join(said()))
@@ -119,12 +129,19 @@ def _record(
             samples += states.batch()
             answers += iter(commands.take, None)
             planned += references.read()
+            if wrenches is not None:
+                wrenches.read()
     time.sleep(0.05)
     answers += iter(commands.take, None)
     planned += references.batch()
     sent = np.array([info["source_timestamp"] for _, info in answers])
     values = np.array([command_format.read(raw) for raw, _ in answers])
-    return _join(names, samples, planned, sent, values, said())
+    run = _join(names, samples, planned, sent, values, said())
+    if wrenches is None:
+        return run
+    poses = twin.model.pose(run.log.position, tool_link(twin.model.robot, twin.settings))
+    wrench = list(map(twin.wrench_sensor.external_wrench, poses[:, :3, :3], wrenches.at(samples)))
+    return replace(run, log=replace(run.log, external_wrench=np.array(wrench)))
 
 
 def _engage(node: Any) -> None:

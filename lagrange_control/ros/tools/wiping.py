@@ -26,7 +26,7 @@ _WAIT, _PAUSE = 2.5, 0.5  # s to find the table, and between two circles
 
 
 class Wiping:
-    """It goes by the stamps of the controller's references, and so keeps the arm's own time."""
+    """It is timed by the stamps of the controller's reference, so it works in simulated time."""
 
     def __init__(self, node: Any) -> None:
         self._model = Model(load_robot("panda"))
@@ -37,14 +37,16 @@ class Wiping:
         self._wrenches = node.create_publisher(WrenchStamped, topic("target_wrench"), 1)
         self._push = WrenchStamped()
         self._push.header.frame_id, self._push.wrench.force.z = self._model.robot.root, -_FORCE
-        node.create_subscription(JointState, topic("reference"), self._answer, qos.reliable(1))
+        node.create_subscription(
+            JointState, topic("reference"), self._on_reference, qos.reliable(1)
+        )
 
-    def _answer(self, reference: Any) -> None:
+    def _on_reference(self, reference: Any) -> None:
         now = reference.header.stamp.sec + 1e-9 * reference.header.stamp.nanosec
         if self._circle is None:
             self._circle, self._due = self._plan(np.array(reference.position)), now + _WAIT
             self._pushes_until = self._due
-        if now < self._pushes_until:  # one message is enough, once it has got through
+        if now < self._pushes_until:  # repeated, until the controller has surely discovered us
             self._wrenches.publish(self._push)
         elif now >= self._due:
             self._motions.publish(self._circle)
