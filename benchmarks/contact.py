@@ -43,7 +43,7 @@ CASES = {
         for stiffness in (1e3, 3e5)
     ],
     "edge": [
-        (build, {"edge": 0.03}, {"rest": 1.8, "turns": 0.95, **more})
+        (build, {"edge": 0.03}, {"rest": 1.8, "turns": 1.4, **more})
         for build, more in ((rigid("iiwa14_drake"), {}), (geared("iiwa14_drake", 250), SENSED))
     ],
 }

@@ -1,4 +1,4 @@
-"""Step moves beside Ruckig's, the lag of streams, arbitrary targets, and the node under a stream.
+"""Step moves beside Ruckig's, the lag of streams, arbitrary targets, and the node's load.
 
 It needs `pip install ruckig` for the first part, and rclpy for the last.
 Name parts to run only those.
@@ -18,6 +18,7 @@ import lagrange_control as lc
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from support import streams
 
+TRAJECTORIES = "lagrange_controller/joint_trajectory"
 FRANKA = {"profile": "franka", "rate": 1000}
 
 
@@ -112,28 +113,77 @@ def arbitrary(count=100):
 
 
 def node():
-    """The driver of control_loop.py, which also sends a target with each state, or none."""
+    """The driver of control_loop.py, which also sends a message with each state, or none."""
     from control_loop import ROBOT, Trial
-    from geometry_msgs.msg import PoseStamped
+    from geometry_msgs.msg import PoseStamped, WrenchStamped
     from rclpy.serialization import serialize_message
-    from scipy.spatial.transform import Rotation
     from sensor_msgs.msg import JointState
 
     from lagrange_control.ros.base import qos
     from lagrange_control.ros.base.isolation import isolate
     from lagrange_control.ros.base.process import ros_context
     from lagrange_control.ros.messages.trajectory_messages import trajectory_message
+    from lagrange_control.ros.messages.wire import set_pose
 
-    model, names = lc.Model(ROBOT), list(ROBOT.joint_names)
+    model, names, home = lc.Model(ROBOT), list(ROBOT.joint_names), streams.HOME["panda"]
+    path = home + 0.02 * (1 - np.cos(np.linspace(0, 2 * np.pi, 600)))[:, None]
+    speeds, turn = np.gradient(path, 1e-3, axis=0), itertools.cycle(range(len(path)))
+    noise = itertools.cycle(np.random.default_rng(0).normal(0, 1e-5, (97, len(home))))
 
     def pose(q):
-        message, tool = PoseStamped(), model.pose(q, ROBOT.tip)
-        p, o, message.header.frame_id = message.pose.position, message.pose.orientation, ROBOT.root
-        (p.x, p.y, p.z), (o.x, o.y, o.z, o.w) = (
-            tool[:3, 3],
-            Rotation.from_matrix(tool[:3, :3]).as_quat(),
-        )
+        message = PoseStamped()
+        message.header.frame_id = ROBOT.root
+        set_pose(message.pose, model.pose(q, ROBOT.tip))
         return message
+
+    def wrench(frame, force):
+        message = WrenchStamped()
+        message.header.frame_id, parts = frame, message.wrench.force
+        parts.x, parts.y, parts.z = map(float, force)
+        return message
+
+    def start(trial, **settings):
+        """A node, and a function that has a topic's messages sent with each of the states."""
+        process = trial.ours(poll_time=0, max_oscillation=0, rate=1000, **settings)
+        trial.state, publish = (home, 0 * home, 0 * home), trial.publish
+        trial.warm_up()
+
+        def send_with_states(topic=None, build=None):
+            raws = [serialize_message(build(q)) for q in path] if topic else None
+            publisher = topic and connected(trial, type(build(home)), topic)
+
+            def send():  # a state without noise would count as frozen
+                index = next(turn)
+                trial.state = path[index] + next(noise), speeds[index] + next(noise), 0 * home
+                sent = publish()
+                if topic:
+                    publisher.publish(raws[index])
+                return sent
+
+            trial.publish = send
+
+        return Path(f"/proc/{process.pid}/schedstat"), send_with_states
+
+    def connected(trial, kind, topic):
+        publisher = trial.node.create_publisher(kind, topic, qos.reliable(1))
+        while not publisher.get_subscription_count():
+            trial.drive(0.6)
+        return publisher
+
+    def measure(title, trial, clock):
+        trial.drive(0.6)
+        shares = [trial.drive(0.6)[1] for _ in range(9)]
+        before = int(clock.read_text().split()[0])
+        trial.round_trips(1200)  # each state waits for its answer, whatever the load
+        cpu = (int(clock.read_text().split()[0]) - before) / 1200e3
+        row(
+            f"States answered at 1 kHz, {title}: median and mean of 9 runs, CPU time for each",
+            f"{np.median(shares):.1%}, {np.mean(shares):.1%}, {cpu:.0f} µs",
+        )
+
+    def report_errors(trial):
+        errors = [line for line in trial.said().splitlines() if "[ERROR]" in line]
+        row("Errors that the node logged", " ".join([str(len(errors)), *errors[:3]]))
 
     kinds = {
         "target_joints": lambda q: JointState(name=names, position=q.tolist()),
@@ -144,48 +194,32 @@ def node():
     }
     isolate()
     gc.disable()
-    with ros_context(), Trial() as trial:
-        clock = Path(f"/proc/{trial.ours(poll_time=0, max_oscillation=0, rate=1000).pid}/schedstat")
-        trial.warm_up()
-        publish, home, phase = trial.publish, trial.state[0], np.linspace(0, 2 * np.pi, 600)
-        path = home + 0.02 * (1 - np.cos(phase))[:, None]
-        speeds, turn = np.gradient(path, 1e-3, axis=0), itertools.cycle(range(len(path)))
-        noise = itertools.cycle(np.random.default_rng(0).normal(0, 1e-5, (97, len(home))))
-
-        def publish_state(q=home, v=0 * home):  # a state without noise would count as frozen
-            trial.state = q + next(noise), v + next(noise), 0 * home
-            return publish()
-
-        for topic, build in kinds.items():
-            raws = [serialize_message(build(q)) for q in path]
-            publisher = trial.node.create_publisher(
-                type(build(path[0])), f"lagrange_controller/{topic}", qos.reliable(1)
+    with ros_context():
+        with Trial() as trial:
+            clock, send_with_states = start(trial)
+            send_with_states()
+            measure("with no stream", trial, clock)
+            for topic, build in kinds.items():
+                send_with_states(f"lagrange_controller/{topic}", build)
+                measure(f"with `~/{topic}` at 1 kHz", trial, clock)
+            report_errors(trial)
+        with Trial() as trial:  # The sensor reads nothing while it is tared, and then a table.
+            law = {"law": "cartesian_impedance", "cartesian_stiffness": [3000, 3000, 0, 10, 10, 10]}
+            clock, send_with_states = start(trial, wrench_topic="wrench", **law)
+            pushes = connected(trial, WrenchStamped, "lagrange_controller/target_wrench")
+            plans = connected(trial, type(kinds["joint_trajectory"](home)), TRAJECTORIES)
+            send_with_states("wrench", lambda q: wrench(ROBOT.tip, [0, 0, 0]))
+            trial.drive(1.2)
+            send_with_states(
+                "wrench", lambda q: wrench(ROBOT.tip, 10 * model.pose(q, ROBOT.tip)[2, :3])
             )
-            while not publisher.get_subscription_count():
-                trial.drive(0.1)
-
-            def with_target(publisher=publisher, raws=raws):
-                index = next(turn)
-                start = publish_state(path[index], speeds[index])
-                publisher.publish(raws[index])
-                return start
-
-            results = {with_target: [], publish_state: []}
-            for _ in range(3):
-                for trial.publish, found in results.items():
-                    share = trial.drive(0.6)[1]
-                    before = int(clock.read_text().split()[0])
-                    trial.round_trips(600)  # each state waits for its answer, whatever the load
-                    found.append((share, (int(clock.read_text().split()[0]) - before) / 600e3))
-            (share, cpu), (idle_share, idle_cpu) = (np.median(x, axis=0) for x in results.values())
-            row(
-                f"States answered at 1 kHz, with `~/{topic}` at 1 kHz / with no stream",
-                f"{share:.1%} / {idle_share:.1%}, in {cpu:.0f} / {idle_cpu:.0f} µs of CPU each",
+            pushes.publish(wrench(ROBOT.root, [0, 0, -10]))
+            points = np.tile(path[::100], (100, 1))
+            plans.publish(
+                trajectory_message(lc.Trajectory(0.1 * np.arange(600), points, joint_names=names))
             )
-        row("Errors that the node logged", trial.said().count("[ERROR]"))
-        print(
-            *[x for x in trial.said().splitlines() if "[ERROR]" in x][:3], sep="\n", file=sys.stderr
-        )
+            measure("wiping along a trajectory, with a force sensor at 1 kHz", trial, clock)
+            report_errors(trial)
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def start_guarded(loop: Loop, streams: Streams, move: GuardedMove) -> None:
         )
     axis = np.r_[move.direction, 0, 0, 0]
     twist = axis * move.speed * (free_share <= 0.1)
-    streams.jog(move, twist, False)
+    streams.jog(move, 0 * twist, False)  # it waits while a force sensor measures its bias
     target = loop.generator.target
     assert isinstance(target, PoseTarget)
     if free_share > 0.1:

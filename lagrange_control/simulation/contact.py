@@ -1,6 +1,7 @@
 """The forces between the tool and the world, which enter M q̈ + C q̇ + g = τ + Jᵀf."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg.lapack import dposv
 
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import RunError, SettingError
+from lagrange_control.errors import LagrangeWarning, RunError, SettingError
 from lagrange_control.settings.plant import WorldSettings
 from lagrange_control.simulation.surfaces import Surfaces
 
@@ -17,6 +18,7 @@ MOST_POINTS = 100
 _RELAXATION = 0.003  # s: the default damping over the stiffness
 _NEAR = 2e-4  # m, beyond what a point covers in three steps
 _PHASE_PER_STEP = 0.5  # rad of the contact's ringing, and e-foldings of its damping
+_TOO_DEEP = 0.005  # m
 _MOST_SPLITS = 200
 _ITERATIONS = (
     3  # each cuts the error of a step's force to a third at worst, and mostly to a fiftieth
@@ -68,6 +70,19 @@ class Contact:
         self.wrench = np.zeros(6)  # on the tool, at its origin and in the root link's axes
         self._shear: dict[tuple[int, int], Array] = {}
         self._before: tuple[Array, Array, float] | None = None
+
+    def place(self, q: Array) -> None:
+        """Start again at q, with a warning if the tool would be thrown out of a surface."""
+        self.reset()
+        pose = self._dynamics.pose(q, self._tool)
+        points = self._points.dot(pose[:3, :3].T) + pose[:3, 3]
+        if (depth := self._radius - self._surfaces.distances(points).min()) > _TOO_DEEP:
+            warnings.warn(
+                f"{self._tool} starts {1e3 * depth:.0f} mm inside a surface, which will throw it "
+                "out. Check initial_position, and that each plane's normal points at the tool.",
+                LagrangeWarning,
+                stacklevel=4,
+            )
 
     def splits(self, q: Array, v: Array, left: float) -> int:
         """Into how many steps the time `left` must be cut. Zero is no contact."""

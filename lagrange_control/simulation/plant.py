@@ -148,7 +148,7 @@ class Plant:
         if self._gears is not None:
             self._gears.place(q, self._v)
         if self._contact is not None:
-            self._contact.reset()
+            self._contact.place(q)
 
     def push(
         self, force: ArrayLike, *, link: str | None = None, duration: float = math.inf

@@ -150,6 +150,29 @@ def test_a_guarded_move_that_meets_nothing_gives_up(model):
     np.testing.assert_allclose(way, [0.01, 0, 0], atol=0.002)
 
 
+def test_a_guarded_move_that_gives_up_on_an_axis_without_stiffness_does_not_drop_the_tool(model):
+    plant, controller = bench(
+        model, 0.5, {"hidden_payload_mass": 0.3, "wrench_sensor": True}, **HYBRID
+    )
+    move = controller.move_until_contact([0, 0, -1], distance=0.01)
+    lc.simulate(plant, controller, 1.6)
+    assert move.outcome is lc.Outcome.MISSED_GOAL and controller.mode == "stopped"
+    assert tool(model, READY)[2, 3] - tool(model, plant.position)[2, 3] < 0.015
+
+
+def test_a_guarded_move_waits_until_the_sensor_has_its_bias(model):
+    plant, controller = bench(model, 0.0005, {"wrench_sensor": True})
+    move = controller.move_until_contact([0, 0, -1], force=5)
+    lc.simulate(plant, controller, 0.5)
+    assert move.outcome is lc.Outcome.SUCCEEDED
+    assert controller.external_wrench[2] == pytest.approx(plant.external_wrench[2], abs=0.2)
+
+
+def test_a_tool_that_starts_inside_a_surface_gets_a_warning(model):
+    with pytest.warns(lc.LagrangeWarning, match="100 mm inside a surface"):
+        bench(model, gap=-0.1)
+
+
 def test_bad_requests_are_refused(model):
     stiff, soft = bench(model)[1], bench(model, **HYBRID)[1]
     for request, words in [

@@ -60,8 +60,11 @@ class ContactTask:
         is_taring = sensor.is_taring(cycle)
         self.has_started = self.has_started or (self._has_waited and not is_taring)
         self._has_waited = True  # one cycle, for a sensor's first reading
-        if self.move is not None:
-            has_ended = self._continue_move(self.move, cycle, pose, measured)
+        if (move := self.move) is not None and self.has_started:
+            is_on_free_axis = force_control is not None and force_control.speed is not None
+            has_ended = self._continue_move(move, cycle, pose, measured)
+            if has_ended and move.pose is None and is_on_free_axis:
+                return f"{move.message} Nothing else holds an axis without stiffness.", True
         if force_control is not None and self.has_started and dt > 0:
             problem = force_control.update(dt, pose, -measured)
         wrench = [0.0] * 6 if force_control is None else force_control.wrench.tolist()
