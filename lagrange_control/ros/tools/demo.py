@@ -139,7 +139,8 @@ def _record(
     run = _join(names, samples, planned, sent, values, said())
     if wrenches is None:
         return run
-    poses = twin.model.pose(run.log.position, tool_link(twin.model.robot, twin.settings))
+    q = np.array([sample.table[0] for sample in samples])
+    poses = twin.model.pose(q, tool_link(twin.model.robot, twin.settings))
     wrench = list(map(twin.wrench_sensor.external_wrench, poses[:, :3, :3], wrenches.at(samples)))
     return replace(run, log=replace(run.log, external_wrench=np.array(wrench)))
 
