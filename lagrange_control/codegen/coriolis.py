@@ -41,7 +41,7 @@ def axis_rate(axis: Spatial, motion: Spatial) -> Spatial:
 def coriolis_matrix(tree: Tree, v: Terms) -> Terms:
     """C, for which Ṁ − 2C is skew."""
     motions, inertias = tree.velocities(v), tree.composite_inertias()
-    factors = composite_coriolis_factors(tree, motions)
+    factors = coriolis_factors(tree, motions)
     rates = {}
     joints = zeros(len(tree.segments), len(tree.segments))
     for body, _ in tree.outwards("its row and column of C"):
@@ -60,9 +60,7 @@ def coriolis_matrix(tree: Tree, v: Terms) -> Terms:
     return tree.of_coordinates(tree.of_coordinates(joints.T).T)
 
 
-def composite_coriolis_factors(
-    tree: Tree, motions: dict[int, Spatial]
-) -> dict[int, CoriolisFactor]:
+def coriolis_factors(tree: Tree, motions: dict[int, Spatial]) -> dict[int, CoriolisFactor]:
     """B of each body with all that it carries, in its own frame."""
     p = {body: zeros(3) for body in motions}
     K = {body: zeros(3, 3) for body in motions}

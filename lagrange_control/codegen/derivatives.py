@@ -12,7 +12,7 @@ The others are known already: ∂τ/∂v = 2 C in the Christoffel form, and ∂�
 import numpy as np
 
 from lagrange_control.codegen import algorithms
-from lagrange_control.codegen.coriolis import axis_rate, composite_coriolis_factors, coriolis_matrix
+from lagrange_control.codegen.coriolis import axis_rate, coriolis_factors, coriolis_matrix
 from lagrange_control.codegen.graph import Terms, terms, zeros
 from lagrange_control.codegen.spatial import Spatial, cross
 from lagrange_control.codegen.tree import Tree
@@ -34,7 +34,7 @@ def forward_dynamics_derivatives(tree: Tree, v: Terms, tau: Terms) -> Terms:
 
 def _by_position(tree: Tree, v: Terms, a: Terms) -> Terms:
     motions, states = tree.velocities(v), tree.accelerations(v, a)
-    inertias, factors = tree.composite_inertias(), composite_coriolis_factors(tree, motions)
+    inertias, factors = tree.composite_inertias(), coriolis_factors(tree, motions)
     forces = algorithms.joint_forces(tree, states)
     doubled, second = {}, {}  # of each axis: the angular part of 2 Ṡ, and S̈
     joints = zeros(len(tree.segments), len(tree.segments))

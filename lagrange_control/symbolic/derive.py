@@ -52,16 +52,14 @@ class RobotEquations(Equations):
 
     def __init__(self, robot: Robot, *, symbolic: bool, rounding: bool) -> None:
         size, merged = len(robot.joint_names), mechanism(robot)
-        harmonics = Harmonics(parallel_groups(merged, size))
+        basis = Harmonics(parallel_groups(merged, size))
         q, v, a, tau = (sympy.symbols(f"{x}1:{size + 1}") for x in ("q", "qd", "qdd", "tau"))
-        quantities = Quantities(
-            robot, harmonics, (q, v, a, tau), symbolic=symbolic, rounding=rounding
-        )
+        quantities = Quantities(robot, basis, (q, v, a, tau), symbolic=symbolic, rounding=rounding)
         self.robot = robot
         self._gravity = quantities.vector(robot.gravity, "", "g", "g{}", "gravity along {}, m/s^2")
         self._links = symbolic_links(robot, quantities)
         self._tree = SymbolicTree(self._links, size, quantities)
-        self._write = Expressions(harmonics, quantities.symbols, fractions=symbolic)
+        self._write = Expressions(basis, quantities.symbols, fractions=symbolic)
         self._rotors, self._friction = drive_terms(robot, merged, v, quantities, self._write)
         self._half = quantities.number(Fraction(1, 2))
         inputs = list(compress(tau, robot.actuated))

@@ -20,10 +20,7 @@ class ComputedTorque(Law):
         super().__init__(tuning)
         gains = (tuning.lightest_inertia * gain for gain in (tuning.kp, tuning.ki, tuning.kd))
         self.integral = Integral(tuning, *gains)  # Ki ∫e, so that a new Ki makes no step
-        self._lead, self._filtered_a_d = (
-            tuning.settings.feedforward_lead,
-            np.zeros(len(tuning.names)),
-        )
+        self._lead, self._lagged = (tuning.settings.feedforward_lead, np.zeros(len(tuning.names)))
 
     def torque(self, cycle: Cycle) -> Array:
         tuning = self.tuning
@@ -46,22 +43,21 @@ class ComputedTorque(Law):
         # Extrapolate a_d from its low-pass, which lags by the lead. A derivative would spike.
         gained, a_d = (
             self._lead * a_d,
-            a_d + (a_d - self._filtered_a_d) * (self._lead / (self._lead + dt)),
+            a_d + (a_d - self._lagged) * (self._lead / (self._lead + dt)),
         )
         return Cycle(t, dt, q, v + gained, q_d, v_d + gained, a_d, e, e_dot)
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
         if self._lead:
-            self._filtered_a_d = self._filtered_a_d + (cycle.a_d - self._filtered_a_d) * (
-                cycle.dt / (self._lead + cycle.dt)
-            )
+            share = cycle.dt / (self._lead + cycle.dt)
+            self._lagged = self._lagged + (cycle.a_d - self._lagged) * share
         self.integral.add(self.tuning.ki * cycle.dt * cycle.e, cycle, saturated)
 
     def reset(self, cycle: Cycle) -> None:
-        self.integral.value, self._filtered_a_d = 0 * cycle.q, cycle.a_d
+        self.integral.value, self._lagged = 0 * cycle.q, cycle.a_d
 
     def inherit(self, previous: "ComputedTorque") -> None:
-        self._filtered_a_d = previous._filtered_a_d
+        self._lagged = previous._lagged
         # After a new payload, the integral may hold the weight that the model now carries too.
         is_same_model = self.tuning.model is previous.tuning.model
         self.integral.inherit(previous.integral, (self.tuning.ki > 0) & is_same_model)

@@ -12,7 +12,7 @@ from lagrange_control.control.tuning import Tuning
 from lagrange_control.errors import LagrangeWarning
 
 _MAX_DEFLECTION = 0.1  # rad: the most that gravity and a fast motion should bend a joint's spring
-_TYPICAL_ACCELERATION = 10.0  # rad/s²
+_FAST_MOTION = 10.0  # rad/s²
 _FASTEST = 400.0  # 1/s: the most damping for each unit of inertia that 2 ms of delay leave stable
 
 
@@ -59,8 +59,7 @@ def _tuned_gains(tuning: Tuning) -> tuple[Array, Array, Array]:
     damping = d + scales.viscous_friction(tuning).diagonal()
     gravity = abs(tuning.model.gravity(poses)).max(axis=0) / tuning.envelope.radian
     p = np.maximum(
-        damping * tuning.kp / tuning.kd,
-        (gravity + _TYPICAL_ACCELERATION * heaviest) / _MAX_DEFLECTION,
+        damping * tuning.kp / tuning.kd, (gravity + _FAST_MOTION * heaviest) / _MAX_DEFLECTION
     )
     p = np.maximum(p, settings.min_stiffness.resolve(names))
     p = settings.pid_p.resolve(names, np.minimum(p, damping * 0.35 / scales.lag(tuning)))

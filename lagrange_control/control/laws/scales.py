@@ -7,7 +7,7 @@ from lagrange_control.control.tuning import Tuning
 from lagrange_control.dynamics.sampling import sample_positions
 
 _POSES = 64
-_TYPICAL_ACCELERATION = 10.0  # rad/s²
+_FAST_MOTION = 10.0  # rad/s²
 _ROTOR_SHARE = 0.04  # kg·m² for each N·m of effort limit: twice that of known arms
 # ẍ = −k ẋ(t − lag) rings from k × lag = 0.37 on, and diverges from 1.57.
 _DAMPING_TIMES_LAG = 0.45
@@ -56,7 +56,7 @@ def strength(tuning: Tuning) -> Array:
     if np.isfinite(effort).all():
         return effort
     poses, inertias = sampled_inertias(tuning)
-    needed = abs(tuning.model.gravity(poses)) + _TYPICAL_ACCELERATION * abs(inertias).sum(axis=2)
+    needed = abs(tuning.model.gravity(poses)) + _FAST_MOTION * abs(inertias).sum(axis=2)
     return np.where(np.isfinite(effort), effort, 2 * needed.max(axis=0))
 
 

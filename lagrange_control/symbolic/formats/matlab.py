@@ -68,7 +68,7 @@ def matlab(equations: LagrangianSystem) -> dict[str, str]:
         names |= {symbol: f"{letter}({i})" for i, symbol in enumerate(column, 1)}
     time = ", t" if t in equations.free_symbols else ""
     friction = smoothed(equations.friction, equations.v)
-    friction_arguments = "q, v" if friction.has(*equations.q) else "v"
+    state = "q, v" if friction.has(*equations.q) else "v"
     losses = "Friction."
     if friction != equations.friction:
         losses += f" Coulomb's builds up over a speed of {STICKING_SPEED:g}."
@@ -76,7 +76,7 @@ def matlab(equations: LagrangianSystem) -> dict[str, str]:
         "mass_matrix": ("M", "q", equations.M, "The mass matrix."),
         "coriolis_matrix": ("C", "q, v", equations.C, "The Coriolis matrix."),
         "gravity": ("g", "q", equations.g, "The forces that hold the system still."),
-        "friction": ("f", friction_arguments, friction, losses),
+        "friction": ("f", state, friction, losses),
         "potential_energy": ("V", "q", sympy.Matrix([equations.V]), "The potential energy."),
     }
     if equations.V.has(*equations.v):
@@ -93,9 +93,7 @@ def matlab(equations: LagrangianSystem) -> dict[str, str]:
     }
     files["parameters"] = _parameters(equations, name, fields)
     common = {"name": name, "n": len(equations.q), "after": len(equations.q) + 1}
-    files["dynamics"] = _DYNAMICS.format(
-        **common, t=time, forces=forces, friction=friction_arguments
-    )
+    files["dynamics"] = _DYNAMICS.format(**common, t=time, forces=forces, friction=state)
     legend = ", ".join(f"'{comment_text(joint)}'" for joint in equations.joint_names)
     files["simulate"] = _SCRIPT.format(**common, inputs=len(equations.tau), legend=legend)
     return {f"{name}_{part}.m": text for part, text in files.items()}

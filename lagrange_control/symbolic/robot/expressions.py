@@ -24,17 +24,17 @@ class Expressions:
     """Writes series over the same variables. Equal brackets are built once, and shared."""
 
     def __init__(
-        self, harmonics: Harmonics, symbols: Sequence[sympy.Symbol], *, fractions: bool
+        self, basis: Harmonics, symbols: Sequence[sympy.Symbol], *, fractions: bool
     ) -> None:
         """With `fractions`, a half is 1/2. Without, it is 0.5."""
-        self._harmonics = harmonics
+        self._basis = basis
         self._symbols = symbols
         self._fractions = fractions
         self._brackets: dict[object, sympy.Expr] = {}
         self._factors: dict[Factor, sympy.Expr] = {}
 
     def __call__(self, series: Series) -> sympy.Expr:
-        factors = self._harmonics.factors
+        factors = self._basis.factors
         return self._nested(
             {
                 (factors[key & HARMONIC_MASK], key & ~HARMONIC_MASK): x

@@ -29,7 +29,7 @@ def expression(formula: str) -> sympy.Expr:
     def of_node(node: ast.expr) -> sympy.Expr:
         match node:
             case ast.Constant(value=float() | int() as value):
-                return sympy.Rational(intended_fraction(value))
+                return sympy.Rational(rational(value))
             case ast.Name(id=name):
                 return sympy.Symbol(name)
             case ast.UnaryOp():
@@ -57,7 +57,7 @@ def definitions(
     return found
 
 
-def intended_fraction(value: float) -> Fraction:
+def rational(value: float) -> Fraction:
     """The simple fraction behind a float: 1/3 for the factor in l/3."""
     simple = Fraction(value).limit_denominator(12)
     return simple if float(simple) == value else decimal(value)
@@ -70,16 +70,16 @@ class Formulas:
     """
 
     def __init__(
-        self, harmonics: Harmonics, angles: Angles, index: Callable[[sympy.Expr], int]
+        self, basis: Harmonics, angles: Angles, index: Callable[[sympy.Expr], int]
     ) -> None:
-        self._harmonics, self._angles, self._index = harmonics, angles, index
+        self._basis, self._angles, self._index = basis, angles, index
 
     def series(self, formula: sympy.Expr) -> Series:
         """The formula as a series."""
         if formula.is_number:
             exact = formula.is_Rational
             return self._number(
-                Fraction(formula.p, formula.q) if exact else intended_fraction(float(formula))
+                Fraction(formula.p, formula.q) if exact else rational(float(formula))
             )
         if isinstance(formula, sympy.cos | sympy.sin):
             return self.cos_sin(formula.args[0], "a formula's angle")[
@@ -91,21 +91,19 @@ class Formulas:
                 return reduce(join, map(self.series, formula.args))
             if _is_product(formula):
                 return reduce(operator.mul, [self.series(formula.base)] * int(formula.exp))
-        return Series.variable(self._harmonics, self._index(formula))
+        return Series.variable(self._basis, self._index(formula))
 
     def cos_sin(self, angle: sympy.Expr, what: str) -> tuple[Series, Series]:
         """The cosine and sine of a formula, by the addition theorems."""
         constant, rest = angle.as_coeff_add(*angle.free_symbols)
         cos, sin = map(self._number, self._angles.cos_sin(float(constant), what))
         for multiple, part in (term.as_coeff_Mul(rational=True) for term in rest):
-            c, s = Series.cos_sin(
-                self._harmonics, self._index(part), Fraction(multiple.p, multiple.q)
-            )
+            c, s = Series.cos_sin(self._basis, self._index(part), Fraction(multiple.p, multiple.q))
             cos, sin = cos * c - sin * s, sin * c + cos * s
         return cos, sin
 
     def _number(self, value: Fraction) -> Series:
-        return Series.number(self._harmonics, value)
+        return Series.number(self._basis, value)
 
 
 def _is_product(formula: sympy.Expr) -> bool:

@@ -80,7 +80,7 @@ def link_labels(robot: Robot) -> dict[str, str]:
 def cross_matrix(vector: Matrix) -> Matrix:
     """[v]×, for which [v]× w = v × w."""
     x, y, z = vector
-    zero = Series(x.harmonics, {})
+    zero = Series(x.basis, {})
     return np.array([[zero, -z, y], [z, zero, -x], [-y, x, zero]])
 
 
@@ -146,13 +146,13 @@ def _symbolic_joint(
     if joint.kind == "prismatic":
         travel = axis * quantities.number(decimal(follows.offset))
         if coordinate is not None:
-            travel = travel + rate * Series.variable(quantities.harmonics, coordinate)
+            travel = travel + rate * Series.variable(quantities.basis, coordinate)
         return SymbolicJoint(
             joint.parent, rotation, position + rotation @ travel, coordinate, still, rate
         )
     rotation = rotation @ _rotation(axis, *quantities.cos_sin(follows.offset, name, "offset"))
     if coordinate is not None:
-        turn = Series.cos_sin(quantities.harmonics, coordinate, multiplier)
+        turn = Series.cos_sin(quantities.basis, coordinate, multiplier)
         rotation = rotation @ _rotation(axis, *turn)
     return SymbolicJoint(joint.parent, rotation, position, coordinate, rate, still)
 

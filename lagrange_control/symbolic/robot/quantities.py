@@ -11,12 +11,7 @@ from numpy.typing import NDArray
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
 from lagrange_control.symbolic.robot.angles import Angles, decimal
-from lagrange_control.symbolic.robot.formulas import (
-    Formulas,
-    definitions,
-    expression,
-    intended_fraction,
-)
+from lagrange_control.symbolic.robot.formulas import Formulas, definitions, expression, rational
 from lagrange_control.symbolic.robot.harmonics import Harmonics, Ratio
 from lagrange_control.symbolic.robot.series import Series
 
@@ -37,14 +32,14 @@ class Quantities:
     def __init__(
         self,
         robot: Robot,
-        harmonics: Harmonics,
+        basis: Harmonics,
         states: Sequence[Sequence[sympy.Symbol]],
         *,
         symbolic: bool,
         rounding: bool,
     ) -> None:
         """`states` are q, and then the other symbols whose names are taken."""
-        self.harmonics = harmonics
+        self.basis = basis
         self.angles = Angles(rounding=rounding)
         self.symbols = list(states[0])  # the series' variables, by index
         self.values: dict[sympy.Symbol, float] = {}
@@ -53,7 +48,7 @@ class Quantities:
         named = robot.symbols if symbolic else ()
         self._named = {(symbol.owner, symbol.field): symbol for symbol in named}
         self.has_names = bool(named)
-        self._formulas = Formulas(harmonics, self.angles, self._formula_index)
+        self._formulas = Formulas(basis, self.angles, self._formula_index)
         self._written = {
             key: expression(x.name) for key, x in self._named.items() if not x.name.isidentifier()
         }
@@ -73,7 +68,7 @@ class Quantities:
 
     def number(self, value: Ratio) -> Series:
         """A constant."""
-        return Series.number(self.harmonics, value)
+        return Series.number(self.basis, value)
 
     def array(self, values: Any) -> Matrix:
         """A vector or matrix of constants."""
@@ -99,14 +94,10 @@ class Quantities:
         if named := self._named.get((owner, field)):
             plain = abs(named.factor) == 1 and named.value > 0
             index = self._index(named.name, named.value, meaning if plain else _OWN_NAME)
-            return Series.variable(self.harmonics, index) * self.number(
-                intended_fraction(named.factor)
-            )
+            return Series.variable(self.basis, index) * self.number(rational(named.factor))
         if not (value and self._symbolic):
             return self.number(decimal(value))
-        variable = Series.variable(
-            self.harmonics, self._index(self._unused(name), abs(value), meaning)
-        )
+        variable = Series.variable(self.basis, self._index(self._unused(name), abs(value), meaning))
         return variable if value > 0 else -variable
 
     def vector(
@@ -149,7 +140,7 @@ class Quantities:
         if named := self._named.get((joint, field)):
             meaning = f"{field} of {joint}, rad" if named.factor == 1 else _OWN_NAME
             index = self._index(named.name, named.value, meaning)
-            return Series.cos_sin(self.harmonics, index, intended_fraction(named.factor))
+            return Series.cos_sin(self.basis, index, rational(named.factor))
         cos, sin = self.angles.cos_sin(angle, f"the {field} of {joint}")
         return self.number(cos), self.number(sin)
 

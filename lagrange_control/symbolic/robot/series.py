@@ -25,45 +25,40 @@ HARMONIC_MASK, _POWER_MASK = (1 << HARMONIC_BITS) - 1, (1 << _POWER_BITS) - 1
 class Series:
     """An immutable sum of terms. NumPy arrays of these work as vectors and matrices."""
 
-    __slots__ = ("harmonics", "terms")
+    __slots__ = ("basis", "terms")
 
-    def __init__(self, harmonics: Harmonics, terms: dict[int, int]) -> None:
+    def __init__(self, basis: Harmonics, terms: dict[int, int]) -> None:
         if len(terms) > MOST_TERMS:
             raise too_many_terms()
-        self.harmonics = harmonics
+        self.basis = basis
         self.terms = terms
 
     @classmethod
-    def number(cls, harmonics: Harmonics, value: Ratio) -> "Series":
+    def number(cls, basis: Harmonics, value: Ratio) -> "Series":
         """A constant."""
-        return _cleaned(harmonics, {CONSTANT: round(value * ONE)})
+        return _cleaned(basis, {CONSTANT: round(value * ONE)})
 
     @classmethod
-    def variable(cls, harmonics: Harmonics, index: int) -> "Series":
+    def variable(cls, basis: Harmonics, index: int) -> "Series":
         """The variable of this index."""
-        return cls(harmonics, {1 << (HARMONIC_BITS + _POWER_BITS * index): ONE})
+        return cls(basis, {1 << (HARMONIC_BITS + _POWER_BITS * index): ONE})
 
     @classmethod
-    def cos_sin(
-        cls, harmonics: Harmonics, index: int, multiple: Fraction
-    ) -> tuple["Series", "Series"]:
+    def cos_sin(cls, basis: Harmonics, index: int, multiple: Fraction) -> tuple["Series", "Series"]:
         """The cosine and sine of a multiple of a variable."""
         if not multiple:
-            return cls.number(harmonics, 1), cls.number(harmonics, 0)
+            return cls.number(basis, 1), cls.number(basis, 0)
         size: Ratio = abs(multiple.numerator) if multiple.denominator == 1 else abs(multiple)
         return (
-            cls(harmonics, {harmonics.single(index, size, is_sine=False): ONE}),
-            cls(
-                harmonics,
-                {harmonics.single(index, size, is_sine=True): ONE if multiple > 0 else -ONE},
-            ),
+            cls(basis, {basis.single(index, size, is_sine=False): ONE}),
+            cls(basis, {basis.single(index, size, is_sine=True): ONE if multiple > 0 else -ONE}),
         )
 
     def __bool__(self) -> bool:
         return bool(self.terms)
 
     def __neg__(self) -> "Series":
-        return Series(self.harmonics, {key: -value for key, value in self.terms.items()})
+        return Series(self.basis, {key: -value for key, value in self.terms.items()})
 
     def __add__(self, other: "Series") -> "Series":
         if not isinstance(other, Series):
@@ -76,7 +71,7 @@ class Series:
             total = terms.pop(key, 0) + value
             if not -NOISE < total < NOISE:
                 terms[key] = total
-        return Series(self.harmonics, terms)
+        return Series(self.basis, terms)
 
     def __sub__(self, other: "Series") -> "Series":
         return self + -other
@@ -90,7 +85,7 @@ class Series:
         if short.terms == {CONSTANT: ONE}:
             return long
         terms: dict[int, int] = {}
-        product, get = self.harmonics.product, terms.get
+        product, get = self.basis.product, terms.get
         for left, a in short.terms.items():
             left_trig = left & HARMONIC_MASK
             for right, b in long.terms.items():
@@ -99,7 +94,7 @@ class Series:
                 for harmonic, sign, halvings in product(right_trig, left_trig):
                     key = powers + harmonic
                     terms[key] = get(key, 0) + sign * (value >> halvings)
-        return _cleaned(self.harmonics, terms)
+        return _cleaned(self.basis, terms)
 
     def derivative(self, index: int) -> "Series":
         """The partial derivative by the variable of this index."""
@@ -109,11 +104,11 @@ class Series:
             if power := key >> shift & _POWER_MASK:
                 lowered = key - (1 << shift)
                 terms[lowered] = terms.get(lowered, 0) + power * value
-            harmonic, slope = self.harmonics.derivative(key & HARMONIC_MASK, index)
+            harmonic, slope = self.basis.derivative(key & HARMONIC_MASK, index)
             if slope:
                 turned = key - (key & HARMONIC_MASK) + harmonic
                 terms[turned] = terms.get(turned, 0) + value * slope.numerator // slope.denominator
-        return _cleaned(self.harmonics, terms)
+        return _cleaned(self.basis, terms)
 
     def largest(self) -> float:
         """The size of the largest coefficient."""
@@ -122,7 +117,7 @@ class Series:
     def without_below(self, size: float) -> "Series":
         """This series without the terms whose coefficients are smaller than `size`."""
         least = int(size * ONE)
-        return Series(self.harmonics, {k: x for k, x in self.terms.items() if abs(x) >= least})
+        return Series(self.basis, {k: x for k, x in self.terms.items() if abs(x) >= least})
 
 
 def powers_of(key: int) -> Iterator[tuple[int, int]]:
@@ -135,5 +130,5 @@ def powers_of(key: int) -> Iterator[tuple[int, int]]:
         yield index, power
 
 
-def _cleaned(harmonics: Harmonics, terms: dict[int, int]) -> Series:
-    return Series(harmonics, {key: x for key, x in terms.items() if not -NOISE < x < NOISE})
+def _cleaned(basis: Harmonics, terms: dict[int, int]) -> Series:
+    return Series(basis, {key: x for key, x in terms.items() if not -NOISE < x < NOISE})

@@ -3,31 +3,30 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.closed_loop import POSE, Bench
-from support.late_arm import POSES, LateArm, model_of, rms, waves
+from support.late_arm import POSES, LateArm, arm_and_pose, model_of, rms, waves
 
 import lagrange_control as lc
 from lagrange_control.control.arm import point_mass
 from lagrange_control.description.pseudo_inertia import to_matrix
 
 PLANAR = np.array([0.3, 0.5])
+ROTOR_GROWS = pytest.mark.xfail(reason="the last joint learns a false rotor and rings", strict=True)
 
 
 def law_of(controller):
     return controller._loop.config.law
 
 
-def test_an_unknown_2_kg_is_tracked_within_1_mrad_and_found_within_5_percent(arm):
-    model, pose = arm
-    bench = LateArm(model, pose, law="adaptive", payload=2.0)
+@pytest.mark.parametrize(
+    ("name", "adapt_armature"), [("ur5_with_rotors", True), ("seven_axis", False)]
+)
+def test_an_unknown_2_kg_is_tracked_within_1_mrad_and_found_within_5_percent(name, adapt_armature):
+    model, pose = arm_and_pose(name)
+    bench = LateArm(model, pose, law="adaptive", payload=2.0, adapt_armature=adapt_armature)
     bench.controller.follow(waves(pose, 11.0))
     assert rms(bench.run(8.0).run(2.0).errors) < 1e-3
     assert bench.controller.mode == "engaged", bench.controller.cause  # or the error is zero
     assert bench.controller.estimates["payload/mass"] == pytest.approx(2.0, rel=0.05)
-
-
-ROTOR_GROWS = pytest.mark.xfail(
-    reason="wrist 3 learns a rotor that it lacks, and rings", strict=True
-)
 
 
 @pytest.mark.parametrize("adapt_armature", [False, pytest.param(True, marks=ROTOR_GROWS)])
