@@ -25,7 +25,7 @@ from lagrange_control.report.camera import (
     view_axes,
 )
 from lagrange_control.report.poses import Tool, link_poses
-from lagrange_control.report.render import Canvas, Solid
+from lagrange_control.report.render import Canvas, DrawnHull
 from lagrange_control.report.replay import Replay
 from lagrange_control.report.skeleton import (
     FORCE,
@@ -95,12 +95,12 @@ class _Scene:
         self._place_camera(model)
         spacing = _FACE_WIDTH / self.camera.scale
         self.solids = [
-            (link, Solid(vertices([x], spacing), np.minimum((x.rgba or GREY)[:3], _PALEST)))
+            (link, DrawnHull(vertices([x], spacing), np.minimum((x.rgba or GREY)[:3], _PALEST)))
             for link, visuals in solids.items()
             for x in visuals
         ]
         self.surfaces = [
-            Solid(vertices([x]), np.array(SURFACE[:3])) for x in surfaces if is_solid(x)
+            DrawnHull(vertices([x]), np.array(SURFACE[:3])) for x in surfaces if is_solid(x)
         ]
         self.font = ImageFont.truetype(findfont("DejaVu Sans"), 12 * _OVERSAMPLING)
         self.background = self._background(robot)

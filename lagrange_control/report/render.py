@@ -14,7 +14,7 @@ _LIGHT = np.array([-0.4, -0.7, -0.6]) / np.linalg.norm([0.4, 0.7, 0.6])  # in th
 _HIGHLIGHT = (_LIGHT - (0, 0, 1)) / np.linalg.norm(_LIGHT - (0, 0, 1))
 
 
-class Solid:
+class DrawnHull:
     """The convex hull of some points, in one colour."""
 
     def __init__(self, points: Array, rgb: Array) -> None:
@@ -30,7 +30,7 @@ class Canvas:
         self.image, self._camera = image, camera
         self._depth = np.full(image.size[::-1], np.inf, dtype=np.float32)  # in pixels
 
-    def draw(self, solid: Solid, pose: Array) -> None:
+    def draw(self, solid: DrawnHull, pose: Array) -> None:
         """Fill each face that looks at the camera, where nothing nearer has been drawn."""
         normals = solid.normals @ (self._camera.axes @ pose[:3, :3]).T
         is_front = normals[:, 2] < -1e-6

@@ -9,7 +9,7 @@ from lagrange_control.description.geometry import Box, Cylinder, Mesh, Pose, Sph
 from lagrange_control.report import animation
 from lagrange_control.report.animation import animate
 from lagrange_control.report.camera import Camera, plane_normal
-from lagrange_control.report.render import Canvas, Solid
+from lagrange_control.report.render import Canvas, DrawnHull
 from lagrange_control.report.skeleton import drawable_visuals
 from lagrange_control.report.vertices import vertices
 
@@ -62,7 +62,7 @@ def picture(*solids):
     """A canvas 2 m wide that looks along z, with each shape, place, turn and colour drawn."""
     canvas = Canvas(Image.new("RGB", (200, 200)), Camera(np.eye(3), 100.0, np.array([100, 100])))
     for shape, pose, rgb in solids:
-        canvas.draw(Solid(vertices([Visual(shape)], 0.01), np.array(rgb)), pose.matrix())
+        canvas.draw(DrawnHull(vertices([Visual(shape)], 0.01), np.array(rgb)), pose.matrix())
     return canvas
 
 
