@@ -26,8 +26,8 @@ class Curve:
         rows = np.flatnonzero(np.abs(column) < LARGEST)
         if not len(rows):
             return None
-        is_whole = len(rows) == len(times)
-        known, values = (times, column) if is_whole else (times[rows], column[rows])
+        # The values are copied once, or np.interp would copy the strided column at every call.
+        known, values = times if len(rows) == len(times) else times[rows], column[rows]
         steps = np.diff(known)
         period = float(np.median(steps)) if len(steps) else 0.0
         bridge = min(_MOST_MISSED * period, _LONGEST_BRIDGE)

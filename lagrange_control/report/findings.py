@@ -53,12 +53,29 @@ class Quantity:
         )
 
 
+def _thresholds(robot: Robot, settings: ControlSettings) -> Thresholds:
+    # The limits that are shown do not depend on inertia, but M must have an inverse to get them.
+    model = Model(robot.with_values(armature=robot.values("armature") + 1))
+    return Thresholds(Tuning(Envelope(model), settings, settings.rate or DEFAULT_RATE, clamp=True))
+
+
 def error_limits(robot: Robot, settings: ControlSettings) -> Array:
     """The tracking error at which the controller aborts a motion or stops the arm."""
-    tuning = Tuning(Envelope(Model(robot)), settings, settings.rate or DEFAULT_RATE, clamp=True)
-    limits = np.array([Thresholds(tuning).error, settings.path_tolerance.resolve(tuning.names)])
-    lowest: Array = np.where(limits > 0, limits, np.inf).min(axis=0)
+    tolerance = settings.path_tolerance.resolve(robot.joint_names)
+    lowest: Array = np.minimum(*map(_or_no_limit, (_thresholds(robot, settings).error, tolerance)))
     return lowest
+
+
+def speeds(replay: Replay, settings: ControlSettings) -> Quantity:
+    """Each joint's velocity, against the speed at which the controller stops the arm."""
+    units = [units_of(joint).velocity for joint in replay.robot.coordinates]
+    limits = _or_no_limit(_thresholds(replay.robot, settings).speed)
+    return Quantity("speed", replay.velocities, limits, units)
+
+
+def _or_no_limit(limits: Array) -> Array:
+    """Zero stands for no limit."""
+    return np.where(limits > 0, limits, np.inf)
 
 
 def quantities(replay: Replay, settings: ControlSettings) -> tuple[Quantity, Quantity]:
@@ -67,7 +84,7 @@ def quantities(replay: Replay, settings: ControlSettings) -> tuple[Quantity, Qua
     units = [units_of(joint) for joint in robot.coordinates]
     limits = error_limits(robot, settings) if replay.errors else np.full(len(units), np.inf)
     name = "torque" if replay.efforts else "command"
-    efforts = np.where(robot.values("effort") > 0, robot.values("effort"), np.inf)
+    efforts = _or_no_limit(robot.values("effort"))
     return (
         Quantity("error", replay.errors, limits, [x.error for x in units], 1e3),
         Quantity(name, replay.efforts or replay.commands, efforts, [x.effort for x in units]),
@@ -80,10 +97,10 @@ def positions(replay: Replay) -> Quantity:
     return Quantity("position", replay.positions, np.full(len(units), np.inf), units)
 
 
-def find_marks(replay: Replay, error: Quantity, torque: Quantity) -> list[Mark]:
+def find_marks(replay: Replay, *watched: Quantity) -> list[Mark]:
     """Changes of mode, limits that were reached, and unknown stretches, in order of time."""
     marks = [*_mode_changes(replay), *_unknown_stretches(replay)]
-    for quantity in (error, torque):
+    for quantity in watched:
         for joint, curve in quantity.curves.items():
             name, limit = replay.robot.joint_names[joint], quantity.limits[joint]
             text = f"The {quantity.name} of {name} reached its limit"

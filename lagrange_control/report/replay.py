@@ -49,6 +49,7 @@ class Replay:
             with np.errstate(over="ignore", invalid="ignore"):
                 errors = log.reference_position - log.position
             self.errors = _joint_curves(robot, log, times, errors)
+        self.velocities = _joint_curves(robot, log, times, log.velocity)
         self.efforts = _joint_curves(robot, log, times, log.effort)
         self.commands = _joint_curves(robot, log, times, log.command)
 

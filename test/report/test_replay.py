@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import lagrange_control as lc
+from lagrange_control.description.inertial import Inertial
 from lagrange_control.report.curve import Curve
-from lagrange_control.report.findings import error_limits, find_marks, quantities
+from lagrange_control.report.findings import error_limits, find_marks, quantities, speeds
 from lagrange_control.report.replay import Replay
 from lagrange_control.report.units import with_unit
 from lagrange_control.settings.catalog import all_settings
@@ -15,7 +16,8 @@ ROBOT = lc.load_robot("two_link")
 
 def marks_of(log, **settings):
     replay = Replay(ROBOT, log)
-    return find_marks(replay, *quantities(replay, all_settings(settings)))
+    given = all_settings(settings)
+    return find_marks(replay, *quantities(replay, given), speeds(replay, given))
 
 
 def test_joints_are_matched_by_name_and_strangers_are_named():
@@ -56,6 +58,17 @@ def test_a_preview_has_the_reference_and_the_torque_of_a_real_run():
 def test_the_error_limit_is_the_lower_of_the_guard_and_the_path_tolerance():
     settings = all_settings({"max_tracking_error": 0.2, "path_tolerance": [0.05, 0]})
     assert error_limits(ROBOT, settings).tolist() == [0.05, 0.2]
+
+
+def test_a_robot_with_no_inertia_has_limits_too():
+    bare = ROBOT.with_inertials({link.name: Inertial() for link in ROBOT.links})
+    assert error_limits(bare, all_settings({})).tolist() == [0.3, 0.3]
+
+
+def test_passing_max_speed_is_marked():
+    v = np.array([[0, 0], [0, -3], [0, 0]])
+    (mark,) = marks_of(lc.Log(ROBOT.joint_names, [0, 1, 2], 0 * v, v, effort=v), max_speed=2)
+    assert mark == (1, "limit", "The speed of joint2 reached its limit of 2 rad/s.")
 
 
 def test_a_guard_that_trips_leaves_its_limit_and_the_stop_as_marks():

@@ -17,7 +17,7 @@ from lagrange_control.report.units import with_unit
 
 SYMBOLS = {"mode": "◆", "limit": "▲", "unknown": "?"}
 _BINS = 400  # about one for each pixel
-_LEAST_SHARE = 0.1  # of a limit: a curve below this looks flat beside it
+_LEAST_SHARE = 0.25  # of a limit: a curve below this looks flat beside it
 
 
 class Span(NamedTuple):

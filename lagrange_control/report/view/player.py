@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.report.findings import find_marks, positions, quantities
+from lagrange_control.report.findings import find_marks, positions, quantities, speeds
 from lagrange_control.report.replay import Replay
 from lagrange_control.report.units import with_unit
 from lagrange_control.report.view import charts, summary
@@ -36,7 +36,7 @@ class Player:
         self.time, self.is_playing = replay.start, True
         error, torque = quantities(replay, settings)
         self._quantities = error if error.curves else positions(replay), torque
-        marks = find_marks(replay, error, torque)
+        marks = find_marks(replay, error, torque, speeds(replay, settings))
         # Of too many marks, the changes of mode matter most.
         self._marks = sorted(sorted(marks, key=lambda x: x.kind != "mode")[:MOST_MARKS])
         self._worst = error.worst() or torque.worst()
@@ -57,7 +57,7 @@ class Player:
         joints.sort(key=lambda joint: self._worst is None or joint != self._worst.joint)
         self._rows = {joint: (gui.add_html(""), gui.add_html("")) for joint in joints}
         note = "The worst joint comes first. " * bool(self._worst)
-        gui.add_html(paragraph(f"{note}Limits are dashed, and unknown stretches grey.", "note"))
+        gui.add_html(paragraph(f"{note}Limits are dashed, and gaps are grey.", "note"))
         self._draw_charts()
 
     def _add_controls(self, gui: Any) -> None:
