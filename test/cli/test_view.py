@@ -146,6 +146,62 @@ def cursor_time(page, plot):
     return 100 * page.locator(plot).first.evaluate(script)
 
 
+def wait_for_raised_arm(page):
+    eventually(
+        lambda: len((pixels := orange(page))[0]) > 50 and np.ptp(pixels[0]) > np.ptp(pixels[1])
+    )
+
+
+def test_a_typed_minus_sign_is_kept(browser):
+    with viewing(browser, "two_link") as page:
+        for text, angle in [("-0.5", -0.5), ("−0,05", -0.05), ("-30°", -np.pi / 6)]:
+            text_box(page).clear()
+            text_box(page).press_sequentially(text)
+            wait_for(page, f"z −{-0.9 * np.sin(angle):.3f} m", ".tool")
+            assert text_box(page).input_value() == text
+
+
+def test_a_trajectory_is_previewed_as_the_controller_follows_it(browser, tmp_path):
+    Log(["joint1", "joint2"], [0, 2], [[0, 0], [1, 0]]).save(tmp_path / "move.csv")
+    with viewing(browser, "two_link", tmp_path / "move.csv") as page:
+        go_to(page, 0.5)
+        wait_for(page, "A trajectory, along the controller's spline")
+        wait_for(page, "joint1position 0.156 rad", ".joint")  # 3s² − 2s³ at s = ¼
+
+
+@pytest.mark.ros
+@pytest.mark.skipif(not isolation.has_ros(), reason="rclpy is not installed")
+def test_a_browser_follows_a_running_arm(browser):
+    with mock.patch.dict(os.environ):
+        isolation.isolate()
+        with (
+            running("-c", PUBLISHER),
+            viewing(browser, "two_link", "--live", "/arm/joint_states") as page,
+        ):
+            wait_for_raised_arm(page)
+            wait_for(page, "Live.", ".status")
+            wait_for(page, "joint11.300 rad")
+
+
+def test_without_ros_the_message_says_how_to_get_it(monkeypatch, capsys):
+    monkeypatch.setattr(isolation, "has_ros", lambda: False)
+    assert main(["view", "pendulum", "--live"]) == 2
+    assert "--live needs ROS 2" in capsys.readouterr().err
+
+
+def test_without_viser_the_message_says_how_to_get_it(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "viser", None)
+    monkeypatch.delitem(sys.modules, "lagrange_control.report.view.server", raising=False)
+    assert main(["view", "pendulum"]) == 2
+    assert "pip install 'lagrange_control[view]'" in capsys.readouterr().err
+
+
+def test_a_log_and_a_topic_exclude_each_other(capsys):
+    assert main(["view", "pendulum", "run.csv", "--live"]) == 2
+    assert "not both" in capsys.readouterr().err
+
+
+# These come last, since their page goes on drawing until the module ends.
 @pytest.fixture(scope="module")
 def replay(browser, tmp_path_factory):
     """An output folder, of an arm with no tool frame, a glTF forearm and a missing mesh.
@@ -265,58 +321,3 @@ def test_the_whole_arm_is_in_view_in_any_window(replay, size):
 
     eventually(forearm_is_whole)
     assert replay.locator(".worst").bounding_box()["width"] > 0.8 * min(size[0], 440)
-
-
-def wait_for_raised_arm(page):
-    eventually(
-        lambda: len((pixels := orange(page))[0]) > 50 and np.ptp(pixels[0]) > np.ptp(pixels[1])
-    )
-
-
-def test_a_typed_minus_sign_is_kept(browser):
-    with viewing(browser, "two_link") as page:
-        for text, angle in [("-0.5", -0.5), ("−0,05", -0.05), ("-30°", -np.pi / 6)]:
-            text_box(page).clear()
-            text_box(page).press_sequentially(text)
-            wait_for(page, f"z −{-0.9 * np.sin(angle):.3f} m", ".tool")
-            assert text_box(page).input_value() == text
-
-
-def test_a_trajectory_is_previewed_as_the_controller_follows_it(browser, tmp_path):
-    Log(["joint1", "joint2"], [0, 2], [[0, 0], [1, 0]]).save(tmp_path / "move.csv")
-    with viewing(browser, "two_link", tmp_path / "move.csv") as page:
-        go_to(page, 0.5)
-        wait_for(page, "A trajectory, along the controller's spline")
-        wait_for(page, "joint1position 0.156 rad", ".joint")  # 3s² − 2s³ at s = ¼
-
-
-@pytest.mark.ros
-@pytest.mark.skipif(not isolation.has_ros(), reason="rclpy is not installed")
-def test_a_browser_follows_a_running_arm(browser):
-    with mock.patch.dict(os.environ):
-        isolation.isolate()
-        with (
-            running("-c", PUBLISHER),
-            viewing(browser, "two_link", "--live", "/arm/joint_states") as page,
-        ):
-            wait_for_raised_arm(page)
-            wait_for(page, "Live.", ".status")
-            wait_for(page, "joint11.300 rad")
-
-
-def test_without_ros_the_message_says_how_to_get_it(monkeypatch, capsys):
-    monkeypatch.setattr(isolation, "has_ros", lambda: False)
-    assert main(["view", "pendulum", "--live"]) == 2
-    assert "--live needs ROS 2" in capsys.readouterr().err
-
-
-def test_without_viser_the_message_says_how_to_get_it(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "viser", None)
-    monkeypatch.delitem(sys.modules, "lagrange_control.report.view.server", raising=False)
-    assert main(["view", "pendulum"]) == 2
-    assert "pip install 'lagrange_control[view]'" in capsys.readouterr().err
-
-
-def test_a_log_and_a_topic_exclude_each_other(capsys):
-    assert main(["view", "pendulum", "run.csv", "--live"]) == 2
-    assert "not both" in capsys.readouterr().err
