@@ -155,7 +155,11 @@ class SingleLawSettings(Group):
         choices=("payload", "links"),
     )
     adapt_friction: bool = flag(True, "Whether `adaptive` also estimates friction.")
-    adapt_armature: bool = flag(True, "Whether `adaptive` also estimates rotor inertia.")
+    adapt_armature: bool = flag(
+        False,
+        "Whether `adaptive` also estimates rotor inertia. Use it on geared arms only: under an "
+        "unknown payload, a light joint without a rotor learns a false one and oscillates.",
+    )
     adaptation_gain: float = number(
         1.0,
         "A factor on the default adaptation rate of `adaptive`. Zero freezes the estimates.",

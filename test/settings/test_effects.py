@@ -101,7 +101,7 @@ def test_lqr_velocity_weight_gives_the_textbooks_gain(weight):
 def test_what_the_adaptive_law_may_not_learn_stays_as_an_error(switch, flaw):
     def error(**settings):
         mass = 2 * flaw.get("hidden_payload_mass", 1e-6)  # or a payload would stand in for a rotor
-        settings |= {"law": "adaptive", "max_adapted_mass": mass}
+        settings = {"law": "adaptive", "adapt_armature": True, "max_adapted_mass": mass} | settings
         controller = lc.Controller(model_of("pendulum"), rate=100, **settings)
         controller.follow(waves(np.zeros(1), 6.0, 0.8))
         log = run(lc.Plant(model_of("pendulum"), **flaw), controller, 3.5)

@@ -9,6 +9,7 @@ from lagrange_control.control.tuning import Tuning
 
 _WINDOWS = 8  # of evidence before a pause: longer than a load transient, shorter than a period
 _SMALL = 0.003  # rad: a smaller error is weaker evidence
+_LARGE = 0.015  # rad: a larger error is evidence, whatever the reference does
 
 
 class Integral:
@@ -24,7 +25,7 @@ class Integral:
 
     def __init__(self, tuning: Tuning, p: Array, i: Array, d: Array) -> None:
         """The gains are in torque units."""
-        self.value = self._mean = np.zeros(len(p))
+        self.value = self._mean = self._v_d = np.zeros(len(p))
         # Delay takes from the law's damping. With strong friction, w² nears I/D and is stable.
         damping = d / 1.5 + 1.3 * scales.viscous_friction(tuning).diagonal()
         self._highest = i / np.maximum(damping, 1e-12)
@@ -34,6 +35,7 @@ class Integral:
         self._speeds: list[Array] = []
         self._elapsed = 0.0
         self._evidence, self._small = np.zeros(len(p)), _SMALL * tuning.envelope.radian
+        self._large = _LARGE * tuning.envelope.radian
         self._is_heavy = np.zeros(len(p), dtype=bool)
         self._is_active: np.ndarray | None = None
 
@@ -45,6 +47,9 @@ class Integral:
             mean = np.add.reduce(self._speeds) / len(self._speeds)
             towards, scale = (mean - self._mean) * cycle.e, self._elapsed * cycle.e**2  # w² = ratio
             seems_heavy = (towards > self._lowest * scale) & (towards < self._highest * scale)
+            # Under an unknown payload, it is the reference that accelerates the joint.
+            is_unforced = (cycle.v_d - self._v_d) * cycle.e < towards / 2
+            seems_heavy &= is_unforced | (abs(cycle.e) > self._large)
             weight = np.where(abs(cycle.e) > self._small, 1.0, 0.5)
             score = self._evidence + np.where(seems_heavy, weight, -2)
             # At rest the reference cannot cause the oscillation, so this verdict is permanent.
@@ -52,7 +57,7 @@ class Integral:
             self._evidence = np.minimum(np.maximum(score, _WINDOWS * self._is_heavy), 2 * _WINDOWS)
             pauses = seems_heavy & (self._evidence >= _WINDOWS)
             self._is_active = ~pauses if any_true(pauses) else None
-            self._mean, self._speeds, self._elapsed = mean, [], 0.0
+            self._mean, self._v_d, self._speeds, self._elapsed = mean, cycle.v_d, [], 0.0
         if self._is_active is not None:
             step = step * self._is_active
         if saturated:
@@ -63,5 +68,5 @@ class Integral:
         """Carry on from one with other gains, with its value where `keep` says so."""
         self.value, self._is_active = previous.value * keep, previous._is_active
         self._is_heavy = previous._is_heavy
-        self._mean, self._evidence = previous._mean, previous._evidence
+        self._mean, self._v_d, self._evidence = previous._mean, previous._v_d, previous._evidence
         self._speeds, self._elapsed = list(previous._speeds), previous._elapsed

@@ -56,7 +56,10 @@ private:
       const double mean = speeds_[i] / samples_;
       const double towards = (mean - mean_[i]) * e[i],
                    scale = elapsed_ * e[i] * e[i];  // w² = ratio
-      const bool seems_heavy = towards > lowest_[i] * scale && towards < highest_[i] * scale;
+      // Under an unknown payload, it is the reference that accelerates the joint.
+      const bool is_unforced = (v_d[i] - v_d_[i]) * e[i] < towards / 2;
+      const bool seems_heavy = towards > lowest_[i] * scale && towards < highest_[i] * scale &&
+                               (is_unforced || std::abs(e[i]) > LARGE * arm::RADIAN[i]);
       const double weight = std::abs(e[i]) > SMALL * arm::RADIAN[i] ? 1.0 : 0.5;
       const double score = evidence_[i] + (seems_heavy ? weight : -2);
       // No reference forces a swing at rest, so what that shows is never forgotten.
@@ -65,13 +68,14 @@ private:
       pauses_[i] = seems_heavy && evidence_[i] >= WINDOWS;
       mean_[i] = mean;
     }
+    v_d_ = v_d;
     speeds_ = {};
     samples_ = elapsed_ = 0.0;
   }
 
   Vector lowest_{}, highest_{};  // the range of w² that such a swing can have
   double window_ = 0.0, elapsed_ = 0.0, samples_ = 0.0;
-  Vector speeds_{}, mean_{}, evidence_{};
+  Vector speeds_{}, mean_{}, v_d_{}, evidence_{};
   Mask pauses_{}, is_heavy_{};
 };
 

@@ -10,7 +10,6 @@ from lagrange_control.control.arm import point_mass
 from lagrange_control.description.pseudo_inertia import to_matrix
 
 PLANAR = np.array([0.3, 0.5])
-ROTOR_GROWS = pytest.mark.xfail(reason="the last joint learns a false rotor and rings", strict=True)
 
 
 def law_of(controller):
@@ -29,10 +28,9 @@ def test_an_unknown_2_kg_is_tracked_within_1_mrad_and_found_within_5_percent(nam
     assert bench.controller.estimates["payload/mass"] == pytest.approx(2.0, rel=0.05)
 
 
-@pytest.mark.parametrize("adapt_armature", [False, pytest.param(True, marks=ROTOR_GROWS)])
-def test_an_unknown_2_kg_does_not_stop_an_arm_that_has_no_rotors(adapt_armature):
-    pose, settings = np.array(POSES["ur5_with_rotors"]), {"adapt_armature": adapt_armature}
-    bench = LateArm(model_of("ur5"), pose, law="adaptive", payload=2.0, **settings)
+def test_an_unknown_2_kg_does_not_stop_an_arm_that_has_no_rotors():
+    pose = np.array(POSES["ur5_with_rotors"])
+    bench = LateArm(model_of("ur5"), pose, law="adaptive", payload=2.0)
     bench.controller.follow(waves(pose, 2.0))
     assert bench.run(1.0).controller.mode == "engaged", bench.controller.cause
 
@@ -42,7 +40,7 @@ def test_the_lyapunov_function_never_grows(arm, adapt):
     center = np.array([0.02, -0.01, 0.05])
     plant = {"hidden_payload_mass": 1.0, "hidden_payload_center": center, "hidden_damping": 0.1}
     model, start = arm
-    settings = {"adapt": adapt, "adapt_armature": False, "loop_delay": 0}  # V has no rotor term
+    settings = {"adapt": adapt, "loop_delay": 0}
     bench = Bench(model.robot, start, rate=4000.0, plant=plant, law="adaptive", **settings)
     bench.controller.follow(waves(start, 1.0))
     law, real, values = law_of(bench.controller), bench.plant.model, []
@@ -138,7 +136,8 @@ def test_a_tool_that_nothing_moves_is_refused():
 
 def test_rotors_are_found_on_a_wrist_that_is_far_heavier_than_its_model():
     rotors = np.array([1.5, 1.5, 1.5, 0.28, 0.28, 0.28])
-    bench = Bench(law="adaptive", plant={"hidden_armature": rotors, "delay": 0.004})
+    plant = {"hidden_armature": rotors, "delay": 0.004}
+    bench = Bench(law="adaptive", adapt_armature=True, plant=plant)
     bench.controller.follow(lc.demo_motion(bench.model, bench.plant.position))
     estimates = bench.run(5.0).controller.estimates
     assert bench.controller.mode == "engaged"

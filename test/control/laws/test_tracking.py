@@ -19,19 +19,21 @@ def test_passivity_tracks_within_a_third_of_a_milliradian(arm):
     assert rms(tracked(arm, 3.0, law="passivity").errors) < 0.3e-3
 
 
-PAUSES = pytest.mark.xfail(
-    reason="the integral takes the loaded wrist for an unknown rotor", strict=True
-)
-
-
-@pytest.mark.parametrize(
-    "name", ["ur5_with_rotors", "panda", pytest.param("seven_axis", marks=PAUSES)]
-)
+@pytest.mark.parametrize("name", ["ur5_with_rotors", "panda"])
 def test_robust_stays_within_3_mrad_with_an_unknown_2_kg(name):
     pose = np.array(POSES.get(name, [0, -0.4, 0, -2.1, 0, 1.6, 0.5]))
     bench = tracked((model_of(name), pose), 3.0, law="robust", payload=2.0)
     assert abs(bench.errors).max() < 3e-3  # even as it first catches the weight
     assert rms(np.diff(bench.commands[500:], 2, axis=0)) < 0.01
+
+
+@pytest.mark.parametrize("name", ["ur5", "seven_axis"])
+def test_an_unknown_2_kg_on_a_light_wrist_does_not_pause_the_integral(name):
+    """The wrist is far heavier than its model, as with a rotor, but it does not oscillate."""
+    pose = np.array(POSES.get(name, POSES["ur5_with_rotors"]))
+    bench = tracked((model_of(name), pose), 3.0, law="robust", payload=2.0)
+    assert bench.controller.mode == "engaged", bench.controller.cause
+    assert abs(bench.errors[500:]).max() < 1e-3  # 13 mrad with the pause
 
 
 def test_pid_is_a_fair_baseline(arm):
