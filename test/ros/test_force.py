@@ -55,3 +55,4 @@ def test_it_finds_the_table_and_presses_on_it_by_the_sensor(rig, tmp_path):
     refusal = "Refused a target wrench: Its frame is 'panda_link3'"
     wrenches.publish(push)
     rig.said(refusal)
+    assert "No reading has come" not in rig.output()

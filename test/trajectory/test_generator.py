@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import lagrange_control as lc
 from lagrange_control.trajectory.joint_generator import JointGenerator
 from lagrange_control.trajectory.s_curve import longest_stop, stop_point
 from lagrange_control.trajectory.target_filter import TargetFilter
+from lagrange_control.trajectory.to_rest import blend_curve, stop_curve
 
 V, A, J, DT = 2.0, 10.0, 200.0, 0.001
 
@@ -48,6 +50,42 @@ def test_from_any_state_it_arrives_within_its_limits(v0, a0, target):
     assert abs(v).max() <= V + 1e-9 and abs(a).max() <= A + 1e-9
     assert abs(np.diff(a)).max(initial=0) <= J * DT + 1e-3
     assert abs(np.diff(q) - DT * (v[1:] + v[:-1]) / 2).max(initial=0) < 2e-7
+
+
+@pytest.fixture(scope="module")
+def limits():
+    return lc.Controller(lc.Model(lc.load_robot("ur5")))._loop.config.planner.limits
+
+
+def assert_comes_to_rest_smoothly(curve, start):
+    """The pieces meet each other, the start and the final rest."""
+    before, after = (curve.sample_many(curve.knots + shift) for shift in (-1e-12, 0))
+    np.testing.assert_allclose(before, after, atol=1e-5)
+    np.testing.assert_allclose(after[0, :2], start[:2], atol=1e-8)
+    assert curve.end_time < 5
+    return curve.sample_many(np.linspace(0, curve.end_time, 200)).transpose(1, 0, 2)
+
+
+def random_state(rng, sizes):
+    return rng.uniform(-1, 1, (3, 6)) * rng.choice([0, 1e-12, 1e-5, 1, 1], (3, 6)) * sizes
+
+
+@given(st.integers(0, 10**6))
+def test_a_stop_from_any_state_is_smooth_and_ends_within_the_position_limits(limits, seed):
+    state = random_state(np.random.default_rng(seed), [[3.14], [3], [20]])
+    curve = stop_curve(state, limits)
+    _, v, a = assert_comes_to_rest_smoothly(curve, state)
+    assert abs(curve.end[2]) <= np.pi + 1e-6
+    if abs(state[0, 2]) < 2:  # no limit hurries the elbow
+        assert abs(a).max() < A + 1e-6 and abs(v).max() < 3.25
+
+
+@given(st.integers(0, 10**6))
+def test_a_blend_from_any_gap_is_smooth_and_within_its_limits(limits, seed):
+    rng = np.random.default_rng(seed)
+    state, gap = random_state(rng, 2), random_state(rng, [[0.2], [1], [10]])
+    _, _, a = assert_comes_to_rest_smoothly(blend_curve(gap, state, limits), gap)
+    assert abs(a).max() < A + 1e-6
 
 
 @pytest.mark.parametrize(

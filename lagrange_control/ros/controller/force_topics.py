@@ -38,7 +38,8 @@ class ForceTopics:
             ("~/target_wrench", qos.reliable(1), self._on_target, "target wrench"),
             ("~/guarded_move", qos.reliable(1), self._on_guarded_move, "guarded move"),
         ]
-        if sensor := node.get_parameter("wrench_topic").value:
+        self._silent_sensor = sensor = node.get_parameter("wrench_topic").value  # until it is heard
+        if sensor:
             topics.append((sensor, qos.best_effort(1), self._on_reading, "force sensor's reading"))
         self.inboxes = [Inbox(node, WrenchStamped, *x[:2]) for x in topics]
         self.readers: list[Callable[[], bool]] = [
@@ -59,10 +60,11 @@ class ForceTopics:
         """Exert it, until another comes."""
         wrench, tool_axes = self._frames.twist(*read_stamped(raw, 6), self._tool)
         self._controller.set_wrench(wrench, tool_axes=tool_axes)
+        self._warn_if_no_sensor()
 
     def _on_reading(self, raw: bytes) -> None:
         """A sensor's reading, in the frame of the link that it sits on."""
-        frame, reading = read_stamped(raw, 6)
+        (frame, reading), self._silent_sensor = read_stamped(raw, 6), ""
         self._controller.set_measured_wrench(reading, frame.lstrip("/"))
 
     def _on_guarded_move(self, raw: bytes) -> None:
@@ -74,6 +76,14 @@ class ForceTopics:
             force = controller.model.pose(controller.cycle.q, self._tool)[:3, :3].dot(force)
         self._move = controller.move_until_contact(force, force=float(np.linalg.norm(force)))
         self._motions.goal = self._move
+        self._warn_if_no_sensor()
+
+    def _warn_if_no_sensor(self) -> None:
+        if self._silent_sensor:
+            self._motions.complain(
+                f"No reading has come on wrench_topic, {self._silent_sensor}, so the force comes "
+                "from the momentum observer. Check the topic's name."
+            )
 
     def _report(self) -> None:
         if (move := self._move) is None or move.pose is None:
