@@ -18,7 +18,7 @@ _REACH = 0.03  # of the arm's size: the error from which the damping grows no fu
 class DifferentialIk:
     """Weighted least squares, v = Jᵀ (J Jᵀ)⁻¹ twist, with 1/σ² turned to 1/σ₀² where σ < σ₀.
 
-    That is exact away from singularities, and lets go of the direction that one takes away.
+    That is exact away from singularities, and at one it gives up the direction that is lost.
     Under Cartesian impedance an axis without stiffness is free, and does not count.
     """
 

@@ -1,4 +1,4 @@
-"""Requests that are limited and not refused: targets, twists and trajectories in a stream."""
+"""Requests that the generator limits: joint targets, poses, twists and streamed trajectories."""
 
 import math
 import warnings
@@ -20,15 +20,17 @@ from lagrange_control.trajectory.targets import JointTarget, Target, TrajectoryT
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _RECENT = 0.3  # s: a motion has just ended, or a trajectory has just come
-_AT_ONCE = 0.05  # s: a lone point that is due within this is a joint target
+_DUE_NOW = 0.05  # s: a lone point that is due within this is a joint target
 _SAME_END = 1e-3  # rad or m
 _LARGEST = 1e9  # Beyond any real value, and its powers stay finite.
 
 
 class Treatment(Enum):
-    """Followed exactly or refused, followed exactly or else limited, or limited."""
+    """What to do with a trajectory."""
 
-    PLAN, PLAN_IF_POSSIBLE, STREAM = range(3)
+    PLAN = "follow it exactly, or refuse it"
+    PLAN_IF_POSSIBLE = "follow it exactly, or else limit it"
+    STREAM = "limit it"
 
 
 class Streams:
@@ -36,7 +38,7 @@ class Streams:
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
-        self._last_request, self._in_a_row = -math.inf, 0
+        self._last_request, self._consecutive = -math.inf, 0
         self.refused: Trajectory | None = None  # the last trajectory, if it was refused
         self._template: tuple[Config, Goal] | None = None
 
@@ -60,9 +62,9 @@ class Streams:
             return Treatment.PLAN
         refused, self.refused = self.refused, None
         if refused is not None and _is_retry(refused, trajectory):
-            self._in_a_row = 0
+            self._consecutive = 0
         if (t := self._now()) > self._last_request:
-            self._in_a_row = self._in_a_row + 1 if t - self._last_request < _RECENT else 1
+            self._consecutive = self._consecutive + 1 if t - self._last_request < _RECENT else 1
             self._last_request = t
         if stream or (self.is_rapid and (origin is None or origin < now + _RECENT)):
             return Treatment.STREAM
@@ -75,7 +77,7 @@ class Streams:
     @property
     def is_rapid(self) -> bool:
         """Whether trajectories are coming in quick succession."""
-        return self._in_a_row > 2 and self._now() - self._last_request < _RECENT
+        return self._consecutive > 2 and self._now() - self._last_request < _RECENT
 
     def position(self) -> Array:
         """Where the reference is, for a new target to start from."""
@@ -85,12 +87,12 @@ class Streams:
     def prepare(
         self, trajectory: Trajectory, state: Array, now: float, origin: float | None
     ) -> Callable[[Goal], None]:
-        """Do the slow work for a trajectory, and give the call that starts it."""
+        """Do the slow work for a trajectory, and return the call that starts it."""
         zero = now if origin is None else origin
         if (late := now - zero - trajectory.duration) > _RECENT:
             raise TrajectoryError(f"The trajectory ended {late:.3g} s ago, by its stamp.")
         q, v, a, efforts = self._loop.config.planner.tables(trajectory, state[0], now - zero)
-        if len(q) == 1 and -late <= _AT_ONCE and efforts is None:
+        if len(q) == 1 and -late <= _DUE_NOW and efforts is None:
             return lambda goal: self.to_joints(goal, q[0], None if v is None else v[0], -late)
         times, begin = zero + trajectory.times, max(now, zero)
         target = TrajectoryTarget(times, (self._clamped(q), v, a), state, begin, self.is_rapid)
@@ -98,7 +100,7 @@ class Streams:
             added = efforts.sample_many(trajectory.times)[:, 0]
             self._require_possible(q, added)
             target.efforts, target.peak_effort = (zero, efforts), abs(added).max(axis=0)
-        return lambda goal: self._steer(target, goal, None if origin is None else begin)
+        return lambda goal: self._track(target, goal, None if origin is None else begin)
 
     def to_joints(self, goal: Goal, q: Array, velocity: Array | None, lead: float = 0.0) -> None:
         """Take a joint target, which is due in `lead` seconds."""
@@ -113,7 +115,7 @@ class Streams:
             fastest = planner.envelope.fastest
             velocity = np.clip(velocity, -fastest, fastest) if velocity.any() else None
         target.targets.add(self._now(), self._clamped(q), velocity, lead)
-        self._steer(target, goal)
+        self._track(target, goal)
 
     def to_pose(self, goal: Goal, pose: Array, twist: Array | None) -> None:
         """Take a target pose."""
@@ -125,13 +127,13 @@ class Streams:
             return
         target = self._pose_target(twist)
         target.set_pose(self._now(), pose, twist)
-        self._steer(target, goal)
+        self._track(target, goal)
 
     def jog(self, goal: Goal, twist: Array, tool_axes: bool) -> None:
         """Take a twist."""
         target = self._pose_target(twist)
         target.jog(self._now(), self.position(), twist, tool_axes)
-        self._steer(target, goal)
+        self._track(target, goal)
 
     def _pose_target(self, twist: Array | None) -> PoseTarget:
         if twist is not None and abs(twist).max() > _LARGEST:
@@ -143,7 +145,7 @@ class Streams:
         loop = self._loop
         return loop.estimator.t if loop.cycle is None else loop.cycle.t
 
-    def _steer(self, target: Target, goal: Goal, begin: float | None = None) -> None:
+    def _track(self, target: Target, goal: Goal, begin: float | None = None) -> None:
         loop, now = self._loop, self._now()
         loop.resume(now)
         loop.generator.track(target, now if begin is None else begin)
@@ -169,7 +171,7 @@ class Streams:
         inside = np.minimum(np.maximum(q, envelope.lower), envelope.upper).clip(-_LARGEST, _LARGEST)
         if np.count_nonzero(beyond := abs(inside - q) > 1e-4):
             joint = int(np.argwhere(beyond)[0, -1])
-            # The same words each time, so that Python shows them once.
+            # The text never varies, so that Python shows the warning once.
             warnings.warn(
                 f"A target of {envelope.names[joint]} is outside its limits of "
                 f"{envelope.lower[joint]:.5g} to {envelope.upper[joint]:.5g}, and was clamped.",
@@ -184,7 +186,7 @@ def _is_retry(refused: Trajectory, new: Trajectory) -> bool:
 
     Pieces of a stream move on, and do not end at rest. A lone point that is due now is a target.
     """
-    if len(new.times) == 1 and new.duration <= _AT_ONCE:
+    if len(new.times) == 1 and new.duration <= _DUE_NOW:
         return False
     v, end, new_end = refused.velocities, refused.positions[-1], new.positions[-1]
     ends_at_rest = len(refused.times) == 1 if v is None else within(v[-1], _SAME_END)

@@ -32,16 +32,16 @@ class Envelope:
         )
         for body in model.mechanism.bodies:
             if body.joint.mimic and body.multiplier:
-                self._respect(body)
+                self._apply_mimic_limits(body)
         kinds = np.array([joint.kind for joint in model.robot.coordinates])
         self.turning = kinds != "prismatic"
         self.continuous = kinds == "continuous"
         self.radian = np.where(self.turning, 1.0, _LEVER)
-        self.fastest = 3 * np.minimum(self.velocity, _FASTEST) + 1  # beyond it, a sensor lies
+        self.fastest = 3 * np.minimum(self.velocity, _FASTEST) + 1  # a faster reading is a fault
         self._poses = sample_positions(model.robot, 64)
         self._mass_matrices = model.mass_matrix(self._poses)
 
-    def _respect(self, mimic: Body) -> None:
+    def _apply_mimic_limits(self, mimic: Body) -> None:
         """Narrow a leader's limits to its follower's, unless the two have no range in common."""
         joint, index = mimic.joint, mimic.coordinate
         ends = [(limit - mimic.offset) / mimic.multiplier for limit in (joint.lower, joint.upper)]

@@ -64,8 +64,6 @@ class ReferenceGenerator:
 
     def follow(self, plan: Plan, now: float, origin: float | None) -> None:
         """Start a joined plan at `origin`, or with the next cycle. If it raises, none changes."""
-        if origin is not None and (late := now - origin - plan.duration) > 0:
-            raise TrajectoryError(f"The trajectory ended {late:.3g} s ago, by its stamp.")
         if len(self._queue) >= _MOST_QUEUED and plan.begin > self._queue[-1][0]:
             raise TrajectoryError(f"{_MOST_QUEUED} trajectories wait for their stamps already.")
         if origin is None or now > plan.begin:  # the reference moved on while it was checked

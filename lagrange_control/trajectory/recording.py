@@ -12,7 +12,7 @@ _FEWEST_POINTS = 30
 _LONGEST_STEP = 0.11  # s: points further apart are waypoints
 _MOST_SAMPLES = 1_000_000
 _ROUGH = 0.2  # rad/s² by which the acceleration jumps about from point to point
-_CUTOFFS = (8.0, 5.5, 4.0, 3.0, 2.0)  # Hz: a hand makes nothing faster on purpose
+_CUTOFFS = (8.0, 5.5, 4.0, 3.0, 2.0)  # Hz: deliberate hand motion is slower than these
 _STEP = 0.01  # s between the points of the result
 
 

@@ -43,10 +43,10 @@ class ReferenceLimits:
         inertia = np.maximum(abs(dynamics.mass_matrix(q)), abs(dynamics.mass_matrix(ahead)))
         bias = np.maximum(abs(dynamics.inverse_dynamics(q, v, rest)), abs(dynamics.gravity(ahead)))
         spare = self._spare(bias + self._damping.dot(abs(v)) + (0 if effort is None else effort))
-        acceleration = _shared(inertia, self.acceleration, share * spare)
+        acceleration = _within_budget(inertia, self.acceleration, share * spare)
         if not self._is_rate_limited:
             return acceleration, self._jerk
-        return acceleration, _shared(inertia, self._jerk, share * self._rate_for_jerk)
+        return acceleration, _within_budget(inertia, self._jerk, share * self._rate_for_jerk)
 
     def _spare(self, bias: Array) -> Array:
         return np.maximum(self._effort - bias, _LEAST_SPARE * self.envelope.effort)
@@ -70,8 +70,8 @@ class ReferenceLimits:
         return share * limit
 
 
-def _shared(inertia: Array, wanted: Array, budget: Array) -> Array:
-    """`wanted`, cut until inertia @ it is within the budget. In each row the largest terms give."""
+def _within_budget(inertia: Array, wanted: Array, budget: Array) -> Array:
+    """Reduce `wanted` until inertia @ it fits the budget. Each row's largest terms go first."""
     if (inertia.dot(wanted) <= budget).all():
         return wanted
     terms = np.sort(inertia * wanted)

@@ -20,7 +20,7 @@ class TargetFilter:
     """A fading-memory filter (α-β-γ) for position, velocity and acceleration.
 
     The motion runs one period, and a margin for jitter, behind the targets. So it interpolates, and
-    never has to guess beyond the newest. When the next target is overdue, it stands at that one.
+    never extrapolates. When the next target is overdue, it rests at the newest.
     """
 
     def __init__(self, scale: Array, acceleration: Array) -> None:
@@ -74,7 +74,7 @@ class TargetFilter:
         if not self.period:
             self.period = dt
             return
-        # One stall must not make the stream lag from then on, but a slower rate must be learnt.
+        # One stall must not make the stream lag from then on, but a slower rate must be adopted.
         residual = min(dt - self.period, 2 * self.period + 4 * self._jitter)
         share = max(0.05, min(dt / 0.2, 0.3))
         self.period += share * residual
@@ -105,7 +105,7 @@ class TargetFilter:
         self._state, self._slope = state, slope
 
     def at(self, t: float) -> Array | None:
-        """Position, velocity and acceleration as three rows, or None if it stands at the target."""
+        """Position, velocity and acceleration as three rows, or None if it rests at the target."""
         late = t - self._time - self._delay
         if not self.period or late > 0.5 * self.period + 1e-9:
             return None

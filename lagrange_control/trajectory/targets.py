@@ -13,7 +13,7 @@ from lagrange_control.trajectory.target_filter import TargetFilter
 
 _H = 0.03  # s to either side: derivatives over this span are not thrown by uneven stamps
 _DIFFERENCES = np.array([[0, 1, 0], [-0.5 / _H, 0, 0.5 / _H], [_H**-2, -2 * _H**-2, _H**-2]])
-_SOON = 0.1  # s: a first point that is due sooner is joined, not travelled to
+_JOIN_BELOW = 0.1  # s: a first point that is due sooner gets no lead-in segment
 _SHORT_WINDOW = 0.15  # s: bare positions that end sooner than this do not end the motion
 _DESTINATION = 0.3  # s: a lone point that is due later than this is a place to stop at
 
@@ -85,10 +85,12 @@ class TrajectoryTarget(Target):
         self._last, self._end = q[-1].tolist(), float(times[-1])
         low, high = np.minimum(q.min(axis=0), state[0]), np.maximum(q.max(axis=0), state[0])
         moves_on = is_rapid and times[-1] - begin < (_DESTINATION if len(q) == 1 else _SHORT_WINDOW)
-        if is_led_in := times[0] - begin > _SOON or (len(q) == 1 and times[0] > begin):
+        if has_lead_in := times[0] - begin > _JOIN_BELOW or (len(q) == 1 and times[0] > begin):
             times, q = np.append(begin, times), np.vstack([state[0], q])
         speeds = _bare_velocities(times, q, moves_on)
-        if is_led_in and not moves_on:  # keep the present speed, as far as that overshoots nothing
+        if (
+            has_lead_in and not moves_on
+        ):  # keep the present speed, as far as that overshoots nothing
             speeds[0] = np.median([state[1], 3 * speeds[0], 0 * speeds[0]], axis=0)
         if v is not None:
             speeds[len(speeds) - len(v) :] = v

@@ -66,7 +66,7 @@ class TrajectoryAction:
                 goal = self._motions.start(stamp_of(raw), trajectory, tolerances)
                 self._goals[id(request)] = goal
             except Exception as error:  # MoveIt waits for ever for an answer
-                self._motions.complain(f"Refused a goal: {error}")
+                self._motions.log_problem(f"Refused a goal: {error}")
                 response = GoalResponse.REJECT
             checked.set_result(response)
             executor.wake()

@@ -53,7 +53,7 @@ class ForceTopics:
         try:
             take(taken[0])
         except LagrangeError as error:
-            self._motions.complain(f"Refused a {what}: {error}")
+            self._motions.log_problem(f"Refused a {what}: {error}")
         return True
 
     def _on_target(self, raw: bytes) -> None:
@@ -80,7 +80,7 @@ class ForceTopics:
 
     def _warn_if_no_sensor(self) -> None:
         if self._silent_sensor:
-            self._motions.complain(
+            self._motions.log_problem(
                 f"No reading has come on wrench_topic, {self._silent_sensor}, so the force comes "
                 "from the momentum observer. Check the topic's name."
             )

@@ -33,8 +33,8 @@ class Motions:
         self.goal: Goal | None = None
         self.last_problem = ""
         self._node, self._controller = node, controller
-        self._queue_places = threading.Semaphore(_MOST_QUEUED)
-        self._complained, self._ticket = 0.0, 0
+        self._queue_slots = threading.Semaphore(_MOST_QUEUED)
+        self._logged_at, self._ticket = 0.0, 0
         # Reliable, since a long trajectory is hundreds of packets, and none may be lost.
         self.inbox = Inbox(node, JointTrajectory, "~/joint_trajectory", qos.reliable(_MOST_QUEUED))
         self._unread: deque[tuple[int, bytes]] = deque(maxlen=_MOST_QUEUED)  # the oldest drop out
@@ -81,12 +81,12 @@ class Motions:
     def _clock(self) -> int:
         return int(self._node.get_clock().now().nanoseconds)
 
-    def complain(self, problem: str) -> None:
-        """Log a problem, and keep it for the diagnostics. A stream of them is thinned out."""
+    def log_problem(self, problem: str) -> None:
+        """Log a problem, and keep it for the diagnostics. Repeats are throttled."""
         now = time.monotonic()
-        if problem[:30] != self.last_problem[:30] or now - self._complained > 0.2:
+        if problem[:30] != self.last_problem[:30] or now - self._logged_at > 0.2:
             self._node.get_logger().error(problem)
-            self._complained = now
+            self._logged_at = now
         self.last_problem = problem
 
     def report_outcome(self) -> None:
@@ -95,14 +95,14 @@ class Motions:
         goal = self.goal
         if goal is not None and goal.outcome in (Outcome.LEFT_PATH, Outcome.MISSED_GOAL):
             self.goal = None
-            self.complain(f"Aborted the motion: {goal.message}")
+            self.log_problem(f"Aborted the motion: {goal.message}")
 
     def read_trajectories(self) -> bool:
         """Take what has come on the topic, and say whether anything had. The loop calls this."""
-        has_come = False
+        has_arrived = False
         while (taken := self.inbox.take()) is not None:
             self._unread.append((self._controller.ticket(), taken[0]))
-            has_come = True
+            has_arrived = True
         if self._unread and self._is_reading.acquire(blocking=False):
             is_short = (
                 len(self._unread) < 4 and max(len(x[1]) for x in self._unread) < _SHORT_MESSAGE
@@ -111,10 +111,10 @@ class Motions:
                 self._start_unread(stream=True)
             else:
                 pause_collection(self._worker.submit(self._start_unread))
-        return has_come or bool(self._unread)
+        return has_arrived or bool(self._unread)
 
     def _start_unread(self, stream: bool | None = None) -> None:
-        """In order. Of a flood, all but the newest two that are due already are skipped."""
+        """Start them in order. In a flood, skip all but the newest two that are already due."""
         for left in reversed(range(len(self._unread))):
             ticket, raw = self._unread.popleft()
             if left > 1 and stamp_of(self._unread[-2][1]) <= self._clock():
@@ -122,12 +122,12 @@ class Motions:
             try:
                 self._follow(ticket, *read_trajectory(raw), None, stream)
             except Exception as error:  # the worker would swallow it
-                self.complain(f"Refused a trajectory: {error}")
+                self.log_problem(f"Refused a trajectory: {error}")
         self._is_reading.release()
 
     def _on_move(self, read: Callable[[], Array], straight: bool) -> None:
         def refuse(problem: str) -> None:
-            self.complain(f"Refused a move: {problem}")
+            self.log_problem(f"Refused a move: {problem}")
             self._moves.refuse(problem)
 
         def move() -> None:
@@ -137,9 +137,9 @@ class Motions:
             except Exception as error:  # the worker would swallow it
                 refuse(str(error))
             finally:
-                self._queue_places.release()
+                self._queue_slots.release()
 
-        if self._queue_places.acquire(blocking=False):
+        if self._queue_slots.acquire(blocking=False):
             self.submit(move)
         else:
             refuse("They arrive faster than they can be planned.")

@@ -46,7 +46,7 @@ class TargetTopics:
                 try:
                     motions.goal = take(taken[0])
                 except LagrangeError as error:
-                    motions.complain(f"Refused a {_DESCRIPTIONS[name]}: {error}")
+                    motions.log_problem(f"Refused a {_DESCRIPTIONS[name]}: {error}")
                 return True
 
             return read
