@@ -1,8 +1,10 @@
 """What the launch files start. Each takes its launch arguments as text."""
 
 import atexit
+import contextlib
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
@@ -127,7 +129,7 @@ def _file(settings: Mapping[str, Any]) -> str:
 
 
 def _node(name: str, namespace: str, settings: Mapping[str, Any], **options: Any) -> Any:
-    return Node(
+    node = Node(
         package="lagrange_control",
         executable=name,
         namespace=namespace,
@@ -140,6 +142,16 @@ def _node(name: str, namespace: str, settings: Mapping[str, Any], **options: Any
         },
         **options,
     )
+    atexit.register(_terminate, node)
+    return node
+
+
+def _terminate(node: Any) -> None:
+    """On SIGTERM, launch leaves its nodes running. They notice its end, but only after Python's
+    own teardown, while the arm moves on."""
+    if node.return_code is None and "pid" in (details := node.process_details or {}):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(details["pid"], signal.SIGTERM)
 
 
 def _viewers(robot: Robot, namespace: str, clock: dict[str, Any], *, rviz: bool) -> list[Any]:

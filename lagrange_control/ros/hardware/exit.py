@@ -33,13 +33,20 @@ class Exit:
                 handback.join()
 
     def _brake_and_hand_back(self, why: str) -> None:
+        self._brake(why)  # at once, by the last poll: a busy manager is slow to answer
         self._driver.refresh()
-        if self._driver.handback_choice.names and self._driver.ignores_us is None:
-            self._controller.stop(why)
+        if self._brake(why):
             deadline = time.monotonic() + _LONGEST_BRAKING
             while self._is_moving() and time.monotonic() < deadline:
                 time.sleep(0.005)
         self._driver.hand_back(why)
+
+    def _brake(self, why: str) -> bool:
+        """Stop the arm if it is ours and someone can take it, and say whether that is so."""
+        if not self._driver.handback_choice.names or self._driver.ignores_us is not None:
+            return False
+        self._controller.stop(why)
+        return True
 
     def _is_moving(self) -> bool:
         cycle = self._controller.cycle
