@@ -204,17 +204,21 @@ def test_a_reference_past_a_limit_stops_the_arm(arms):
     assert status == "stopped: The reference for joint1 was 2.31, past its limit of 2.3."
 
 
-def test_a_reference_that_is_sampled_ahead_is_followed_on_time(arms):
-    arm, lead = arms("ur5"), 1 / RATE
-    plant = arm.plant()
+def test_a_reference_that_is_sampled_ahead_gives_the_torque_of_one_on_time(arms):
+    arm, commands = arms("ur5"), []
 
-    def ahead(t):
-        return arm.start + (t + lead) ** 2 / 2, np.full(6, t + lead), np.ones(6)
+    def cubic(t):
+        return arm.start + t**3, np.full(6, 3 * t**2), np.full(6, 6 * t)
 
-    with arm.core.running(chained=True) as send:
-        send(CONFIGURE, lead, np.full(6, 30.0))
-        drive(send, plant, 0.8, ahead)
-    assert abs(plant.position - arm.start - 0.8**2 / 2).max() < 0.1 * 0.8 * lead
+    for lead in (0.0, 1 / RATE):
+        with arm.core.running(chained=True) as send:
+            send(CONFIGURE, lead, np.full(6, 30.0))
+            for t in np.arange(100) / RATE:
+                command, status = send(STEP, t, *cubic(t)[:2], *cubic(t + lead))
+        assert status == "engaged:"
+        commands.append(command)
+    # An acceleration that is one cycle early would add about 0.1 N·m.
+    np.testing.assert_allclose(*commands, atol=0.005)
 
 
 def test_a_manager_that_is_held_up_does_not_look_like_a_faulty_sensor(arms):

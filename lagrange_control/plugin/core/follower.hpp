@@ -19,6 +19,7 @@ public:
   void hold(const Vector &q) {
     reference = {q, {}, {}};
     is_following = false;
+    given_a_ = filled(UNSET);
     // An arm that is outside its limits may move back in.
     lower_ = each([&](auto i) { return std::min(arm::LOWER[i], q[i]) - slack(i); });
     upper_ = each([&](auto i) { return std::max(arm::UPPER[i], q[i]) + slack(i); });
@@ -26,7 +27,7 @@ public:
 
   /// Take in what is `given` for the time t, and say why if it cannot be followed.
   Cause take(const Tuning &tuning, double t, const Reference &given) {
-    const Reference next = at_present(given, tuning.parameters.reference_lead);
+    const Reference next = at_present(given, tuning.parameters.reference_lead, t - t_);
     const Vector step = next.q - reference.q;
     const Vector reach = tuning.max_tracking_error() + (t - t_) * arm::FASTEST;
     t_ = t;
@@ -47,14 +48,20 @@ public:
 private:
   static double slack(std::size_t i) { return arm::PICK_UP * arm::RADIAN[i]; }
 
-  /// A velocity or an acceleration that nobody writes is NaN, and counts as zero.
-  Reference at_present(const Reference &given, double lead) const {
+  /// The reference `lead` before the given one, which came `dt` after the last. A velocity or an
+  /// acceleration that nobody writes is NaN, and counts as zero.
+  Reference at_present(const Reference &given, double lead, double dt) {
     const Vector v = each([&](auto i) { return std::isnan(given.v[i]) ? 0.0 : given.v[i]; });
     const Vector a = each([&](auto i) { return std::isnan(given.a[i]) ? 0.0 : given.a[i]; });
-    return {unwrapped(given.q - lead * v + lead * lead / 2 * a, reference.q), v - lead * a, a};
+    const double share = dt > lead ? lead / dt : lead > 0;
+    const Vector now = all_finite(given_a_) ? a - share * (a - given_a_) : a;
+    given_a_ = a;
+    const Vector q = given.q - lead * v + lead * lead / 2 * a;
+    return {unwrapped(q, reference.q), v - lead / 2 * (a + now), now};
   }
 
   Vector lower_{}, upper_{};
+  Vector given_a_ = filled(UNSET);  // the last one
   double t_ = 0.0;
 };
 
