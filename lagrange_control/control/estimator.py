@@ -84,7 +84,7 @@ class Estimator:
             step = self.v * dt
         v = self.velocities.judge(dt, step, self.v, v, smoothing)
         self.dropped += self.velocities.rejected
-        if (apart := self.velocities.compare(dt, step)) is not None:
+        if (apart := self.velocities.compare(dt, step, self._pace.jitter)) is not None:
             apart &= self._is_clear_of_stops()
             stuck = apart & (self.still is not None and self.still >= _FROZEN_SAMPLES)
             self._freeze(stuck)

@@ -16,6 +16,7 @@ class Pace:
         self._last = self._usual = 0.0
         self._late = 0.0  # the last period, if it was late
         self._count = 0
+        self.jitter = 0.0  # s: how far the recent periods were from the usual one
 
     def skip_to(self, t: float) -> None:
         """Take in the time of a first sample, or of one after a gap."""
@@ -28,6 +29,7 @@ class Pace:
             self._count += 1
         late_before, usual = self._late, self._usual or period
         self._usual += (period - self._usual) / self._count
+        self.jitter = max(self.jitter * (1 - 1 / _MEMORY), abs(period - usual))
         self._late = period if period > _LEEWAY * usual else 0.0
         is_early = 0 < period < usual / _LEEWAY
         return late_before + period + usual if late_before or self._late or is_early else 0.0

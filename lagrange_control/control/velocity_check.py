@@ -93,8 +93,11 @@ class VelocityCheck:
         share = dt / (smoothing + dt) if smoothing else 1.0
         return np.where(used, before + (self._last - before) * share, estimate)
 
-    def compare(self, dt: float, step: Array) -> np.ndarray | None:
-        """The joints whose velocity has not added up to their motion, if there are any."""
+    def compare(self, dt: float, step: Array, jitter: float) -> np.ndarray | None:
+        """The joints whose velocity has not added up to their motion, if there are any.
+
+        The samples' times may be off by `jitter`.
+        """
         self._rows += step, self._reported
         self._intervals.append(dt)
         self._elapsed += dt
@@ -115,6 +118,7 @@ class VelocityCheck:
         floor = floor + 2 * noise.largest_count + _SIGMAS * noise.position
         floor += _SIGMAS / 2 * noise.velocity * np.sqrt(_WINDOW * dt)
         lag = (_DRIVER_LAG + dt / 2) * np.ptp(speeds, axis=0)
+        lag += jitter * abs(speeds).max(axis=0)
         apart = error > floor + lag + _SCALE_ERROR * abs(travels).sum(axis=0)
         if self._has_distrusted:
             moving = abs(travels.sum(axis=0)) > 5 * floor

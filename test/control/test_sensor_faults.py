@@ -90,6 +90,17 @@ def test_a_driver_that_is_held_up_between_reading_and_stamping_is_no_fault(has_v
     assert goal.outcome is lc.Outcome.SUCCEEDED
 
 
+@pytest.mark.parametrize(("sign", "is_noticed"), [(1, False), (-1, True)])
+def test_late_stamps_in_a_ragged_stream_are_told_from_wrong_velocities(sign, is_noticed):
+    controller = lc.Controller(lc.Model(lc.load_robot("pendulum")), rate=100)
+    rng = np.random.default_rng(0)
+    times = np.cumsum(rng.choice([0.002, 0.01, 0.018], 200))
+    lateness = np.append(np.diff(times), 0) * 0.9 * (rng.random(200) < 0.2)
+    for t, late in zip(times, lateness, strict=True):
+        controller.step(t + late, [0.6 * t], [0.6 * sign])
+    assert ("disagrees" in " ".join(controller.notices)) == is_noticed
+
+
 def test_a_velocity_that_is_right_again_is_trusted_again():
     bench = Bench(plant=NOISE)
     bench.controller.follow(move(POSE, POSE + 1.5, 4.0))

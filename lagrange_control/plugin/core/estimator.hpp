@@ -49,7 +49,7 @@ public:
 
     step_ = verdict == Verdict::GOOD ? position - q : dt * v;  // an offset is no motion
     v = velocities.judge(noise, dt, step_, v, speed);
-    const Mask apart = velocities.compare(noise, dt, step_);
+    const Mask apart = velocities.compare(noise, dt, step_, pace_.jitter);
     for (std::size_t i = 0; i < N; ++i) {
       if (!apart[i] || is_at_stop(i)) continue;
       if (still[i] >= estimator::FROZEN_SAMPLES) {

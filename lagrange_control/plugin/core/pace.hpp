@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+
 #include "constants.hpp"
 
 namespace arm_controller {
@@ -11,6 +14,8 @@ namespace arm_controller {
 /// positions with velocities would take that for a faulty sensor.
 class Pace {
 public:
+  double jitter = 0.0;  // s: how far the recent periods were from the usual one
+
   /// Take in the time of a first sample, or of one after a gap.
   void skip_to(double t) {
     last_ = t;
@@ -23,6 +28,7 @@ public:
     last_ = t;
     if (count_ < pace::MEMORY) ++count_;
     usual_ += (period - usual_) / count_;
+    jitter = std::max(jitter * (1 - 1.0 / pace::MEMORY), std::abs(period - usual));
     late_ = period > pace::LEEWAY * usual ? period : 0.0;
     const bool is_early = 0 < period && period < usual / pace::LEEWAY;
     return late_before > 0 || late_ > 0 || is_early ? late_before + period + usual : 0.0;

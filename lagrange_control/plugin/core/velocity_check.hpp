@@ -57,7 +57,7 @@ public:
   }
 
   /// The joints whose velocity has not added up to their motion.
-  Mask compare(const Noise &noise, double dt, const Vector &step) {
+  Mask compare(const Noise &noise, double dt, const Vector &step, double jitter) {
     using namespace velocity_check;
     open_ = {open_.travel + step, open_.reported + dt * reported_, open_.time + dt};
     if (open_.time < EVERY) return {};
@@ -70,7 +70,7 @@ public:
       error_ = error_ - (window_[0].travel - window_[0].reported);
     }
     if (!any(distrusted) && within(error_, DRIFT * arm::RADIAN)) return {};
-    return each([&](auto i) { return is_apart(noise, i, dt, elapsed) && noise.is_known; });
+    return each([&](auto i) { return is_apart(noise, i, dt, elapsed, jitter) && noise.is_known; });
   }
 
   /// Estimate this joint's velocity, until the driver's has been right for a while.
@@ -87,7 +87,7 @@ private:
   static constexpr auto SPANS =
       static_cast<std::size_t>(velocity_check::WINDOW / velocity_check::EVERY) + 3;
 
-  bool is_apart(const Noise &noise, std::size_t i, double dt, double elapsed) {
+  bool is_apart(const Noise &noise, std::size_t i, double dt, double elapsed, double jitter) {
     using namespace velocity_check;
     double net = 0.0, path = 0.0, slowest = INF, fastest = -INF;
     for (std::size_t k = 0; k < window_.size(); ++k) {
@@ -99,7 +99,8 @@ private:
     }
     double floor = DRIFT * arm::RADIAN[i] + 2 * noise.largest_count(i) + SIGMAS * noise.position[i];
     floor += SIGMAS / 2.0 * noise.velocity[i] * std::sqrt(WINDOW * dt);
-    const double lag = (DRIVER_LAG + dt / 2) * (fastest - slowest);
+    const double lag =
+        (DRIVER_LAG + dt / 2) * (fastest - slowest) + jitter * std::max(fastest, -slowest);
     const bool apart = std::abs(error_[i]) > floor + lag + SCALE_ERROR * path;
     if (!distrusted[i]) return apart;
     agreed_for_[i] = apart ? 0.0 : agreed_for_[i] + (std::abs(net) > 5 * floor ? elapsed : 0.0);
