@@ -88,6 +88,7 @@ def _with_gains(
     settings: dict[str, Any] = {
         "roll_off": gains.roll_off,
         "feedforward_lead": fit.delay + 0.5 / arm.rate,
+        "velocity_lag": float(np.median(fit.velocity_lag)),  # a driver filters all joints alike
         "natural_frequency": gains.omega,
         "damping_ratio": gains.zeta,
         "tuned_inertia": envelope.heaviest_inertia,

@@ -28,6 +28,7 @@ TUNED = (
     "min_stiffness",
     "roll_off",
     "feedforward_lead",
+    "velocity_lag",
     "tuned_inertia",
     "loop_delay",
 )

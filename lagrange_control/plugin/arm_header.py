@@ -60,6 +60,7 @@ def arm_header(package: str, config: Config) -> list[str]:
             "TUNED_INERTIA": settings.tuned_inertia.resolve(names, np.inf),
             "ROLL_OFF": np.nan if settings.roll_off is None else float(settings.roll_off),
             "FEEDFORWARD_LEAD": float(settings.feedforward_lead),
+            "VELOCITY_LAG": float(settings.velocity_lag),
             "VELOCITY_FILTER": float(settings.velocity_filter),
             "TRANSITION_TIME": float(settings.transition_time),
         },

@@ -14,7 +14,7 @@ _HONOURED = """
     max_default_frequency feedback_limit max_tracking_error max_speed max_oscillation
     saturation_time limit_margin standby_damping transition_time state_timeout velocity_filter
     allow_partial_joints_goal path_tolerance goal_tolerance stopped_velocity_tolerance goal_time
-    feedforward_lead roll_off tuned_inertia
+    feedforward_lead velocity_lag roll_off tuned_inertia
 """
 # These act only on logs, on the node's own motions, or together with a setting that is refused.
 _IDLE = """

@@ -72,6 +72,14 @@ class GainSettings(Group):
         low=0,
         high=0.2,
     )
+    velocity_lag: float = number(
+        0.0,
+        "How late the measured velocity is beside the position, as after a driver's filter. "
+        "`computed_torque` compares it with a reference velocity that is as late.",
+        unit="s",
+        low=0,
+        high=0.2,
+    )
     tuned_inertia: PerJoint = per_joint(
         None,
         "The largest inertia of each joint that `natural_frequency` was tuned for. If a payload "

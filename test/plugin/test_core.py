@@ -18,7 +18,7 @@ ARMS = {  # the start, the robot's options, what plant and controller share, the
         [0.3, -1.1, 1.2, -1.0, 0.8, 0.2],
         {"armature": [2, 2, 2, 0.3, 0.3, 0.3], "friction": 1.0, "damping": 2.0},
         {"profile": "ros2_control", "command_scale": [1, 2, 1, -1, 1, 0.5]},
-        {"loop_delay": 0.004, "feedforward_lead": 0.002},
+        {"loop_delay": 0.004, "feedforward_lead": 0.002, "velocity_lag": 0.001},
     ),
     "panda": (
         [0.0, -0.4, 0.0, -2.1, 0.0, 1.6, 0.5],

@@ -233,6 +233,22 @@ def test_a_low_pass_keeps_velocity_noise_out_of_the_command(setting):
     assert noise(0.01) / noise(0.0) == pytest.approx(np.sqrt(share / (2 - share)), rel=0.15)
 
 
+def test_velocity_lag_makes_up_for_a_late_velocity():
+    def error(lag):
+        settings = {"natural_frequency": 10, "feedforward_lead": 0.005, "velocity_lag": lag}
+        controller = lc.Controller(model_of("pendulum"), rate=100, **settings)
+        controller.follow(waves(np.zeros(1), 4.0))
+        plant, late, errors = lc.Plant(model_of("pendulum")), np.zeros(1), []
+        for _ in range(300):
+            t, q, v, _ = plant.measure()
+            plant.step(controller.step(t, q, late), 0.01)
+            late = v
+            errors.append(controller.cycle.e)
+        return rms(np.array(errors[150:]))
+
+    assert error(0.01) < error(0.0) / 5
+
+
 def test_feedforward_lead_makes_up_for_a_delay():
     def error(lead):
         settings = {"natural_frequency": 5, "feedforward_lead": lead}

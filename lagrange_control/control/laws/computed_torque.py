@@ -24,7 +24,10 @@ class ComputedTorque(Law):
 
     def torque(self, cycle: Cycle) -> Array:
         tuning = self.tuning
-        feedback = tuning.kd * cycle.e_dot + tuning.kp * cycle.e + self.integral.value
+        e_dot = cycle.e_dot
+        if lag := tuning.settings.velocity_lag:  # a late velocity is no error
+            e_dot = e_dot - lag * cycle.a_d
+        feedback = tuning.kd * e_dot + tuning.kp * cycle.e + self.integral.value
         if self._lead:
             cycle = self._predicted(cycle)
         # M a + C v + g is one Newton–Euler pass, with no need to form M or C.

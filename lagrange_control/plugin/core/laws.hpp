@@ -13,6 +13,7 @@ enum class Law { COMPUTED_TORQUE, STANDBY, FORWARD, BRAKE };
 /// `late` is a low-pass of a_d, one lead behind. Unlike a derivative, it makes no spike of a step.
 inline Cycle ahead(Cycle cycle, const Vector &late) {
   constexpr double lead = arm::FEEDFORWARD_LEAD;
+  cycle.e_dot = cycle.e_dot - arm::VELOCITY_LAG * cycle.a_d;  // a late velocity is no error
   if (lead == 0) return cycle;
   if (!arm::ADDS_GRAVITY) cycle.q = cycle.q + lead * cycle.v_d;  // the arm's own is not late
   cycle.v = cycle.v + lead * cycle.a_d;
