@@ -55,7 +55,9 @@ class LateArm:
             command = self.controller.step(self.time, q + noise[0] / 100, v + noise[1])
             self.arm.step(self._waiting + self._pushed(force, tool), period)
             self._waiting, self.time = command, self.time + period
-            rows.append((self.controller.cycle.q_d - q, v, command, data.xpos[tool].copy()))
+            # A stopped arm is its own reference, which must not pass for perfect tracking.
+            error = (self.controller.cycle.q_d if self.controller.mode == "engaged" else np.nan) - q
+            rows.append((error, v, command, data.xpos[tool].copy()))
         self.errors, self.velocities, self.commands, self.tool = map(
             np.array, zip(*rows, strict=True)
         )
