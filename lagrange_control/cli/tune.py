@@ -33,7 +33,7 @@ from lagrange_control.report import tuning_text
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import plant_values
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.plant import PlantSettings
+from lagrange_control.settings.plant import PlantSettings, WorldSettings
 from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.simulation.plant import Plant
@@ -72,15 +72,22 @@ def run(arguments: argparse.Namespace) -> int:
     kept = ControlSettings.pick(given) | {
         key: value for key, value in given.items() if key not in PlantSettings.pick(given)
     }
+    saved = kept | _start_and_world(options.settings_from(arguments, options.PLANT))
     try:
         tuned = (_live if arguments.live else _simulated)(arguments, robot, kept)
     except TuningStopped as stop:
         print(f"error: Tuning stopped. {stop}", file=sys.stderr)
         if stop.measured is not None:  # beside an earlier tuning, which is worth more
-            _report(arguments, stop.measured, kept, output.with_suffix(f".partial{output.suffix}"))
+            _report(arguments, stop.measured, saved, output.with_suffix(f".partial{output.suffix}"))
         return _INTERRUPTED if stop.was_interrupted else 1
-    _report(arguments, tuned, kept, output)
+    _report(arguments, tuned, saved, output)
     return 0
+
+
+def _start_and_world(plant: dict[str, Any]) -> dict[str, Any]:
+    """Where a simulation of the tuned arm starts, and what its tool can touch."""
+    start = {key: value for key, value in plant.items() if key.endswith("initial_position")}
+    return start | WorldSettings.pick(plant)
 
 
 def _require_writable(path: Path) -> None:

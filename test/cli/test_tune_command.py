@@ -14,17 +14,20 @@ WORDS = ["tune", "pendulum", "--rate", "100"]
 def test_it_writes_a_config_that_simulate_takes_and_a_report(tmp_path, capsys):
     config = tmp_path / "arm.yaml"
     flaws = ["hidden_armature=0.3", "hidden_friction=0.4", "delay=0.01"]
-    assert main([*WORDS, "-o", str(config), "--json", "--set", *flaws, "floor=-3"]) == 0
+    world = ["floor=-3", "initial_position=0.3", "planes=[0,0,-2,0,0,1]"]
+    assert main([*WORDS, "-o", str(config), "--json", "--set", *flaws, *world]) == 0
     result = json.loads(capsys.readouterr().out)
     [joint] = result["joints"].values()
     assert joint["armature"] == pytest.approx(0.3, rel=0.03)
     assert result["margins"]["gain"] >= 6
     values = read_config(config, "lagrange_watchdog")
     assert (values["floor"], "delay" in values) == (-3, False)
+    assert list(values["planes"]) == [0, 0, -2, 0, 0, 1]
     assert config.with_suffix(".html").read_text().count("<img") == 1
     again = ["--config", str(config), "--no-pictures", "--json", "-o", str(tmp_path)]
     assert main(["simulate", "pendulum", *again, "--set", "delay=0.01"]) == 0
     assert json.loads(capsys.readouterr().out)["rms_error_mrad"] < 1
+    assert lc.load_log(tmp_path / "run.csv").position[0] == pytest.approx([0.3])
 
 
 def test_a_stop_leaves_an_earlier_tuning_alone(tmp_path, capsys):
