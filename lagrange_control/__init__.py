@@ -26,6 +26,7 @@ _PUBLIC = {
         "TrajectoryError",
         "UnavailableError",
     ],
+    "settings.load": ["load_config"],
     "logs.log": ["Log"],
     "description.load": ["bundled_names", "load_robot", "robot_from_text"],
     "description.urdf.write": ["to_urdf"],

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import lagrange_control as lc
+from lagrange_control.cli.main import main
 from lagrange_control.errors import InputError, LagrangeError, LagrangeWarning, SettingError
 from lagrange_control.settings.config import parse_assignments, read_config
 
@@ -208,3 +210,22 @@ def test_damage_raises_nothing_but_our_errors(read, edits, tail):
         assert isinstance(read(text.encode() + tail), dict)
     with contextlib.suppress(LagrangeError):
         assert list(parse_assignments(["effort=" + "".join(x[2] for x in edits)])) == ["effort"]
+
+
+def test_a_config_gives_python_the_run_that_the_command_line_makes(tmp_path):
+    path = tmp_path / "arm.yaml"
+    path.write_text(
+        "/**:\n  ros__parameters:\n    rate: 100\n    payload_mass: 0.4\n    state_topic: arm\n"
+        "    initial_position: [0.3, 0.2]\n    joint.joint2.armature: 0.1\n"
+        "lagrange_controller:\n  ros__parameters:\n    natural_frequency: 9\n"
+        "lagrange_plant:\n  ros__parameters:\n    hidden_payload_mass: 0.1\n"
+    )
+    words = ["--config", str(path), "--duration", "0.3", "--no-pictures", "-o", str(tmp_path)]
+    assert main(["simulate", "two_link", *words]) == 0
+
+    config = lc.load_config(path)
+    model = lc.Model(lc.load_robot("two_link", **config.robot))
+    controller, plant = lc.Controller(model, **config.controller), lc.Plant(model, **config.plant)
+    controller.follow(lc.demo_motion(controller.loaded_model, plant.position))
+    log = lc.simulate(plant, controller, 0.3)
+    assert log.position == pytest.approx(lc.load_log(tmp_path / "run.csv").position, abs=1e-7)
