@@ -78,7 +78,7 @@ class Bench:
         result = {"robot": self.model.robot.name, **_tracking(log), **figures}
         result |= _collision(self._plant_model.robot, log)
         world = None if arguments.no_pictures else self._surfaces()
-        files = _write(self.model, log, arguments.output, world)
+        files = _write(self.model, log, arguments.output, world, self.controller_settings)
         if arguments.json:
             options.print_json({**result, "problem": problem or None, "files": files})
         else:
@@ -114,7 +114,9 @@ def _tracking(log: Log) -> dict[str, Any]:
     figures: dict[str, Any] = {"duration": log.duration}
     if log.reference_position is not None and log.position is not None:
         error = 1e3 * abs(log.reference_position - log.position)
-        figures["rms_error_mrad"] = np.sqrt(np.mean(error**2))
+        # After a stop the arm is its own reference, which would pass for perfect tracking.
+        tracked = error[: len(np.trim_zeros(error.max(axis=1), "b")) or 1]
+        figures["rms_error_mrad"] = np.sqrt(np.mean(tracked**2))
         figures["max_error_mrad"] = error.max()
         figures["worst_joint"] = log.joint_names[error.max(axis=0).argmax()]
     return figures
@@ -130,15 +132,19 @@ def _collision(robot: Robot, log: Log) -> dict[str, str]:
     return {"collision": f"at {log.time[round(found[0])]:.2f} s, {found[1]}"} if found else {}
 
 
-def _write(model: Model, log: Log, folder: Path, world: tuple[Visual, ...] | None) -> list[Path]:
+def _write(
+    model: Model, log: Log, folder: Path, world: tuple[Visual, ...] | None, settings: dict[str, Any]
+) -> list[Path]:
     """The log and, with a `world` to show, the pictures."""
     table, plots, animation = (folder / name for name in _FILES)
     log.save(table)
     if world is None:
         return [table]
     from lagrange_control.report.animation import animate  # Matplotlib is slow to import
+    from lagrange_control.report.findings import error_limits
     from lagrange_control.report.plots import plot
 
-    plot(log, plots, robot=model.robot)
+    limits = zip(model.joint_names, error_limits(model.robot, all_settings(settings)), strict=True)
+    plot(log, plots, robot=model.robot, error_limits=dict(limits))
     animate(model.robot, log, animation, surfaces=world)
     return [table, plots, animation]

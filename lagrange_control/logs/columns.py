@@ -49,12 +49,17 @@ class Columns:
     places: tuple[tuple[str, int], ...]  # a channel, and an index into its row
 
 
+def as_text_cell(text: str) -> str:
+    """`text`, such that a spreadsheet does not run it as a formula."""
+    return f"'{text}" if text.startswith(_ESCAPED_STARTS) else text
+
+
 def header_line(joint_names: Sequence[str], channels: Sequence[str], wrench: bool = False) -> str:
     """The first line of a log, safe to open in a spreadsheet."""
     cells = ["time"]
     for channel in channels:
         for joint in joint_names:
-            cell = ("'" if joint.startswith(_ESCAPED_STARTS) else "") + f"{joint}/{channel}"
+            cell = as_text_cell(f"{joint}/{channel}")
             needs_quotes = any(mark in cell for mark in ',;"')
             cells.append('"' + cell.replace('"', '""') + '"' if needs_quotes else cell)
     cells += [f"{WRENCH}/{part}" for part in WRENCH_PARTS if wrench]

@@ -64,7 +64,7 @@ def _read_columns(blocks: Iterator[Array], columns: Columns) -> Log:
         raise LogError("there are no rows of numbers under the header.")
     if time[-1] > _LATEST:
         raise LogError(f"a time of {time[-1]:g} is not in seconds. Is it in ms or ns? Convert it.")
-    return Log(columns.joint_names, time, **channels)
+    return Log(columns.joint_names, time, events=(), **channels)
 
 
 def _grow(values: Array, rows: int) -> Array:

@@ -1,11 +1,13 @@
 """load_log: a Log from a CSV file or a bag."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from lagrange_control.errors import InputError, LogError
 from lagrange_control.files import PathLike
 from lagrange_control.logs.csv_reader import read_csv
+from lagrange_control.logs.events import load_events
 from lagrange_control.logs.kinds import foreign_kind, is_bag
 from lagrange_control.logs.log import Log
 
@@ -25,7 +27,8 @@ def load_log(path: PathLike, *, topic: str | None = None) -> Log:
             from lagrange_control.logs.bags import read_bag
 
             return read_bag(source, topic=topic)
-        return _load_csv(source, topic)
+        log = _load_csv(source, topic)
+        return replace(log, events=events) if (events := load_events(source)) else log
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 

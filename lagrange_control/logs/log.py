@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from lagrange_control.arrays import Array, all_finite, as_numbers
 from lagrange_control.errors import LogError, unknown
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.logs.columns import CHANNELS, check_names, header_line
+from lagrange_control.logs.events import LogEvent, checked_events, save_events
 from lagrange_control.logs.writer import format_rows
 from lagrange_control.progress import progress
 
@@ -26,6 +27,7 @@ class Log:
     `effort` is the total torque at the joint. `command` is what was sent, which lacks gravity on
     some arms. NaN marks a single value that is unknown. Time never runs backwards.
     `external_wrench` (N, 6) is the force and moment on the tool, in the root link's axes.
+    `events` are (time, text) pairs: the controller's changes of mode, with their causes.
     """
 
     joint_names: tuple[str, ...]
@@ -37,10 +39,12 @@ class Log:
     command: Array | None = None
     reference_position: Array | None = None
     external_wrench: Array | None = None
+    events: tuple[LogEvent, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "joint_names", check_names(self.joint_names))
         object.__setattr__(self, "time", _checked_time(as_numbers(self.time, "time")))
+        object.__setattr__(self, "events", checked_events(self.events))
         shape = (len(self.time), len(self.joint_names))
         for channel, given in self.channels.items():
             values = as_numbers(given, channel)
@@ -96,7 +100,9 @@ class Log:
             return self
         order = [self.joint_names.index(name) for name in names]
         channels = {name: values.take(order, axis=1) for name, values in self.channels.items()}
-        return Log(names, self.time, **channels, external_wrench=self.external_wrench)
+        return Log(
+            names, self.time, **channels, external_wrench=self.external_wrench, events=self.events
+        )
 
     def require(self, *channels: str) -> tuple[Array, ...]:
         """These channels' arrays, or an error that names the columns that are missing or empty."""
@@ -122,6 +128,7 @@ class Log:
             for start in progress(range(0, len(self.time), _ROWS_AT_ONCE), "Saving"):
                 block = np.column_stack([x[start : start + _ROWS_AT_ONCE] for x in arrays])
                 file.write(format_rows(block))
+        save_events(path, self.events)
 
 
 def _checked_time(time: Array) -> Array:

@@ -12,6 +12,7 @@ from lagrange_control.arrays import Array, as_numbers
 from lagrange_control.errors import InputError, LogError
 from lagrange_control.files import PathLike
 from lagrange_control.logs.columns import check_names, header_line
+from lagrange_control.logs.events import save_events
 
 
 def format_rows(block: Array) -> str:
@@ -95,6 +96,7 @@ class LogWriter:
                 text = header_line(self.joint_names, self.channels, self._has_wrench) + text
                 if self.path.is_file():
                     self._file.truncate(0)
+                    save_events(self.path, ())
             self._file.write(text.encode())
             self._file.flush()
         except OSError as error:

@@ -36,7 +36,7 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Quantity:
+class Signal:
     """A curve for each joint that has one, and every joint's limit."""
 
     name: str
@@ -66,11 +66,11 @@ def error_limits(robot: Robot, settings: ControlSettings) -> Array:
     return lowest
 
 
-def speeds(replay: Replay, settings: ControlSettings) -> Quantity:
+def speeds(replay: Replay, settings: ControlSettings) -> Signal:
     """Each joint's velocity, against the speed at which the controller stops the arm."""
     units = [units_of(joint).velocity for joint in replay.robot.coordinates]
     limits = _or_no_limit(_thresholds(replay.robot, settings).speed)
-    return Quantity("speed", replay.velocities, limits, units)
+    return Signal("speed", replay.velocities, limits, units)
 
 
 def _or_no_limit(limits: Array) -> Array:
@@ -78,7 +78,7 @@ def _or_no_limit(limits: Array) -> Array:
     return np.where(limits > 0, limits, np.inf)
 
 
-def quantities(replay: Replay, settings: ControlSettings) -> tuple[Quantity, Quantity]:
+def quantities(replay: Replay, settings: ControlSettings) -> tuple[Signal, Signal]:
     """The tracking error and the torque. Without measured efforts, the command stands in."""
     robot = replay.robot
     units = [units_of(joint) for joint in robot.coordinates]
@@ -86,18 +86,18 @@ def quantities(replay: Replay, settings: ControlSettings) -> tuple[Quantity, Qua
     name = "torque" if replay.efforts else "command"
     efforts = _or_no_limit(robot.values("effort"))
     return (
-        Quantity("error", replay.errors, limits, [x.error for x in units], 1e3),
-        Quantity(name, replay.efforts or replay.commands, efforts, [x.effort for x in units]),
+        Signal("error", replay.errors, limits, [x.error for x in units], 1e3),
+        Signal(name, replay.efforts or replay.commands, efforts, [x.effort for x in units]),
     )
 
 
-def positions(replay: Replay) -> Quantity:
+def positions(replay: Replay) -> Signal:
     """What stands in for the error of a log that has no reference."""
     units = [units_of(joint).position for joint in replay.robot.coordinates]
-    return Quantity("position", replay.positions, np.full(len(units), np.inf), units)
+    return Signal("position", replay.positions, np.full(len(units), np.inf), units)
 
 
-def find_marks(replay: Replay, *watched: Quantity) -> list[Mark]:
+def find_marks(replay: Replay, *watched: Signal) -> list[Mark]:
     """Changes of mode, limits that were reached, and unknown stretches, in order of time."""
     marks = [*_mode_changes(replay), *_unknown_stretches(replay)]
     for quantity in watched:
@@ -125,8 +125,9 @@ def _unknown_stretches(replay: Replay) -> Iterator[Mark]:
 
 
 def _mode_changes(replay: Replay) -> Iterator[Mark]:
-    """In standby and in a stop, the logged reference is the measured position, to the last bit."""
-    if not replay.errors:
+    """The log's events. Without any, a stop shows as a reference that equals the position."""
+    yield from (Mark(time, "mode", text) for time, text in replay.events)
+    if replay.events or not replay.errors:
         return
     times = next(iter(replay.errors.values())).times
     errors = np.array([curve.at(times) for curve in replay.errors.values()])

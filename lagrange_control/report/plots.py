@@ -86,6 +86,7 @@ def _drawing(
         log = Log(
             what.joint_names,
             motion.time,
+            events=(),
             **{x: motion.channels[x] for x in what.channels.keys() & motion.channels.keys()},
         )
     if not (panels := log_panels(log, robot, error_limits)):

@@ -34,7 +34,9 @@ class Replay:
         motion = preview(log)
         self.is_preview = motion is not None
         log = log if motion is None else with_model_effort(robot, motion)
-        times = log.time - time_origin(log)
+        origin = time_origin(log)
+        times = log.time - origin
+        self.events = [(time - origin, text) for time, text in log.events]
 
         self.positions = _joint_curves(robot, log, times, log.position)
         if not self.positions:

@@ -10,6 +10,7 @@ from lagrange_control.arrays import Array, as_vector
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.controller import Controller
 from lagrange_control.errors import InputError
+from lagrange_control.logs.events import MOST_EVENTS, LogEvent
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.simulation.plant import Plant
@@ -52,6 +53,8 @@ def simulate(
     has_wrench = plant.has_world or plant.settings.wrench_sensor
     wrenches = np.empty((most, 6)) if has_wrench else None
     rows, last_stamp = 0, -math.inf
+    events: list[LogEvent] = []
+    status = (controller.mode, controller.cause) if isinstance(controller, Controller) else None
     for cycle in progress(range(cycles + 1), "Simulating"):
         if cycle:
             plant.advance(1 / rate)
@@ -77,6 +80,9 @@ def simulate(
             silent = plant.time - last_stamp > controller.state_timeout
             if silent and (gravity := controller.coast()) is not None:
                 plant.command(gravity)
+            if status != (now := (controller.mode, controller.cause)) and len(events) < MOST_EVENTS:
+                status = now
+                events.append(LogEvent(plant.time, "Mode: {}. {}".format(*now).strip()))
     position, velocity, effort, commands, reference = table[:, :rows]
     return Log(
         plant.joint_names,
@@ -87,6 +93,7 @@ def simulate(
         command=commands,
         reference_position=reference if isinstance(controller, Controller) else None,
         external_wrench=None if wrenches is None else wrenches[:rows],
+        events=tuple(events),
     )
 
 

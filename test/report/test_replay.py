@@ -1,5 +1,7 @@
 """What a replay knows of a log, and what it finds in it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -80,6 +82,9 @@ def test_a_guard_that_trips_leaves_its_limit_and_the_stop_as_marks():
     assert (limit.kind, stop.kind) == ("limit", "mode"), marks
     assert limit.text.endswith("reached its limit of 5 mrad.")
     assert 0.05 < limit.time < stop.time < limit.time + 0.005
+    assert stop.text == f"Mode: stopped. {controller.cause}"
+    inferred = marks_of(replace(log, events=()), max_tracking_error=0.005)[-1]  # as in older logs
+    assert (inferred.kind, inferred.time) == ("mode", pytest.approx(stop.time, abs=0.002))
 
 
 def test_a_perfect_hold_before_a_motion_is_no_change_of_mode():

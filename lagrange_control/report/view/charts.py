@@ -12,7 +12,7 @@ import numpy as np
 from lagrange_control.report.camera import grid_spacing
 from lagrange_control.report.curve import Curve
 from lagrange_control.report.decimation import extreme_rows
-from lagrange_control.report.findings import Mark, Quantity
+from lagrange_control.report.findings import Mark, Signal
 from lagrange_control.report.units import with_unit
 
 SYMBOLS = {"mode": "◆", "limit": "▲", "unknown": "?"}
@@ -50,7 +50,7 @@ def time_bar(whole: Span, shown: Span, marks: Sequence[Mark]) -> str:
     return bar if shown == whole else bar + _ticks("curves", shown)
 
 
-def shared_scale(quantity: Quantity) -> float:
+def shared_scale(quantity: Signal) -> float:
     """The share of its limit that each plot spans: all of it, unless every curve would be flat."""
     worst = quantity.worst()
     share = abs(worst.value) / quantity.limits[worst.joint] if worst else 0.0
@@ -58,7 +58,7 @@ def shared_scale(quantity: Quantity) -> float:
 
 
 def joint_chart(
-    quantity: Quantity, joint: int, span: Span, marks: Sequence[Mark], scale: float
+    quantity: Signal, joint: int, span: Span, marks: Sequence[Mark], scale: float
 ) -> str:
     """One joint's curve, in a plot that spans its peak and at least `scale` times its limit."""
     curve, limit, unit = quantity.curves[joint], quantity.limits[joint], quantity.units[joint]

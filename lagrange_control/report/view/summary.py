@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from html import escape
 
-from lagrange_control.report.findings import Mark, Peak, Quantity
+from lagrange_control.report.findings import Mark, Peak, Signal
 from lagrange_control.report.replay import Replay
 from lagrange_control.report.units import share_of_limit, with_unit
 from lagrange_control.report.view.charts import SYMBOLS
 from lagrange_control.report.view.markup import paragraph
 
 
-def headline(replay: Replay, error: Quantity, torque: Quantity) -> str:
+def headline(replay: Replay, error: Signal, torque: Signal) -> str:
     """Which joint was worst, when, and under what torque."""
     html = ""
     if replay.is_preview:
@@ -37,7 +37,7 @@ def mark_list(marks: Sequence[Mark]) -> str:
     )
 
 
-def joint_readout(name: str, joint: int, shown: Sequence[Quantity], time: float) -> str:
+def joint_readout(name: str, joint: int, shown: Sequence[Signal], time: float) -> str:
     """A joint's name, and its values at the cursor."""
     values = "".join(
         f'<span class="{x.name}">{x.name} '
@@ -48,7 +48,7 @@ def joint_readout(name: str, joint: int, shown: Sequence[Quantity], time: float)
     return f'<div class="lc joint"><b>{escape(name)}</b>{values}</div>'
 
 
-def _peak(replay: Replay, quantity: Quantity, peak: Peak) -> str:
+def _peak(replay: Replay, quantity: Signal, peak: Peak) -> str:
     name, unit = replay.robot.joint_names[peak.joint], quantity.units[peak.joint]
     value, limit = quantity.factor * peak.value, quantity.factor * quantity.limits[peak.joint]
     return (

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -18,6 +19,7 @@ from std_srvs.srv import Trigger
 from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
 from lagrange_control.errors import RunError
+from lagrange_control.logs.events import MOST_EVENTS, LogEvent
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.ros.base import qos
@@ -40,6 +42,7 @@ from lagrange_control.trajectory.trajectory import Trajectory
 
 _START_UP = 90.0  # s: enough for a slow machine to compile a model
 _SETTLING = 0.5
+_CONTROLLERS_LINE = re.compile(r"\[(\d+\.\d+)\] \[\S*lagrange_controller\]: (.*)")
 
 
 @dataclass(frozen=True)
@@ -137,12 +140,24 @@ def _record(
     sent = np.array([info["source_timestamp"] for _, info in answers])
     values = np.array([command_format.read(raw) for raw, _ in answers])
     run = _join(names, samples, planned, sent, values, said())
+    run = replace(run, log=replace(run.log, events=_events(run.complaints, samples)))
     if wrenches is None:
         return run
     q = np.array([sample.table[0] for sample in samples])
     poses = twin.model.pose(q, tool_link(twin.model.robot, twin.settings))
     wrench = list(map(twin.wrench_sensor.external_wrench, poses[:, :3, :3], wrenches.at(samples)))
     return replace(run, log=replace(run.log, external_wrench=np.array(wrench)))
+
+
+def _events(lines: list[str], samples: list[Sample]) -> tuple[LogEvent, ...]:
+    """The controller's warnings during the run. Their wall-clock times become the log's."""
+    sent = [1e-9 * sample.sent for sample in samples]
+    times = [sample.time - samples[0].time for sample in samples]
+    return tuple(
+        LogEvent(float(np.interp(float(found[1]), sent, times)), found[2])
+        for line in lines[:MOST_EVENTS]
+        if (found := _CONTROLLERS_LINE.search(line)) and float(found[1]) >= sent[0]
+    )
 
 
 def _engage(node: Any) -> None:

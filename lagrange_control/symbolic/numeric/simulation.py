@@ -88,6 +88,7 @@ def simulate(
         a,
         forces,
         inputs=applied,
+        events=(),
         **extra if constrained else {},
     )
 
