@@ -17,6 +17,7 @@ from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.target_filter import TargetFilter
 from lagrange_control.trajectory.targets import JointTarget, Target, TrajectoryTarget
+from lagrange_control.trajectory.to_rest import turned_round
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _RECENT = 0.3  # s: a motion has just ended, or a trajectory has just come
@@ -95,6 +96,8 @@ class Streams:
         if len(q) == 1 and -late <= _DUE_NOW and efforts is None:
             return lambda goal: self.to_joints(goal, q[0], None if v is None else v[0], -late)
         times, begin = zero + trajectory.times, max(now, zero)
+        if times[0] - begin > _RECENT:  # or a joint that turns round would rush back to the curve
+            state = turned_round(state, q[0], self._loop.config.planner.limits)
         target = TrajectoryTarget(times, (self._clamped(q), v, a), state, begin, self.is_rapid)
         if efforts is not None:
             added = efforts.sample_many(trajectory.times)[:, 0]

@@ -41,6 +41,14 @@ def stop_points(state: Array, limits: ReferenceLimits) -> tuple[Array, Array]:
     return times, curve.sample_many(times)
 
 
+def turned_round(state: Array, target: Array, limits: ReferenceLimits) -> Array:
+    """`state`, with each joint that moves away from `target` at the end of its quickest stop."""
+    q, v, _ = state
+    A, J = limits.near(q, v, q)
+    ends = [stop_point(*column) for column in np.array([*state, A, J]).T.tolist()]
+    return np.where(v * (target - q) < 0, np.outer([1, 0, 0], ends), state)
+
+
 def blend_curve(gap: Array, state: Array, limits: ReferenceLimits) -> Spline:
     """From the `gap` between `state` and a plan to zero. The plan keeps half of the torque.
 

@@ -282,3 +282,12 @@ def test_a_plan_in_a_file_is_not_smoothed(rate):
     bang_bang = np.where(t < 1, t**2, 2 - (2 - t) ** 2)
     for q in (np.column_stack([bang_bang, 0.3 * np.sin(6 * t)]), np.column_stack([t, 0 * t])):
         np.testing.assert_array_equal(lc.Trajectory.from_log(lc.Log(("a", "b"), t, q)).positions, q)
+
+
+def test_a_slow_replacement_that_turns_the_arm_round_does_not_rush_back():
+    motions = [lc.Trajectory([1.6], [UR5 + PAN]), lc.Trajectory([1.5], [UR5])]
+    run = drive("ur5", 2.7, [0, 0.7], lambda c, i, q: c.follow(motions[i]))
+    way_back = run.q[:, 0].max() - UR5[0]
+    # A cubic from rest to rest peaks at 1.5 times its mean speed.
+    assert -run.v_d[:, 0].min() < 1.1 * 1.5 * way_back / 1.5
+    assert run.goals[-1].outcome is lc.Outcome.SUCCEEDED
