@@ -89,7 +89,7 @@ class Experiment:
             self._friction_error[stage.v > 0] += gain * dt * hold.speed_error[joint]
             friction = self._friction * stage.direction + self._viscous * stage.v
             push += self._friction_error[stage.v > 0] + friction * stage.friction_share(
-                self._slow_error[joint]
+                error[joint], self._slow_error[joint]
             )
         elif isinstance(stage, Relay):
             error[joint], hold.target[joint] = 0.0, q[joint]

@@ -18,6 +18,7 @@ _AVERAGING, _ADJUSTING = 0.1, 3.0  # s for the ripple, and 1/s for the tones' si
 _LONGEST = 9.0  # s
 _SLIDING = 0.01  # rad/s
 _OVERSPEED, _FADE = 0.1, 0.5  # rad/s: friction feedforward fades from the first, over the second
+_SUDDEN_OVERSPEED = 0.2  # rad/s
 
 
 def tones(rate: float) -> tuple[Array, Array]:
@@ -51,9 +52,13 @@ class Slide:
         """The share of Coulomb friction to feed forward."""
         return max(-1.0, min(1.0, self.v / (_SLIDING * self._unit)))
 
-    def friction_share(self, speed_error: float) -> float:
-        """Less friction is fed forward to a joint that runs ahead, since the fit of it is rough."""
-        excess = -speed_error * self.direction / self._unit - _OVERSPEED
+    def friction_share(self, error: float, slow_error: float) -> float:
+        """Less friction is fed forward to a joint that runs ahead, since the fit of it is rough.
+
+        The unfiltered speed error counts only when it is large, or a light joint would chatter.
+        """
+        now, slow = (-x * self.direction / self._unit for x in (error, slow_error))
+        excess = max(slow - _OVERSPEED, now - _SUDDEN_OVERSPEED)
         return max(0.0, min(1.0, 1 - excess / _FADE))
 
     def advance(self, q: float, v: float, ripple: float, dt: float) -> float:

@@ -15,6 +15,7 @@ _SHORT_PERIOD = 0.0025  # s: in a longer one, friction can stop a faster joint
 _DRIFT = 0.005  # rad that an acceleration may add while the driver is held up
 _TINY = 1e-12  # (rad/s)², against a division by zero at rest
 _AT_STOP = 0.01  # rad from a limit, where a joint does halt at once
+_AT_REST_SIGMAS = 5
 
 
 class Estimator:
@@ -64,7 +65,7 @@ class Estimator:
             return self._restart(t, q, v)  # it has moved on meanwhile
         if all_true(changed):
             self.still, self._repeats = None, 0
-        elif self._is_repeat(dt, ~changed):
+        elif self._is_repeat(dt, ~changed, v):
             return Verdict.DROPPED
         if self.slip is not None:
             q = q - self.slip
@@ -134,7 +135,7 @@ class Estimator:
             self.q = self.q + self.slip
         self.slip, self.frozen, self.has_frozen = None, self._zero > 0, False
 
-    def _is_repeat(self, dt: float, same: np.ndarray) -> bool:
+    def _is_repeat(self, dt: float, same: np.ndarray, v: Array | None) -> bool:
         """Whether a moving joint's reading is an old one. One that stays so is frozen."""
         self.still = same * (1.0 if self.still is None else self.still + 1)
         speed = abs(self.v)
@@ -143,6 +144,8 @@ class Estimator:
             last = abs(self._step)
             halted &= (last > 0.8 * speed * self._dt) & (last > 3 * self.noise.resolution)
             halted &= self._is_clear_of_stops()
+            if v is not None and not self._repeats:  # a new velocity of mere noise: it has stuck
+                halted &= ~((v != 0) & (abs(v) < _AT_REST_SIGMAS * self.noise.velocity))
             if halted.any():
                 self._repeats += 1
                 if dt < _FROZEN_AFTER or self._repeats < _FROZEN_SAMPLES:

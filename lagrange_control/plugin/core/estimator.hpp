@@ -34,7 +34,7 @@ public:
     // A frozen reading has moved on meanwhile.
     if (thaws(same, reading)) return restart(t, reading, speed);
     const double dt = t - t_;
-    if (is_repeat(dt, same)) return Verdict::DROPPED;
+    if (is_repeat(dt, same, speed)) return Verdict::DROPPED;
     Vector position = reading - slip_;
     Verdict verdict = positions.judge(noise, t, dt, position, speed, q, v);
     if (verdict == Verdict::DROPPED) {
@@ -130,12 +130,15 @@ private:
   }
 
   /// Whether a moving joint's reading is an old one. One that stays so is frozen.
-  bool is_repeat(double dt, const Mask &same) {
+  bool is_repeat(double dt, const Mask &same, const Vector &measured) {
     using namespace estimator;
     still = each([&](auto i) { return same[i] ? still[i] + 1 : 0.0; });
     const Mask halted = each([&](auto i) {
       const double speed = std::abs(v[i]), last = std::abs(step_[i]);
       const double moving = MOVING * arm::RADIAN[i] * std::max(1.0, dt_ / SHORT_PERIOD);
+      // A new velocity of mere noise: the joint has stuck.
+      const double now = std::abs(measured[i]);
+      if (repeats_ == 0 && now > 0 && now < AT_REST_SIGMAS * noise.velocity[i]) return false;
       return same[i] && speed > moving && last > 0.8 * speed * dt_ &&
              last > 3 * noise.resolution[i] && !is_at_stop(i);
     });
