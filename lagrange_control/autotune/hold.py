@@ -3,11 +3,13 @@
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.control.laws import scales
 
 _LEAST_DAMPING, _MOST_DAMPING = 5.0, 14.0  # 1/s of damping
 _ROLL_OFF = 0.18  # of 1/damping, for two low-pass stages that keep gain off any resonance
 _INTEGRAL = 0.02  # Ki over the damping cubed
 _DRIFT_DISTANCE, _DRIFT_SPEED = 0.008, 0.004  # rad and rad/s
+_DEAD_BAND = 0.02  # rad: a stuck joint's integrator would wind up, and push its neighbours away
 _TURNING_TIME, _GROWTH = 0.7, 3.0  # s, and 1/s
 
 
@@ -41,7 +43,9 @@ class SoftHold:
 
     def integration(self, q: Array, dt: float) -> Array:
         """This cycle's step of integral action, as an acceleration."""
-        step: Array = _INTEGRAL * dt * self.damping**3 * (self.target - q)
+        error = self.target - q
+        error -= scales.clamp(error, _DEAD_BAND * self._unit)
+        step: Array = _INTEGRAL * dt * self.damping**3 * error
         return step
 
     def use_rough_fit(

@@ -87,7 +87,7 @@ class Experiment:
             rate = hold.damping[joint]
             gain = (self._apparent_inertia * rate / 4 + self._viscous / 2) * rate
             self._friction_error[stage.v > 0] += gain * dt * hold.speed_error[joint]
-            friction = self._friction * stage.direction + self._viscous * stage.v
+            friction = self._friction * stage.direction + self._viscous * stage.fitted_speed
             push += self._friction_error[stage.v > 0] + friction * stage.friction_share(
                 error[joint], self._slow_error[joint]
             )

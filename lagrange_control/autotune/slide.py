@@ -18,7 +18,7 @@ _AVERAGING, _ADJUSTING = 0.1, 3.0  # s for the ripple, and 1/s for the tones' si
 _LONGEST = 9.0  # s
 _SLIDING = 0.01  # rad/s
 _OVERSPEED, _FADE = 0.1, 0.5  # rad/s: friction feedforward fades from the first, over the second
-_SUDDEN_OVERSPEED = 0.2  # rad/s
+_SUDDEN_OVERSPEED = _RELAY_SPEED = 0.2  # rad/s
 
 
 def tones(rate: float) -> tuple[Array, Array]:
@@ -51,6 +51,11 @@ class Slide:
     def direction(self) -> float:
         """The share of Coulomb friction to feed forward."""
         return max(-1.0, min(1.0, self.v / (_SLIDING * self._unit)))
+
+    @property
+    def fitted_speed(self) -> float:
+        """The speed to feed viscous friction forward for. The relay's fit holds for no more."""
+        return max(-_RELAY_SPEED * self._unit, min(_RELAY_SPEED * self._unit, self.v))
 
     def friction_share(self, error: float, slow_error: float) -> float:
         """Less friction is fed forward to a joint that runs ahead, since the fit of it is rough.
