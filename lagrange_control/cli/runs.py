@@ -1,6 +1,7 @@
 """What `simulate` and `demo` share: their settings, their motion, and what they leave behind."""
 
 import argparse
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -114,6 +115,8 @@ def _tracking(log: Log) -> dict[str, Any]:
     figures: dict[str, Any] = {"duration": log.duration}
     if log.reference_position is not None and log.position is not None:
         error = 1e3 * abs(log.reference_position - log.position)
+        # After a stop the reference follows the arm, and those zeros would flatter the RMS.
+        error = error[: len(error) - np.argmax(error[::-1].max(axis=1) > 0)]
         # After a stop the arm is its own reference, which would pass for perfect tracking.
         tracked = error[: len(np.trim_zeros(error.max(axis=1), "b")) or 1]
         figures["rms_error_mrad"] = np.sqrt(np.mean(tracked**2))
@@ -129,6 +132,9 @@ def _collision(robot: Robot, log: Log) -> dict[str, str]:
         found = checker_for(robot).first_collision(log.position, 0.0)
     except LagrangeError as error:  # which is no reason to lose the run
         return {"collision": f"not checked. {error}"}
+    if found and not found[0]:
+        cure = "Set initial_position to a pose that is free."
+        print(f"warning: The arm starts in a collision: {found[1]}. {cure}", file=sys.stderr)
     return {"collision": f"at {log.time[round(found[0])]:.2f} s, {found[1]}"} if found else {}
 
 

@@ -140,3 +140,9 @@ def test_exhausted_memory_gets_one_line(monkeypatch, capsys, tmp_path):
     monkeypatch.setattr("lagrange_control.cli.simulate.simulate", lambda *_: np.empty(2**55))
     assert main(["simulate", "pendulum", "-o", str(tmp_path)]) == 1
     assert capsys.readouterr().err.startswith("error: There is not enough memory.")
+
+
+def test_the_time_after_a_stop_does_not_improve_the_tracking_error(simulate):
+    words = "two_link", "--rate", 100, "--set", "max_tracking_error=0.01", "hidden_payload_mass=2"
+    short, long = (simulate(*words, "--duration", x, status=1) for x in (0.5, 2))
+    assert long["rms_error_mrad"] == short["rms_error_mrad"] > 0.3 * short["max_error_mrad"]

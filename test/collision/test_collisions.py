@@ -188,7 +188,11 @@ def test_check_and_simulate_report_collisions(tmp_path, capsys):
     words = ["simulate", "pendulum", "--trajectory", str(tmp_path / "swing.csv"), "--json"]
     words += ["--no-pictures", "--rate", "100", "-o", str(tmp_path)]
     assert main([*words, "--set", "boxes=[0.3,0,-0.45,0.1,1,0.1]"]) == 0  # not at the tool
-    assert "link1 touches box 1" in json.loads(capsys.readouterr().out)["collision"]
+    output = capsys.readouterr()
+    assert "link1 touches box 1" in json.loads(output.out)["collision"]
+    assert "starts in a collision" not in output.err
+    assert main([*words, "--set", "boxes=[0,0,-0.25,0.1,1,0.1]"]) == 0
+    assert "starts in a collision: link1 touches box 1" in capsys.readouterr().err
     assert main(words) == 0
     assert "collision" not in json.loads(capsys.readouterr().out)
 
