@@ -110,6 +110,8 @@ def _locate(source: PathLike) -> Path:
     hint = unknown("bundled robot", path.stem[:80], sorted(bundled))
     if path.stem in bundled:
         hint = f"The bundled robot is called {path.stem!r}."
+    elif len(path.parts) > 1:  # a path, and no misspelt name
+        hint = "Check the path."
     raise RobotError(f"{text[:500]!r} {problem}. {hint}")
 
 

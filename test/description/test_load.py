@@ -21,6 +21,7 @@ MIMIC = spoiled("<dynamics", '<mimic joint="shoulder"/><dynamics')
     [
         ("ur_5", "Did you mean 'ur5'"),
         ("ur5.urdf", "is called 'ur5'"),
+        ("src/fr3.urdf.xacro", "is no file. Check the path.$"),
         (".", "is a folder"),
         ("x" * 5000, "is no file"),
         ("a\0b", "is no file"),
@@ -28,7 +29,7 @@ MIMIC = spoiled("<dynamics", '<mimic joint="shoulder"/><dynamics')
         (ARM, "XML, not a path"),
         (None, "a path or a bundled name"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_source_that_is_no_robot_gets_a_hint(source, message):
     with pytest.raises(lc.LagrangeError, match=message):
