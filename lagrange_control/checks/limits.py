@@ -43,7 +43,7 @@ def _range_findings(robot: Robot, joint: Joint) -> Iterator[Finding]:
         yield Finding("error", "no-room", place, problem, _cure(robot, joint, "lower", "upper"))
     elif joint.nearest_zero:
         problem = f"Zero lies outside its limits, {span}."
-        cure = f"Start it within them, such as at {joint.nearest_zero:g}."
+        cure = f"A simulation starts it at {joint.nearest_zero:g}, unless you set initial_position."
         yield Finding("note", "zero-outside", place, problem, cure)
     if joint.velocity < _LEAST_SPEED:
         problem = f"Its velocity limit of {joint.velocity:g} hardly lets it move."

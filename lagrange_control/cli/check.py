@@ -6,7 +6,7 @@ The exit status is 1 if a flaw stops the robot from moving, and 2 if it cannot b
 import argparse
 from dataclasses import asdict
 
-from lagrange_control.checks.drives import drive_findings
+from lagrange_control.checks.drives import drive_findings, gripper_findings
 from lagrange_control.checks.report import check_robot
 from lagrange_control.checks.summary import as_text, summary
 from lagrange_control.cli import options
@@ -45,6 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         with replacing(arguments.output) as path:
             path.write_text(to_urdf(robot), encoding="utf-8")
     profile = options.settings_from(arguments).get("profile") or "simulation"
+    findings += gripper_findings(robot)
     findings += drive_findings(robot, is_hardware=profile not in SIMULATORS)
     live = None
     if arguments.live:

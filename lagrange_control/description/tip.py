@@ -30,7 +30,7 @@ class _Rank(NamedTuple):
 
 def tip_link(root: str, joints: Sequence[Joint], coordinates: Collection[str]) -> str:
     """The outermost link on the longest chain of coordinates, short of fingers and cameras."""
-    fingers = _fingers(joints)
+    fingers = finger_joints(joints)
     ranks = {root: _Rank()}
     for joint in joints:
         rank, words = ranks[joint.parent], _words(joint.child)
@@ -49,7 +49,7 @@ def tip_link(root: str, joints: Sequence[Joint], coordinates: Collection[str]) -
     return max(reversed(ranks), key=ranks.__getitem__)
 
 
-def _fingers(joints: Sequence[Joint]) -> set[str]:
+def finger_joints(joints: Sequence[Joint]) -> set[str]:
     """Joints that are named as fingers, and last joints that stand side by side as jaws do."""
     inner: set[str] = set()  # links with a free joint beyond them
     for joint in reversed(joints):

@@ -136,6 +136,13 @@ def test_missing_rotors_and_friction_are_a_warning_for_a_real_arm(check):
     assert check(*real, "armature=0.1", "friction=1")[0] == 0
 
 
+def test_a_gripper_among_the_joints_is_noted_with_the_option_that_leaves_it_out(check):
+    text = ARM.replace("elbow", "finger")
+    (finding,) = (x for x in check(text)[1]["findings"] if x["code"] == "gripper")
+    assert finding["place"] == "joint 'finger'" and "`--joints shoulder`" in finding["cure"]
+    assert "gripper" not in codes(check(text, "--joints", "shoulder")[1])
+
+
 def test_strict_fails_on_a_warning(check):
     assert [check(text, "--strict")[0] for text in (ARM, with_limit(effort=0))] == [0, 1]
 
