@@ -117,9 +117,7 @@ def _tracking(log: Log) -> dict[str, Any]:
         error = 1e3 * abs(log.reference_position - log.position)
         # After a stop the reference follows the arm, and those zeros would flatter the RMS.
         error = error[: len(error) - np.argmax(error[::-1].max(axis=1) > 0)]
-        # After a stop the arm is its own reference, which would pass for perfect tracking.
-        tracked = error[: len(np.trim_zeros(error.max(axis=1), "b")) or 1]
-        figures["rms_error_mrad"] = np.sqrt(np.mean(tracked**2))
+        figures["rms_error_mrad"] = np.sqrt(np.mean(error**2))
         figures["max_error_mrad"] = error.max()
         figures["worst_joint"] = log.joint_names[error.max(axis=0).argmax()]
     return figures
