@@ -142,16 +142,22 @@ def _node(name: str, namespace: str, settings: Mapping[str, Any], **options: Any
         },
         **options,
     )
-    atexit.register(_terminate, node)
+    _pass_on_sigterm(node)
     return node
 
 
-def _terminate(node: Any) -> None:
-    """On SIGTERM, launch leaves its nodes running. They notice its end, but only after Python's
-    own teardown, while the arm moves on."""
-    if node.return_code is None and "pid" in (details := node.process_details or {}):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(details["pid"], signal.SIGTERM)
+def _pass_on_sigterm(node: Any) -> None:
+    """SIGTERM ends launch without a word to its nodes, and the arm moves on until they notice."""
+    previous = signal.getsignal(signal.SIGTERM)
+
+    def on_sigterm(number: int, _: Any) -> None:
+        if node.return_code is None and "pid" in (details := node.process_details or {}):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(details["pid"], number)
+        signal.signal(number, previous)
+        signal.raise_signal(number)
+
+    signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def _viewers(robot: Robot, namespace: str, clock: dict[str, Any], *, rviz: bool) -> list[Any]:
