@@ -1,6 +1,8 @@
 """What `lagrange codegen --language ros2_control` writes, and what it refuses."""
 
+import ast
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import pytest
 import yaml
@@ -38,6 +40,16 @@ def test_the_package_is_whole_and_its_names_agree(tmp_path, capsys):
     assert constraints["joint3"] == {"trajectory": 0.0375, "goal": 0.0025}  # it slides
     assert constraints["goal_time"] > 0
     assert generate(tmp_path, "scara") == 0  # every file is known as ours again
+
+
+def test_an_installation_has_every_source_of_the_plugin():
+    root = Path(__file__).parents[2]
+    setup = ast.walk(ast.parse((root / "setup.py").read_text(encoding="utf-8")))
+    given = next(x.value for x in setup if isinstance(x, ast.keyword) and x.arg == "package_data")
+    plugin = root / "lagrange_control" / "plugin"
+    shipped = {path for pattern in ast.literal_eval(given)[""] for path in plugin.glob(pattern)}
+    assert shipped >= {*plugin.glob("core/*"), *plugin.glob("shell/*")}
+    assert plugin / "shell" / "controller.cpp" in shipped
 
 
 def test_profile_gains_and_payload_carry_over(tmp_path, capsys):
