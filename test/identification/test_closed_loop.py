@@ -17,7 +17,7 @@ TOOL = Inertial.from_arrays(1.2, [0.02, -0.03, 0.08], np.diag([0.004, 0.005, 0.0
 
 def play(prior, truth, trajectory, seed=0):
     plant = lc.Plant(lc.Model(truth), position=trajectory.positions[0], seed=seed, **NOISE)
-    controller = lc.Controller(lc.Model(prior), law="computed_torque", rate=1000.0)
+    controller = lc.Controller(lc.Model(prior), law="computed_torque", rate=500.0)
     controller.follow(trajectory)
     return lc.simulate(plant, controller, trajectory.duration)
 

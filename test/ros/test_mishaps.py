@@ -88,7 +88,7 @@ def test_a_second_controller_neither_engages_nor_hands_the_arm_away(rig, forward
     rig.start("plant", **PLANT)
     rig.start("controller", state_timeout=5.0)
     arm = WatchedArm(rig)
-    rig.said("Commanding")
+    rig.await_control()
     arm.wait(2.0)  # two that start together draw lots
     second = rig.start("controller", alias="second", state_timeout=5.0, **REAL)
     rig.said("lagrange_controller already sends commands", "second")

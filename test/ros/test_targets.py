@@ -93,7 +93,7 @@ def test_a_noisy_motion_is_recorded_and_played_back(rig, tmp_path):
     rig.start("plant", rate=100, initial_position=POSE.tolist(), position_noise=1e-4)
     rig.start("controller", rate=100, state_timeout=5)
     arm, path = WatchedArm(rig), tmp_path / "taught.csv"
-    rig.said("Commanding")
+    rig.await_control()
 
     def lagrange(*words):
         graph = ["--namespace", rig.namespace, "--wait", "60"]

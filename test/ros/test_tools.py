@@ -45,6 +45,7 @@ def running(rig, tmp_path):
     """Both nodes, and the words that play a motion of the first joint on them."""
     rig.start("plant", rate=200, initial_position=POSE.tolist(), effort_scale=[1, 2, -1, 1, 1, 1])
     rig.start("controller", rate=200, state_timeout=5)
+    rig.await_control()
     path = tmp_path / "motion.csv"
     path.write_text(f"time,{NAMES[0]}/position\n0,0.3\n3,1.3\n")
     return WatchedArm(rig), ["play", "ur5", path, "--namespace", rig.namespace, "--wait", 60]

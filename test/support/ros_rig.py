@@ -51,6 +51,14 @@ class Rig(contextlib.ExitStack):
     def said(self, text, name="controller"):
         return self.until(lambda: text in self.output(name))
 
+    def await_control(self):
+        """Until the controller has states. It may discover the plant seconds after we do."""
+        from sensor_msgs.msg import JointState
+
+        references = self.listen(JointState, "lagrange_controller/reference")
+        self.until(lambda: references)
+        self.node.destroy_subscription(list(self.node.subscriptions)[-1])
+
     def listen(self, kind, topic, keep=lambda message: True):
         messages = []
         self.node.create_subscription(kind, topic, lambda m: keep(m) and messages.append(m), 50)
