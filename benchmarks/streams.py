@@ -192,6 +192,27 @@ def node():
             lc.Trajectory([0.01], [q], joint_names=names)
         ),
     }
+
+    def wipe(sensor):
+        with Trial() as trial:
+            law = {"law": "cartesian_impedance", "cartesian_stiffness": [3000, 3000, 0, 10, 10, 10]}
+            clock, send_with_states = start(trial, wrench_topic=sensor, **law)
+            pushes = connected(trial, WrenchStamped, "lagrange_controller/target_wrench")
+            plans = connected(trial, type(kinds["joint_trajectory"](home)), TRAJECTORIES)
+            # The sensor reads nothing while it is tared, and then a table.
+            send_with_states(sensor, lambda q: wrench(ROBOT.tip, [0, 0, 0]))
+            trial.drive(1.2)
+            send_with_states(
+                sensor, lambda q: wrench(ROBOT.tip, 10 * model.pose(q, ROBOT.tip)[2, :3])
+            )
+            pushes.publish(wrench(ROBOT.root, [0, 0, -10]))
+            points = np.tile(path[::100], (100, 1))
+            plans.publish(
+                trajectory_message(lc.Trajectory(0.1 * np.arange(600), points, joint_names=names))
+            )
+            measure(f"wiping, by {'a sensor at 1 kHz' if sensor else 'the observer'}", trial, clock)
+            report_errors(trial)
+
     isolate()
     gc.disable()
     with ros_context():
@@ -203,23 +224,8 @@ def node():
                 send_with_states(f"lagrange_controller/{topic}", build)
                 measure(f"with `~/{topic}` at 1 kHz", trial, clock)
             report_errors(trial)
-        with Trial() as trial:  # The sensor reads nothing while it is tared, and then a table.
-            law = {"law": "cartesian_impedance", "cartesian_stiffness": [3000, 3000, 0, 10, 10, 10]}
-            clock, send_with_states = start(trial, wrench_topic="wrench", **law)
-            pushes = connected(trial, WrenchStamped, "lagrange_controller/target_wrench")
-            plans = connected(trial, type(kinds["joint_trajectory"](home)), TRAJECTORIES)
-            send_with_states("wrench", lambda q: wrench(ROBOT.tip, [0, 0, 0]))
-            trial.drive(1.2)
-            send_with_states(
-                "wrench", lambda q: wrench(ROBOT.tip, 10 * model.pose(q, ROBOT.tip)[2, :3])
-            )
-            pushes.publish(wrench(ROBOT.root, [0, 0, -10]))
-            points = np.tile(path[::100], (100, 1))
-            plans.publish(
-                trajectory_message(lc.Trajectory(0.1 * np.arange(600), points, joint_names=names))
-            )
-            measure("wiping along a trajectory, with a force sensor at 1 kHz", trial, clock)
-            report_errors(trial)
+        wipe(sensor="")
+        wipe(sensor="wrench")
 
 
 if __name__ == "__main__":
