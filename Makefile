@@ -10,6 +10,8 @@ HUMBLE = numpy==1.21.5 scipy==1.8.0 sympy==1.9 mpmath==1.2.1 matplotlib==3.5.1 p
 # The rclpy wheels must not meet a sourced ROS installation.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# The tests start some 150 processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 export OMP_NUM_THREADS = 1
 export OPENBLAS_NUM_THREADS = 1
 
