@@ -41,6 +41,7 @@ class ControllerNode(LifecycleNode):  # type: ignore[misc]
         self._transitions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._failure: Exception | None = None
         self._lasting: dict[str, list[Any]] = {}
+        self.report_period = 1 / self._settings.settings.publish_rate
 
     def start(self) -> None:
         if self._settings.settings.autostart:
@@ -56,6 +57,10 @@ class ControllerNode(LifecycleNode):  # type: ignore[misc]
             time.sleep(0.01)
         if not self._transitions.empty():
             self._transitions.get()()
+
+    def report(self) -> None:
+        if self._session is not None:
+            self._session.report()
 
     def finish(self) -> None:
         if self._session is not None:
@@ -79,6 +84,7 @@ class ControllerNode(LifecycleNode):  # type: ignore[misc]
         return self._transition(self._deactivate)
 
     def _configure(self) -> None:
+        self.report_period = 1 / self._settings.settings.publish_rate
         self._lasting = {kind: list(getattr(self, kind)) for kind in _ENTITIES}
         try:
             self._session = Session(self, self._settings)

@@ -31,6 +31,8 @@ _REPEAT_AFTER = 0.05  # s before the first command, and ten times that later
 class PlantNode:
     """Stamps are always the arm's own time, so a machine that stalls slows the arm down."""
 
+    report_period = 1.0
+
     def __init__(self) -> None:
         self.node = rclpy.create_node("lagrange_plant")
         self._parameters = NodeParameters(
@@ -65,6 +67,9 @@ class PlantNode:
             self._real_time_cycle()
         else:
             self._lockstep_cycle()
+
+    def report(self) -> None:
+        """Its loop publishes everything."""
 
     def finish(self) -> None:
         """A simulated arm has nothing to say at the end."""

@@ -20,12 +20,13 @@ from lagrange_control.settings.robot import RobotSettings, SourceSettings
 TAKEOVER_TOPIC = "lagrange_watchdog/takeover"
 RELEASE_TOPIC = "lagrange_watchdog/release"
 _NO_COMMANDS, _NO_STATES = "The commands stopped.", "The states and the commands stopped."
-_REPORT_PERIOD = 0.02
 _LONGEST_LAST_WATCH = 1.0  # s
 
 
 class Watchdog:
     """Follows the arm in silence with a controller of its own, so that it is ready at once."""
+
+    report_period = 0.02
 
     def __init__(self) -> None:
         self.node = rclpy.create_node("lagrange_watchdog", allow_undeclared_parameters=True)
@@ -49,7 +50,6 @@ class Watchdog:
         controller.standby()
         self._exit = Exit(port)
         port.driver.watch(self._on_driver)
-        process.steady_timer(node, _REPORT_PERIOD, self._report)
         parameters.on_change = lambda values: controller.configure(**ControlSettings.pick(values))
         node.get_logger().info(f"Watching {self._commands.topic}.")
 
@@ -100,8 +100,8 @@ class Watchdog:
         if ignores_us is None and self._server.takeover:
             self._controller.stop(self._cause)
 
-    def _report(self) -> None:
-        """On the executor's thread, which may wait for the driver."""
+    def report(self) -> None:
+        """Off the loop's thread, so it may wait for the driver."""
         driver, is_holding = self._port.driver, bool(self._server.takeover)
         self._exit.hand_back_if_open_loop(is_ours=is_holding)
         if is_holding and not self._is_told:

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from support.ros_rig import NAMES
+from support.ros_rig import NAMES, ScriptedArm
 
 import lagrange_control as lc
 
@@ -38,6 +38,7 @@ class Node:
         self._states.publish(self._state)
         self.session.cycle()
         self.session.cycle()  # in this one it waits for the next state
+        self.session.report()
         self.rig.executor.spin_once(timeout_sec=0)
 
 
@@ -70,7 +71,8 @@ def test_program_topic_keeps_the_controller_in_standby_while_the_arms_program_is
 def test_publish_rate_bounds_how_often_the_reference_is_published(rig):
     from sensor_msgs.msg import JointState
 
-    Node(rig, publish_rate=10.0)
+    rig.start("controller", use_sim_time=True, state_timeout=1e4, publish_rate=10.0)
+    ScriptedArm(rig)
     references = rig.listen(JointState, "lagrange_controller/reference")
     rig.until(lambda: references)
     start = time.monotonic()

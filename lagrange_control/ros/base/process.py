@@ -15,14 +15,13 @@ from typing import Any, Protocol
 import rclpy
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import InvalidServiceNameException, InvalidTopicNameException
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from lagrange_control.errors import InputError, LagrangeError, RunError, exhausted
 from lagrange_control.ros.base.isolation import LAUNCHER
+from lagrange_control.ros.base.spinning import spinning
 from lagrange_control.ros.base.transport import without_shared_memory
 
-_SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
 _COLLECT_PERIOD = 0.5
 _LONGEST_TEARDOWN = 20  # s
 
@@ -39,12 +38,16 @@ class NodeProgram(Protocol):
     """What `run` runs."""
 
     node: Any
+    report_period: float
 
     def start(self) -> None:
         """Get ready. This may wait for other nodes."""
 
     def cycle(self) -> None:
         """Do one round of the loop, and return within milliseconds."""
+
+    def report(self) -> None:
+        """Do the slower work, on another thread, and never during one of the node's callbacks."""
 
     def finish(self) -> None:
         """Send the last messages."""
@@ -107,25 +110,17 @@ def _end_with(launcher: int) -> None:
 
 
 def _loop(program: NodeProgram) -> None:
-    executor = SingleThreadedExecutor()
-    executor.add_node(program.node)
     # A full collection walks every object of every library, for tens of milliseconds. Once those
     # are frozen, it takes microseconds, and a timer does it instead of whoever allocates.
     gc.collect()
     gc.freeze()
     gc.disable()
-    sys.setswitchinterval(_SWITCH_INTERVAL)
-    done = threading.Event()
-    spinner = threading.Thread(target=_spin, args=(executor, program.node, done), daemon=True)
-    spinner.start()
-    try:
-        while not stopping.is_set():
-            program.cycle()
-    finally:
-        program.finish()
-        done.set()
-        executor.wake()
-        spinner.join(timeout=2.0)
+    with spinning(program.node, program.report, lambda: program.report_period):
+        try:
+            while not stopping.is_set():
+                program.cycle()
+        finally:
+            program.finish()
 
 
 def pause_collection(job: "Future[None]") -> None:
@@ -142,14 +137,6 @@ def is_working() -> bool:
 def _collect() -> None:
     if not is_working():
         gc.collect()
-
-
-def _spin(executor: Any, node: Any, done: threading.Event) -> None:
-    while not done.is_set():
-        try:
-            executor.spin_once()
-        except Exception as error:  # such as a lifecycle request out of turn, on Jazzy
-            node.get_logger().error(f"A request failed: {error!r}", throttle_duration_sec=1.0)
 
 
 def steady_timer(node: Any, period: float, callback: Callable[[], object]) -> Any:

@@ -99,6 +99,7 @@ class TrajectoryAction:
             if goal.outcome is not None:
                 self._running.remove(entry)
                 ended.set_result(goal.outcome)
+                self._node.executor.wake()
             elif (now := time.monotonic()) >= self._feedback_due:
                 self._feedback_due = max(self._feedback_due + _FEEDBACK_PERIOD, now)
                 handle.publish_feedback(self._feedback(stamp))

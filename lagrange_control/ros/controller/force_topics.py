@@ -14,12 +14,9 @@ from lagrange_control.control.live import LiveController
 from lagrange_control.errors import LagrangeError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.private_api import Inbox
-from lagrange_control.ros.base.process import steady_timer
 from lagrange_control.ros.controller.motions import Motions
 from lagrange_control.ros.messages.target_messages import Frames, read_stamped
 from lagrange_control.ros.messages.wire import set_pose, set_time
-
-_REPORT_PERIOD = 0.05  # s
 
 
 class ForceTopics:
@@ -32,7 +29,6 @@ class ForceTopics:
         self._move: GuardedMove | None = None
         self._contacts = node.create_publisher(PoseStamped, "~/contact_pose", qos.reliable(10))
         node.create_service(Trigger, "~/tare", self._on_tare)
-        steady_timer(node, _REPORT_PERIOD, self._report)
         # These two are often sent only once, and a lost zero wrench would leave the arm pressing.
         topics = [
             ("~/target_wrench", qos.reliable(1), self._on_target, "target wrench"),
@@ -85,7 +81,8 @@ class ForceTopics:
                 "from the momentum observer. Check the topic's name."
             )
 
-    def _report(self) -> None:
+    def report(self) -> None:
+        """Publish where a guarded move has met something."""
         if (move := self._move) is None or move.pose is None:
             return
         self._move, message = None, PoseStamped()

@@ -13,7 +13,7 @@ from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverClient
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
-from lagrange_control.ros.base.process import steady_timer, wait_until
+from lagrange_control.ros.base.process import wait_until
 from lagrange_control.ros.controller.diagnostics import Diagnostics
 from lagrange_control.ros.controller.motions import Motions
 from lagrange_control.ros.controller.targets import TargetTopics
@@ -31,7 +31,7 @@ _TAKEOVER_NEWS_TIMEOUT = 0.5  # s that a request waits to learn whether the watc
 
 
 class Session:
-    """`cycle` runs on the loop's thread, and everything else on the executor's."""
+    """`cycle` runs on the loop's thread, and everything else by turns on the other two."""
 
     def __init__(self, node: Any, parameters: NodeParameters) -> None:
         self._node, settings = node, parameters.settings
@@ -56,7 +56,6 @@ class Session:
         node.create_service(Trigger, "~/engage", self._on_engage)
         node.create_service(Trigger, "~/standby", self._on_standby)
         node.create_service(Trigger, "~/stop", self._on_stop)
-        steady_timer(node, 1 / settings.publish_rate, self._report)
         self.port.driver.watch(controller.note_ignored)
         parameters.on_change = lambda values: controller.configure(**ControlSettings.pick(values))
 
@@ -147,10 +146,12 @@ class Session:
         if takeover.releasing:
             self._release.publish(Int32(data=takeover.releasing))
 
-    def _report(self) -> None:
+    def report(self) -> None:
+        """Publish the slower topics and the goals' outcomes, and look at who has the arm."""
         snapshot, stamp = self.controller.stamped_snapshot()
         stamp = stamp or self._node.get_clock().now().nanoseconds
         self._motions.report_outcome()
+        self._targets.force.report()
         if self._action is not None:
             self._action.update(stamp)
         if self.active:

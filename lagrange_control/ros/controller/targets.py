@@ -33,7 +33,7 @@ class TargetTopics:
         )
         self._tool = tool_link(controller.model.robot, controller.settings)
         self._last: tuple[Goal, Array] | None = None
-        force = ForceTopics(node, controller, motions)
+        self.force = force = ForceTopics(node, controller, motions)
         self._inboxes = [motions.inbox, *force.inboxes]
 
         def reader(kind: Any, name: str, take: Callable[[bytes], Goal]) -> Callable[[], bool]:

@@ -3,20 +3,19 @@
 import contextlib
 import gc
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 from lagrange_control.errors import RunError
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.process import ros_context
+from lagrange_control.ros.base.spinning import spinning
 from lagrange_control.ros.controller.session import Session
 from lagrange_control.ros.watchdog_node import TAKEOVER_TOPIC
 from lagrange_control.settings.control import ControlSettings
@@ -24,19 +23,18 @@ from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 _POLL = 0.005  # s
-_SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread
 _DRIVER_STATUS_TIME = 1.0  # s in which a driver says that it ignores us, if it does
 _MEASURED_STATES = 100  # from which the rate is known
 
 
 class TuningSession(Session):
-    """The loop and the executor have a thread each, which leaves the main one to the user."""
+    """The loop has a thread of its own, which leaves the main one to the user."""
 
     def __init__(self, node: Any, timeout: float) -> None:
         groups = SourceSettings, RobotSettings, ControlSettings, NodeSettings
         parameters = NodeParameters(node, *groups)
         super().__init__(node, parameters)
-        self._timeout = timeout
+        self._timeout, self._report_period = timeout, 1 / parameters.settings.publish_rate
         self._failure: Exception | None = None
 
     @property
@@ -50,30 +48,26 @@ class TuningSession(Session):
     @contextlib.contextmanager
     def commanding(self) -> Iterator[None]:
         """Run the loop, from standby. It leaves the arm as the controller node does."""
-        executor, interval = SingleThreadedExecutor(), sys.getswitchinterval()
-        executor.add_node(self._node)
         self.activate()
         gc.disable()  # a full collection would stall the loop for tens of milliseconds
-        sys.setswitchinterval(_SWITCH_INTERVAL)
         try:
-            with self._repeating(lambda: executor.spin_once(0.1)):
+            with spinning(self._node, self.report, lambda: self._report_period):
                 try:
-                    with self._repeating(self.cycle):
+                    with self._looping():
                         yield
                 finally:
                     self.deactivate()
         finally:
-            sys.setswitchinterval(interval)
             gc.enable()
 
     @contextlib.contextmanager
-    def _repeating(self, work: Callable[[], object]) -> Iterator[None]:
+    def _looping(self) -> Iterator[None]:
         done = threading.Event()
 
         def repeat() -> None:
             try:
                 while not done.is_set():
-                    work()
+                    self.cycle()
             except Exception as error:  # the main thread raises it, and ends the session
                 self._failure = error
 
