@@ -10,6 +10,7 @@ from lagrange_control.control.arm import tool_link
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.delay_line import DelayLine
 from lagrange_control.control.laws.law import Cycle
+from lagrange_control.control.laws.pose_cache import PoseCache
 from lagrange_control.control.tuning import Tuning
 
 _BANDWIDTH = 150.0  # rad/s: half of a step within 12 ms. More is noisier.
@@ -42,6 +43,7 @@ class MomentumObserver:
         self._is_dry = bool(self._stiction.any()) or tuning.drives.has_load_friction
         self._still = _STILL * self._radian
         self._ridge = _SHORTEST_LEVER**2 * np.eye(3)
+        self._to_wrench = PoseCache(self._to_wrench_at, self._radian)
         self.intended: Array | None = None  # the part of `torque` that is no collision
         self.reset()
 
@@ -90,13 +92,16 @@ class MomentumObserver:
 
         It lacks what the joints cannot feel: near a singularity, the force along the arm.
         """
+        return np.asarray(self._to_wrench(q).dot(self.torque))
+
+    def _to_wrench_at(self, q: Array) -> Array:
         jacobian = self._tuning.dynamics.jacobian(q, self._tool) * self._radian
         directions, levers, joints = np.linalg.svd(jacobian, full_matrices=False)
         felt = levers > _SHORTEST_LEVER
-        parts = joints[felt].dot(self._radian * self.torque) / levers[felt]
+        parts = joints[felt] * self._radian / levers[felt, None]
         weighted = directions[:, felt].T * _MOMENT_ARM
-        wrench: Array = _MOMENT_ARM * np.linalg.solve(weighted.dot(weighted.T), parts).dot(weighted)
-        return wrench
+        solved = np.linalg.solve(weighted.dot(weighted.T), parts)
+        return np.asarray(_MOMENT_ARM[:, None] * weighted.T.dot(solved))
 
     def _collision(self, q: Array) -> str | None:
         torque, intended, self.intended = self.torque, self.intended, None

@@ -1,6 +1,7 @@
 """Hybrid force and motion control, on top of Cartesian impedance."""
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -11,6 +12,7 @@ from lagrange_control.control.force.slope import SlopeEstimator
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.cartesian_impedance import STIFFNESS
 from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.laws.pose_cache import PoseCache
 from lagrange_control.control.laws.poses import pose_error, six
 
 # Inside, rotations are multiplied by this lever and moments divided by it, to compare with others.
@@ -55,17 +57,14 @@ class ForceControl:
         self._gain = min(self._gain, self._rate / 2)
         self._friction = scales.coulomb_friction(tuning)
         self._extra_inertia = np.diag(tuning.extra_inertia)
+        self._refresh = PoseCache(partial(self._update_kinematics, law), tuning.envelope.radian)
 
     def torque(self, law: Law, cycle: Cycle) -> Array:
         """The impedance law's torque, plus that of the force."""
         t, dt, q, v, q_d, v_d, a_d, e, _ = cycle
         if law is not self._law:
             self._configure(law)
-            self._update_kinematics(law, q, q_d)
-            self._next_update = t + PERIOD / 2  # so that it falls between two calls of `update`
-        elif t >= self._next_update:
-            self._update_kinematics(law, q, q_d)
-            self._next_update = t + PERIOD
+        self._refresh(np.array((q, q_d)))
         self._across, self._twist = self._to_across.dot(v_d), self._J.dot(v)
         expected = self._across + self._direction * self._slope.gradient.dot(self._across[:3])
         self._twist_error = self._twist - expected
@@ -81,9 +80,9 @@ class ForceControl:
         )
         return np.asarray(torque + push.dot(self._J))
 
-    def _update_kinematics(self, law: Law, q: Array, q_d: Array) -> None:
-        """Recompute the terms that depend only on the position, and so change slowly."""
-        dynamics = law.tuning.dynamics
+    def _update_kinematics(self, law: Law, positions: Array) -> None:
+        """Recompute the terms that depend only on q and q_d, and so change slowly."""
+        (q, q_d), dynamics = positions, law.tuning.dynamics
         self._target = dynamics.pose(q_d, self._tool)
         if law.tuning.settings.cartesian_axes == "tool":
             self._axes[:3, :3] = self._axes[3:, 3:] = self._target[:3, :3]

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.linalg.lapack import dposv, dsyev
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.laws.pose_cache import PoseCache
 from lagrange_control.control.laws.poses import limited, pose_error, six
 from lagrange_control.control.laws.posture import Posture
 from lagrange_control.control.laws.spring import Spring
@@ -60,7 +61,7 @@ class CartesianImpedance(Law):
         if settings.cartesian_stiffness:
             self._spring.warn_if_softened(mobilities, "cartesian_stiffness")
 
-        self._none, self._axes = np.zeros(6), np.eye(6)
+        self._none, self._matrices = np.zeros(6), PoseCache(self._matrices_at, envelope.radian)
 
     def torque(self, cycle: Cycle) -> Array:
         tuning, dynamics, q, v = self.tuning, self.tuning.dynamics, cycle.q, cycle.v
@@ -75,24 +76,20 @@ class CartesianImpedance(Law):
             # twist from a slightly different pose would whip the joints round.
             J, twist, acceleration = self._motion(q, v - v_d, pull)
 
-        M = dynamics.mass_matrix(q) * self._coupled + self._extra_inertia
-        response = dposv(M, J.T)[1]  # M⁻¹Jᵀ
-        mobility = J.dot(response)
-        values, modes, _ = dsyev(_LEVER[:, None] * mobility * _LEVER)
-        modes = _LEVER[:, None] * modes
-        inertia = (modes * (values / np.maximum(values, self._least_mobility) ** 2)).dot(modes.T)
-
-        error = pose_error(target, dynamics.pose(q, self._tool))
-        wrench = self._wrench(target, mobility, error, target_twist - twist)
+        inverse, axes, stiffness, damping = self._matrices(np.array((q, cycle.q_d)))
+        error = pose_error(target, dynamics.pose(q, self._tool)).dot(axes)
+        wrench = stiffness.dot(scales.clamp(error, self._max_error))
+        wrench += damping.dot(target_twist - twist)
+        wrench = limited(wrench, tuning.settings.cartesian_max_force)
         # Friction is that of the intended motion: a measured velocity would feed back on itself.
-        shifting = self._posture.velocity
-        inverse = response.dot(inertia)  # of J
-        intended = v_d + shifting - inverse.dot(J.dot(shifting))
+        intended = v_d
+        if self._posture.moves:
+            intended = v_d + self._posture.velocity - inverse.dot(J.dot(self._posture.velocity))
         pull += inverse.dot(target_acceleration - acceleration)
         # Near a singularity the joints can race while the tool hardly moves, so damp them directly.
         velocity_error = v - v_d
-        excess = max((abs(velocity_error) / self._joint_speed).tolist())
-        if excess > 1:
+        if not within(velocity_error, self._joint_speed):
+            excess = max((abs(velocity_error) / self._joint_speed).tolist())
             pull -= self._drag * (1 - 1 / excess) * velocity_error
         tau = dynamics.inverse_dynamics(q, v, a_d + pull) + tuning.extra_inertia * pull
         tau += wrench.dot(J)
@@ -106,15 +103,23 @@ class CartesianImpedance(Law):
         twist = J.dot(v)
         return J, twist, J.dot(a) + (jacobian(q + _H * v, self._tool).dot(v) - twist) / _H
 
-    def _wrench(self, target: Array, mobility: Array, error: Array, error_rate: Array) -> Array:
-        """The spring's and damper's, in the root link's axes."""
-        settings, axes = self.tuning.settings, self._axes
-        if settings.cartesian_axes == "tool":
-            axes[:3, :3] = axes[3:, 3:] = target[:3, :3]
-            mobility = axes.T.dot(mobility).dot(axes)
-            error, error_rate = error.dot(axes), error_rate.dot(axes)
-        wrench = self._spring.force(mobility, scales.clamp(error, self._max_error), error_rate)
-        return limited(axes.dot(wrench), settings.cartesian_max_force)
+    def _matrices_at(self, positions: Array) -> tuple[Array, Array, Array, Array]:
+        """For q and q_d: the inverse of J, the spring's axes, and its K and D.
+
+        K takes an error in the spring's axes. All else is in the root link's.
+        """
+        (q, q_d), dynamics, axes = positions, self.tuning.dynamics, np.eye(6)
+        J = dynamics.jacobian(q, self._tool)
+        M = dynamics.mass_matrix(q) * self._coupled + self._extra_inertia
+        response = dposv(M, J.T)[1]  # M⁻¹Jᵀ
+        mobility = J.dot(response)
+        values, modes, _ = dsyev(_LEVER[:, None] * mobility * _LEVER)
+        modes = _LEVER[:, None] * modes
+        inertia = (modes * (values / np.maximum(values, self._least_mobility) ** 2)).dot(modes.T)
+        if self.tuning.settings.cartesian_axes == "tool":
+            axes[:3, :3] = axes[3:, 3:] = dynamics.pose(q_d, self._tool)[:3, :3]
+        stiffness, damping = self._spring.matrices(axes.T.dot(mobility).dot(axes))
+        return response.dot(inertia), axes, axes.dot(stiffness), axes.dot(damping).dot(axes.T)
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
         self._posture.advance(cycle.q_d, cycle.dt)

@@ -6,6 +6,7 @@ from scipy.linalg.lapack import dposv
 from lagrange_control.arrays import Array, within
 from lagrange_control.control.laws import scales
 from lagrange_control.control.laws.law import Cycle, Law
+from lagrange_control.control.laws.pose_cache import PoseCache
 from lagrange_control.control.laws.spring import Spring
 from lagrange_control.control.tuning import Tuning
 
@@ -39,17 +40,24 @@ class JointImpedance(Law):
             self._spring.warn_if_softened(mobilities, "joint_stiffness")
         self._max_error = settings.joint_max_error.resolve(names, _MAX_ERROR * envelope.radian)
         self._extra_inertia, self._identity = np.diag(tuning.extra_inertia), np.eye(len(names))
+        self._matrices = PoseCache(self._matrices_at, envelope.radian)
 
     def torque(self, cycle: Cycle) -> Array:
         dynamics, q, v = self.tuning.dynamics, cycle.q, cycle.v
         tau = dynamics.inverse_dynamics(q, v, cycle.a_d)
         tau += dynamics.coriolis_matrix(q, v).dot(cycle.e_dot)  # C v + C ė = C v_d
-        mobility = dposv(dynamics.mass_matrix(q) + self._extra_inertia, self._identity)[1]
+        mobility, stiffness, damping = self._matrices(q)
         error = scales.clamp(cycle.e, self._max_error)
         if self._is_returning is not None or not within(cycle.e_dot, self._return_speed):
             error = self._slowed(error, cycle, mobility)
-        tau += self._spring.force(mobility, error, cycle.e_dot)
+        tau += stiffness.dot(error) + damping.dot(cycle.e_dot)
         return tau + self.tuning.friction(cycle.v_d, tau)
+
+    def _matrices_at(self, q: Array) -> tuple[Array, Array, Array]:
+        """M⁻¹, K and D."""
+        inertia = self.tuning.dynamics.mass_matrix(q) + self._extra_inertia
+        mobility = dposv(inertia, self._identity)[1]
+        return mobility, *self._spring.matrices(mobility)
 
     def _slowed(self, error: Array, cycle: Cycle, mobility: Array) -> Array:
         """Cap the error of a joint released far away, so that it returns at a safe speed."""

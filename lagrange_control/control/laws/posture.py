@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, within
 from lagrange_control.control.laws import scales
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.errors import SettingError
@@ -42,9 +42,10 @@ class Posture:
     def acceleration(self, e: Array, e_dot: Array) -> Array:
         """The pull, for the errors against the reference."""
         pull: Array = self._kp * (e + self.shift)
-        excess = np.maximum(abs(pull) / self._strongest, 1.0)
-        # Scale the arm's joints together, and a gripper's alone, so that its grip does not loosen.
-        pull /= np.where(self._is_off_chain, excess, max(excess[~self._is_off_chain].tolist()))
+        if not within(pull, self._strongest):
+            excess = np.maximum(abs(pull) / self._strongest, 1.0)
+            # Scale the arm's joints together, and a gripper's alone, so that it keeps its grip.
+            pull /= np.where(self._is_off_chain, excess, max(excess[~self._is_off_chain].tolist()))
         pull += self._kd * (e_dot + self.velocity)
         return pull
 

@@ -26,33 +26,31 @@ class Spring:
         self._root = np.sqrt(stiffness)
         self._lag, self._fastest_damping = scales.lag(tuning), scales.fastest_damping(tuning)
         self._fastest = _FREQUENCY_TIMES_LAG / self._lag
-        self._root_ratio = np.where(np.isnan(damping), np.sqrt(zeta), 0.0)
+        self._root_ratio = np.where(np.isnan(damping), np.sqrt(zeta), 0.0)[:, None]
         self._damping_cap = self._fastest_damping / max(float(zeta.max()), 1e-9)
         self._root_damping = np.sqrt(np.nan_to_num(damping))
         self._is_given = bool(self._root_damping.any())
         self._squares = np.zeros(1)
 
-    def force(self, mobility: Array, error: Array, error_rate: Array) -> Array:
-        """F, for the inverse inertia A of this cycle."""
-        root, ratio = self._root, self._root_ratio
-        self._squares, modes, _ = dsyev(root[:, None] * mobility * root)
-        squares = np.maximum(self._squares, _SLOWEST**2)
+    def matrices(self, mobility: Array) -> tuple[Array, Array]:
+        """K and D, for this inverse inertia A."""
+        root = self._root[:, None]
+        self._squares, modes, _ = dsyev(root * mobility * root.T)
+        squares, modes = np.maximum(self._squares, _SLOWEST**2), root * modes
+        stiffness = (modes * np.minimum(self._fastest**2 / squares, 1.0)).dot(modes.T)
+        rates, modes = np.minimum(2 * np.sqrt(squares), self._damping_cap), self._root_ratio * modes
         # A delayed spring acts as negative damping, so it uses the error predicted one lag ahead.
-        stretch = (root * (error + self._lag * error_rate)).dot(modes)
-        force = modes.dot(np.minimum(self._fastest**2 / squares, 1.0) * stretch)
-        rates = np.minimum(2 * np.sqrt(squares), self._damping_cap)
-        force += ratio * modes.dot(rates / squares * (ratio * root * error_rate).dot(modes))
-        force *= root
+        damping = (modes * (rates / squares)).dot(modes.T) + self._lag * stiffness
         if self._is_given:
-            root = self._root_damping
-            rates, modes, _ = dsyev(root[:, None] * mobility * root)
+            root = self._root_damping[:, None]
+            rates, modes, _ = dsyev(root * mobility * root.T)
             kept = self._fastest_damping / np.maximum(rates, self._fastest_damping)
-            force += root * modes.dot(kept * (root * error_rate).dot(modes))
-        return np.asarray(force)
+            damping += (root * modes * kept).dot((root * modes).T)
+        return stiffness, damping
 
     @property
     def share(self) -> float:
-        """The part of its stiffness that the fastest mode had in the last cycle."""
+        """The part of its stiffness that the fastest mode has at the last pose."""
         return self._share(float(self._squares[-1]))
 
     def warn_if_softened(self, mobilities: Array, setting: str) -> None:

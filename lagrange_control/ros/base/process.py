@@ -1,4 +1,4 @@
-"""A node as a process: its loop on the main thread, and the executor beside it."""
+"""A node as a process: its loop on the main thread, and its callbacks and reports beside it."""
 
 import contextlib
 import gc

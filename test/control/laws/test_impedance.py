@@ -167,3 +167,18 @@ def test_the_tool_follows_a_trajectory_in_another_posture():
     assert abs(bench.errors[-1]).max() > 0.1
     wanted = tool_pose(model, bench.controller.cycle.q_d)[:3, 3]
     assert np.linalg.norm(bench.tool[-1] - wanted) < 1e-3
+
+
+@pytest.mark.parametrize(
+    "law", [CARTESIAN, {**CARTESIAN, "cartesian_axes": "tool"}, {"law": "joint_impedance"}]
+)
+def test_kept_factorisations_move_the_arm_as_those_of_every_cycle_do(law, monkeypatch):
+    def path():
+        model, pose = arm_and_pose("seven_axis")
+        bench = LateArm(model, pose, **law)
+        bench.controller.follow(lc.Trajectory([0.8], [pose + 0.3]))
+        return np.array(bench.run(0.8, FORCE).tool)
+
+    kept = path()
+    monkeypatch.setattr("lagrange_control.control.laws.pose_cache._MOVED", 0.0)
+    assert 0 < abs(kept - path()).max() < 2e-5
