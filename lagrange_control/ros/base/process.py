@@ -115,7 +115,11 @@ def _loop(program: NodeProgram) -> None:
     gc.collect()
     gc.freeze()
     gc.disable()
-    with spinning(program.node, program.report, lambda: program.report_period):
+
+    def log(error: Exception) -> None:  # such as a lifecycle request out of turn, on Jazzy
+        program.node.get_logger().error(f"A request failed: {error!r}", throttle_duration_sec=1.0)
+
+    with spinning(program.node, program.report, lambda: program.report_period, log):
         try:
             while not stopping.is_set():
                 program.cycle()

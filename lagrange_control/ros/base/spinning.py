@@ -14,7 +14,12 @@ _LONGEST_JOIN = 2.0  # s
 
 
 @contextlib.contextmanager
-def spinning(node: Any, report: Callable[[], None], period: Callable[[], float]) -> Iterator[None]:
+def spinning(
+    node: Any,
+    report: Callable[[], None],
+    period: Callable[[], float],
+    on_error: Callable[[Exception], object],
+) -> Iterator[None]:
     """Serve the node's callbacks, and call `report` every `period()` seconds, one at a time.
 
     The report is no ROS timer, since the executor rebuilds its wait set after every callback.
@@ -39,15 +44,15 @@ def spinning(node: Any, report: Callable[[], None], period: Callable[[], float])
             with turn:
                 report()
 
-    def repeat(work: Callable[[], None], what: str) -> None:
+    def repeat(work: Callable[[], None]) -> None:
         while not done.is_set():
             try:
                 work()
-            except Exception as error:  # such as a lifecycle request out of turn, on Jazzy
-                node.get_logger().error(f"{what} failed: {error!r}", throttle_duration_sec=1.0)
+            except Exception as error:
+                on_error(error)
 
-    jobs = (serve, "A request"), (report_when_due, "A report")
-    threads = [threading.Thread(target=repeat, args=job, daemon=True) for job in jobs]
+    jobs = serve, report_when_due
+    threads = [threading.Thread(target=repeat, args=(job,), daemon=True) for job in jobs]
     interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL)
     for thread in threads:

@@ -51,7 +51,7 @@ class TuningSession(Session):
         self.activate()
         gc.disable()  # a full collection would stall the loop for tens of milliseconds
         try:
-            with spinning(self._node, self.report, lambda: self._report_period):
+            with spinning(self._node, self.report, lambda: self._report_period, self._fail):
                 try:
                     with self._looping():
                         yield
@@ -59,6 +59,10 @@ class TuningSession(Session):
                     self.deactivate()
         finally:
             gc.enable()
+
+    def _fail(self, error: Exception) -> None:
+        """The main thread raises it, and ends the session."""
+        self._failure = error
 
     @contextlib.contextmanager
     def _looping(self) -> Iterator[None]:
@@ -68,8 +72,8 @@ class TuningSession(Session):
             try:
                 while not done.is_set():
                     self.cycle()
-            except Exception as error:  # the main thread raises it, and ends the session
-                self._failure = error
+            except Exception as error:
+                self._fail(error)
 
         thread = threading.Thread(target=repeat, daemon=True)
         thread.start()

@@ -181,4 +181,5 @@ def test_kept_factorisations_move_the_arm_as_those_of_every_cycle_do(law, monkey
 
     kept = path()
     monkeypatch.setattr("lagrange_control.control.laws.pose_cache._MOVED", 0.0)
-    assert 0 < abs(kept - path()).max() < 2e-5
+    deflection = np.linalg.norm(FORCE) / 500
+    assert 0 < abs(kept - path()).max() < 1e-3 * deflection  # as much as the matrices may be off
