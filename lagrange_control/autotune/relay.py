@@ -51,17 +51,18 @@ class Relay:
         self.rocked_for += dt * bool(self._swings)
         # A light wrist without friction can swing several times as fast as the joint that rocks.
         others_are_fast = others > _FAST and speed > self._still
+        is_losing = ahead + _LEAD * speed < -2 * _BAND  # to an error in gravity, or a wrong sign
         if ahead + _LEAD * speed > _BAND or speed > _FAST or others_are_fast:
             self.size *= _EASING
             self._direction, self._since_flip = -self._direction, 0.0
             self._swings += 1
-        elif not self._swings and speed < self._still:
+        elif is_losing if self._swings else speed < self._still:
             self.size *= math.exp(_STUCK_GROWTH * dt)
         elif max(speed, others / 2) < _SLOW and (
             self._since_flip > _HALF_PERIOD or not self._swings
         ):
             self.size *= math.exp(_SLOW_GROWTH * dt)
-        self.is_backwards = not self._swings and ahead + _LEAD * speed < -2 * _BAND
+        self.is_backwards = is_losing and not self._swings
         self.is_stuck = self.size > self._most
         return self._direction * self.size
 

@@ -16,6 +16,7 @@ _DRIFT = 0.005  # rad that an acceleration may add while the driver is held up
 _TINY = 1e-12  # (rad/s)², against a division by zero at rest
 _AT_STOP = 0.01  # rad from a limit, where a joint does halt at once
 _AT_REST_SIGMAS = 5
+_STICKING_SAMPLES = 2  # the first may still show the joint rebound
 
 
 class Estimator:
@@ -144,7 +145,8 @@ class Estimator:
             last = abs(self._step)
             halted &= (last > 0.8 * speed * self._dt) & (last > 3 * self.noise.resolution)
             halted &= self._is_clear_of_stops()
-            if v is not None and not self._repeats:  # a new velocity of mere noise: it has stuck
+            # A new velocity of mere noise: it has stuck. A driver's filter would fall more slowly.
+            if v is not None and self._repeats < _STICKING_SAMPLES:
                 halted &= ~((v != 0) & (abs(v) < _AT_REST_SIGMAS * self.noise.velocity))
             if halted.any():
                 self._repeats += 1

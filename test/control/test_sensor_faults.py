@@ -164,13 +164,17 @@ def test_a_joint_that_vibrates_and_then_sticks_is_not_frozen(noise, vibration, m
     assert controller.mode == mode
 
 
-@pytest.mark.parametrize(("after", "mode"), [(5e-4, "engaged"), (0, "stopped"), (0.15, "stopped")])
-def test_a_joint_that_friction_stops_within_a_sample_is_not_frozen(after, mode):
+@pytest.mark.parametrize(
+    ("after", "rebound", "mode"),
+    [(5e-4, 0, "engaged"), (5e-4, 0.012, "engaged"), (0, 0, "stopped"), (0.15, 0, "stopped")],
+)
+def test_a_joint_that_friction_stops_within_a_sample_is_not_frozen(after, rebound, mode):
     """A frozen position comes with the old velocity, or with its difference of exactly zero."""
     controller = lc.Controller(lc.Model(lc.load_robot("pendulum")), rate=1000)
     controller.engage()
     velocities = np.random.default_rng(0).normal(0.15, 1e-3, 190)
     velocities[150:] = after + 0.2 * (velocities[150:] - 0.15) * (after > 0)
+    velocities[150] -= rebound
     positions = (velocities.cumsum() / 1000).round(5)
     for k, v in enumerate(velocities):
         controller.step(k / 1000, [positions[min(k, 149)]], [v])

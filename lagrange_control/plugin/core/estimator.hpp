@@ -138,7 +138,8 @@ private:
       const double moving = MOVING * arm::RADIAN[i] * std::max(1.0, dt_ / SHORT_PERIOD);
       // A new velocity of mere noise: the joint has stuck.
       const double now = std::abs(measured[i]);
-      if (repeats_ == 0 && now > 0 && now < AT_REST_SIGMAS * noise.velocity[i]) return false;
+      const bool is_noise = now > 0 && now < AT_REST_SIGMAS * noise.velocity[i];
+      if (repeats_ < STICKING_SAMPLES && is_noise) return false;
       return same[i] && speed > moving && last > 0.8 * speed * dt_ &&
              last > 3 * noise.resolution[i] && !is_at_stop(i);
     });
