@@ -1,5 +1,6 @@
 """Runs every guard after a command has been sent, and gives the mildest answer that is safe."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -21,7 +22,7 @@ _JITTER_SHARE = 0.2  # of the speed
 _LEAST_FEEDBACK = 3.0  # 1/s of damping: a command that swings less does not drive the joint
 _DYING_TIME = 0.5  # s
 # A step in the reference's acceleration rings the gears of an arm that is known to be stable.
-_GEAR_RINGING_TIME, _GEAR_RINGING = 1.0, 0.3  # s and rad/s
+_GEAR_RINGING_TIME, _GEAR_RINGING = 1.0, 0.3  # s and rad/s, and then it must die away as fast
 _OWN_GAINS = {
     "pid": ("pid_p", "pid_i", "pid_d"),
     "lqr": ("lqr_position_weight", "lqr_velocity_weight", "lqr_effort_weight"),
@@ -122,9 +123,9 @@ class Supervisor:
         if is_pushed or not self._is_driven(config, found):
             return None
         self._oscillation.clear()
-        is_excited = is_following and cycle.t - self._stepped_at < _GEAR_RINGING_TIME
-        is_small = found.amplitude < _GEAR_RINGING * config.tuning.envelope.radian[found.joint]
-        if is_excited and is_small and not is_slow:
+        overdue = max((cycle.t - self._stepped_at) / _GEAR_RINGING_TIME - 1, 0.0)
+        excused = _GEAR_RINGING * config.tuning.envelope.radian[found.joint] * math.exp(-overdue)
+        if is_following and not is_slow and found.amplitude < excused:
             return None
         then, amplitude = self._last_ringing
         if cycle.t - then < _DYING_TIME and found.amplitude < 1.2 * amplitude:

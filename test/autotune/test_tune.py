@@ -250,3 +250,14 @@ def test_the_ringing_of_gears_after_a_sudden_start_is_no_fault(test_data):
     settings |= {"natural_frequency": [3.6, 3, 6.3, 3.7, 8.5, 5.1, 9], "tuned_inertia": 99.0}
     settings |= {"damping_ratio": [0.45, 0.45, 0.6, 0.9, 0.9, 0.9, 0.9], "feedforward_lead": 0.01}
     assert is_stable(arm, arm.model, settings)
+
+
+@pytest.mark.parametrize(("gain", "stable"), [(1, True), (3, False)])
+def test_frictionless_gears_may_ring_for_longer_if_it_dies_away(test_data, gain, stable):
+    """With the gains that `tune` gives that arm, and with three times that ω."""
+    build = Build("ur5e_ros2", rotor=0.0055, friction=0.0, ringing=23, delay=0.01, rate=1000)
+    arm = GearedArm(test_data, build, [1.476, -0.7055, -0.1378, -1.4769, -1.8157, -2.0669])
+    settings = {"profile": "ros2_control", "rate": 1000, "loop_delay": 0.01, "roll_off": 0.07}
+    settings |= {"natural_frequency": gain * np.array([3.084, *5 * [4.321]]), "tuned_inertia": 99.0}
+    settings |= {"damping_ratio": [0.6, *5 * [0.9]], "feedforward_lead": 0.0104}
+    assert is_stable(arm, arm.model, settings) is stable

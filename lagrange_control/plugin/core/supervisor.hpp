@@ -65,10 +65,9 @@ private:
     if (is_pushed || !is_driven(tuning, *found)) return {};
     oscillation_.clear();
     // A step in the reference's acceleration rings the gears of an arm that is known to be stable.
-    const bool is_excited =
-        law == Law::COMPUTED_TORQUE && cycle.t - stepped_at_ < GEAR_RINGING_TIME;
-    if (is_excited && !is_slow && found->amplitude < GEAR_RINGING * arm::RADIAN[found->joint])
-      return {};
+    const double overdue = std::max((cycle.t - stepped_at_) / GEAR_RINGING_TIME - 1, 0.0);
+    const double excused = GEAR_RINGING * arm::RADIAN[found->joint] * std::exp(-overdue);
+    if (law == Law::COMPUTED_TORQUE && !is_slow && found->amplitude < excused) return {};
     // Gears ring on for a while by themselves.
     if (cycle.t - rang_at_ < DYING_TIME && found->amplitude < 1.2 * rang_by_) return {};
     rang_at_ = cycle.t;
