@@ -11,6 +11,7 @@ BENCHMARKS = [
     "safety",
     "motions",
     "streams",
+    "other_nodes",
     "dynamics",
     "optimisers",
     "scaling",
