@@ -65,21 +65,24 @@ class CartesianImpedance(Law):
 
     def torque(self, cycle: Cycle) -> Array:
         tuning, dynamics, q, v = self.tuning, self.tuning.dynamics, cycle.q, cycle.v
-        target_twist = target_acceleration = self._none
+        drift = target_acceleration = self._none
         v_d, a_d, target = cycle.v_d, cycle.a_d, dynamics.pose(cycle.q_d, self._tool)
-        pull = self._posture.acceleration(cycle.q_d - q, v_d - v)
+        velocity_error = v - v_d
+        pull = self._posture.acceleration(cycle.q_d - q, -velocity_error)
         if self._posture.moves:
-            _, target_twist, target_acceleration = self._motion(cycle.q_d, cycle.v_d, a_d)
-            J, twist, acceleration = self._motion(q, v, a_d + pull)
+            target_jacobian, target_acceleration = self._motion(cycle.q_d, v_d, a_d)
+            J, acceleration = self._motion(q, v, a_d + pull)
+            drift = (target_jacobian - J).dot(v_d)
         else:
             # Motion counts from the joint reference's. Near a singularity, matching its tool's
             # twist from a slightly different pose would whip the joints round.
-            J, twist, acceleration = self._motion(q, v - v_d, pull)
+            _, acceleration = self._motion(q, velocity_error, pull)
 
-        inverse, axes, stiffness, damping = self._matrices(np.array((q, cycle.q_d)))
+        # D is huge where the tool cannot move. With any J but its own it would leak from there.
+        J, inverse, axes, stiffness, damping = self._matrices(np.array((q, cycle.q_d)))
         error = pose_error(target, dynamics.pose(q, self._tool)).dot(axes)
         wrench = stiffness.dot(scales.clamp(error, self._max_error))
-        wrench += damping.dot(target_twist - twist)
+        wrench += damping.dot(drift - J.dot(velocity_error))
         wrench = limited(wrench, tuning.settings.cartesian_max_force)
         # Friction is that of the intended motion: a measured velocity would feed back on itself.
         intended = v_d
@@ -87,7 +90,6 @@ class CartesianImpedance(Law):
             intended = v_d + self._posture.velocity - inverse.dot(J.dot(self._posture.velocity))
         pull += inverse.dot(target_acceleration - acceleration)
         # Near a singularity the joints can race while the tool hardly moves, so damp them directly.
-        velocity_error = v - v_d
         if not within(velocity_error, self._joint_speed):
             excess = max((abs(velocity_error) / self._joint_speed).tolist())
             pull -= self._drag * (1 - 1 / excess) * velocity_error
@@ -96,15 +98,14 @@ class CartesianImpedance(Law):
         tau += tuning.friction(intended, tau)
         return tau
 
-    def _motion(self, q: Array, v: Array, a: Array) -> tuple[Array, Array, Array]:
-        """J, and the tool's twist J v and acceleration J a + J̇v."""
+    def _motion(self, q: Array, v: Array, a: Array) -> tuple[Array, Array]:
+        """J, and the tool's acceleration J a + J̇v."""
         jacobian = self.tuning.dynamics.jacobian
         J = jacobian(q, self._tool)
-        twist = J.dot(v)
-        return J, twist, J.dot(a) + (jacobian(q + _H * v, self._tool).dot(v) - twist) / _H
+        return J, J.dot(a) + (jacobian(q + _H * v, self._tool) - J).dot(v) / _H
 
-    def _matrices_at(self, positions: Array) -> tuple[Array, Array, Array, Array]:
-        """For q and q_d: the inverse of J, the spring's axes, and its K and D.
+    def _matrices_at(self, positions: Array) -> tuple[Array, ...]:
+        """For q and q_d: J, its inverse, the spring's axes, and its K and D.
 
         K takes an error in the spring's axes. All else is in the root link's.
         """
@@ -119,7 +120,7 @@ class CartesianImpedance(Law):
         if self.tuning.settings.cartesian_axes == "tool":
             axes[:3, :3] = axes[3:, 3:] = dynamics.pose(q_d, self._tool)[:3, :3]
         stiffness, damping = self._spring.matrices(axes.T.dot(mobility).dot(axes))
-        return response.dot(inertia), axes, axes.dot(stiffness), axes.dot(damping).dot(axes.T)
+        return J, response.dot(inertia), axes, axes.dot(stiffness), axes.dot(damping).dot(axes.T)
 
     def learn(self, cycle: Cycle, saturated: bool) -> None:
         self._posture.advance(cycle.q_d, cycle.dt)
