@@ -71,8 +71,8 @@ class CartesianImpedance(Law):
         pull = self._posture.acceleration(cycle.q_d - q, -velocity_error)
         if self._posture.moves:
             target_jacobian, target_acceleration = self._motion(cycle.q_d, v_d, a_d)
-            J, acceleration = self._motion(q, v, a_d + pull)
-            drift = (target_jacobian - J).dot(v_d)
+            jacobian, acceleration = self._motion(q, v, a_d + pull)
+            drift = (target_jacobian - jacobian).dot(v_d)
         else:
             # Motion counts from the joint reference's. Near a singularity, matching its tool's
             # twist from a slightly different pose would whip the joints round.
