@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.identification.excite import CAUTION, excite
-    from lagrange_control.report.excitation import draw_excitation
+    from lagrange_control.report.motions import draw_excitation
 
     robot, output = options.robot_from(arguments), arguments.output
     if output.is_dir() or output.suffix.lower() == ".png":

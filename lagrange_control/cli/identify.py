@@ -65,8 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.identification.identify import identify
     from lagrange_control.identification.inputs import files_of
-    from lagrange_control.report.identification_page import write_page
-    from lagrange_control.report.identification_text import summary
+    from lagrange_control.report.identification import summary, write_page
 
     robot, output = options.robot_from(arguments), arguments.output
     if output.is_dir() or output.suffix.lower() == ".html":
@@ -116,7 +115,7 @@ def _effort_scale(arguments: argparse.Namespace, logs: list[Path]) -> Any:
 
 
 def _as_json(result: "Identification") -> dict[str, Any]:
-    from lagrange_control.report.identification_text import driver_calls
+    from lagrange_control.report.identification import driver_calls
 
     def errors(comparison: "Comparison") -> dict[str, Any]:
         rows = zip(result.robot.joint_names, *comparison.joint_errors, strict=True)

@@ -35,8 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from lagrange_control.report.motions import binding_limits
     from lagrange_control.report.plots import plot
-    from lagrange_control.report.timing import binding_limits
 
     settings, output = all_settings(options.settings_from(arguments)), arguments.output
     model = Model(loaded_robot(options.robot_from(arguments), settings), backend=settings.backend)

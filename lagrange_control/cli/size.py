@@ -30,8 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from lagrange_control.report.motions import sizing_text
     from lagrange_control.report.plots import plot
-    from lagrange_control.report.sizing import sizing_text
 
     given, robot = options.settings_from(arguments), options.robot_from(arguments)
     refuse_overwriting(arguments.output, [*robot.files, arguments.config, arguments.trajectory])

@@ -29,7 +29,6 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
-from lagrange_control.report import tuning_text
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import plant_values
 from lagrange_control.settings.control import ControlSettings
@@ -185,7 +184,7 @@ def _report(
         except InputError:  # the disk has filled up meanwhile, say
             _say(f"Save this config by hand:\n{tuned.to_yaml(beside=given)}")
             raise
-    from lagrange_control.report.tuning_page import write_page  # Matplotlib is slow to import
+    from lagrange_control.report.tuning import write_page  # Matplotlib is slow to import
 
     page = output.with_suffix(".html")
     write_page(tuned, page)
@@ -197,7 +196,9 @@ def _report(
             result[name] = getattr(tuned, name) and getattr(tuned, name)._asdict()
         options.print_json({**result, "output": output, "report": page})
         return
-    print(*tuning_text.tables(tuned), tuning_text.summary(tuned), sep="\n\n")
+    from lagrange_control.report.tuning import summary, tables
+
+    print(*tables(tuned), summary(tuned), sep="\n\n")
     for doubt in tuned.doubts:
         _say(f"warning: {doubt}")
     print(f"Wrote {output} and {page}")

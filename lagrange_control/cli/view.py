@@ -86,11 +86,10 @@ def show(
     `warned` holds earlier warnings for the page to show.
     """
     from lagrange_control.report.replay import Replay
-    from lagrange_control.report.view.live import LiveStates
     from lagrange_control.report.view.player import Player
+    from lagrange_control.report.view.poses import LiveStates, Sliders
     from lagrange_control.report.view.scene import add_surfaces
     from lagrange_control.report.view.server import Controls, serving
-    from lagrange_control.report.view.sliders import Sliders
 
     settings = settings or all_settings({})
     with ExitStack() as stack:

@@ -18,28 +18,32 @@ from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.report.camera import (
     Camera,
+    Canvas,
+    DrawnHull,
     floor_height,
     gravity_axes,
     grid_spacing,
     plane_normal,
     view_axes,
 )
-from lagrange_control.report.poses import Tool, link_poses
-from lagrange_control.report.render import Canvas, DrawnHull
 from lagrange_control.report.replay import Replay
-from lagrange_control.report.skeleton import (
+from lagrange_control.report.shapes import (
     FORCE,
     FORCE_LENGTH,
     GHOST,
     GREY,
     SURFACE,
     TRAIL,
+    Tool,
     drawable_visuals,
+    is_solid,
+    link_poses,
     reach,
     rgb_bytes,
+    transformed,
+    vertices,
 )
-from lagrange_control.report.units import with_unit
-from lagrange_control.report.vertices import is_solid, transformed, vertices
+from lagrange_control.report.text import with_unit
 
 SIZE = (480, 360)
 FRAME_RATE = 20

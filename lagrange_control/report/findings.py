@@ -12,9 +12,8 @@ from lagrange_control.control.guards import Thresholds
 from lagrange_control.control.tuning import Tuning
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.report.curve import Curve
-from lagrange_control.report.replay import Curves, Replay
-from lagrange_control.report.units import units_of
+from lagrange_control.report.replay import Curve, Curves, Replay
+from lagrange_control.report.text import units_of
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 

@@ -1,18 +1,120 @@
 """A log as the motion of one robot, which can be sampled at any time."""
 
 import warnings
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lagrange_control.arrays import Array
 from lagrange_control.description.robot import Robot
-from lagrange_control.errors import InputError, LagrangeWarning, LogError
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import InputError, LagrangeWarning, LogError, TrajectoryError
 from lagrange_control.logs.log import Log
-from lagrange_control.report.curve import Curve
-from lagrange_control.report.preview import preview, with_model_effort
+from lagrange_control.trajectory.recording import is_noisy
+from lagrange_control.trajectory.trajectory import Trajectory
+
+LARGEST = 1e6  # in SI units. A larger value means that the run diverged, and counts as unknown.
+_MOST_MISSED = 3  # of a joint's usual periods. Drivers that share a topic leave NaN in between.
+_LONGEST_BRIDGE = 0.25  # s
+_DROPOUT = 0.1  # s without any row, if that is also ten usual periods
+_SAMPLES = 4000
+_TRAJECTORY_CHANNELS = {"position", "velocity", "acceleration"}
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Straight lines between samples. A NaN sample stands in each gap."""
+
+    times: Array
+    values: Array
+
+    @classmethod
+    def from_column(cls, times: Array, column: Array) -> "Curve | None":
+        """The curve of a log's column, or None if it has no known value."""
+        rows = np.flatnonzero(np.abs(column) < LARGEST)
+        if not len(rows):
+            return None
+        # The values are copied once, or np.interp would copy the strided column at every call.
+        known, values = times if len(rows) == len(times) else times[rows], column[rows]
+        steps = np.diff(known)
+        period = float(np.median(steps)) if len(steps) else 0.0
+        bridge = min(_MOST_MISSED * period, _LONGEST_BRIDGE)
+        longest = np.where(np.diff(rows) > 1, bridge, max(_DROPOUT, 10 * period))
+        gaps = np.flatnonzero(steps > longest)
+        places, middles = (gaps + 1).tolist(), (known[gaps] + steps[gaps] / 2).tolist()
+        if known[0] - times[0] > bridge:
+            places, middles = [0, *places], [times[0], *middles]
+        if times[-1] - known[-1] > bridge:
+            places, middles = [*places, len(known)], [*middles, times[-1]]
+        if places:
+            known, values = np.insert(known, places, middles), np.insert(values, places, np.nan)
+        return cls(known, values)
+
+    def at(self, times: ArrayLike) -> Array:
+        return np.asarray(np.interp(np.asarray(times), self.times, self.values))
+
+    def peak(self) -> tuple[float, float]:
+        """The time and the value of the largest magnitude."""
+        row = int(np.nan_to_num(np.abs(self.values), nan=-1.0).argmax())
+        return float(self.times[row]), float(self.values[row])
+
+    def gaps(self) -> Array:
+        """The start and end of each unknown stretch, with shape (N, 2)."""
+        edges = np.flatnonzero(np.diff(np.isnan(self.values), prepend=False, append=False))
+        rows = (edges.reshape(-1, 2) - [1, 0]).clip(0, len(self.times) - 1)
+        stretches: Array = self.times[rows]
+        return stretches
+
 
 Curves = dict[int, Curve]  # by the joint's index in the robot
+
+
+def extreme_rows(values: Array, bins: int = 1500) -> NDArray[np.intp]:
+    """The rows, in order, of the two ends and of each bin's lowest and highest value.
+
+    Taking every k-th row would hide spikes. A bin with no known value leaves a gap in the curve,
+    and a shorter gap is bridged: a line needs two known points in a row to be seen at all.
+    """
+    count = len(values)
+    size = -(-count // bins)
+    if size <= 2:
+        return np.arange(count)
+    table = np.pad(values, (0, -count % size), mode="edge").reshape(-1, size)
+    unknown = np.isnan(table)
+    starts = np.arange(0, count, size)
+    lowest = starts + np.where(unknown, np.inf, table).argmin(axis=1)
+    highest = starts + np.where(unknown, -np.inf, table).argmax(axis=1)
+    return np.unique(np.concatenate([[0, count - 1], lowest, highest]))
+
+
+def preview(log: Log) -> Log | None:
+    """The controller's spline through a trajectory's points, or None if the log is a recording.
+
+    A recording has efforts, a reference, unknown values or sensor noise.
+    """
+    known = {name: x for name, x in log.channels.items() if not np.isnan(x).all()}
+    if not {"position"} <= known.keys() <= _TRAJECTORY_CHANNELS or len(log.time) < 2:
+        return None
+    try:
+        points = replace(log, time=log.time - log.time[0])
+        trajectory = Trajectory.from_log(points, smooth=False)
+    except TrajectoryError:
+        return None
+    if is_noisy(trajectory.times, trajectory.positions, trajectory.velocities):
+        return None
+    times = np.union1d(trajectory.times, np.linspace(0, trajectory.duration, _SAMPLES))
+    return Log(log.joint_names, log.time[0] + times, *trajectory.sample(times))
+
+
+def with_model_effort(robot: Robot, motion: Log) -> Log:
+    """A preview with the torque that it needs, if it moves every joint of the robot."""
+    if not set(robot.joint_names) <= set(motion.joint_names):
+        return motion
+    model, motion = Model(robot), motion.select(robot.joint_names)
+    q, v, a = motion.require("position", "velocity", "acceleration")
+    rigid = model.inverse_dynamics(q, v, a)
+    return replace(motion, effort=rigid + model.friction(v, load=rigid))
 
 
 def time_origin(log: Log) -> float:

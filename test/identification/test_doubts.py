@@ -8,7 +8,7 @@ from support.measured_runs import measured, perturbed, rows_of
 
 import lagrange_control as lc
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.report.excitation import lowest_height
+from lagrange_control.report.motions import lowest_height
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 ARM = lc.load_robot("ur5")

@@ -8,10 +8,8 @@ from lagrange_control import Log, Model, load_robot
 from lagrange_control.description.geometry import Box, Cylinder, Mesh, Pose, Sphere, Visual
 from lagrange_control.report import animation
 from lagrange_control.report.animation import animate
-from lagrange_control.report.camera import Camera, plane_normal
-from lagrange_control.report.render import Canvas, DrawnHull
-from lagrange_control.report.skeleton import drawable_visuals
-from lagrange_control.report.vertices import vertices
+from lagrange_control.report.camera import Camera, Canvas, DrawnHull, plane_normal
+from lagrange_control.report.shapes import drawable_visuals, vertices
 
 
 def frames(path):

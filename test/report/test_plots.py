@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lagrange_control import InputError, Log, LogError, load_robot, plot
-from lagrange_control.report.decimation import extreme_rows
+from lagrange_control.report.replay import extreme_rows
 
 
 def panels(log, **options):

@@ -7,10 +7,9 @@ import pytest
 
 import lagrange_control as lc
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.report.curve import Curve
 from lagrange_control.report.findings import error_limits, find_marks, quantities, speeds
-from lagrange_control.report.replay import Replay
-from lagrange_control.report.units import with_unit
+from lagrange_control.report.replay import Curve, Replay
+from lagrange_control.report.text import with_unit
 from lagrange_control.settings.catalog import all_settings
 
 ROBOT = lc.load_robot("two_link")

@@ -7,7 +7,7 @@ import pytest
 from lagrange_control import LagrangeWarning, Log, load_robot
 from lagrange_control.description.geometry import Mesh, Visual
 from lagrange_control.report.replay import Replay
-from lagrange_control.report.view.meshes import Meshes, matte_glb
+from lagrange_control.report.view.scene import Meshes, matte_glb
 from lagrange_control.settings.catalog import all_settings
 
 
@@ -31,7 +31,7 @@ def test_the_page_is_for_this_computer_alone(view):
 
 
 def test_a_slider_and_its_box_follow_each_other(view):
-    from lagrange_control.report.view.sliders import Sliders
+    from lagrange_control.report.view.poses import Sliders
 
     sliders = Sliders(view)
     first = sliders.inputs[0]
@@ -71,7 +71,7 @@ def test_a_log_plays_in_a_loop_until_a_time_is_chosen(view):
 
 
 def test_live_states_are_matched_by_name_and_bad_ones_passed_over(view):
-    from lagrange_control.report.view.live import LiveStates
+    from lagrange_control.report.view.poses import LiveStates
 
     live = LiveStates(view)
     for names, positions, status, angle in [

@@ -6,7 +6,7 @@ from scipy.spatial import Delaunay
 
 import lagrange_control as lc
 from lagrange_control.control.live import LiveController
-from lagrange_control.report.vertices import transformed, vertices
+from lagrange_control.report.shapes import transformed, vertices
 
 
 @pytest.mark.parametrize(

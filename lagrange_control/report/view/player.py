@@ -1,4 +1,4 @@
-"""A replay's panel: what went wrong, a time bar, and each joint's curves under one cursor."""
+"""A replay: its ghost and paths, and each joint's curves under one cursor."""
 
 from collections.abc import Callable
 from html import escape
@@ -7,21 +7,92 @@ from typing import Any
 
 import numpy as np
 
+from lagrange_control.arrays import Array
 from lagrange_control.report.findings import find_marks, positions, quantities, speeds
 from lagrange_control.report.replay import Replay
-from lagrange_control.report.units import with_unit
-from lagrange_control.report.view import charts, summary
-from lagrange_control.report.view.charts import Span
-from lagrange_control.report.view.markup import paragraph, typed_number
-from lagrange_control.report.view.overlays import Overlays
+from lagrange_control.report.shapes import FORCE, FORCE_LENGTH, GHOST, TRAIL, reach, rgb_bytes
+from lagrange_control.report.text import with_unit
+from lagrange_control.report.view import panel
+from lagrange_control.report.view.panel import Span, paragraph, typed_number
+from lagrange_control.report.view.scene import Arm
 from lagrange_control.report.view.server import View
 from lagrange_control.settings.control import ControlSettings
 
+_MOST_PATH_POINTS = 20_000
+_PATH_RESOLUTION = 0.003  # of the reach
+_VISIBLE_ERROR = 0.1  # of the reach: how far the tool's worst error moves the ghost by default
+_MOST_JOINT_OFFSET = 1.0  # rad or m
+_FACTORS = [step * 10**power for power in range(6) for step in (1, 2, 5)]
 MOST_MARKS = 100
 _MARKS_IN_HEADLINE = 3
 _SPEEDS = {"0.01×": 0.01, "0.1×": 0.1, "0.25×": 0.25, "1×": 1.0, "4×": 4.0, "16×": 16.0}
 _SCALES = ("one share of every limit", "each curve's own peak")
 _ZOOMS = {"the whole run": np.inf, "60 s": 60.0, "10 s": 10.0, "1 s": 1.0, "0.1 s": 0.1}
+
+
+class Overlays:
+    """The ghost stands at q + factor × (reference − q), so that a small error can be seen."""
+
+    def __init__(self, view: View, replay: Replay) -> None:
+        self._view, self._replay = view, replay
+        self._reach = reach(replay.robot)
+        count = min(int(200 * replay.duration) + 2, _MOST_PATH_POINTS)
+        peaks = [curve.peak()[0] for curve in replay.errors.values()]
+        self._times = np.union1d(np.linspace(replay.start, replay.end, count), peaks)
+        self.paths = view.scene.add_frame("/paths", show_axes=False)
+        self._add_path("/paths/actual", replay.position(self._times), TRAIL)
+
+        self.factor, self.factors = 1, [1]
+        self.ghost = None
+        if replay.errors:
+            self.ghost = Arm(view.scene, view.model, view.meshes, "/ghost", ghost=True)
+            fitting = self._fitting_factor()
+            self.factors = [x for x in _FACTORS if x <= 10 * fitting]
+            self.magnify(fitting)
+        poses = self._times[np.linspace(0, len(self._times) - 1, 100).astype(int)]
+        view.look_at(np.vstack([replay.position(poses), self._magnified(poses)]))
+        self._force = view.scene.add_line_segments(
+            "/force", np.zeros((1, 2, 3)), rgb_bytes(FORCE), thickness=6.0, thickness_units="screen"
+        )
+
+    def magnify(self, factor: int) -> None:
+        self.factor = factor
+        self._add_path("/paths/reference", self._magnified(self._times), GHOST)
+
+    def show(self, time: float) -> None:
+        replay, q = self._replay, self._replay.position(time)
+        if self.ghost is not None:
+            self.ghost.show(self._magnified(np.array(time)))
+        scale = FORCE_LENGTH * self._reach / (replay.largest_force or np.inf)
+        ends = self._view.tool.position(q) - np.outer([0, scale], replay.force(time))
+        self._force.visible = bool(scale and np.isfinite(ends).all())
+        if self._force.visible:
+            self._force.points = ends[None].astype(np.float32)
+
+    def _magnified(self, times: Array) -> Array:
+        q, reference = self._replay.position(times), self._replay.reference(times)
+        return reference if self.factor == 1 else q + self.factor * (reference - q)
+
+    def _fitting_factor(self) -> int:
+        tool, replay = self._view.tool, self._replay
+        q, reference = replay.position(self._times), replay.reference(self._times)
+        distance = np.linalg.norm(tool.position(reference) - tool.position(q), axis=1)
+        share = max(
+            np.nan_to_num(distance).max() / (_VISIBLE_ERROR * self._reach),
+            np.nan_to_num(abs(reference - q)).max() / _MOST_JOINT_OFFSET,
+        )
+        return max((x for x in _FACTORS if 0 < x * share <= 1), default=1)
+
+    def _add_path(self, name: str, positions: Array, rgba: tuple[float, ...]) -> None:
+        points = self._view.tool.position(positions)
+        # Segments are slow to draw without a GPU, so keep only those that go somewhere.
+        cells = np.floor(points / (_PATH_RESOLUTION * self._reach))
+        points = points[(np.diff(cells, axis=0, prepend=np.inf) != 0).any(axis=1)]
+        segments = np.stack([points[:-1], points[1:]], axis=1)
+        known = segments[np.isfinite(segments).all(axis=(1, 2))]
+        self._view.scene.add_line_segments(
+            name, known, rgb_bytes(rgba), thickness=2.0, thickness_units="screen"
+        )
 
 
 class Player:
@@ -46,11 +117,11 @@ class Player:
 
         gui = view.gui
         is_few = len(marks) <= _MARKS_IN_HEADLINE
-        gui.add_html(summary.headline(replay, error, torque) + summary.mark_list(marks) * is_few)
+        gui.add_html(panel.headline(replay, error, torque) + panel.mark_list(marks) * is_few)
         if not is_few:
             label = f"{len(marks)} marks" + f", {MOST_MARKS} listed" * (len(marks) > MOST_MARKS)
             with gui.add_folder(label, expand_by_default=False):
-                gui.add_html(summary.mark_list(self._marks))
+                gui.add_html(panel.mark_list(self._marks))
         self._add_controls(gui)
         self._now, self._bar = gui.add_html(""), gui.add_html("")
         joints = sorted(replay.positions.keys() | torque.curves.keys())
@@ -121,12 +192,12 @@ class Player:
         self._view.arm.show(replay.position(self.time))
         overlays.show(self.time)
         self._follow_cursor()
-        self._now.content = self._readout() + charts.cursor_style(
+        self._now.content = self._readout() + panel.cursor_style(
             self.time, self._whole, self._shown
         )
         for joint, (readout, _) in self._rows.items():
             name = replay.robot.joint_names[joint]
-            readout.content = summary.joint_readout(name, joint, self._quantities, self.time)
+            readout.content = panel.joint_readout(name, joint, self._quantities, self.time)
 
     def _follow_cursor(self) -> None:
         """Redraw the curves when the zoom changes, or when the cursor leaves them."""
@@ -140,12 +211,12 @@ class Player:
             self._draw_charts()
 
     def _draw_charts(self) -> None:
-        self._bar.content = charts.time_bar(self._whole, self._shown, self._marks)
+        self._bar.content = panel.time_bar(self._whole, self._shown, self._marks)
         is_shared = self._scale.value == _SCALES[0]
-        scales = [charts.shared_scale(x) if is_shared else 0.0 for x in self._quantities]
+        scales = [panel.shared_scale(x) if is_shared else 0.0 for x in self._quantities]
         for joint, (_, chart) in self._rows.items():
             chart.content = "".join(
-                charts.joint_chart(quantity, joint, self._shown, self._marks, scale)
+                panel.joint_chart(quantity, joint, self._shown, self._marks, scale)
                 for quantity, scale in zip(self._quantities, scales, strict=True)
                 if joint in quantity.curves
             )

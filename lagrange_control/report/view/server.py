@@ -21,11 +21,9 @@ from lagrange_control.report.camera import (
     plane_normal,
     view_axes,
 )
-from lagrange_control.report.poses import Tool, link_poses
-from lagrange_control.report.skeleton import reach
-from lagrange_control.report.view.markup import page_setup, paragraph
-from lagrange_control.report.view.meshes import Meshes
-from lagrange_control.report.view.scene import Arm, quaternion
+from lagrange_control.report.shapes import Tool, link_poses, reach
+from lagrange_control.report.view.panel import page_setup, paragraph
+from lagrange_control.report.view.scene import Arm, Meshes, quaternion
 
 try:
     import viser

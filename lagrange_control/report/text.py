@@ -1,7 +1,8 @@
-"""The units of a joint's quantities, and numbers written with them."""
+"""Numbers with their units, and tables of text."""
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from lagrange_control.description.parts import Joint
@@ -20,6 +21,17 @@ class Units(NamedTuple):
 REVOLUTE = Units("rad", "mrad", "rad/s", "rad/s²", "N·m")
 PRISMATIC = Units("m", "mm", "m/s", "m/s²", "N")
 EITHER = Units(*(f"{a} or {b}" for a, b in zip(REVOLUTE, PRISMATIC, strict=True)))
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[list[str]]  # the first is the header
+
+    def __str__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.rows]
+        return "\n  ".join([self.title, *lines])
 
 
 def units_of(joint: Joint) -> Units:

@@ -1,23 +1,106 @@
-"""The time bar and the joints' curves, as HTML and SVG.
+"""The view's panel as HTML and SVG. Every function escapes the text that it is given."""
 
-They are sent once for each span of time. While a log plays, only `cursor_style` is sent again.
-"""
-
+import math
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
+from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
 
 from lagrange_control.report.camera import grid_spacing
-from lagrange_control.report.curve import Curve
-from lagrange_control.report.decimation import extreme_rows
-from lagrange_control.report.findings import Mark, Signal
-from lagrange_control.report.units import with_unit
+from lagrange_control.report.findings import Mark, Peak, Signal
+from lagrange_control.report.replay import Curve, Replay, extreme_rows
+from lagrange_control.report.text import share_of_limit, with_unit
 
 SYMBOLS = {"mode": "◆", "limit": "▲", "unknown": "?"}
 _BINS = 400  # about one for each pixel
 _LEAST_SHARE = 0.25  # of a limit: a curve below this looks flat beside it
+
+
+def page_setup(title: str) -> str:
+    """The style sheet and the script. Viser's HTML elements run a script only inside a frame."""
+    style, script = (
+        (files("lagrange_control.report.view") / name).read_text(encoding="utf-8")
+        for name in ("page.css", "page.js")
+    )
+    frame = escape(f"<title>{escape(title)}</title><script>{script}</script>")
+    return f'<style>{style}</style><iframe hidden srcdoc="{frame}"></iframe>'
+
+
+def paragraph(text: str, kind: str = "") -> str:
+    """`kind` is a class of the style sheet."""
+    return f'<p class="lc {kind}">{escape(text)}</p>'
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    lines = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows)
+    return '<table class="lc">' + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def typed_number(text: str, unit: str) -> float | None:
+    """The number in a text box, or None. It may have a decimal comma, a true minus and a unit."""
+    text = text.replace("−", "-").replace(",", ".").strip()
+    factor = 1.0
+    if unit == "rad" and (degrees := re.fullmatch(r"(.*)(?:°|deg)", text)):
+        text, factor = degrees[1], math.pi / 180
+    try:
+        number = factor * float(text.removesuffix(unit))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def headline(replay: Replay, error: Signal, torque: Signal) -> str:
+    """Which joint was worst, when, and under what torque."""
+    html = ""
+    if replay.is_preview:
+        note = " The torque is the model's." if torque.curves else ""
+        html += paragraph(f"A trajectory, along the controller's spline.{note}", "note")
+    elif not error.curves:
+        html += paragraph("The log has no reference, so its tracking error is unknown.", "note")
+    if worst := error.worst():
+        text = _peak(replay, error, worst)
+        if curve := torque.curves.get(worst.joint):
+            value = with_unit(float(curve.at(worst.time)), torque.units[worst.joint])
+            text += f". Its {torque.name} then: {value}"
+        html += _link(worst.time, f'<b class="error">Worst error:</b> {text}.', "worst")
+    if highest := torque.worst():
+        text = _peak(replay, torque, highest)
+        html += _link(highest.time, f'<b class="torque">Highest {torque.name}:</b> {text}.')
+    return html
+
+
+def mark_list(marks: Sequence[Mark]) -> str:
+    return "".join(
+        _link(time, f'<b class="mark {kind}">{SYMBOLS[kind]} {time:.3f} s</b> {escape(text)}')
+        for time, kind, text in marks
+    )
+
+
+def joint_readout(name: str, joint: int, shown: Sequence[Signal], time: float) -> str:
+    """A joint's name, and its values at the cursor."""
+    values = "".join(
+        f'<span class="{x.name}">{x.name} '
+        f"{with_unit(x.factor * float(x.curves[joint].at(time)), x.units[joint])}</span>"
+        for x in shown
+        if joint in x.curves
+    )
+    return f'<div class="lc joint"><b>{escape(name)}</b>{values}</div>'
+
+
+def _peak(replay: Replay, quantity: Signal, peak: Peak) -> str:
+    name, unit = replay.robot.joint_names[peak.joint], quantity.units[peak.joint]
+    value, limit = quantity.factor * peak.value, quantity.factor * quantity.limits[peak.joint]
+    return (
+        f"<b>{escape(name)}</b>, {with_unit(value, unit)} at {peak.time:.3f} s "
+        f"({share_of_limit(value, limit, unit)})"
+    )
+
+
+def _link(time: float, html: str, kind: str = "") -> str:
+    return f'<p class="lc {kind}" data-time="{float(time)!r}">{html}</p>'
 
 
 class Span(NamedTuple):

@@ -1,19 +1,36 @@
-"""The parts of a report as a web page that needs no other file."""
+"""What the figures share, and the web page that holds a report's."""
 
 import base64
 import io
 from collections.abc import Iterable
 from html import escape
+from typing import Any
 
+import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 from lagrange_control.files import PathLike, replacing
-from lagrange_control.report.identification_text import Table
+from lagrange_control.report.text import Table
 
 _STYLE = """body { font-family: sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em }
 img { max-width: 100% } pre { white-space: pre-wrap } li { color: #a00 }
 th, td { text-align: left; vertical-align: top; padding: 0.1em 1em 0.1em 0 }
 td:not(:last-child) { white-space: nowrap }"""
+
+
+def colours(count: int) -> list[Any]:
+    """One for each joint."""
+    if count <= 10:
+        return [f"C{index}" for index in range(count)]
+    return list(matplotlib.colormaps["turbo"](np.linspace(0.02, 0.98, count)))
+
+
+def plain_text(name: str, longest: int = 48) -> str:
+    """A user's name for Matplotlib, shortened to fit, and with its $ escaped from mathtext."""
+    if len(name) > longest:
+        name = f"{name[: longest // 2]}…{name[-longest // 2 :]}"
+    return name.replace("$", r"\$")
 
 
 def save_page(

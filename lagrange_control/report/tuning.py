@@ -1,5 +1,6 @@
-"""A tuning as one web page: its tables, and each joint's frequency response and margins."""
+"""A tuning in words and tables, and as a web page with each joint's frequency response."""
 
+import math
 from html import escape
 
 import numpy as np
@@ -12,10 +13,25 @@ from lagrange_control.arrays import Array
 from lagrange_control.autotune.response import Complex
 from lagrange_control.autotune.result import Curves, TunedArm
 from lagrange_control.files import PathLike
-from lagrange_control.report import tuning_text as text
-from lagrange_control.report.page import image_html, save_page, table_html
-from lagrange_control.report.units import units_of, with_unit
+from lagrange_control.report.figures import image_html, save_page, table_html
+from lagrange_control.report.text import Table, units_of, with_unit
 
+_MEASURED = {
+    "armature": ("rotor", "kg·m²", ".4g"),
+    "friction": ("Coulomb", "N·m", ".3g"),
+    "damping": ("viscous", "N·m·s", ".3g"),
+    "gravity_error": ("gravity error", "N·m", "+.2f"),
+    "command_gain": ("command", "gain", "+.2f"),
+    "velocity_noise": ("noise", "rad/s", ".2g"),
+    "resonance": ("resonance", "Hz", ".1f"),
+    "unexplained": ("misfit", "", ".0%"),
+}
+_CHOSEN = {
+    "natural_frequency": ("ω", "rad/s", ".1f"),
+    "damping_ratio": ("ζ", "", ".1f"),
+    "gain_margin": ("gain margin", "dB", ".1f"),
+    "phase_margin": ("phase margin", "degrees", ".0f"),
+}
 _CAPTION = (
     "On the left is each joint's velocity over its torque, at the probe's tones. A dip and then a "
     "peak are its gear's antiresonance and resonance. In the middle is the loop that the gains "
@@ -25,10 +41,50 @@ _CAPTION = (
 )
 
 
+def tables(tuned: TunedArm) -> list[Table]:
+    """What was measured and, if tuning finished, what was chosen."""
+    slides = any(joint.kind == "prismatic" for joint in tuned.robot.coordinates)
+    parts = {"Measured" + " (a slide's figures are in kg, N and m)" * slides: _MEASURED}
+    if tuned.margins is not None:
+        parts["Gains, and each joint's least margins across the workspace"] = _CHOSEN
+    result = []
+    for title, columns in parts.items():
+        labels, units, forms = zip(*columns.values(), strict=True)
+        rows = [["joint", *labels], ["", *units]]
+        for name, joint in tuned.joints.items():
+            values = (getattr(joint, key) for key in columns)
+            rows.append([name, *map(_cell, values, forms)])
+        result.append(Table(title, rows))
+    return result
+
+
+def _cell(value: float, form: str) -> str:
+    if math.isnan(value):
+        return "not seen"
+    return format(value if abs(value) > 1e-9 else 0.0, form)
+
+
+def summary(tuned: TunedArm) -> str:
+    """The loop's figures, and the margins of the arm as a whole."""
+    words = (
+        f"The probe took {tuned.duration:.0f} s. The loop runs at {tuned.rate:g} Hz, with "
+        f"{1e3 * tuned.delay:.1f} ms of delay."
+    )
+    here, worst = tuned.margins_at_pose, tuned.margins
+    if here is None or worst is None:
+        return f"{words}\nTuning did not finish, so no gains were chosen."
+    roll_off = tuned.settings["roll_off"]
+    return (
+        f"{words}{f' Damping is rolled off over {1e3 * roll_off:g} ms.' if roll_off else ''}\n"
+        f"For all joints at once, the margins are {here.gain:.1f} dB and {here.phase:.0f}° at this "
+        f"pose, and at least {worst.gain:.1f} dB and {worst.phase:.0f}° across the workspace."
+    )
+
+
 def write_page(tuned: TunedArm, path: PathLike) -> None:
     """Write the report, which needs no other file."""
     parts = [
-        *map(table_html, text.tables(tuned)),
+        *map(table_html, tables(tuned)),
         f"<h2>Frequency responses</h2><p>{_CAPTION}</p>",
     ]
     for name, joint in tuned.joints.items():
@@ -41,8 +97,8 @@ def write_page(tuned: TunedArm, path: PathLike) -> None:
         with_unit(q, units_of(joint).position, 3)
         for q, joint in zip(tuned.pose, tuned.robot.coordinates, strict=True)
     )
-    summary = f"{text.summary(tuned)} The pose was {pose}."
-    save_page(path, f"Tuning of {tuned.robot.name}", summary, tuned.doubts, parts)
+    words = f"{summary(tuned)} The pose was {pose}."
+    save_page(path, f"Tuning of {tuned.robot.name}", words, tuned.doubts, parts)
 
 
 def response_figure(curves: Curves) -> Figure:
