@@ -19,7 +19,7 @@ from lagrange_control.codegen.program import Program
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.dynamics.singularity import singular_joints, singular_message
 from lagrange_control.errors import InputError, LagrangeWarning
-from lagrange_control.files import read_bytes, replacing
+from lagrange_control.files import is_users_own, read_bytes, replacing, writing
 from lagrange_control.symbolic.names import MARK
 
 _PLUGIN = "ros2_control"
@@ -104,6 +104,11 @@ def _write_plugin(arguments: argparse.Namespace) -> int:
     robot, folder = options.robot_from(arguments), arguments.output.expanduser()
     package = package_files(robot, options.settings_from(arguments), arguments.name)
     files = {folder / name: lines for name, lines in package.items()}
+    config = next(path for path in files if path.suffix == ".yaml")
+    if is_users_own(config):  # it is there to be edited, and launch files know it by its name
+        files[fresh := config.with_suffix(".new.yaml")] = files.pop(config)
+        message = f"{config} was edited, and is kept. Carry over what has changed in {fresh.name}."
+        warnings.warn(message, LagrangeWarning, stacklevel=1)
     _write(files)
     if arguments.json:
         options.print_json({"files": list(files), "joints": robot.joint_names})
@@ -124,13 +129,13 @@ def _is_generated(path: Path) -> bool:
 
 
 def _write(files: dict[Path, list[str]]) -> None:
-    """Replace nothing until every file is written, and never a file of the user's own."""
-    with ExitStack() as stack:
+    """Replace nothing until every file is written. One that was edited gets a numbered name."""
+    for path in files:
+        if path.exists() and not _is_generated(path):
+            raise InputError(
+                f"{path} is not from `lagrange codegen`, and is not overwritten. "
+                "Choose another --output or --name."
+            )
+    with writing(list(files)), ExitStack() as stack:
         for path, lines in files.items():
-            scratch = stack.enter_context(replacing(path))
-            if path.exists() and not _is_generated(path):
-                raise InputError(
-                    f"{path} is not from `lagrange codegen`, and is not overwritten. "
-                    "Choose another --output or --name."
-                )
-            scratch.write_bytes("\n".join([*lines, ""]).encode())
+            stack.enter_context(replacing(path)).write_bytes("\n".join([*lines, ""]).encode())

@@ -43,13 +43,15 @@ def controllers_yaml(config: Config, package: str, controller: str) -> list[str]
             **{name: {"trajectory": along, "goal": end} for name, along, end in tolerances},
         },
     }
-    manager = {
-        "update_rate": round(tuning.rate),
+    manager: dict[str, Any] = {
         controller: {"type": f"{package}/Controller"},
         UPSTREAM: {"type": f"{UPSTREAM}/JointTrajectoryController"},
     }
+    if (settings.command_scale.resolve(names, 1.0) != 1).any():
+        # From Kilted on, the manager would cut the motors' counts down to the URDF's N·m.
+        manager["enforce_command_limits"] = False
     return [
-        "# Generating again replaces this file, so keep your changes in a copy.",
+        "# Merge this into the driver's controller file, which sets update_rate.",
         *_section("controller_manager", manager),
         "",
         f"# Gains: {', '.join(GAINS)}. Each is a number, or one for each joint.",

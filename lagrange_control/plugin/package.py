@@ -1,6 +1,5 @@
 """A colcon package for one arm: the C++ beside this file, and that arm's numbers and dynamics."""
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from lagrange_control.control.arm import DEFAULT_RATE, loaded_robot, tool_link
 from lagrange_control.control.config import Config, build_config
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import LagrangeWarning
+from lagrange_control.errors import SettingError
 from lagrange_control.plugin.arm_header import arm_header
 from lagrange_control.plugin.controllers_yaml import controllers_yaml
 from lagrange_control.plugin.core_headers import constants_header, modes_header
@@ -22,7 +21,7 @@ from lagrange_control.plugin.description_header import description_header
 from lagrange_control.plugin.supported import require_supported
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
-from lagrange_control.settings.profiles import group_under_profile, under_profile
+from lagrange_control.settings.profiles import PROFILES, group_under_profile, under_profile
 from lagrange_control.symbolic.names import MARK, identifier
 
 _HERE = Path(__file__).parent
@@ -33,12 +32,9 @@ _COMMENTS = {".hpp": "// {}", ".cpp": "// {}", ".txt": "# {}", ".yaml": "# {}"}
 def package_files(robot: Robot, values: Mapping[str, Any], name: str | None = None) -> Files:
     """Each file's lines, by its path from the folder that is to hold the package."""
     if not values.get("profile"):
-        values = {**values, "profile": "ros2_control"}
-        warnings.warn(
-            "No profile is set, so ros2_control is assumed: hardware that takes N·m and adds no "
-            "gravity. For a UR, a Franka or another such arm, add `--set profile=NAME`.",
-            LagrangeWarning,
-            stacklevel=1,
+        raise SettingError(
+            "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "
+            f"{', '.join(PROFILES)}."
         )
     settings = group_under_profile(ControlSettings, ControlSettings.pick(values))
     require_supported(robot, settings)

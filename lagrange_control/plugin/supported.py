@@ -26,6 +26,10 @@ _IDLE = """
 def require_supported(robot: Robot, settings: ControlSettings) -> None:
     """Raise SettingError, with the cure, for what only the Python controller can do."""
     cure = "Use lagrange_controller with the stock forward controller."
+    if settings.profile in ("trossen", "kuka"):
+        raise SettingError(
+            f"The driver of {settings.profile} lacks the plugin's interfaces. {cure}"
+        )
     robot.require_motors("The ros2_control plugin", cure)
     efforts = zip(robot.joint_names, robot.values("effort"), strict=True)
     if unlimited := [name for name, effort in efforts if np.isinf(effort)]:

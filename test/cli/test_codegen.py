@@ -19,7 +19,7 @@ def test_files_state_the_robot_joint_order_units_and_operation_count(tmp_path, c
         words = ["codegen", "scara", "--language", language, "--output", str(tmp_path / language)]
         assert main([*words, "--json"]) == 0
         result = json.loads(capsys.readouterr().out)
-        assert sorted(result["files"]) == sorted(map(str, (tmp_path / language).iterdir()))
+        assert sorted(result["files"]) == sorted(map(str, (tmp_path / language).glob("[!.]*")))
         text = min(
             (tmp_path / language).glob("*ynamics.*"), key=lambda x: "inverse" not in x.name
         ).read_text()
@@ -41,7 +41,7 @@ assert not {"sympy", "pinocchio", "casadi"} & set(sys.modules)
     for seed in "12":
         command = [sys.executable, "-c", script, tmp_path / seed]
         subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
-    first, second = ({x.name: x.read_bytes() for x in (tmp_path / s).iterdir()} for s in "12")
+    first, second = ({x.name: x.read_bytes() for x in (tmp_path / s).glob("[!.]*")} for s in "12")
     assert len(first) == 21
     assert first == second
 
@@ -54,7 +54,7 @@ def test_a_users_own_file_is_kept_but_generated_ones_are_replaced(tmp_path, caps
     assert "not overwritten" in capsys.readouterr().err
     assert (tmp_path / "my_arm_example.c").read_text() == "mine"
     assert "const float q[1]" in (tmp_path / "my_arm_dynamics.h").read_text()
-    assert len(list(tmp_path.iterdir())) == 3
+    assert len(list(tmp_path.glob("[!.]*"))) == 3
 
 
 def test_a_singular_robot_gets_everything_but_forward_dynamics(tmp_path, capsys):
@@ -91,10 +91,10 @@ def test_derive_and_codegen_keep_each_others_matlab_files(order, tmp_path, capsy
     commands = [["derive", "--format", "matlab"], ["codegen", "--language", "matlab"]][::order]
     first, second = ([*words, "pendulum", "-o", str(tmp_path)] for words in commands)
     assert main(first) == main(first) == 0
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path: path.read_bytes() for path in tmp_path.glob("[!.]*")}
     assert main(second) == 2
     assert "not overwritten" in capsys.readouterr().err
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.read_bytes() for path in tmp_path.glob("[!.]*")} == before
 
 
 def test_options_add_functions_and_matlab_names_those_that_are_left_over(tmp_path, capsys):

@@ -22,9 +22,8 @@ def sections(text):
     return {key[4:]: x["ros__parameters"] for key, x in yaml.safe_load(text).items()}
 
 
-def test_the_package_is_whole_and_its_names_agree(tmp_path, capsys):
-    assert generate(tmp_path, "scara") == 0
-    assert "ros2_control is assumed" in capsys.readouterr().err
+def test_the_package_is_whole_and_its_names_agree(tmp_path):
+    assert generate(tmp_path, "scara", "profile=ros2_control") == 0
     package = tmp_path / "scara_controller"
     assert ET.parse(package / "package.xml").findtext("name") == package.name
     assert f"project({package.name} " in (package / "CMakeLists.txt").read_text()
@@ -39,7 +38,32 @@ def test_the_package_is_whole_and_its_names_agree(tmp_path, capsys):
     assert constraints["joint1"] == {"trajectory": 0.15, "goal": 0.01}
     assert constraints["joint3"] == {"trajectory": 0.0375, "goal": 0.0025}  # it slides
     assert constraints["goal_time"] > 0
-    assert generate(tmp_path, "scara") == 0  # every file is known as ours again
+    assert "update_rate" not in given["controller_manager"]  # that is the driver's
+    assert "enforce_command_limits" not in given["controller_manager"]
+
+
+def test_the_profile_is_not_guessed(tmp_path, capsys):
+    assert generate(tmp_path, "scara") != 0
+    assert "Set `profile`" in capsys.readouterr().err
+
+
+def test_the_manager_lets_a_motors_counts_through(tmp_path):
+    assert generate(tmp_path, "pendulum", "profile=dynamixel", "command_scale=200") == 0
+    given = sections((tmp_path / "pendulum_controller/config/controllers.yaml").read_text())
+    assert given["controller_manager"]["enforce_command_limits"] is False
+
+
+def test_generating_again_loses_no_edit(tmp_path, capsys):
+    package = tmp_path / "pendulum_controller"
+    assert generate(tmp_path, "pendulum", "profile=ur") == 0
+    for path in (package / "config/controllers.yaml", package / "package.xml"):
+        path.write_text(path.read_text() + "mine")
+    assert generate(tmp_path, "pendulum", "profile=ur", "payload_mass=2") == 0
+    assert "controllers.new.yaml" in capsys.readouterr().err
+    assert "payload_mass: 2.0" in (package / "config/controllers.new.yaml").read_text()
+    edited = {x.name for x in package.rglob("*.*") if x.read_text().endswith("mine")}
+    assert edited == {"controllers.yaml", "package.1.xml"}
+    assert not list(package.rglob("*.1.*pp"))
 
 
 def test_an_installation_has_every_source_of_the_plugin():
@@ -52,20 +76,19 @@ def test_an_installation_has_every_source_of_the_plugin():
     assert plugin / "shell" / "controller.cpp" in shipped
 
 
-def test_profile_gains_and_payload_carry_over(tmp_path, capsys):
+def test_profile_gains_and_payload_carry_over(tmp_path):
     settings = "profile=ur", "rate=500", "natural_frequency=25", "payload_mass=2"
     assert generate(tmp_path, "ur5", *settings) == 0
-    assert "assumed" not in capsys.readouterr().err
     given = sections((tmp_path / "ur5_controller/config/controllers.yaml").read_text())
     ours, upstream = given["forward_effort_controller"], given["joint_trajectory_controller"]
     assert (ours["natural_frequency"], ours["payload_mass"]) == ([25.0] * 6, 2.0)
-    assert given["controller_manager"]["update_rate"] == 500
     assert upstream["command_joints"][2] == "forward_effort_controller/elbow_joint"
 
 
 @pytest.mark.parametrize(
     ("robot", "setting", "words"),
     [
+        ("scara", "profile=trossen", "lacks the plugin's interfaces"),
         ("scara", "law=pid", "--set law="),
         ("scara", "collision_reaction=stop", "would ignore collision_reaction"),
         ("scara", "avoid_collisions=true", "would ignore avoid_collisions"),
