@@ -3,6 +3,7 @@
 import pytest
 
 import lagrange_control as lc
+from lagrange_control.cli.main import main
 from lagrange_control.files import check_outputs, writing
 
 
@@ -42,3 +43,34 @@ def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
     with pytest.warns(lc.LagrangeWarning), writing([path]):
         path.write_text("result")
     assert contents(tmp_path) == {"a.1.yaml": "mine", "a.yaml": "result"}
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("tune pendulum -o out.yaml", "out.yaml"),
+        ("tune pendulum -o out.yaml", "out.html"),
+        ("excite pendulum -o out.csv", "out.png"),
+        ("retime pendulum path.csv -o out.csv", "out.csv"),
+        ("identify pendulum path.csv -o out.urdf", "out.urdf"),
+        ("simulate pendulum -o .", "run.csv"),
+        ("compare pendulum -o out.png", "out.png"),
+        ("size pendulum", "size.png"),
+        ("plot path.csv", "path.png"),
+        ("derive pendulum -o out.tex", "out.tex"),
+        ("check pendulum -o out.urdf", "out.urdf"),
+    ],
+)
+def test_every_command_leaves_a_users_file_alone(line, name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "path.csv").write_text("time,joint1/position\n0,0\n1,1\n")
+    (tmp_path / name).write_text("mine")
+    assert main(line.split()) == 2
+    assert f"{name} is not overwritten" in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_running_a_command_again_just_works(tmp_path):
+    for digits in "34":
+        assert main(["derive", "pendulum", "--digits", digits, "-o", str(tmp_path / "a.tex")]) == 0
+    assert list(contents(tmp_path)) == ["a.tex"]

@@ -27,7 +27,7 @@ class Survey:
 
 def check_driver(survey: Survey, robot: Robot, settings: AllSettings) -> list[Finding]:
     """All that would keep our torques from reaching the joints as they were meant."""
-    components = hardware_of(survey.description, robot.joint_names) if survey.description else []
+    components = hardware_of(survey.description, robot.joint_names)
     findings = [found for hardware in components for found in check_hardware(hardware, settings)]
     if survey.enforces_limits:
         scale = settings.command_scale.resolve(robot.joint_names, 1.0)
@@ -95,12 +95,23 @@ def _forward_controller(survey: Survey, robot: Robot, settings: AllSettings) -> 
 
 
 def _effort_unit(components: list[Hardware], settings: AllSettings) -> Iterator[Finding]:
-    if any(hardware.parameter("use_currents_as_efforts") == "false" for hardware in components):
+    if _reports_torque(components):
         problem = "This UR driver reports N·m, which may leave out gravity, and not a current."
         cure = "Set effort_scale to 1, or start the driver with use_currents_as_efforts:=true."
         scaled = any(value != 1 for value in settings.effort_scale.values)
         yield Finding("error" if scaled else "note", "live-current", "states", problem, cure)
-    elif settings.profile in EFFORT_NEEDS_SCALE and not settings.effort_scale.setting:
-        problem = f"Under the profile {settings.profile}, measured effort is a motor current."
+    elif effort_is_current(components, settings):
+        problem = "This driver's measured effort is a motor current."
         cure = "Set effort_scale, and run this again."
         yield Finding("warning", "live-current", "states", problem, cure)
+
+
+def effort_is_current(components: list[Hardware], settings: AllSettings) -> bool:
+    """Whether the profile or the driver's description says so, and no scale makes it a torque."""
+    drivers = {settings.profile, *(hardware.driver for hardware in components)}
+    is_scaled = bool(settings.effort_scale.setting)
+    return bool(drivers & EFFORT_NEEDS_SCALE) and not (is_scaled or _reports_torque(components))
+
+
+def _reports_torque(components: list[Hardware]) -> bool:
+    return any(hardware.parameter("use_currents_as_efforts") == "false" for hardware in components)

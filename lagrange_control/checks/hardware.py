@@ -61,6 +61,8 @@ class Hardware:
 
 def hardware_of(description: str, joint_names: Collection[str]) -> list[Hardware]:
     """The hardware components that drive any of these joints. A gripper's is left out."""
+    if not description:
+        return []
     components = []
     for element in parse_xml(description.encode()).findall("ros2_control"):
         if joints := [j for j in element.findall("joint") if j.get("name") in joint_names]:

@@ -14,7 +14,7 @@ from lagrange_control.description.finding import Finding, FlawError
 from lagrange_control.description.load import read_robot
 from lagrange_control.description.urdf.write import to_urdf
 from lagrange_control.errors import LagrangeError
-from lagrange_control.files import refuse_overwriting, replacing
+from lagrange_control.files import check_outputs, replacing, writing
 from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.robot import RobotSettings
 
@@ -41,8 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
             options.print_json({"ok": False, "findings": _refusal(error, arguments.robot)})
         raise
     if arguments.output:
-        refuse_overwriting(arguments.output, [*robot.files, arguments.config])
-        with replacing(arguments.output) as path:
+        check_outputs([arguments.output], [*robot.files, arguments.config])
+        with writing([arguments.output]), replacing(arguments.output) as path:
             path.write_text(to_urdf(robot), encoding="utf-8")
     profile = options.settings_from(arguments).get("profile") or "simulation"
     findings += gripper_findings(robot)

@@ -10,7 +10,7 @@ from lagrange_control.control.laws.registry import LAWS
 from lagrange_control.description.load import load_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, unknown
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
 from lagrange_control.settings.catalog import all_settings, plant_values
 from lagrange_control.settings.control import ControlSettings
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     output = arguments.output
     if output.suffix.lower() not in FORMATS:
         raise InputError(f"Cannot draw {output}: its name must end in one of {', '.join(FORMATS)}.")
-    refuse_overwriting(output, [arguments.robot, arguments.config, arguments.trajectory])
+    check_outputs([output], [arguments.robot, arguments.config, arguments.trajectory])
     trials = _trials(arguments)
     scores = compare(trials)
 
@@ -64,7 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
         for score in scores:
             if score.problem:
                 print(f"{score.law} stopped in {score.scenario}: {score.problem}")
-    plot_scores(scores, output, angle, torque)
+    with writing([output]):
+        plot_scores(scores, output, angle, torque)
     if arguments.json:
         rows = [score._asdict() for score in scores]
         result = {"robot": robot.name, "scenarios": meanings, "scores": rows, "files": [output]}

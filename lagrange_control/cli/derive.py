@@ -7,9 +7,9 @@ import argparse
 
 from lagrange_control.cli.options import add_json, add_output, add_robot, robot_from
 from lagrange_control.errors import InputError
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.symbolic.derive import derive
-from lagrange_control.symbolic.formats.output import FORMATS, chosen_format, render, save
+from lagrange_control.symbolic.formats.output import FORMATS, chosen_format, contents, render, write
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
     if format == "matlab" and not output:
         raise InputError("MATLAB needs a file for each function: give a folder with --output.")
     robot = robot_from(arguments)
-    if output:
-        refuse_overwriting(output, [*robot.files, arguments.config])
+    if output and format != "matlab":  # whose files are known only afterwards
+        check_outputs([output], [*robot.files, arguments.config])
     equations = derive(
         robot,
         symbolic_parameters=arguments.symbolic or format == "matlab",
@@ -50,8 +50,11 @@ def run(arguments: argparse.Namespace) -> int:
     )
     options = {"steps": arguments.steps, "digits": arguments.digits}
     if output:
-        for path in save(equations, output, format, **options):
-            print(f"Wrote {path}")
+        files = contents(equations, output, format, **options)
+        check_outputs(files)
+        with writing(list(files)):
+            write(files)
+        print(*(f"Wrote {path}" for path in files), sep="\n")
     else:
         print(render(equations, format, **options), end="")
     return 0

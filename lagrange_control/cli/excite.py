@@ -10,7 +10,7 @@ import re
 from lagrange_control.cli import options
 from lagrange_control.cli.joint_values import by_name, per_joint
 from lagrange_control.errors import InputError
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.identification.options import ExciteOptions
 
 _PER_JOINT = ("pose", "reach")
@@ -52,8 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     if output.is_dir() or output.suffix.lower() == ".png":
         raise InputError(f"--output names the trajectory's CSV file, which {output} cannot be.")
     preview = output.with_suffix(".png")
-    for path in (output, preview):
-        refuse_overwriting(path, [*robot.files, arguments.config])
+    check_outputs([output, preview], [*robot.files, arguments.config])
     given = {name: x for name in ExciteOptions.schema() if (x := getattr(arguments, name))}
     given |= {name: per_joint(getattr(arguments, name), f"--{name}") for name in _PER_JOINT}
     if arguments.floor in ("none", "None"):
@@ -63,8 +62,9 @@ def run(arguments: argparse.Namespace) -> int:
         for name, ends in by_name(arguments.range, "--range").items()
     }
     result = excite(robot, ranges=ranges, **given)  # type: ignore[arg-type]
-    result.save(output)
-    draw_excitation(result, preview)
+    with writing([output, preview]):
+        result.save(output)
+        draw_excitation(result, preview)
 
     pose = dict(zip(robot.joint_names, result.pose.tolist(), strict=True))
     if arguments.json:

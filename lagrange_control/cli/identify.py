@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from lagrange_control.cli import options
 from lagrange_control.cli.joint_values import by_name, per_joint
 from lagrange_control.errors import InputError
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.identification.options import IdentifyOptions
 from lagrange_control.logs.kinds import is_bag
 from lagrange_control.settings.schema import split_key
@@ -73,8 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     report = output.with_suffix(".html")
     logs = [*arguments.logs, *arguments.validate, *arguments.baseline]
     inputs = [*robot.files, arguments.config, *(file for log in logs for file in files_of(log))]
-    for path in (output, report):
-        refuse_overwriting(path, inputs)
+    check_outputs([output, report], inputs)
     couplings: list[Any] = [
         by_name(options.split_list(words), "--coupling", "1") for words in arguments.coupling
     ]
@@ -90,8 +89,9 @@ def run(arguments: argparse.Namespace) -> int:
         topic=arguments.topic,
         load_friction=arguments.fit_load_friction,
     )
-    result.save(output)
-    write_page(result, report)
+    with writing([output, report]):
+        result.save(output)
+        write_page(result, report)
     if arguments.json:
         options.print_json({"output": output, "report": report, **_as_json(result)})
     else:

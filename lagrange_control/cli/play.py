@@ -1,8 +1,7 @@
 """Send a trajectory to a running controller, and record the run.
 
 It works with lagrange_controller and with joint_trajectory_controller. It leads in slowly from
-where the arm is, and reports a collision before it asks. Ctrl-C stops the arm and keeps the
-recording.
+where the arm is, and refuses a motion that collides. Ctrl-C stops the arm and keeps the recording.
 """
 
 import argparse
@@ -16,16 +15,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lagrange_control.cli import options
+from lagrange_control.cli.record import open_log
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import loaded_robot, scale_of
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.load import load_log
-from lagrange_control.logs.writer import LogWriter
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import all_settings
-from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE
 from lagrange_control.trajectory.collisions import collision_along
 from lagrange_control.trajectory.demo import demo_motion
 from lagrange_control.trajectory.lead_in import with_lead_in
@@ -33,8 +31,6 @@ from lagrange_control.trajectory.trajectory import Trajectory
 
 if TYPE_CHECKING:
     from lagrange_control.ros.tools.client import Sample
-
-_CHANNELS = ("position", "velocity", "effort")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,28 +53,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.demo == bool(arguments.trajectory):
         raise InputError("Give either a trajectory file or --demo.")
-    settings, robot = all_settings(options.settings_from(arguments)), options.robot_from(arguments)
+    given, robot = options.settings_from(arguments), options.robot_from(arguments)
+    settings = all_settings(given)
+    is_waived = "avoid_collisions" in given and not settings.avoid_collisions
     model, names = Model(loaded_robot(robot, settings)), robot.joint_names
     scale = scale_of(settings.effort_scale, names)
     motion = None if arguments.demo else Trajectory.from_log(load_log(arguments.trajectory))
-    if (
-        arguments.output
-        and settings.profile in EFFORT_NEEDS_SCALE
-        and not settings.effort_scale.setting
-    ):
-        print("warning: Without effort_scale, the recorded effort is a current.", file=sys.stderr)
+    if arguments.output:
+        refuse_overwriting(arguments.output, [*robot.files, arguments.trajectory, arguments.config])
     require_ros("lagrange play")
+    from lagrange_control.ros.base.robot_source import PublishedDescription
     from lagrange_control.ros.tools.client import Recorder, Sender, tool_node
     from lagrange_control.ros.tools.playback import play
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which stops the arm too
     with contextlib.ExitStack() as stack:
-        writer = None
-        if arguments.output:
-            refuse_overwriting(
-                arguments.output, [*robot.files, arguments.trajectory, arguments.config]
-            )
-            writer = stack.enter_context(LogWriter(arguments.output, names, _CHANNELS))
 
         def keep(samples: list["Sample"]) -> None:
             if writer is not None:
@@ -87,10 +76,9 @@ def run(arguments: argparse.Namespace) -> int:
                 writer.append(times, position=q, velocity=v, effort=scale * effort)
 
         node = stack.enter_context(tool_node("play", arguments.namespace))
-        recorder, sender = (
-            Recorder(node, settings.state_topic, names),
-            Sender(node, arguments.trajectory_topic),
-        )
+        description, writer = PublishedDescription(node), None
+        recorder = Recorder(node, settings.state_topic, names)
+        sender = Sender(node, arguments.trajectory_topic)
         recorder.batch(arguments.wait)
         sender.connect(arguments.wait)
         time.sleep(0.5)  # a controller that has just started needs a state too
@@ -101,7 +89,10 @@ def run(arguments: argparse.Namespace) -> int:
             f"The arm will move for {whole.duration:.1f} s. In the first {lead:.1f} s it goes to "
             f"the start, {names[distance.argmax()]} by {distance.max():.2f}."
         )
-        print(_collision_report(model, whole))
+        print(_clearance(model, whole, may_collide=is_waived))
+        if arguments.output:
+            log = open_log(arguments.output, names, settings, description.read())
+            writer = stack.enter_context(log)
         if not arguments.yes:
             _ask()
         play(sender, recorder, whole, keep)
@@ -109,10 +100,15 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _collision_report(model: Model, motion: Trajectory) -> str:
+def _clearance(model: Model, motion: Trajectory, *, may_collide: bool) -> str:
     spline, checker = motion.spline, checker_for(model.robot)
     if found := collision_along(checker, spline.sample_many, spline.knots, 0.0):
-        return f"THE MOTION COLLIDES: {found}."
+        if may_collide:
+            return f"THE MOTION COLLIDES: {found}."
+        raise RunError(
+            f"Nothing was sent, since the motion collides: {found}. If those shapes are wrong, add "
+            "--set avoid_collisions=false."
+        )
     if checker.guessed or checker.unchecked:
         return "No collision was found, but some links' shapes are missing, so there may be one."
     return "It is clear of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."

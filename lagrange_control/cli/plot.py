@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lagrange_control.cli import options
 from lagrange_control.errors import InputError
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.config import read_config
@@ -35,8 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.simulation.surfaces import Surfaces
 
     outputs = _outputs(arguments)
-    for output in outputs:
-        refuse_overwriting(output, [arguments.log, arguments.robot, arguments.config])
+    check_outputs(outputs, [arguments.log, arguments.robot, arguments.config])
     robot = world = limits = None
     if arguments.robot:  # --joints chooses curves here: the whole arm still moves
         whole = vars(arguments) | {"joints": None, "gravity": None, "set": None}
@@ -49,10 +48,11 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = log.select(options.split_list(arguments.joints)) if arguments.joints else log
     draw = partial(plot, chosen, robot=robot, error_limits=limits)
     for output in outputs:
-        if robot and _is_animation(output):
-            animate(robot, log, output, surfaces=world)
-        else:
-            draw(output)
+        with writing([output]):
+            if robot and _is_animation(output):
+                animate(robot, log, output, surfaces=world)
+            else:
+                draw(output)
         print(f"Wrote {output}")
     if arguments.show and not draw().canvas.required_interactive_framework:
         raise InputError("There is no screen to show a window on. Leave out --show.")

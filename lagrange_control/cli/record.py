@@ -8,17 +8,23 @@ import argparse
 import contextlib
 import math
 import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
+from lagrange_control.checks.driver import effort_is_current
+from lagrange_control.checks.hardware import hardware_of
 from lagrange_control.cli import options
 from lagrange_control.control.arm import scale_of
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
+from lagrange_control.logs.events import CURRENTS
 from lagrange_control.logs.writer import LogWriter
 from lagrange_control.ros.base.isolation import require_ros
-from lagrange_control.settings.catalog import all_settings
+from lagrange_control.settings.catalog import AllSettings, all_settings
 
 _SILENCE = 2.0  # s without states
 
@@ -48,6 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     refuse_overwriting(arguments.output, [*robot.files, arguments.config])
     require_ros("lagrange record")
     from lagrange_control.ros.base.process import wait_until
+    from lagrange_control.ros.base.robot_source import PublishedDescription
     from lagrange_control.ros.tools.client import Recorder, tool_node
     from lagrange_control.ros.tools.wrench_recorder import WrenchRecorder
 
@@ -62,11 +69,11 @@ def run(arguments: argparse.Namespace) -> int:
                     f"No wrench came on {wrenches.topic} in {arguments.wait:g} s. --wrench needs a "
                     "running lagrange_controller."
                 )
+        description = PublishedDescription(node)
         recorder, recorded = Recorder(node, settings.state_topic, names), 0.0
         samples = recorder.batch(arguments.wait)
+        writer = open_log(arguments.output, names, settings, description.read(), arguments.wrench)
         print("Recording. Ctrl-C ends it.", flush=True)
-        channels = "position", "velocity", "effort"
-        writer = LogWriter(arguments.output, names, channels, wrench=arguments.wrench)
         with writer, contextlib.suppress(KeyboardInterrupt):
             while True:
                 q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
@@ -78,3 +85,13 @@ def run(arguments: argparse.Namespace) -> int:
                 samples = recorder.batch(_SILENCE)
     print(f"Wrote {recorded:.1f} s to {arguments.output}.")
     return 0
+
+
+def open_log(
+    path: Path, names: Sequence[str], settings: AllSettings, description: str, wrench: bool = False
+) -> LogWriter:
+    """A recording of states. If its effort is no torque, it says so now and whenever it is read."""
+    note = CURRENTS if effort_is_current(hardware_of(description, names), settings) else ""
+    if note:
+        print(f"warning: {path}: {note}", file=sys.stderr)
+    return LogWriter(path, names, ("position", "velocity", "effort"), wrench=wrench, note=note)

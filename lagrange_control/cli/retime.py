@@ -17,7 +17,7 @@ from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import loaded_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
 from lagrange_control.motion.limits import RetimeOptions
 from lagrange_control.motion.retime import retime
@@ -43,13 +43,13 @@ def run(arguments: argparse.Namespace) -> int:
     if output.is_dir() or output.suffix.lower() == ".png":
         raise InputError(f"--output names the trajectory's CSV file, which {output} cannot be.")
     picture = output.with_suffix(".png")
-    for path in (output, picture):
-        refuse_overwriting(path, [*model.robot.files, arguments.config, arguments.path])
+    check_outputs([output, picture], [*model.robot.files, arguments.config, arguments.path])
     given = Trajectory.from_log(load_log(arguments.path))
     chosen = {"torque_rate_limit": settings.torque_rate_limit}
     motion = retime(model, given, **chosen | group_values(arguments, RetimeOptions))
-    motion.save(output)
-    plot(motion, picture)
+    with writing([output, picture]):
+        motion.save(output)
+        plot(motion, picture)
 
     binding = {
         f"{kind} of {name}": share

@@ -16,7 +16,7 @@ from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, LagrangeError
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.log import Log
 from lagrange_control.settings.catalog import all_settings, plant_values
 from lagrange_control.settings.control import ControlSettings
@@ -57,8 +57,9 @@ class Bench:
         inputs = *self.model.robot.files, arguments.config, getattr(arguments, "trajectory", None)
         if arguments.output.exists() and not arguments.output.is_dir():
             raise InputError(f"{arguments.output} is a file, and --output takes a folder.")
-        for name in _FILES:
-            refuse_overwriting(arguments.output / name, inputs)
+        names = _FILES[:1] if arguments.no_pictures else _FILES
+        self._outputs = [arguments.output / name for name in names]
+        check_outputs(self._outputs, inputs)
 
     def controller(self) -> Controller:
         """An engaged controller."""
@@ -79,7 +80,8 @@ class Bench:
         result = {"robot": self.model.robot.name, **_tracking(log), **figures}
         result |= _collision(self._plant_model.robot, log)
         world = None if arguments.no_pictures else self._surfaces()
-        files = _write(self.model, log, arguments.output, world, self.controller_settings)
+        with writing(self._outputs):
+            files = _write(self.model, log, arguments.output, world, self.controller_settings)
         if arguments.json:
             options.print_json({**result, "problem": problem or None, "files": files})
         else:

@@ -12,7 +12,7 @@ from lagrange_control.cli import options
 from lagrange_control.cli.joint_values import add_group, group_values
 from lagrange_control.control.arm import loaded_robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
 from lagrange_control.motion.size import SizeOptions, size
 from lagrange_control.settings.catalog import all_settings
@@ -34,13 +34,14 @@ def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.report.plots import plot
 
     given, robot = options.settings_from(arguments), options.robot_from(arguments)
-    refuse_overwriting(arguments.output, [*robot.files, arguments.config, arguments.trajectory])
+    check_outputs([arguments.output], [*robot.files, arguments.config, arguments.trajectory])
     chosen = SizeOptions.pick(given) | group_values(arguments, SizeOptions)
     settings = all_settings({**given, "payload_mass": 0})  # `size` adds the payload itself
     robot = loaded_robot(robot, settings)
     motion = Trajectory.from_log(load_log(arguments.trajectory)) if arguments.trajectory else None
     sizing = size(Model(robot, backend=settings.backend), motion, **chosen)
-    plot(sizing, arguments.output, robot=robot)
+    with writing([arguments.output]):
+        plot(sizing, arguments.output, robot=robot)
 
     shares = sizing.peak_torque / sizing.effort_limit, sizing.peak_speed / sizing.velocity_limit
     over = [name for name, *x in zip(robot.joint_names, *shares, strict=True) if max(x) > _ROUNDING]

@@ -9,7 +9,6 @@ import contextlib
 import math
 import signal
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +27,7 @@ from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
-from lagrange_control.files import refuse_overwriting
+from lagrange_control.files import check_outputs, writing
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import plant_values
 from lagrange_control.settings.control import ControlSettings
@@ -63,9 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--output names the config file, which {output} cannot be.")
     if arguments.live and arguments.geared:
         raise InputError("--geared describes a simulated arm, so it does not go with --live.")
-    for path in (output, output.with_suffix(".html")):
-        refuse_overwriting(path, [*robot.files, arguments.config])
-        _require_writable(path)
+    check_outputs([output, output.with_suffix(".html")], [*robot.files, arguments.config])
     given = options.settings_from(arguments) | ({"rate": arguments.rate} if arguments.rate else {})
     # A simulated arm's flaws are no part of the result.
     kept = ControlSettings.pick(given) | {
@@ -87,18 +84,6 @@ def _start_and_world(plant: dict[str, Any]) -> dict[str, Any]:
     """Where a simulation of the tuned arm starts, and what its tool can touch."""
     start = {key: value for key, value in plant.items() if key.endswith("initial_position")}
     return start | WorldSettings.pick(plant)
-
-
-def _require_writable(path: Path) -> None:
-    """Find out before the arm moves, and leave nothing behind."""
-    try:
-        target = path.expanduser().resolve()
-        if target.is_dir():
-            raise InputError(f"Cannot write {path}: it is a folder.")
-        if target.is_file() or not target.exists():  # and no device, such as /dev/null
-            tempfile.TemporaryFile(dir=next(x for x in target.parents if x.exists())).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 @contextlib.contextmanager
@@ -180,14 +165,16 @@ def _report(
 ) -> None:
     with _uninterrupted():
         try:
-            tuned.save(output, beside=given)
+            with writing([output], precious=arguments.live):
+                tuned.save(output, beside=given)
         except InputError:  # the disk has filled up meanwhile, say
             _say(f"Save this config by hand:\n{tuned.to_yaml(beside=given)}")
             raise
     from lagrange_control.report.tuning import write_page  # Matplotlib is slow to import
 
     page = output.with_suffix(".html")
-    write_page(tuned, page)
+    with writing([page], precious=arguments.live):
+        write_page(tuned, page)
     if arguments.json:
         figures = ("delay", "rate", "duration", "pose", "doubts", "settings")
         result: dict[str, Any] = {name: getattr(tuned, name) for name in figures}

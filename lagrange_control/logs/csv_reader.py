@@ -15,6 +15,7 @@ from lagrange_control.errors import LogError
 from lagrange_control.logs import plotjuggler
 from lagrange_control.logs.columns import WRENCH, Columns, is_time, read_header
 from lagrange_control.logs.echo import Echo, echo_layout, read_echo
+from lagrange_control.logs.kinds import WRONG_KIND
 from lagrange_control.logs.log import Log
 from lagrange_control.logs.rows import RowParser
 from lagrange_control.progress import progress
@@ -80,9 +81,7 @@ def _find_header(file: TextIO, head: list[str], topic: str | None) -> tuple[Colu
     for _ in range(MOST_TITLE_LINES + 1):
         head.append(line := _rest_of_line(file))
         if "\0" in line.rstrip("\0") or (len(head) == 1 and "\0" in line):
-            raise LogError(
-                "this is a binary file, and no bag. If it is text, save it as CSV UTF-8."
-            )
+            raise LogError(WRONG_KIND)
         for delimiter in _DELIMITERS:
             cells = _cells(line, delimiter)
             # Without a channel it may be a title, as in `time,12:30`.

@@ -15,6 +15,7 @@ from lagrange_control.files import PathLike, read_bytes, replacing
 from lagrange_control.logs.columns import as_text_cell
 
 MOST_EVENTS = 10_000
+CURRENTS = "Its effort is a motor current and no torque, since effort_scale was not set."
 _HEADER = ["time", "event"]
 
 
@@ -50,6 +51,12 @@ def save_events(log: PathLike, events: tuple[LogEvent, ...]) -> None:
         return
     with replacing(_beside(log)) as path, path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([_HEADER, *((t, as_text_cell(text)) for t, text in events)])
+
+
+def move_events(log: PathLike, to: PathLike) -> None:
+    """Let a log's events follow it to its new name."""
+    if _beside(log).is_file():
+        _beside(log).replace(_beside(to))
 
 
 def load_events(log: PathLike) -> tuple[LogEvent, ...]:

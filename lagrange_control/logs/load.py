@@ -1,14 +1,15 @@
 """load_log: a Log from a CSV file or a bag."""
 
 import os
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
-from lagrange_control.errors import InputError, LogError
+from lagrange_control.errors import InputError, LagrangeWarning, LogError
 from lagrange_control.files import PathLike
 from lagrange_control.logs.csv_reader import read_csv
-from lagrange_control.logs.events import load_events
-from lagrange_control.logs.kinds import foreign_kind, is_bag
+from lagrange_control.logs.events import CURRENTS, load_events
+from lagrange_control.logs.kinds import WRONG_KIND, is_bag, is_binary
 from lagrange_control.logs.log import Log
 
 
@@ -27,8 +28,10 @@ def load_log(path: PathLike, *, topic: str | None = None) -> Log:
             from lagrange_control.logs.bags import read_bag
 
             return read_bag(source, topic=topic)
-        log = _load_csv(source, topic)
-        return replace(log, events=events) if (events := load_events(source)) else log
+        log, events = _load_csv(source, topic), load_events(source)
+        if any(event.text == CURRENTS for event in events):
+            warnings.warn(f"{path}: {CURRENTS}", LagrangeWarning, stacklevel=2)
+        return replace(log, events=events) if events else log
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
@@ -39,5 +42,4 @@ def _load_csv(path: Path, topic: str | None) -> Log:
         try:
             return read_csv(file, str(path), topic)
         except LogError as error:
-            kind = foreign_kind(path)
-            raise LogError(f"{path}: {f'this is {kind}' if kind else error}") from None
+            raise LogError(f"{path}: {WRONG_KIND if is_binary(path) else error}") from None

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_numbers
 from lagrange_control.errors import InputError, LogError
-from lagrange_control.files import PathLike
+from lagrange_control.files import PathLike, set_aside
 from lagrange_control.logs.columns import check_names, header_line
-from lagrange_control.logs.events import save_events
+from lagrange_control.logs.events import LogEvent, move_events, save_events
+from lagrange_control.logs.kinds import head_of
 
 
 def format_rows(block: Array) -> str:
@@ -27,8 +28,8 @@ class LogWriter:
         with LogWriter("run.csv", joint_names, ["position", "effort"]) as writer:
             writer.append(t, position=q, effort=tau)
 
-    Each call hands whole rows to the operating system. An older file at `path` is replaced only
-    when the first row comes, so a recording that never starts loses nothing.
+    Each call hands whole rows to the operating system. When the first row comes, an older log at
+    `path` is kept under a numbered name. Any other file there is refused.
     """
 
     def __init__(
@@ -38,8 +39,9 @@ class LogWriter:
         channels: Sequence[str],
         *,
         wrench: bool = False,
+        note: str = "",
     ) -> None:
-        self._has_wrench = wrench
+        self._has_wrench, self._events = wrench, (LogEvent(0.0, note),) if note else ()
         self.joint_names = check_names(joint_names, channels)
         self.channels = tuple(dict.fromkeys(channels))
         self.path = Path(path).expanduser()
@@ -47,6 +49,8 @@ class LogWriter:
         self._last_time = -math.inf
         try:  # Opened now, so that a bad path is known before anything moves.
             self._created = not self.path.exists()
+            if (head := head_of(self.path)) and not head.startswith(b"time,"):
+                raise InputError(f"{path} is no log, and is not overwritten. Choose another name.")
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open("ab")
         except OSError as error:
@@ -94,9 +98,12 @@ class LogWriter:
         try:
             if not self.rows:
                 text = header_line(self.joint_names, self.channels, self._has_wrench) + text
-                if self.path.is_file():
-                    self._file.truncate(0)
-                    save_events(self.path, ())
+                if head_of(self.path):
+                    self._file.close()
+                    earlier = self.path.resolve()
+                    move_events(earlier, set_aside(earlier))
+                    self._file = self.path.open("ab")
+                save_events(self.path, self._events)
             self._file.write(text.encode())
             self._file.flush()
         except OSError as error:

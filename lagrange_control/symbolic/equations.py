@@ -84,7 +84,7 @@ class Equations(LagrangianSystem):
 
         "matlab" writes a folder of functions. `digits` applies to text and LaTeX only.
         """
-        output.save(self, path, format, steps=steps, digits=digits)
+        output.write(output.contents(self, path, format, steps=steps, digits=digits))
 
 
 class ConstrainedEquations(ConstrainedSystem, Equations):

@@ -22,7 +22,7 @@ def folder(tmp_path, monkeypatch):
 )
 def test_the_output_names_what_is_drawn(folder, words, written):
     assert main(["plot", "run.csv", *words.split()]) == 0
-    files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
+    files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.*"))
     assert files == sorted([*written, "run.csv"])
 
 

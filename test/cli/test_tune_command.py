@@ -6,6 +6,7 @@ import pytest
 
 import lagrange_control as lc
 from lagrange_control.cli.main import main
+from lagrange_control.files import writing
 from lagrange_control.settings.config import read_config
 
 WORDS = ["tune", "pendulum", "--rate", "100"]
@@ -31,7 +32,8 @@ def test_it_writes_a_config_that_simulate_takes_and_a_report(tmp_path, capsys):
 
 
 def test_a_stop_leaves_an_earlier_tuning_alone(tmp_path, capsys):
-    (config := tmp_path / "arm.yaml").write_text("rate: 100\n")
+    with writing([config := tmp_path / "arm.yaml"]):
+        config.write_text("rate: 100\n")
     stuck = ["--set", "hidden_friction=[1000,0.5]", "hidden_armature=0.2"]
     assert main(["tune", "two_link", "--rate", "100", "-o", str(config), *stuck]) == 1
     assert "did not move" in capsys.readouterr().err

@@ -137,23 +137,22 @@ def test_damage_raises_only_our_errors(read, text, start, length, piece):
 
 
 @pytest.mark.parametrize(
-    ("name", "write", "kind"),
+    ("name", "write"),
     [
-        ("run.mat", lambda path: scipy.io.savemat(path, {"q": [1.0]}), "MATLAB.*CSV"),
-        ("run.npy", lambda path: np.save(path, [1.0]), "NumPy"),
-        ("run.npz", lambda path: np.savez(path, [1.0]), "NumPy"),
-        ("run.csv", lambda path: path.write_bytes(gzip.compress(b"time")), "gzip.*Unpack"),
-        ("run.pkl", lambda path: path.write_bytes(pickle.dumps([1.0])), "pickle"),
-        ("run.xlsx", lambda path: path.write_bytes(b"PK\x03\x04\0"), "Excel.*CSV"),
+        ("run.mat", lambda path: scipy.io.savemat(path, {"q": [1.0]})),
+        ("run.npy", lambda path: np.save(path, [1.0])),
+        ("run.npz", lambda path: np.savez(path, [1.0])),
+        ("run.csv", lambda path: path.write_bytes(gzip.compress(b"time"))),
+        ("run.pkl", lambda path: path.write_bytes(pickle.dumps([1.0]))),
+        ("run.xlsx", lambda path: path.write_bytes(b"PK\x03\x04\0")),
         (
             "run.tar",
             lambda path: shutil.make_archive(path.with_suffix(""), "tar", path.parent),
-            "tar",
         ),
-        ("run.bin", lambda path: path.write_bytes(bytes(range(256))), "binary file"),
+        ("run.bin", lambda path: path.write_bytes(bytes(range(256)))),
     ],
 )
-def test_any_other_binary_file_is_named_for_what_it_is(tmp_path, name, write, kind):
+def test_a_file_of_another_kind_gets_one_message(tmp_path, name, write):
     write(tmp_path / name)
-    with pytest.raises(lc.LogError, match=f"this is .*{kind}"):
+    with pytest.raises(lc.LogError, match="neither a ROS bag nor UTF-8 text"):
         lc.load_log(tmp_path / name)

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from lagrange_control import InputError, LogError, load_log
+from lagrange_control import InputError, LagrangeWarning, LogError, load_log
+from lagrange_control.logs.events import CURRENTS
 from lagrange_control.logs.writer import LogWriter
 
 
 def test_every_row_is_on_disk_before_the_writer_closes(tmp_path):
     path = tmp_path / "run.csv"
-    path.write_text("an older run")
     with LogWriter(path, ["a", "b"], ["position", "effort"]) as writer:
         writer.append(0.0, position=[1, 2], effort=[3, 4])
         writer.append([0.1, 0.2], position=[[5, 6], [7, 8]])
@@ -18,10 +18,10 @@ def test_every_row_is_on_disk_before_the_writer_closes(tmp_path):
 
 
 def test_a_recording_that_never_starts_changes_nothing(tmp_path):
-    (tmp_path / "old.csv").write_text("kept")
+    (tmp_path / "old.csv").write_text("time,a")
     for name in ("old.csv", "new.csv"):
         LogWriter(tmp_path / name, ["a"], ["position"]).close()
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old.csv", "kept")]
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old.csv", "time,a")]
 
 
 def test_a_refused_row_leaves_the_recording_usable(tmp_path):
@@ -42,3 +42,22 @@ def test_a_refused_row_leaves_the_recording_usable(tmp_path):
 def test_a_bad_path_is_known_before_the_first_row(tmp_path):
     with pytest.raises(InputError, match="Cannot write"):
         LogWriter(tmp_path, ["a"], ["position"])
+
+
+def test_earlier_recordings_are_kept_with_their_notes_and_other_files_are_refused(tmp_path):
+    def record(position, note=""):
+        with LogWriter(tmp_path / "run.csv", ["a"], ["position"], note=note) as writer:
+            writer.append(0.0, position=[position])
+
+    record(1, CURRENTS)
+    for position in (2, 3):
+        with pytest.warns(LagrangeWarning, match=f"kept as run.{position - 1}.csv"):
+            record(position)
+    with pytest.warns(LagrangeWarning, match="motor current"):
+        assert load_log(tmp_path / "run.1.csv").position == 1
+    for name, position in (("run.2.csv", 2), ("run.csv", 3)):
+        log = load_log(tmp_path / name)
+        assert (log.position, log.events) == (position, ())
+    (tmp_path / "run.csv").write_text("my,budget")
+    with pytest.raises(InputError, match="not overwritten"):
+        record(4)

@@ -56,6 +56,8 @@ def test_play_asks_leads_in_and_records(running, tmp_path):
     output = tmp_path / "run.csv"
     declined = lagrange(*words, "-o", output, answer="no\n")
     assert (declined.returncode, output.exists()) == (1, False)
+    blocked = lagrange(*words, "--yes", "--set", "floor=0.4")
+    assert (blocked.returncode, "the motion collides" in blocked.stderr) == (1, True)
     np.testing.assert_allclose(arm.wait(0.1)[0], POSE, atol=1e-4)
 
     result = lagrange(*words, "-o", output, "--set", "effort_scale=[1,2,-1,1,1,1]", answer="yes\n")

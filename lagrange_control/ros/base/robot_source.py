@@ -41,15 +41,23 @@ def load_model(node: Any, parameters: NodeParameters, joints: Sequence[str] = ()
     return Model(robot, backend=settings.backend)
 
 
+class PublishedDescription:
+    """The latched topic robot_description."""
+
+    def __init__(self, node: Any) -> None:
+        self._inbox, self._text = Inbox(node, String, "robot_description", qos.latched()), ""
+        self.topic = self._inbox.topic
+
+    def read(self) -> str:
+        """The newest description, or nothing if none has come."""
+        if (message := self._inbox.newest()) is not None:
+            self._text = str(deserialize_message(message, String).data)
+        return self._text
+
+
 def _published(node: Any) -> str:
-    inbox = Inbox(node, String, "robot_description", qos.latched())
-    messages: list[bytes] = []
-
-    def arrived() -> bool:
-        messages.extend(filter(None, [inbox.newest()]))
-        return bool(messages)
-
-    if not wait_until(arrived, 3.0):
-        node.get_logger().warning(f"Waiting for {inbox.topic}, since `robot` is not set.")
-        wait_until(arrived, math.inf)
-    return str(deserialize_message(messages[-1], String).data)
+    description = PublishedDescription(node)
+    if not wait_until(description.read, 3.0):
+        node.get_logger().warning(f"Waiting for {description.topic}, since `robot` is not set.")
+        wait_until(description.read, math.inf)
+    return description.read()

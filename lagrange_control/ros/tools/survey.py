@@ -4,12 +4,9 @@ from typing import Any
 
 import rclpy
 from rcl_interfaces.srv import GetParameters
-from rclpy.serialization import deserialize_message
-from std_msgs.msg import String
 
 from lagrange_control.checks.driver import Survey
-from lagrange_control.ros.base import qos
-from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.ros.base.robot_source import PublishedDescription
 from lagrange_control.settings.nodes import NodeSettings
 
 _ANSWER_TIME = 2.0  # s
@@ -20,7 +17,7 @@ class Surveyor:
 
     def __init__(self, node: Any, settings: NodeSettings) -> None:
         self._node = node
-        self._description = Inbox(node, String, "robot_description", qos.latched())
+        self._description = PublishedDescription(node)
         # A forward controller listens on <its node>/commands.
         forward = node.resolve_topic_name(settings.command_topic).rpartition("/")[0]
         self._forward, self._manager = (
@@ -30,12 +27,11 @@ class Surveyor:
 
     def ask(self) -> Survey:
         """What the description, the manager and the forward controller say."""
-        message = self._description.newest()
         limits = self._parameter(self._manager, "enforce_command_limits")
         interface = self._parameter(self._forward, "interface_name")
         joints = self._parameter(self._forward, "joints")
         return Survey(
-            description=deserialize_message(message, String).data if message else "",
+            description=self._description.read(),
             enforces_limits=bool(limits and limits.bool_value),
             command_interface=interface.string_value if interface else "",
             command_joints=tuple(joints.string_array_value) if joints else (),

@@ -44,10 +44,10 @@ def render(equations: LagrangianSystem, format: str, *, steps: bool, digits: int
     raise InputError(unknown("format", format, FORMATS))
 
 
-def save(
+def contents(
     equations: LagrangianSystem, path: PathLike, format: str | None, *, steps: bool, digits: int
-) -> list[Path]:
-    """Write the equations, and return the files."""
+) -> dict[Path, str]:
+    """The text of each file that the equations are saved as."""
     format = chosen_format(path, format)
     if format == "matlab":
         files = {Path(path) / name: content for name, content in matlab(equations).items()}
@@ -57,12 +57,15 @@ def save(
                     f"{target} is from `lagrange codegen`, whose functions have the same names "
                     "but other arguments. It is not overwritten: choose another folder."
                 )
-    else:
-        files = {Path(path): render(equations, format, steps=steps, digits=digits)}
+        return files
+    return {Path(path): render(equations, format, steps=steps, digits=digits)}
+
+
+def write(files: dict[Path, str]) -> None:
+    """Write all of these files, or none."""
     with ExitStack() as stack:
         for target, content in files.items():
             stack.enter_context(replacing(target)).write_text(content, encoding="utf-8")
-    return list(files)
 
 
 def _json(equations: LagrangianSystem, *, steps: bool) -> str:
