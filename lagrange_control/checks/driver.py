@@ -100,7 +100,7 @@ def _effort_unit(components: list[Hardware], settings: AllSettings) -> Iterator[
         cure = "Set effort_scale to 1, or start the driver with use_currents_as_efforts:=true."
         scaled = any(value != 1 for value in settings.effort_scale.values)
         yield Finding("error" if scaled else "note", "live-current", "states", problem, cure)
-    elif effort_is_current(components, settings):
+    elif effort_is_current([], settings):
         problem = "This driver's measured effort is a motor current."
         cure = "Set effort_scale, and run this again."
         yield Finding("warning", "live-current", "states", problem, cure)
