@@ -150,6 +150,13 @@ class PinocchioBackend:
         ).reshape(6, self._size)
         return J if self._plain else J @ self._G
 
+    def bias_acceleration(self, q: Array, v: Array, link: str) -> Array:
+        data, axes = self._workspace.data, pin.ReferenceFrame.LOCAL_WORLD_ALIGNED
+        rest = np.zeros(self._size)
+        pin.forwardKinematics(self._model, data, self._positions(q), self._rates(v), rest)
+        motion = pin.getFrameClassicalAcceleration(self._model, data, self._frames[link], axes)
+        return np.array(motion.vector)
+
     def with_fast_path(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
         """The method `name` with checks. A backend may skip `checked` for well-formed arrays."""
         return checked

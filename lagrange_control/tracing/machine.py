@@ -1,0 +1,96 @@
+"""Runs the methods of a tree of parts on one flat memory: as tapes, or else in NumPy."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lagrange_control.tracing.tape import Tape, interpreter
+from lagrange_control.tracing.trace import Layout, Part, TooLong, trace
+
+Entry = Callable[[Any], object]
+_LONGEST_WAIT = 0.5  # s, on a user's first run. It takes a fifth of that to build the interpreter.
+_MOST_KEPT = 64
+_tapes: dict[object, list[Tape] | None] = {}
+
+
+class Machine:
+    """From now on the parts' state is a view of `memory`, with 0 and 1 for truth values.
+
+    So write to it as `part.name[...] = value`. The parameters are copied, and must not change.
+    `run[k]()` does `entries[k](root)`. Without a C compiler, for code that is too long to trace,
+    and unless `traced`, it does that in NumPy, which is some fifty times slower.
+    """
+
+    def __init__(self, root: Part, entries: Sequence[Entry], *, traced: bool = True) -> None:
+        self.layout = layout = Layout(root)
+        building = interpreter()
+        is_possible = traced and not (building.done() and building.exception())
+        self._tapes = (_traced(layout, tuple(entries)) if is_possible else None) or []
+        self._registers = np.concatenate([layout.values(), *(x.registers for x in self._tapes)])
+        self.memory = self._registers[: layout.size]
+        self.state = {
+            path: self.memory[field.place].reshape(field.shape)
+            for path, field in layout.fields.items()
+            if field.is_state
+        }
+        self._bind()
+        self.run: list[Callable[[], object]] = [partial(self.in_numpy, entry) for entry in entries]
+        self.is_on_tape = False
+        if self._tapes:
+            wait([building], _LONGEST_WAIT)
+            building.add_done_callback(self._use_tapes)
+
+    def in_numpy(self, function: Entry) -> None:
+        """Do `function(root)` on plain arrays. Parameters that it changes are not copied."""
+        fields = [(self.layout.fields[path], view) for path, view in self.state.items()]
+        for field, view in fields:
+            setattr(field.owner, field.name, view.astype(bool if field.is_truth else float)[()])
+        try:
+            with np.errstate(all="ignore"):  # both sides of a `where` run
+                function(self.layout.root)
+            for field, view in fields:
+                view[...] = getattr(field.owner, field.name)
+        finally:
+            self._bind()
+
+    def carry_on(self, previous: "Machine", *, but: str | tuple[str, ...] = ()) -> None:
+        """Take over each state that has the same path and shape, unless the path starts so."""
+        for path, view in self.state.items():
+            old = previous.state.get(path)
+            if old is not None and old.shape == view.shape and not path.startswith(but):
+                view[...] = old
+
+    def _bind(self) -> None:
+        for path, view in self.state.items():
+            field = self.layout.fields[path]
+            setattr(field.owner, field.name, view)
+
+    def _use_tapes(self, building: "Future[Any]") -> None:
+        if building.exception() is None:
+            for k, tape in enumerate(self._tapes):
+                job = (ctypes.c_void_p * 2)(tape.words.ctypes.data, self._registers.ctypes.data)
+                job.owners = tape, self._registers  # type: ignore[attr-defined]
+                self.run[k] = partial(building.result(), job)
+            self.is_on_tape = True
+
+
+def _traced(layout: Layout, entries: tuple[Entry, ...]) -> list[Tape] | None:
+    key = layout.structure, entries
+    try:
+        tapes = _tapes.pop(key)
+    except KeyError:
+        tapes, start = [], layout.size
+        try:
+            for entry in entries:
+                tapes.append(Tape(trace(layout, entry), start))
+                start += len(tapes[-1].registers)
+        except TooLong:
+            tapes = None
+    _tapes[key] = tapes  # the newest last
+    for oldest in list(_tapes)[:-_MOST_KEPT]:
+        _tapes.pop(oldest, None)
+    return tapes
