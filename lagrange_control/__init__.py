@@ -40,6 +40,7 @@ _PUBLIC = {
     "motion.inverse_kinematics": ["inverse_kinematics"],
     "motion.retime": ["retime"],
     "motion.size": ["size"],
+    "control.command": ["MotorCommand"],
     "control.controller": ["Controller"],
     "control.force.guarded_move": ["GuardedMove"],
     "control.modes": ["Mode"],
