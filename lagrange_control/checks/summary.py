@@ -16,7 +16,8 @@ from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
 
-_NUMBERS = ("lower", "upper", "velocity", "effort", "damping", "friction", "armature")
+_LIMITS = ("lower", "upper", "velocity", "effort")
+_NUMBERS = (*_LIMITS, "damping", "friction", "armature", "spring_stiffness", "spring_rest")
 _SEVERITIES = ("error", "warning", "note")
 
 
@@ -81,7 +82,7 @@ def _heading(data: dict[str, Any]) -> Iterator[str]:
 
 def _joint_table(data: dict[str, Any]) -> Iterator[str]:
     joints = data["joints"]
-    keys = [key for key in _NUMBERS if any(joint[key] for joint in joints) or key in _NUMBERS[:4]]
+    keys = [key for key in _NUMBERS if any(joint[key] for joint in joints) or key in _LIMITS]
     rows = [["joint", "type", *keys, "worst gravity", "of effort"]]
     for joint in joints:
         torque, effort = round(joint["worst_gravity"], 6), joint["effort"]

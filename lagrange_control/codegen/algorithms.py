@@ -30,7 +30,10 @@ def inverse_dynamics(tree: Tree, v: Terms, a: Terms) -> Terms:
     torques = terms([axis.dot(forces[body]) for body, axis in enumerate(tree.axes)])
     tree.graph.section = "Torques"
     rotors = (tree.parameters.rotors * (tree.ratios @ a)) @ tree.ratios
-    return terms(tree.of_coordinates(torques) + rotors)
+    tau = terms(tree.of_coordinates(torques) + rotors)
+    for spring, stretch in tree.stretches:
+        tau[spring.coordinate] += stretch * spring.stiffness
+    return tau
 
 
 def gravity(tree: Tree) -> Terms:
@@ -90,8 +93,11 @@ def kinetic_energy(tree: Tree, v: Terms) -> Scalar:
 
 
 def potential_energy(tree: Tree) -> Scalar:
-    """V = −g · Σ m r."""
-    return -(tree.gravity @ tree.composite_inertias()[GROUND].moment)
+    """V = −g · Σ m r + Σ ½ k (q − rest)²."""
+    energy = -(tree.gravity @ tree.composite_inertias()[GROUND].moment)
+    for spring, stretch in tree.stretches:
+        energy += stretch * stretch * (spring.stiffness / 2)
+    return energy
 
 
 def regressor(tree: Tree, v: Terms, a: Terms) -> Terms:

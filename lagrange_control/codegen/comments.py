@@ -33,6 +33,8 @@ def header(program: Program, routines: list[Routine], first: int = 0) -> list[st
     lines += _wrapped(
         "M(q) a + C(q, v) v + g(q) = tau, without friction, in SI units. Gravity is "
         f"{robot.gravity} m/s^2 in the frame of {_quoted(robot.root)}."
+        + " g(q) includes the joints' springs."
+        * bool(program.mechanism.springs)
     )
     lines += ["", "Joint order, with the units of position and effort:"]
     for index, joint in enumerate(robot.coordinates, first):

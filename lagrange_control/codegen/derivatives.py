@@ -56,4 +56,7 @@ def _by_position(tree: Tree, v: Terms, a: Terms) -> Terms:
             joints[parent, body] = tree.axes[parent].dot(column)
             joints[body, parent] = second[parent].dot(momentum) + np.dot(doubled[parent], couple)
     tree.graph.section = "dtau/dq"
-    return tree.of_coordinates(tree.of_coordinates(joints.T).T)
+    by_position = tree.of_coordinates(tree.of_coordinates(joints.T).T)
+    for spring, _ in tree.stretches:
+        by_position[spring.coordinate, spring.coordinate] += spring.stiffness
+    return by_position

@@ -31,7 +31,7 @@ FUNCTIONS = _by_name(
         algorithms.regressor,
         "q v a",
         "Y",
-        "Y, such that Y times the inertial parameters is tau without the rotors' part.",
+        "Y, such that Y times the inertial parameters is tau without rotors and springs.",
     ),
     Function.of(algorithms.kinetic_energy, "q v", "T", "The kinetic energy."),
     Function.of(algorithms.potential_energy, "q", "V", "The potential energy."),

@@ -14,7 +14,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.codegen.graph import Scalar, cos_sin, terms
 from lagrange_control.codegen.spatial import AxisRotation, Transform, X, Z, along_z
 from lagrange_control.description.geometry import Vector, rotation_about, vector
-from lagrange_control.description.mechanism import GROUND, Body, Mechanism
+from lagrange_control.description.mechanism import GROUND, Body, Mechanism, Spring
 
 # Files write π/2 as 1.57079632679. An angle this near to a right angle (rad) is taken for one,
 # and a coordinate this small beside the lengths around it for zero.
@@ -53,11 +53,12 @@ class Segment:
 
 @dataclass(frozen=True)
 class Skeleton:
-    """The geometry, gear ratios and gravity: all that the code depends on except the inertias."""
+    """All that the code depends on except the inertias: geometry, gear ratios and potentials."""
 
     segments: tuple[Segment, ...]
     ratios: tuple[tuple[float, ...], ...]  # of the drives
     gravity: Vector
+    springs: tuple[Spring, ...] = ()
 
     @property
     def size(self) -> int:
@@ -103,7 +104,7 @@ def skeleton(mechanism: Mechanism, gravity: Vector) -> Skeleton:
             Segment(body.parent, sliding, body.coordinate, float(body.multiplier), *placements)
         )
     ratios = tuple(map(tuple, mechanism.drives.ratios.tolist()))
-    return Skeleton(tuple(segments), ratios, vector(gravity))
+    return Skeleton(tuple(segments), ratios, vector(gravity), mechanism.springs)
 
 
 def _main_child(bodies: tuple[Body, ...], index: int) -> Body | None:

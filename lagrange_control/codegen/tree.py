@@ -34,6 +34,7 @@ class Tree:
     ) -> None:
         self.graph, self.parameters, self.size = graph, parameters, skeleton.size
         self.segments = skeleton.segments
+        self.stretches = [(x, q[x.coordinate] - x.rest) for x in skeleton.springs]
         self.gravity, self.ratios = terms(skeleton.gravity), terms(skeleton.ratios)
         self.transforms, self.axes = [], []
         for segment, position in zip(self.segments, self.of_joints(q), strict=True):

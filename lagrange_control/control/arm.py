@@ -50,7 +50,7 @@ def arms_own_robot(robot: Robot, settings: ArmSettings) -> Robot | None:
     if not settings.arm_adds_gravity:
         return None
     if not settings.arm_robot:
-        return robot
+        return robot.without_springs()  # an arm adds only the springs that `arm_robot` gives it
     own = load_robot(settings.arm_robot, joints=robot.joint_names, gravity=robot.gravity)
     known = {joint.name for joint in own.joints if joint.movable and joint.mimic is None}
     locked = {**dict(own.locked), **{name: q for name, q in robot.locked if name in known}}

@@ -17,7 +17,8 @@ from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.settings.schema import PerJoint
 
 _LIMITS = ("lower", "upper", "effort", "velocity")
-_OVERRIDES = ("armature", "damping", "friction", "load_friction", "torque_offset", *_LIMITS)
+_DRIVES = ("armature", "damping", "friction", "load_friction", "torque_offset")
+_OVERRIDES = (*_DRIVES, "spring_stiffness", "spring_rest", *_LIMITS)
 
 
 def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot:

@@ -43,8 +43,8 @@ def load_robot(
     `joints` are the coordinates, in order. The others are locked, at `locked[name]` or else
     nearest zero. `gravity` is in the root link's frame, in m/s². Further settings override the
     file: `xacro_arguments`, and `armature`, `damping`, `friction`, `load_friction`,
-    `torque_offset`, `lower`, `upper`, `effort` and `velocity`, each as one number, a list or a
-    dict by joint name.
+    `torque_offset`, `spring_stiffness`, `spring_rest`, `lower`, `upper`, `effort` and `velocity`,
+    each as one number, a list or a dict by joint name.
     `passive_joints` names those that have no motor.
     `floor`, `boxes`, `srdf` and `collision_margin` say what its motions keep clear of.
 

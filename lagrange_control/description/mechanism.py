@@ -38,6 +38,15 @@ class Body:
     inertial: Inertial
 
 
+@dataclass(frozen=True)
+class Spring:
+    """A joint's spring, as its coordinate feels it: V = ½ stiffness (q[coordinate] − rest)²."""
+
+    coordinate: int
+    stiffness: float
+    rest: float
+
+
 @dataclass(frozen=True, eq=False)
 class Mechanism:
     """The bodies in depth-first order, and where each link sits on them."""
@@ -46,6 +55,7 @@ class Mechanism:
     ground: Inertial  # what never moves; it adds a constant to V
     frames: dict[str, tuple[int, Array]]  # link: its body or GROUND, and its 4 × 4 pose there
     drives: Drives
+    springs: tuple[Spring, ...]
 
 
 def dependence(robot: Robot, joint: Joint) -> Dependence:
@@ -82,7 +92,14 @@ def mechanism(robot: Robot) -> Mechanism:
                 (joint, parent, placement, follows.coordinate, follows.multiplier, follows.offset)
             )
     bodies = tuple(Body(*body, inertials[index]) for index, body in enumerate(moving))
-    return Mechanism(bodies, inertials[GROUND], frames, _drives(robot, bodies))
+    springs = tuple(_spring(x) for x in bodies if x.joint.spring_stiffness and x.multiplier)
+    return Mechanism(bodies, inertials[GROUND], frames, _drives(robot, bodies), springs)
+
+
+def _spring(body: Body) -> Spring:
+    stiffness = body.joint.spring_stiffness * body.multiplier**2
+    rest = (body.joint.spring_rest - body.offset) / body.multiplier
+    return Spring(body.coordinate, float(stiffness), float(rest))
 
 
 def _drives(robot: Robot, bodies: tuple[Body, ...]) -> Drives:

@@ -51,6 +51,8 @@ class Joint:
     mimic: Mimic | None = None
     load_friction: float = 0.0  # the Coulomb friction that each unit of load adds
     passive: bool = False  # it has no motor
+    spring_stiffness: float = 0.0  # it stores ½ spring_stiffness (position − spring_rest)²
+    spring_rest: float = 0.0
 
     @property
     def movable(self) -> bool:

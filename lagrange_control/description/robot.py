@@ -178,6 +178,11 @@ class Robot:
         }
         return replace(self, joints=tuple(changed.get(joint.name, joint) for joint in self.joints))
 
+    def without_springs(self) -> "Robot":
+        """This robot with gravity as its only potential."""
+        joints = tuple(replace(joint, spring_stiffness=0.0) for joint in self.joints)
+        return self if joints == self.joints else replace(self, joints=joints)
+
     def with_inertials(self, inertials: Mapping[str, Inertial]) -> "Robot":
         """A copy in which the named links have other inertials."""
         changed = {name: replace(self.link(name), inertial=x) for name, x in inertials.items()}

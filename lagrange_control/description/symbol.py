@@ -9,14 +9,15 @@ ORIGIN_FIELDS = ("x", "y", "z", "roll", "pitch", "yaw")
 INERTIAL_FIELDS = ("mass", "cx", "cy", "cz", "ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 GRAVITY_FIELDS = ("gx", "gy", "gz")
 DRIVE_FIELDS = ("armature", "damping", "friction", "torque_offset")
+SPRING_FIELDS = ("spring_stiffness", "spring_rest")
 
 
 @dataclass(frozen=True)
 class Symbol:
     """field = factor × the symbol `name`, whose number is `value`.
 
-    `owner` is a joint for ORIGIN_FIELDS and DRIVE_FIELDS, a link for INERTIAL_FIELDS, and "" for
-    GRAVITY_FIELDS. One name may stand in many fields, and a field has at most one name.
+    `owner` is a link for INERTIAL_FIELDS, "" for GRAVITY_FIELDS, and a joint for the other fields.
+    One name may stand in many fields, and a field has at most one name.
 
     The name may be a formula, or a parameter that has one. `parameters` is then the table's list:
     each one's name, its number, and its formula in those before it or else "".
@@ -39,7 +40,7 @@ def field_value(
     if symbol.field in ORIGIN_FIELDS and symbol.owner in joints:
         origin = joints[symbol.owner].origin
         return (*origin.xyz, *origin.rpy)[ORIGIN_FIELDS.index(symbol.field)]
-    if symbol.field in DRIVE_FIELDS and symbol.owner in joints:
+    if symbol.field in (*DRIVE_FIELDS, *SPRING_FIELDS) and symbol.owner in joints:
         return float(getattr(joints[symbol.owner], symbol.field))
     if symbol.field in INERTIAL_FIELDS and symbol.owner in links:
         inertial = links[symbol.owner].inertial

@@ -60,6 +60,10 @@ def check_joint(joint: Joint) -> None:
         raise flaw("axis", place, f"Its axis {joint.axis} is no unit vector.", "Normalise it.")
     _check_drive(place, joint)
     _check_load_friction(place, joint)
+    check_numbers(place, "spring", (joint.spring_stiffness, joint.spring_rest), 2)
+    if joint.spring_stiffness < 0:
+        problem = f"Its spring_stiffness is negative: {joint.spring_stiffness:g}."
+        raise flaw("drive", place, problem, "Make it 0 or more.")
     mimic = (joint.mimic.multiplier, joint.mimic.offset) if joint.mimic else (1.0, 0.0)
     check_numbers(place, "torque offset and mimic factors", (joint.torque_offset, *mimic), 3)
     if not (joint.lower <= joint.upper and joint.lower <= LARGEST and joint.upper >= -LARGEST):

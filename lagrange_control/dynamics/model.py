@@ -80,7 +80,7 @@ class Model:
         return self._coriolis_matrix(q, v)
 
     def gravity(self, q: ArrayLike) -> Array:
-        """g(q) = ∂V/∂q: the torque that holds the arm still."""
+        """g(q) = ∂V/∂q: the torque that holds the arm still, against its weight and springs."""
         return self._gravity(q)
 
     def friction(self, v: ArrayLike, *, load: ArrayLike | None = None) -> Array:
@@ -182,11 +182,11 @@ class Model:
         return self._kinetic_energy(q, v)
 
     def potential_energy(self, q: ArrayLike) -> Array:
-        """V = −Σ mᵢ gᵀpᵢ over all links, with pᵢ in the root link's frame."""
+        """V = −Σ mᵢ gᵀpᵢ + Σ ½ kⱼ (qⱼ − restⱼ)², with pᵢ in the root link's frame."""
         return self._potential_energy(q)
 
     def regressor(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
-        """Y, with Y @ inertial_parameters() = inverse dynamics without the rotors' part."""
+        """Y, with Y @ inertial_parameters() = inverse dynamics without rotors and springs."""
         return self._regressor(q, v, a)
 
     def inertial_parameters(self) -> Array:

@@ -57,6 +57,7 @@ class PinocchioBackend:
         self._offset = np.array([body.offset for body in bodies])
         self._rotors = drives.matrix(drives.armature)
         self._ground_energy = -mechanism.ground.mass * np.dot(gravity, mechanism.ground.center)
+        self._springs = mechanism.springs
         # Most arms need no projection, and their rotors are Pinocchio's own.
         self._plain = np.array_equal(drives.ratios, np.eye(len(bodies)))
         if self._plain:
@@ -72,6 +73,12 @@ class PinocchioBackend:
         square = matrix.reshape(self._size, self._size)  # with one joint, it comes back flat
         return square if self._plain else self._G.T @ square @ self._G
 
+    def _spring_torque(self, q: Array) -> Array:
+        torque = np.zeros(len(q))
+        for spring in self._springs:
+            torque[spring.coordinate] += spring.stiffness * (q[spring.coordinate] - spring.rest)
+        return torque
+
     def mass_matrix(self, q: Array) -> Array:
         M = self._project(pin.crba(self._model, self._workspace.data, self._positions(q)))
         return M if self._plain else M + self._rotors
@@ -85,17 +92,22 @@ class PinocchioBackend:
     def gravity(self, q: Array) -> Array:
         data = self._workspace.data
         g: Array = pin.computeGeneralizedGravity(self._model, data, self._positions(q))
-        return g if self._plain else g @ self._G
+        g = g if self._plain else g @ self._G
+        return g + self._spring_torque(q) if self._springs else g
 
     def inverse_dynamics(self, q: Array, v: Array, a: Array) -> Array:
         data = self._workspace.data
+        tau: Array
         if self._plain:
-            return cast(Array, pin.rnea(self._model, data, q, v, a))
-        tau: Array = pin.rnea(self._model, data, self._positions(q), self._G @ v, self._G @ a)
-        return tau @ self._G + self._rotors @ a
+            tau = pin.rnea(self._model, data, q, v, a)
+        else:
+            tau = pin.rnea(self._model, data, self._positions(q), self._G @ v, self._G @ a)
+            tau = tau @ self._G + self._rotors @ a
+        return tau + self._spring_torque(q) if self._springs else tau
 
     def forward_dynamics(self, q: Array, v: Array, tau: Array) -> Array:
         if self._plain:
+            tau = tau - self._spring_torque(q) if self._springs else tau
             return cast(Array, pin.aba(self._model, self._workspace.data, q, v, tau))
         bias = self.inverse_dynamics(q, v, np.zeros_like(q))
         try:
@@ -108,10 +120,12 @@ class PinocchioBackend:
             self._model, self._workspace.data, self._positions(q), self._rates(v), self._rates(a)
         )
         dq, dv, M = (self._project(part.copy()) for part in parts)  # they are the workspace's
+        for spring in self._springs:
+            dq[spring.coordinate, spring.coordinate] += spring.stiffness
         return dq, dv, M if self._plain else M + self._rotors
 
     def forward_dynamics_derivatives(self, q: Array, v: Array, tau: Array) -> Derivatives:
-        if self._plain:
+        if self._plain and not self._springs:
             parts = pin.computeABADerivatives(self._model, self._workspace.data, q, v, tau)
             dq, dv, inverse = (self._project(part.copy()) for part in parts)
             return dq, dv, inverse
@@ -127,7 +141,8 @@ class PinocchioBackend:
 
     def potential_energy(self, q: Array) -> float:
         moving = pin.computePotentialEnergy(self._model, self._workspace.data, self._positions(q))
-        return float(moving + self._ground_energy)
+        stored = sum(x.stiffness * (q[x.coordinate] - x.rest) ** 2 for x in self._springs) / 2
+        return float(moving + self._ground_energy + stored)
 
     def regressor(self, q: Array, v: Array, a: Array) -> Array:
         Y: Array = pin.computeJointTorqueRegressor(

@@ -65,6 +65,16 @@ class RobotSettings(Group):
         live=False,
     )
     torque_offset: PerJoint = per_joint(None, "A constant torque loss.", unit="N·m", live=False)
+    spring_stiffness: PerJoint = per_joint(
+        None,
+        "The stiffness of a real spring at the joint, such as a counterbalance or a cable.",
+        unit="N·m/rad or N/m",
+        low=0,
+        live=False,
+    )
+    spring_rest: PerJoint = per_joint(
+        None, "The position at which that spring is slack.", unit="rad or m", live=False
+    )
     lower: PerJoint = per_joint(None, "The lower position limit.", unit="rad or m", live=False)
     upper: PerJoint = per_joint(None, "The upper position limit.", unit="rad or m", live=False)
     effort: PerJoint = per_joint(None, "The effort limit.", unit="N·m or N", low=1e-9, live=False)

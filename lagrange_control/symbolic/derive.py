@@ -15,7 +15,7 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, LagrangeWarning
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.equations import Equations
-from lagrange_control.symbolic.robot.drives import drive_terms
+from lagrange_control.symbolic.robot.drives import drive_terms, spring_energy
 from lagrange_control.symbolic.robot.expressions import Expressions
 from lagrange_control.symbolic.robot.harmonics import Harmonics
 from lagrange_control.symbolic.robot.links import symbolic_links
@@ -32,8 +32,8 @@ def derive(
 
     A passive joint has zero in `forces`, and no symbol in `tau`.
 
-    With `symbolic_parameters`, the masses, lengths, inertias, friction and gravity that are not
-    zero stay symbols, and `parameters` holds their values.
+    With `symbolic_parameters`, the masses, lengths, inertias, friction, springs and gravity that
+    are not zero stay symbols, and `parameters` holds their values.
 
     With `round_angles`, a fixed angle within 0.002 rad of a multiple of π/4, such as 1.5708 or
     3.14, becomes that multiple. The equations get shorter, and describe a slightly different
@@ -61,6 +61,7 @@ class RobotEquations(Equations):
         self._tree = SymbolicTree(self._links, size, quantities)
         self._write = Expressions(basis, quantities.symbols, fractions=symbolic)
         self._rotors, self._friction = drive_terms(robot, merged, v, quantities, self._write)
+        self.spring_energy = spring_energy(merged, q, quantities, self._write)
         self._half = quantities.number(Fraction(1, 2))
         inputs = list(compress(tau, robot.actuated))
         definitions = quantities.define()
@@ -109,10 +110,15 @@ class RobotEquations(Equations):
         return self._matrix(self._M, "M")
 
     def _potential_energy(self) -> sympy.Expr:
-        return self._write(self._V)
+        weight = self._write(self._V)
+        return weight + self.spring_energy if self.spring_energy != 0 else weight
 
     def _gravity_vector(self) -> sympy.Matrix:
-        return self._matrix(np.array([[self._V.derivative(i)] for i in range(len(self.q))]), "g")
+        g = self._matrix(np.array([[self._V.derivative(i)] for i in range(len(self.q))]), "g")
+        if self.spring_energy == 0:
+            return g
+        springs = sympy.ImmutableMatrix([self.spring_energy.diff(x) for x in self.q])
+        return g + springs.applyfunc(sympy.factor_terms)
 
     def _friction_vector(self) -> sympy.Matrix:
         return self._friction

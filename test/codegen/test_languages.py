@@ -8,7 +8,7 @@ import numpy as np
 import pinocchio as pin
 import pytest
 from support.generated_code import GCC, GXX, OCTAVE, RUNNERS, generate, run, run_example
-from support.random_robots import random_robot, with_friction
+from support.random_robots import random_robot, with_friction, with_springs
 
 import lagrange_control as lc
 from lagrange_control.codegen.functions import FUNCTIONS
@@ -29,7 +29,7 @@ def mixed_tree():
     first, second = robot.joint_names[:2]
     coupling = Coupling("motor", ((first, 1.5), (second, -0.5)), 0.2, 0.3, 0.4)
     robot = replace(robot, couplings=(coupling,), gravity=(1.0, -2.0, -9.0), sliding_speed=0.1)
-    return with_friction(robot)
+    return with_springs(with_friction(robot))
 
 
 def robots():

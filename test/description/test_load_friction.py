@@ -43,11 +43,9 @@ def test_the_load_is_recovered_from_the_effort(numbers):
     assert_allclose(model.mechanism.drives.load_under(v, effort), load, atol=1e-9)
 
 
-def test_it_survives_the_urdf_which_only_then_needs_the_newer_version():
+def test_it_survives_the_urdf():
     text = lc.to_urdf(ROBOT)
-    assert '<lagrange_control version="1.1">' in text
     assert lc.robot_from_text(text).joints == ROBOT.joints
-    assert '<lagrange_control version="1">' in lc.to_urdf(lc.robot_from_text(text, load_friction=0))
     with pytest.raises(lc.RobotError, match="Did you mean 'load_friction'"):
         lc.robot_from_text(text.replace("load_friction", "load_fricton"))
 

@@ -1,5 +1,7 @@
 """Seeded random trees, with skew axes, prismatic and mimic joints and full inertia tensors."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lagrange_control.description.geometry import Pose, vector
@@ -42,6 +44,17 @@ def random_robot(seed, size=4, *, mimic=True, branches=True):
         links.append(Link(child, random_inertial(rng)))
         chain.append(child)
     return Robot("random", tuple(links), tuple(joints), tuple(map(str, rng.permutation(names))))
+
+
+def with_springs(robot):
+    """The robot with another spring at each joint, mimic joints included."""
+    joints = [
+        replace(joint, spring_stiffness=3.0 + k, spring_rest=0.3 - 0.2 * k)
+        if joint.movable
+        else joint
+        for k, joint in enumerate(robot.joints)
+    ]
+    return replace(robot, joints=joints)
 
 
 def with_friction(robot):

@@ -15,12 +15,16 @@ _LOSSES = {"armature": "armature", "damping": "damping", "friction": "frictionlo
 
 
 def drive_values(model: Any, joint: int) -> dict[str, Any]:
-    """A joint's armature, damping, friction and effort limit."""
+    """A joint's armature, damping, friction, spring and effort limit."""
     actuators = _actuators(model, _ON_JOINT, joint)
     effort = sum(_most_effort(model, k) for k in actuators) or math.inf
     if model.jnt_actfrclimited[joint]:
         effort = min(effort, _symmetric_limit(model.jnt_actfrcrange[joint]))
-    return _losses(model, "dof", model.jnt_dofadr[joint], actuators) | {"effort": effort}
+    values = _losses(model, "dof", model.jnt_dofadr[joint], actuators) | {"effort": effort}
+    if stiffness := float(model.jnt_stiffness[joint]):
+        rest = float(model.qpos_spring[model.jnt_qposadr[joint]])
+        values |= {"spring_stiffness": stiffness, "spring_rest": rest}
+    return values
 
 
 def couplings(model: Any, joints: Sequence[str]) -> list[Coupling]:
@@ -56,12 +60,13 @@ def omissions(model: Any) -> Iterator[Finding]:
 
     others = sorted(set(nonzero("eq_active0")) - set(_mimic_equalities(model)))
     spatial = [k for k, wraps, _ in _tendons(model) if model.wrap_type[wraps[0]] != _WRAPS_JOINT]
-    springs = nonzero("jnt_stiffness", "jnt_stiffnesspoly")
-    springs = sorted({*springs, *model.dof_jntid[nonzero("dof_dampingpoly")]})
+    nonlinear = sorted(
+        {*nonzero("jnt_stiffnesspoly"), *model.dof_jntid[nonzero("dof_dampingpoly")]}
+    )
     tendons = nonzero("tendon_stiffness", "tendon_stiffnesspoly", "tendon_dampingpoly")
     left_out = (
         ("constraint", model.equality, others, "It closes a loop or holds a joint"),
-        ("joint", model.joint, springs, "It has a spring or nonlinear damping"),
+        ("joint", model.joint, nonlinear, "Its spring or damping has a nonlinear part"),
         ("tendon", model.tendon, sorted({*tendons, *spatial}), "It has a spring or a spatial path"),
         ("actuator", model.actuator, nonzero("actuator_dampingpoly"), "It has nonlinear damping"),
         ("link", model.body, nonzero("body_gravcomp"), "MuJoCo carries its weight (gravcomp)"),

@@ -24,11 +24,13 @@ from lagrange_control.errors import UnavailableError
 
 _FREE, _BALL, _SLIDE = 0, 1, 2  # mjtJoint
 _DAMPING = ("dof_damping", "tendon_damping", "actuator_damping")
+_SPRINGS = ("jnt_stiffness", "tendon_stiffness")
 _FRICTION = ("dof_frictionloss", "tendon_frictionloss")
-# What each <flag> turns off. Older versions of MuJoCo have PASSIVE for DAMPER.
+# What each <flag> turns off. Older versions of MuJoCo have PASSIVE for DAMPER and SPRING.
 _FLAGS = {
     "DAMPER": _DAMPING,
-    "PASSIVE": _DAMPING,
+    "SPRING": _SPRINGS,
+    "PASSIVE": (*_DAMPING, *_SPRINGS),
     "FRICTIONLOSS": _FRICTION,
     "EQUALITY": ("eq_active0",),
     "CONSTRAINT": (*_FRICTION, "eq_active0"),

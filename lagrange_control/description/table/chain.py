@@ -19,12 +19,19 @@ from lagrange_control.description.geometry import (
 )
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Joint, JointKind, Link
-from lagrange_control.description.symbol import DRIVE_FIELDS, INERTIAL_FIELDS, ORIGIN_FIELDS, Symbol
+from lagrange_control.description.symbol import (
+    DRIVE_FIELDS,
+    INERTIAL_FIELDS,
+    ORIGIN_FIELDS,
+    SPRING_FIELDS,
+    Symbol,
+)
 from lagrange_control.description.table.entries import ZEROS, Entry, Triple
 from lagrange_control.description.table.quantity import Quantity
 
-_DRIVE_KEYS = ("effort", "damping", "friction", "load_friction", "armature", "torque_offset")
-JOINT_KEYS = ("name", "link", "type", "lower", "upper", "velocity", "passive", *_DRIVE_KEYS)
+_MOTION_KEYS = ("lower", "upper", "velocity", "spring_rest")  # these may name their unit
+_NUMBER_KEYS = (*_MOTION_KEYS, "effort", "load_friction", "spring_stiffness", *DRIVE_FIELDS)
+JOINT_KEYS = ("name", "link", "type", "passive", *_NUMBER_KEYS)
 _BLUE, _DARK, _ORANGE = (0.2, 0.45, 0.75, 1.0), (0.2, 0.21, 0.23, 1.0), (0.95, 0.55, 0.15, 1.0)
 
 
@@ -70,10 +77,9 @@ class Chain:
         self, row: Row, link: str, sliding: bool, axis: Vector, xyz: Triple, rpy: Triple = ZEROS
     ) -> None:
         """Add a link on the row's joint."""
-        values = {key: row.fields[key].quantity().value for key in _DRIVE_KEYS if key in row.fields}
-        for key in ("lower", "upper", "velocity"):
-            if key in row.fields:
-                values[key] = row.fields[key].quantity("length" if sliding else "angle").value
+        unit = "length" if sliding else "angle"
+        given = {key: row.quantity(key, unit * (key in _MOTION_KEYS)) for key in _NUMBER_KEYS}
+        values = {key: x.value for key, x in given.items() if key in row.fields}
         if values.get("lower") == values.get("upper") == 0:  # not given, as in a URDF
             del values["lower"], values["upper"]
         for key in ("effort", "velocity"):
@@ -86,8 +92,8 @@ class Chain:
         self._add(
             row.name("name", "joint"), kind, link, xyz, rpy, axis=axis, passive=passive, **values
         )
-        drives = [row.quantity(key, "") for key in DRIVE_FIELDS]
-        self.record_symbols(row.name("name", "joint"), DRIVE_FIELDS, drives)
+        named = (*DRIVE_FIELDS, *SPRING_FIELDS)
+        self.record_symbols(row.name("name", "joint"), named, [given[key] for key in named])
 
     def set_inertial(self, body: Sequence[Quantity]) -> None:
         """Give the newest link its INERTIAL_FIELDS."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from lagrange_control.description.configure import configure
 from lagrange_control.description.draft import Draft
@@ -118,10 +119,8 @@ def _read_extension(element: Element, draft: Draft) -> None:
     refuse_repeats("joint", (entry.get("name") for entry in element.iterfind("joint")))
     for entry in element.iterfind("joint"):
         i = index[entry.get("name")]
-        offset, share = (number(entry, key) for key in EXTENSION_JOINT_KEYS)
-        draft.joints[i] = replace(
-            draft.joints[i], torque_offset=offset, load_friction=share, passive=_is_passive(entry)
-        )
+        given: dict[str, Any] = {key: number(entry, key) for key in EXTENSION_JOINT_KEYS}
+        draft.joints[i] = replace(draft.joints[i], passive=_is_passive(entry), **given)
     for entry in element.iterfind("coupling"):
         ratios = tuple((j.get("name"), number(j, "ratio", 1.0)) for j in entry.iterfind("joint"))
         drive = (number(entry, key) for key in ("armature", "damping", "friction"))

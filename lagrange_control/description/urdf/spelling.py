@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from lagrange_control.description.finding import Finding
+from lagrange_control.description.urdf.write import EXTENSION_JOINT_KEYS
 from lagrange_control.description.xml.read import Element, place
 
 _CHILDREN = {
@@ -29,7 +30,7 @@ _ATTRIBUTES = {
     "safety_controller": ("soft_lower_limit", "soft_upper_limit", "k_position", "k_velocity"),
     "dynamics": ("damping", "friction", "armature"),
     "coupling": ("name", "armature", "damping", "friction"),
-    "joint": ("name", "type", "torque_offset", "load_friction", "passive", "ratio"),
+    "joint": ("name", "type", "passive", "ratio", *EXTENSION_JOINT_KEYS),
 }
 _REPEATABLE = ("link", "joint", "coupling")
 _BELONGS_IN = {"inertial": "link", "mass": "inertial", "inertia": "inertial", "origin": "inertial"}

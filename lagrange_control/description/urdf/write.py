@@ -12,9 +12,9 @@ from lagrange_control.description.robot import STANDARD_GRAVITY, Robot
 from lagrange_control.description.xml.read import Element
 
 EXTENSION = "lagrange_control"
-# 1.1 adds load_friction and passive. A reader of version 1 would drop them, but refuses 1.1.
-EXTENSION_VERSIONS = ("1", "1.1")
-EXTENSION_JOINT_KEYS = ("torque_offset", "load_friction")
+# Each version adds attributes. An older reader would drop them, so it refuses a newer version.
+EXTENSION_VERSIONS = ("1", "1.1", "1.2")
+EXTENSION_JOINT_KEYS = ("torque_offset", "load_friction", "spring_stiffness", "spring_rest")
 # URDF requires limits, and its parsers refuse "inf". This stands for a missing one, as in Gazebo.
 UNLIMITED = 1e16
 
@@ -53,8 +53,7 @@ def dynamics_element(joint: Joint) -> Element:
 
 def extension_element(robot: Robot) -> Element | None:
     """<lagrange_control>, with what URDF cannot say, or None if there is nothing of the kind."""
-    is_newer = any(joint.load_friction or joint.passive for joint in robot.joints)
-    element = _element(EXTENSION, version=EXTENSION_VERSIONS[is_newer])
+    element = _element(EXTENSION, version=EXTENSION_VERSIONS[-1])
     if tuple(robot.gravity) != STANDARD_GRAVITY:
         element.append(_element("gravity", xyz=robot.gravity))
     if robot.sliding_speed:

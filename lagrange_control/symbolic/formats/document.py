@@ -154,12 +154,14 @@ def _energies(equations: LagrangianSystem) -> Iterator[Section]:
         else None,
         [(Name("T", "T"), equations.T)] if short else None,
     )
+    plain, latex = "V = -sum of m gravity' p", r"V = -\sum_{\text{links}} m\,\vec g^{\,\top} p"
+    if getattr(equations, "spring_energy", 0) != 0:
+        plain += " + sum of k (q - rest)^2 / 2"
+        latex += r" + \sum_{\text{springs}} \tfrac12 k\,(q - q_r)^2"
     yield Section(
         "Potential energy",
         "Each link's centre of mass is at p, in the root link's frame." if robot else "",
-        ("V = -sum of m gravity' p", r"V = -\sum_{\text{links}} m\,\vec g^{\,\top} p")
-        if robot
-        else None,
+        (plain, latex) if robot else None,
         [(Name("V", "V"), equations.V)],
     )
     lagrangian: Results | None = [(Name("L", "L"), equations.L)] if short else None

@@ -1,4 +1,4 @@
-"""What a robot's drives add to its equations: rotor inertia and friction."""
+"""What a robot's drives add to its equations: rotor inertia, friction and springs."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import sympy
 
 from lagrange_control.description.drives import friction_torque
 from lagrange_control.description.mechanism import Mechanism
+from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
 from lagrange_control.symbolic.robot.angles import decimal
 from lagrange_control.symbolic.robot.expressions import Expressions
@@ -50,3 +51,25 @@ def drive_terms(
             quantities.scalar(offset, name, "torque_offset", f"fo{i + 1}", meaning)
         )
     return rotors, sympy.ImmutableMatrix(friction)
+
+
+def spring_energy(
+    mechanism: Mechanism, q: Sequence[sympy.Symbol], quantities: Quantities, write: Expressions
+) -> sympy.Expr:
+    """Σ ½ k (position − rest)² over the joints, with the squares left as squares."""
+    energy = sympy.S.Zero
+    for body in mechanism.bodies:
+        joint, label = body.joint, body.coordinate + 1
+
+        def scalar(field: str, symbol: str, meaning: str, joint: Joint = joint) -> sympy.Expr:
+            value = getattr(joint, field)
+            meaning = f"{'minus the ' if value < 0 else ''}{meaning} of {joint.name}"
+            return write(quantities.scalar(value, joint.name, field, symbol, meaning))
+
+        if (stiffness := scalar("spring_stiffness", f"k{label}", "spring stiffness")) != 0:
+            ratio, offset = (
+                write(quantities.number(decimal(x))) for x in (body.multiplier, body.offset)
+            )
+            rest = scalar("spring_rest", f"qr{label}", "spring's rest position")
+            energy += stiffness * (ratio * q[body.coordinate] + offset - rest) ** 2 / 2
+    return energy
