@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from lagrange_control.checks.hardware import Hardware, check_hardware, hardware_of
 from lagrange_control.description.finding import Finding, several
@@ -15,8 +15,7 @@ from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE, NO_HANDBACK
 _TOO_WEAK = 0.5  # of the effort limit: with less, an arm may not carry its own weight
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """What the driver's nodes reported. A field is empty if they did not."""
 
     description: str = ""
@@ -27,7 +26,8 @@ class Survey:
 
 def check_driver(survey: Survey, robot: Robot, settings: AllSettings) -> list[Finding]:
     """All that would keep our torques from reaching the joints as they were meant."""
-    components = hardware_of(survey.description, robot.joint_names)
+    motors = [joint.name for joint in robot.coordinates if not joint.passive]
+    components = hardware_of(survey.description, motors)
     findings = [found for hardware in components for found in check_hardware(hardware, settings)]
     if survey.enforces_limits:
         scale = settings.command_scale.resolve(robot.joint_names, 1.0)
@@ -41,6 +41,14 @@ def check_driver(survey: Survey, robot: Robot, settings: AllSettings) -> list[Fi
         cure = "Bring the arm to a rest on a support before you end the controller."
         findings.append(Finding("warning", "live-handback", "handback_controller", problem, cure))
     return [*findings, *_effort_unit(components, settings)]
+
+
+def refusal(survey: Survey, robot: Robot, settings: AllSettings) -> str | None:
+    """The first error for which a node must send nothing."""
+    # Named commands may go past the ros2_control tags, as to Isaac Sim.
+    harmless = ["live-current", *["live-interface"] * (settings.command_type == "JointState")]
+    errors = (x for x in check_driver(survey, robot, settings) if x.severity == "error")
+    return next((str(found) for found in errors if found.code not in harmless), None)
 
 
 def _limits(hardware: Hardware, needed: Mapping[str, float]) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """The part of `lagrange check --live` that listens to a driver. It publishes no command."""
 
 import argparse
+import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -28,8 +29,8 @@ def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any],
         raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
     settings = all_settings(options.settings_from(arguments))
     require_ros("--live")
-    from lagrange_control.ros.tools.client import Recorder, tool_node
-    from lagrange_control.ros.tools.survey import Surveyor
+    from lagrange_control.ros.hardware.driver import Surveyor
+    from lagrange_control.ros.tools.client import Recorder, state_topics, tool_node
 
     with tool_node("check", arguments.namespace) as node:
         surveyor = Surveyor(node, settings)
@@ -42,13 +43,14 @@ def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any],
             findings = [Finding("error", "live-names", recorder.topic, str(error), cure)]
         else:
             figures, findings = compare_with_states(Model(loaded_robot(robot, settings)), log)
-        if others := [topic for topic in surveyor.state_topics() if topic != recorder.topic]:
+        if others := [topic for topic in state_topics(node) if topic != recorder.topic]:
             hint = f" States also come on {', '.join(others)}."
             findings = [
                 replace(found, cure=found.cure + hint) if found.code in _WRONG_TOPIC else found
                 for found in findings
             ]
-        return figures, check_driver(surveyor.ask(), robot, settings) + findings
+        with contextlib.closing(surveyor.caller):
+            return figures, check_driver(surveyor.ask(), robot, settings) + findings
 
 
 def _record(

@@ -6,7 +6,6 @@ about ten seconds each. Without --live, the arm is a simulated one.
 
 import argparse
 import contextlib
-import math
 import signal
 import sys
 from collections.abc import Iterator
@@ -69,6 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         key: value for key, value in given.items() if key not in PlantSettings.pick(given)
     }
     saved = kept | _start_and_world(options.settings_from(arguments, options.PLANT))
+    saved["tuned_in_simulation"] = not arguments.live
     try:
         tuned = (_live if arguments.live else _simulated)(arguments, robot, kept)
     except TuningStopped as stop:
@@ -139,14 +139,11 @@ def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) ->
                 raise RunError("Nothing was sent.")
         commanding = stack.enter_context(contextlib.ExitStack())
         commanding.enter_context(session.commanding())
-        session.await_driver(_say, arguments.wait if arguments.yes else math.inf)
+        session.await_driver(_say, may_ask=not arguments.yes)
         probed = run_probe(controller, checker, session.wait)
         with contextlib.suppress(RunError, KeyboardInterrupt):
             session.wait(0.5)
-            is_held = session.has_fallback or session.port.driver.ignores_us is not None
-            if not (is_held or arguments.yes):
-                _say("The arm is braked. Switch it to position control, then press Enter.")
-                sys.stdin.readline()
+            session.hold(_say, may_ask=not arguments.yes)
         with _uninterrupted():  # this is the handback
             commanding.close()
         with contextlib.suppress(KeyboardInterrupt):

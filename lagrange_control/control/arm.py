@@ -12,6 +12,8 @@ from lagrange_control.description.mechanism import GROUND, mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.schema import PerJoint
 
 DEFAULT_RATE = 1000.0
@@ -74,3 +76,14 @@ def scale_of(setting: PerJoint, joint_names: Sequence[str]) -> Array:
     if (abs(scale) < 1e-9).any():
         raise SettingError(f"{setting.setting} must not be zero.")
     return scale
+
+
+def require_speed_limits(robot: Robot, settings: ControlSettings) -> None:
+    """Raise if a real arm has a motor on which no speed would trip a guard."""
+    speeds = settings.max_speed.resolve(robot.joint_names, robot.values("velocity"))
+    unguarded = np.array(robot.joint_names)[np.isinf(speeds) & robot.actuated]
+    if len(unguarded) and settings.profile not in SIMULATORS:
+        raise SettingError(
+            f"There is no velocity limit for {', '.join(unguarded)}, so nothing would stop a "
+            "runaway. Give it in the URDF, or as the setting `velocity`."
+        )

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 
 from lagrange_control.collision.checker import checker_for
-from lagrange_control.control.arm import arms_own_robot, loaded_robot, with_arm_payload
+from lagrange_control.control.arm import (
+    arms_own_robot,
+    loaded_robot,
+    require_speed_limits,
+    with_arm_payload,
+)
 from lagrange_control.control.barrier import Barrier
 from lagrange_control.control.brake import BrakeGains
 from lagrange_control.control.collision_guard import CollisionGuard
@@ -71,6 +76,7 @@ def build_config(
     law = find_law(settings.law, may_import=previous is None)
     if not robot.actuated.any():
         raise SettingError("The robot has no motor at all, so there is nothing to control.")
+    require_speed_limits(robot, settings)
     if law.needs_every_motor:
         cure = "Use the law lqr, or one of your own with needs_every_motor = False."
         robot.require_motors(f"The law {settings.law}", cure)

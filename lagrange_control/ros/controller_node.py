@@ -64,7 +64,8 @@ class ControllerNode(LifecycleNode):  # type: ignore[misc]
 
     def finish(self) -> None:
         if self._session is not None:
-            self._deactivate()
+            if self._session.active:
+                self._session.end()
             self._session.await_results()
 
     def on_configure(self, state: Any) -> Any:

@@ -35,6 +35,7 @@ from launch import LaunchDescription
 
 Arguments = Mapping[str, str]
 _SETTINGS = ("profile", "law", "rate", "backend")
+_NEVER = "1e9"  # s until launch kills a node that has not ended: ours may be holding the arm
 _OWN_TRANSFORMS = [("/tf", "tf"), ("/tf_static", "tf_static")]  # a real arm has the same frames
 
 
@@ -96,7 +97,7 @@ def hardware(arguments: Arguments) -> list[Any]:
         raise SettingError("Give profile:=…, since a wrong guess doubles gravity on a real arm.")
     nodes = {"controller": settings, "watchdog": settings | _values(arguments, "lagrange_watchdog")}
     return [
-        _node(f"lagrange_{name}", namespace, values | clock)
+        _node(f"lagrange_{name}", namespace, values | clock, sigterm_timeout=_NEVER)
         for name, values in nodes.items()
         if _is_true(arguments, name)
     ]

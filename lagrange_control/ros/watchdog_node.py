@@ -1,11 +1,13 @@
 """lagrange_watchdog: brakes and holds the arm when the controller's commands stop."""
 
+import json
 import sys
 import time
+from typing import Any
 
 import rclpy
 from rclpy.serialization import deserialize_message, serialize_message
-from std_msgs.msg import Int32
+from std_msgs.msg import Int32, String
 
 from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverServer
 from lagrange_control.ros.base import process, qos
@@ -13,14 +15,22 @@ from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.hardware.arm_port import ArmPort
 from lagrange_control.ros.hardware.exit import Exit
+from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 TAKEOVER_TOPIC = "lagrange_watchdog/takeover"
 RELEASE_TOPIC = "lagrange_watchdog/release"
+PAYLOAD_TOPIC = "lagrange_watchdog/payload"
+_PAYLOAD = [name for name in ArmSettings.schema() if "payload_" in name]
 _NO_COMMANDS, _NO_STATES = "The commands stopped.", "The states and the commands stopped."
 _LONGEST_LAST_WATCH = 1.0  # s
+
+
+def payload_of(settings: ArmSettings) -> str:
+    """What the arm carries, as the JSON that goes on PAYLOAD_TOPIC."""
+    return json.dumps({name: getattr(settings, name) for name in _PAYLOAD})
 
 
 class Watchdog:
@@ -48,7 +58,8 @@ class Watchdog:
         self._releases = Inbox(node, Int32, RELEASE_TOPIC, qos.reliable(1))
         self._announcer = node.create_publisher(Int32, TAKEOVER_TOPIC, qos.reliable(1))
         controller.standby()
-        self._exit = Exit(port)
+        self._exit = Exit(node, port, self.cycle)
+        node.create_subscription(String, PAYLOAD_TOPIC, self._on_payload, qos.latched())
         port.driver.watch(self._on_driver)
         parameters.on_change = lambda values: controller.configure(**ControlSettings.pick(values))
         node.get_logger().info(f"Watching {self._commands.topic}.")
@@ -84,8 +95,15 @@ class Watchdog:
         while self._is_armed and not self._server.takeover and time.monotonic() < deadline:
             self.cycle()
         if self._server.takeover:
-            self._exit.leave(self.cycle, "The watchdog is ending.")
+            self._exit.leave("The watchdog is ending.")
+            self._exit.hold(lambda: not self._server.takeover)
+        if self._server.takeover:  # a controller may have taken the arm back meanwhile
             self._port.send_last_command()
+
+    def _on_payload(self, message: Any) -> None:
+        if message.data != payload_of(self._controller.settings):
+            payload = json.loads(message.data)
+            self._controller.configure(**{name: payload[name] for name in _PAYLOAD})
 
     def _take_over(self, cause: str) -> None:
         assert self._last_command is not None
@@ -121,7 +139,10 @@ class Watchdog:
             self._controller.standby()
             if self._port.driver.ignores_us is None:
                 self.node.get_logger().info("The controller has the arm again.")
-        self._announcer.publish(Int32(data=server.takeover) if server.takeover else self._watching)
+        if server.takeover:
+            self._announcer.publish(Int32(data=server.takeover))
+        elif self._is_armed and not process.stopping.is_set():  # the controller relies on this
+            self._announcer.publish(self._watching)
 
 
 def main() -> int:

@@ -43,6 +43,11 @@ class NodeSettings(Group):
         "The WrenchStamped topic of a force–torque sensor, for force control. Default: no sensor.",
         live=False,
     )
+    tuned_in_simulation: bool = flag(
+        False,
+        "`lagrange tune` sets it without --live. Such a config is refused for a real arm.",
+        live=False,
+    )
     autostart: bool = flag(
         True, "Whether the controller's lifecycle node configures and activates itself.", live=False
     )

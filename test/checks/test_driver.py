@@ -52,7 +52,7 @@ def test_a_driver_under_its_own_profile_has_no_findings(plugin, profile):
         ("kortex_driver/KortexMultiInterfaceHardware", "ros2_control", ("error", "live-ignored")),
         ("dsr_hardware2/DRHWInterface", "ros2_control", ("error", "live-ignored")),
         ("kuka_sunrise_fri_driver::KukaFRI", "ros2_control", ("error", "live-gravity")),
-        ("openarm_hardware/OpenArm_v10HW", "franka", ("error", "live-gravity")),
+        ("dynamixel_hardware_interface/DynamixelHardware", "franka", ("error", "live-gravity")),
         ("gz_ros2_control/GazeboSimSystem", "franka", ("warning", "live-profile")),
         (UR, "simulation", ("warning", "live-profile")),
         (UR, "franka", ("warning", "live-profile")),
@@ -60,6 +60,15 @@ def test_a_driver_under_its_own_profile_has_no_findings(plugin, profile):
 )
 def test_the_hardware_plugin_shows_a_wrong_profile(plugin, profile, expected):
     assert kinds(description(plugin), profile=profile) == {expected}
+
+
+@pytest.mark.parametrize(
+    ("kp", "codes"), [("70", ["live-gains"]), ("", ["live-gains"]), ("0.0", [])]
+)
+def test_openarms_position_gains_must_be_zero_under_effort_commands(kp, codes):
+    gains = f'<param name="kp1">0</param><param name="kp2">{kp}</param>'
+    text = description("openarm_hardware/OpenArmHW", hardware=gains)
+    assert [found.code for found in findings(text, profile="openarm")] == codes
 
 
 def test_a_makers_own_description_is_recognised(test_data):

@@ -55,6 +55,7 @@ def test_a_real_arm_s_config_says_that_it_is_from_a_simulation(tmp_path, capsys)
     for text in (capsys.readouterr().err, config.read_text(), page):
         assert "tuned a simulated arm" in text
     assert read_config(config, "lagrange_controller")["profile"] == "ur"
+    assert read_config(config, "lagrange_controller")["tuned_in_simulation"] is True
 
 
 def test_an_unwritable_output_is_refused_before_the_arm_moves(tmp_path, capsys, monkeypatch):

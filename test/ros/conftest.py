@@ -49,10 +49,11 @@ def forward(rig):
     """A node with a forward controller's name and `joints` parameter."""
     import rclpy
 
-    def create(joints, name="effort_controller"):
+    def create(joints, name="effort_controller", **parameters):
         node = rclpy.create_node(name, namespace=rig.namespace)
-        node.declare_parameter("joints", joints)
+        node.declare_parameters("", [("joints", joints), *parameters.items()])
         rig.executor.add_node(node)
         rig.callback(node.destroy_node)
+        return node
 
     return create

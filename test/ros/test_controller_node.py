@@ -181,6 +181,7 @@ def test_the_lifecycle_and_the_latched_description(rig):
     [
         ("controller", {"profile": None}, "Set `profile`"),
         ("watchdog", {"profile": None}, "Set `profile`"),
+        ("controller", {"profile": "ur", "tuned_in_simulation": True}, "a simulated arm"),
         ("controller", {"robot": "missing.urdf"}, "no file"),
         ("controller", {"rate": "fast"}, "rate must be a number"),
         ("controller", {"state_topic": "not a topic"}, "topic name"),

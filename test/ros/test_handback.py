@@ -6,16 +6,18 @@ from types import SimpleNamespace
 import pytest
 from support.ros_rig import NAMES, ScriptedArm
 
-from lagrange_control.ros.hardware.handback import HandbackCandidates, HandbackChoice, Listed
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.profiles import NO_HANDBACK
+
+manager = pytest.importorskip("lagrange_control.ros.hardware.manager")
+HandbackCandidates, HandbackChoice = manager.HandbackCandidates, manager.HandbackChoice
 
 TRAJECTORY = "joint_trajectory_controller/JointTrajectoryController"
 FORWARD = "forward_command_controller/ForwardCommandController"
 
 
 def listed(name, kind=TRAJECTORY, state="inactive", interface="position", joints=NAMES):
-    return Listed(name, kind, state, tuple(f"{joint}/{interface}" for joint in joints))
+    return manager.Listed(name, kind, state, tuple(f"{joint}/{interface}" for joint in joints))
 
 
 CELL = [
@@ -45,8 +47,8 @@ def test_the_default_is_the_trajectory_controller_that_had_the_arm_last():
     assert choice("none", CELL) == choice("") == HandbackChoice()
 
 
-def test_a_named_controller_comes_first_whatever_its_type():
-    assert choice("forward_position", CELL).names[:2] == ("forward_position", "plain")
+def test_a_named_controller_comes_first():
+    assert choice("half", CELL).names[:2] == ("half", "plain")
     assert choice("plain").names == ("plain",)
     assert "unchecked" in choice("plain").warning
 
@@ -55,6 +57,7 @@ def test_a_named_controller_comes_first_whatever_its_type():
     ("wanted", "problem"),
     [
         ("scalde", "not loaded. Did you mean 'scaled'?"),
+        ("forward_position", "its last command"),
         ("broken", "unconfigured"),
         ("gripper", "none of the arm's joints"),
         ("broadcaster", "none of the arm's joints"),
@@ -75,22 +78,98 @@ def test_there_is_no_default_where_switching_back_holds_nothing(profile):
     assert choice("scaled", CELL, profile=profile).names == ("scaled",)
 
 
-@pytest.mark.parametrize("is_active", [True, False])
-def test_a_handback_goes_by_the_managers_present_word_and_not_the_last_poll(
-    rig, monkeypatch, is_active
+class FakeManager:
+    """Like ros2_control's, it deactivates first, and does not undo that if an activation fails."""
+
+    def __init__(self, monkeypatch, broken=(), is_chained=False):
+        class Request(SimpleNamespace):
+            STRICT, timeout = 2, SimpleNamespace(sec=0)
+
+        kind = SimpleNamespace(Request=Request)
+        services = SimpleNamespace(ListControllers=kind, SwitchController=kind)
+        monkeypatch.setattr(manager, "services", services)
+        self.active, self.said = {"effort_controller"}, []
+        self.broken, self.is_chained = broken, is_chained
+        logger = SimpleNamespace(info=self.said.append, error=self.said.append)
+        node = SimpleNamespace(get_logger=lambda: logger)
+        parameters = SimpleNamespace(settings=all_settings({"profile": "ros2_control"}))
+        self.client_side = manager.Manager(node, parameters, self, "effort_controller", NAMES)
+
+    def client(self, kind, name):
+        return SimpleNamespace(name=name, wait_for_service=bool)
+
+    def call(self, client, request, timeout):
+        if client.name.endswith("list_controllers"):
+            return SimpleNamespace(controller=[self.state_of(x) for x in (CELL[0], *CELL[-2:])])
+        if not self.active >= set(request.deactivate_controllers):
+            return SimpleNamespace(ok=False)
+        self.active -= set(request.deactivate_controllers)
+        if ok := request.activate_controllers[0] not in self.broken:
+            self.active |= set(request.activate_controllers)
+        return SimpleNamespace(ok=ok)
+
+    def state_of(self, item):
+        return SimpleNamespace(
+            name=item.name,
+            type=item.type,
+            state="active" if item.name in self.active else "inactive",
+            required_command_interfaces=item.interfaces,
+            is_chained=self.is_chained,
+        )
+
+
+@pytest.mark.parametrize(
+    ("broken", "active", "words"),
+    [
+        (["plain"], {"scaled"}, "Handed the arm to scaled"),
+        (["plain", "scaled"], {"effort_controller"}, "keeps our torque"),
+        (["plain", "scaled", "effort_controller"], set(), "emergency stop"),
+    ],
+)
+def test_after_a_failed_switch_someone_has_the_arm_or_it_is_said(
+    monkeypatch, broken, active, words
 ):
+    fake = FakeManager(monkeypatch, broken)
+    assert fake.client_side.forward_is_active()
+    fake.client_side.hand_back("Ctrl-C.")
+    assert fake.active == active
+    assert words in fake.said[-1]
+
+
+def test_a_chained_plugin_does_not_count_as_obeying_us(monkeypatch):
+    ours = FakeManager(monkeypatch, is_chained=True).client_side
+    assert ours.forward_is_active() is False
+    assert "follows another controller" in ours.why_inactive
+
+
+def watching_driver(rig, monkeypatch, is_active, hand_back=None, polls=True):
     from lagrange_control.ros.hardware import driver
 
-    handed, word = [], [not is_active]
-    manager = SimpleNamespace(
-        forward_is_active=lambda: word[0], hand_back=handed.append, on_activity=lambda _: None
-    )
-    monkeypatch.setattr(driver, "Manager", lambda *_: manager)
-    monkeypatch.setattr(driver.Driver, "_poll", lambda self: None)
+    fake = SimpleNamespace(forward_is_active=is_active, hand_back=hand_back, why_inactive="Off.")
+    fake.on_activity, fake.handback_choice = lambda _: None, HandbackChoice(("plain",))
+    monkeypatch.setattr(driver, "Manager", lambda *_: fake)
+    if not polls:
+        monkeypatch.setattr(driver.Driver, "_poll", lambda *_: None)
     settings = all_settings({"profile": "ros2_control", "joints": NAMES})
     ours = driver.Driver(rig.node, SimpleNamespace(settings=settings))
     ours.watch(lambda _: None)
     rig.callback(ours.close)
+    return ours
+
+
+def test_the_heir_is_told_to_start_from_where_the_arm_is(rig, forward, monkeypatch):
+    name = "set_last_command_interface_value_as_state_on_activation"
+    heir = forward(NAMES, "plain", **{name: True})
+    watching_driver(rig, monkeypatch, lambda: True)
+    assert rig.until(lambda: heir.get_parameter(name).value is False)
+
+
+@pytest.mark.parametrize("is_active", [True, False])
+def test_a_handback_goes_by_the_managers_present_word_and_not_the_last_poll(
+    rig, monkeypatch, is_active
+):
+    handed, word = [], [not is_active]
+    ours = watching_driver(rig, monkeypatch, lambda: word[0], handed.append, polls=False)
     ours.refresh()
     assert ours.is_switched_away is is_active
     word[0] = is_active
@@ -113,6 +192,7 @@ def test_it_follows_the_manager_and_hands_the_arm_back(rig, forward):
     def on_switch(request, response):
         switches.append((*request.activate_controllers, *request.deactivate_controllers))
         response.ok = len(switches) > 1
+        ours.state = "inactive"
         return response
 
     serve, answer = rig.node.create_service, srv.ListControllers.Response
@@ -137,4 +217,4 @@ def test_it_follows_the_manager_and_hands_the_arm_back(rig, forward):
     ours.state = "active"
     process.terminate()
     rig.said("Handed the arm to plain")
-    assert switches == [("scaled", "effort_controller"), ("plain", "effort_controller")]
+    assert switches == [("scaled", "effort_controller"), ("plain",)]

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.closed_loop import POSE, move
+from support.closed_loop import POSE, cruise, move
 from support.ros_rig import NAMES, ScriptedArm, WatchedArm
 
+import lagrange_control as lc
 from lagrange_control.ros.base.isolation import LAUNCHER, child
 
 REAL = {"profile": "ros2_control", "handback_controller": "arm_controller"}
@@ -38,6 +39,59 @@ def test_lost_states_and_a_watchdog_that_ends_each_lead_to_a_handback(rig, forwa
     controller.kill()
     watchdog.send_signal(signal.SIGINT)  # before it has missed a command
     hands_back(rig, "The watchdog is ending", "watchdog")
+
+
+def test_ctrl_c_brakes_and_holds_an_arm_that_nothing_can_take(rig, forward):
+    forward(NAMES)
+    arm = {"profile": "kuka", "armature": 1.0, "damping": 0, "friction": 0}
+    rig.start("plant", **PLANT, **arm)
+    patient = {"state_timeout": 2.0, "watchdog_timeout": 0.5, **arm}
+    controller, watchdog = rig.start("controller", **patient), rig.start("watchdog", **patient)
+    watched = WatchedArm(rig)
+    rig.said("Armed", "watchdog")
+    rig.until(lambda: rig.trigger("engage").success)
+    rig.send(cruise(POSE, np.eye(6)[0] * 0.6, 5.0))
+    rig.until(lambda: watched.now().table[1, 0] > 0.5)
+    before = watched.now().table[0]
+    for node in (controller, watchdog, controller):  # launch may pass the terminal's signal on
+        node.send_signal(signal.SIGINT)
+    rig.said("so this node holds it")
+    q, v = watched.wait(0.6)
+    assert abs(q - before).max() < 0.2
+    assert abs(v).max() < 0.01
+    controller.terminate()  # launch's escalation
+    assert not rig.trigger("standby").success
+    watched.wait(1.0)
+    assert controller.poll() is None
+    controller.send_signal(signal.SIGINT)
+    assert controller.wait(20) == watchdog.wait(20) == 0
+
+
+def test_a_watchdog_takes_the_arm_from_a_controller_that_ends_and_knows_its_payload(rig, forward):
+    from std_msgs.msg import Float64MultiArray
+
+    forward(NAMES)
+    arm = {"profile": "ros2_control", "armature": 1.0}
+    rig.start("plant", hidden_payload_mass=4.0, **PLANT, **arm)
+    patient = {"state_timeout": 2.0, "watchdog_timeout": 0.3, **arm}
+    controller, watchdog = rig.start("controller", **patient), rig.start("watchdog", **patient)
+    watched = WatchedArm(rig)
+    rig.said("Armed", "watchdog")
+    assert rig.set("payload_mass", 4.0).successful
+    rig.until(lambda: rig.trigger("engage").success)
+    watched.wait(1.0)
+    controller.send_signal(signal.SIGINT)
+    rig.until(lambda: controller.poll() is not None)
+    rig.said("Holding the arm", "watchdog")
+    watchdog.send_signal(signal.SIGINT)
+    rig.said("so this node holds it", "watchdog")
+    q = watched.wait(0.6)[0]
+    commands = rig.listen(Float64MultiArray, "effort_controller/commands")
+    rig.until(lambda: commands)
+    watchdog.send_signal(signal.SIGINT)
+    rig.until(lambda: watchdog.poll() is not None)
+    loaded = lc.Controller(lc.Model(lc.load_robot("ur5")), payload_mass=4.0).loaded_model
+    np.testing.assert_allclose(commands[-1].data, loaded.gravity(q), atol=1.0)  # 20 N·m without
 
 
 def test_a_frozen_sensor_leads_to_a_handback(rig, forward):

@@ -5,6 +5,7 @@ import os
 import sys
 from unittest import mock
 
+import pytest
 from support.closed_loop import POSE
 from support.ros_rig import NAMES
 
@@ -26,10 +27,21 @@ def publish_description(rig, plugin):
     rig.node.create_publisher(String, "robot_description", qos.latched()).publish(String(data=urdf))
 
 
-def test_the_controller_refuses_a_driver_that_ignores_effort(rig):
-    publish_description(rig, "kortex_driver/KortexMultiInterfaceHardware")
-    rig.start("controller", robot="", profile="ros2_control", joints=NAMES)
-    rig.said("ros2_kortex accepts effort commands and ignores them")
+@pytest.mark.parametrize(
+    ("robot", "plugin", "interface", "cause"),
+    [
+        ("", "kortex_driver/KortexMultiInterfaceHardware", "effort", "and ignores them"),
+        ("ur5", "ur_robot_driver/URPositionHardwareInterface", "effort", "would get it twice"),
+        ("ur5", "my_arm/System", "position", "would take our torques as a position"),
+    ],
+)
+def test_the_controller_refuses_a_driver_that_would_misread_it(
+    rig, forward, robot, plugin, interface, cause
+):
+    publish_description(rig, plugin)
+    forward(NAMES, interface_name=interface)
+    rig.start("controller", robot=robot, profile="ros2_control")
+    rig.said(cause)
     assert "Commanding" not in rig.output()
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -251,3 +252,12 @@ def test_moveit_sends_the_arms_joints_to_our_action(file):
 def test_the_drivers_joints_are_those_of_the_makers_description(profile, file, test_data):
     joints = forward_controller(profile)["joints"]
     assert list(lc.load_robot(test_data / "robots" / file).joint_names[: len(joints)]) == joints
+
+
+def test_a_real_arm_needs_a_speed_that_stops_it():
+    robot = lc.load_robot("pendulum")
+    joints = tuple(dataclasses.replace(joint, velocity=np.inf) for joint in robot.joints)
+    model = lc.Model(dataclasses.replace(robot, joints=joints))
+    with pytest.raises(lc.SettingError, match="no velocity limit for joint1"):
+        lc.Controller(model, profile="ros2_control")
+    assert lc.Controller(model, profile="ros2_control", max_speed=2.0).mode == "standby"

@@ -34,7 +34,10 @@ class Rig(contextlib.ExitStack):
         output = self.enter_context((self.folder / f"{alias or name}.txt").open("wb"))
         command = node_command(name, self.namespace, settings, self.folder)
         command += ["-r", f"__node:={alias}"] if alias else []
-        return self.enter_context(child([*prefix, *command], output))
+        process = self.enter_context(child([*prefix, *command], output))
+        if settings["profile"] != "simulation":  # or it would go on holding the arm
+            self.callback(process.kill)
+        return process
 
     def output(self, name="controller"):
         return (self.folder / f"{name}.txt").read_text()

@@ -38,7 +38,7 @@ SIMULATED_WRENCH = "wrench"
 def in_simulation(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings on the simulated topics. A force sensor, if they name one, is the plant's."""
     sensor = {"wrench_topic": SIMULATED_WRENCH} if settings.get("wrench_topic") else {}
-    return {**settings, **SIMULATED_TOPICS, **sensor}
+    return {**settings, **SIMULATED_TOPICS, **sensor, "tuned_in_simulation": False}
 
 
 def has_ros() -> bool:

@@ -24,8 +24,11 @@ from lagrange_control.ros.base.transport import without_shared_memory
 
 _COLLECT_PERIOD = 0.5
 _LONGEST_TEARDOWN = 20  # s
+_STUTTER = 0.5  # s in which signals count as one: a terminal and launch may each pass on Ctrl-C
 
 stopping = threading.Event()
+insisting = threading.Event()  # a second signal has come, which ends even the holding of an arm
+_signals: dict[int, float] = {}  # when each first came
 at_exit = contextlib.ExitStack()  # stops the threads that use the node, before it is destroyed
 _bulky_jobs: set["Future[None]"] = set()
 
@@ -71,7 +74,7 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
 def run(create: Callable[[], NodeProgram]) -> int:
     """Run a program until a signal comes, and give its exit status."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, _on_signal)
     if launcher := os.environ.get(LAUNCHER):
         threading.Thread(target=_end_with, args=(int(launcher),), daemon=True).start()
     try:
@@ -99,6 +102,16 @@ def run(create: Callable[[], NodeProgram]) -> int:
     return 0
 
 
+def _on_signal(number: int, _: object = None) -> None:
+    """Launch follows Ctrl-C with a SIGTERM of its own, so that counts only when it is repeated."""
+    now = time.monotonic()
+    is_deliberate = number == signal.SIGINT or number in _signals
+    if is_deliberate and now - min(_signals.values(), default=now) > _STUTTER:
+        insisting.set()
+    _signals.setdefault(number, now)
+    stopping.set()
+
+
 def _end_with(launcher: int) -> None:
     """SIGTERM ends `ros2 launch` at once, and it tells its nodes nothing."""
     parent = os.getppid()  # a launch prefix may stand between us
@@ -106,6 +119,7 @@ def _end_with(launcher: int) -> None:
         while os.getppid() == parent:
             os.kill(launcher, 0)
             time.sleep(0.02)
+    _signals.setdefault(signal.SIGTERM, time.monotonic())
     stopping.set()
 
 

@@ -25,10 +25,8 @@ def load_model(node: Any, parameters: NodeParameters, joints: Sequence[str] = ()
         options["joints"] = list(joints)
     if settings.robot:
         robot = load_robot(settings.robot, **options)
-    elif settings.robot_description:
-        robot = robot_from_text(settings.robot_description, **options)
     else:
-        description = _published(node)
+        description = settings.robot_description or _published(node)
         robot = robot_from_text(description, **options)
         motors = [joint.name for joint in robot.coordinates if not joint.passive]
         refuse_wrong_hardware(description, motors, settings)

@@ -9,8 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from lagrange_control.checks.live import SLOWEST_RATE
 from lagrange_control.control.modes import Mode
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.hardware.arm_port import ArmPort
-from lagrange_control.ros.hardware.other_publishers import OtherPublishers
+from lagrange_control.ros.hardware.arm_port import ArmPort, OtherPublishers
 
 _PERIOD = 1.0
 _START_UP = 3.0  # s in which discovery may take its time

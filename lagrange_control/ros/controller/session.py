@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.serialization import deserialize_message
-from std_msgs.msg import Int32
+from std_msgs.msg import Int32, String
 from std_srvs.srv import Trigger
 
 from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverClient
+from lagrange_control.errors import RunError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
@@ -18,15 +19,20 @@ from lagrange_control.ros.controller.diagnostics import Diagnostics
 from lagrange_control.ros.controller.motions import Motions
 from lagrange_control.ros.controller.targets import TargetTopics
 from lagrange_control.ros.controller.telemetry import Telemetry
-from lagrange_control.ros.hardware.arm_port import ArmPort
+from lagrange_control.ros.hardware.arm_port import ArmPort, OtherPublishers
 from lagrange_control.ros.hardware.exit import Exit
-from lagrange_control.ros.hardware.other_publishers import OtherPublishers
-from lagrange_control.ros.watchdog_node import RELEASE_TOPIC, TAKEOVER_TOPIC
+from lagrange_control.ros.watchdog_node import (
+    PAYLOAD_TOPIC,
+    RELEASE_TOPIC,
+    TAKEOVER_TOPIC,
+    payload_of,
+)
 from lagrange_control.settings.control import ControlSettings
 
 _HELD = "The watchdog holds the arm. Call ~/engage to take it back."
 _STALLED = "The controller stalled, or was cut off from the arm."
 _DEACTIVATED = "The controller was deactivated."
+_WATCHDOGS_LAST_WORD = 0.3  # s after a signal
 _TAKEOVER_NEWS_TIMEOUT = 0.5  # s that a request waits to learn whether the watchdog has taken over
 
 
@@ -35,7 +41,7 @@ class Session:
 
     def __init__(self, node: Any, parameters: NodeParameters) -> None:
         self._node, settings = node, parameters.settings
-        self.active = False
+        self.active = self._is_leaving = self._was_refused = False
         self.port = ArmPort(node, parameters)
         self.controller = controller = self.port.controller
         self._motions = Motions(node, controller)
@@ -44,13 +50,16 @@ class Session:
         self._telemetry = Telemetry(node, self.port)
         self._diagnostics = Diagnostics(node, self.port, self._others)
         self._action = self._serve_action()
-        self._exit = Exit(self.port)
+        self._exit = Exit(node, self.port, self.cycle)
 
         self._poll_time, self._watchdog_timeout = settings.poll_time, settings.watchdog_timeout
         self._takeover, self._handover = TakeoverClient(), threading.Lock()
         self._takeovers = Inbox(node, Int32, TAKEOVER_TOPIC, qos.best_effort(1))
         self._release = node.create_publisher(Int32, RELEASE_TOPIC, qos.reliable(1))
+        self._payload = node.create_publisher(String, PAYLOAD_TOPIC, qos.latched())
         self._listened, self._is_silent = 0.0, False
+        self._watchdog_heard = self._watchdog_outlives = 0.0
+        self._shared: ControlSettings | None = None
         self.port.is_current = self._is_informed
 
         node.create_service(Trigger, "~/engage", self._on_engage)
@@ -88,12 +97,44 @@ class Session:
         self._node.get_logger().info(f"Commanding {names}. Mode: {self.controller.mode}.")
 
     def deactivate(self) -> None:
-        """Hand the arm back, under control until then, and leave gravity as the last command."""
-        self.active = False
+        """Brake, and give the arm up. If nothing can take it, that takes a second request."""
+        self.leave()
+        if self._exit.is_needed and not (self._was_refused or self._is_relieved()):
+            self._is_leaving, self._was_refused = False, True
+            raise RunError(
+                "Nothing can take the arm, so this node holds it. Support it, and ask again."
+            )
+        self.let_go()
+
+    def end(self) -> None:
+        """The same for a signal. If nothing can take the arm, it is held until a second one."""
+        try:
+            self.leave()
+            self._exit.hold(self._is_relieved)
+        finally:
+            self.let_go()
+
+    def leave(self) -> None:
+        """Brake to rest, and hand the arm back if another controller can take it."""
+        self._is_leaving, began = True, time.monotonic()
         if not self._others.gives_way:
-            self._exit.leave(self.cycle, _DEACTIVATED)
+            self._exit.leave(_DEACTIVATED)
+        # A watchdog that got the same Ctrl-C has fallen silent by then.
+        self._watchdog_outlives = began + _WATCHDOGS_LAST_WORD
+        while self._exit.is_needed and time.monotonic() < self._watchdog_outlives + 0.1:
+            self.cycle()
+
+    def _is_relieved(self) -> bool:
+        """Whether another of our nodes has the arm, or will take it when our commands stop."""
+        has_watchdog = self._takeover.holding or self._watchdog_heard > self._watchdog_outlives
+        return bool(has_watchdog or self._others.gives_way)
+
+    def let_go(self) -> None:
+        """Stop commanding. Unless a watchdog goes on from our torque, gravity is the last one."""
+        is_watched = self._exit.is_needed and self._is_relieved()
+        self.active = self._is_leaving = self._was_refused = False
         self.controller.standby(_DEACTIVATED)
-        if not self._is_silent:
+        if not (self._is_silent or is_watched):
             self.port.send_last_command()
         self._diagnostics.sign_off()
 
@@ -141,6 +182,7 @@ class Session:
     def _listen_to_watchdog(self, now: float) -> None:
         self._listened, takeover = now, self._takeover
         if (raw := self._takeovers.newest()) is not None:
+            self._watchdog_heard = now
             with self._handover:
                 takeover.hear(deserialize_message(raw, Int32).data if any(raw[4:8]) else 0, now)
         if takeover.releasing:
@@ -162,9 +204,17 @@ class Session:
                 self.controller.standby(self._others.problem or "")
             self._exit.hand_back_if_open_loop(is_ours=not self._is_silent)
             self._release_idle_watchdog()
+            self._share_payload()
             if snapshot.cycle is not None:
                 self._telemetry.publish(snapshot.cycle, stamp)
             self._diagnostics.update(self._motions.last_problem)
+
+    def _share_payload(self) -> None:
+        """Whoever commands the arm knows best what it carries, and the watchdog must know too."""
+        settings = self.controller.settings
+        if settings is not self._shared and self.port.sent and not self._is_silent:
+            self._shared = settings
+            self._payload.publish(String(data=payload_of(settings)))
 
     def _release_idle_watchdog(self) -> None:
         """While the arm ignores the command topic, the watchdog holds nothing."""
@@ -183,7 +233,7 @@ class Session:
 
     def _on_engage(self, request: Any, response: Any) -> Any:
         obstacle = self._ignored() or self.port.driver.handback_choice.error or self._others.problem
-        if not self.active:
+        if not self.active or self._is_leaving:
             obstacle = "The node is not active."
         elif not wait_until(self._is_informed, _TAKEOVER_NEWS_TIMEOUT):
             obstacle = _STALLED
@@ -196,6 +246,9 @@ class Session:
         return self._done(response)
 
     def _on_standby(self, request: Any, response: Any) -> Any:
+        if self._is_leaving:
+            response.message = "The node is not active."
+            return response
         if self.active:
             wait_until(self._is_informed, _TAKEOVER_NEWS_TIMEOUT)
         self._take_back(self.controller.standby)
@@ -208,7 +261,7 @@ class Session:
 
     def _take_back(self, request: Callable[[], None]) -> None:
         """The watchdog may carry a load that we know nothing of, so we go on from its torque."""
-        is_held = bool(self._takeover.holding)
+        is_held, self._was_refused = bool(self._takeover.holding), False
         theirs = self._others.last_command() if is_held else None
         with self._handover:
             if theirs is not None:

@@ -1,12 +1,14 @@
-"""ros2_control's controller manager: who has the arm, and handing it back."""
+"""ros2_control's controller manager: who has the arm, who can take it, and handing it over."""
 
+import difflib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.caller import Caller
 from lagrange_control.ros.base.parameters import NodeParameters
-from lagrange_control.ros.hardware.handback import HandbackCandidates, HandbackChoice, Listed
+from lagrange_control.settings.nodes import NOBODY
+from lagrange_control.settings.profiles import NO_HANDBACK
 
 try:
     from controller_manager_msgs import msg as messages
@@ -18,6 +20,103 @@ _DISCOVERY_TIME, _LIST_TIME = 2.0, 0.3  # s
 _SWITCH_TIME = 1.2  # s: longer than the switch that we ask the manager for
 _TRIES = 3  # a server that has not yet discovered a new client drops its answer
 _MISSING = "controller_manager_msgs is missing"
+
+
+class Listed(NamedTuple):
+    """A controller as its manager lists it."""
+
+    name: str
+    type: str
+    state: str
+    interfaces: tuple[str, ...]  # that it commands, each as joint/kind
+
+
+class HandbackChoice(NamedTuple):
+    """The controllers to try, best first, and what is wrong with the choice."""
+
+    names: tuple[str, ...] = ()
+    error: str | None = None  # a setting that must be mended before engaging
+    warning: str | None = None
+
+
+class HandbackCandidates:
+    """Remembers who has had the arm, since that controller is known to work."""
+
+    def __init__(self, profile: str, forward: str, joints: Sequence[str]) -> None:
+        self._why_impossible, self._forward, self._joints = (
+            NO_HANDBACK.get(profile),
+            forward,
+            set(joints),
+        )
+        self._listed: Sequence[Listed] | None = None
+        self._last_active = ""
+
+    def note(self, listed: Sequence[Listed]) -> None:
+        """Take in the manager's list."""
+        for item in listed:
+            if item.state == "active" and self._holds(item):
+                self._last_active = item.name
+        self._listed = listed
+
+    @property
+    def is_taken(self) -> bool:
+        """Whether, by the last list, another controller holds the arm."""
+        return any(item.state == "active" and self._holds(item) for item in self._listed or ())
+
+    def choose(self, wanted: str) -> HandbackChoice:
+        """The choice for this value of `handback_controller`."""
+        if wanted == NOBODY:
+            return HandbackChoice()
+        why_impossible = (
+            self._why_impossible
+            and f"No other controller can hold this arm. {self._why_impossible}"
+        )
+        if self._listed is None:
+            unknown = f"No controller manager has answered, so {wanted} is unchecked."
+            return (
+                HandbackChoice((wanted,), warning=why_impossible or unknown)
+                if wanted
+                else HandbackChoice()
+            )
+        found = () if why_impossible else self._defaults(self._listed)
+        if not wanted:
+            nobody = (
+                "Nothing will hold the arm when this node ends. Load a trajectory controller for "
+                "its joints, or set handback_controller."
+            )
+            return HandbackChoice(found, warning=None if found else why_impossible or nobody)
+        if problem := self._problem(wanted, self._listed):
+            return HandbackChoice(found, error=f"handback_controller is {wanted}, {problem}")
+        return HandbackChoice(tuple(dict.fromkeys((wanted, *found))), warning=why_impossible)
+
+    def _problem(self, wanted: str, listed: Sequence[Listed]) -> str | None:
+        others = {item.name: item for item in listed if item.name != self._forward}
+        if wanted == self._forward:
+            return "which is the controller that takes our commands."
+        if wanted not in others:
+            close = difflib.get_close_matches(wanted, others, 1) or self._defaults(listed)
+            return "which is not loaded." + (f" Did you mean '{close[0]}'?" if close else "")
+        item = others[wanted]
+        if item.state not in ("active", "inactive"):
+            return f"which is {item.state}."
+        if "Forward" in item.type or "JointGroup" in item.type:
+            return "which would go on with its last command, wherever the arm now is."
+        if not any(f"/{joint}/" in f"/{x}" for joint in self._joints for x in item.interfaces):
+            return "which commands none of the arm's joints."
+        return None
+
+    def _defaults(self, listed: Sequence[Listed]) -> tuple[str, ...]:
+        def rank(item: Listed) -> tuple[bool, bool, str]:
+            is_position = any(name.endswith("/position") for name in item.interfaces)
+            return item.name != self._last_active, not is_position, item.name
+
+        return tuple(item.name for item in sorted(filter(self._holds, listed), key=rank))
+
+    def _holds(self, item: Listed) -> bool:
+        """A trajectory controller holds the arm once activated. A forward one writes nothing."""
+        commanded = {name.rpartition("/")[0] for name in item.interfaces}
+        is_ready = item.state in ("active", "inactive")
+        return is_ready and "TrajectoryController" in item.type and self._joints <= commanded
 
 
 class Manager:
@@ -34,6 +133,7 @@ class Manager:
         self._node, self._parameters, self._caller = node, parameters, caller
         self._forward, self._name = forward, parameters.settings.controller_manager
         self._candidates = HandbackCandidates(parameters.settings.profile, forward, joints)
+        self.why_inactive = ""
         if services is not None:
             self._list = caller.client(services.ListControllers, f"{self._name}/list_controllers")
             self._switch = caller.client(
@@ -66,7 +166,12 @@ class Manager:
             for item in response.controller
         ]
         self._candidates.note(listed)
-        return any(item.name == self._forward and item.state == "active" for item in listed)
+        ours = [x for x in response.controller if x.name == self._forward and x.state == "active"]
+        self.why_inactive = f"{self._forward} is not active."
+        if ours and getattr(ours[0], "is_chained", False):
+            self.why_inactive = f"{self._forward} follows another controller, and not this node."
+            return False
+        return bool(ours)
 
     def hand_back(self, why: str) -> None:
         """Switch from the forward controller to the first heir that the manager accepts."""
@@ -77,20 +182,26 @@ class Manager:
             logger.error(f"{why} Cannot hand the arm to {names[0]}: {_MISSING}.")
             return
         self._switch.wait_for_service(_DISCOVERY_TIME)
+        # The manager deactivates first, and does not undo that if the activation then fails.
+        is_active = True
         for name in names:
-            if self._switch_to(name):
+            if self._activate(name, in_place_of_ours=is_active):
                 logger.info(f"{why} Handed the arm to {name}.")
                 return
-            if self.forward_is_active() is False:  # our other node was quicker
+            is_active = self.forward_is_active() is not False
+            if not is_active and self._candidates.is_taken:  # our other node was quicker
                 return
-        tried = " or ".join(names)
-        logger.error(f"{why} {self._name} did not activate {tried}. The arm keeps our torque.")
+        failure = f"{why} {self._name} did not activate {' or '.join(names)}."
+        if is_active or self._activate(self._forward, in_place_of_ours=False):
+            logger.error(f"{failure} The arm keeps our torque.")
+        else:
+            logger.error(f"{failure} No controller has the arm: use the emergency stop.")
 
-    def _switch_to(self, name: str) -> bool:
+    def _activate(self, name: str, *, in_place_of_ours: bool) -> bool:
         kind = services.SwitchController.Request
         request = kind(
             activate_controllers=[name],
-            deactivate_controllers=[self._forward],
+            deactivate_controllers=[self._forward] if in_place_of_ours else [],
             strictness=kind.STRICT,
         )
         request.timeout.sec = 1

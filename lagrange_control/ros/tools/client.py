@@ -38,6 +38,15 @@ def tool_node(name: str, namespace: str = "") -> Iterator[Any]:
             node.destroy_node()
 
 
+def state_topics(node: Any) -> list[str]:
+    """Every topic on which someone publishes a JointState."""
+    return sorted(
+        topic
+        for topic, types in node.get_topic_names_and_types()
+        if "sensor_msgs/msg/JointState" in types and node.count_publishers(topic)
+    )
+
+
 class Sample(NamedTuple):
     """One whole state."""
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import gc
+import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -56,7 +58,10 @@ class TuningSession(Session):
                     with self._looping():
                         yield
                 finally:
-                    self.deactivate()
+                    try:
+                        self.leave()
+                    finally:
+                        self.let_go()
         finally:
             gc.enable()
 
@@ -83,10 +88,17 @@ class TuningSession(Session):
             done.set()
             thread.join()
 
-    def await_driver(self, say: Callable[[str], None], timeout: float) -> None:
+    def await_driver(self, say: Callable[[str], None], *, may_ask: bool) -> None:
         """Wait until the driver obeys us alone. The user may have to switch it first."""
         self.wait(_DRIVER_STATUS_TIME)
         self.wait(_MEASURED_STATES / (self.controller.measured_rate or self.controller.rate))
+        driver, timeout = self.port.driver, math.inf if may_ask else self._timeout
+        if driver.has_forward and not driver.sees_switches:
+            blind = "No controller manager answers, so the switch to our commands cannot be seen."
+            if may_ask:
+                say(f"{blind} Make it now, and then press Enter.")
+            if not (may_ask and sys.stdin.readline()):
+                raise RunError(f"The arm was not moved. {blind} Install controller_manager_msgs.")
         deadline, said = time.monotonic() + timeout, None
         while (obstacle := self.port.driver.ignores_us or self._others.problem) is not None:
             if time.monotonic() > deadline:
@@ -95,6 +107,19 @@ class TuningSession(Session):
                 say(f"Waiting: {(said := obstacle)}")
             time.sleep(_POLL)
         self._on_standby(None, Trigger.Response())  # which takes the arm back from a watchdog
+
+    def hold(self, say: Callable[[str], None], *, may_ask: bool) -> None:
+        """Keep the brake on while nothing else would hold the arm, until Enter or Ctrl-C."""
+        driver = self.port.driver
+        if self.has_fallback or driver.ignores_us is not None:
+            return
+        if may_ask:
+            say("The arm is braked. Switch it to position control, then press Enter.")
+            sys.stdin.readline()
+        elif driver.has_forward:
+            say("The arm is braked. Switch it to position control, or support it and press Ctrl-C.")
+            while driver.ignores_us is None:
+                self.wait(0.1)
 
     def wait(self, seconds: float) -> None:
         """Let this much of the arm's time pass."""
