@@ -75,6 +75,8 @@ def run_demo(
             for name, settings in (("plant", plant), ("controller", controller))
         ]
 
+        stack.callback(nodes[1].kill)  # under a driver's profile, it would hold the arm
+
         def said() -> list[str]:
             lines = (folder / "output").read_text(errors="replace").splitlines()
             return [line for line in lines if not line.startswith("[INFO]")]
