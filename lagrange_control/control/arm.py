@@ -43,8 +43,8 @@ def loaded_robot(robot: Robot, settings: ArmSettings, *, payload: bool = True) -
     armature = robot.values("armature")
     armature = np.where(armature, armature, settings.default_armature.resolve(robot.joint_names))
     robot = robot.with_values(armature=armature)
-    link = tool_link(robot, settings)
-    return robot.with_payload(load, link) if payload and load.mass else robot
+    tool_link(robot, settings)  # checks the name
+    return robot.with_payload(load, settings.tool_link) if payload and load.mass else robot
 
 
 def arms_own_robot(robot: Robot, settings: ArmSettings) -> Robot | None:

@@ -88,7 +88,7 @@ def build_config(
     planner, checker = Planner(envelope, settings), None
     if settings.avoid_collisions:
         guard = previous.collision_guard if previous else None
-        checker = guard.checker if guard else checker_for(model.robot)
+        checker = guard.checker if guard else checker_for(model.robot, warn=False)
     return Config(
         settings,
         tuning,

@@ -246,7 +246,7 @@ class Controller:
         size = self._shape[0]
         target = as_vector(q, size, "The target")
         speed = None if velocity is None else as_vector(velocity, size, "The velocity")
-        return self._steer(lambda goal: self._streams.to_joints(goal, target, speed))
+        return self._steer(lambda goal: self._streams.to_joints(goal, target, speed), False)
 
     def set_target(
         self, pose: ArrayLike, twist: ArrayLike | None = None, wrench: ArrayLike | None = None
@@ -303,16 +303,17 @@ class Controller:
         self._order.at_once(move, lambda _: start_guarded(loop, self._streams, move))
         return move
 
-    def set_measured_wrench(self, reading: ArrayLike, link: str = "") -> None:
+    def set_measured_wrench(self, reading: ArrayLike, link: str = "", topic: str = "") -> None:
         """Give a force–torque sensor's reading: the wrench on it, in the axes of `link`.
 
-        That defaults to `tool_link`. The bias and the tool's weight are removed here.
+        That defaults to `tool_link`. The bias and the tool's weight are removed here. The arm's
+        own sensor, which the profile knows by `link` or `topic`, is read as its maker defines it.
         """
         values, loop = as_vector(reading, 6, "The measured wrench"), self._loop
         with self._lock:
             if loop.cycle is not None:
                 is_busy = loop.contact is not None and loop.contact.has_started
-                loop.force_sensor.take(loop.config, loop.cycle, values, link, is_busy)
+                loop.force_sensor.take(loop.config, loop.cycle, values, link, is_busy, topic)
 
     def tare(self) -> None:
         """Measure the force sensor's bias anew, in the next 0.1 s. The tool must touch nothing."""
@@ -326,8 +327,8 @@ class Controller:
         speed = as_vector(twist, 6, "The twist")
         return self._steer(lambda goal: self._streams.jog(goal, speed, tool_axes))
 
-    def _steer(self, steer: Callable[[Goal], None]) -> Goal:
-        return self._order.at_once(self._streams.new_goal(), steer)
+    def _steer(self, steer: Callable[[Goal], None], for_pose: bool = True) -> Goal:
+        return self._order.at_once(self._streams.new_goal(for_pose=for_pose), steer)
 
     def cancel(self, goal: Goal | None = None) -> None:
         """Slow down smoothly and hold. With a `goal`, only if that is the one running."""

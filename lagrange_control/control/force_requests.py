@@ -22,6 +22,7 @@ from lagrange_control.errors import InputError
 def check_wrench(config: Config, wrench: Array) -> None:
     """Refuse a wrench that cannot be exerted."""
     settings = config.settings
+    config.tuning.model.robot.tool(settings.tool_link)
     if not isinstance(config.law, CartesianImpedance):
         raise InputError(f"The law {settings.law} exerts no wrench. Use cartesian_impedance.")
     if limited(wrench, settings.cartesian_max_force) is not wrench:
@@ -64,9 +65,10 @@ def start_guarded(loop: Loop, streams: Streams, move: GuardedMove) -> None:
         )
     axis = np.r_[move.direction, 0, 0, 0]
     twist = axis * move.speed * (free_share <= 0.1)
-    streams.jog(move, 0 * twist, False)  # it waits while a force sensor measures its bias
+    streams.jog(move, 0 * twist, False)
     target = loop.generator.target
     assert isinstance(target, PoseTarget)
+    target.jog(loop.generator.t, q, 0 * twist, False, lasts=1.0)  # a sensor may be taring
     if free_share > 0.1:
         force_control = exert(loop, 1.5 * move.force * axis)
         force_control.speed, force_control.distance = move.speed, math.inf

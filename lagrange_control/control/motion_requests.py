@@ -12,6 +12,7 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.motion.move import PLANNING_TIME, Move
 from lagrange_control.motion.screen import CollisionRefusal, require_no_overshoot, screened_plan
+from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.trajectory.goal import Goal, Tolerances
 from lagrange_control.trajectory.plan import Plan
 from lagrange_control.trajectory.trajectory import Trajectory
@@ -22,6 +23,8 @@ class MotionRequests:
 
     def __init__(self, robot: Robot, loop: Loop, order: RequestOrder, streams: Streams) -> None:
         self._robot, self._loop, self._order, self._streams = robot, loop, order, streams
+        # Building it would hold up a running loop. In a simulator, guessed shapes harm nothing.
+        self._checker = checker_for(robot, warn=loop.config.settings.profile not in SIMULATORS)
 
     def move(
         self,
@@ -32,8 +35,7 @@ class MotionRequests:
         limits: dict[str, Any],
     ) -> Goal:
         """`Controller.move_to`, for the request that drew `ticket`."""
-        loop, checker = self._loop, checker_for(self._robot)
-        config = loop.config
+        loop, config, checker = self._loop, self._loop.config, self._checker
         move = Move(config.planner.limits, checker, config.settings, target, straight, limits)
         goal = self._goal(given)
 
@@ -76,8 +78,9 @@ class MotionRequests:
                 zero = now if origin is None else origin
                 loop.resume(now)
                 forecast = loop.generator.forecast(max(now, zero), for_plan=True)
-            may_slow, guard = config.settings.slow_down_trajectories, config.collision_guard
-            checker = None if guard is None else guard.checker
+            may_slow = config.settings.slow_down_trajectories
+            is_checked = config.settings.avoid_collisions and loop.contact is None
+            checker = self._checker if is_checked else None
             plan, goal.slowdown = screened_plan(
                 config.planner, trajectory, forecast(), (zero, max(now, zero)), may_slow, checker
             )
@@ -110,11 +113,9 @@ class MotionRequests:
         return self._order.when_ready(goal, begin)
 
     def _goal(self, given: Tolerances | None) -> Goal:
-        if given is None:
-            return self._streams.new_goal()
-        if not isinstance(given, Tolerances):
+        if not isinstance(given, Tolerances | None):
             raise TrajectoryError(f"The tolerances must be a Tolerances, not {given!r}.")
-        return Goal(self._robot.joint_names, self._loop.config.settings, given)
+        return self._streams.new_goal(given)
 
     def _next_step(self, origin: float | None) -> float:
         self._order.require_ready()

@@ -5,18 +5,19 @@ import math
 import numpy as np
 
 from lagrange_control.arrays import Array, any_true, within
-from lagrange_control.control.differential_ik import DifferentialIk
+from lagrange_control.control.differential_ik import DifferentialIk, described, held_back
 from lagrange_control.control.laws.law import Law
 from lagrange_control.control.laws.poses import limited, moved, pose_error, six
 from lagrange_control.control.loop import Loop
+from lagrange_control.trajectory.goal import goal_time
 from lagrange_control.trajectory.joint_generator import JointGenerator, track_velocities
 from lagrange_control.trajectory.target_filter import LONGEST_PERIOD, TargetFilter
 from lagrange_control.trajectory.targets import Target
 
 _EXACT = 2e-5  # m: the reference has arrived
-_NEAR = (0.005, 0.05)  # m and rad: the tool has arrived
 _JOG_LEAD = (0.02, 0.1)  # m and rad by which a jogged pose may run ahead of the reference
 _JOG_TIMEOUT = 0.1  # s at least
+_PROGRESS = 1e-3  # m
 _STUCK_TIME = 0.3  # s of next to no progress
 _SCALE = six((0.25, 1.0))  # m and rad that compare with a joint's radian
 _IK_PERIOD = 0.0035  # s: the pose loop is slow, so a fast controller need not close it each cycle
@@ -33,7 +34,7 @@ class PoseTarget(Target):
         self._pose = self._ik.dynamics.pose(q, self._ik.tool)
         self._none = self._jog = np.zeros(6)
         self._heard = self._jogged = self._jog_until = -math.inf
-        self._stuck_for = self._waited = 0.0
+        self._stuck_for = self._waited = self._distance = 0.0
         self._solved_at = -math.inf
         self._solution: tuple[Array, Array] | None = None  # joint velocities and accelerations
 
@@ -56,15 +57,17 @@ class PoseTarget(Target):
         self._targets.add(t, self._targets.target + step, twist)
         self._pose, self._heard = pose, t
 
-    def jog(self, t: float, q: Array, twist: Array, tool_axes: bool) -> None:
-        """Take a twist, which lasts until the next is overdue."""
+    def jog(
+        self, t: float, q: Array, twist: Array, tool_axes: bool, lasts: float = _JOG_TIMEOUT
+    ) -> None:
+        """Take a twist, which `lasts` so long or until the next is overdue."""
         pose, period = self._ik.dynamics.pose(q, self._ik.tool), t - self._jogged
         if t > self._jog_until:
             self._pose, self._targets = pose, TargetFilter(_SCALE, 10 * _SCALE)
         if tool_axes:
             twist = twist.reshape(2, 3).dot(pose[:3, :3].T).ravel()
         timeout = min(2.5 * period, LONGEST_PERIOD) if period < LONGEST_PERIOD else 0.0
-        self._jogged, self._jog_until = t, t + max(timeout, _JOG_TIMEOUT)
+        self._jogged, self._jog_until = t, t + max(timeout, lasts)
         self._jog = limited(twist, self._settings.cartesian_max_speed)
         self.failure, self._stuck_for, self._waited = "", 0.0, 0.0
 
@@ -94,7 +97,7 @@ class PoseTarget(Target):
         error = pose_error(target, pose).dot(axes) * counts
         distance = math.hypot(*(ik.weights * error).tolist())
         if is_still and distance < _EXACT:
-            return self._has_arrived(axes, period), None
+            return True, None
 
         J = (axes * ik.weights).T.dot(ik.dynamics.jacobian(q, ik.tool))
         inverse = ik.inverse(J, distance)
@@ -104,6 +107,8 @@ class PoseTarget(Target):
         asked = twist.dot(axes) * counts + rate * error
         wanted = limited(asked, self._settings.cartesian_max_speed)
         is_free = wanted is asked
+        if self.failure and self._waited > goal_time(self._settings):
+            return True, None
         if self.is_soft:  # the reference leads the tool by cartesian_max_error at most
             stretch = pose_error(pose, self._tool_pose()).dot(axes)
             room = quickest * np.maximum(self._max_stretch + np.array([stretch, -stretch]), 0.0)
@@ -116,6 +121,8 @@ class PoseTarget(Target):
         wanted = ik.weights * wanted
         v, is_exact = self._velocities(joints, J, inverse, wanted, distance)
         a = inverse.dot(ik.weights * acceleration.dot(axes)) * (is_free and is_exact)
+        if is_still and self.is_soft:
+            self._wait_for_tool(distance, axes, period)
         if is_still and self._is_stuck(J.dot(v), wanted, error, period) and within(v, 1e-3):
             return True, None
         return False, (v, a)
@@ -151,21 +158,21 @@ class PoseTarget(Target):
         assert self._loop.estimator.q is not None
         return self._ik.dynamics.pose(self._loop.estimator.q, self._ik.tool)
 
-    def _has_arrived(self, axes: Array, dt: float) -> bool:
-        error = pose_error(self._pose, self._tool_pose()).dot(axes) * (self._ik.weights > 0)
-        if limited(error, _NEAR) is error:
-            return True
+    def _wait_for_tool(self, distance: float, axes: Array, dt: float) -> None:
+        """Give up once a tool that is held back has kept the reference waiting for `goal_time`."""
         self._waited += dt
-        if self._waited > (self._settings.goal_time or math.inf):
-            self.failure = f"The tool is still {_described(error)} from its target pose."
-        return bool(self.failure)
+        if abs(distance - self._distance) > _PROGRESS:
+            self._distance, self._waited = distance, 0.0
+        if self._waited > goal_time(self._settings) and not self.failure:
+            error = pose_error(self._pose, self._tool_pose()).dot(axes)
+            self.failure = held_back(error * (self._ik.weights > 0))
 
     def _is_stuck(self, made: Array, wanted: Array, error: Array, dt: float) -> bool:
         is_slow = made.dot(wanted) < 0.005 * wanted.dot(wanted)
         self._stuck_for = self._stuck_for + dt if is_slow else 0.0
         if self._stuck_for > _STUCK_TIME and not self.failure:
             self.failure = (
-                f"The tool gets no nearer than {_described(error)} to its target pose. That is out "
+                f"The tool gets no nearer than {described(error)} to its target pose. That is out "
                 "of reach from here, or behind a joint limit or a singularity."
             )
         return bool(self.failure)
@@ -178,7 +185,3 @@ def _speed_range(joint: JointGenerator) -> tuple[float, float, float]:
     down = min(rate * below, math.sqrt(joint.A * below))
     up = min(rate * above, math.sqrt(joint.A * above))
     return -down, up, _SPEED_SHARE * joint.V
-
-
-def _described(error: Array) -> str:
-    return f"{1e3 * math.hypot(*error[:3]):.1f} mm and {math.degrees(math.hypot(*error[3:])):.1f}°"

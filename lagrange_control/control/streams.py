@@ -9,12 +9,13 @@ import numpy as np
 
 from lagrange_control.arrays import Array, all_true, within
 from lagrange_control.control.config import Config
+from lagrange_control.control.differential_ik import DifferentialIk
 from lagrange_control.control.laws.law import Law
 from lagrange_control.control.loop import Loop
 from lagrange_control.control.modes import Event, State
 from lagrange_control.control.pose_target import PoseTarget
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
-from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
+from lagrange_control.trajectory.goal import GOAL_TOLERANCE, Arrival, Goal, Outcome, Tolerances
 from lagrange_control.trajectory.target_filter import TargetFilter
 from lagrange_control.trajectory.targets import JointTarget, Target, TrajectoryTarget
 from lagrange_control.trajectory.to_rest import turned_round
@@ -41,16 +42,17 @@ class Streams:
         self._loop = loop
         self._last_request, self._consecutive = -math.inf, 0
         self.refused: Trajectory | None = None  # the last trajectory, if it was refused
-        self._template: tuple[Config, Goal] | None = None
+        self._templates: dict[bool, tuple[Config, Goal]] = {}
 
-    def new_goal(self) -> Goal:
-        """A goal with the tolerances of the settings."""
-        config, template = self._loop.config, self._template
-        if template is None or template[0] is not config:
-            self._template = template = (
-                config,
-                Goal(config.tuning.names, config.settings, Tolerances()),
-            )
+    def new_goal(self, given: Tolerances | None = None, *, for_pose: bool = False) -> Goal:
+        """A goal with these tolerances, or with those of the settings."""
+        config, template = self._loop.config, self._templates.get(for_pose)
+        if given is not None or template is None or template[0] is not config:
+            arrival = _arrival(config, for_pose)
+            goal = Goal(config.tuning.names, config.settings, given or Tolerances(), arrival)
+            if given is not None:
+                return goal
+            self._templates[for_pose] = template = config, goal
         goal = Goal.__new__(Goal)  # a shallow copy, five times as fast as copy.copy
         goal.__dict__.update(template[1].__dict__)
         return goal
@@ -142,7 +144,10 @@ class Streams:
         if twist is not None and abs(twist).max() > _LARGEST:
             raise InputError(f"The twist {twist.tolist()} is beyond any arm.")
         q, target = self.position(), self._loop.generator.target
-        return target if isinstance(target, PoseTarget) else PoseTarget(self._loop, q)
+        if isinstance(target, PoseTarget):
+            return target
+        self._loop.config.tuning.model.robot.tool(self._loop.config.settings.tool_link)
+        return PoseTarget(self._loop, q)
 
     def _now(self) -> float:
         loop = self._loop
@@ -182,6 +187,15 @@ class Streams:
                 stacklevel=1,
             )
         return inside
+
+
+def _arrival(config: Config, for_pose: bool) -> Arrival:
+    """A pose is judged at the tool. So is any motion under a law that holds only the tool."""
+    joints, is_soft = GOAL_TOLERANCE * config.planner.envelope.radian, not config.law.is_stiff
+    if not (for_pose or config.settings.law == "cartesian_impedance"):
+        return Arrival(joints, None, is_soft)
+    ik = DifferentialIk(config.law)
+    return Arrival(np.where(ik.moves_tool, np.inf, joints), ik.miss, is_soft)
 
 
 def _is_retry(refused: Trajectory, new: Trajectory) -> bool:

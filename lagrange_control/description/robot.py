@@ -17,7 +17,7 @@ from lagrange_control.description.notebook import joint_table
 from lagrange_control.description.parts import Coupling, Joint, Link
 from lagrange_control.description.scene import Scene
 from lagrange_control.description.symbol import Symbol, field_value
-from lagrange_control.description.tip import tip_link
+from lagrange_control.description.tip import other_arm, tip_link
 from lagrange_control.errors import InputError, SettingError, unknown
 
 STANDARD_GRAVITY = (0.0, 0.0, -9.81)
@@ -166,6 +166,15 @@ class Robot:
         """The default tool: the hand or tool frame that the most coordinates move, not a finger."""
         return tip_link(self.root, self.joints, self.joint_names)
 
+    def tool(self, name: str | None, setting: str = "tool_link") -> str:
+        """The link of this name, or else the tip. With two arms that is no safe guess."""
+        if not name and (other := other_arm(self.joints, self.joint_names, self.tip)):
+            raise InputError(
+                f"The robot has more than one hand, such as {self.tip} and {other}. "
+                f"Name the one that is meant as `{setting}`."
+            )
+        return self.link(name or self.tip).name
+
     def values(self, attribute: str) -> Array:
         """One attribute of every coordinate, such as "lower", "effort" or "nearest_zero"."""
         return np.array([getattr(joint, attribute) for joint in self.coordinates], dtype=np.float64)
@@ -190,5 +199,5 @@ class Robot:
 
     def with_payload(self, payload: Inertial, link: str | None = None) -> "Robot":
         """A copy that carries `payload`, given in the frame of `link` (default: the tip)."""
-        name = link or self.tip
+        name = self.tool(link)
         return self.with_inertials({name: self.link(name).inertial + payload})

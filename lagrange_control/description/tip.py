@@ -49,6 +49,20 @@ def tip_link(root: str, joints: Sequence[Joint], coordinates: Collection[str]) -
     return max(reversed(ranks), key=ranks.__getitem__)
 
 
+def other_arm(joints: Sequence[Joint], coordinates: Collection[str], tip: str) -> str | None:
+    """A link that three or more coordinates move which do not move `tip`, if there is one."""
+    by_child, chain = {joint.child: joint for joint in joints}, set()
+    while tip in by_child:
+        chain.add(by_child[tip].name)
+        tip = by_child[tip].parent
+    others, counts = set(coordinates) - chain - finger_joints(joints), {tip: 0}
+    for joint in joints:
+        counts[joint.child] = counts[joint.parent] + (joint.name in others)
+    if max(counts.values()) < 3:
+        return None
+    return tip_link(tip, joints, others)
+
+
 def finger_joints(joints: Sequence[Joint]) -> set[str]:
     """Joints that are named as fingers, and last joints that stand side by side as jaws do."""
     inner: set[str] = set()  # links with a free joint beyond them

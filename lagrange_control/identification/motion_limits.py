@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.collision.checker import checker_with_floor
+from lagrange_control.collision.checker import CollisionChecker, checker_with_floor, guess_note
 from lagrange_control.collision.kinematics import upward
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
@@ -75,6 +75,7 @@ def motion_limits(
     clearance = (points - level_of).min(axis=1)
     load = (np.abs(model.gravity(candidates)) / effort).max(axis=1)
     checker = checker_with_floor(robot, level if floor else None)
+    _require_shapes(checker, options, ranges, names)
     possible = (clearance > 0) & (load < 1)
     good = (clearance > min(2 * _CLEARANCE, 0.7 * clearance.max())) & (load < 0.8)
     free = checker.free(candidates, wanted_margins(checker, robot))
@@ -109,6 +110,23 @@ def motion_limits(
         lowest,
         Clearance(checker, robot, pose),
     )
+
+
+def _require_shapes(
+    checker: CollisionChecker,
+    options: ExciteOptions,
+    ranges: Mapping[str, Sequence[float]],
+    names: Sequence[str],
+) -> None:
+    """Capsules miss a third of all contacts, so with those the user says where the arm is free."""
+    reach = options.reach.resolve(names, np.nan)
+    is_open = np.isnan(reach) & [name not in ranges for name in names]
+    if checker.is_guess.any() and is_open.any():
+        problem, cure = guess_note(checker)
+        raise SettingError(
+            f"{problem} An exciting motion must not rely on those. {cure} Or give a `reach` or a "
+            "range for each joint, within which you know the arm to be free."
+        )
 
 
 def _ranges(

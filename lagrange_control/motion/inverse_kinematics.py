@@ -38,7 +38,7 @@ def inverse_kinematics(
     robot = model.robot
     start = robot.values("nearest_zero")
     start = start if near is None else as_vector(near, len(start), "near")
-    name = robot.link(robot.tip if link is None else link).name
+    name = robot.tool(link, "link")
     checker = checker_for(robot) if avoid_collisions else None
     limits = robot.values("lower"), robot.values("upper")
     return nearest_solution(model, name, as_target(pose), start, limits, checker)

@@ -43,8 +43,10 @@ class Move:
         self._braking, envelope = braking, braking.envelope
         self._envelope, self._straight, names = envelope, straight, envelope.names
         self._robot, self._checker = envelope.model.robot, checker
-        self._link = self._robot.link(settings.tool_link or self._robot.tip).name
         self._target = self._checked(as_numbers(target, "The target"))
+        self._link = (
+            self._robot.tool(settings.tool_link) if straight or self._target.ndim > 1 else ""
+        )
         chosen = RetimeOptions().updated({"velocity_share": settings.move_speed, **options})
         acceleration = chosen.acceleration_limit.resolve(
             names, chosen.velocity_share * braking.acceleration

@@ -109,5 +109,6 @@ def _require_free(checker: CollisionChecker, plan: Plan) -> None:
     margins = checker.margins_from(plan.start[0])
     if found := collision_along(checker, plan.sample_many, knots, margins):
         raise CollisionRefusal(
-            f"The trajectory collides, or comes within the collision_margin: {found}."
+            f"The trajectory collides, or comes within the collision_margin: {found}. If that "
+            "contact is meant, or the shapes are wrong, set avoid_collisions to false."
         )

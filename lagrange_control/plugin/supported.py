@@ -19,7 +19,7 @@ _HONOURED = """
 # These act only on logs, on the node's own motions, or together with a setting that is refused.
 _IDLE = """
     effort_scale law_parameters blend_distance blend_acceleration blend_jerk move_speed
-    observer_bandwidth collision_force collision_torque
+    observer_bandwidth collision_force collision_torque avoid_collisions
 """
 
 

@@ -49,7 +49,7 @@ class TrajectorySettings(Group):
         "refusing it.",
     )
     avoid_collisions: bool = flag(
-        False,
+        True,
         "Whether to refuse a trajectory that collides, and to stop a stream before it collides.",
     )
     move_speed: float = number(
@@ -65,8 +65,10 @@ class TrajectorySettings(Group):
         low=0,
     )
     goal_tolerance: PerJoint = per_joint(
-        0.0,
-        "The position error allowed at the end of a motion. Zero turns the check off.",
+        None,
+        "The position error allowed at the end of a motion. Zero turns the check off. Default: "
+        "0.01 rad or 2.5 mm. For a pose, and under `cartesian_impedance`: 5 mm and 0.05 rad at the "
+        "tool.",
         unit=_EACH,
         low=0,
     )
@@ -76,10 +78,10 @@ class TrajectorySettings(Group):
         unit="rad/s or m/s",
         low=0,
     )
-    goal_time: float = number(
-        0.0,
+    goal_time: float | None = number(
+        None,
         "How long after the end of a motion the goal may still be reached. Zero waits "
-        "indefinitely.",
+        "indefinitely. Default: 3 s.",
         unit="s",
         low=0,
     )

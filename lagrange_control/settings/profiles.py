@@ -6,7 +6,7 @@ unstable. None sets `min_stiffness`, which assumes ever more inertia as the gain
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.schema import PerJoint, SomeGroup, is_unset
@@ -70,6 +70,20 @@ REQUIRED: dict[str, tuple[str, ...]] = {"dynamixel": ("command_scale",)}
 # Measured effort is a current here, and no torque until `effort_scale` is given. Newer UR drivers
 # can report N·m, for which it is 1.
 EFFORT_NEEDS_SCALE: frozenset[str] = frozenset({"ur", "dynamixel"})
+
+
+class OwnSensor(NamedTuple):
+    """An arm's built-in force sensor. It leaves out the weight that the arm was told of."""
+
+    topic: str = ""  # how its topic ends, if that tells it from an add-on sensor
+    suffix: str = ""  # what its frame adds to a link's name, if that does
+    sign: float = 1.0
+
+
+OWN_SENSORS = {
+    "ur": OwnSensor(suffix="_controller"),  # tool0_controller is in no URDF
+    "franka": OwnSensor(topic="external_wrench_in_stiffness_frame", sign=-1.0),
+}
 
 # Why switching back to a position controller does not hold the arm.
 NO_HANDBACK = {

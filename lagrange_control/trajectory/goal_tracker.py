@@ -38,7 +38,7 @@ class GoalTracker:
                 raise
 
     def check(self, generator: ReferenceGenerator, t: float, e: Array, e_dot: Array) -> str | None:
-        """Check the tolerances of the running motion, and say why if it has failed them."""
+        """Check the tolerances of the running motion, and say why if the arm must give it up."""
         goal, running = self.current, generator.target
         if goal is None:
             return None
@@ -49,8 +49,9 @@ class GoalTracker:
             self.end(Outcome.MISSED_GOAL, running.failure)
             return None
         else:
-            goal.judge(t - generator.end, e, e_dot)
+            goal.judge(t - generator.end, generator.state[0], e, e_dot)
         if goal.outcome is None:
             return None
         self.current = None
-        return None if goal.outcome is Outcome.SUCCEEDED else goal.message
+        is_held = goal.outcome is Outcome.MISSED_GOAL and goal._is_soft
+        return None if is_held or goal.outcome is Outcome.SUCCEEDED else goal.message

@@ -184,3 +184,49 @@ def test_bad_requests_are_refused(model):
     ]:
         with pytest.raises(lc.InputError, match=words):
             request()
+
+
+@pytest.mark.parametrize("turn", [-np.eye(6), np.eye(6)[[2, 0, 1, 5, 3, 4]]], ids=["sign", "frame"])
+def test_a_guarded_move_stops_whatever_way_the_sensor_points(model, turn):
+    plant, controller = bench(model)
+    move = controller.move_until_contact([0, 0, -1], force=5.0)
+    while move.outcome is None:
+        controller.set_measured_wrench(turn @ plant.measure_wrench())
+        plant.step(controller.step(plant.time, plant.position, plant.velocity), 0.004)
+        assert plant.external_wrench[2] < 15
+    assert move.outcome is lc.Outcome.SUCCEEDED and plant.external_wrench[2] > 4
+
+
+def test_a_guarded_move_just_after_a_tare_makes_contact(model):
+    plant, controller = bench(model, flaws={"wrench_sensor": True})
+    lc.simulate(plant, controller, 0.2)
+    controller.tare()
+    move = controller.move_until_contact([0, 0, -1], force=5.0)
+    lc.simulate(plant, controller, 0.6)
+    assert move.outcome is lc.Outcome.SUCCEEDED and move.wrench[2] >= 5
+
+
+@pytest.mark.parametrize(
+    ("profile", "frame", "topic", "sign", "weighed"),
+    [
+        ("ur", "tool0_controller", "force_torque_sensor_broadcaster/wrench", 1, 0.5),
+        ("ur", "tool0", "force_torque_sensor_broadcaster/wrench", 1, 2.5),
+        ("franka", "tool0", "broadcaster/external_wrench_in_stiffness_frame", -1, 0.5),
+        ("franka", "tool0", "add_on/wrench", 1, 2.5),
+    ],
+)
+def test_only_an_arms_own_sensor_is_read_by_its_makers_rules(profile, frame, topic, sign, weighed):
+    """The tool carries 2.5 kg, and the arm was told of 2 kg."""
+    model, center = lc.Model(lc.load_robot("ur5")), [0.0, 0.05, 0.1]
+    told = {"arm_payload_mass": 2.0, "arm_payload_center": center}
+    controller = lc.Controller(
+        model, profile=profile, rate=100.0, payload_mass=2.5, payload_center=center, **told
+    )
+    for step in range(60):  # it is tared, and then turned and pushed
+        q, push = np.array([0, -1, 1, 0.02 * max(step - 15, 0), 1, 0]), 3.0 * (step > 15)
+        controller.step(step / 100, q)
+        to_tool = model.pose(controller.cycle.q, "tool0")[:3, :3].T
+        weight = to_tool @ [0, 0, -9.81 * weighed]
+        reading = np.r_[weight + to_tool @ [push, 0, 0], np.cross(center, weight)]
+        controller.set_measured_wrench(sign * reading, frame, topic)
+    np.testing.assert_allclose(controller.external_wrench, [3, 0, 0, 0, 0, 0], atol=1e-6)

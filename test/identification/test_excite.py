@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -100,3 +102,11 @@ def test_a_made_up_velocity_limit_is_not_believed():
 def test_a_wish_that_cannot_be_met_says_why(options, message):
     with pytest.raises(lc.SettingError, match=message):
         excite(ARM, **options)
+
+
+def test_it_does_not_rely_on_guessed_shapes():
+    robot = replace(ARM, links=tuple(replace(x, collisions=(), visuals=()) for x in ARM.links))
+    with pytest.raises(lc.SettingError, match=r"capsules.*`reach`"):
+        excite(robot, ranges={FIRST: (0.5, 1.5)})
+    motion = excite(robot, pose=[1.0, 0.2], reach=0.2, period=4, cycles=1, harmonics=4)
+    assert abs(motion.trajectory.positions - [1.0, 0.2]).max() <= 0.2

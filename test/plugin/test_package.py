@@ -91,7 +91,7 @@ def test_profile_gains_and_payload_carry_over(tmp_path):
         ("scara", "profile=trossen", "lacks the plugin's interfaces"),
         ("scara", "law=pid", "--set law="),
         ("scara", "collision_reaction=stop", "would ignore collision_reaction"),
-        ("scara", "avoid_collisions=true", "would ignore avoid_collisions"),
+        ("scara", "slow_down_trajectories=true", "would ignore slow_down_trajectories"),
         ("scara", "natural_frequency=900", "unstable at 1000 Hz"),
         ("scara", "passive_joints=joint2", "joint2"),
     ],

@@ -184,7 +184,7 @@ OFF = dict.fromkeys(NAMES, (-1, -1))
         ({"path_tolerance": 1e-3}, {"path": dict.fromkeys(NAMES, (0, 0))}, lc.Outcome.LEFT_PATH),
         ({"path_tolerance": 1e-3}, {"path": OFF}, lc.Outcome.SUCCEEDED),
         ({}, {"path": TIGHT}, lc.Outcome.LEFT_PATH),
-        ({}, {"goal": TIGHT}, None),  # without a goal time, it waits for ever
+        ({"goal_time": 0}, {"goal": TIGHT}, None),  # it waits for ever
         ({}, {"goal": TIGHT, "time": 0.1}, lc.Outcome.MISSED_GOAL),
         ({"goal_tolerance": 1e-3, "goal_time": 0.1}, {}, lc.Outcome.MISSED_GOAL),
         ({"goal_tolerance": 1e-3, "goal_time": 0.1}, {"goal": OFF}, lc.Outcome.SUCCEEDED),

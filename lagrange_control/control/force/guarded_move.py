@@ -28,13 +28,24 @@ class GuardedMove(Goal):
         self.distance = distance
         self.pose: Array | None = None
         self.wrench: Array | None = None
-        self._start: tuple[float, Array] | None = None
+        self._start: tuple[float, Array, Array] | None = None
+
+    def judge(self, overtime: float, q_d: Array, e: Array, e_dot: Array) -> None:
+        """Only contact is a success, and not that the reference has come to rest."""
+        if overtime < 0:
+            super().judge(overtime, q_d, e, e_dot)
+        else:
+            self.finish(Outcome.MISSED_GOAL, "The guarded move ended before it made contact.")
 
     def _check(self, t: float, pose: Array, wrench: Array) -> bool:
         """Take the tool's pose and the wrench on it, and say whether that ends the move."""
-        began, start = self._start = self._start or (t, pose[:3, 3])
+        force = wrench[:3]
+        began, start, before = self._start = self._start or (t, pose[:3, 3], force.copy())
         travel = float(self.direction.dot(pose[:3, 3] - start))
-        if -self.direction.dot(wrench[:3]) >= self.force:
+        # Its size counts, so that a sensor's wrong sign or frame crushes nothing. A force that was
+        # there at the start, as while the tool slides along a table, counts only head-on.
+        size = min(math.hypot(*force), math.hypot(*force - before))
+        if max(size, -self.direction.dot(force)) >= self.force:
             self.pose, self.wrench = pose, wrench.copy()
             self.finish(Outcome.SUCCEEDED, f"The tool made contact after {1e3 * travel:.1f} mm.")
         elif travel >= self.distance or t - began > 2 * self.distance / self.speed + _SPARE_TIME:

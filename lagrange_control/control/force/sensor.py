@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.arm import tool_link
 from lagrange_control.control.config import Config
 from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.wrench_mount import WrenchMount
 from lagrange_control.errors import InputError, LagrangeError
+from lagrange_control.settings.profiles import OWN_SENSORS, OwnSensor
 
 _TARE_TIME = 0.1  # s
 _STALE = 0.05  # s, beyond one period
@@ -24,7 +24,8 @@ class ForceSensor:
     def __init__(self) -> None:
         self._mount: WrenchMount | None = None
         self._tool, self._received_at, self._wrench = "", -math.inf, np.zeros(6)
-        self._refused: tuple[str, str] | None = None
+        self._source: tuple[Config, str, str] | None = None
+        self._refusal, self._sign = "", 1.0
         self.tare()
 
     def tare(self) -> None:
@@ -32,23 +33,20 @@ class ForceSensor:
         self._bias, self._count, self._is_tared = np.zeros(6), 0, False
         self._tare_start = math.inf
 
-    def take(self, config: Config, cycle: Cycle, reading: Array, link: str, busy: bool) -> None:
+    def take(
+        self, config: Config, cycle: Cycle, reading: Array, link: str, busy: bool, topic: str = ""
+    ) -> None:
         """Take a reading in the axes of `link`. While `busy`, the tool may be loaded."""
-        model, mount = config.tuning.model, self._mount
-        if mount is None or mount.model is not model or mount.link != (link or self._tool):
-            self._tool = tool_link(model.robot, config.settings)
-            if self._refused is not None and self._refused[0] == link:  # again, at a sensor's rate
-                raise InputError(self._refused[1])
+        if self._source != (config, link, topic):
+            self._source, self._refusal = (config, link, topic), ""
             try:
-                self._mount = WrenchMount(model, link or self._tool, self._tool)
+                self._remount(config, link, topic)
             except LagrangeError as error:
-                self._refused = link, str(error)
-                raise InputError(str(error)) from None
-            if mount is not None and mount.link != self._mount.link:
-                self.tare()
-            mount = self._mount
-        rotation = model.unchecked.pose(cycle.q, self._tool)[:3, :3]
-        load = reading - mount.weight(rotation)
+                self._refusal = str(error)
+        if self._refusal or (mount := self._mount) is None:
+            raise InputError(self._refusal)
+        rotation = mount.model.unchecked.pose(cycle.q, self._tool)[:3, :3]
+        load = self._sign * reading - mount.weight(rotation)
         if not self._is_tared:
             if busy:
                 return
@@ -56,6 +54,19 @@ class ForceSensor:
             self._bias = self._bias + (load - self._bias) / self._count
             self._is_tared = cycle.t - self._tare_start >= _TARE_TIME
         self._received_at, self._wrench = cycle.t, mount.wrench(rotation, load - self._bias)
+
+    def _remount(self, config: Config, link: str, topic: str) -> None:
+        model, settings, old = config.tuning.model, config.settings, self._mount
+        self._tool = tool = model.robot.tool(settings.tool_link)
+        own = OWN_SENSORS.get(settings.profile, OwnSensor())
+        if (own.topic and topic.endswith(own.topic)) or (own.suffix and link.endswith(own.suffix)):
+            payload = settings.arm_payload_mass, settings.arm_payload_center
+            link, self._sign = link.removesuffix(own.suffix) or tool, own.sign
+            self._mount = WrenchMount(model, link, tool, config.arms_own, payload)
+        else:
+            self._mount, self._sign = WrenchMount(model, link or tool, tool), 1.0
+        if old is not None and old.link != self._mount.link:
+            self.tare()
 
     def is_taring(self, cycle: Cycle) -> bool:
         """Whether it is measuring its bias, which a push would spoil."""

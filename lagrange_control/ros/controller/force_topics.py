@@ -35,6 +35,7 @@ class ForceTopics:
             ("~/guarded_move", qos.reliable(1), self._on_guarded_move, "guarded move"),
         ]
         self._silent_sensor = sensor = node.get_parameter("wrench_topic").value  # until it is heard
+        self._sensor = sensor
         if sensor:
             topics.append((sensor, qos.best_effort(1), self._on_reading, "force sensor's reading"))
         self.inboxes = [Inbox(node, WrenchStamped, *x[:2]) for x in topics]
@@ -61,7 +62,7 @@ class ForceTopics:
     def _on_reading(self, raw: bytes) -> None:
         """A sensor's reading, in the frame of the link that it sits on."""
         (frame, reading), self._silent_sensor = read_stamped(raw, 6), ""
-        self._controller.set_measured_wrench(reading, frame.lstrip("/"))
+        self._controller.set_measured_wrench(reading, frame.lstrip("/"), self._sensor)
 
     def _on_guarded_move(self, raw: bytes) -> None:
         """Move along the force, until the tool exerts it."""
