@@ -25,6 +25,28 @@ class ArmSettings(Group):
         low=10,
         high=20_000,
     )
+    command_interface: str = text(
+        "effort",
+        "What the motors take: torques (`effort`), a position, velocity, stiffness, damping and "
+        "torque (`mit`), or a `position` alone.",
+        choices=("effort", "mit", "position"),
+        live=False,
+    )
+    motor_stiffness: PerJoint = per_joint(
+        None,
+        "The stiffness of the motors' own loop, if the driver fixes it. Default: as commanded "
+        "under `mit`, and under `position` a stiff servo that does not sag.",
+        unit="N·m/rad",
+        low=0,
+        live=False,
+    )
+    motor_damping: PerJoint = per_joint(
+        None,
+        "The damping of the motors' own loop, if the driver fixes it.",
+        unit="N·m·s/rad",
+        low=0,
+        live=False,
+    )
     arm_adds_gravity: bool = flag(
         False, "Whether the arm adds its own gravity compensation to each command.", live=False
     )

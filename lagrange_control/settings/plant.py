@@ -129,10 +129,16 @@ class FlawSettings(Group):
         "noise, and 4 ms of delay.",
         live=False,
     )
+    drive_kind: str = text(
+        "",
+        "A ready set of flaws: `harmonic` drives as in a UR, or low-cost `can` motors as in an "
+        "OpenArm. Other settings override them.",
+        choices=("", "harmonic", "can"),
+        live=False,
+    )
     gear_frequency: PerJoint = per_joint(
         None,
-        "The resonance frequency of flexible gears. The encoder is on the motor side. Default: "
-        "rigid gears.",
+        "The resonance frequency of flexible gears. Default: rigid gears.",
         unit="Hz",
         low=0,
         high=500,
@@ -140,6 +146,36 @@ class FlawSettings(Group):
     )
     gear_damping_ratio: float = number(
         0.03, "The damping ratio of the gears' resonance.", low=0, high=1, live=False
+    )
+    link_encoder: bool = flag(
+        False, "Whether positions are read behind the gears. Velocities are not.", live=False
+    )
+    backlash: PerJoint = per_joint(
+        0.0, "The whole gap in flexible gears.", unit="rad or m", low=0, high=0.2, live=False
+    )
+    gear_error: PerJoint = per_joint(
+        0.0, "The amplitude of flexible gears' position ripple.", unit="rad or m", low=0, live=False
+    )
+    cogging: PerJoint = per_joint(
+        0.0, "The amplitude of the motors' torque ripple.", unit="N·m or N", low=0, live=False
+    )
+    ripple_cycles: PerJoint = per_joint(
+        200.0, "The cycles of both ripples in a turn of the joint.", low=0, live=False
+    )
+    can_velocity_range: PerJoint = per_joint(
+        0.0,
+        "Above zero, CAN frames carry velocities in 12 bits over ± this, and positions in 16 bits "
+        "over ±12.5 rad.",
+        unit="rad/s",
+        low=0,
+        live=False,
+    )
+    can_effort_range: PerJoint = per_joint(
+        0.0,
+        "Above zero, CAN frames carry torques in 12 bits over ± this.",
+        unit="N·m",
+        low=0,
+        live=False,
     )
     sensor_fault: str = text(
         "none",

@@ -1,133 +1,159 @@
 """One step of M a + C v + g + friction = τ, with joint stops."""
 
-import math
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
-from lagrange_control.arrays import Array, within
+from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.runge_kutta import runge_kutta
+from lagrange_control.tracing.dynamics import Dynamics
+from lagrange_control.tracing.linear_algebra import solve_positive
+from lagrange_control.tracing.trace import Part, branch
 
-LONGEST_STEP = 1e-3  # s
-_TURN_PER_STEP = 0.01  # rad: keeps a whipping triple pendulum's energy to 1e-8 a second
-_MOST_SPLITS = 50
-_AT_REST = 1e-9
+_AT_REST = 1e-9  # rad/s
+_ROUNDING = 1e-12
+_BOLD_TRIES = 3  # these correct every wrong guess at once, which is quick but can go in circles
+_MOST_TRIES = 200
 
 
-class Integrator:
+class Integrator(Part):
     """Runge–Kutta where the motion is smooth, and an implicit step where it is not.
 
     Damping can be far too stiff for an explicit method, and Coulomb friction and the stops are
     not functions of the state at all. The implicit step solves for their impulses, so that a
     joint sticks exactly, and nothing chatters or gains energy.
+
+    It guesses what sticks and what meets a stop. If the result contradicts the guess, the state
+    stays, and the next call tries a better one (Murty's principal pivoting).
     """
+
+    q: Array
+    v: Array
+    acceleration: Array
+    tries: float  # that have failed for this step
+    slip: Array  # the guess: the direction in which each row slides, or zero
+    at_lower: Array
+    at_upper: Array
 
     def __init__(self, model: Model, friction_share: float = 1.0, stiction: float = 1.0) -> None:
         model.require_invertible()
-        self._dynamics = model.unchecked
+        self.dynamics = Dynamics(model)
         drives = model.mechanism.drives.with_friction_share(friction_share)
-        self._drives, size = replace(drives, sliding_speed=0.0), len(model.joint_names)
         self._lower, self._upper = model.robot.values("lower"), model.robot.values("upper")
-        self._damping = drives.damping_matrix
-        self._offset = drives.torque_offset
-        self._stiction = stiction
-        # Impulses act on each joint, and on each motor that turns with several.
+        self._offset, self._stiction = drives.torque_offset, float(stiction)
+        # Friction acts on rows: each joint, and then each motor that turns with several.
         shared = np.count_nonzero(drives.ratios, axis=1) > 1
-        own = drives.friction[~shared] @ abs(drives.ratios[~shared])
-        self._rows = np.vstack([np.eye(size), drives.ratios[shared]])
-        self._friction = self._unloaded = np.concatenate([own, drives.friction[shared]])
-        self._is_dry = bool(self._friction.any()) or drives.has_load_friction
-        self._is_smooth = not (self._is_dry or self._damping.any())
-        self._zero = np.zeros(size)
-        self._acceleration = self._zero
+        own = drives.ratios[~shared]
+        self._shared = tuple(map(tuple, drives.ratios[shared].tolist()))
+        self._coulomb = np.append(drives.friction[~shared] @ abs(own), drives.friction[shared])
+        self._viscous = np.append(drives.damping[~shared] @ own**2, drives.damping[shared])
+        self._load_friction, self._is_loaded = drives.load_friction, drives.has_load_friction
+        self._is_smooth = not (self._coulomb.any() or self._viscous.any() or self._is_loaded)
+        self.q, self.v, self.acceleration = np.zeros((3, len(model.joint_names)))
+        self.slip, self.at_lower, self.at_upper = np.zeros((3, len(self._coulomb)))
+        self.tries = 0.0
 
-    def step(
-        self, q: Array, v: Array, tau: Array, h: float, external: Array | float = 0.0
-    ) -> tuple[Array, Array]:
-        """The state after h ≤ LONGEST_STEP seconds under a constant torque.
+    def step(self, effort: Any, external: Array, h: float) -> None:
+        """Try a step under constant torques. It is taken if `tries` is zero afterwards.
 
-        `external` is the part of it that acts on the links, and so passes through no gear.
+        `effort` comes through the gears, whose friction grows with it, and `external` does not.
         """
-        if self._drives.has_load_friction:
-            self._friction = self._unloaded.copy()
-            load = self._load(q, v, tau - external, external)
-            self._friction[: len(q)] += self._drives.load_friction * abs(load)
-        tau = tau - self._offset
-        splits = min(math.ceil(max(map(abs, v.tolist())) * h / _TURN_PER_STEP), _MOST_SPLITS) or 1
-        for _ in range(splits):
-            if self._is_smooth:
-                q_next, v_next = runge_kutta(self._dynamics.forward_dynamics, q, v, h / splits, tau)
-                if not np.count_nonzero((q_next < self._lower) | (q_next > self._upper)):
-                    q, v = q_next, v_next
-                    continue
-            q, v = self._implicit(q, v, tau, h / splits)
-        return q, v
+        if not self._is_smooth:
+            self._implicit(effort, external, h)
+            return
+        tau = effort + external - self._offset
+        q, v = runge_kutta(self.dynamics.forward_dynamics, self.q, self.v, h, tau)
+        is_beyond = ((q < self._lower) | (q > self._upper)).any()
+        branch(is_beyond, lambda: self._implicit(effort, external, h), lambda: self._take(q, v))
 
-    def _load(self, q: Array, v: Array, effort: Array, external: Array | float) -> Array:
-        """Each gear's load: the effort less friction while it slides, or else inverse dynamics."""
-        stuck = abs(v) < _AT_REST
-        load = self._drives.load_under(v, effort)
-        if not stuck.any():
-            return load
-        held = self._dynamics.inverse_dynamics(q, v, self._acceleration * ~stuck) - external
-        return np.where(stuck, held, load)
+    def _take(self, q: Array, v: Array) -> None:
+        self.q, self.v, self.tries = q, v, 0.0
 
-    def _implicit(self, q: Array, v: Array, tau: Array, h: float) -> tuple[Array, Array]:
+    def _rows(self) -> Array:
+        return np.vstack([np.eye(len(self.q)), *self._shared])
+
+    def _padded(self, of_joints: Any) -> Any:
+        return np.concatenate([of_joints, np.zeros(len(self._shared))])
+
+    def _implicit(self, effort: Array, external: Array, h: float) -> None:
         """(M + θ h D) Δv = h (τ − C v − g − D v) + impulses, with M, C and g at the midpoint."""
-        halfway = q + h / 2 * v
-        M = self._dynamics.mass_matrix(halfway)
-        # θ = ½ is second-order, and rings if the damping is stiff. θ = 1 does neither.
-        stiffness = h * np.linalg.inv(M).diagonal() * self._damping.diagonal()
-        theta = np.sqrt((3 + stiffness + stiffness**2) / (6 + stiffness + stiffness**2))
-        mobility = np.asarray(np.linalg.inv(M + h * theta[:, None] * self._damping * theta), float)
-        bias = self._dynamics.inverse_dynamics(halfway, v + h / 2 * self._acceleration, self._zero)
-        v_next = v + mobility.dot(h * (tau - bias - self._damping.dot(v)))
+        q, v, rows, identity = self.q, self.v, self._rows(), np.eye(len(self.q))
+        halfway, tau = q + h / 2 * v, effort + external - self._offset
+        M, friction = self.dynamics.mass_matrix(halfway), self._coulomb
+        if not self._is_smooth:
+            D = (rows.T * self._viscous) @ rows
+            # θ = ½ is second-order, and rings if the damping is stiff. θ = 1 does neither.
+            stiffness = h * solve_positive(M, identity).diagonal() * D.diagonal()
+            theta = np.sqrt((3 + stiffness + stiffness**2) / (6 + stiffness + stiffness**2))
+            M, tau = M + h * (theta[:, None] * D * theta), tau - D @ v
+        if self._is_loaded:
+            load = self._load(tau - external, external)
+            friction = friction + self._padded(self._load_friction * abs(load))
+        bias = self.dynamics.inverse_dynamics(halfway, v + h / 2 * self.acceleration, 0 * v)
+        mobility = solve_positive(M, identity)
+        free = v + mobility @ (h * (tau - bias))
 
-        low = high = np.zeros(len(q), dtype=bool)
-        free = v_next
-        for _ in range(len(q) + 1):  # stopping one joint can throw another against its stop
-            if self._is_dry or np.count_nonzero(low | high):
-                v_next = self._with_impulses(v, free, mobility, h, low, high)
-            q_next = q + h / 2 * (v + v_next)
-            below, above = (q_next < self._lower) & ~low, (q_next > self._upper) & ~high
-            if not np.count_nonzero(below | above):
-                break
-            low, high = low | below, high | above
-        self._acceleration = (v_next - v) / h
-        return np.minimum(np.maximum(q_next, self._lower), self._upper), v_next
+        least, most = self._guess(h * friction)
+        v_next, is_wrong = branch(
+            (most > least).any(),
+            lambda: self._with_impulses(free, mobility, least, most),
+            lambda: (free, np.False_),
+        )
+        q_next = q + h / 2 * (v + v_next)
+        # Stopping one joint can throw another against its stop.
+        below = (self._padded(q_next < self._lower) > self.at_lower) & ~is_wrong
+        above = (self._padded(q_next > self._upper) > self.at_upper) & ~is_wrong
+        self.at_lower, self.at_upper = self.at_lower + below, self.at_upper + above
 
-    def _with_impulses(
-        self, v: Array, free: Array, mobility: Array, h: float, low: np.ndarray, high: np.ndarray
-    ) -> Array:
-        """Maximum dissipation: the impulses, within their bounds, minimise the kinetic energy."""
-        speed = self._rows.dot(v)
+        def retry() -> None:
+            self.tries = self.tries + 1
+
+        def take() -> None:
+            self.acceleration = (v_next - v) / h
+            self._take(np.clip(q_next, self._lower, self._upper), v_next)
+
+        branch((is_wrong | (below | above).any()) & (self.tries < _MOST_TRIES), retry, take)
+
+    def _load(self, driving: Array, external: Array) -> Array:
+        """Each gear's load: what friction leaves while it slides, or else inverse dynamics."""
+        v, rows = self.v, self._rows()
+        left = driving - (self._coulomb * np.sign(rows @ v)) @ rows
+        sliding = left / (1 + self._load_friction * np.sign(v) * np.sign(left))
+        stuck = abs(v) < _AT_REST
+        held = self.dynamics.inverse_dynamics(self.q, v, self.acceleration * ~stuck) - external
+        return np.where(stuck, held, sliding)
+
+    def _guess(self, friction: Array) -> tuple[Array, Array]:
+        """Guess at first that all goes on as it is. Give the bounds on each row's impulse."""
+        speed, is_first = self._rows() @ self.v, self.tries == 0
         stuck = abs(speed) < _AT_REST
-        most = h * self._friction * np.where(stuck, self._stiction, 1.0)
-        least, size = -most, len(v)
-        most[:size][low], least[:size][high] = np.inf, -np.inf
-        response = mobility.dot(self._rows.T)
+        self.slip = np.where(is_first, np.sign(speed) * ~stuck, self.slip)
+        self.at_lower = np.where(is_first, self._padded(self.q <= self._lower), self.at_lower)
+        self.at_upper = np.where(is_first, self._padded(self.q >= self._upper), self.at_upper)
+        grip = friction * np.where(stuck, self._stiction, 1.0)
+        least = np.where(self.at_upper > 0, -np.inf, -grip)
+        return least, np.where(self.at_lower > 0, np.inf, grip)
 
-        # Try the last contact mode first: sliding joints go on sliding, and stuck ones stay stuck.
-        held = stuck & (most > least)
-        held[:size] |= low | high
-        impulse = np.where(held, 0.0, -np.sign(speed) * h * self._friction)
-        result: Array = free + response.dot(impulse)
-        if np.count_nonzero(held) > 0 and not held[size:].any():
-            rows = self._rows[held]
-            impulse[held] = np.linalg.solve(rows.dot(response[:, held]), -rows.dot(result))
-            result = free + response.dot(impulse)
-        after = self._rows.dot(result)
-        consistent = (least <= impulse) & (impulse <= most) & (impulse * after <= _AT_REST**2)
-        if consistent.all() and within(after[held], _AT_REST):
-            result[held[:size]] = 0.0
-            return result
+    def _with_impulses(self, free: Array, mobility: Array, least: Array, most: Array) -> Any:
+        """The velocity, and whether the guess was wrong, in which case it is corrected.
 
-        acting = most > least
-        root = np.linalg.cholesky(mobility)
-        matrix, target = root.T.dot(self._rows[acting].T), -np.linalg.solve(root, free)
-        bounds = least[acting], most[acting]
-        solution = lsq_linear(matrix, target, bounds, method="bvls", tol=1e-14)
-        impulse[acting], impulse[~acting] = solution.x, 0.0
-        return np.asarray(free + response @ impulse)
+        A sliding row's impulse is at its bound. A held row gets the impulse that leaves it at rest.
+        """
+        rows, size, acts = self._rows(), len(free), most > least
+        bound = np.where(self.slip > 0, least, most)
+        held = acts & ((self.slip == 0) | ~np.isfinite(bound))
+        impulse, response = np.where(held, 0.0, bound), rows @ mobility @ rows.T
+        # Shared motors make more rows than joints. A trace of give decides how they share a load.
+        give = _ROUNDING * response.diagonal() * (np.arange(len(rows)) >= size)
+        among_held = held[:, None] * response * held + np.diag(np.where(held, give, 1.0))
+        impulse = impulse - solve_positive(among_held, held * (rows @ free + response @ impulse))
+        v = free + mobility @ (np.clip(impulse, least, most) @ rows)
+
+        breaks_away = held & ((impulse < least) | (impulse > most))
+        turns_back = acts & ~held & (self.slip * (rows @ free + response @ impulse) < -_ROUNDING)
+        wrong = breaks_away | turns_back
+        changes = wrong & ((self.tries < _BOLD_TRIES) | (np.arange(len(rows)) == np.argmax(wrong)))
+        corrected = np.where(impulse < least, 1.0, -1.0) * held
+        self.slip = np.where(changes, corrected, self.slip * ~held)
+        return np.where((held & ~breaks_away)[:size], 0.0, v), wrong.any()

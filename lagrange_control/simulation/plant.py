@@ -8,15 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_control.arrays import Array, as_vector, within
-from lagrange_control.control.arm import (
-    arms_own_robot,
-    loaded_robot,
-    point_mass,
-    scale_of,
-    tool_link,
-    with_arm_payload,
-)
+from lagrange_control.arrays import Array, as_vector
+from lagrange_control.control.arm import loaded_robot, point_mass, tool_link
+from lagrange_control.control.command import MotorCommand
 from lagrange_control.description.geometry import Visual
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
@@ -25,20 +19,21 @@ from lagrange_control.errors import InputError, RunError, SettingError
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.profiles import group_under_profile
 from lagrange_control.simulation.contact import Contact
-from lagrange_control.simulation.gears import Gears
-from lagrange_control.simulation.integrator import LONGEST_STEP, Integrator
+from lagrange_control.simulation.mechanics import Mechanics
 from lagrange_control.simulation.sensor import Measurement, Sensor, WrenchSensor
 from lagrange_control.simulation.surfaces import Surfaces
+from lagrange_control.tracing.machine import Machine
 from lagrange_control.trajectory.envelope import Envelope
 
-_RUNAWAY_SPEED = 1e5
+_LONGEST_STEP = 1e-3  # s
 _LONGEST_ADVANCE = 3600.0
+_STEP, _SENSE = range(2)
 
 
 class Plant:
     """An arm with the dynamics of `model`, and with the flaws that the settings give it.
 
-    Like a real driver, it holds the arm still until the first command, and keeps the last torque
+    Like a real driver, it holds the arm still until the first command, and keeps the last one
     for ever. Its motors give no more than the effort limits, and a passive joint gets nothing.
     `position` and `velocity` are the true state, and `measure` is what the sensors make of it.
     The tool touches the robot's `boxes` and `floor`, and `planes` and `hidden_boxes`.
@@ -55,30 +50,21 @@ class Plant:
         if not isinstance(model, Model):
             raise InputError(f"Plant takes a Model, not {model!r}.")
         checked = group_under_profile(PlantSettings, settings)
-        if checked.geared:
-            checked = checked.updated(_geared(model, settings))
+        if checked.geared or checked.drive_kind:
+            checked = checked.updated(_usual_flaws(model, checked.drive_kind, settings))
         self.settings = checked
         self.joint_names = names = model.joint_names
         self.model = model.with_robot(_true_robot(model.robot, checked))
-        self._arm_model: Model | None = None
-        if (own := arms_own_robot(model.robot, checked)) is not None:
-            self._arm_model = model.with_robot(with_arm_payload(own, model.robot, checked))
-        self._integrator = Integrator(
-            self.model, 1 - checked.arm_adds_friction, checked.stiction_ratio
-        )
-        is_flexible = checked.gear_frequency.resolve(names).any()
-        self._gears = Gears(self.model, checked) if is_flexible else None
-        self._sensor = Sensor(names, checked)
-        self._command_scale = scale_of(checked.command_scale, names)
-        self._effort_limit = np.where(model.robot.actuated, model.robot.values("effort"), 0.0)
+        self._arm = Mechanics(model, self.model, checked)
+        is_small = self._arm.links.dynamics.is_traceable
+        self._run = Machine(self._arm, (Mechanics.step, Mechanics.sense), traced=is_small).run
+        self._sensor, self._is_noisy = Sensor(names, checked), bool(self._arm.noise.any())
         self._tool = tool_link(model.robot, checked)
         self._surfaces, self._contact = Surfaces(model.robot, checked), None
         if self._surfaces.count:
-            links = self.model if self._gears is None else self._gears.links
-            self._contact = Contact(links, self._tool, self._surfaces, checked)
+            self._contact = Contact(self._arm.link_model, self._tool, self._surfaces, checked)
         self._delayed_commands: deque[tuple[float, Array]] = deque()
         self.wrench_sensor = WrenchSensor(self.model, self._tool, checked)
-        self._command: Array | None = None
         self._pushes: list[tuple[float, Array, str]] = []
         self._next_push = checked.push_start if checked.push_force else math.inf
         self._random = np.random.default_rng([checked.seed, 2])
@@ -91,23 +77,24 @@ class Plant:
 
     @property
     def position(self) -> Array:
-        """The true position. With flexible gears it is the motors', where the encoders are."""
-        return self._q.copy()
+        """The true position at the encoders: the motors', or with `link_encoder` the links'."""
+        return self.link_position if self._arm.reads_link else self._arm.motor_state()[0].copy()
 
     @property
     def link_position(self) -> Array:
         """The true position behind the gears."""
-        return self.position if self._gears is None else self._gears.q.copy()
+        return self._arm.links.q.copy()
 
     @property
     def velocity(self) -> Array:
-        """The true velocity."""
-        return self._v.copy()
+        """The true rate of `position`."""
+        return (self._arm.links.v if self._arm.reads_link else self._arm.motor_state()[1]).copy()
 
     @property
     def effort(self) -> Array:
         """The total torque that the motors give now."""
-        return self._motor_torque(self._q).copy()
+        self._run[_SENSE]()
+        return self._arm.effort.copy()
 
     @property
     def has_world(self) -> bool:
@@ -143,10 +130,8 @@ class Plant:
                     f"{joint.name} cannot be at {value:g}: its limits are {joint.lower:g} and "
                     f"{joint.upper:g}."
                 )
-        self._v = np.zeros(size) if velocity is None else as_vector(velocity, size, "velocity")
-        self._q = q
-        if self._gears is not None:
-            self._gears.place(q, self._v)
+        v = np.zeros(size) if velocity is None else as_vector(velocity, size, "velocity")
+        self._arm.place(q, v)
         if self._contact is not None:
             self._contact.place(q)
 
@@ -157,60 +142,43 @@ class Plant:
         name = self.model.robot.link(link or self._tool).name
         self._pushes.append((self.time + duration, as_vector(force, 3, "force"), name))
 
-    def command(self, command: ArrayLike) -> None:
-        """Send a command, which acts after the delay."""
-        torque = as_vector(command, len(self.joint_names), "The command") / self._command_scale
-        self._delayed_commands.append((self.time + self.settings.delay, torque))
+    def command(self, command: ArrayLike | MotorCommand) -> None:
+        """Send torques or a `MotorCommand`, which act after the delay.
+
+        Under `command_interface: position`, an array holds positions.
+        """
+        rows = self._arm.motors.rows_of(command, self.settings.command_interface == "position")
+        self._delayed_commands.append((self.time + self.settings.delay, rows))
         self._receive()
 
     def advance(self, duration: float) -> None:
         """Let time pass."""
         if not 0 <= duration <= _LONGEST_ADVANCE:
             raise InputError(f"A step must be from 0 to {_LONGEST_ADVANCE:g} s, not {duration}.")
-        steps = math.ceil(duration / LONGEST_STEP - 1e-9)
+        steps = math.ceil(duration / _LONGEST_STEP - 1e-9)
         for _ in range(steps):
             h = duration / steps
-            if self._command is not None:
-                if not within(self._v, _RUNAWAY_SPEED):
-                    raise RunError(f"The simulation diverged at {self.time:.3f} s.")
-                halfway = self._q if self._arm_model is None else self._q + h / 2 * self._v
-                torque, external = self._motor_torque(halfway), self._external_torque()
+            if self._arm.is_commanded:
+                if self._pushes or self.time >= self._next_push - 1e-9:
+                    self._arm.external[...] = self._push_torque()
                 if self._contact is None:
-                    self._move(torque, external, h)
+                    self._move(h)
                 else:
-                    self._move_with_contact(self._contact, torque, external, h)
+                    self._move_with_contact(self._contact, h)
             self.time += h
             self._receive()
 
-    def _move(self, torque: Array, external: Array | float, h: float) -> None:
-        if self._gears is None:
-            total = torque + external
-            self._q, self._v = self._integrator.step(self._q, self._v, total, h, external)
-        else:
-            self._q, self._v = self._gears.step(self._q, self._v, torque, external, h)
-
-    def _move_with_contact(
-        self, contact: Contact, torque: Array, external: Array | float, left: float
-    ) -> None:
-        gears = self._gears
-        on_links = (torque if gears is None else 0 * torque) + external
-        while left > 1e-12:
-            q, v = (self._q, self._v) if gears is None else (gears.q, gears.v)
-            if not (splits := contact.splits(q, v, left)):
-                self._move(torque, external, left)
-                break
-            h = left / splits
-            self._move(torque, external + contact.torque(v, on_links, h), h)
-            left -= h
-
-    def step(self, command: ArrayLike, duration: float) -> None:
+    def step(self, command: ArrayLike | MotorCommand, duration: float) -> None:
         """Send a command, and let time pass."""
         self.command(command)
         self.advance(duration)
 
     def measure(self) -> Measurement:
-        """The time, position, velocity and effort, with the sensors' noise."""
-        return self._sensor.measure(self.time, self._q, self._v, self._motor_torque(self._q))
+        """The time, position, velocity and effort, with the sensors' flaws."""
+        if self._is_noisy:
+            self._sensor.random.standard_normal(out=self._arm.draws)
+        self._run[_SENSE]()
+        return self._sensor.message(self.time, self._arm.reading)
 
     def messages(self) -> list[Measurement]:
         """The measurements that arrive now, given that some are lost or late."""
@@ -218,19 +186,32 @@ class Plant:
 
     def _receive(self) -> None:
         while self._delayed_commands and self._delayed_commands[0][0] <= self.time + 1e-9:
-            self._command = self._delayed_commands.popleft()[1]
+            self._arm.motors.command[...] = self._delayed_commands.popleft()[1]
+            self._arm.is_commanded[...] = 1  # type: ignore[index]
 
-    def _motor_torque(self, q: Array) -> Array:
-        if self._command is None:
-            return self.model.unchecked.gravity(q) * (self._effort_limit > 0)
-        torque = self._command
-        if self._arm_model is not None:
-            torque = torque + self._arm_model.unchecked.gravity(q)
-        if within(torque, self._effort_limit):
-            return torque
-        return np.clip(torque, -self._effort_limit, self._effort_limit)
+    def _move(self, left: float) -> None:
+        self._arm.left[...] = left  # type: ignore[index]
+        while left > 0:
+            self._run[_STEP]()
+            left = float(self._arm.left)
+        if math.isnan(left):
+            raise RunError(f"The simulation diverged at {self.time:.3f} s.")
 
-    def _external_torque(self) -> Array | float:
+    def _move_with_contact(self, contact: Contact, left: float) -> None:
+        arm = self._arm
+        pushes = arm.external.copy()
+        while left > 1e-12:
+            q, v = self.link_position, arm.links.v.copy()
+            if not (splits := contact.splits(q, v, left)):
+                self._move(left)
+                break
+            h = left / splits
+            applied = pushes + self.effort if arm.gears is None else pushes
+            arm.external[...] = pushes + contact.torque(v, applied, h)
+            self._move(h)
+            arm.external[...], left = pushes, left - h
+
+    def _push_torque(self) -> Array | float:
         if self.time >= self._next_push - 1e-9:
             force = np.array(self.settings.push_force)
             if len(force) == 1:
@@ -239,25 +220,36 @@ class Plant:
             self.push(force, duration=self.settings.push_duration)
             self._next_push = self.time + (self.settings.push_period or math.inf)
         self._pushes = [push for push in self._pushes if push[0] > self.time + 1e-9]
-        jacobian = self.model.unchecked.jacobian
-        return sum((force @ jacobian(self._q, link)[:3] for _, force, link in self._pushes), 0.0)
+        jacobian, q = self.model.unchecked.jacobian, self.link_position
+        return sum((force @ jacobian(q, link)[:3] for _, force, link in self._pushes), 0.0)
 
 
-def _geared(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The flaws of a usual geared arm, but for those that the user or the model gives."""
+def _usual_flaws(model: Model, kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The flaws of a kind of arm, but for those that the user or the model gives."""
     envelope, robot = Envelope(model), model.robot
-    robot.require_motors("geared")
+    setting = "drive_kind" if kind else "geared"
+    robot.require_motors(setting)
     if not np.isfinite(envelope.effort).all():
-        raise SettingError("geared sizes the drives from the effort limits. Set `effort`.")
+        raise SettingError(f"{setting} sizes the drives from the effort limits. Set `effort`.")
     effort, radian = envelope.effort, envelope.radian
-    usual = {"armature": 0.01 * effort / radian, "damping": 0.02 * effort / radian}
-    usual["friction"] = 0.02 * effort
+    rotor, viscous, coulomb = (5e-4, 5e-3, 0.01) if kind == "can" else (0.01, 0.02, 0.02)
+    usual = {"armature": rotor * effort / radian, "damping": viscous * effort / radian}
+    usual["friction"] = coulomb * effort
     flaws: dict[str, Any] = {
         f"hidden_{name}": np.where(robot.values(name) > value / 4, 0.0, value)
         for name, value in usual.items()
     }
     flaws |= {"gear_frequency": 15.0, "delay": 0.004}
     flaws |= {"quantization": 1e-5 * radian, "velocity_noise": 1e-3 * radian}
+    if kind == "harmonic":
+        flaws |= {"gear_frequency": 25.0, "link_encoder": True, "stiction_ratio": 1.3}
+        flaws |= {"backlash": 2e-4 * radian, "gear_error": 1.5e-4 * radian}
+        flaws |= {"ripple_cycles": 200 / radian, "position_noise": 1e-5 * radian}
+    elif kind == "can":
+        flaws |= {"gear_frequency": 70.0, "delay": 0.002, "stiction_ratio": 1.4}
+        flaws |= {"backlash": 4e-3 * radian, "cogging": 3e-3 * effort}
+        flaws |= {"ripple_cycles": 300 / radian, "quantization": 4e-5 * radian}
+        flaws |= {"can_velocity_range": 30 * radian, "can_effort_range": 1.35 * effort}
     return {name: value for name, value in flaws.items() if name not in given}
 
 

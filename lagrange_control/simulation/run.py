@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.control.arm import DEFAULT_RATE
+from lagrange_control.control.command import MotorCommand
 from lagrange_control.control.controller import Controller
 from lagrange_control.errors import InputError
 from lagrange_control.logs.events import MOST_EVENTS, LogEvent
@@ -16,7 +17,7 @@ from lagrange_control.progress import progress
 from lagrange_control.simulation.plant import Plant
 from lagrange_control.simulation.sensor import Measurement
 
-TorqueFunction = Callable[[float, Array, Array], ArrayLike]
+TorqueFunction = Callable[[float, Array, Array], ArrayLike | MotorCommand]
 MOST_CYCLES = 10_000_000  # nearly three hours at 1 kHz
 
 
@@ -50,6 +51,7 @@ def simulate(
     most = (cycles + 1) * (2 if plant.settings.sensor_fault == "second_publisher" else 1)
     times = np.empty(most)
     table = np.full((5, most, len(plant.joint_names)), np.nan)
+    positions, velocities, efforts, commands, references = table
     has_wrench = plant.has_world or plant.settings.wrench_sensor
     wrenches = np.empty((most, 6)) if has_wrench else None
     rows, last_stamp = 0, -math.inf
@@ -64,15 +66,15 @@ def simulate(
             before = plant.effort
             if plant.settings.wrench_sensor and isinstance(controller, Controller):
                 controller.set_measured_wrench(plant.measure_wrench(), plant.settings.wrench_link)
-            command = _command(controller, state)
+            command = _command(controller, state, plant)
             plant.command(command)
             times[rows] = last_stamp = state.time
-            row = table[:, rows]
-            row[0], row[2], row[3] = state.position, state.effort + (plant.effort - before), command
+            positions[rows], efforts[rows] = state.position, state.effort + (plant.effort - before)
+            commands[rows] = command.effort if isinstance(command, MotorCommand) else command
             if state.velocity is not None:
-                row[1] = state.velocity
-            if isinstance(controller, Controller) and controller.cycle is not None:
-                row[4] = controller.cycle.q_d
+                velocities[rows] = state.velocity
+            if isinstance(controller, Controller) and (last := controller.cycle) is not None:
+                references[rows] = last.q_d
             if wrenches is not None:
                 wrenches[rows] = plant.external_wrench
             rows += 1
@@ -83,25 +85,28 @@ def simulate(
             if status != (now := (controller.mode, controller.cause)) and len(events) < MOST_EVENTS:
                 status = now
                 events.append(LogEvent(plant.time, "Mode: {}. {}".format(*now).strip()))
-    position, velocity, effort, commands, reference = table[:, :rows]
     return Log(
         plant.joint_names,
         times[:rows],
-        position=position,
-        velocity=velocity if plant.settings.measure_velocity else None,
-        effort=effort,
-        command=commands,
-        reference_position=reference if isinstance(controller, Controller) else None,
+        position=positions[:rows],
+        velocity=velocities[:rows] if plant.settings.measure_velocity else None,
+        effort=efforts[:rows],
+        command=commands[:rows],
+        reference_position=references[:rows] if isinstance(controller, Controller) else None,
         external_wrench=None if wrenches is None else wrenches[:rows],
         events=tuple(events),
     )
 
 
-def _command(controller: Controller | TorqueFunction | None, state: Measurement) -> Array:
+def _command(
+    controller: Controller | TorqueFunction | None, state: Measurement, plant: Plant
+) -> Array | MotorCommand:
     q, v = state.position, state.velocity
     if isinstance(controller, Controller):
         return controller.step(state.time, q, v)
     if controller is None:
-        return np.zeros_like(q)
+        return q if plant.settings.command_interface == "position" else np.zeros_like(q)
     torque = controller(state.time, q.copy(), np.full_like(q, np.nan) if v is None else v.copy())
+    if isinstance(torque, MotorCommand):
+        return torque
     return as_vector(torque, len(q), f"The torque at {state.time:.3f} s")

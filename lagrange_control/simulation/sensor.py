@@ -10,8 +10,10 @@ from lagrange_control.control.wrench_mount import WrenchMount
 from lagrange_control.dynamics.model import Model
 from lagrange_control.settings.plant import FlawSettings, PlantSettings
 from lagrange_control.simulation.faults import Fault
+from lagrange_control.tracing.trace import Part
 
 _SECOND_PUBLISHER_DELAY = 1e-5  # s
+_CAN_POSITION_RANGE = 12.5  # rad
 
 
 class Measurement(NamedTuple):
@@ -23,28 +25,46 @@ class Measurement(NamedTuple):
     effort: Array
 
 
+class Resolution(Part):
+    """The steps of the encoders, and of the numbers in a CAN frame, which go both ways."""
+
+    def __init__(self, names: Sequence[str], settings: FlawSettings) -> None:
+        self._count = settings.quantization.resolve(names)
+        self._velocity = settings.can_velocity_range.resolve(names)
+        self._effort = settings.can_effort_range.resolve(names)
+        self._position = np.where(self._velocity > 0, _CAN_POSITION_RANGE, 0.0)
+
+    def counted(self, position: Array) -> Array:
+        return np.where(self._count > 0, np.rint(position / self._count) * self._count, position)
+
+    def position(self, position: Array) -> Array:
+        return _coded(position, self._position, 16)
+
+    def velocity(self, velocity: Array) -> Array:
+        return _coded(velocity, self._velocity, 12)
+
+    def effort(self, effort: Array) -> Array:
+        return _coded(effort, self._effort, 12)
+
+
+def _coded(x: Array, most: Array, bits: int) -> Array:
+    """Cut down to one of the codes from −most to most, as MIT mode does. None stands for zero."""
+    step = 2 * most / (2**bits - 1)
+    return np.where(most > 0, np.floor((np.clip(x, -most, most) + most) / step) * step - most, x)
+
+
 class Sensor:
-    """Adds noise and encoder steps, loses or swaps messages, and has the fault that is set."""
+    """Loses or swaps messages, and has the fault that is set."""
 
     def __init__(self, names: Sequence[str], settings: FlawSettings) -> None:
         self._settings = settings
-        self._random = np.random.default_rng([settings.seed, 1])
-        noises = settings.position_noise, settings.velocity_noise, settings.effort_noise
-        self._noise = np.array([noise.resolve(names) for noise in noises])
-        self._is_noisy = bool(self._noise.any())
-        self._encoder_step = settings.quantization.resolve(names)
-        self._stepped = np.flatnonzero(self._encoder_step)
+        self.random = np.random.default_rng([settings.seed, 1])
         self._late: list[Measurement] = []
         self._fault = None if settings.sensor_fault == "none" else Fault(names, settings)
 
-    def measure(self, time: float, q: Array, v: Array, effort: Array) -> Measurement:
-        """The state as the sensors see it."""
-        state = np.array([q, v, effort])
-        if self._is_noisy:
-            state += self._noise * self._random.standard_normal(state.shape)
-        if self._stepped.size:
-            step = self._encoder_step[self._stepped]
-            state[0, self._stepped] = np.round(state[0, self._stepped] / step) * step
+    def message(self, time: float, reading: Array) -> Measurement:
+        """The message for these rows of position, velocity and effort."""
+        state = reading.copy()
         if self._fault is not None:
             self._fault.corrupt(time, state)
         velocity = state[1] if self._settings.measure_velocity else None
@@ -60,9 +80,9 @@ class Sensor:
     def _arriving(self, measurement: Measurement) -> list[Measurement]:
         lost, swapped = self._settings.drop_probability, self._settings.swap_probability
         late, self._late = self._late, []
-        if lost and self._random.random() < lost:
+        if lost and self.random.random() < lost:
             return late
-        if swapped and not late and self._random.random() < swapped:
+        if swapped and not late and self.random.random() < swapped:
             self._late = [measurement]
             return []
         return [measurement, *late]

@@ -1,7 +1,7 @@
 """A model's dynamics for one state, on numbers or on traced arrays."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, cast
 
 import numpy as np
@@ -10,8 +10,10 @@ from lagrange_control.arrays import Array
 from lagrange_control.codegen import algorithms, kinematics
 from lagrange_control.codegen.base_parameters import RegroupedInertias, parameter_table
 from lagrange_control.codegen.coriolis import coriolis_matrix
-from lagrange_control.codegen.skeleton import link_frame, skeleton
+from lagrange_control.codegen.skeleton import Skeleton, link_frame, skeleton
 from lagrange_control.codegen.tree import Tree
+from lagrange_control.description.mechanism import mechanism
+from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.tracing.array import Traced, terms_of
 from lagrange_control.tracing.trace import Part
@@ -30,9 +32,8 @@ class Dynamics(Part):
         self.is_traceable = len(model.mechanism.bodies) <= MOST_BODIES
         self.table: Any = np.zeros(0)
         if self.is_traceable:
-            shape = skeleton(model.mechanism, model.robot.gravity)
-            self.table = parameter_table(shape, model.mechanism)
-            self._skeleton = (shape,)
+            shape, table = _shape_and_table(model.robot)
+            self.table, self._skeleton = table.copy(), (shape,)
             self._frames = tuple((x, link_frame(shape, model.mechanism, x)) for x in links)
 
     def mass_matrix(self, q: Array) -> Array:
@@ -88,3 +89,10 @@ class Dynamics(Part):
         q, *rest = map(terms_of, states)
         tree = Tree(table[0].graph, shape, RegroupedInertias.from_table(shape, table), q)
         return cast(Array, Traced(algorithm(tree, *rest)))
+
+
+@lru_cache(32)
+def _shape_and_table(robot: Robot) -> tuple[Skeleton, Array]:
+    parts = mechanism(robot)
+    shape = skeleton(parts, robot.gravity)
+    return shape, parameter_table(shape, parts)
