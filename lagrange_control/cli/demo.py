@@ -5,6 +5,7 @@ The nodes stay on this computer, in a ROS domain of their own, so they cannot re
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from lagrange_control.cli import options, runs
 from lagrange_control.cli.simulate import balance, follow
 from lagrange_control.logs.load import load_log
 from lagrange_control.ros.base.isolation import has_ros
+from lagrange_control.simulation.run import conditions_of
 from lagrange_control.trajectory.demo import demo_motion, demo_start
 
 _FAILURES = ("Refused", "Aborted", "Stopped")
@@ -39,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.view:
         from lagrange_control.cli.view import show
 
-        show(bench.model.robot, load_log(arguments.output / "run.csv"))
+        show(bench.model.robot, load_log(arguments.output / "run.csv"), surfaces=bench.surfaces())
     return status
 
 
@@ -47,7 +49,8 @@ def _over_ros(bench: runs.Bench, robot: str) -> int:
     from lagrange_control.ros.tools.demo import run_demo
 
     # Building both here first reports bad settings before any process starts.
-    motion = demo_motion(bench.controller().loaded_model, (plant := bench.plant()).position)
+    twin, plant = bench.controller(), bench.plant()
+    motion = demo_motion(twin.loaded_model, plant.position)
     both: dict[str, Any] = {
         "robot": str(Path(robot).resolve()) if Path(robot).exists() else robot,
         "joints": list(bench.model.joint_names),
@@ -63,4 +66,5 @@ def _over_ros(bench: runs.Bench, robot: str) -> int:
         "p99_latency_ms": 1e3 * np.percentile(demo.latencies, 99),
     }
     said = [line.partition("]: ")[2] for line in demo.complaints]
-    return bench.report(demo.log, figures, " ".join(x for x in said if x.startswith(_FAILURES)))
+    log = replace(demo.log, conditions=conditions_of(twin))
+    return bench.report(log, figures, " ".join(x for x in said if x.startswith(_FAILURES)))

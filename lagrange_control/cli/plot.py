@@ -30,23 +30,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.report.animation import animate
-    from lagrange_control.report.findings import error_limits
+    from lagrange_control.report.findings import with_settings
     from lagrange_control.report.plots import plot
     from lagrange_control.simulation.surfaces import Surfaces
 
     outputs = _outputs(arguments)
     check_outputs(outputs, [arguments.log, arguments.robot, arguments.config])
-    robot = world = limits = None
+    robot = world = None
+    log = load_log(arguments.log, topic=arguments.topic)
     if arguments.robot:  # --joints chooses curves here: the whole arm still moves
         whole = vars(arguments) | {"joints": None, "gravity": None, "set": None}
         robot = options.robot_from(argparse.Namespace(**whole))
         plant = read_config(arguments.config, options.PLANT) if arguments.config else {}
         world = Surfaces(robot, all_settings(plant)).visuals
         settings = all_settings(options.settings_from(argparse.Namespace(**whole)))
-        limits = dict(zip(robot.joint_names, error_limits(robot, settings), strict=True))
-    log = load_log(arguments.log, topic=arguments.topic)
+        log = with_settings(log, robot, settings)
     chosen = log.select(options.split_list(arguments.joints)) if arguments.joints else log
-    draw = partial(plot, chosen, robot=robot, error_limits=limits)
+    draw = partial(plot, chosen, robot=robot)
     for output in outputs:
         with writing([output]):
             if robot and _is_animation(output):

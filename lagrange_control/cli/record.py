@@ -10,6 +10,7 @@ import math
 import signal
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from lagrange_control.control.arm import scale_of
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
-from lagrange_control.logs.events import CURRENTS
+from lagrange_control.logs.events import CURRENTS, Conditions
 from lagrange_control.logs.writer import LogWriter
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import AllSettings, all_settings
@@ -94,4 +95,7 @@ def open_log(
     note = CURRENTS if effort_is_current(hardware_of(description, names), settings) else ""
     if note:
         print(f"warning: {path}: {note}", file=sys.stderr)
-    return LogWriter(path, names, ("position", "velocity", "effort"), wrench=wrench, note=note)
+    # The law and its limits are unknown here: the arm may be under its driver's own control.
+    conditions = replace(Conditions.of(settings, {}), law="")
+    channels = "position", "velocity", "effort"
+    return LogWriter(path, names, channels, wrench=wrench, note=note, conditions=conditions)

@@ -71,7 +71,7 @@ class Bench:
         """The plant, at the `position` and `velocity` given or else those of the settings."""
         return Plant(self._plant_model, **state, **PlantSettings.pick(self.plant_settings))
 
-    def _surfaces(self) -> tuple[Visual, ...]:
+    def surfaces(self) -> tuple[Visual, ...]:
         return Surfaces(self._plant_model.robot, all_settings(self.plant_settings)).visuals
 
     def report(self, log: Log, figures: Mapping[str, Any], problem: str = "") -> int:
@@ -79,9 +79,9 @@ class Bench:
         arguments = self._arguments
         result = {"robot": self.model.robot.name, **_tracking(log), **figures}
         result |= _collision(self._plant_model.robot, log)
-        world = None if arguments.no_pictures else self._surfaces()
+        world = None if arguments.no_pictures else self.surfaces()
         with writing(self._outputs):
-            files = _write(self.model, log, arguments.output, world, self.controller_settings)
+            files = _write(self.model, log, arguments.output, world)
         if arguments.json:
             options.print_json({**result, "problem": problem or None, "files": files})
         else:
@@ -138,19 +138,15 @@ def _collision(robot: Robot, log: Log) -> dict[str, str]:
     return {"collision": f"at {log.time[round(found[0])]:.2f} s, {found[1]}"} if found else {}
 
 
-def _write(
-    model: Model, log: Log, folder: Path, world: tuple[Visual, ...] | None, settings: dict[str, Any]
-) -> list[Path]:
+def _write(model: Model, log: Log, folder: Path, world: tuple[Visual, ...] | None) -> list[Path]:
     """The log and, with a `world` to show, the pictures."""
     table, plots, animation = (folder / name for name in _FILES)
     log.save(table)
     if world is None:
         return [table]
     from lagrange_control.report.animation import animate  # Matplotlib is slow to import
-    from lagrange_control.report.findings import error_limits
     from lagrange_control.report.plots import plot
 
-    limits = zip(model.joint_names, error_limits(model.robot, all_settings(settings)), strict=True)
-    plot(log, plots, robot=model.robot, error_limits=dict(limits))
+    plot(log, plots, robot=model.robot)
     animate(model.robot, log, animation, surfaces=world)
     return [table, plots, animation]

@@ -7,13 +7,16 @@ import warnings
 import webbrowser
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lagrange_control.cli import options
+from lagrange_control.control.arm import loaded_robot, tool_link
 from lagrange_control.description.geometry import Visual
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, LagrangeWarning
+from lagrange_control.logs.events import Conditions
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.log import Log
 from lagrange_control.ros.base.isolation import require_ros
@@ -22,6 +25,7 @@ from lagrange_control.settings.control import ControlSettings
 from lagrange_control.simulation.surfaces import Surfaces
 
 PORT = 8080
+_PAYLOAD = ("payload_mass", "payload_center", "payload_inertia")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -82,9 +86,10 @@ def show(
 ) -> None:
     """Serve the page until Ctrl-C: a replay of `log`, the topic `live`, or else sliders.
 
-    `settings` give the tool and the error's limits, `subject` goes into the page's title, and
-    `warned` holds earlier warnings for the page to show.
+    `settings` give the tool, the payload and the limits, unless the log carries its own. `subject`
+    goes into the page's title, and `warned` holds earlier warnings for the page to show.
     """
+    from lagrange_control.report.findings import with_settings
     from lagrange_control.report.replay import Replay
     from lagrange_control.report.view.player import Player
     from lagrange_control.report.view.poses import LiveStates, Sliders
@@ -92,17 +97,27 @@ def show(
     from lagrange_control.report.view.server import Controls, serving
 
     settings = settings or all_settings({})
+    log = log and with_settings(log, robot, settings)
+    ran = log.conditions if log and log.conditions else Conditions()
+    if ran.tool_link in ("", *(link.name for link in robot.links)):
+        carried = ran if ran.law or not settings.payload_mass else settings
+        payload = {name: getattr(carried, name) for name in _PAYLOAD}
+        settings = replace(settings, tool_link=ran.tool_link or settings.tool_link, **payload)
+    note = f"Law: {ran.law}. " * bool(ran.law)
+    if settings.payload_mass:
+        note += f"Declared payload: {settings.payload_mass:g} kg on {tool_link(robot, settings)}."
+    robot = loaded_robot(robot, settings)
     with ExitStack() as stack:
         with _collecting_warnings() as more:
             replay = None if log is None else Replay(robot, log)
             view = stack.enter_context(
                 serving(robot, port, tool_link=settings.tool_link, subject=subject)
             )
-        view.show_warnings([*warned, *more])
+        view.show_notes(note, [*warned, *more])
         add_surfaces(view.scene, robot.scene.boxes if surfaces is None else surfaces)
         controls: Controls
         if replay is not None:
-            controls = Player(view, replay, settings)
+            controls = Player(view, replay)
         elif live is not None:
             from lagrange_control.ros.tools.listener import listening
 

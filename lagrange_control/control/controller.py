@@ -86,6 +86,18 @@ class Controller:
         return tuning.kp.copy(), tuning.kd.copy(), tuning.ki.copy()
 
     @property
+    def limits(self) -> dict[str, Array]:
+        """Each joint's largest `error`, `speed` and `effort`. It is infinite where none holds."""
+        config = self._loop.config
+        tolerance = self.settings.path_tolerance.resolve(self.joint_names)
+        error = config.thresholds.error if config.law.is_stiff else np.inf
+        return {
+            "error": np.minimum(error, np.where(tolerance > 0, tolerance, np.inf)),
+            "speed": config.thresholds.speed.copy(),
+            "effort": config.tuning.envelope.effort.copy(),
+        }
+
+    @property
     def mode(self) -> Mode:
         """Standby, engaged or stopped. It compares equal to those words."""
         return self._loop.snapshot.mode

@@ -1,7 +1,7 @@
 """The names of a log's columns: `time`, then `<joint>/<channel>`."""
 
 import re
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -9,6 +9,7 @@ from lagrange_control.errors import LogError, unknown
 
 CHANNELS = ("position", "velocity", "acceleration", "effort", "command", "reference_position")
 WRENCH = "external_wrench"
+MARGIN = "margin"
 WRENCH_PARTS = ("force_x", "force_y", "force_z", "torque_x", "torque_y", "torque_z")
 
 # A spreadsheet runs a cell that starts with one of the first four. An apostrophe keeps it text.
@@ -35,6 +36,7 @@ _UNITS = {
     "command": _TORQUE_UNITS,
     "reference_position": _POSITION_UNITS,
     WRENCH: _TORQUE_UNITS,
+    MARGIN: (),
     **{part: ("n",) if part.startswith("force") else ("nm",) for part in WRENCH_PARTS},
 }
 
@@ -47,6 +49,7 @@ class Columns:
     joint_names: tuple[str, ...]
     used: tuple[int, ...]
     places: tuple[tuple[str, int], ...]  # a channel, and an index into its row
+    monitors: tuple[str, ...] = ()
 
 
 def as_text_cell(text: str) -> str:
@@ -54,15 +57,17 @@ def as_text_cell(text: str) -> str:
     return f"'{text}" if text.startswith(_ESCAPED_STARTS) else text
 
 
-def header_line(joint_names: Sequence[str], channels: Sequence[str], wrench: bool = False) -> str:
+def header_line(
+    joint_names: Sequence[str], channels: Sequence[str], wrench: bool, monitors: Iterable[str]
+) -> str:
     """The first line of a log, safe to open in a spreadsheet."""
-    cells = ["time"]
-    for channel in channels:
-        for joint in joint_names:
-            cell = as_text_cell(f"{joint}/{channel}")
-            needs_quotes = any(mark in cell for mark in ',;"')
-            cells.append('"' + cell.replace('"', '""') + '"' if needs_quotes else cell)
-    cells += [f"{WRENCH}/{part}" for part in WRENCH_PARTS if wrench]
+    names = ["time", *(f"{joint}/{channel}" for channel in channels for joint in joint_names)]
+    names += [f"{WRENCH}/{part}" for part in WRENCH_PARTS if wrench]
+    names += [f"{monitor}/{MARGIN}" for monitor in monitors]
+    cells = (
+        '"' + cell.replace('"', '""') + '"' if any(mark in cell for mark in ',;"') else cell
+        for cell in map(as_text_cell, names)
+    )
     return ",".join(cells) + "\n"
 
 
@@ -75,7 +80,7 @@ def read_header(cells: Sequence[str]) -> Columns:
     """Find the time and the channels. Other columns are passed over, unless they seem misspelt."""
     names = tuple(cell.strip() for cell in cells)
     found: dict[tuple[str, str], int] = {}
-    others = []
+    others, margins = [], {}
     for index, name in enumerate(names):
         bare, unit = _without_unit(name)
         joint, _, channel = bare.removeprefix("'").rpartition("/")
@@ -84,6 +89,9 @@ def read_header(cells: Sequence[str]) -> Columns:
             joint, channel = "", "time"
         elif joint.lower() == WRENCH and channel in WRENCH_PARTS:
             joint = WRENCH
+        elif joint and channel == MARGIN and not unit:
+            margins[joint] = index
+            continue
         elif not joint or channel not in CHANNELS:
             others.append((name, joint, channel))
             continue
@@ -104,7 +112,10 @@ def read_header(cells: Sequence[str]) -> Columns:
     joints = {joint: index for index, joint in enumerate(dict.fromkeys(j for j, _ in found))}
     places = tuple((channel, joints[joint]) for joint, channel in found)
     places += tuple((WRENCH, part) for part in parts)
-    return Columns(names, tuple(joints), (time, *found.values(), *parts.values()), places)
+    margins = {name: index for name, index in margins.items() if name not in joints}
+    places += tuple((MARGIN, index) for index in range(len(margins)))
+    used = (time, *found.values(), *parts.values(), *margins.values())
+    return Columns(names, tuple(joints), used, places, tuple(margins))
 
 
 def check_unit(name: str, channel: str, unit: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.errors import LogError
 from lagrange_control.logs import plotjuggler
-from lagrange_control.logs.columns import WRENCH, Columns, is_time, read_header
+from lagrange_control.logs.columns import MARGIN, WRENCH, Columns, is_time, read_header
 from lagrange_control.logs.echo import Echo, echo_layout, read_echo
 from lagrange_control.logs.kinds import WRONG_KIND
 from lagrange_control.logs.log import Log
@@ -51,9 +51,8 @@ def read_csv(file: TextIO, name: str, topic: str | None = None) -> Log:
 def _read_columns(blocks: Iterator[Array], columns: Columns) -> Log:
     joints = len(columns.joint_names)
     time = np.empty(0)
-    channels = {
-        channel: np.empty((0, 6 if channel == WRENCH else joints)) for channel, _ in columns.places
-    }
+    widths = {WRENCH: 6, MARGIN: len(columns.monitors)}
+    channels = {name: np.empty((0, widths.get(name, joints))) for name, _ in columns.places}
     for block in blocks:
         if (len(time) + len(block)) * joints * len(channels) > MOST_VALUES:
             raise LogError(f"it holds more than the limit of {MOST_VALUES:,} values.")
@@ -65,7 +64,8 @@ def _read_columns(blocks: Iterator[Array], columns: Columns) -> Log:
         raise LogError("there are no rows of numbers under the header.")
     if time[-1] > _LATEST:
         raise LogError(f"a time of {time[-1]:g} is not in seconds. Is it in ms or ns? Convert it.")
-    return Log(columns.joint_names, time, events=(), **channels)
+    margins = dict(zip(columns.monitors, np.transpose(channels.pop(MARGIN, [])), strict=True))
+    return Log(columns.joint_names, time, events=(), margins=margins, conditions=None, **channels)
 
 
 def _grow(values: Array, rows: int) -> Array:

@@ -105,7 +105,14 @@ class JointStates:
                 for name in stream.fields:
                     table[name][rows, joints.index(joint)] = stream.column(name, joint)
         known = {name: x for name, x in table.items() if not np.isnan(x).all()}
-        return Log(tuple(joints), (every[order] - every.min()) / 1e9, events=(), **known)
+        return Log(
+            tuple(joints),
+            (every[order] - every.min()) / 1e9,
+            events=(),
+            margins={},
+            conditions=None,
+            **known,
+        )
 
     def _without_rivals(self, streams: list[_Stream]) -> list[_Stream]:
         """Where two publishers put a joint in different places, keep the likelier driver."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from lagrange_control.errors import InputError, LagrangeWarning, LogError
 from lagrange_control.files import PathLike
 from lagrange_control.logs.csv_reader import read_csv
-from lagrange_control.logs.events import CURRENTS, load_events
+from lagrange_control.logs.events import CURRENTS, load_conditions, load_events
 from lagrange_control.logs.kinds import WRONG_KIND, is_bag, is_binary
 from lagrange_control.logs.log import Log
 
@@ -31,7 +31,7 @@ def load_log(path: PathLike, *, topic: str | None = None) -> Log:
         log, events = _load_csv(source, topic), load_events(source)
         if any(event.text == CURRENTS for event in events):
             warnings.warn(f"{path}: {CURRENTS}", LagrangeWarning, stacklevel=2)
-        return replace(log, events=events) if events else log
+        return replace(log, events=events, conditions=load_conditions(source))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 

@@ -1,8 +1,9 @@
 """Log: a run, or a trajectory, as arrays over time."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from lagrange_control.arrays import Array, all_finite, as_numbers
 from lagrange_control.errors import LogError, unknown
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.logs.columns import CHANNELS, check_names, header_line
-from lagrange_control.logs.events import LogEvent, checked_events, save_events
+from lagrange_control.logs.events import Conditions, LogEvent, checked_events, save_beside
 from lagrange_control.logs.writer import format_rows
 from lagrange_control.progress import progress
 
 __all__ = ["CHANNELS", "Log"]
 
 _ROWS_AT_ONCE = 2000
+_OF_NO_JOINT = ("external_wrench", "events", "margins", "conditions")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +30,8 @@ class Log:
     some arms. NaN marks a single value that is unknown. Time never runs backwards.
     `external_wrench` (N, 6) is the force and moment on the tool, in the root link's axes.
     `events` are (time, text) pairs: the controller's changes of mode, with their causes.
+    `margins` has an array (N,) for each monitor, which is 0 when calm and 1 where it trips.
+    `conditions` are the run's law, payload and limits.
     """
 
     joint_names: tuple[str, ...]
@@ -40,6 +44,8 @@ class Log:
     reference_position: Array | None = None
     external_wrench: Array | None = None
     events: tuple[LogEvent, ...] = field(default=(), kw_only=True)
+    margins: Mapping[str, Array] = field(default_factory=dict, kw_only=True)
+    conditions: Conditions | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "joint_names", check_names(self.joint_names))
@@ -61,6 +67,10 @@ class Log:
                     f"external_wrench must have shape {shape[0], 6}, not {wrench.shape}."
                 )
             object.__setattr__(self, "external_wrench", wrench)
+        margins = {name: as_numbers(values, name) for name, values in self.margins.items()}
+        if margins and {margins[name].shape for name in check_names([*margins])} != {shape[:1]}:
+            raise LogError(f"Each of the margins must have shape {shape[:1]}.")
+        object.__setattr__(self, "margins", margins)
 
     def __repr__(self) -> str:
         return (
@@ -99,10 +109,9 @@ class Log:
         if names == self.joint_names:
             return self
         order = [self.joint_names.index(name) for name in names]
-        channels = {name: values.take(order, axis=1) for name, values in self.channels.items()}
-        return Log(
-            names, self.time, **channels, external_wrench=self.external_wrench, events=self.events
-        )
+        parts: dict[str, Any] = {x: getattr(self, x) for x in _OF_NO_JOINT}
+        parts |= {name: values.take(order, axis=1) for name, values in self.channels.items()}
+        return Log(names, self.time, **parts)
 
     def require(self, *channels: str) -> tuple[Array, ...]:
         """These channels' arrays, or an error that names the columns that are missing or empty."""
@@ -123,12 +132,14 @@ class Log:
         arrays = [self.time, *self.channels.values()]
         if (wrench := self.external_wrench) is not None:
             arrays.append(wrench)
+        arrays += self.margins.values()
+        header = header_line(self.joint_names, [*self.channels], wrench is not None, self.margins)
         with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            file.write(header_line(self.joint_names, list(self.channels), wrench is not None))
+            file.write(header)
             for start in progress(range(0, len(self.time), _ROWS_AT_ONCE), "Saving"):
                 block = np.column_stack([x[start : start + _ROWS_AT_ONCE] for x in arrays])
                 file.write(format_rows(block))
-        save_events(path, self.events)
+        save_beside(path, self.events, self.conditions)
 
 
 def _checked_time(time: Array) -> Array:

@@ -1,7 +1,7 @@
 """LogWriter: a recording that reaches the disk as it goes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from lagrange_control.arrays import Array, as_numbers
 from lagrange_control.errors import InputError, LogError
 from lagrange_control.files import PathLike, set_aside
 from lagrange_control.logs.columns import check_names, header_line
-from lagrange_control.logs.events import LogEvent, move_events, save_events
+from lagrange_control.logs.events import Conditions, LogEvent, move_beside, save_beside
 from lagrange_control.logs.kinds import head_of
 
 
@@ -40,7 +40,10 @@ class LogWriter:
         *,
         wrench: bool = False,
         note: str = "",
+        monitors: Sequence[str] = (),
+        conditions: Conditions | None = None,
     ) -> None:
+        self._monitors, self._conditions = monitors, conditions
         self._has_wrench, self._events = wrench, (LogEvent(0.0, note),) if note else ()
         self.joint_names = check_names(joint_names, channels)
         self.channels = tuple(dict.fromkeys(channels))
@@ -57,7 +60,11 @@ class LogWriter:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
     def append(
-        self, time: ArrayLike, wrench: Array | None = None, **channels: ArrayLike | None
+        self,
+        time: ArrayLike,
+        wrench: Array | None = None,
+        margins: Mapping[str, Array] | None = None,
+        **channels: ArrayLike | None,
     ) -> None:
         """Add one row, or N rows given as (N,) and (N, n). A channel left out is unknown."""
         times = as_numbers(time, "time")
@@ -73,6 +80,8 @@ class LogWriter:
             columns.append(values.reshape(-1, shape[-1]))
         if self._has_wrench:
             columns.append(np.full((times.size, 6), np.nan if wrench is None else wrench))
+        for name in self._monitors:
+            columns.append(np.full(times.size, (margins or {}).get(name, np.nan))[:, None])
         for before, now in pairwise([self._last_time, *times.ravel().tolist()]):
             if not math.isfinite(now) or now < before:
                 raise LogError(f"Time must run forwards, not from {before} to {now} s.")
@@ -97,13 +106,14 @@ class LogWriter:
     def _write(self, text: str) -> None:
         try:
             if not self.rows:
-                text = header_line(self.joint_names, self.channels, self._has_wrench) + text
+                columns = self.joint_names, self.channels, self._has_wrench, self._monitors
+                text = header_line(*columns) + text
                 if head_of(self.path):
                     self._file.close()
                     earlier = self.path.resolve()
-                    move_events(earlier, set_aside(earlier))
+                    move_beside(earlier, set_aside(earlier))
                     self._file = self.path.open("ab")
-                save_events(self.path, self._events)
+                save_beside(self.path, self._events, self._conditions)
             self._file.write(text.encode())
             self._file.flush()
         except OSError as error:

@@ -26,6 +26,7 @@ from lagrange_control.report.camera import (
     plane_normal,
     view_axes,
 )
+from lagrange_control.report.findings import mode_marks
 from lagrange_control.report.replay import Replay
 from lagrange_control.report.shapes import (
     FORCE,
@@ -79,6 +80,7 @@ class _Scene:
 
     def __init__(self, robot: Robot, replay: Replay, surfaces: Sequence[Visual]) -> None:
         self.replay, self.arrow_length = replay, FORCE_LENGTH * reach(robot)
+        self.stops = [mark.time for mark in mode_marks(replay.log) if mark.kind == "stop"]
         self.speed = max(1, math.ceil(replay.duration * FRAME_RATE / MOST_FRAMES - 0.01))
         steps = math.ceil(replay.duration * FRAME_RATE / self.speed - 0.1)
         path_times = np.linspace(replay.start, replay.end, steps * _PATH_STEPS + 1)
@@ -153,7 +155,11 @@ class _Scene:
             self._force(draw, self.path[now], self.replay.force(self.times[index]))
         if self.replay.references:
             error = 1e3 * float(np.linalg.norm(self.path[now] - self.reference_path[now]))
-            self._write(draw, (-10, -22), f"tool error {with_unit(error, 'mm', 3)}", _TEXT)
+            text = f"tool error {with_unit(error, 'mm', 3)}"
+            is_tracking = self.replay.is_tracking(self.times[index])
+            self._write(draw, (-10, -22), text if is_tracking else "no reference", _TEXT)
+        if stops := [x for x in self.stops if x <= self.times[index]]:
+            self._write(draw, (10, 24), f"stopped at {stops[-1]:.2f} s", rgb_bytes(TRAIL))
         return canvas.image.reduce(_OVERSAMPLING)
 
     def _force(self, draw: ImageDraw.ImageDraw, tool: Array, force: Array) -> None:

@@ -2,13 +2,16 @@
 
 import base64
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.report.text import Table
@@ -24,6 +27,15 @@ def colours(count: int) -> list[Any]:
     if count <= 10:
         return [f"C{index}" for index in range(count)]
     return list(matplotlib.colormaps["turbo"](np.linspace(0.02, 0.98, count)))
+
+
+def joint_legend(owner: Figure | Axes, names: Sequence[str], **options: Any) -> Legend:
+    """The joints' names in their colours."""
+    keys = [Line2D([], [], color=colour, linewidth=3) for colour in colours(len(names))]
+    legend = owner.legend(keys, ["joint"] * len(names), **options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)  # as a label, a name that starts with _ would be left out
+    return legend
 
 
 def plain_text(name: str, longest: int = 48) -> str:

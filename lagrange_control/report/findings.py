@@ -1,25 +1,24 @@
-"""What to look at in a run: its peaks against their limits, and the moments worth a mark."""
+"""What to look at in a run: its stops, its peaks against their limits, and its unknown parts."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.arm import DEFAULT_RATE
-from lagrange_control.control.guards import Thresholds
-from lagrange_control.control.tuning import Tuning
+from lagrange_control.control.laws.registry import find_law
 from lagrange_control.description.robot import Robot
-from lagrange_control.dynamics.model import Model
-from lagrange_control.report.replay import Curve, Curves, Replay
+from lagrange_control.logs.events import Conditions
+from lagrange_control.logs.log import Log
+from lagrange_control.report.replay import EVENT_LAG, Curves, Replay, time_origin, untracked_rows
 from lagrange_control.report.text import units_of
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.trajectory.envelope import Envelope
 
 _AT_LIMIT = 0.999  # of a limit
 _QUIET_TIME = 0.25  # s. Crossings of a limit that are closer together get one mark.
-_LEAST_UNTRACKED_ROWS = 10
+_STOP = re.compile(r"Mode: stopped\.|Stopped|Aborted")  # as `simulate` and the node word it
 
 
 class Peak(NamedTuple):
@@ -30,87 +29,102 @@ class Peak(NamedTuple):
 
 class Mark(NamedTuple):
     time: float
-    kind: str  # mode, limit or unknown
+    kind: str  # stop, mode, limit or unknown
     text: str
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """A curve for each joint that has one, and every joint's limit."""
+    """A curve for each joint that has one, and every joint's limit. Monitors count as joints."""
 
     name: str
+    labels: Sequence[str]
     curves: Curves
     limits: Array
-    units: list[str]
+    units: Sequence[str]
     factor: float = 1.0  # from SI to those units
 
-    def worst(self) -> Peak | None:
-        """The peak nearest its limit. If no joint has a limit, the largest."""
+    def peaks(self) -> list[Peak]:
+        """Each curve's, from the one nearest its limit down. Without limits, from the largest."""
         peaks = [Peak(joint, *curve.peak()) for joint, curve in self.curves.items()]
-        return max(
-            peaks, key=lambda x: (abs(x.value) / self.limits[x.joint], abs(x.value)), default=None
-        )
+        return sorted(peaks, key=lambda x: (-self.share(x), -abs(x.value)))
+
+    def share(self, peak: Peak) -> float:
+        return float(abs(peak.value) / self.limits[peak.joint])
 
 
-def _thresholds(robot: Robot, settings: ControlSettings) -> Thresholds:
-    # The limits that are shown do not depend on inertia, but M must have an inverse to get them.
-    model = Model(robot.with_values(armature=robot.values("armature") + 1))
-    return Thresholds(Tuning(Envelope(model), settings, settings.rate or DEFAULT_RATE, clamp=True))
+def with_settings(log: Log, robot: Robot, settings: ControlSettings) -> Log:
+    """The log, with the limits that the settings name if it carries none. No default is assumed."""
+    if log.conditions and log.conditions.limits:
+        return log
+    names = robot.joint_names
+    tolerance = settings.path_tolerance.resolve(names)
+    error = np.where(tolerance > 0, tolerance, np.inf)
+    guard = settings.max_tracking_error.resolve(names, np.inf)
+    if np.isfinite(guard).any() and find_law(settings.law, may_import=True).is_stiff:
+        error = np.minimum(error, guard)
+    given = {"error": error, "speed": settings.max_speed.resolve(names, np.inf)}
+    limits = {kind: dict(zip(names, x, strict=True)) for kind, x in given.items()}
+    return replace(log, conditions=replace(log.conditions or Conditions(), limits=limits))
 
 
-def error_limits(robot: Robot, settings: ControlSettings) -> Array:
-    """The tracking error at which the controller aborts a motion or stops the arm."""
-    tolerance = settings.path_tolerance.resolve(robot.joint_names)
-    lowest: Array = np.minimum(*map(_or_no_limit, (_thresholds(robot, settings).error, tolerance)))
-    return lowest
+def limits_of(log: Log, robot: Robot | None, kind: str, names: Sequence[str]) -> Array:
+    """These joints' limits of error, speed or effort: the run's, else the robot's, else none."""
+    field = {"speed": "velocity", "effort": "effort"}.get(kind)
+    limits = {x.name: getattr(x, field) or np.inf for x in robot.joints} if robot and field else {}
+    limits |= log.conditions.limits.get(kind, {}) if log.conditions else {}
+    return np.array([limits.get(name, np.inf) for name in names])
 
 
-def speeds(replay: Replay, settings: ControlSettings) -> Signal:
-    """Each joint's velocity, against the speed at which the controller stops the arm."""
-    units = [units_of(joint).velocity for joint in replay.robot.coordinates]
-    limits = _or_no_limit(_thresholds(replay.robot, settings).speed)
-    return Signal("speed", replay.velocities, limits, units)
+def mode_marks(log: Log) -> list[Mark]:
+    """The log's events. Those that end tracking are stops, and so is an end without an event."""
+    marks, was_stopped = [], False
+    for time, text in log.events:
+        is_stopped = bool(_STOP.match(text))
+        marks.append(Mark(time, "stop" if is_stopped and not was_stopped else "mode", text))
+        was_stopped = is_stopped and text.startswith("Mode")  # later notices repeat the mode
+    for first, end in untracked_rows(log):
+        near = [x for x in marks if abs(x.time - log.time[first]) <= EVENT_LAG]
+        if log.time[first] > log.time[0] and not any(x.kind == "stop" for x in near):
+            unexplained = Mark(log.time[first], "", "Tracking ended. The log does not say why.")
+            cause = min(near, key=lambda x: abs(x.time - log.time[first]), default=unexplained)
+            marks = [*(x for x in marks if x is not cause), cause._replace(kind="stop")]
+        if end < len(log.time) and not log.events:
+            marks.append(Mark(log.time[end], "mode", "Tracking began."))
+    return sorted(x._replace(time=float(x.time - time_origin(log))) for x in marks)
 
 
-def _or_no_limit(limits: Array) -> Array:
-    """Zero stands for no limit."""
-    return np.where(limits > 0, limits, np.inf)
+class Findings:
+    """A replay's signals, and its marks in order of time."""
+
+    def __init__(self, replay: Replay) -> None:
+        robot, log, names = replay.robot, replay.log, replay.robot.joint_names
+        units = [units_of(joint) for joint in robot.coordinates]
+
+        def of_joints(name: str, curves: Curves, kind: str, unit: str) -> Signal:
+            limits, own = limits_of(log, robot, kind, names), [getattr(x, unit) for x in units]
+            return Signal(name, names, curves, limits, own, 1e3 if kind == "error" else 1.0)
+
+        self.position = of_joints("position", replay.positions, "", "position")
+        self.error = of_joints("error", replay.errors, "error", "error")
+        self.speed = of_joints("speed", replay.velocities, "speed", "velocity")
+        name = "torque" if replay.efforts else "command"
+        self.torque = of_joints(name, replay.efforts or replay.commands, "effort", "effort")
+        self.force = Signal("force", ["tool"], replay.force_size, np.array([np.inf]), ["N"])
+        monitors, trips = list(log.margins), np.ones(len(log.margins))
+        self.margin = Signal("margin", monitors, replay.margins, trips, ["%"] * len(trips), 100.0)
+        reached = (mark for x in (self.error, self.torque, self.speed) for mark in _crossings(x))
+        self.marks = sorted([*mode_marks(log), *_unknown_stretches(replay), *reached])
 
 
-def quantities(replay: Replay, settings: ControlSettings) -> tuple[Signal, Signal]:
-    """The tracking error and the torque. Without measured efforts, the command stands in."""
-    robot = replay.robot
-    units = [units_of(joint) for joint in robot.coordinates]
-    limits = error_limits(robot, settings) if replay.errors else np.full(len(units), np.inf)
-    name = "torque" if replay.efforts else "command"
-    efforts = _or_no_limit(robot.values("effort"))
-    return (
-        Signal("error", replay.errors, limits, [x.error for x in units], 1e3),
-        Signal(name, replay.efforts or replay.commands, efforts, [x.effort for x in units]),
-    )
-
-
-def positions(replay: Replay) -> Signal:
-    """What stands in for the error of a log that has no reference."""
-    units = [units_of(joint).position for joint in replay.robot.coordinates]
-    return Signal("position", replay.positions, np.full(len(units), np.inf), units)
-
-
-def find_marks(replay: Replay, *watched: Signal) -> list[Mark]:
-    """Changes of mode, limits that were reached, and unknown stretches, in order of time."""
-    marks = [*_mode_changes(replay), *_unknown_stretches(replay)]
-    for quantity in watched:
-        for joint, curve in quantity.curves.items():
-            name, limit = replay.robot.joint_names[joint], quantity.limits[joint]
-            text = f"The {quantity.name} of {name} reached its limit"
-            text += f" of {quantity.factor * limit:.4g} {quantity.units[joint]}."
-            marks += [Mark(time, "limit", text) for time in _crossings(curve, limit)]
-    return sorted(marks)
-
-
-def _crossings(curve: Curve, limit: float) -> list[float]:
-    times = curve.times[np.abs(curve.values) >= _AT_LIMIT * limit]
-    return list(times[np.diff(times, prepend=-np.inf) > _QUIET_TIME])
+def _crossings(signal: Signal) -> Iterator[Mark]:
+    for joint, curve in signal.curves.items():
+        limit = signal.limits[joint]
+        text = f"The {signal.name} of {signal.labels[joint]} reached its limit"
+        text += f" of {signal.factor * limit:.4g} {signal.units[joint]}."
+        times = curve.times[np.abs(curve.values) >= _AT_LIMIT * limit]
+        for time in times[np.diff(times, prepend=-np.inf) > _QUIET_TIME]:
+            yield Mark(time, "limit", text)
 
 
 def _unknown_stretches(replay: Replay) -> Iterator[Mark]:
@@ -121,24 +135,3 @@ def _unknown_stretches(replay: Replay) -> Iterator[Mark]:
     for (start, end), names in joints.items():
         which = "every joint" if len(names) == len(replay.robot.joint_names) else ", ".join(names)
         yield Mark(start, "unknown", f"The position of {which} is unknown until {end:.3f} s.")
-
-
-def _mode_changes(replay: Replay) -> Iterator[Mark]:
-    """The log's events. Without any, a stop shows as a reference that equals the position."""
-    yield from (Mark(time, "mode", text) for time, text in replay.events)
-    if replay.events or not replay.errors:
-        return
-    times = next(iter(replay.errors.values())).times
-    errors = np.array([curve.at(times) for curve in replay.errors.values()])
-    known = ~np.isnan(errors).any(axis=0)
-    times, is_exact = times[known], (errors[:, known] == 0).all(axis=0)
-    edges = np.flatnonzero(np.diff(is_exact, prepend=False, append=False))
-    for first, end in edges.reshape(-1, 2):
-        if end - first < _LEAST_UNTRACKED_ROWS or end - first == len(times):
-            continue
-        if not np.ptp(replay.position(times[first:end]), axis=0).any():
-            continue  # a perfect simulation holds still with no error too
-        if first:
-            yield Mark(times[first], "mode", "Tracking ended: the controller stopped or stood by.")
-        if end < len(times):
-            yield Mark(times[end], "mode", "Tracking began.")

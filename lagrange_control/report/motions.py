@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
@@ -14,8 +13,8 @@ from lagrange_control.identification.excite import Excitation
 from lagrange_control.identification.motion_limits import heights
 from lagrange_control.motion.retime import RetimedTrajectory
 from lagrange_control.motion.size import Sizing
-from lagrange_control.report.figures import colours, plain_text
-from lagrange_control.report.text import Units, common_units
+from lagrange_control.report.figures import colours, joint_legend, plain_text
+from lagrange_control.report.text import Units, common_units, number
 
 _MOST_DOTS = 5000
 BINDING = 0.8  # of a limit. It is below 1, since jerk and torque rate ripple while they bind.
@@ -71,7 +70,7 @@ def draw_sizing(figure: Figure, sizing: Sizing, units: Sequence[Units]) -> Figur
 
 
 def _number(value: float) -> str:
-    return f"{round(value, 6):.4g}" if math.isfinite(value) else "none"
+    return number(round(value, 6)) if math.isfinite(value) else "none"
 
 
 def _with_share(value: float, limit: float) -> str:
@@ -124,11 +123,7 @@ def draw_timing(figure: Figure, motion: RetimedTrajectory) -> Figure:
         axes.grid(alpha=0.3)
         axes.margins(x=0)
     panels[-1].set_xlabel("time in s")
-    keys = [Line2D([], [], color=colour, linewidth=3) for colour in palette]
-    legend = bands.legend(keys, ["joint"] * len(names), loc="upper left", bbox_to_anchor=(1, 1))
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)  # as a label, a name that starts with _ would be left out
-        text.set_fontsize(8)
+    legend = joint_legend(bands, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
     legend.set_in_layout(False)
     figure.tight_layout(rect=(0, 0, 0.82, 1))
     return figure

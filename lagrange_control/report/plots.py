@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from textwrap import wrap
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -14,14 +16,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from lagrange_control.arrays import Array
+from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, LogError
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.logs.log import Log
 from lagrange_control.motion.retime import RetimedTrajectory
 from lagrange_control.motion.size import Sizing
-from lagrange_control.report.figures import colours, plain_text
+from lagrange_control.report.figures import colours, joint_legend, plain_text
+from lagrange_control.report.findings import limits_of, mode_marks
 from lagrange_control.report.motions import draw_sizing, draw_timing
-from lagrange_control.report.replay import extreme_rows, preview, time_origin
+from lagrange_control.report.replay import extreme_rows, preview, time_origin, tracked_reference
 from lagrange_control.report.text import (
     EITHER,
     PRISMATIC,
@@ -32,16 +36,12 @@ from lagrange_control.report.text import (
 )
 from lagrange_control.trajectory.trajectory import Trajectory
 
-if TYPE_CHECKING:
-    from lagrange_control.description.robot import Robot
-if TYPE_CHECKING:
-    from lagrange_control.description.robot import Robot
-
 _NEAR = 0.5  # of a curve's size. A limit that is farther from it would flatten it.
 FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 MOST_JOINTS = 200
 _LARGEST = 1e100  # A run that diverged is still drawn: Matplotlib overflows near 1e308.
-_XYZ = ("tab:red", "tab:green", "tab:blue")
+_XYZ, _XYZ_COLOURS = ("x", "y", "z"), ("tab:red", "tab:green", "tab:blue")
+_HIGHEST_MARGIN = 1.5  # far past a trip, it would flatten the approach
 _WIDTH = 9.0  # inches
 _MOST_DOTS = 50  # rows, up to which each is marked
 _MOST_WAYPOINTS = 1500  # More are so close together that straight lines draw the spline.
@@ -55,25 +55,28 @@ class Panel:
     dashed: Array | None = None
     note: str = ""
     limits: Sequence[tuple[int, float]] = ()  # a joint's column, and the height of its line
-    is_of_tool: bool = False  # its curves are x, y and z, and not joints
+    keys: Sequence[str] = ()  # its curves' names, if they are not joints
 
 
-def joint_units(names: Sequence[str], robot: "Robot | None") -> list[Units]:
+def joint_units(names: Sequence[str], robot: Robot | None) -> list[Units]:
     known = {joint.name: units_of(joint) for joint in robot.joints} if robot else {}
     return [known.get(name, EITHER) for name in names]
 
 
-def log_panels(log: Log, robot: "Robot | None", error_limits: Mapping[str, float]) -> list[Panel]:
+def log_panels(log: Log, robot: Robot | None, error_limits: Mapping[str, float]) -> list[Panel]:
     """One for each channel that is known, and one for the tracking error."""
     units = joint_units(log.joint_names, robot)
     common = units[0] if len(set(units)) == 1 else EITHER
     joints = {joint.name: joint for joint in robot.joints} if robot else {}
 
-    def limit(attribute: str, default: float = np.inf) -> Array:
+    def limit(attribute: str, default: float) -> Array:
         return np.array([getattr(joints.get(n), attribute, default) for n in log.joint_names])
 
-    def panel(title: str, kind: str, values: Array, limits: Array) -> Panel:
-        limits = np.where(limits > 0, limits, np.inf)
+    def panel(title: str, kind: str, values: Array) -> Panel:
+        limits = limits_of(log, robot, "speed" if kind == "velocity" else kind, log.joint_names)
+        if kind == "error":
+            chosen = np.array([error_limits.get(name, np.nan) for name in log.joint_names])
+            limits = 1e3 * np.where(np.isnan(chosen), limits, np.where(chosen > 0, chosen, np.inf))
         note = _peak_note(log, values, limits, [getattr(x, kind) for x in units])
         lines = _near_limits(values, -limits, limits)
         return Panel(title, getattr(common, kind), values, note=note, limits=lines)
@@ -81,28 +84,31 @@ def log_panels(log: Log, robot: "Robot | None", error_limits: Mapping[str, float
     known = {name: x for name, x in log.channels.items() if not np.isnan(x).all()}
     if "command" in known and np.array_equal(known["command"], known.get("effort", ())):
         del known["command"]
-    position, reference = known.pop("position", None), known.pop("reference_position", None)
+    position, reference = known.pop("position", None), tracked_reference(log)
+    known.pop("reference_position", None)
     panels = []
     if (first := reference if position is None else position) is not None:
         title = "Reference position" if position is None else "Position"
         dashed = None if position is None else reference
         title += ", and reference dashed" * (dashed is not None)
-        lines = _near_limits(first, limit("lower", -np.inf), limit("upper"))
+        lines = _near_limits(first, limit("lower", -np.inf), limit("upper", np.inf))
         panels.append(
             Panel(title, common.position, first, dashed, "limits dotted" * bool(lines), lines)
         )
     if position is not None and reference is not None:
         with np.errstate(over="ignore", invalid="ignore"):
             error = 1e3 * (reference - position)
-        allowed = 1e3 * np.array([error_limits.get(name, np.inf) for name in log.joint_names])
-        panels.append(panel("Tracking error", "error", error, allowed))
+        panels.append(panel("Tracking error", "error", error))
     for name, values in known.items():
         kind = "effort" if name == "command" else name
-        panels.append(panel(name.capitalize(), kind, values, limit(kind)))
+        panels.append(panel(name.capitalize(), kind, values))
     if (wrench := log.external_wrench) is not None and np.nan_to_num(wrench).any():
-        panels.append(Panel("Force on the tool", "N", wrench[:, :3], is_of_tool=True))
+        panels.append(Panel("Force on the tool", "N", wrench[:, :3], keys=_XYZ))
         if np.nan_to_num(wrench[:, 3:]).any():
-            panels.append(Panel("Moment on the tool", "N·m", wrench[:, 3:], is_of_tool=True))
+            panels.append(Panel("Moment on the tool", "N·m", wrench[:, 3:], keys=_XYZ))
+    if margins := {name: x for name, x in log.margins.items() if not np.isnan(x).all()}:
+        shares = 100 * np.column_stack([*margins.values()]).clip(0, _HIGHEST_MARGIN)
+        panels.append(Panel("Monitors' margins", "%", shares, None, "", [(-1, 100)], [*margins]))
     return panels
 
 
@@ -138,7 +144,7 @@ def plot(
     log: Log | Trajectory | Sizing,
     path: PathLike | None = None,
     *,
-    robot: "Robot | None" = None,
+    robot: Robot | None = None,
     show: bool = True,
     error_limits: Mapping[str, float] | None = None,
 ) -> Figure:
@@ -147,7 +153,7 @@ def plot(
     It also draws a `Trajectory`, with the limits that bind if `retime` made it, and what `size`
     returns. With `path` it is saved. Without, it opens in a window where there is a screen,
     unless `show` is false. `robot` gives each joint's units and limits, and `error_limits` the
-    largest tracking error that is allowed, by joint name.
+    largest tracking error that is allowed, by joint name, in place of the log's own.
     """
     if not isinstance(log, Log | Trajectory | Sizing):
         raise InputError(f"plot takes a Log, not {log!r}. Get one from load_log or simulate.")
@@ -164,7 +170,7 @@ def plot(
 
 
 def _drawing(
-    what: Log | Trajectory | Sizing, robot: "Robot | None", error_limits: Mapping[str, float]
+    what: Log | Trajectory | Sizing, robot: Robot | None, error_limits: Mapping[str, float]
 ) -> Callable[[Figure], Figure]:
     if isinstance(what, Trajectory) and not isinstance(what, RetimedTrajectory):
         times = np.union1d(what.times, np.linspace(what.times[0], what.duration, 1000))
@@ -177,12 +183,8 @@ def _drawing(
         return partial(draw_sizing, sizing=what, units=joint_units(what.joint_names, robot))
     log = what
     if len(what.time) <= _MOST_WAYPOINTS and (motion := preview(what)):
-        log = Log(
-            what.joint_names,
-            motion.time,
-            events=(),
-            **{x: motion.channels[x] for x in what.channels.keys() & motion.channels.keys()},
-        )
+        given: dict[str, Any] = {x: getattr(motion, x) for x in what.channels}
+        log = Log(what.joint_names, motion.time, **given)
     if not (panels := log_panels(log, robot, error_limits)):
         raise LogError("The log holds nothing to draw.")
     units = joint_units(log.joint_names, robot)
@@ -212,17 +214,23 @@ def _in_window(draw: Callable[[Figure], Figure]) -> Figure:
 def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots: Array) -> Figure:
     columns = max(1, min(len(names), 115 // (max(map(len, names)) + 7)))
     legend_height = 0.2 * math.ceil(len(names) / columns) + 0.15
-    height = 1.9 * len(panels) + 0.6 + legend_height
+    stops = [mark for mark in mode_marks(log) if mark.kind == "stop"]
+    causes = (f"Stopped at {x.time:.3f} s. {x.text.removeprefix('Mode: stopped. ')}" for x in stops)
+    lines = [line for cause in islice(causes, 2) for line in wrap(cause, 115, max_lines=3)]
+    above = legend_height + 0.17 * len(lines)
+    height = 1.9 * len(panels) + 0.6 + above
+    cause = "\n".join(plain_text(line, 200) for line in lines)
+    figure.text(0.1, 1 - (above + 0.03) / height, cause, color="firebrick", size=9, va="bottom")
     figure.set_size_inches(_WIDTH, height)
     grid = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
-    figure.subplots_adjust(0.1, 0.55 / height, 0.98, 1 - (legend_height + 0.3) / height, hspace=0.3)
+    figure.subplots_adjust(0.1, 0.55 / height, 0.98, 1 - (above + 0.3) / height, hspace=0.3)
 
     start = time_origin(log)
     time = log.time - start
     palette = colours(len(names))
     curves: list[tuple[Line2D, Array]] = []
     for axes, panel in zip(grid, panels, strict=True):
-        own = _XYZ if panel.is_of_tool else palette
+        own = _XYZ_COLOURS if panel.keys is _XYZ else colours(panel.values.shape[1])
         for values, style in ((panel.values, "-"), (panel.dashed, "--")):
             for column, colour in zip(() if values is None else values.T, own, strict=False):
                 (line,) = axes.plot(*_visible(time, column), style, color=colour, linewidth=1.1)
@@ -231,10 +239,17 @@ def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots:
                     rows = np.searchsorted(log.time, dots).clip(max=len(time) - 1)
                     axes.scatter(time[rows], column[rows].clip(-_LARGEST, _LARGEST), 9, [colour])
         for joint, limit in panel.limits:
-            axes.axhline(limit, color=palette[joint], linestyle=":", linewidth=1.3)
-        if panel.is_of_tool:
-            place = {"loc": "lower right", "bbox_to_anchor": (1, 0.95)}
-            axes.legend(list("xyz"), ncol=3, frameon=False, fontsize=9, **place)
+            axes.axhline(
+                limit, color=palette[joint] if joint >= 0 else "k", linestyle=":", linewidth=1.3
+            )
+        for stop in stops:
+            axes.axvline(stop.time, color="firebrick", linewidth=1.5, alpha=0.6)
+        if panel.keys:
+            style = {"frameon": False, "fontsize": 8, "handlelength": 1, "columnspacing": 1}
+            keys = [plain_text(x, 16) for x in panel.keys]
+            axes.legend(
+                keys, ncol=min(len(keys), 6), loc="lower right", bbox_to_anchor=(1, 0.95), **style
+            )
         axes.set_title(panel.title, loc="left", fontsize=10)
         axes.set_title(panel.note, loc="right", fontsize=8.5, color="0.3")
         axes.set_ylabel(panel.unit)
@@ -244,12 +259,7 @@ def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots:
     grid[-1].set_xlabel(f"time in s, from {start:.3f}" if start else "time in s")
     figure.align_ylabels(grid)
 
-    keys = [Line2D([], [], color=colour, linewidth=3) for colour in palette]
-    legend = figure.legend(
-        keys, ["joint"] * len(names), loc="upper center", ncol=columns, frameon=False, fontsize=9
-    )
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)  # as a label, a name that starts with _ would be left out
+    joint_legend(figure, names, loc="upper center", ncol=columns, frameon=False, fontsize=9)
 
     def refine(axes: Axes) -> None:
         first, last = np.searchsorted(time, sorted(axes.get_xlim()))

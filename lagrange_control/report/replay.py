@@ -1,6 +1,7 @@
 """A log as the motion of one robot, which can be sampled at any time."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,8 @@ LARGEST = 1e6  # in SI units. A larger value means that the run diverged, and co
 _MOST_MISSED = 3  # of a joint's usual periods. Drivers that share a topic leave NaN in between.
 _LONGEST_BRIDGE = 0.25  # s
 _DROPOUT = 0.1  # s without any row, if that is also ten usual periods
+EVENT_LAG = 0.1  # s between an event and the rows that show it
+_LEAST_UNTRACKED_ROWS = 3
 _SAMPLES = 4000
 _TRAJECTORY_CHANNELS = {"position", "velocity", "acceleration"}
 
@@ -122,23 +125,54 @@ def time_origin(log: Log) -> float:
     return float(log.time[0]) if len(log.time) and abs(log.time[0]) > 1e5 else 0.0
 
 
+def untracked_rows(log: Log) -> NDArray[np.intp]:
+    """The first row and the end of each stretch in which the controller followed no reference.
+
+    A log then has the position as its reference. So has a perfect hold, but nothing happens in it.
+    """
+    if log.position is None or log.reference_position is None:
+        return np.empty((0, 2), dtype=np.intp)
+    is_known = np.isfinite(log.position) & np.isfinite(log.reference_position)
+    differs = (is_known & (log.position != log.reference_position)).any(axis=1)
+    rows = np.flatnonzero(is_known.any(axis=1))
+    edges = np.flatnonzero(np.diff(~differs[rows], prepend=False, append=False))
+    stretches = []
+    for first, last in rows[edges.reshape(-1, 2) - [0, 1]]:
+        q, start, end = log.position[first : last + 1], log.time[first], log.time[last]
+        if len(q) >= _LEAST_UNTRACKED_ROWS and (
+            (np.fmax.reduce(q) > np.fmin.reduce(q)).any()
+            or any(start - EVENT_LAG <= event.time <= end for event in log.events)
+        ):
+            stretches.append((first, last + 1))
+    return np.array(stretches, dtype=np.intp).reshape(-1, 2)
+
+
+def tracked_reference(log: Log) -> Array | None:
+    """The reference, with NaN where the controller followed none."""
+    if log.reference_position is None:
+        return None
+    reference = log.reference_position.copy()
+    for first, end in untracked_rows(log):
+        reference[first:end] = np.nan
+    return None if np.isnan(reference).all() else reference
+
+
 class Replay:
     """Joints are matched by name. One that the log lacks rests at the position nearest zero.
 
-    Whatever is unknown at a time is NaN. A trajectory is replayed along the controller's spline.
+    Whatever is unknown at a time is NaN. A trajectory is replayed along the controller's spline,
+    with the torque that `robot` needs for it.
     """
 
     def __init__(self, robot: Robot, log: Log) -> None:
         if not isinstance(robot, Robot) or not isinstance(log, Log):
             raise InputError(f"Expected a Robot and a Log, not {robot!r} and {log!r}.")
-        self.robot = robot
+        self.robot, self.log = robot, log
         unused = [name for name in log.joint_names if name not in movable_joints(robot)]
         motion = preview(log)
         self.is_preview = motion is not None
         log = log if motion is None else with_model_effort(robot, motion)
-        origin = time_origin(log)
-        times = log.time - origin
-        self.events = [(time - origin, text) for time, text in log.events]
+        times = log.time - time_origin(log)
 
         self.positions = _joint_curves(robot, log, times, log.position)
         if not self.positions:
@@ -147,20 +181,22 @@ class Replay:
                 f"{', '.join(robot.joint_names)}. Its joints are: {', '.join(log.joint_names)}."
             )
         self.start, self.end = float(times[0]), float(times[-1])
-        self.references = _joint_curves(robot, log, times, log.reference_position)
+        self.untracked = times[untracked_rows(log) - [0, 1]]
+        self.references = _joint_curves(robot, log, times, reference := tracked_reference(log))
         self.errors: Curves = {}
-        if log.position is not None and log.reference_position is not None:
+        if log.position is not None and reference is not None:
             with np.errstate(over="ignore", invalid="ignore"):
-                errors = log.reference_position - log.position
-            self.errors = _joint_curves(robot, log, times, errors)
+                self.errors = _joint_curves(robot, log, times, reference - log.position)
         self.velocities = _joint_curves(robot, log, times, log.velocity)
         self.efforts = _joint_curves(robot, log, times, log.effort)
         self.commands = _joint_curves(robot, log, times, log.command)
 
-        forces = () if log.external_wrench is None else log.external_wrench[:, :3].T
-        self._forces = {i: x for i, f in enumerate(forces) if (x := Curve.from_column(times, f))}
-        sizes = np.linalg.norm(self.force(times), axis=1) if self._forces else np.zeros(1)
-        self.largest_force = float(np.nan_to_num(sizes).max())
+        self.margins = _curves(times, log.margins.values())
+        force = np.empty((0, 3)) if log.external_wrench is None else log.external_wrench[:, :3]
+        self._forces = _curves(times, force.T)
+        sizes = np.linalg.norm(force.clip(-LARGEST, LARGEST), axis=1)
+        self.largest_force = float(np.max(sizes, where=sizes < LARGEST, initial=0.0))
+        self.force_size = _curves(times, [sizes] if self.largest_force else [])
 
         if missing := [n for i, n in enumerate(robot.joint_names) if i not in self.positions]:
             _warn(f"The log has no position for {', '.join(missing)}: drawn at rest.")
@@ -179,6 +215,9 @@ class Replay:
         """The same for the reference. A joint that has none is where it really was."""
         return _sample(self.positions | self.references, times, self.robot.values("nearest_zero"))
 
+    def is_tracking(self, time: float) -> bool:
+        return not any(start <= time <= end for start, end in self.untracked)
+
     def force(self, times: ArrayLike) -> Array:
         """The force on the tool, which is zero if the log has none."""
         return _sample(self._forces, times, np.zeros(3))
@@ -189,13 +228,13 @@ def movable_joints(robot: Robot) -> set[str]:
     return {joint.name for joint in robot.joints if joint.movable} | dict(robot.locked).keys()
 
 
+def _curves(times: Array, columns: Iterable[Array]) -> Curves:
+    return {i: curve for i, x in enumerate(columns) if (curve := Curve.from_column(times, x))}
+
+
 def _joint_curves(robot: Robot, log: Log, times: Array, values: Array | None) -> Curves:
     columns = dict(zip(log.joint_names, () if values is None else values.T, strict=False))
-    return {
-        index: curve
-        for index, name in enumerate(robot.joint_names)
-        if name in columns and (curve := Curve.from_column(times, columns[name]))
-    }
+    return _curves(times, (columns.get(name, np.empty(0)) for name in robot.joint_names))
 
 
 def _sample(curves: Curves, times: ArrayLike, default: Array) -> Array:

@@ -44,6 +44,11 @@ def common_units(joints: Iterable[Joint]) -> Units:
     return kinds.pop() if len(kinds) == 1 else EITHER
 
 
+def number(value: float, digits: int = 4) -> str:
+    """A figure for a table. What rounding left of a zero, such as −5e-16, prints as 0."""
+    return f"{value if not abs(value) < 1e-10 else 0:.{digits}g}"
+
+
 def with_unit(value: float, unit: str, decimals: int | None = None) -> str:
     """A number and its unit, or "unknown". By default it has three digits, as in −0.0123 N·m."""
     if not math.isfinite(value):

@@ -1,6 +1,7 @@
 """A closed-loop run in one process."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -11,7 +12,7 @@ from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.command import MotorCommand
 from lagrange_control.control.controller import Controller
 from lagrange_control.errors import InputError
-from lagrange_control.logs.events import MOST_EVENTS, LogEvent
+from lagrange_control.logs.events import MOST_EVENTS, Conditions, LogEvent
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.simulation.plant import Plant
@@ -54,6 +55,7 @@ def simulate(
     positions, velocities, efforts, commands, references = table
     has_wrench = plant.has_world or plant.settings.wrench_sensor
     wrenches = np.empty((most, 6)) if has_wrench else None
+    margins: dict[str, Array] = defaultdict(lambda: np.full(most, np.nan))
     rows, last_stamp = 0, -math.inf
     events: list[LogEvent] = []
     status = (controller.mode, controller.cause) if isinstance(controller, Controller) else None
@@ -75,6 +77,8 @@ def simulate(
                 velocities[rows] = state.velocity
             if isinstance(controller, Controller) and (last := controller.cycle) is not None:
                 references[rows] = last.q_d
+                for name, margin in controller.margins.items():
+                    margins[name][rows] = margin
             if wrenches is not None:
                 wrenches[rows] = plant.external_wrench
             rows += 1
@@ -95,7 +99,16 @@ def simulate(
         reference_position=references[:rows] if isinstance(controller, Controller) else None,
         external_wrench=None if wrenches is None else wrenches[:rows],
         events=tuple(events),
+        margins={name: values[:rows] for name, values in margins.items()},
+        conditions=conditions_of(controller) if isinstance(controller, Controller) else None,
     )
+
+
+def conditions_of(controller: Controller) -> Conditions:
+    """What a log keeps of a controller's present settings and limits."""
+    names = controller.joint_names
+    limits = {kind: dict(zip(names, x, strict=True)) for kind, x in controller.limits.items()}
+    return Conditions.of(controller.settings, limits)
 
 
 def _command(

@@ -99,7 +99,7 @@ def test_the_demo_without_ros_runs_in_process_and_says_so(tmp_path, monkeypatch,
     monkeypatch.setattr("lagrange_control.cli.demo.has_ros", lambda: False)
     assert main(["demo", "two_link", "--rate", "100", "--output", str(tmp_path)]) == 0
     assert "runs in this process" in capsys.readouterr().err
-    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["run.csv", "run.gif", "run.png"]
+    assert {x.suffix for x in tmp_path.glob("[!.]*")} == {".csv", ".conditions", ".gif", ".png"}
 
 
 def test_importing_the_package_and_asking_for_help_load_nothing_heavy():

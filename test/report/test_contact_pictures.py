@@ -6,7 +6,6 @@ from PIL import Image
 
 import lagrange_control as lc
 from lagrange_control.report.replay import Replay
-from lagrange_control.settings.catalog import all_settings
 
 READY = [0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785]
 
@@ -44,7 +43,7 @@ def test_the_view_has_them_too(fall):
     robot, surfaces, log = fall
     with serving(robot, 0) as view:
         add_surfaces(view.scene, surfaces)
-        player = Player(view, Replay(robot, log), all_settings({}))
+        player = Player(view, Replay(robot, log))
         player.update(0.04)
         tool, end = view.scene.get_handle_by_name("/force").points[0]
         assert end[2] < tool[2] - 0.01  # the tool presses down

@@ -38,6 +38,13 @@ def test_a_limit_is_named_and_drawn_once_its_joint_comes_near():
     assert [text.get_text() for text in figure.legends[0].texts][1:3] == ["joint2", "joint3 (m, N)"]
 
 
+def test_the_monitors_margins_get_a_panel_with_the_line_at_which_they_trip():
+    log = Log(["a"], [0, 1], effort=[[0], [1]], margins={"speed": [0, 0.5], "ringing": [0.1, 1]})
+    axes = panels(log)["Monitors' margins"]
+    assert [line.get_ydata()[-1] for line in axes.lines] == [50, 100, 100]
+    assert [text.get_text() for text in axes.get_legend().texts] == ["speed", "ringing"]
+
+
 def test_waypoints_are_joined_by_the_controllers_spline():
     (axes,) = panels(Log(["a"], [0, 2], [[0], [1]])).values()
     assert np.interp(0.5, *axes.lines[0].get_data()) == pytest.approx(5 / 32, abs=1e-4)

@@ -7,18 +7,29 @@ import pytest
 
 import lagrange_control as lc
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.report.findings import error_limits, find_marks, quantities, speeds
+from lagrange_control.report.findings import Findings, with_settings
 from lagrange_control.report.replay import Curve, Replay
-from lagrange_control.report.text import with_unit
+from lagrange_control.report.text import number, with_unit
 from lagrange_control.settings.catalog import all_settings
 
 ROBOT = lc.load_robot("two_link")
 
 
+def findings(log, **settings):
+    return Findings(Replay(ROBOT, with_settings(log, ROBOT, all_settings(settings))))
+
+
 def marks_of(log, **settings):
-    replay = Replay(ROBOT, log)
-    given = all_settings(settings)
-    return find_marks(replay, *quantities(replay, given), speeds(replay, given))
+    return findings(log, **settings).marks
+
+
+@pytest.fixture(scope="module")
+def stopped():
+    """A push passes max_tracking_error, and then drives the stopped arm on."""
+    model = lc.Model(ROBOT)
+    controller = lc.Controller(model, max_tracking_error=0.005)
+    plant = lc.Plant(model, push_force=[0, 0, -30], push_start=0.05)
+    return lc.simulate(plant, controller, 0.3), controller
 
 
 def test_joints_are_matched_by_name_and_strangers_are_named():
@@ -56,14 +67,25 @@ def test_a_preview_has_the_reference_and_the_torque_of_a_real_run():
     assert replay.efforts[0].at(0.3) == pytest.approx(run.effort[300, 0], rel=0.02)
 
 
-def test_the_error_limit_is_the_lower_of_the_guard_and_the_path_tolerance():
-    settings = all_settings({"max_tracking_error": 0.2, "path_tolerance": [0.05, 0]})
-    assert error_limits(ROBOT, settings).tolist() == [0.05, 0.2]
+@pytest.mark.parametrize(
+    ("settings", "limits"),
+    [
+        ({"max_tracking_error": 0.2, "path_tolerance": [0.05, 0]}, [0.05, 0.2]),
+        ({"max_tracking_error": 0.2, "law": "cartesian_impedance"}, [np.inf, np.inf]),
+        ({}, [np.inf, np.inf]),
+    ],
+)
+def test_a_log_without_limits_gets_only_those_that_the_settings_name(settings, limits, stopped):
+    assert (
+        findings(replace(stopped[0], conditions=None), **settings).error.limits.tolist() == limits
+    )
+    assert findings(stopped[0], **settings).error.limits.tolist() == [0.005, 0.005]
 
 
-def test_a_robot_with_no_inertia_has_limits_too():
+def test_a_robot_with_no_inertia_has_limits_too(stopped):
     bare = ROBOT.with_inertials({link.name: Inertial() for link in ROBOT.links})
-    assert error_limits(bare, all_settings({})).tolist() == [0.3, 0.3]
+    log = with_settings(replace(stopped[0], conditions=None), bare, all_settings({"max_speed": 2}))
+    assert Findings(Replay(bare, log)).speed.limits.tolist() == [2, 2]
 
 
 def test_passing_max_speed_is_marked():
@@ -72,18 +94,47 @@ def test_passing_max_speed_is_marked():
     assert mark == (1, "limit", "The speed of joint2 reached its limit of 2 rad/s.")
 
 
-def test_a_guard_that_trips_leaves_its_limit_and_the_stop_as_marks():
-    model = lc.Model(ROBOT)
-    controller = lc.Controller(model, max_tracking_error=0.005)
-    plant = lc.Plant(model, push_force=[0, 0, -30], push_start=0.05)
-    log = lc.simulate(plant, controller, 0.2)
-    limit, *_, stop = marks = marks_of(log, max_tracking_error=0.005)
-    assert (limit.kind, stop.kind) == ("limit", "mode"), marks
+def test_a_guard_that_trips_leaves_its_limit_and_the_stop_as_marks(stopped):
+    log, controller = stopped
+    limit, *_, stop = marks = marks_of(log)
+    assert (limit.kind, stop.kind) == ("limit", "stop"), marks
     assert limit.text.endswith("reached its limit of 5 mrad.")
     assert 0.05 < limit.time < stop.time < limit.time + 0.005
     assert stop.text == f"Mode: stopped. {controller.cause}"
-    inferred = marks_of(replace(log, events=()), max_tracking_error=0.005)[-1]  # as in older logs
-    assert (inferred.kind, inferred.time) == ("mode", pytest.approx(stop.time, abs=0.002))
+    inferred = marks_of(replace(log, events=()))[-1]  # as in older logs
+    assert (inferred.kind, inferred.time) == ("stop", pytest.approx(stop.time, abs=0.002))
+
+
+def test_after_a_stop_there_is_no_reference_and_no_error(stopped):
+    log, controller = stopped
+    replay, end = Replay(ROBOT, log), log.events[0].time
+    assert replay.untracked == pytest.approx(np.array([[end, 0.3]]), abs=0.002)
+    assert np.isnan([*replay.reference(0.2), replay.errors[0].at(0.2)]).all()
+    figure = lc.plot(log, show=False)
+    position, error = figure.axes[:2]
+    for line in (position.lines[2], error.lines[0]):  # the dashed reference, and the error
+        time, values = line.get_data()
+        assert time[np.isfinite(values)].max() == pytest.approx(end, abs=0.002)
+    assert error.get_title("right").endswith("of the 5 mrad limit")
+    assert controller.cause[:40] in figure.texts[0].get_text()
+
+
+@pytest.mark.parametrize(
+    "event", ["Mode: standby. A collision.", "Mode: engaged. It left its path."]
+)
+def test_whatever_ends_tracking_is_a_stop_even_if_the_arm_then_stands_still(event):
+    t, q = np.arange(100) / 100, np.zeros((100, 2))
+    reference = q + 0.01 * (t < 0.5)[:, None]
+    events = [(0.1, "Mode: engaged."), (0.49, event)]
+    log = lc.Log(ROBOT.joint_names, t, q, reference_position=reference, events=events)
+    assert marks_of(log) == [(0.1, "mode", "Mode: engaged."), (0.49, "stop", event)]
+
+
+def test_a_run_that_never_tracks_has_no_error():
+    q = np.outer(np.arange(10), [0.1, 0])
+    assert not Replay(
+        ROBOT, lc.Log(ROBOT.joint_names, np.arange(10), q, reference_position=q)
+    ).errors
 
 
 def test_a_perfect_hold_before_a_motion_is_no_change_of_mode():
@@ -94,3 +145,4 @@ def test_a_perfect_hold_before_a_motion_is_no_change_of_mode():
 def test_numbers_have_three_digits_and_a_unit():
     numbers = [with_unit(x, "m") for x in (-0.012345, 1234.5, -1e-12, np.nan, 2e9)]
     assert numbers == ["−0.0123 m", "1234 m", "0 m", "unknown", "2.00e+09 m"]
+    assert [number(x) for x in (-5e-16, -0.0, -1.23456e-7)] == ["0", "0", "-1.235e-07"]

@@ -8,7 +8,6 @@ from lagrange_control import LagrangeWarning, Log, load_robot
 from lagrange_control.description.geometry import Mesh, Visual
 from lagrange_control.report.replay import Replay
 from lagrange_control.report.view.scene import Meshes, matte_glb
-from lagrange_control.settings.catalog import all_settings
 
 
 @pytest.fixture
@@ -35,22 +34,24 @@ def test_a_slider_and_its_box_follow_each_other(view):
 
     sliders = Sliders(view)
     first = sliders.inputs[0]
-    first.slider.value = (1.0,)
+    first.slider.value = 1.0
     sliders.update(0.0)
     assert_elbow_at(view.arm, 1.0)
     assert view.arm.links["link1"].wxyz == pytest.approx([np.cos(0.5), 0, -np.sin(0.5), 0])
-    assert first.box.value == "1.000"
+    assert first.number.box.value == "1.000"
     upper = first.slider.max
     for text, angle, problem in [
         ("-", 1.0, ""),
         ("-.5 rad", -0.5, ""),
         ("nan", -0.5, "no number"),
-        ("99", upper, "out of range"),
+        ("99", upper, "not between"),
     ]:
-        first.box.value = text
+        first.number.box.value = text
         sliders.update(0.0)
-        assert first.slider.value == (angle,)
-        assert problem in first.problem if problem else not first.problem
+        assert first.slider.value == angle
+        assert (
+            problem in first.number.warning.content if problem else not first.number.warning.content
+        )
 
 
 def test_a_log_plays_in_a_loop_until_a_time_is_chosen(view):
@@ -58,13 +59,13 @@ def test_a_log_plays_in_a_loop_until_a_time_is_chosen(view):
 
     q = np.array([[0.0, 0.0], [1.0, 0.0]])
     log = Log(["joint1", "joint2"], [100, 102], q, reference_position=np.add(q, [0.0015, 0]))
-    player = Player(view, Replay(view.model.robot, log), all_settings({}))
+    player = Player(view, Replay(view.model.robot, log))
     assert player.overlays.factor == 50  # 1.35 mm becomes at most a tenth of the reach
     for elapsed, angle in [(1.0, 0.5), (1.5, 0.25)]:
         player.update(elapsed)
         assert_elbow_at(view.arm, angle)
         assert_elbow_at(player.overlays.ghost, angle + 0.075)
-    player.seek("101,5")
+    player.go_to.box.value = "101,5"
     for _ in range(2):
         player.update(1.0)
         assert_elbow_at(view.arm, 0.75)
@@ -114,3 +115,20 @@ def test_meshes_come_in_metres_and_broken_ones_are_named(tmp_path):
     assert meshes.parts["small.dae"][0].extents == pytest.approx([0.001, 0.002, 0.003])
     with pytest.warns(LagrangeWarning, match=r"2 of 4 meshes .* broken\.dae"):
         meshes.warn()
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("meshes/a.stl", "A relative path starts at {folder}"),
+        ("file:///absent/a.stl", "there is no such file"),
+        ("package://absent/a.stl", "Source the workspace"),
+        ("package://{folder.name}/a.stl", "there is no file {folder}/a.stl"),
+    ],
+)
+def test_the_advice_for_a_missing_mesh_suits_its_address(tmp_path, name, advice):
+    pytest.importorskip("trimesh")
+    robot, name = load_robot("pendulum"), name.format(folder=tmp_path)
+    root = replace(robot.links[0], visuals=(Visual(Mesh(name)),))
+    meshes = Meshes(replace(robot, links=(root, *robot.links[1:]), path=tmp_path / "arm.urdf"))
+    assert advice.format(folder=tmp_path) in meshes.problems[name]

@@ -3,13 +3,28 @@
 const page = parent.document;
 page.title = document.title;
 
-function goTo(time) {
-  const label = [...page.querySelectorAll("label")].find((x) => x.textContent.startsWith("go to"));
-  const box = label.closest(".mantine-Flex-root").querySelector("input");
+function type(box, text) {
   // React passes over a plain assignment to `value`.
-  Object.getOwnPropertyDescriptor(parent.HTMLInputElement.prototype, "value").set.call(box, time);
+  Object.getOwnPropertyDescriptor(parent.HTMLInputElement.prototype, "value").set.call(box, text);
   box.dispatchEvent(new parent.Event("input", { bubbles: true }));
 }
+
+function goTo(time) {
+  const label = [...page.querySelectorAll("label")].find((x) => x.textContent.startsWith("go to"));
+  type(label.closest(".mantine-Flex-root").querySelector("input"), time);
+}
+
+// A box whose text was refused gets the value in use, once the user has left it or pressed Enter.
+setInterval(() => {
+  const parts = [...page.querySelectorAll(".mantine-TextInput-input, [data-used]")];
+  parts.forEach(({ dataset }, index) => {
+    const box = parts[index - 1];
+    if (dataset.used && box.value === dataset.typed && box !== page.activeElement) type(box, dataset.used);
+  });
+}, 200);
+page.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches(".mantine-TextInput-input")) event.target.blur();
+});
 
 let dragged = null; // the place and the time span of the plot under the pointer
 
@@ -30,4 +45,4 @@ page.addEventListener("pointerdown", (event) => {
   follow(event);
 });
 page.addEventListener("pointermove", follow);
-for (const type of ["pointerup", "pointercancel"]) page.addEventListener(type, () => (dragged = null));
+for (const kind of ["pointerup", "pointercancel"]) page.addEventListener(kind, () => (dragged = null));

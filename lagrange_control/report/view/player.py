@@ -1,6 +1,5 @@
 """A replay: its ghost and paths, and each joint's curves under one cursor."""
 
-from collections.abc import Callable
 from html import escape
 from queue import SimpleQueue
 from typing import Any
@@ -8,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.report.findings import find_marks, positions, quantities, speeds
+from lagrange_control.report.findings import Findings
 from lagrange_control.report.replay import Replay
 from lagrange_control.report.shapes import FORCE, FORCE_LENGTH, GHOST, TRAIL, reach, rgb_bytes
 from lagrange_control.report.text import with_unit
 from lagrange_control.report.view import panel
-from lagrange_control.report.view.panel import Span, paragraph, typed_number
+from lagrange_control.report.view.panel import NumberBox, Span, paragraph
 from lagrange_control.report.view.scene import Arm
 from lagrange_control.report.view.server import View
-from lagrange_control.settings.control import ControlSettings
 
 _MOST_PATH_POINTS = 20_000
 _PATH_RESOLUTION = 0.003  # of the reach
@@ -102,47 +100,56 @@ class Player:
     arm, the cursor and the numbers always belong to the same moment.
     """
 
-    def __init__(self, view: View, replay: Replay, settings: ControlSettings) -> None:
+    def __init__(self, view: View, replay: Replay) -> None:
         self._view, self._replay = view, replay
         self.time, self.is_playing = replay.start, True
-        error, torque = quantities(replay, settings)
-        self._quantities = error if error.curves else positions(replay), torque
-        marks = find_marks(replay, error, torque, speeds(replay, settings))
-        # Of too many marks, the changes of mode matter most.
-        self._marks = sorted(sorted(marks, key=lambda x: x.kind != "mode")[:MOST_MARKS])
-        self._worst = error.worst() or torque.worst()
+        found = Findings(replay)
+        # Of too many marks, the stops and the changes of mode matter most.
+        ranked = sorted(found.marks, key=lambda x: (x.kind != "stop", x.kind != "mode"))
+        self._marks = sorted(ranked[:MOST_MARKS])
+        self._worst = next(iter(found.error.peaks() or found.torque.peaks()), None)
         self._whole = self._shown = Span(replay.start, max(replay.end, replay.start + 1e-3))
         self.overlays = Overlays(view, replay)
-        self._requests: SimpleQueue[tuple[Callable[[str], None], str]] = SimpleQueue()
+        self._presses: SimpleQueue[str] = SimpleQueue()
 
-        gui = view.gui
-        is_few = len(marks) <= _MARKS_IN_HEADLINE
-        gui.add_html(panel.headline(replay, error, torque) + panel.mark_list(marks) * is_few)
-        if not is_few:
-            label = f"{len(marks)} marks" + f", {MOST_MARKS} listed" * (len(marks) > MOST_MARKS)
+        gui, count = view.gui, len(found.marks)
+        gui.add_html(panel.headline(replay, found))
+        if count > _MARKS_IN_HEADLINE:
+            label = f"{count} marks" + f", {MOST_MARKS} listed" * (count > MOST_MARKS)
             with gui.add_folder(label, expand_by_default=False):
                 gui.add_html(panel.mark_list(self._marks))
+        else:
+            gui.add_html(panel.mark_list([x for x in self._marks if x.kind != "stop"]))
         self._add_controls(gui)
         self._now, self._bar = gui.add_html(""), gui.add_html("")
-        joints = sorted(replay.positions.keys() | torque.curves.keys())
+
+        of_joints = (found.error if replay.errors else found.position), found.torque
+        joints = sorted(replay.positions.keys() | found.torque.curves.keys())
         joints.sort(key=lambda joint: self._worst is None or joint != self._worst.joint)
-        self._rows = {joint: (gui.add_html(""), gui.add_html("")) for joint in joints}
-        note = "The worst joint comes first. " * bool(self._worst)
-        gui.add_html(paragraph(f"{note}Limits are dashed, and gaps are grey.", "note"))
+        monitors = [((found.margin,), peak.joint) for peak in found.margin.peaks()]
+        rows = [((found.force,), x) for x in found.force.curves] + monitors[:1]
+        self._rows = [
+            (signals, joint, gui.add_html(""), gui.add_html(""))
+            for signals, joint in [*rows, *((of_joints, x) for x in joints), *monitors[1:]]
+        ]
+        note = "The worst joint comes first. " * bool(self._worst) + "Limits are dashed. "
+        note += "A monitor trips at a margin of 100 %. " * bool(monitors)
+        gui.add_html(paragraph(f"{note}Grey is unknown, or has no reference.", "note"))
         self._draw_charts()
 
     def _add_controls(self, gui: Any) -> None:
+        async def queue(event: Any) -> None:  # for `update`, so that one thread does all the work
+            self._presses.put(event.target.value)
+
         buttons = ["Play or pause", *["Worst moment"] * bool(self._worst)]
-        buttons += ["Next mark"] * bool(self._marks)
-        gui.add_button_group("replay", buttons).on_click(self._queued(self.press))
-        self._go_to = gui.add_text("go to, in s", "")  # page.js finds it by this label
-        self._go_to.on_update(self._queued(self.seek))
+        gui.add_button_group("replay", buttons + ["Next mark"] * bool(self._marks)).on_click(queue)
+        # page.js finds the box by its label.
+        self.go_to = NumberBox(gui, "go to, in s", "s", self._replay.start, self._replay.end)
         zooms = [name for name, x in _ZOOMS.items() if not self._replay.duration <= x < np.inf]
         self._zoom = gui.add_dropdown("curves show", zooms)
         with gui.add_folder("Speed, scale and ghost", expand_by_default=False):
             self._speed = gui.add_dropdown("speed", list(_SPEEDS), initial_value="1×")
             self._scale = gui.add_dropdown("curves' scale", _SCALES)
-            self._scale.on_update(self._queued(lambda _: self._draw_charts()))
             factors, has_ghost = [f"{x}×" for x in self.overlays.factors], bool(self.overlays.ghost)
             self._factor = gui.add_dropdown(
                 "magnify error",
@@ -153,23 +160,8 @@ class Player:
             self._show_ghost = gui.add_checkbox("ghost", True, visible=has_ghost)
             self._show_paths = gui.add_checkbox("tool path", True)
 
-    def _queued(self, action: Callable[[str], None]) -> Callable[[Any], Any]:
-        """A Viser callback that leaves the work to `update`, so that one thread does it all."""
-
-        async def put(event: Any) -> None:
-            if event.client is not None:  # and not our own assignment
-                self._requests.put((action, event.target.value))
-
-        return put
-
-    def seek(self, text: str) -> None:
-        """Pause at a time that was typed or clicked."""
-        if (time := typed_number(text, "s")) is not None:
-            self.time = min(max(time, self._replay.start), self._replay.end)
-            self.is_playing = False
-
     def press(self, button: str) -> None:
-        self._go_to.value = ""  # so that the same time can be asked for again
+        self.go_to.show("")  # so that the same time can be asked for again
         self.is_playing = button == "Play or pause" and not self.is_playing
         if button == "Worst moment" and self._worst:
             self.time = self._worst.time
@@ -177,9 +169,10 @@ class Player:
             self.time = next((x for x in self._marks if x.time > self.time), self._marks[0]).time
 
     def update(self, elapsed: float) -> None:
-        while not self._requests.empty():
-            action, text = self._requests.get()
-            action(text)
+        if (typed := self.go_to.take(self.time)) is not None:
+            self.time, self.is_playing = typed, False
+        while not self._presses.empty():
+            self.press(self._presses.get())
         replay, overlays = self._replay, self.overlays
         if self.is_playing and replay.duration:
             played = self.time - replay.start + elapsed * _SPEEDS[self._speed.value]
@@ -195,12 +188,12 @@ class Player:
         self._now.content = self._readout() + panel.cursor_style(
             self.time, self._whole, self._shown
         )
-        for joint, (readout, _) in self._rows.items():
-            name = replay.robot.joint_names[joint]
-            readout.content = panel.joint_readout(name, joint, self._quantities, self.time)
+        is_tracking = replay.is_tracking(self.time)
+        for signals, joint, readout, _ in self._rows:
+            readout.content = panel.readout(joint, signals, self.time, is_tracking)
 
     def _follow_cursor(self) -> None:
-        """Redraw the curves when the zoom changes, or when the cursor leaves them."""
+        """Redraw the curves when the zoom or the scale changes, or when the cursor leaves them."""
         whole, shown = self._whole, self._shown
         width = min(_ZOOMS[self._zoom.value], whole.end - whole.start)
         if abs(shown.end - shown.start - width) > 1e-6 or not 0 <= shown.percent(self.time) <= 100:
@@ -208,17 +201,20 @@ class Player:
             self._shown = (
                 whole if self._zoom.value == "the whole run" else Span(start, start + width)
             )
+        if self._drawn != (self._shown, self._scale.value):
             self._draw_charts()
 
     def _draw_charts(self) -> None:
+        self._drawn = self._shown, self._scale.value
         self._bar.content = panel.time_bar(self._whole, self._shown, self._marks)
         is_shared = self._scale.value == _SCALES[0]
-        scales = [panel.shared_scale(x) if is_shared else 0.0 for x in self._quantities]
-        for joint, (_, chart) in self._rows.items():
+        shown = {signal for signals, *_ in self._rows for signal in signals}
+        heights = {signal: is_shared * panel.shared_heights(signal) for signal in shown}
+        for signals, joint, _, chart in self._rows:
             chart.content = "".join(
-                panel.joint_chart(quantity, joint, self._shown, self._marks, scale)
-                for quantity, scale in zip(self._quantities, scales, strict=True)
-                if joint in quantity.curves
+                panel.chart(x, joint, self._shown, self._marks, heights[x][joint])
+                for x in signals
+                if joint in x.curves
             )
 
     def _readout(self) -> str:
@@ -229,10 +225,9 @@ class Player:
         if replay.errors:
             distance, angle = tool.error(q, replay.reference(self.time))
             error = f"{with_unit(1e3 * distance, 'mm')}, {with_unit(1e3 * angle, 'mrad')}"
-            facts.append(f"tool error {'unknown' if np.isnan(distance) else error}")
+            error = f"tool error {'unknown' if np.isnan(distance) else error}"
+            facts.append(error if replay.is_tracking(self.time) else "no reference")
             note += f" Green: the reference, error magnified {self.overlays.factor}×."
-        if replay.largest_force:
-            facts.append(f"force {with_unit(float(np.linalg.norm(replay.force(self.time))), 'N')}")
         spans = "".join(f"<span>{escape(fact)}</span>" for fact in facts)
         clock = f'<b class="clock">{self.time:.3f} s</b>'
         return paragraph(note, "note") + f'<div class="lc now">{clock}{spans}</div>'

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -11,81 +12,61 @@ from lagrange_control.description.parts import Joint
 from lagrange_control.dynamics.sampling import position_range
 from lagrange_control.report.replay import LARGEST, movable_joints
 from lagrange_control.report.text import share_of_limit, units_of, with_unit
-from lagrange_control.report.view.panel import paragraph, table, typed_number
+from lagrange_control.report.view.panel import NumberBox, paragraph, table
 from lagrange_control.report.view.server import View
 
 _TIMEOUT = 1.0  # s without a state before the page says so
 
 
 class JointInput:
-    """A text box and a slider for one joint.
-
-    Viser's number boxes turn a typed -0 into 0, and so -0.5 into 0.5. Its plain slider has such
-    a box, so this is a text box above a range slider with one handle.
-    """
+    """A joint's name and torque, above its text box and its slider."""
 
     def __init__(self, gui: Any, joint: Joint, lower: float, upper: float) -> None:
-        self._name, self._unit = joint.name, units_of(joint).position
-        self._lower, self._upper = lower, upper
-        self.position, self.problem = float(joint.nearest_zero), ""
-        self.box = gui.add_text(f"{joint.name} in {self._unit}", f"{self.position:g}")
-        marks = tuple((x, with_unit(x, self._unit)) for x in (lower, upper))
-        self.slider = gui.add_multi_slider("", lower, upper, 0.001, (self.position,), marks=marks)
-        self._seen = self.box.value, self.slider.value
+        self._joint, unit = joint, units_of(joint).position
+        self.position, self._title = float(joint.nearest_zero), gui.add_html("")
+        self.number = NumberBox(gui, f"in {unit}" + " or °" * (unit == "rad"), unit, lower, upper)
+        self.number.show(f"{self.position:g}")
+        marks = tuple((x, with_unit(x, unit)) for x in (lower, upper))
+        self.slider = gui.add_slider("", lower, upper, 0.001, self.position, marks=marks)
+        self._seen = self.slider.value
 
-    def update(self) -> None:
-        """Take the value from whichever of the two has changed."""
-        text, handles = self.box.value, self.slider.value
-        if handles != self._seen[1]:
-            self.position, self.problem = handles[0], ""
-            self.box.value = text = f"{self.position:.3f}"
-        elif text != self._seen[0]:
-            self._take(text)
-            self.slider.value = handles = (self.position,)
-        self._seen = text, handles
+    def update(self) -> float:
+        """The position, from whichever of the two has changed."""
+        if self.slider.value != self._seen:
+            self.position = self._seen = self.slider.value
+            self.number.show(f"{self.position:.3f}")
+        elif (typed := self.number.take(self.position)) is not None:
+            self.position = self.slider.value = self._seen = typed
+        return self.position
 
-    def _take(self, text: str) -> None:
-        typed = typed_number(text, self._unit)
-        if typed is not None:
-            self.position = min(max(typed, self._lower), self._upper)
-        self.problem = ""
-        if typed != self.position and text.strip(" -−+.,"):
-            cause = "no number" if typed is None else "out of range"
-            shown = with_unit(self.position, self._unit, 3)
-            self.problem = f"“{text[:20]}” is {cause}, so {self._name} is at {shown}."
+    def show_torque(self, torque: float) -> None:
+        unit, limit = units_of(self._joint).effort, self._joint.effort or math.inf
+        text = f"{with_unit(torque, unit, 2)}, {share_of_limit(torque, limit, unit)}"
+        self._title.content = (
+            f'<div class="lc joint"><b>{escape(self._joint.name)}</b>'
+            f'<span class="{"over" if abs(torque) > limit else "torque"}">{text}</span></div>'
+        )
 
 
 class Sliders:
-    """An input for each joint, the tool's position, and each joint's gravity torque."""
+    """The tool's position, and an input for each joint with its gravity torque."""
 
     def __init__(self, view: View) -> None:
-        self._view = view
+        self._view, self._text = view, view.gui.add_html("")
+        view.gui.add_html(paragraph("Each torque holds this pose against gravity.", "note"))
         robot = view.model.robot
         self.inputs = [
             JointInput(view.gui, joint, float(lower), float(upper))
             for joint, lower, upper in zip(robot.coordinates, *position_range(robot), strict=True)
         ]
-        self._text = view.gui.add_html("")
 
     def update(self, elapsed: float) -> None:
         view = self._view
-        for joint_input in self.inputs:
-            joint_input.update()
-        q = np.array([x.position for x in self.inputs])
-        view.arm.show(q)
+        view.arm.show(q := np.array([x.update() for x in self.inputs]))
         x, y, z = (with_unit(value, "m", 3) for value in view.tool.position(q))
-        rows = []
-        for joint, torque in zip(view.model.robot.coordinates, view.model.gravity(q), strict=True):
-            unit, limit = units_of(joint).effort, joint.effort or math.inf
-            rows.append(
-                (joint.name, with_unit(torque, unit, 2), share_of_limit(torque, limit, unit))
-            )
-        self._text.content = (
-            "".join(paragraph(entry.problem, "warning") for entry in self.inputs if entry.problem)
-            + paragraph(f"Tool ({view.tool.name}): x {x}, y {y}, z {z}", "tool")
-            + paragraph("The torque that holds this pose against gravity:")
-            + table(rows)
-        )
+        self._text.content = paragraph(f"Tool ({view.tool.name}): x {x}, y {y}, z {z}", "tool")
+        for joint_input, torque in zip(self.inputs, view.model.gravity(q), strict=True):
+            joint_input.show_torque(torque)
 
 
 class LiveStates:

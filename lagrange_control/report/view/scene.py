@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from lagrange_control.arrays import Array
 from lagrange_control.description.geometry import Box, Cylinder, Mesh, Sphere, Visual
-from lagrange_control.description.packages import resolve_mesh
+from lagrange_control.description.packages import package_path, resolve_mesh
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import LagrangeWarning
@@ -62,7 +63,11 @@ def _read_mesh(name: str, robot: Robot) -> list[Any]:
 
     path = resolve_mesh(name, robot.path)
     if path is None:
-        raise ValueError("not found. Source its workspace, or set ROS_PACKAGE_PATH.")
+        if (in_package := package_path(name, robot.path)) is not None:  # raises for a missing one
+            raise ValueError(f"there is no file {in_package}.")
+        if Path(name.removeprefix("file://")).is_absolute() or robot.path is None:
+            raise ValueError("there is no such file. Give a package:// address or a full path.")
+        raise ValueError(f"not found. A relative path starts at {robot.path.parent}: put it there.")
     if path.stat().st_size > MOST_MESH_BYTES:
         raise ValueError(f"larger than the limit of {MOST_MESH_BYTES / 1e6:g} MB.")
     scene: Any = trimesh.load(path, force="scene")

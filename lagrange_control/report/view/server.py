@@ -63,7 +63,7 @@ class View:
         self.gui.main_panel.dock_right()
         self.gui.main_panel.set_width(_PANEL_WIDTH)
         self.gui.add_html(page_setup(title))
-        self._warnings = self.gui.add_html("")
+        self._notes = self.gui.add_html("")
         self.meshes = Meshes(robot)
         self.arm = Arm(self.scene, self.model, self.meshes, "/arm")
         self.meshes.warn()
@@ -78,9 +78,10 @@ class View:
         self.look_at(np.vstack([robot.values("nearest_zero"), sample_positions(robot, 50)]))
         server.on_client_connect(self._keep_in_view)
 
-    def show_warnings(self, messages: Sequence[str]) -> None:
-        """List these at the top of the panel."""
-        self._warnings.content = "".join(paragraph(text, "warning") for text in messages)
+    def show_notes(self, note: str, warnings: Sequence[str]) -> None:
+        """Put these at the top of the panel."""
+        html = "".join(paragraph(text, "warning") for text in warnings)
+        self._notes.content = html + paragraph(note, "note") * bool(note)
 
     def look_at(self, positions: Array) -> None:
         """Set the floor, and the camera that a page opens with, to suit these poses (N, n)."""

@@ -183,6 +183,10 @@ def _join(
     table, plan = (np.array([s.table for s in x]) for x in (samples, planned))
     # The reference is published decimated. It is smooth, so a cubic restores it to microradians.
     reference = CubicHermiteSpline(knots, plan[:, 0], plan[:, 1])(stamps)
+    # While the controller does not track, it publishes the arm's own position, as logs hold it.
+    states = table[np.searchsorted(stamps, knots).clip(max=len(stamps) - 1), 0]
+    is_loose = np.interp(stamps, knots, (plan[:, 0] == states).all(axis=1)) == 1
+    reference[is_loose] = table[is_loose, 0]
     sent = np.array([sample.sent for sample in samples])
     answer = np.minimum(np.searchsorted(commands_sent, sent), len(commands) - 1)
     velocity = None if np.isnan(table[:, 1]).all() else table[:, 1]

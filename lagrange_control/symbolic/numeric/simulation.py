@@ -79,7 +79,11 @@ def simulate(
     q, v, applied, errors, a, multipliers, forces, reactions = map(
         np.array, zip(*rows, strict=True)
     )
-    extra = {"multipliers": multipliers, "constraint_forces": reactions, "violation": errors}
+    extra: dict[str, Any] = {
+        "multipliers": multipliers,
+        "constraint_forces": reactions,
+        "violation": errors,
+    }
     return SimulationLog(
         equations.joint_names,
         times,
@@ -88,7 +92,6 @@ def simulate(
         a,
         forces,
         inputs=applied,
-        events=(),
         **extra if constrained else {},
     )
 
