@@ -22,7 +22,7 @@ from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
 import lagrange_control as lc
-from lagrange_control.control.laws.registry import LAWS
+from lagrange_control.control.registry import LAWS
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.isolation import child, isolate, node_command
 from lagrange_control.ros.base.private_api import Inbox

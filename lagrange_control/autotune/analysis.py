@@ -19,9 +19,9 @@ from lagrange_control.autotune.procedure import ProbeResult, untuned
 from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped, plain
 from lagrange_control.autotune.torque_balance import TorqueBalance
 from lagrange_control.control.config import Config
-from lagrange_control.control.laws import scales
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import RunError
+from lagrange_control.kernel import scales
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 

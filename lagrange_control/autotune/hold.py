@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.laws import scales
+from lagrange_control.kernel.signals import clamp
 
 _LEAST_DAMPING, _MOST_DAMPING = 5.0, 14.0  # 1/s of damping
 _ROLL_OFF = 0.18  # of 1/damping, for two low-pass stages that keep gain off any resonance
@@ -44,7 +44,7 @@ class SoftHold:
     def integration(self, q: Array, dt: float) -> Array:
         """This cycle's step of integral action, as an acceleration."""
         error = self.target - q
-        error -= scales.clamp(error, _DEAD_BAND * self._unit)
+        error -= clamp(error, _DEAD_BAND * self._unit)
         step: Array = _INTEGRAL * dt * self.damping**3 * error
         return step
 

@@ -13,8 +13,8 @@ from lagrange_control.autotune.response import ALIASING, resonances
 from lagrange_control.autotune.result import Curves, TunedArm, TunedJoint
 from lagrange_control.autotune.torque_balance import TorqueBalance
 from lagrange_control.control.config import Config
-from lagrange_control.control.laws import scales
 from lagrange_control.description.robot import Robot
+from lagrange_control.kernel import scales
 
 _LOADED = 0.03  # of the effort limit: less gravity says nothing of the command's scale
 _WRONG_SCALE, _WRONG_GRAVITY = 1.25, 0.03  # a factor, and a share of the effort limit
@@ -36,7 +36,7 @@ def measure(
     }
     fit = fit_drives(balances, inertia)
     gravity, strength = links.gravity(pose), scales.strength(config.tuning)
-    own = 0.0 if config.limits.arm_model is None else config.limits.arm_model.gravity(pose)
+    own = 0.0 if config.arm_model is None else config.arm_model.gravity(pose)
     held = np.where(abs(gravity - own) > _LOADED * strength, gravity - own, np.nan)
     gain = held / (held + fit.offset)
     resonance = np.where(np.isinf(fit.stiffness), np.nan, resonances(fit, inertia) / (2 * np.pi))

@@ -9,11 +9,12 @@ from lagrange_control.autotune.hold import SoftHold
 from lagrange_control.autotune.probe_range import OVERSHOOT, ProbeRange
 from lagrange_control.autotune.relay import Relay, rough_fit
 from lagrange_control.autotune.slide import Slide, tones
-from lagrange_control.control.laws import scales
-from lagrange_control.control.laws.law import Cycle, Law
 from lagrange_control.control.loop import Loop
-from lagrange_control.control.modes import Event
 from lagrange_control.dynamics.model import Model
+from lagrange_control.kernel import scales
+from lagrange_control.kernel.laws.law import Law
+from lagrange_control.kernel.modes import Event
+from lagrange_control.kernel.monitor import Cycle
 
 _PAUSE = 0.4  # s before each joint
 _FIRST_PUSH = 0.1  # rad/s², on the links alone
@@ -63,7 +64,7 @@ class Experiment:
 
     def begin(self) -> None:
         """Start to rock. Until now the arm was at rest, so its velocities were noise."""
-        self.noise = self._loop.estimator.noise.velocity.copy()
+        self.noise = self._loop.kernel.estimator.velocity.noise.sigma.copy()
         self.joint = len(self.noise) - 1
 
     def records(self) -> dict[int, JointRecord]:
@@ -105,7 +106,7 @@ class Experiment:
     def review(self) -> None:
         """Keep the cycle that was just sent, and go on to the next stage when it is time."""
         loop, joint, stage = self._loop, self.joint, self._stage
-        cycle, torque, names = loop.cycle, loop.output.total, loop.config.tuning.names
+        cycle, torque, names = loop.cycle, loop.snapshot.torque, loop.config.tuning.names
         assert cycle is not None and torque is not None
         if not within(cycle.q - self._middle, self._largest_excursion):
             name = names[int(np.argmax(abs(cycle.q - self._middle) / self._largest_excursion))]
@@ -166,7 +167,9 @@ class Experiment:
             1 / np.linalg.inv(self._links + np.diag(self._hold.armature))[joint, joint]
         )
         frequencies, amplitudes = tones(rate)
-        slew = config.limits.slew[joint] / (4 * np.linalg.norm(frequencies * amplitudes) / 2**0.5)
+        slew = config.kernel.output.slew[joint] / (
+            4 * np.linalg.norm(frequencies * amplitudes) / 2**0.5
+        )
         most = min(_STRONGEST_TONES * self._strength[joint], float(slew))
         size = (armature + self._lightest[joint] / 4 + rough.damping / 50) * ranges.unit[joint] / 2
         ends = ranges.low[joint], ranges.high[joint], ranges.pose[joint]

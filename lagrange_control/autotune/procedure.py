@@ -77,7 +77,7 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
     usual = {"max_speed": settings.max_speed, "max_oscillation": settings.max_oscillation}
     unit = probe_unit(loop.config.tuning.envelope)
     probing = {
-        "max_speed": np.minimum(_FASTEST * unit, loop.config.thresholds.speed),
+        "max_speed": np.minimum(_FASTEST * unit, loop.kernel.speed.bound),
         "max_oscillation": _RINGING * unit,
     }
 
@@ -122,7 +122,7 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
     if experiment is not None and began is not None:
         probed.records, probed.noise = experiment.records(), experiment.noise
         probed.problems += experiment.problems
-        probed.duration = loop.estimator.t - began
+        probed.duration = loop.time - began
     probed.rate = controller.measured_rate or controller.rate
     return probed
 
@@ -140,7 +140,7 @@ def _drifts(controller: LiveController, pose: Array, unit: Array, wait: Wait) ->
         _wait_engaged(controller, wait, _POLL)
         cycle = controller.cycle
         assert cycle is not None
-        if not within(cycle.q + _LOOKAHEAD * loop.estimator.motion - pose, _DRIFT * unit):
+        if not within(cycle.q + _LOOKAHEAD * loop.measured()[1] - pose, _DRIFT * unit):
             return True
         if poll % round(2 * _SETTLING / _POLL) == 0:
             if within(cycle.q - before, _AT_REST * unit):

@@ -51,7 +51,7 @@ class TorqueBalance:
         self.frequencies, self._rows = _projection(t[self._first :], valid[self._first :], period)
 
         # Only our command is delayed, and not the gravity torque that the arm adds itself.
-        own = config.limits.arm_model
+        own = config.arm_model
         sent = record.torque[:, joint] - (0.0 if own is None else own.gravity(record.q)[:, joint])
         rigid = links.inverse_dynamics(q, v, a)
         ours = 1 - config.settings.arm_adds_friction

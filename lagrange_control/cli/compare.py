@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lagrange_control.cli import options
 from lagrange_control.control.controller import Controller
-from lagrange_control.control.laws.registry import LAWS
+from lagrange_control.control.registry import LAWS
 from lagrange_control.description.load import load_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, unknown

@@ -4,7 +4,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.collision.checker import CollisionChecker
-from lagrange_control.control.laws.law import Cycle
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.trajectory.plan import Planner
 
 _INTERVAL = 0.01  # s between two looks

@@ -2,49 +2,66 @@
 
 from dataclasses import dataclass
 
+from lagrange_control.arrays import Array
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import (
     arms_own_robot,
     loaded_robot,
     require_speed_limits,
+    scale_of,
     with_arm_payload,
 )
-from lagrange_control.control.barrier import Barrier
-from lagrange_control.control.brake import BrakeGains
 from lagrange_control.control.collision_guard import CollisionGuard
-from lagrange_control.control.guards import Thresholds
-from lagrange_control.control.laws.law import Law
-from lagrange_control.control.laws.registry import find_law
-from lagrange_control.control.laws.standby import Standby
-from lagrange_control.control.observer import MomentumObserver
-from lagrange_control.control.output import Limits
-from lagrange_control.control.passive import brake_gains
-from lagrange_control.control.tuning import Tuning
+from lagrange_control.control.registry import LAWS, find_law
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import SettingError
+from lagrange_control.kernel.laws.law import Given, Law
+from lagrange_control.kernel.modes import State
+from lagrange_control.kernel.step import Kernel
+from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.settings.control import ControlSettings
+from lagrange_control.tracing.dynamics import Dynamics
+from lagrange_control.tracing.machine import Machine
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.goal import Goal, Tolerances
 from lagrange_control.trajectory.plan import Planner
 
+# The methods of `Kernel` that the loop calls, by their places in `Machine.run`.
+SENSE, WATCH, ACT, OBEY, COAST, CONTINUE = range(6)
+_ENTRIES = Kernel.sense, Kernel.watch, Kernel.act, Kernel.obey, Kernel.coast, Kernel.continue_from
+
 
 @dataclass(frozen=True, eq=False)
 class Config:
-    """Swapped in whole. Only the law and the observer have state, and inherit it from the last."""
+    """Swapped in whole. The kernel's state is its only one, and is carried on from the last."""
 
     settings: ControlSettings
     tuning: Tuning
     law: Law
-    standby: Standby
-    barrier: Barrier
-    brake: BrakeGains
-    thresholds: Thresholds
-    limits: Limits
-    observer: MomentumObserver
+    kernel: Kernel
+    machine: Machine
     planner: Planner
     collision_guard: CollisionGuard | None
+    bare: Envelope  # without the payload
     arms_own: Robot | None
+    arm_model: Model | None  # the same, with the payload that the arm was told of
+
+    def carry_on(self, old: "Config") -> None:
+        """Take over the state of a kernel with other settings. A new payload is not external."""
+        is_same_law = type(self.law) is type(old.law)
+        stale: tuple[str, ...] = () if is_same_law else ("law.",)
+        if self.tuning.model is not old.tuning.model:
+            stale += "observer.", "brake.held.", "monitors.Stuck."
+        self.machine.carry_on(old.machine, but=stale)
+        if is_same_law:
+            self.machine.in_numpy(lambda _: self.law.inherit(old.law), only="law.")
+
+    def observed_wrench(self, q: Array) -> Array:
+        """The world's wrench on the tool, by the momentum observer."""
+        jacobian = self.tuning.dynamics.jacobian(q, self.tuning.tool)
+        wrench: Array = self.kernel.observer.wrench(jacobian)
+        return wrench
 
 
 def build_config(
@@ -54,7 +71,6 @@ def build_config(
     previous: Config | None = None,
     *,
     clamp: bool = False,
-    softening: float = 1.0,
 ) -> Config:
     """Bad settings raise here, before anything that runs is touched."""
     robot = loaded_robot(model.robot, settings)
@@ -66,10 +82,10 @@ def build_config(
     arms_own = previous.arms_own if previous else arms_own_robot(model.robot, settings)
     arm_model = None
     if arms_own is not None:
-        similar = (previous.limits.arm_model if previous else None) or model
+        similar = (previous.arm_model if previous else None) or model
         arm_model = similar.with_robot(with_arm_payload(arms_own, model.robot, settings))
     # A payload that is declared may not be there, and the brake must not count on its inertia.
-    bare = previous.brake.envelope if previous else envelope
+    bare = previous.bare if previous else envelope
     if previous is None and settings.payload_mass:
         bare = Envelope(model.with_robot(loaded_robot(model.robot, settings, payload=False)))
 
@@ -80,26 +96,24 @@ def build_config(
     if law.needs_every_motor:
         cure = "Use the law lqr, or one of your own with needs_every_motor = False."
         robot.require_motors(f"The law {settings.law}", cure)
-    tuning = Tuning(
-        envelope, settings, rate, clamp=clamp, softening=softening, is_stiff=law.is_stiff
-    )
-    holding = tuning.for_holding()
+    same = previous.tuning.dynamics if previous and previous.tuning.envelope is envelope else None
+    tuning = Tuning(envelope, settings, rate, clamp=clamp, is_stiff=law.is_stiff, dynamics=same)
     Goal(tuning.names, settings, Tolerances())  # checks the tolerances' joint names
     planner, checker = Planner(envelope, settings), None
     if settings.avoid_collisions:
         guard = previous.collision_guard if previous else None
         checker = guard.checker if guard else checker_for(model.robot, warn=False)
+    guard = None if checker is None else CollisionGuard(checker, planner)
+    made = law(tuning)
+    kernel = Kernel(
+        # A user's law may read anything, and tracing would freeze what it has read.
+        made if law in LAWS.values() else Given(made),
+        bare,
+        None if arm_model is None else Dynamics(arm_model),
+        scale_of(settings.command_scale, tuning.names),
+        State.ENGAGED if settings.profile == "simulation" else State.STANDBY,
+    )
+    machine = Machine(kernel, _ENTRIES, traced=tuning.dynamics.is_traceable)
     return Config(
-        settings,
-        tuning,
-        law(tuning),
-        Standby(holding),
-        Barrier(holding),
-        brake_gains(bare, tuning),
-        Thresholds(tuning),
-        Limits(tuning, arm_model),
-        MomentumObserver(tuning),
-        planner,
-        None if checker is None else CollisionGuard(checker, planner),
-        arms_own,
+        settings, tuning, made, kernel, machine, planner, guard, bare, arms_own, arm_model
     )

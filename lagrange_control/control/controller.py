@@ -14,16 +14,17 @@ from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import build_config
 from lagrange_control.control.force.guarded_move import GuardedMove
 from lagrange_control.control.force_requests import check_wrench, exert, start_guarded
-from lagrange_control.control.laws.law import Cycle
-from lagrange_control.control.laws.registry import with_law_named
 from lagrange_control.control.loop import Loop, Send
-from lagrange_control.control.modes import Event, Mode, State
+from lagrange_control.control.modes import Mode
 from lagrange_control.control.motion_requests import MotionRequests
+from lagrange_control.control.registry import with_law_named
 from lagrange_control.control.request_order import RequestOrder
 from lagrange_control.control.streams import Streams
 from lagrange_control.control.timeline import RateMeter
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
+from lagrange_control.kernel.modes import Event
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import group_under_profile
 from lagrange_control.trajectory.goal import Goal, Tolerances
@@ -48,9 +49,7 @@ class Controller:
         self.joint_names = model.joint_names
         self._shape = (len(model.joint_names),)
         config = build_config(model, checked, checked.rate or DEFAULT_RATE)
-        self._loop = Loop(
-            config, State.ENGAGED if checked.profile == "simulation" else State.STANDBY
-        )
+        self._loop = Loop(config)
         self._meter, self._streams = RateMeter(), Streams(self._loop)
         self._order = RequestOrder(self._loop)
         self._motions = MotionRequests(model.robot, self._loop, self._order, self._streams)
@@ -72,8 +71,6 @@ class Controller:
         """How long states may be missing, in seconds: the setting, plus one period."""
         return self._loop.config.tuning.state_timeout
 
-    patience = state_timeout  # the name that it was released under
-
     @property
     def loaded_model(self) -> Model:
         """The model that the law uses: `model`, with the payload and the profile's rotors."""
@@ -82,18 +79,18 @@ class Controller:
     @property
     def gains(self) -> tuple[Array, Array, Array]:
         """Kp, Kd and Ki for each joint, in units of acceleration."""
-        tuning = self._loop.config.tuning
-        return tuning.kp.copy(), tuning.kd.copy(), tuning.ki.copy()
+        tuning, share = self._loop.config.tuning, float(self._loop.kernel.softening.after_ringing)
+        return share**2 * tuning.kp, share * tuning.kd, share**3 * tuning.ki
 
     @property
     def limits(self) -> dict[str, Array]:
         """Each joint's largest `error`, `speed` and `effort`. It is infinite where none holds."""
         config = self._loop.config
         tolerance = self.settings.path_tolerance.resolve(self.joint_names)
-        error = config.thresholds.error if config.law.is_stiff else np.inf
+        error = config.kernel.tracking_error.bound if config.law.is_stiff else np.inf
         return {
             "error": np.minimum(error, np.where(tolerance > 0, tolerance, np.inf)),
-            "speed": config.thresholds.speed.copy(),
+            "speed": config.kernel.speed.bound.copy(),
             "effort": config.tuning.envelope.effort.copy(),
         }
 
@@ -114,6 +111,12 @@ class Controller:
             return self._loop.notices()
 
     @property
+    def margins(self) -> dict[str, float]:
+        """How near each monitor is to stopping the arm, by name: 0 is calm, and at 1 it trips."""
+        with self._lock:
+            return self._loop.margins()
+
+    @property
     def is_open_loop(self) -> bool:
         """Whether a joint gets no feedback. Hand the arm to its driver's own control then."""
         return self._loop.snapshot.is_open_loop
@@ -126,12 +129,12 @@ class Controller:
     @property
     def dropped_samples(self) -> int:
         """How many samples were impossible."""
-        return self._loop.estimator.dropped
+        return int(self._loop.kernel.estimator.dropped)
 
     @property
     def external_torque(self) -> Array:
         """The estimated torque that the world puts on each joint."""
-        return self._loop.config.observer.torque.copy()
+        return self._loop.kernel.observer.torque.copy()
 
     @property
     def external_wrench(self) -> Array:
@@ -167,10 +170,10 @@ class Controller:
             self._step(now, position, velocity, commands.append)
         if not commands:
             raise InputError(f"The first position must be finite, not {position.tolist()}.")
-        return commands[0].copy()
+        return commands[0]
 
     def _step(self, t: float, q: Array, v: Array | None, send: Send, obeyed: bool = True) -> bool:
-        """One step of the loop, and new gains if the rate or a ringing joint calls for them."""
+        """One step of the loop, and new gains if the rate calls for them."""
         loop = self._loop
         if not loop.step(t, q, v, send, obeyed):
             return False
@@ -178,9 +181,7 @@ class Controller:
         tuning = loop.config.tuning
         is_stale = self._rate_for(tuning.rate) != tuning.rate
         # The loop never waits for a change of settings. It tries again on the next state.
-        if (
-            is_stale or tuning.softening != loop.supervisor.softening
-        ) and self._configuring.acquire(blocking=False):
+        if is_stale and self._configuring.acquire(blocking=False):
             try:
                 self._apply(self.settings, tuning.rate, clamp=True)
             except Exception as error:  # from a law of another package
@@ -197,7 +198,7 @@ class Controller:
 
     def _state(self, values: ArrayLike, name: str) -> Array:
         if type(values) is np.ndarray and values.dtype == float and values.shape == self._shape:
-            return values.copy()
+            return values
         state = np.array(as_numbers(values, name), ndmin=1)
         if state.shape != self._shape:
             raise InputError(f"{name} must have shape {self._shape}, not {state.shape}.")
@@ -373,13 +374,6 @@ class Controller:
 
     def _apply(self, settings: ControlSettings, rate: float, *, clamp: bool) -> None:
         loop = self._loop
-        config = build_config(
-            self.model,
-            settings,
-            self._rate_for(rate),
-            loop.config,
-            clamp=clamp,
-            softening=loop.supervisor.softening,
-        )
+        config = build_config(self.model, settings, self._rate_for(rate), loop.config, clamp=clamp)
         with self._lock:
             loop.reconfigure(config)

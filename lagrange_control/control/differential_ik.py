@@ -7,10 +7,10 @@ from scipy.linalg.lapack import dsyev
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
-from lagrange_control.control.laws.cartesian_impedance import STIFFNESS, CartesianImpedance
-from lagrange_control.control.laws.law import Law
-from lagrange_control.control.laws.poses import limited, pose_error, six
 from lagrange_control.dynamics.sampling import sample_positions
+from lagrange_control.kernel.laws.cartesian_impedance import STIFFNESS, CartesianImpedance
+from lagrange_control.kernel.laws.law import Law
+from lagrange_control.kernel.poses import limited, pose_error, six
 
 _NEAR = (0.005, 0.05)  # m and rad: the tool has arrived
 _LEVER = 0.3  # of the arm's size: an error of one radian counts as this far

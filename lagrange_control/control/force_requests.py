@@ -8,24 +8,23 @@ from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.config import Config
 from lagrange_control.control.force.contact_task import ContactTask
-from lagrange_control.control.force.force_control import ForceControl
 from lagrange_control.control.force.guarded_move import GuardedMove
-from lagrange_control.control.laws.cartesian_impedance import STIFFNESS, CartesianImpedance
-from lagrange_control.control.laws.law import Cycle
-from lagrange_control.control.laws.poses import limited, six
 from lagrange_control.control.loop import Loop
 from lagrange_control.control.pose_target import PoseTarget
 from lagrange_control.control.streams import Streams
 from lagrange_control.errors import InputError
+from lagrange_control.kernel.laws.cartesian_impedance import STIFFNESS, CartesianImpedance
+from lagrange_control.kernel.monitor import Cycle
+from lagrange_control.kernel.poses import limited, six
 
 
 def check_wrench(config: Config, wrench: Array) -> None:
     """Refuse a wrench that cannot be exerted."""
     settings = config.settings
     config.tuning.model.robot.tool(settings.tool_link)
-    if not isinstance(config.law, CartesianImpedance):
+    if not config.kernel.law.exerts_wrenches:
         raise InputError(f"The law {settings.law} exerts no wrench. Use cartesian_impedance.")
-    if limited(wrench, settings.cartesian_max_force) is not wrench:
+    if (limited(wrench, settings.cartesian_max_force) != wrench).any():
         force, moment = settings.cartesian_max_force
         raise InputError(
             f"The wrench {wrench.tolist()} is beyond cartesian_max_force, {force:g} N and "
@@ -33,19 +32,11 @@ def check_wrench(config: Config, wrench: Array) -> None:
         )
 
 
-def exert(
-    loop: Loop, wrench: Array, *, tool_axes: bool = False, persistent: bool = False
-) -> ForceControl:
+def exert(loop: Loop, wrench: Array, *, tool_axes: bool = False, persistent: bool = False) -> None:
     """Replace the wrench."""
-    contact = loop.contact = loop.contact or ContactTask(loop.config)
-    force_control = contact.force_control = contact.force_control or ForceControl()
-    force_control.wrench, force_control.tool_axes, contact.is_persistent = (
-        wrench,
-        tool_axes,
-        persistent,
-    )
-    force_control.speed = force_control.distance = None
-    return force_control
+    contact = loop.contact = loop.contact or ContactTask()
+    contact.wrench, contact.tool_axes, contact.is_persistent = wrench, tool_axes, persistent
+    contact.is_driving_move = False
 
 
 def start_guarded(loop: Loop, streams: Streams, move: GuardedMove) -> None:
@@ -70,11 +61,10 @@ def start_guarded(loop: Loop, streams: Streams, move: GuardedMove) -> None:
     assert isinstance(target, PoseTarget)
     target.jog(loop.generator.t, q, 0 * twist, False, lasts=1.0)  # a sensor may be taring
     if free_share > 0.1:
-        force_control = exert(loop, 1.5 * move.force * axis)
-        force_control.speed, force_control.distance = move.speed, math.inf
+        exert(loop, 1.5 * move.force * axis)
 
     def keep_moving(cycle: Cycle) -> None:
         target.jog(cycle.t, cycle.q_d, twist, False)
 
-    contact = loop.contact = loop.contact or ContactTask(config)
-    contact.move, contact.keep_moving = move, keep_moving
+    contact = loop.contact = loop.contact or ContactTask()
+    contact.move, contact.keep_moving, contact.is_driving_move = move, keep_moving, free_share > 0.1

@@ -5,10 +5,10 @@ from typing import Any
 from lagrange_control.arrays import Array
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.loop import Loop, Send, Snapshot
-from lagrange_control.control.modes import Event
 from lagrange_control.control.timeline import Timeline
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import TrajectoryError
+from lagrange_control.kernel.modes import Event
 from lagrange_control.trajectory.goal import Goal, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -26,7 +26,6 @@ class LiveController(Controller):
         self.timeline = Timeline(simulated=simulated)
         self.heard: float | None = None  # when the last good state arrived
         self.stamp = 0  # that state's, in ns
-        self._loop.supervisor.is_observing = False
         self._order.may_wait = self._is_ignored = False
         self._theirs: Array | None = None
         self._expected = self._leeway = 0.0  # when the next state is due
@@ -49,7 +48,7 @@ class LiveController(Controller):
         loop, timeline, rate = self._loop, self.timeline, self._meter.rate
         with self._lock:
             if not timeline.advance(stamp, arrival, rate):
-                loop.estimator.dropped += 1
+                loop.kernel.estimator.dropped[()] += 1
                 return False
             t = timeline.time
             if self._expected - self._leeway < t < self._expected + self._leeway:
@@ -57,7 +56,7 @@ class LiveController(Controller):
             if loop.cycle is not None:
                 t = max(t, loop.cycle.t)
             if send is not None and self._theirs is not None and loop.cycle is not None:
-                loop.continue_from(self._theirs, loop.cycle.q)
+                loop.continue_from(self._theirs)
                 self._theirs = None
             if not self._step(t, q, v, send or _discard, send is not None and not self._is_ignored):
                 return False

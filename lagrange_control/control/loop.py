@@ -1,4 +1,4 @@
-"""The control loop: one step, and the state that lasts from one to the next."""
+"""The loop around the kernel: it supplies the reference, follows the goals, and gives the words."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,24 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagrange_control.arrays import Array
-from lagrange_control.control.brake import Brake
-from lagrange_control.control.config import Config
-from lagrange_control.control.estimator import Estimator
-from lagrange_control.control.fade import Fade
+from lagrange_control.arrays import Array, any_true
+from lagrange_control.control.causes import describe
+from lagrange_control.control.config import ACT, COAST, CONTINUE, OBEY, SENSE, WATCH, Config
 from lagrange_control.control.force.contact_task import ContactTask
 from lagrange_control.control.force.sensor import ForceSensor
-from lagrange_control.control.laws.law import Cycle, Law
-from lagrange_control.control.modes import MODES, TRANSITIONS, Event, Mode, State
-from lagrange_control.control.output import Output
-from lagrange_control.control.position_check import Verdict
-from lagrange_control.control.supervisor import Supervisor
+from lagrange_control.control.modes import MODES, Mode
+from lagrange_control.kernel.laws.law import Given
+from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.trajectory.generator import ReferenceGenerator
 from lagrange_control.trajectory.goal import Goal, Outcome
 from lagrange_control.trajectory.goal_tracker import GoalTracker
 from lagrange_control.trajectory.plan import Plan
 
 Send = Callable[[Array], None]
+_MOVING = 0.0125  # rad/s beyond the noise
 
 
 class Snapshot(NamedTuple):
@@ -40,202 +38,119 @@ class Snapshot(NamedTuple):
 class Loop:
     """One thread at a time may use it, and each request acts between two steps."""
 
-    def __init__(self, config: Config, state: State) -> None:
-        self.config, self.state, self.cause = config, state, ""
-        self.estimator = Estimator(config.tuning.envelope)
-        self.generator = ReferenceGenerator(config.planner, config.tuning.rate, self._measured)
-        self.goals = GoalTracker()
-        self.supervisor = Supervisor(config)
-        self.output, self._fade = Output(), Fade()
+    def __init__(self, config: Config) -> None:
+        self.config, self.kernel = config, config.kernel
+        self.state, self.cause = State(int(self.kernel.state)), ""
+        self.generator = ReferenceGenerator(config.planner, config.tuning.rate, self.measured)
+        self.goals, self.force_sensor = GoalTracker(), ForceSensor()
         self.cycle: Cycle | None = None
-        self.force_sensor = ForceSensor()
         self.contact: ContactTask | None = None  # contact is intended
-        self.blind = False  # no state can be trusted
-        self._brake: Brake | None = None
-        self._restart = True  # the law takes over from the arm's next state
-        self._outgoing: Config | None = None  # that of the last cycle, if it has been replaced
-        self._feedforward: Array | None = None
-        self._rate_error: Array | None = None
-        self._seen = -np.inf  # when the last sample came, good or bad
-        self._zero = np.zeros(len(config.tuning.names))
+        self._changes, self._has_effort = 0.0, False
         self.publish()
 
     def step(self, t: float, q: Array, v: Array | None, send: Send, obeyed: bool = True) -> bool:
         """Answer a sample through `send`, and say whether it was good. What can wait comes after.
 
-        `obeyed` is False while the arm ignores our commands. No guard trips then.
+        `obeyed` is False while the arm ignores our commands. No monitor trips then.
         """
-        if not self._estimate(t, q, v, obeyed):
-            command = self.coast("The states are impossible.") if self.blind else self.output.last
-            if command is not None:
-                send(command)
-            return False
-        self.goals.start_deferred()
+        kernel, run = self.kernel, self.config.machine.run
+        inputs = kernel.inputs
+        inputs.t[()], inputs.is_obeyed[()] = t, obeyed
+        inputs.q[:], inputs.v[:] = q, np.nan if v is None else v
+        run[SENSE]()
+        is_good = bool(kernel.estimator.is_good)
+        if kernel.was_interrupted:
+            self._interrupt(is_good)
+        self._note_change()
+        if is_good:
+            self.goals.start_deferred()
+            self._give_reference(t)
+        run[WATCH]()
+        seen = self._run_law() if is_good and kernel.law is not self.config.law else None
+        run[ACT]()
+        if kernel.output.has_command:
+            send(kernel.output.command.copy())
+        if is_good:
+            self.cycle = Cycle(*kernel.times.tolist(), *kernel.table.copy())
+        self._note_change()
+        if is_good and self.state is State.ENGAGED:
+            self._review(seen)
+        self.publish()
+        return is_good
+
+    def _interrupt(self, is_good: bool) -> None:
+        """The states had timed out. A motion given since may start, if the arm stayed put."""
+        if not (is_good and self.goals.current and self.generator.can_start_at(self.position)):
+            self._end_motion(Outcome.LEFT_PATH, "The states were interrupted.")
+
+    def _give_reference(self, t: float) -> None:
+        kernel, generator = self.kernel, self.generator
+        if self.state is not State.ENGAGED:
+            return
+        if kernel.must_restart:
+            self._guarded(lambda: self.config.law.prepare(self.position))
+            if self.goals.current is None:
+                generator.stop(t, self.measured())
+        if not self._is_following:
+            return
+        kernel.inputs.reference[:] = generator.sample(t)
+        if generator.has_jumped:
+            generator.has_jumped = False
+            self.handle(Event.RESTART)
+        effort = generator.target.effort(t)
+        if effort is not None or self._has_effort:
+            kernel.inputs.effort[:] = 0.0 if effort is None else effort
+            if self._has_effort is (effort is None):
+                self._has_effort = effort is not None
+                self.handle(Event.FADE)
+
+    def _run_law(self) -> Cycle | None:
+        """Run a law that is not traced, between the kernel's two halves. Return what it saw."""
+        kernel, law, given = self.kernel, self.config.law, self.kernel.law
+        assert isinstance(given, Given)
+        self._note_change()
+        if self.state is not State.ENGAGED:
+            return None
+        seen = Cycle(*kernel.times.tolist(), *kernel.seen.copy())
+
+        def run() -> None:
+            if kernel.must_restart:
+                law.reset(seen)
+            torque = law.torque(seen)
+            if np.shape(torque) != seen.q.shape:
+                raise ValueError(f"its torque is {torque}")
+            given.given[:] = torque
+
+        self._guarded(run)
+        return seen
+
+    def _guarded(self, call: Callable[[], None]) -> None:
         try:
-            cycle, seen, command = self._command(t, obeyed)
+            call()
         except Exception as error:  # a law from another package must not leave the arm alone
             self.handle(Event.FAULT, f"The law failed: {error!r}")
-            cycle, seen, command = self._command(t, obeyed)
-        send(command)
-        self.cycle = cycle if (law := self.law) is None else law.logged_cycle(cycle)
-        self._review(cycle, seen, obeyed)
-        self.publish()
-        return True
 
-    def _estimate(self, t: float, q: Array, v: Array | None, obeyed: bool) -> bool:
-        estimator, timeout = self.estimator, self.config.tuning.state_timeout
-        gap, self._seen = t - self._seen > timeout, t
-        # A motion that was given during a pause may start after it, if the arm stayed put.
-        is_late = self.cycle is not None and t - self.cycle.t > timeout
-        if is_late and not (gap and self.goals.current and self.generator.can_start_at(q)):
-            self._lose_feedback("The states were interrupted.")
-        verdict = estimator.take(t, q, v, self.config.settings.velocity_filter, gap)
-        if verdict is Verdict.DROPPED:
-            return False
-        self.blind = False
-        if verdict is not Verdict.GOOD:
-            assert estimator.q is not None
-            self.config.observer.reset()
-            if self._brake is not None:
-                self._brake.skip_to(estimator.q)
-            elif verdict is Verdict.SHIFTED:
-                self._fade.begin()
-            if verdict is Verdict.SLIPPED and obeyed:
-                self.handle(Event.FAULT, estimator.positions.slip_cause)
-        if estimator.slip is not None and not obeyed:  # whoever has the arm may well reset it
-            estimator.accept_readings()
-        if estimator.has_frozen and obeyed:
-            self.handle(Event.FAULT, estimator.frozen_cause())
-        return True
-
-    def _command(self, t: float, obeyed: bool) -> tuple[Cycle, Cycle, Array]:
-        """The cycle, the same as the law saw it, and the command: law or brake, then limits."""
-        config, law = self.config, self.law
-        cycle = seen = self._cycle(t)
-        if law is None:
-            torque = self._braking(cycle, obeyed)
-        else:
-            rolled_off = self._rolled_off(cycle, law)
-            seen = config.limits.within_reach(rolled_off)
-            torque = self._driving(config, law, seen)
-        torque, is_capped = config.limits.cap_feedback(torque, cycle, self._is_following)
-        outgoing, self._outgoing = self._outgoing, None
-        if outgoing is not None and law is not None:
-            old_law = outgoing.law if law is config.law else outgoing.standby
-            before = self._driving(outgoing, old_law, outgoing.limits.within_reach(rolled_off))
-            before, _ = outgoing.limits.cap_feedback(before, cycle, self._is_following)
-            self._fade.add(before - torque)
-        duration = config.settings.transition_time
-        torque = self._fade.apply(torque, self.output.total, cycle.dt, duration)
-        return cycle, seen, self.output.command(config.limits, torque, cycle.q, cycle.dt, is_capped)
-
-    @property
-    def law(self) -> Law | None:
-        """The law that the state calls for, or None for the brake."""
-        if self.state is State.ENGAGED:
-            return self.config.law
-        return self.config.standby if self.state is State.STANDBY else None
-
-    @property
-    def _is_following(self) -> bool:
-        return self.state is State.ENGAGED and self.config.law.follows_trajectories
-
-    def _cycle(self, t: float) -> Cycle:
-        """The state beside its reference. A law that is due to take over does so here."""
-        q, v, period = self.estimator.q, self.estimator.v, 1 / self.config.tuning.rate
-        assert q is not None
-        # The cap keeps the integrators from taking one large step after a gap.
-        dt = min(t - self.cycle.t, 3 * period) if self.cycle else period
-        law, generator, feedforward = self.law, self.generator, None
-        if law is not None and law.has_target and self.goals.current is not None:
-            self._restart = True  # a trajectory replaces the target pose
-            self._fade.begin()
-        if self._is_following:
-            if self._restart and self.goals.current is None:
-                generator.stop(t, self._measured())
-            state, feedforward = generator.sample(t), generator.target.effort(t)
-            q_d, v_d, a_d = state[0], state[1], state[2]
-            if generator.has_jumped:
-                generator.has_jumped = False
-                self._restart_law()
-            cycle = Cycle(t, dt, q, v, q_d, v_d, a_d, q_d - q, v_d - v)
-            if (feedforward is None) is not (self._feedforward is None):
-                self._fade.begin()
-        else:
-            cycle = Cycle(t, dt, q, v, q, v, self._zero, self._zero, self._zero)
-        self._feedforward = feedforward
-        if self._restart and law is not None:
-            self._restart, self._rate_error = False, None
-            law.reset(cycle)
-        return cycle
-
-    def _rolled_off(self, cycle: Cycle, law: Law) -> Cycle:
-        """The cycle with its velocity error low-passed, which delays no feedforward."""
-        error = cycle.e_dot if law.follows_trajectories else -cycle.v
-        if not (time := law.tuning.roll_off):
-            self._rate_error = error
-            return cycle
-        last = error if self._rate_error is None else self._rate_error
-        self._rate_error = error = last + (error - last) * (cycle.dt / (time + cycle.dt))
-        t, dt, q, _, q_d, v_d, a_d, e, e_dot = cycle
-        if law.follows_trajectories:
-            return Cycle(t, dt, q, v_d - error, q_d, v_d, a_d, e, error)
-        return Cycle(t, dt, q, -error, q_d, -error, a_d, e, e_dot)
-
-    def _driving(self, config: Config, law: Law, cycle: Cycle) -> Array:
-        """The law's torque, plus the trajectory's own and the repulsion from the limits."""
-        torque = law.torque(cycle) if self.contact is None else self.contact.torque(law, cycle)
-        if torque.shape != cycle.q.shape:
-            raise ValueError(f"its torque is {torque}")
-        if self._feedforward is not None:
-            torque = torque + self._feedforward
-        if self.supervisor.is_near_limit:
-            torque = torque + config.barrier.torque(
-                cycle, has_reference=law.follows_trajectories, at_limits=law is config.standby
+    def _review(self, seen: Cycle | None) -> None:
+        """Contact, collisions ahead and the goal, whose verdicts act from the next cycle on."""
+        config, cycle, kernel = self.config, self.cycle, self.kernel
+        assert cycle is not None
+        if seen is not None:
+            learnt, is_saturated = (
+                seen._replace(e=seen.e * kernel.trust),
+                kernel.output.is_saturated,
             )
-        return torque
-
-    def _braking(self, cycle: Cycle, obeyed: bool) -> Array:
-        t, dt, q, v = cycle[:4]
-        if self.config.limits.motors is not None:  # a passive joint cannot be braked
-            v = v * self.config.limits.motors
-        if self._brake is None or not obeyed:
-            self._brake = Brake(t, q, v, self.supervisor.brake_softening)
-        noise, weight = self.estimator.noise.velocity, self.config.tuning.weight(q)
-        return self._brake.torque(self.config.brake, t, dt, q, v, noise, weight)
-
-    def _review(self, cycle: Cycle, seen: Cycle, obeyed: bool) -> None:
-        """Integrators, guards and the goal, whose verdicts act from the next cycle on."""
-        law = self.law
-        try:
-            if law is not None:
-                law.learn(seen, self.output.saturated)
-                if self.contact is not None:
-                    self._review_contact(self.contact, cycle)
-        except Exception as error:
-            self.handle(Event.FAULT, f"The law failed: {error!r}")
-        watched = cycle
-        if self.generator.target.is_soft:  # the arm may lean on something
-            watched = cycle._replace(v_d=self._zero)
-        verdict = self.supervisor.review(
-            self.config, watched, law, self._brake, self.estimator, self.output, obeyed
-        )
-        if verdict is not None:
-            self.handle(*verdict)
-        guard = self.config.collision_guard
-        if guard is not None and self.contact is None and self._is_following:
+            self._guarded(lambda: config.law.learn(learnt, np.bool_(is_saturated)))
+        if self.contact is not None:
+            self._review_contact(self.contact, cycle)
+        elif (guard := config.collision_guard) is not None and self._is_following:
             is_unplanned = self.goals.current is None or not self.generator.is_planned
-            is_streaming = is_unplanned and (self.config.law.has_target or cycle.v_d.any())
-            if is_streaming and (problem := guard.review(cycle)) is not None:
+            if is_unplanned and any_true(cycle.v_d != 0) and (problem := guard.review(cycle)):
                 self.handle(Event.FAULT, problem)
         if (failure := self.goals.check(self.generator, cycle.t, cycle.e, cycle.e_dot)) is not None:
-            if self.config.law.is_stiff:
-                self.handle(Event.ABORT, failure)
-            else:  # a soft law yields by itself, once its spring is slack
-                self._restart_law()
+            # A soft law yields by itself, once its spring is slack.
+            self.handle(Event.ABORT if config.law.is_stiff else Event.RESTART, failure)
 
     def _review_contact(self, contact: ContactTask, cycle: Cycle) -> None:
-        self.supervisor.is_observing = True
         problem, has_ended = contact.review(self.config, cycle, self.force_sensor)
         if has_ended:  # a guarded move holds where the arm is, and not where its reference got to
             self.goals.end(Outcome.SUCCEEDED, "")
@@ -243,93 +158,131 @@ class Loop:
         if problem is not None:
             self.handle(Event.FAULT, problem)
         elif contact.is_over:
-            self.contact = None
+            self._end_contact()
+
+    @property
+    def _is_following(self) -> bool:
+        return self.state is State.ENGAGED and self.config.law.follows_trajectories
+
+    @property
+    def time(self) -> float:
+        """That of the last good sample."""
+        return float(self.kernel.estimator.t)
+
+    @property
+    def position(self) -> Array:
+        """The last good one."""
+        return self.kernel.estimator.q.copy()
+
+    @property
+    def blind(self) -> bool:
+        """Whether no state can be trusted."""
+        return bool(self.kernel.is_blind)
+
+    def measured(self) -> Array:
+        """Rows q, v and zero, with v only where it is clearly no noise: that sets off friction."""
+        estimator = self.kernel.estimator
+        is_moving = (
+            abs(estimator.v) > _MOVING * self.config.tuning.radian + estimator.velocity_noise
+        )
+        return np.array([estimator.q, estimator.v * is_moving, 0 * estimator.v])
 
     def handle(self, event: Event, cause: str = "") -> None:
-        """Make the transition that the table gives."""
-        transition = TRANSITIONS[event]
-        if event in (Event.ENGAGE, Event.STANDBY):
-            self.estimator.accept_readings()
-        before, self.state = self.state, transition.after[self.state]
-        if self.state is not before:
-            self.cause, self._restart, self._outgoing = cause, True, None
-            if event is not Event.MOVE:
-                self.goals.end(transition.outcome, cause)
-                self.contact = None
-            if self.law is not None:
-                self._brake = None
-            if self.state is State.ENGAGED:  # until now, the arm may not have obeyed us
-                self.config.observer.reset()
-            (self._fade.begin if transition.fades else self._fade.drop)()
-            self.publish()
+        """Have the kernel make the transition that its table gives."""
+        self.kernel.inputs.event[()] = event
+        self.config.machine.run[OBEY]()
+        self._note_change(cause)
+
+    def _note_change(self, words: str = "") -> None:
+        """Follow a change of the kernel's state. One that was asked for has these `words`."""
+        if (changes := self.kernel.changes.item()) == self._changes:
+            return
+        event, cause, *figures = self.kernel.cause.tolist()
+        self._changes, self.state = changes, State(int(self.kernel.state))
+        self.cause = describe(self.config.law, Cause(int(cause)), *figures) if cause else words
+        if event != Event.MOVE:
+            self._end_motion(TRANSITIONS[Event(int(event))].outcome, self.cause)
+        self.publish()
+
+    def _end_motion(self, outcome: Outcome, message: str) -> None:
+        self.goals.end(outcome, message)
+        self._end_contact()
+
+    def _end_contact(self) -> None:
+        contact = self.kernel.contact
+        self.contact, contact.expected[:], contact.is_pressing[()] = None, 0.0, False
 
     def publish(self) -> None:
         """Replace the snapshot."""
-        backwards = self._brake is not None and bool(self._brake.backwards.joints.any())
+        kernel, newest = self.kernel, self.generator.newest
         self.snapshot = Snapshot(
             MODES[self.state],
             self.cause,
             self.cycle,
-            newest if isinstance(newest := self.generator.newest, Plan) else None,
-            self.output.total,
-            self.blind or self.estimator.has_frozen or self.estimator.slip is not None or backwards,
+            newest if isinstance(newest, Plan) else None,
+            kernel.output.total.copy() if kernel.output.has_command else None,
+            bool(kernel.is_open_loop),
         )
+
+    def margins(self) -> dict[str, float]:
+        """Each monitor's margin by the name of its cause."""
+        monitors = *self.kernel.monitors, *self.kernel.law.monitors
+        return {monitor.cause.name.lower(): float(monitor.margin) for monitor in monitors}
 
     def notices(self) -> tuple[str, ...]:
         """The faults that the loop is working around."""
-        notices = (
-            self.estimator.positions.notice,
-            self.estimator.velocities.notice,
-            self.force_sensor.notice(self.cycle),
-            self.supervisor.ringing_notice,
-            self.supervisor.backwards_notice,
-        )
+        kernel, law, notices = self.kernel, self.config.law, []
+        if kernel.estimator.strays > 2:
+            notices.append(
+                "Stray states keep arriving, and are dropped. Is there a second publisher?"
+            )
+        if any_true(distrusted := kernel.estimator.velocity.is_distrusted != 0):
+            notices.append(
+                f"The velocity of {', '.join(np.array(law.tuning.names)[distrusted])} disagrees "
+                "with its position, and is estimated instead. Check the driver's sign and unit."
+            )
+        notices.append(self.force_sensor.notice(self.cycle))
+        if (share := float(kernel.softening.after_ringing)) < 1:
+            ringing = describe(law, Cause.OSCILLATION, *kernel.oscillation.figures)
+            notices.append(f"The default ω was lowered to {share:.0%}, since {ringing}")
+        if any_true(reversed_joints := kernel.reversed.joints):
+            found = (describe(law, Cause.REVERSED, int(x)) for x in np.flatnonzero(reversed_joints))
+            notices += [words for words in found if words != self.cause]
         return tuple(filter(None, notices))
 
     def reconfigure(self, config: Config) -> None:
         """Go on with other settings, without a torque step."""
-        old, self.config = self.config, config
+        old, is_same_law = self.config, type(config.law) is type(self.config.law)
+        config.carry_on(old)
+        self.config, self.kernel = config, config.kernel
         self.generator.planner, self.generator.rate = config.planner, config.tuning.rate
-        config.observer.inherit(old.observer)
-        is_same_law = type(config.law) is type(old.law)
-        if self.cycle and (self.law is None or not is_same_law):  # for a new payload
-            self._fade.add(old.tuning.weight(self.cycle.q) - config.tuning.weight(self.cycle.q))
+        if self.cycle is not None and not self.kernel.must_restart:
+            self.handle(Event.FADE)
         if is_same_law:
-            config.law.inherit(old.law)
-            rang = config.tuning.softening < old.tuning.softening  # and that torque must go at once
-            self._outgoing = None if self._restart or rang else self._outgoing or old
-        elif self.state is State.ENGAGED:
+            return
+        if self.state is State.ENGAGED:
             if not (old.law.is_stiff and config.law.follows_trajectories):
                 self.goals.end(Outcome.PREEMPTED, "The law was changed.")
-            self.contact = None
-            self._restart_law()
+            self._end_contact()
+            self.handle(Event.RESTART)
         elif self.state is State.HALTED:
             self.handle(Event.MOVE)
 
-    def continue_from(self, command: Array, q: Array) -> None:
+    def continue_from(self, command: Array) -> None:
         """Take a command that someone else sent as our last."""
-        self.output.continue_from(self.config.limits, command, q)
-        if self.law is not None:
-            self._fade = Fade()
-            self._fade.begin()
-
-    def _restart_law(self) -> None:
-        self._restart, self._outgoing = True, None
-        self._fade.begin()
-
-    def _measured(self) -> Array:
-        return np.array([self.estimator.q, self.estimator.motion, self._zero])
+        self.kernel.inputs.command[:] = command
+        self.config.machine.run[CONTINUE]()
 
     def anticipate(self, t: float) -> None:
         """Work out the reference for time t ahead of its cycle."""
-        if self._is_following and not self._restart:
+        if self._is_following and not self.kernel.must_restart:
             self.generator.sample(t, is_ahead=True)
 
     def resume(self, t: float) -> None:
         """Before a new motion: put the reference on the arm, if the arm was not following it."""
-        is_idle = self.state is not State.ENGAGED or self._restart or self.config.law.has_target
-        if is_idle and self.estimator.q is not None and self.goals.current is None:
-            self.generator.stop(t, self._measured())
+        is_idle = self.state is not State.ENGAGED or self.kernel.must_restart
+        if is_idle and self.kernel.estimator.count and self.goals.current is None:
+            self.generator.stop(t, self.measured())
 
     def start(self, plan: Plan, goal: Goal, now: float, origin: float | None) -> None:
         """Replace the motion by a joined plan. If this raises, the old one goes on."""
@@ -338,44 +291,21 @@ class Loop:
         self.goals.replace(goal, "trajectory")
         self.handle(Event.MOVE)
 
-    def aim(self, t: float, pose: Array) -> None:
-        """Give a target pose to a law that takes it itself, which ends any trajectory."""
-        if self._restart and self.state is State.ENGAGED:  # or the next cycle would forget it
-            self._cycle(t)
-        self.config.law.aim(pose)
-        if self.state is State.HALTED:
-            self.handle(Event.MOVE)
-            self.aim(t, pose)
-        if self.goals.current is not None:
-            self.goals.end(Outcome.PREEMPTED, "A target pose replaced the trajectory.")
-            self.generator.stop(t)
-
     def cancel(self) -> None:
         """End the trajectory or the approach to a target pose, and slow down smoothly."""
         self.goals.end(Outcome.CANCELLED, "The motion was cancelled.")
         if self.contact is not None:
             self.contact.release()
-        if self.config.law.has_target or self.generator.target.is_soft:
-            self._restart_law()
+        if self.generator.target.is_soft:
+            self.handle(Event.RESTART)
         elif self.cycle is not None:
             self.generator.stop(self.cycle.t)
-
-    def _lose_feedback(self, reason: str) -> None:
-        """End the motion. The next state is held, wherever it is."""
-        self.goals.end(Outcome.LEFT_PATH, reason)
-        self.contact = None
-        self.blind, self._restart, self._outgoing, self._brake = True, True, None, None
-        self.config.observer.reset()
 
     def coast(self, reason: str) -> Array | None:
         """Open loop: end the motion, and command the gravity of the last trusted position."""
         if self.cycle is None:
             return None
-        self._lose_feedback(reason)
-        if self.law is not None:
-            self._fade.begin()
-        config, q = self.config, self.cycle.q
-        gravity = config.tuning.dynamics.gravity(q)
-        command = self.output.command(config.limits, gravity, q, 1 / config.tuning.rate, False)
+        self._end_motion(Outcome.LEFT_PATH, reason)
+        self.config.machine.run[COAST]()
         self.publish()
-        return command.copy()
+        return self.kernel.output.command.copy()

@@ -120,7 +120,7 @@ class MotionRequests:
     def _next_step(self, origin: float | None) -> float:
         self._order.require_ready()
         if (cycle := self._loop.cycle) is None:
-            return self._loop.estimator.t
+            return self._loop.time
         return cycle.t + (1 / self._loop.config.tuning.rate if origin is None else 0.0)
 
     def _start(self, ticket: int, plan: Plan, goal: Goal, origin: float | None) -> None:

@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
+import pinocchio as pin
 
 from lagrange_control.arrays import Array, any_true, within
 from lagrange_control.control.differential_ik import DifferentialIk, described, held_back
-from lagrange_control.control.laws.law import Law
-from lagrange_control.control.laws.poses import limited, moved, pose_error, six
 from lagrange_control.control.loop import Loop
+from lagrange_control.kernel.laws.law import Law
+from lagrange_control.kernel.poses import limited, pose_error, six
 from lagrange_control.trajectory.goal import goal_time
 from lagrange_control.trajectory.joint_generator import JointGenerator, track_velocities
 from lagrange_control.trajectory.target_filter import LONGEST_PERIOD, TargetFilter
@@ -155,8 +156,7 @@ class PoseTarget(Target):
         return v, v is free
 
     def _tool_pose(self) -> Array:
-        assert self._loop.estimator.q is not None
-        return self._ik.dynamics.pose(self._loop.estimator.q, self._ik.tool)
+        return self._ik.dynamics.pose(self._loop.position, self._ik.tool)
 
     def _wait_for_tool(self, distance: float, axes: Array, dt: float) -> None:
         """Give up once a tool that is held back has kept the reference waiting for `goal_time`."""
@@ -185,3 +185,11 @@ def _speed_range(joint: JointGenerator) -> tuple[float, float, float]:
     down = min(rate * below, math.sqrt(joint.A * below))
     up = min(rate * above, math.sqrt(joint.A * above))
     return -down, up, _SPEED_SHARE * joint.V
+
+
+def moved(pose: Array, step: Array) -> Array:
+    """`pose` after a translation and a rotation vector: the inverse of `pose_error`."""
+    result = pose.copy()
+    result[:3, 3] += step[:3]
+    result[:3, :3] = pin.exp3(step[3:]).dot(pose[:3, :3])
+    return result

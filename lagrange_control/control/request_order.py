@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable
 
 from lagrange_control.control.loop import Loop
-from lagrange_control.control.modes import Event, Mode
+from lagrange_control.control.modes import Mode
 from lagrange_control.errors import TrajectoryError
+from lagrange_control.kernel.modes import Event
 from lagrange_control.trajectory.goal import Goal, Outcome
 
 

@@ -10,12 +10,11 @@ import numpy as np
 from lagrange_control.arrays import Array, all_true, within
 from lagrange_control.control.config import Config
 from lagrange_control.control.differential_ik import DifferentialIk
-from lagrange_control.control.laws.law import Law
 from lagrange_control.control.loop import Loop
-from lagrange_control.control.modes import Event, State
 from lagrange_control.control.pose_target import PoseTarget
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
-from lagrange_control.trajectory.goal import GOAL_TOLERANCE, Arrival, Goal, Outcome, Tolerances
+from lagrange_control.kernel.modes import Event, State
+from lagrange_control.trajectory.goal import GOAL_TOLERANCE, Arrival, Goal, Tolerances
 from lagrange_control.trajectory.target_filter import TargetFilter
 from lagrange_control.trajectory.targets import JointTarget, Target, TrajectoryTarget
 from lagrange_control.trajectory.to_rest import turned_round
@@ -124,12 +123,6 @@ class Streams:
 
     def to_pose(self, goal: Goal, pose: Array, twist: Array | None) -> None:
         """Take a target pose."""
-        if type(self._loop.config.law).aim is not Law.aim:
-            self._loop.aim(self._now(), pose)
-            goal.finish(
-                Outcome.SUCCEEDED, "The law took the pose, and does not say when it is there."
-            )
-            return
         target = self._pose_target(twist)
         target.set_pose(self._now(), pose, twist)
         self._track(target, goal)
@@ -150,8 +143,7 @@ class Streams:
         return PoseTarget(self._loop, q)
 
     def _now(self) -> float:
-        loop = self._loop
-        return loop.estimator.t if loop.cycle is None else loop.cycle.t
+        return self._loop.time
 
     def _track(self, target: Target, goal: Goal, begin: float | None = None) -> None:
         loop, now = self._loop, self._now()

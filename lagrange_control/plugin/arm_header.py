@@ -8,7 +8,7 @@ from lagrange_control.control import (
     tuning,
 )
 from lagrange_control.control.config import Config
-from lagrange_control.control.laws import scales
+from lagrange_control.kernel import scales
 from lagrange_control.plugin.cpp_text import definitions, header, literals
 from lagrange_control.settings.nodes import NodeSettings
 

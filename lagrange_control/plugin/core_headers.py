@@ -17,8 +17,8 @@ from lagrange_control.control import (
     tuning,
     velocity_check,
 )
-from lagrange_control.control.laws import integral
-from lagrange_control.control.modes import TRANSITIONS, Event, State
+from lagrange_control.kernel.laws import integral
+from lagrange_control.kernel.modes import TRANSITIONS, Event, State
 from lagrange_control.plugin.cpp_text import definitions, header, literal
 
 _MIRRORED = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.laws.registry import find_law
+from lagrange_control.control.registry import find_law
 from lagrange_control.description.robot import Robot
 from lagrange_control.logs.events import Conditions
 from lagrange_control.logs.log import Log

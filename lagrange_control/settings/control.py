@@ -128,8 +128,16 @@ class SafetySettings(Group):
     max_oscillation: PerJoint = per_joint(
         None,
         "The velocity amplitude, above the sensor's noise, at which a sustained oscillation trips "
-        "the guard. Zero turns the guard off. Default: 0.01 rad/s or 0.0025 m/s.",
+        "the guard. Zero turns the guard off. Default: 0.03 rad/s or 0.0075 m/s.",
         unit="rad/s or m/s",
+        low=0,
+    )
+    max_blocking_torque: PerJoint = per_joint(
+        None,
+        "The torque with which a tracking law may press on something that is in its way, before "
+        "the motion is aborted. A load's weight does not count. Zero turns the check off. Default: "
+        "a quarter of the effort limit.",
+        unit="N·m",
         low=0,
     )
     saturation_time: float = number(

@@ -42,7 +42,8 @@ class Trial(NamedTuple):
         controller.engage()
         controller.follow(self.motion)
         flaws = {**self.plant_settings, **self.scenario.flaws}
-        if flaws.get("geared") or flaws.get("drive_kind"):  # the scenario's flaws come on top of a geared arm's
+        # The scenario's flaws come on top of a geared arm's.
+        if flaws.get("geared") or flaws.get("drive_kind"):
             geared = Plant(self.plant_model, **self.plant_settings).settings
             for name in flaws.keys() & {"hidden_friction", "hidden_damping"}:
                 own = getattr(geared, name).resolve(self.model.joint_names)

@@ -44,9 +44,10 @@ class Machine:
             wait([building], _LONGEST_WAIT)
             building.add_done_callback(self._use_tapes)
 
-    def in_numpy(self, function: Entry) -> None:
-        """Do `function(root)` on plain arrays. Parameters that it changes are not copied."""
-        fields = [(self.layout.fields[path], view) for path, view in self.state.items()]
+    def in_numpy(self, function: Entry, *, only: str = "") -> None:
+        """Do `function(root)` on plain arrays. It may change state whose path starts `only`."""
+        paths = [path for path in self.state if path.startswith(only)]
+        fields = [(self.layout.fields[path], self.state[path]) for path in paths]
         for field, view in fields:
             setattr(field.owner, field.name, view.astype(bool if field.is_truth else float)[()])
         try:

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from lagrange_control.kernel.laws.delay_line import DelayLine
 from support.closed_loop import POSE, Bench
 from support.late_arm import POSES, LateArm, arm_and_pose, model_of, waves
 
 import lagrange_control as lc
-from lagrange_control.control.laws.delay_line import DelayLine
 
 NOISE = 0.005  # rad/s
 DIRECTIONS = [*np.eye(3), np.array([-1, 1, -1]) / np.sqrt(3)]

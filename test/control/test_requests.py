@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from support.closed_loop import POSE, Bench, Table, cruise, move
 
 import lagrange_control as lc
-from lagrange_control.control.laws.registry import LAWS
+from lagrange_control.control.registry import LAWS
 from lagrange_control.trajectory.plan import Planner
 
 START = np.array([0.3, 0.8])

@@ -9,7 +9,7 @@ import pytest
 from support.plugin_core import COMMAND, CONFIGURE, EVENT, STEP, Core, Recorder
 
 import lagrange_control as lc
-from lagrange_control.control.modes import Event
+from lagrange_control.kernel.modes import Event
 
 RATE = 250.0
 TUNED = {"feedforward_lead": 0.006, "roll_off": 0.004, "tuned_inertia": 3.0, "min_stiffness": 40.0}

@@ -4,7 +4,7 @@ import os
 import signal
 from pathlib import Path
 
-from lagrange_control.control.laws.computed_torque import ComputedTorque
+from lagrange_control.kernel.laws.computed_torque import ComputedTorque
 
 
 class Freezing(ComputedTorque):

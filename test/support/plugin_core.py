@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import lagrange_control as lc
-from lagrange_control.control.modes import Event
+from lagrange_control.kernel.modes import Event
 from lagrange_control.plugin.package import package_files
 from support.generated_code import WARNINGS, run
 

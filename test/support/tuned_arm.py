@@ -61,7 +61,6 @@ def is_stable(arm, model, settings, duration=1.8, noise=0.005):
     motion = lc.Trajectory(times, points, [rest, rest + SLIDING, rest + SLIDING, rest])
     blow = np.random.default_rng(0).normal(0, 0.003, len(q)) / period
     blow /= np.linalg.inv(model.mass_matrix(q)).diagonal()
-    controller._loop.supervisor.is_observing = False  # it only reports, and takes a third longer
     controller.engage()
     errors = []
     for step in range(round(duration / period)):

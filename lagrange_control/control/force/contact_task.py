@@ -6,13 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.arm import tool_link
 from lagrange_control.control.config import Config
-from lagrange_control.control.force.force_control import PERIOD, ForceControl
 from lagrange_control.control.force.guarded_move import GuardedMove
 from lagrange_control.control.force.sensor import ForceSensor
-from lagrange_control.control.laws.law import Cycle, Law
-from lagrange_control.control.laws.poses import limited
+from lagrange_control.kernel.monitor import Cycle
 
 _RELEASE_TIME = 1.0  # s after a wrench has ended, for which contact still counts as intended
 _IMPACT_FORCE = 10.0  # N
@@ -20,66 +17,56 @@ _LEVER = 0.1  # m: an intended force may cause a moment with this lever
 
 
 class ContactTask:
-    """It exists only while contact is intended, so that other cycles pay nothing for it."""
+    """It exists only while contact is intended, and tells the kernel of that in each cycle."""
 
-    def __init__(self, config: Config) -> None:
-        self.force_control: ForceControl | None = None
+    def __init__(self) -> None:
+        self.wrench: Array | None = None
+        self.tool_axes = False
         self.is_persistent = False  # the wrench stays when a new target pose comes
         self.move: GuardedMove | None = None
         self.keep_moving: Callable[[Cycle], None] | None = None  # renews that move's twist
+        self.is_driving_move = False  # the wrench does, along an axis without stiffness
         self.has_started = self.is_over = self._has_waited = False
-        self._tool = tool_link(config.tuning.model.robot, config.settings)
-        self._expected, self._idle_for, self._elapsed = (0.0, 0.0), 0.0, 0.0
-        self._intended: Array | None = None
-
-    def torque(self, law: Law, cycle: Cycle) -> Array:
-        """The law's torque, plus that of force control."""
-        return (
-            law.torque(cycle)
-            if self.force_control is None
-            else self.force_control.torque(law, cycle)
-        )
+        self._expected, self._idle_for = (0.0, 0.0), 0.0
 
     def release(self) -> None:
         """Let the wrench decay to zero."""
-        if self.force_control is not None:
-            self.force_control.wrench = np.zeros(6)
+        if self.wrench is not None:
+            self.wrench = np.zeros(6)
 
     def review(self, config: Config, cycle: Cycle, sensor: ForceSensor) -> tuple[str | None, bool]:
         """Return any reason to stop the arm, and whether a guarded move has just ended."""
-        self._elapsed += cycle.dt
-        if self._elapsed < PERIOD and self.move is None:
-            config.observer.intended = self._intended
-            return None, False
-        dt, self._elapsed = self._elapsed, 0.0
-        pose, measured = (
-            config.tuning.dynamics.pose(cycle.q, self._tool),
-            sensor.wrench(config, cycle),
-        )
-        force_control, problem, has_ended = self.force_control, None, False
-        is_taring = sensor.is_taring(cycle)
-        self.has_started = self.has_started or (self._has_waited and not is_taring)
-        self._has_waited = True  # one cycle, for a sensor's first reading
+        self.has_started = self.has_started or (self._has_waited and not sensor.is_taring(cycle))
+        self._has_waited, has_ended = True, False  # one cycle, for a sensor's first reading
         if (move := self.move) is not None and self.has_started:
-            is_on_free_axis = force_control is not None and force_control.speed is not None
-            has_ended = self._continue_move(move, cycle, pose, measured)
-            if has_ended and move.pose is None and is_on_free_axis:
+            was_driving = self.is_driving_move
+            pose = config.tuning.dynamics.pose(cycle.q, config.tuning.tool)
+            has_ended = self._continue_move(move, cycle, pose, sensor.wrench(config, cycle))
+            if has_ended and move.pose is None and was_driving:
                 return f"{move.message} Nothing else holds an axis without stiffness.", True
-        if force_control is not None and self.has_started and dt > 0:
-            problem = force_control.update(dt, pose, -measured)
-        wrench = [0.0] * 6 if force_control is None else force_control.wrench.tolist()
+        wrench = [0.0] * 6 if self.wrench is None else self.wrench.tolist()
         force = max(math.hypot(*wrench[:3]), self.move.force if self.move else 0.0)
         if force or any(wrench):
             self._expected, self._idle_for = (force, math.hypot(*wrench[3:])), 0.0
         else:
-            self._idle_for += dt
+            self._idle_for += cycle.dt
         self.is_over = self._idle_for > _RELEASE_TIME
-        if config.settings.collision_reaction != "none":
-            force = 2 * self._expected[0] + _IMPACT_FORCE
-            intended = limited(measured, (force, 2 * self._expected[1] + _LEVER * force))
-            J = config.tuning.dynamics.jacobian(cycle.q, self._tool)
-            config.observer.intended = self._intended = intended.dot(J)
-        return problem, has_ended
+        self._tell(config, cycle, sensor)
+        return None, has_ended
+
+    def _tell(self, config: Config, cycle: Cycle, sensor: ForceSensor) -> None:
+        contact, settings = config.kernel.contact, config.settings
+        force = 2 * self._expected[0] + _IMPACT_FORCE
+        contact.expected[:] = force, 2 * self._expected[1] + _LEVER * force
+        contact.is_measured[()] = is_measured = sensor.is_trusted(cycle)
+        if is_measured:
+            contact.measured[:] = sensor.wrench(config, cycle)
+        if self.wrench is not None:
+            contact.is_pressing[()], contact.is_running[()] = True, self.has_started
+            contact.wrench[:], contact.in_tool_axes[()] = self.wrench, self.tool_axes
+            move = self.move if self.is_driving_move else None
+            contact.speed[()] = settings.approach_speed if move is None else move.speed
+            contact.distance[()] = settings.approach_distance if move is None else math.inf
 
     def _continue_move(self, move: GuardedMove, cycle: Cycle, pose: Array, measured: Array) -> bool:
         was_running = move.outcome is None
@@ -88,11 +75,7 @@ class ContactTask:
             self.keep_moving(cycle)
             return False
         self.move = self.keep_moving = None
-        if (
-            self.force_control is not None and self.force_control.speed is not None
-        ):  # it drove the move
-            self.force_control.speed = self.force_control.distance = None
-            self.force_control.wrench = np.r_[
-                move.direction * move.force * (move.pose is not None), 0, 0, 0
-            ]
+        if self.is_driving_move:
+            force = move.force * (move.pose is not None)
+            self.is_driving_move, self.wrench = False, np.r_[force * move.direction, 0, 0, 0]
         return was_running

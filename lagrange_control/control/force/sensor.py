@@ -6,9 +6,9 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.config import Config
-from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.wrench_mount import WrenchMount
 from lagrange_control.errors import InputError, LagrangeError
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.settings.profiles import OWN_SENSORS, OwnSensor
 
 _TARE_TIME = 0.1  # s
@@ -78,7 +78,7 @@ class ForceSensor:
 
     def wrench(self, config: Config, cycle: Cycle) -> Array:
         """The world's wrench on the tool, at its origin and in the root link's axes."""
-        return self._wrench if self.is_trusted(cycle) else config.observer.wrench(cycle.q)
+        return self._wrench if self.is_trusted(cycle) else config.observed_wrench(cycle.q)
 
     def notice(self, cycle: Cycle | None) -> str:
         """A notice if there is a sensor, but the observer is used in its place."""

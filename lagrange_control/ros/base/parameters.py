@@ -5,7 +5,7 @@ from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
-from lagrange_control.control.laws.registry import find_law
+from lagrange_control.control.registry import find_law
 from lagrange_control.errors import LagrangeError, SettingError
 from lagrange_control.ros.base.private_api import parameter_overrides
 from lagrange_control.settings.catalog import all_settings

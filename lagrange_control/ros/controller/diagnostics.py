@@ -103,7 +103,7 @@ class Diagnostics:
             warnings["handback"] = problem
         warnings |= {notice: notice for notice in controller.notices}
         dropped = controller.dropped_samples + port.assembler.malformed
-        saturated = controller.loop.supervisor.saturated_cycles
+        saturated = int(controller.loop.kernel.output.saturated_cycles)
         if dropped > self._dropped:
             warnings["dropped"] = f"Dropped {dropped - self._dropped} impossible or late states."
         if saturated > self._saturated and port.driver.ignores_us is None:
@@ -123,6 +123,6 @@ class Diagnostics:
             "saturated_cycles": self._saturated,
             "dropped_states": self._dropped,
             "velocity": "estimated"
-            if np.any(controller.loop.estimator.velocities.estimated)
+            if np.any(controller.loop.kernel.estimator.velocity.is_estimated)
             else "measured",
         }

@@ -10,7 +10,7 @@ from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 from visualization_msgs.msg import MarkerArray
 
 from lagrange_control.control.arm import tool_link
-from lagrange_control.control.laws.law import Cycle
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.hardware.arm_port import ArmPort
 from lagrange_control.ros.messages.markers import Markers
@@ -52,9 +52,6 @@ class Telemetry:
             return
         self._published = cycle
         wanted = {build: pub for pub, build in self._topics if pub.get_subscription_count()}
-        observed = self._external_torque in wanted or self._external_wrench in wanted
-        loop = self._controller.loop
-        loop.supervisor.is_observing = observed or loop.contact is not None
         for build, publisher in wanted.items():
             if (message := build(cycle)) is not None:
                 if hasattr(message, "header"):

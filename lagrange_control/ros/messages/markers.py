@@ -11,8 +11,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
-from lagrange_control.control.laws.law import Cycle
 from lagrange_control.control.live import LiveController
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.report.shapes import HEAD_LENGTH, SHAFT_WIDTH, torque_arrow
 from lagrange_control.ros.messages.wire import set_pose
 from lagrange_control.trajectory.plan import Plan

@@ -9,7 +9,7 @@ from support.closed_loop import POSE, Bench, move
 from support.late_arm import model_of, waves
 
 import lagrange_control as lc
-from lagrange_control.control.laws.registry import LAWS
+from lagrange_control.control.registry import LAWS
 
 BUNDLED = ["pendulum", "two_link", "triple_pendulum", "scara", "ur5", "panda"]
 # A light gripper with mimic joints, dry friction on a light wrist, a tiny arm, and stiff damping.

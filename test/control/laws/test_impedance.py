@@ -5,9 +5,9 @@ from support.closed_loop import POSE, Bench, move
 from support.late_arm import LateArm, arm_and_pose, model_of, rms, waves
 
 import lagrange_control as lc
-from lagrange_control.control.laws.law import Cycle
-from lagrange_control.control.laws.registry import LAWS
-from lagrange_control.control.tuning import Tuning
+from lagrange_control.control.registry import LAWS
+from lagrange_control.kernel.monitor import Cycle
+from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.trajectory.envelope import Envelope
 
 FORCE = np.array([5.0, -8.0, 10.0])
@@ -184,7 +184,7 @@ def test_kept_factorisations_move_the_arm_as_those_of_every_cycle_do(law, monkey
         return np.array(bench.run(0.8, FORCE).tool)
 
     kept = path()
-    monkeypatch.setattr("lagrange_control.control.laws.pose_cache._MOVED", 0.0)
+    monkeypatch.setattr("lagrange_control.kernel.laws.pose_cache._MOVED", 0.0)
     deflection = np.linalg.norm(FORCE) / 500
     assert 0 < abs(kept - path()).max() < 1e-3 * deflection  # as much as the matrices may be off
 

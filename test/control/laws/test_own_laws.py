@@ -6,7 +6,7 @@ import pytest
 from support.late_arm import model_of
 
 import lagrange_control as lc
-from lagrange_control.control.laws import registry
+from lagrange_control.control import registry
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "pd_plus.py"
 
@@ -56,7 +56,7 @@ def test_a_live_change_imports_an_entry_point_and_nothing_else(package):
         (":", [], "Cannot load"),
         ("own_laws:Missing", [], "must be a subclass"),
         ("math:sqrt", [], "must be a subclass"),
-        ("lagrange_control.control.laws.law:Law", [], "must be a subclass"),
+        ("lagrange_control.kernel.laws.law:Law", [], "must be a subclass"),
         ("pd_plus", ["gian=2"], "Did you mean 'gain'"),
         ("pd_plus", ["gain=1,5"], "name=number"),
         ("pd_plus", ["gain=nan"], "name=number"),

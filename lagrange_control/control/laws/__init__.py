@@ -1,1 +1,0 @@
-"""Control laws, one to a file."""

@@ -1,0 +1,60 @@
+"""Computed torque: cancel the dynamics, and put a linear system in their place."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.kernel.laws.integral import Integral
+from lagrange_control.kernel.laws.law import Law
+from lagrange_control.kernel.monitor import Cycle
+from lagrange_control.kernel.signals import TINY, Scalar, low_pass
+from lagrange_control.kernel.tuning import Tuning
+
+
+class ComputedTorque(Law):
+    """τ = M(q)(a_d + Kd ė + Kp e + Ki ∫e) + C(q, v) v + g(q) + friction(v_d).
+
+    With an exact model, each joint's error obeys ë + Kd ė + Kp e + Ki ∫e = 0, whatever the pose.
+    Stiffness is M Kp, so a joint that the model thinks light is soft: see `min_stiffness`.
+    Friction comes from the reference, since a measured velocity is noise near zero.
+    """
+
+    lagged: Array  # a_d through a low-pass
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(tuning)
+        settings = tuning.settings
+        gains = (tuning.lightest_inertia * gain for gain in (tuning.kp, tuning.ki, tuning.kd))
+        self.integral = Integral(tuning, *gains)  # Ki ∫e, so that a new Ki makes no step
+        self._lead, self._lag = float(settings.feedforward_lead), float(settings.velocity_lag)
+        # The arm's own gravity compensation has no delay.
+        self._gravity_lead = 0.0 if settings.arm_adds_gravity else self._lead
+        self.lagged = np.zeros(len(tuning.names))
+
+    def torque(self, cycle: Cycle) -> Array:
+        tuning = self.tuning
+        e_dot = cycle.e_dot - self._lag * cycle.a_d  # a late velocity is no error
+        feedback = tuning.kd * e_dot + tuning.kp * cycle.e + self.integral.value
+        q, v, v_d, a_d = self._predicted(cycle)
+        # M a + C v + g is one Newton–Euler pass, with no need to form M or C.
+        tau = tuning.dynamics.inverse_dynamics(q, v, a_d + feedback)
+        tau = tau + tuning.extra_inertia * feedback
+        return tau + tuning.friction(v_d, tau)
+
+    def _predicted(self, cycle: Cycle) -> tuple[Array, Array, Array, Array]:
+        """q, v, v_d and a_d as they will be when this torque acts."""
+        lead, gained = self._lead, self._lead * cycle.a_d
+        # Extrapolate a_d from its low-pass, which lags by the lead. A derivative would spike.
+        a_d = cycle.a_d + (cycle.a_d - self.lagged) * (lead / (lead + cycle.dt + TINY))
+        return cycle.q + self._gravity_lead * cycle.v_d, cycle.v + gained, cycle.v_d + gained, a_d
+
+    def learn(self, cycle: Cycle, saturated: Scalar) -> None:
+        self.lagged = low_pass(self.lagged, cycle.a_d, cycle.dt, self._lead)
+        self.integral.add(self.tuning.ki * cycle.dt * cycle.e, cycle, saturated)
+
+    def reset(self, cycle: Cycle) -> None:
+        self.integral.value, self.lagged = 0 * cycle.q, cycle.a_d
+
+    def inherit(self, previous: "ComputedTorque") -> None:
+        # After a new payload, the integral may hold the weight that the model now carries too.
+        is_same_model = self.tuning.model is previous.tuning.model
+        self.integral.value = self.integral.value * (self.tuning.ki > 0) * is_same_model

@@ -1,0 +1,398 @@
+"""The monitors that apply under every law."""
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.kernel import scales
+from lagrange_control.kernel.brake import Brake
+from lagrange_control.kernel.estimator import Estimator
+from lagrange_control.kernel.limits import SOFTEST, Output, Softening
+from lagrange_control.kernel.modes import Cause, Event
+from lagrange_control.kernel.monitor import Monitor, Reading, Situation
+from lagrange_control.kernel.observer import SHORTEST_LEVER, STILL, MomentumObserver
+from lagrange_control.kernel.signals import TINY, Mask, Scalar, beyond, low_pass, norm, nowhere
+from lagrange_control.kernel.tuning import Tuning
+from lagrange_control.tracing.linear_algebra import solve_positive
+from lagrange_control.tracing.trace import branch
+
+_MOST_ERROR, _MOST_ERROR_ON_HARDWARE = 0.3, 0.1  # rad
+_BLOCKING_SHARE = 0.25  # of the effort limit
+_LOAD_LEVER = 0.1  # m: how far from the tool a load's centre may lie
+_YIELDING = 0.05  # rad/s: a joint that gives way faster is being pushed, and does not press
+_BLIND_SPEED = 0.2  # rad/s that a joint may gain unseen, if its encoder is dead
+_BREAKAWAY = 1.75  # times the sliding friction: the most that static friction holds
+_SLOWEST_RINGING = 5.0  # Hz: a hand can shake an arm more slowly, and delay or gears ring faster
+_LEAST_RINGING, _HARD_RINGING = 0.03, 0.3  # rad/s
+_RIPPLE = 0.1  # of the speed: what gear error and cogging add, where they meet a resonance
+_LEAST_FEEDBACK = 3.0  # 1/s of damping: a command that swings less does not drive the joint
+_SHOWN_TIME, _EVIDENCE_TIME = 0.004, 0.2  # s
+_REVERSED_SPEED = 0.1  # rad/s that a joint must have gained against its torque
+
+
+class Persistent(Monitor):
+    """A monitor that takes one or two bad samples for noise."""
+
+    recent: Array
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.recent = np.zeros((2, size))
+
+    def lasting(self, values: Array) -> Array:
+        """The least of the last three."""
+        least: Array = np.minimum(values, self.recent.min(axis=0))
+        self.recent = np.stack([values, self.recent[0]])
+        return least
+
+
+class Speed(Persistent):
+    """|v| against `max_speed`."""
+
+    cause = Cause.SPEED
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(len(tuning.names))
+        self.bound = tuning.settings.max_speed.resolve(tuning.names, 1.2 * tuning.envelope.velocity)
+
+    def check(self, now: Situation) -> Reading:
+        return Reading.of(self.lasting(abs(now.cycle.v) * ~now.is_braking), self.bound)
+
+
+class TrackingError(Persistent):
+    """|e| against `max_tracking_error`. The default allows for softened gains and a new load."""
+
+    cause = Cause.TRACKING_ERROR
+
+    def __init__(self, tuning: Tuning, softening: Softening) -> None:
+        super().__init__(len(tuning.names))
+        given = tuning.settings.max_tracking_error
+        default = _MOST_ERROR_ON_HARDWARE if tuning.is_hardware else _MOST_ERROR
+        self.bound = given.resolve(tuning.names, default * tuning.radian)
+        self._most = given.resolve(tuning.names, _MOST_ERROR * tuning.radian)
+        self._tuning, self._softening = tuning, softening
+        self._is_known = scales.has_known_drive(tuning)  # or friction would pass for a load
+
+    def check(self, now: Situation) -> Reading:
+        e, tuning = now.cycle.e, self._tuning
+        sag = np.maximum(-now.load * np.sign(e), 0.0) / (tuning.kp * tuning.lightest_inertia)
+        bound = np.minimum(self.bound / self._softening.share + sag * self._is_known, self._most)
+        return Reading.of(self.lasting(abs(e) * now.is_tracking), bound)
+
+
+class Saturation(Monitor):
+    """The time at an effort limit, against `saturation_time`."""
+
+    cause = Cause.SATURATION
+    elapsed: Array
+
+    def __init__(self, tuning: Tuning, output: Output) -> None:
+        super().__init__()
+        self._output, self.elapsed = output, np.zeros(1)
+        self._bound = np.array([tuning.settings.saturation_time or np.inf])
+
+    def check(self, now: Situation) -> Reading:
+        is_saturated = self._output.at_effort_limit & ~now.is_braking
+        self.elapsed = (self.elapsed + now.cycle.dt) * is_saturated
+        return Reading.of(self.elapsed, self._bound)
+
+
+class Blocked(Persistent):
+    """A stiff law presses ever harder on what is in its way. A load's weight is no such thing."""
+
+    cause = Cause.BLOCKED
+
+    def __init__(self, tuning: Tuning) -> None:
+        super().__init__(len(tuning.names))
+        default = _BLOCKING_SHARE * scales.strength(tuning)
+        bound = tuning.settings.max_blocking_torque.resolve(tuning.names, default)
+        self._bound = np.where(bound > 0, bound, np.inf)
+        self._tuning, self._lever = tuning, _LOAD_LEVER * tuning.envelope.turning
+
+    def check(self, now: Situation) -> Reading:
+        rest = now.external - now.load
+        weight = norm(now.load) / (norm(now.jacobian[2]) + SHORTEST_LEVER)
+        rest = beyond(rest, self._tuning.friction.level(now.gravity) + weight * self._lever)
+        is_pressing = np.sign(rest) * now.cycle.v < _YIELDING * self._tuning.radian
+        applies = now.is_tracking & ~now.is_in_contact
+        return Reading.of(self.lasting(abs(rest) * is_pressing * applies), self._bound)
+
+    def trip(self, now: Situation) -> Scalar:
+        return Event.ABORT
+
+
+class Collision(Persistent):
+    """The external torque on each joint, beyond what friction holds at rest."""
+
+    cause = Cause.COLLISION_TORQUE
+
+    def __init__(self, tuning: Tuning) -> None:
+        settings, self._tuning = tuning.settings, tuning
+        self._bound = self._bounds(tuning)
+        super().__init__(len(self._bound))
+        self._event = Event.FAULT if settings.collision_reaction == "stop" else Event.COMPLY
+
+    def _bounds(self, tuning: Tuning) -> Array:
+        bound = tuning.settings.collision_torque.resolve(tuning.names, scales.strength(tuning) / 10)
+        return np.where(bound > 0, bound, np.inf)
+
+    def _felt(self, torque: Array, now: Situation) -> Array:
+        return abs(torque)
+
+    def check(self, now: Situation) -> Reading:
+        torque = beyond(now.external, self._tuning.friction.level(now.gravity))
+        return Reading.of(self.lasting(self._felt(torque, now) * now.is_engaged), self._bound)
+
+    def trip(self, now: Situation) -> Scalar:
+        return self._event
+
+
+class ToolCollision(Collision):
+    """The force at the tool that explains the same torque."""
+
+    cause = Cause.COLLISION_FORCE
+
+    def _bounds(self, tuning: Tuning) -> Array:
+        return np.array([tuning.settings.collision_force or np.inf])
+
+    def _felt(self, torque: Array, now: Situation) -> Array:
+        radian = self._tuning.radian
+        levers = now.jacobian[:3] * radian
+        ridge = SHORTEST_LEVER**2 * np.eye(3)
+        force = solve_positive(levers.dot(levers.T) + ridge, levers.dot(radian * torque))
+        return np.stack([norm(force)])
+
+
+class Stuck(Monitor):
+    """A dead encoder looks like stiction, until the torque is more than friction can hold.
+
+    While a joint's readings repeat, the observer gives the torque that a stuck joint would need.
+    What friction cannot give of that would have accelerated it unseen.
+    """
+
+    cause = Cause.STUCK
+    load: Array  # what the observer would give without friction
+    unseen: Array  # speed
+
+    def __init__(self, tuning: Tuning, estimator: Estimator, observer: MomentumObserver) -> None:
+        super().__init__()
+        self._tuning, self._estimator, self._observer = tuning, estimator, observer
+        self._friction = scales.possible_friction(tuning)
+        self._least = 0.005 * scales.strength(tuning)
+        self.load, self.unseen = np.zeros((2, len(tuning.names)))
+
+    def check(self, now: Situation) -> Reading:
+        tuning, estimator, dt = self._tuning, self._estimator, now.cycle.dt
+        external = self._observer.torque
+        friction = self._friction + tuning.friction.per_load * abs(now.gravity - self.load)
+        # A soft law leans on things, which twists a gear by several steps of a coarse encoder.
+        held = _BREAKAWAY * friction + self._least * np.where(now.is_tracking, 1.0, 10.0)
+        # Only a simulated wall is so rigid that a soft law presses on it and no count changes.
+        applies = now.is_tracking | (now.is_following & tuning.is_hardware)
+        is_blind = estimator.is_blind & applies & estimator.is_clear_of_stops
+        is_sliding = abs(now.cycle.v) > STILL * tuning.radian + estimator.velocity_noise
+        shown = np.clip(self.load, external - friction, external + friction)
+        shown = np.where(is_sliding, low_pass(shown, external, dt, 0.05), shown)
+        self.load = np.where(is_blind, self.load, shown)
+        excess = abs(beyond(external - self.load, held))
+        self.unseen = (
+            (self.unseen + excess * dt / tuning.lightest_inertia) * (excess > 0) * is_blind
+        )
+        return Reading(
+            self.unseen / (_BLIND_SPEED * tuning.radian), abs(external - self.load), held
+        )
+
+    def trip(self, now: Situation) -> Scalar:
+        has_tripped = self.unseen >= _BLIND_SPEED * self._tuning.radian
+        self._estimator.is_frozen = self._estimator.is_frozen | has_tripped
+        return Event.FAULT
+
+
+class Oscillation(Monitor):
+    """Swings of the velocity error that the feedback keeps up.
+
+    A swing runs from one extreme to the next. Each regular one adds its growth to the evidence,
+    and a little more unless the swings are dying away, as those of a struck gear do.
+    """
+
+    cause = Cause.OSCILLATION
+    direction: Array
+    extreme: Array  # rows: the error, its time, and the reference's velocity
+    turned: Array  # the same, of the extreme before
+    torques: Array  # the least and the most feedback since
+    size: Array  # of the last swing
+    duration: Array
+    growth: Array
+    peak: Array  # of the sizes in this run of swings
+    mean: Array
+    evidence: Array
+    brake_softening: Scalar
+
+    def __init__(
+        self,
+        tuning: Tuning,
+        parts: tuple[Estimator, Softening, Brake, Output],
+        has_chosen_gains: bool,
+    ) -> None:
+        super().__init__()
+        self._estimator, self._softening, self._brake, self._output = parts
+        size, self._radian = len(tuning.names), tuning.radian
+        least = tuning.settings.max_oscillation.resolve(tuning.names, _LEAST_RINGING * self._radian)
+        self._least = np.where(least > 0, least, np.inf)
+        armature, lightest = tuning.model.robot.values("armature"), tuning.envelope.lightest_inertia
+        # The damper acts on the rotor alone, which may be far lighter than the link.
+        self._rotor = np.minimum(lightest, np.where(armature > 0, armature, lightest / 10))
+        # Without rotors in its model, a softer arm could not track.
+        self._may_soften = np.bool_(armature.any() and not has_chosen_gains)
+        self.direction, self.brake_softening = np.ones(size), 1.0
+        self.extreme, self.turned = np.zeros((2, 3, size))
+        self.torques = np.zeros((2, size))
+        self.size, self.duration, self.growth, self.peak, self.mean, self.evidence = np.zeros(
+            (6, size)
+        )
+
+    def check(self, now: Situation) -> Reading:
+        cycle, estimator = now.cycle, self._estimator
+        error = np.where(now.is_following, cycle.e_dot, -cycle.v)
+        here = np.stack([error, cycle.t + 0 * error, cycle.v_d * now.is_following])
+        least = np.where(now.is_braking, _LEAST_RINGING * self._radian, self._least)
+        speed = (abs(estimator.velocity.pace) / self._radian).max()
+        floor = least + estimator.velocity_noise + _RIPPLE * speed * self._radian
+        feedback = self._output.total - now.gravity
+        low, high = np.minimum(self.torques[0], feedback), np.maximum(self.torques[1], feedback)
+        retreat = (self.extreme[0] - error) * self.direction
+        turns = retreat > 2 * floor
+        branch(turns.any(), lambda: self._judge(turns, high - low, now))
+        self.torques = np.where(turns, feedback, np.stack([low, high]))
+        self.extreme = np.where(turns | (retreat < 0), here, self.extreme)
+        self.direction = np.where(turns, -self.direction, self.direction)
+        self.evidence = self.evidence * (cycle.t - self.turned[1] < 6 * self.duration)
+        return Reading(self.evidence, 0.5 / (self.duration + TINY), self.size / 2)
+
+    def _judge(self, turns: Mask, torque: Array, now: Situation) -> None:
+        size, duration, asked = abs(self.extreme - self.turned)
+        # Sampling makes the durations differ.
+        is_regular = (duration < 3.01 * self.duration) & (self.duration < 3.01 * duration)
+        is_driven = (size > 1.5 * asked) & (torque > _LEAST_FEEDBACK * self._rotor * size)
+        goes_on = is_regular & is_driven & (duration < 1.25)
+        growth = np.clip(np.log((size + TINY) / (self.peak + TINY)), 0.0, 0.35)
+        lasts = size + self.size > 1.94 * self.mean
+        weight = np.clip(size / (2 * _HARD_RINGING * self._radian), 0.2, 1.0) / 7
+        evidence = self.evidence + growth + np.where(lasts, weight, -weight)
+        # A person or a task can push slowly and regularly, but seldom harder every time.
+        is_pushed = (duration > 0.5 / _SLOWEST_RINGING) & ~now.is_braking
+        evidence = np.where(is_pushed, (0.95 * self.evidence + growth) * now.is_tracking, evidence)
+        self.evidence = np.where(turns, np.maximum(evidence, 0.0) * goes_on, self.evidence)
+        self.growth = np.where(turns, size / (self.size + TINY), self.growth)
+        self.peak = np.where(turns, np.maximum(size, self.peak * goes_on), self.peak)
+        self.mean = np.where(turns, size + 0.8 * goes_on * (self.mean - size), self.mean)
+        self.size = np.where(turns, size, self.size)
+        self.duration = np.where(turns, duration, self.duration)
+        self.turned = np.where(turns, self.extreme, self.turned)
+
+    def trip(self, now: Situation) -> Scalar:
+        """The brake and the default gains are softened. Gains that a user chose stop the arm."""
+        softening, is_fast = self._softening, self.figures[1] > _SLOWEST_RINGING
+        growth = np.maximum((self.growth * (self.evidence >= 1)).max(), 1.0)
+        cut, self.evidence = np.minimum(2 * growth**1.5, 10.0), 0 * self.evidence
+        branch(now.is_braking, lambda: self._brake.soften(cut))
+        rings = is_fast & ~now.is_braking
+        self.brake_softening = np.maximum(self.brake_softening / np.where(rings, cut, 1.0), SOFTEST)
+        softens = rings & self._may_soften & (softening.after_ringing > SOFTEST)
+        # The roll-off comes down with ω, so the gain at the resonance falls as its square.
+        softer = np.maximum(softening.after_ringing / cut**0.7, SOFTEST)
+        softening.after_ringing = np.where(softens, softer, softening.after_ringing)
+        return np.where(softens | now.is_braking, Event.NONE, Event.FAULT)
+
+
+class Reversed(Monitor):
+    """Finds a joint that answers its command backwards, and lets it go.
+
+    A joint is suspect if the opposite of its command explains its motion, or if it speeds up under
+    the brake. A push can do either, so the joint then gets no torque for a moment. That makes a
+    pushed joint accelerate more, and a reversed one less.
+    """
+
+    cause = Cause.REVERSED
+    torques: Array  # rows: the command that acts, the one that the motion shows, and their net
+    misfit: Array  # rows: the impulse that a sound joint leaves unexplained, and a reversed one
+    sound_for: Array
+    is_let_go: Mask
+    is_on_trial: Mask
+    is_cleared: Mask  # until it has come to rest
+    findings: Array  # trials that it has failed
+    clock: Scalar
+    before: Array  # `torques` at the end of the last window
+    was_fast: Mask  # throughout this window
+
+    def __init__(
+        self, tuning: Tuning, parts: tuple[Estimator, MomentumObserver, Brake, Output]
+    ) -> None:
+        super().__init__()
+        self._tuning, size = tuning, len(tuning.names)
+        self._estimator, self._observer, self._brake, self._output = parts
+        self._friction = _BREAKAWAY * tuning.model.mechanism.drives.coulomb_level()
+        self.torques, self.before = np.zeros((2, 3, size))
+        self.misfit = np.zeros((2, size))
+        self.sound_for, self.findings = np.zeros((2, size))
+        self.is_let_go, self.is_on_trial = nowhere(size), nowhere(size)
+        self.is_cleared, self.was_fast, self.clock = nowhere(size), nowhere(size), 0.0
+
+    @property
+    def joints(self) -> Mask:
+        """Those that are taken to be reversed. A push may end during one trial, so it takes two."""
+        return self.findings >= 2
+
+    def forget(self, when: Scalar) -> None:
+        """Someone else has the arm, and what it does proves nothing."""
+        self.misfit, self.sound_for = self.misfit * ~when, self.sound_for * ~when
+
+    def check(self, now: Situation) -> Reading:
+        tuning, dt, added = self._tuning, now.cycle.dt, self._output.added
+        sent = self._observer.delay.acting - added
+        shown = sent + self._observer.unfiltered
+        latest = np.stack([sent, shown, shown + added - now.gravity])
+        self.torques = low_pass(self.torques, latest, dt, _SHOWN_TIME)
+        sent, shown, _ = self.torques
+        misfit = abs(beyond(np.stack([shown - sent, shown + sent]), self._friction))
+        self.misfit = low_pass(self.misfit, misfit * _EVIDENCE_TIME, dt, _EVIDENCE_TIME)
+        speed = _REVERSED_SPEED * tuning.radian + self._estimator.velocity_noise
+        least, (sound, backward) = speed * tuning.lightest_inertia, self.misfit
+        self.sound_for = self.sound_for + dt * (backward > 4 * sound + least)
+        # A hand that guides a floating joint works against the damping, and so looks reversed.
+        is_telling = now.is_tracking | (abs(now.gravity - added) > abs(sent) / 2)
+        is_judged = is_telling & (self.sound_for < _EVIDENCE_TIME / 2) & ~self.is_let_go
+        margins = is_judged * sound / (4 * backward + least)
+
+        self.clock = self.clock + dt
+        self.was_fast = self.was_fast & self._is_fast(now)
+        window = self._brake.lag + 3 * _SHOWN_TIME
+        branch(now.is_braking & (self.clock > window), lambda: self._try(now))
+        is_found = margins >= 1
+        self.before = np.where(is_found, self.torques, self.before)
+        self.clock = self.clock * ~is_found.any()
+        keeps = now.is_braking
+        self.findings = np.where(is_found, 2.0, self.findings * keeps)
+        self.is_on_trial = is_found | (self.is_on_trial & keeps)
+        self.is_let_go = self.is_on_trial | self.joints
+        return Reading(np.maximum(margins, 1.0 * self.joints), sent, shown)
+
+    def _is_fast(self, now: Situation) -> Mask:
+        is_steady = self._brake.steady_for > 0.08  # longer than any swing of a ringing joint
+        return now.is_braking & is_steady & (abs(now.cycle.v) > 0.25 * self._tuning.radian)
+
+    def _try(self, now: Situation) -> None:
+        """At the end of a window: judge the joints on trial, and put the next suspects on it."""
+        (sent, _, net), (was_sent, _, was_net) = self.torques, self.before
+        heading, tried = np.sign(now.cycle.v), self.is_on_trial
+        eased = (net - was_net) * np.sign(was_sent) > 0.3 * np.minimum(abs(was_sent), abs(was_net))
+        has_slowed = np.where(self.is_let_go, tried & ~eased, net * heading < 0)
+        self.is_cleared = (self.is_cleared | has_slowed) & self.was_fast
+        self.findings = np.where(tried, (self.findings + 1) * eased, self.findings)
+        self.findings = self.findings * (self.joints | (self.was_fast & ~has_slowed))
+        self.sound_for = self.sound_for + _EVIDENCE_TIME * (tried & ~eased)
+        gains = self.was_fast & (net * heading > 0) & (sent * heading < 0) & ~self.is_let_go
+        is_unchecked = (net * heading > 0.95 * was_net * heading) & (was_net * heading > 0)
+        is_unchecked = (is_unchecked | (self.findings > 0)) & ~self.is_cleared
+        # One that outruns the full brake is tried again and again.
+        self.is_on_trial = gains & (is_unchecked | (abs(self._brake.effort) >= 0.95))
+        self.before, self.clock, self.was_fast = self.torques, 0.0, self._is_fast(now)

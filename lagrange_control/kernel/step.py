@@ -1,0 +1,343 @@
+"""One control cycle. It is traced once, and the nodes, the simulation and the plugin all run it.
+
+    sample ─► estimate ─► monitor ─► law or brake ─► limit ─► command
+
+It reads its inputs and parameters, and writes nothing but its state.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.kernel import monitors, scales
+from lagrange_control.kernel.brake import Brake
+from lagrange_control.kernel.estimator import Estimator
+from lagrange_control.kernel.laws.gravity_compensation import Standby
+from lagrange_control.kernel.laws.law import Contact, Law
+from lagrange_control.kernel.limits import NO_LIMIT, Barrier, Fade, Output, Softening
+from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
+from lagrange_control.kernel.monitor import Cycle, Monitor, Situation
+from lagrange_control.kernel.observer import STILL, MomentumObserver
+from lagrange_control.kernel.poses import limited
+from lagrange_control.kernel.signals import TINY, Scalar, largest
+from lagrange_control.tracing.dynamics import Dynamics
+from lagrange_control.tracing.trace import Part, branch
+from lagrange_control.trajectory.envelope import Envelope
+
+_STUCK_ERROR = 5e-4  # rad: a stuck joint that is nearer is left alone, or it would hunt
+_NUDGE_TIME = 0.25  # s
+
+
+class Inputs(Part):
+    """All that the kernel is told."""
+
+    t: Scalar
+    q: Array
+    v: Array  # NaN where the driver has none
+    is_obeyed: Scalar  # if not, the arm ignores our commands, and no monitor trips
+    reference: Array  # rows: q_d, v_d and a_d
+    effort: Array  # a trajectory's own
+    event: Scalar  # for `obey`
+    command: Array  # for `continue_from`
+
+    def __init__(self, size: int) -> None:
+        self.t, self.is_obeyed, self.event = 0.0, np.True_, float(Event.NONE)
+        self.q, self.v, self.effort, self.command = np.zeros((4, size))
+        self.reference = np.zeros((3, size))
+
+
+class Kernel(Part):
+    """`step` is the cycle. Between two steps, `obey`, `coast` and `continue_from` may run."""
+
+    state: Scalar
+    changes: Scalar  # of state, so far
+    cause: Array  # of the last: the event, the Cause, the joint and two figures
+    must_restart: Scalar  # the law takes the arm over in the next cycle
+    was_interrupted: Scalar  # the last sample came after the states had timed out
+    is_blind: Scalar  # no state can be trusted
+    is_open_loop: Scalar  # some joint gets no feedback, so the driver had better take the arm
+    has_cycle: Scalar
+    times: Array  # t and dt of the last cycle
+    table: Array  # its other fields
+    seen: Array  # the same, as the law sees them
+    trust: Array  # the share of each error that the law may integrate
+    gravity: Array
+
+    def __init__(
+        self, law: Law, bare: Envelope, arms_own: Dynamics | None, scale: Array, state: State
+    ) -> None:
+        self.tuning = tuning = law.tuning
+        size, holding = len(tuning.names), tuning.for_holding()
+        self.inputs, self.contact = Inputs(size), Contact()
+        self.estimator, self.observer = Estimator(tuning), MomentumObserver(tuning)
+        self.output = Output(tuning, arms_own, scale)
+        self.softening, self.fade = Softening(tuning, self.output.slew), Fade(tuning)
+        self.standby, self.barrier = Standby(holding), Barrier(holding)
+        self.brake = Brake(tuning, bare, self.output.passive)
+        self._add_monitors(law)
+        self.law = law
+        weight = np.array(tuning.model.robot.gravity)
+        self._down = weight / (np.linalg.norm(weight) + TINY)
+        self._declared_weight = tuning.settings.payload_mass * float(np.linalg.norm(weight))
+        self._per_effort = 1 / scales.strength(tuning)
+        self._has_known_drive = scales.has_known_drive(tuning)
+        self.state, self.changes, self.cause = float(state), 0.0, np.zeros(5)
+        self.must_restart, self.has_cycle = np.True_, np.False_
+        self.was_interrupted = self.is_blind = self.is_open_loop = np.False_
+        self.times, (self.table, self.seen) = np.zeros(2), np.zeros((2, 7, size))
+        self.trust, self.gravity = np.zeros((2, size))
+
+    def _add_monitors(self, law: Law) -> None:
+        tuning, estimator, observer = self.tuning, self.estimator, self.observer
+        parts = estimator, self.softening, self.brake, self.output
+        self.oscillation = monitors.Oscillation(tuning, parts, law.has_chosen_gains)
+        self.reversed = monitors.Reversed(tuning, (estimator, observer, self.brake, self.output))
+        self.speed = monitors.Speed(tuning)
+        self.tracking_error = monitors.TrackingError(tuning, self.softening)
+        self.monitors: tuple[Monitor, ...] = (
+            self.reversed,
+            self.oscillation,
+            monitors.Saturation(tuning, self.output),
+            self.speed,
+            self.tracking_error,
+            monitors.Stuck(tuning, estimator, observer),
+            monitors.Blocked(tuning),
+        )
+        self._feels = law.exerts_wrenches or tuning.settings.collision_reaction != "none"
+        if tuning.settings.collision_reaction != "none":
+            self.monitors += monitors.Collision(tuning), monitors.ToolCollision(tuning)
+
+    def step(self) -> None:
+        """The whole cycle. The reference may depend on `sense`, and a law may run after `watch`."""
+        self.sense()
+        self.watch()
+        self.act()
+
+    def sense(self) -> None:
+        """Estimate the state from the sample."""
+        inputs, estimator = self.inputs, self.estimator
+        self.was_interrupted = self.has_cycle & (
+            inputs.t - self.times[0] > self.tuning.state_timeout
+        )
+        branch(self.was_interrupted, self._lose_feedback)
+        before = estimator.q
+        estimator.take(inputs.t, inputs.q, inputs.v)
+        self.is_blind = self.is_blind & ~estimator.is_good
+        branch(estimator.has_jumped, lambda: self._skip(estimator.q - before))
+        has_slipped, has_frozen = (estimator.slipped_by != 0).any(), estimator.is_frozen.any()
+
+        def stop() -> None:
+            worst = largest(np.where(has_slipped, abs(estimator.slipped_by), estimator.is_frozen))
+            figures = [np.argmax(1.0 * worst), estimator.slipped_by.dot(1.0 * worst), 0.0]
+            self.handle(Event.FAULT, np.where(has_slipped, Cause.SLIP, Cause.FROZEN), figures)
+
+        branch((has_slipped | has_frozen) & inputs.is_obeyed, stop)
+        estimator.accept_readings(~inputs.is_obeyed)  # whoever has the arm may well reset it
+
+    def watch(self) -> None:
+        """Put a good state beside its reference, and run the observer and the monitors."""
+        branch(self.estimator.is_good, self._watch)
+
+    def act(self) -> None:
+        """Make the command. A dropped sample leaves the last one."""
+        branch(self.estimator.is_good, self._control)
+        branch(self.is_blind & self.has_cycle, self.coast)
+        estimator = self.estimator
+        is_unseen = estimator.is_frozen | (estimator.slip != 0) | self.reversed.joints
+        self.is_open_loop = self.is_blind | is_unseen.any()
+
+    def _watch(self) -> None:
+        cycle, is_obeyed = self._cycle(), self.inputs.is_obeyed
+        self.observer.reset(~is_obeyed)
+        self.reversed.forget(~is_obeyed)
+        self.observer.update(cycle)
+        self.gravity = self.tuning.dynamics.gravity(cycle.q)
+        self._monitor(self._situation(cycle))
+        self.seen = np.stack(self._as_seen(cycle)[2:])
+        self.times, self.table = np.stack(cycle[:2]), np.stack(cycle[2:])
+        self.has_cycle = np.True_
+
+    def _control(self) -> None:
+        cycle, seen = Cycle(*self.times, *self.table), Cycle(*self.times, *self.seen)
+        torque = branch(self._is_braking, lambda: self.gravity, lambda: self._drive(cycle, seen))
+        is_sound = (abs(torque) <= NO_LIMIT).all()
+        branch(~is_sound, lambda: self.handle(Event.FAULT, Cause.BAD_TORQUE))
+        self.brake.is_on = self.brake.is_on & self._is_braking & self.inputs.is_obeyed
+        torque = branch(self._is_braking, lambda: self._braking(cycle), lambda: torque)
+        torque = self.fade.apply(torque, self.output.total, self.output.has_command, cycle.dt)
+        self.output.send(torque, cycle.q, cycle.dt, self.reversed.is_let_go & self._is_braking)
+        self.observer.applied(self.output.total)
+        branch(self._is_engaged, lambda: self._learn(cycle, seen))
+
+    @property
+    def _is_engaged(self) -> Scalar:
+        return self.state == State.ENGAGED
+
+    @property
+    def _is_following(self) -> Scalar:
+        return self._is_engaged & self.law.follows_trajectories
+
+    @property
+    def _is_braking(self) -> Scalar:
+        return self.state >= State.HALTED
+
+    def _cycle(self) -> Cycle:
+        t, q, v = self.estimator.t, self.estimator.q, self.estimator.v
+        period = 1 / self.tuning.rate
+        elapsed = np.where(self.has_cycle, t - self.times[0], period)
+        self.softening.note_period(np.minimum(elapsed, self.tuning.state_timeout))
+        own = np.stack([q, v, 0 * q])
+        q_d, v_d, a_d = np.where(self._is_following, self.inputs.reference, own)
+        # The cap keeps the integrators from taking one large step after a gap.
+        return Cycle(t, np.minimum(elapsed, 3 * period), q, v, q_d, v_d, a_d, q_d - q, v_d - v)
+
+    def _situation(self, cycle: Cycle) -> Situation:
+        J = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool)
+        external = self.observer.torque + self.inputs.effort * self._is_following
+        is_intended = self.contact.expected.max() > 0
+        if self._feels:
+            external = external - branch(
+                is_intended, lambda: self._intended(J), lambda: 0 * cycle.q
+            )
+        # A weight pulls the tool down, and a declared one that is missing pushes it up.
+        lever = self._down.dot(J[:3]) * self._per_effort
+        weight = lever.dot(external * self._per_effort) / (lever.dot(lever) + TINY)
+        load = np.maximum(weight, -self._declared_weight) * self._down.dot(J[:3])
+        is_stiff = self._is_following & self.law.is_stiff
+        modes = self._is_braking, self._is_engaged, self._is_following, is_stiff
+        return Situation(cycle, *modes, is_intended, self.gravity, J, external, load)
+
+    def _intended(self, J: Array) -> Any:
+        """Find the wrench on the tool, and give the torque of its part that is no collision."""
+        contact = self.contact
+        observed = branch(
+            contact.is_measured, lambda: contact.measured, lambda: self.observer.wrench(J)
+        )
+        contact.felt = observed
+        return limited(observed, contact.expected + TINY).dot(J)
+
+    def _monitor(self, now: Situation) -> None:
+        """Of the monitors that trip at once, the first with the gravest event names the cause."""
+        event: Scalar = Event.NONE
+        report = np.zeros(4)
+        for monitor in (*self.monitors, *self.law.monitors):
+            asked = monitor.watch(now, self.inputs.is_obeyed)
+            wins = (asked != Event.NONE) & (event != Event.FAULT)
+            event = np.where(wins, asked, event)
+            report = np.where(wins, np.concatenate([[monitor.cause], monitor.figures]), report)
+        branch(event != Event.NONE, lambda: self.handle(event, report[0], report[1:]))
+
+    def _as_seen(self, cycle: Cycle) -> Cycle:
+        """The cycle with softened errors, and a velocity whose error is rolled off.
+
+        That delays no feedforward. Without a reference, the error is the velocity itself.
+        """
+        is_following = self._is_following
+        time = np.where(self._is_engaged, self.tuning.roll_off, self.standby.tuning.roll_off)
+        wanted = cycle.v_d * is_following
+        error = self.softening.rolled_off(wanted - cycle.v, cycle.dt, time, self.must_restart)
+        v = wanted - error * np.where(self._is_engaged, 1.0, self.softening.share)
+        self.trust = self._trust(cycle) * self.softening.share
+        v_d, e = np.where(is_following, cycle.v_d, v), cycle.e * is_following
+        return self.softening.applied(cycle._replace(v=v, v_d=v_d, e=e, e_dot=error * is_following))
+
+    def _trust(self, cycle: Cycle) -> Any:
+        """A joint that shows no motion is stuck or has a dead encoder, and must not be wound up.
+
+        While its reference rests, it gets one nudge, which is then taken back.
+        """
+        estimator = self.estimator
+        silent_for = estimator.noise.repeats * estimator.period
+        is_near = abs(cycle.e) < _STUCK_ERROR * self.tuning.radian + estimator.noise.step
+        nudge = np.where(silent_for < _NUDGE_TIME, 1.0, -1.0) * (silent_for < 2 * _NUDGE_TIME)
+        share = np.where(is_near, 0.0, np.where(estimator.is_blind, nudge, 1.0))
+        return np.where((silent_for > 0) & (cycle.v_d == 0), share, 1.0)
+
+    def _drive(self, cycle: Cycle, seen: Cycle) -> Any:
+        """The law's torque or standby's, plus the trajectory's own and the limits' repulsion."""
+        torque = branch(
+            self._is_engaged, lambda: self._law(seen), lambda: self.standby.torque(seen)
+        )
+        self.must_restart = np.False_
+        torque = torque + self.inputs.effort * self._is_following
+        torque = torque + self.barrier.torque(seen, self._is_following, self._is_engaged)
+        is_sound = (abs(torque) <= NO_LIMIT).all()
+        capped = self.output.capped(torque, cycle, self.gravity, self._is_following)
+        return np.where(is_sound, capped, torque)
+
+    def _law(self, seen: Cycle) -> Array:
+        law = self.law
+        branch(self.must_restart, lambda: law.reset(seen))
+        return (
+            law.torque_in_contact(seen, self.contact) if law.exerts_wrenches else law.torque(seen)
+        )
+
+    def _learn(self, cycle: Cycle, seen: Cycle) -> None:
+        self.law.learn(seen._replace(e=seen.e * self.trust), self.output.is_saturated)
+        self.table = np.stack(self.law.logged_cycle(cycle)[2:])
+        # While a joint slides, friction that its model lacks would pass for a load.
+        is_known = self._has_known_drive | (abs(cycle.v) < STILL * self.tuning.radian)
+        is_holding = self._is_following & (self.contact.expected.max() == 0) & is_known
+        self.brake.held.learn(-self.observer.torque - self.inputs.effort, cycle.dt * is_holding)
+
+    def _braking(self, cycle: Cycle) -> Any:
+        brake, estimator = self.brake, self.estimator
+        acts = (self.output.effort > 0) & ~self.reversed.is_let_go  # a passive joint has no brake
+        softening = self.oscillation.brake_softening
+        branch(~brake.is_on, lambda: brake.start(cycle.q, cycle.v * acts, softening))
+        weight = self.gravity + self.tuning.friction.offset
+        noise, late = estimator.velocity_noise, self.softening.lateness
+        return weight + brake.torque(cycle, weight, noise, acts, late)
+
+    def handle(self, event: Scalar, cause: Scalar, figures: Any = (0.0, 0.0, 0.0)) -> None:
+        """Make the transition that the table gives."""
+        after, fades = self.state, np.False_
+        for kind, transition in TRANSITIONS.items():
+            target = sum(float(x) * (self.state == k) for k, x in enumerate(transition.after))
+            after = np.where(event == kind, target, after)
+            fades = fades | ((event == kind) & transition.fades)
+        changes = after != self.state
+        self.state, self.changes = after, self.changes + changes
+        self.cause = np.where(changes, np.stack([event + 0.0, cause + 0.0, *figures]), self.cause)
+        self.must_restart = self.must_restart | changes | (event == Event.RESTART)
+        is_smoothed = np.bool_(False) | (event == Event.FADE) | (event == Event.RESTART)
+        self.fade.is_due = np.where(changes, fades, self.fade.is_due | is_smoothed)
+        self.fade.left = self.fade.left * (fades | ~changes)
+        self.observer.reset(changes & self._is_engaged)  # until now, the arm may not have obeyed
+        self.brake.held.recent = self.brake.held.recent * (self.state != State.STANDBY)
+        self.estimator.accept_readings(
+            np.False_ | (event == Event.ENGAGE) | (event == Event.STANDBY)
+        )
+
+    def obey(self) -> None:
+        """Handle the event that was asked for."""
+        self.handle(self.inputs.event, Cause.REQUEST)
+
+    def coast(self) -> None:
+        """Open loop: command the gravity of the last trusted position."""
+        self._lose_feedback()
+        self.fade.is_due = ~self._is_braking
+        period = 1 / self.tuning.rate
+        gravity = self.tuning.dynamics.gravity(self.table[0])
+        self.output.send(gravity, self.table[0], period, self.reversed.is_let_go)
+        self.is_open_loop = np.True_
+
+    def continue_from(self) -> None:
+        """Take the command that someone else sent as our last."""
+        self.output.continue_from(self.inputs.command, self.table[0])
+        self.fade.is_due, self.fade.has_held, self.fade.left = ~self._is_braking, np.False_, 0.0
+        is_still = (abs(self.estimator.velocity.pace) < STILL * self.tuning.radian).all()
+        held = is_still * (self.output.total - self.gravity - self.tuning.friction.offset)
+        self.brake.held.recent = np.stack([held, held])
+
+    def _skip(self, jump: Array) -> None:
+        """The position has jumped, and the arm has not."""
+        self.observer.reset(np.True_)
+        self.brake.skip(jump)
+        self.fade.is_due = self.fade.is_due | (~self._is_braking & ~self.must_restart)
+
+    def _lose_feedback(self) -> None:
+        """The next state is held, wherever it is."""
+        self.is_blind, self.must_restart, self.brake.is_on = np.True_, np.True_, np.False_
+        self.observer.reset(np.True_)

@@ -1,0 +1,147 @@
+"""Tuning: the model and the gains that a law works with."""
+
+from typing import Any
+
+import numpy as np
+
+from lagrange_control.arrays import Array
+from lagrange_control.description.drives import Drives, friction_torque
+from lagrange_control.errors import SettingError
+from lagrange_control.kernel.signals import clamp as within
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.profiles import SIMULATORS
+from lagrange_control.settings.schema import PerJoint
+from lagrange_control.tracing.dynamics import Dynamics
+from lagrange_control.tracing.trace import Part
+from lagrange_control.trajectory.envelope import Envelope
+
+ROLL_OFF = 1 / 8  # of 1/ω: it costs 14° of phase margin
+UNMEASURED_DELAY = 0.01  # s
+# Kd × period at which a loop is about to diverge: without delay, and one cycle late.
+_UNSTABLE_IN_SIMULATION, _UNSTABLE_WITH_A_DRIVER = 1.9, 0.65
+_OMEGA_TIMES_LAG = 0.15  # a fourth of what a rigid arm bears
+_SLIDING_SPEED = 1e-4  # at least, so that rounding in a reference at rest flips no friction
+
+
+class Friction(Part):
+    """The friction of `Drives`, which has the formula."""
+
+    def __init__(self, drives: Drives) -> None:
+        self._ratios = tuple(map(tuple, drives.ratios.tolist()))
+        self._damping, self._coulomb = drives.damping, drives.friction
+        self._sliding_speed = max(float(drives.sliding_speed), _SLIDING_SPEED)
+        self._level, self.per_load = drives.coulomb_level(), drives.load_friction
+        self.offset = drives.torque_offset
+
+    def __call__(self, v: Array, load: Array | None = None) -> Any:
+        """At velocity v. `load` is the torque that the links get: without it, they get none."""
+        ratios = np.array(self._ratios)
+        torque = friction_torque(ratios, self._damping, self._coulomb, v, self.direction)
+        if load is not None:
+            torque = torque + self.per_load * abs(load) * self.direction(v)
+        return torque + self.offset
+
+    def direction(self, v: Array) -> Any:
+        """sign(v), with a ramp through zero."""
+        return within(v / self._sliding_speed, 1.0)
+
+    def level(self, load: Array) -> Any:
+        """The most that each joint's friction holds at rest."""
+        return self._level + self.per_load * abs(load)
+
+
+class Tuning(Part):
+    """Gains in units of acceleration: kp = ω², kd = 2ζω and ki = integral_ratio × ω³.
+
+    `extra_inertia` is what feedback adds to M's diagonal so that no joint is softer than
+    `min_stiffness`. `dynamics` has the model's methods for one state, without input checks, and
+    `friction(v, load)` is what the arm does not make up for itself. `roll_off` is the time constant
+    of a low-pass on the velocity error. Gains that are unstable at `rate` are refused or, with
+    `clamp`, lowered.
+    """
+
+    def __init__(
+        self,
+        envelope: Envelope,
+        settings: ControlSettings,
+        rate: float,
+        *,
+        clamp: bool = False,
+        is_stiff: bool = True,
+        dynamics: Dynamics | None = None,
+    ) -> None:
+        self.envelope, self.settings, self.rate = envelope, settings, float(rate)
+        self.state_timeout = settings.state_timeout + 1 / rate
+        self.model = model = envelope.model
+        self.names = names = envelope.names
+        self.radian = envelope.radian
+        self.tool = model.robot.link(settings.tool_link or model.robot.tip).name
+        self.dynamics = dynamics or Dynamics(model, (self.tool,))
+        self.drives = model.mechanism.drives.with_friction_share(1 - settings.arm_adds_friction)
+        self.friction = Friction(self.drives)
+
+        # A loop that is one cycle late is well damped at ω = 0.2 × rate, and unstable from about
+        # 0.3. Faster loops keep more in hand, for delays that do not shrink with the period.
+        slowest = min(rate, settings.rate or rate)
+        default = min(0.2 * slowest, 20 + 0.03 * slowest, settings.max_default_frequency)
+        self.is_hardware = settings.profile not in SIMULATORS
+        self.longest_delay = settings.loop_delay
+        if self.longest_delay is None and self.is_hardware:
+            self.longest_delay = UNMEASURED_DELAY
+        if self.longest_delay:
+            default = min(default, _OMEGA_TIMES_LAG / (self.longest_delay + 0.5 / rate))
+        # A late damper drives a gear's resonance, unless it is rolled off well below that.
+        rolls_off = self.is_hardware and is_stiff and not settings.natural_frequency
+        self.roll_off = ROLL_OFF / default if rolls_off else 0.0
+        if settings.roll_off is not None:
+            self.roll_off = float(settings.roll_off)
+
+        tuned = settings.tuned_inertia.resolve(names, np.inf)
+        self.lowering = np.minimum(tuned / envelope.heaviest_inertia, 1.0)
+        omega = settings.natural_frequency.resolve(names, default) * self.lowering
+        zeta = settings.damping_ratio.resolve(names)
+        ratio = settings.integral_ratio.resolve(names, np.minimum(zeta, 1.0) / 5)
+        self._require_stable(ratio >= 2 * zeta, "integral_ratio must stay below 2 × damping_ratio")
+        is_real = settings.profile != "simulation"
+        self.most_damping = rate * (_UNSTABLE_WITH_A_DRIVER if is_real else _UNSTABLE_IN_SIMULATION)
+        fastest = self.most_damping / np.maximum(2 * zeta, 1 / (2 * zeta))
+        self.is_clamped = (omega > fastest).any()
+        if not clamp:
+            self._require_stable(omega > fastest, "lower natural_frequency, or bring ζ nearer 1")
+        omega = np.where(omega > fastest, np.minimum(default, 0.6 * fastest), omega)
+
+        # The floor falls with ω², or it would assume ever more inertia, and raise the damping.
+        self._floor = settings.min_stiffness.resolve(names) * self.lowering**2
+        self._lightest, self._heaviest = envelope.lightest_inertia, envelope.heaviest_inertia
+        self.set_gains(omega, zeta, ratio)
+        self._holding_omega = np.minimum(omega, default)
+        # A tuned floor stands for an inertia, which holding must not exceed either.
+        self._holding_share = np.where(np.isinf(tuned), 1.0, self._holding_omega / omega) ** 2
+
+    def set_gains(self, omega: Array, zeta: Array, integral_ratio: Array) -> None:
+        """Derive the gains, without checks."""
+        self.omega = omega
+        self.kp, self.kd, self.ki = omega**2, 2 * zeta * omega, integral_ratio * omega**3
+        self.extra_inertia: Array = np.maximum(self._floor / self.kp - self._lightest, 0.0)
+        self.lightest_inertia = self._lightest + self.extra_inertia
+        self.heaviest_inertia = self._heaviest + self.extra_inertia
+
+    def for_holding(self) -> "Tuning":
+        """Gains for standby and for the repulsion from the limits: at most the default."""
+        gains = {"natural_frequency": PerJoint(values=tuple(self._holding_omega))}
+        gains["min_stiffness"] = PerJoint(values=tuple(self._floor * self._holding_share))
+        unset = dict.fromkeys(("damping_ratio", "integral_ratio", "tuned_inertia"))
+        settings = self.settings.updated({**gains, **unset})
+        holding = Tuning(self.envelope, settings, self.rate, clamp=True, dynamics=self.dynamics)
+        if self.is_hardware:
+            holding.roll_off = ROLL_OFF / float(self._holding_omega.max())
+        return holding
+
+    def inertia(self, q: Array) -> Any:
+        """The inertia that feedback works with: M(q), and `extra_inertia`."""
+        return self.dynamics.mass_matrix(q) + np.diag(self.extra_inertia)
+
+    def _require_stable(self, unstable: np.ndarray, cure: str) -> None:
+        if unstable.any():
+            name = self.names[int(unstable.argmax())]
+            raise SettingError(f"The gains of {name} are unstable at {self.rate:g} Hz: {cure}.")
