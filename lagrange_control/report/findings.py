@@ -111,7 +111,7 @@ class Findings:
         name = "torque" if replay.efforts else "command"
         self.torque = of_joints(name, replay.efforts or replay.commands, "effort", "effort")
         self.force = Signal("force", ["tool"], replay.force_size, np.array([np.inf]), ["N"])
-        monitors, trips = list(log.margins), np.ones(len(log.margins))
+        monitors, trips = [f"{name} monitor" for name in log.margins], np.ones(len(log.margins))
         self.margin = Signal("margin", monitors, replay.margins, trips, ["%"] * len(trips), 100.0)
         reached = (mark for x in (self.error, self.torque, self.speed) for mark in _crossings(x))
         self.marks = sorted([*mode_marks(log), *_unknown_stretches(replay), *reached])

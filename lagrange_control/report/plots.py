@@ -82,7 +82,9 @@ def log_panels(log: Log, robot: Robot | None, error_limits: Mapping[str, float])
         return Panel(title, getattr(common, kind), values, note=note, limits=lines)
 
     known = {name: x for name, x in log.channels.items() if not np.isnan(x).all()}
-    if "command" in known and np.array_equal(known["command"], known.get("effort", ())):
+    if {"command", "effort"} <= known.keys() and np.allclose(
+        known["command"], known["effort"], 1e-9
+    ):
         del known["command"]
     position, reference = known.pop("position", None), tracked_reference(log)
     known.pop("reference_position", None)
@@ -245,10 +247,10 @@ def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots:
         for stop in stops:
             axes.axvline(stop.time, color="firebrick", linewidth=1.5, alpha=0.6)
         if panel.keys:
-            style = {"frameon": False, "fontsize": 8, "handlelength": 1, "columnspacing": 1}
+            look = {"frameon": False, "fontsize": 8, "handlelength": 1, "columnspacing": 1}
             keys = [plain_text(x, 16) for x in panel.keys]
             axes.legend(
-                keys, ncol=min(len(keys), 6), loc="lower right", bbox_to_anchor=(1, 0.95), **style
+                keys, ncol=min(len(keys), 6), loc="lower right", bbox_to_anchor=(1, 0.95), **look
             )
         axes.set_title(panel.title, loc="left", fontsize=10)
         axes.set_title(panel.note, loc="right", fontsize=8.5, color="0.3")

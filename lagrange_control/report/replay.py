@@ -137,7 +137,7 @@ def untracked_rows(log: Log) -> NDArray[np.intp]:
     rows = np.flatnonzero(is_known.any(axis=1))
     edges = np.flatnonzero(np.diff(~differs[rows], prepend=False, append=False))
     stretches = []
-    for first, last in rows[edges.reshape(-1, 2) - [0, 1]]:
+    for first, last in zip(rows[edges[::2]], rows[edges[1::2] - 1], strict=True):
         q, start, end = log.position[first : last + 1], log.time[first], log.time[last]
         if len(q) >= _LEAST_UNTRACKED_ROWS and (
             (np.fmax.reduce(q) > np.fmin.reduce(q)).any()
@@ -181,7 +181,7 @@ class Replay:
                 f"{', '.join(robot.joint_names)}. Its joints are: {', '.join(log.joint_names)}."
             )
         self.start, self.end = float(times[0]), float(times[-1])
-        self.untracked = times[untracked_rows(log) - [0, 1]]
+        self.untracked = times[untracked_rows(log) - np.array([0, 1])]
         self.references = _joint_curves(robot, log, times, reference := tracked_reference(log))
         self.errors: Curves = {}
         if log.position is not None and reference is not None:

@@ -12,15 +12,23 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lagrange_control import Log
+from lagrange_control import Log, Model, load_robot
 from lagrange_control.cli.main import main
+from lagrange_control.logs.events import Conditions
 from lagrange_control.ros.base import isolation
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
-# Without a GPU, drawing at the full rate would leave the page no time for anything else.
+# Without a GPU, drawing is nearly all of the cost. So the page draws slowly, and only when asked.
 FEW_FRAMES = """
-window.requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 250);
+window.requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 200);
 window.cancelAnimationFrame = (id) => clearTimeout(id);
+const calls = ["clear", "blitFramebuffer", "drawArrays", "drawElements", "drawElementsInstanced"];
+for (const name of calls) {
+  const draw = WebGL2RenderingContext.prototype[name];
+  WebGL2RenderingContext.prototype[name] = function (...all) {
+    if (window.isDrawing) draw.apply(this, all);
+  };
+}
 """
 WINDOW = (840, 400)
 ARM = """<robot name="bare arm">
@@ -112,7 +120,9 @@ def canvas(page):
     """The red, green and blue of the 3D picture."""
     for notice in page.locator(".mantine-Notification-closeButton").all():
         notice.evaluate("x => x.closest('.mantine-Notification-root').style.display = 'none'")
+    page.evaluate("new Promise((done) => { window.isDrawing = true; setTimeout(done, 250); })")
     picture = page.screenshot(clip=page.locator("canvas").first.bounding_box())
+    page.evaluate("window.isDrawing = false")
     return np.asarray(Image.open(io.BytesIO(picture)).convert("RGB"), dtype=int).transpose(2, 0, 1)
 
 
@@ -152,21 +162,42 @@ def wait_for_raised_arm(page):
     )
 
 
-def test_a_typed_minus_sign_is_kept(browser):
-    with viewing(browser, "two_link") as page:
+def test_posing_an_arm_by_typing_and_clicking(browser):
+    with viewing(browser, "two_link", "--set", "payload_mass=5") as page:
+        box = text_box(page)
         for text, angle in [("-0.5", -0.5), ("−0,05", -0.05), ("-30°", -np.pi / 6)]:
-            text_box(page).clear()
-            text_box(page).press_sequentially(text)
+            box.clear()
+            box.press_sequentially(text)
             wait_for(page, f"z −{-0.9 * np.sin(angle):.3f} m", ".tool")
-            assert text_box(page).input_value() == text
+            assert box.input_value() == text
+        bare = Model(load_robot("two_link")).gravity([angle, 0])[0]
+        wait_for(page, f"joint1{bare + 5 * 9.81 * 0.9 * np.cos(angle):.2f} N·m", ".joint")
+
+        box.fill("99")
+        box.press("Enter")
+        eventually(lambda: box.input_value() == "6.283")
+        warning = page.locator(".warning", has_text="“99” is not between")
+        assert 0 < warning.bounding_box()["y"] - box.bounding_box()["y"] < 50
+
+        track = page.locator(".mantine-Slider-track").first.bounding_box()
+        page.mouse.click(track["x"] + 0.25 * track["width"], track["y"] + 1, delay=300)
+        eventually(lambda: abs(float(box.input_value()) + np.pi) < 0.2)
+        warning.wait_for(state="detached")
+        labels = [x.bounding_box() for x in page.locator(".mantine-Slider-markLabel").all()]
+        assert len(labels) == 4
+        assert max(x["x"] + x["width"] for x in labels) < WINDOW[0] - 8
 
 
-def test_a_trajectory_is_previewed_as_the_controller_follows_it(browser, tmp_path):
+def test_a_trajectory_is_previewed_as_the_controller_follows_it_with_its_payload(browser, tmp_path):
     Log(["joint1", "joint2"], [0, 2], [[0, 0], [1, 0]]).save(tmp_path / "move.csv")
-    with viewing(browser, "two_link", tmp_path / "move.csv") as page:
+    with viewing(browser, "two_link", tmp_path / "move.csv", "--set", "payload_mass=9") as page:
         go_to(page, 0.5)
         wait_for(page, "A trajectory, along the controller's spline")
         wait_for(page, "joint1position 0.156 rad", ".joint")  # 3s² − 2s³ at s = ¼
+        bare = Model(load_robot("two_link")).inverse_dynamics([0, 0], [0, 0], [1.5, 0])[1]
+        needed = bare + 9 * 0.4 * (9.81 + 0.9 * 1.5)
+        wait_for(page, f"Too much torque: joint2, {needed:.1f} N·m at 0.000 s", ".stop")
+        wait_for(page, "Declared payload: 9 kg")
 
 
 @pytest.mark.ros
@@ -207,7 +238,7 @@ def replay(browser, tmp_path_factory):
     """An output folder, of an arm with no tool frame, a glTF forearm and a missing mesh.
 
     The elbow is 4 mrad off at 30 s, the shoulder saturates at 45 s, both are unknown from 60 to
-    70 s, and the controller stops at 90 s.
+    70 s, the tool is pushed at 75 s, and the arm sinks after a stop at 90 s.
     """
     trimesh = pytest.importorskip("trimesh")
     folder = tmp_path_factory.mktemp("replay")
@@ -223,7 +254,17 @@ def replay(browser, tmp_path_factory):
     effort = np.column_stack([np.minimum(25 * np.exp(-((t - 45.5) ** 2)), 20), -t / 10, 0 * t])
     reference = q + error
     q[(t > 60) & (t < 70)] = np.nan
-    log = Log(["shoulder", "elbow", "<b>finger"], t, q, effort=effort, reference_position=reference)
+    log = Log(
+        ["shoulder", "elbow", "<b>finger"],
+        t,
+        q,
+        effort=effort,
+        reference_position=reference,
+        external_wrench=np.outer(np.exp(-((t - 75) ** 2)), [3, 0, 4, 0, 0, 0]),
+        events=[(2, "Mode: engaged."), (90, "Mode: stopped. It <i>rang.")],
+        margins={"speed": 0 * t, "ringing": t.clip(0, 90) / 90},
+        conditions=Conditions("pid", payload_mass=2, limits={"error": {"elbow": 0.3}}),
+    )
     log.save(folder / "output" / "run.csv")
     with viewing(browser, folder / "arm.urdf", folder / "output") as page:
         wait_for(page, "Worst error")
@@ -277,10 +318,41 @@ def test_a_gltf_mesh_has_its_colour_and_the_ghost_stands_apart_by_its_factor(rep
 
 def test_marks_lead_to_the_saturation_the_gap_and_the_stop(replay):
     go_to(replay, 0)
-    assert replay.locator(".bar .mark").all_text_contents() == ["▲", "?", "◆"]
-    for clock in ("45.030 s", "60.000 s", "90.000 s"):
+    assert replay.locator(".bar .mark").all_text_contents() == ["◆", "▲", "?", "■"]
+    for clock in ("2.000 s", "45.030 s", "60.000 s", "90.000 s"):
         press(replay, "Next mark")
         wait_for(replay, clock, ".clock")
+
+
+def test_a_stop_is_in_sight_among_many_marks_and_the_fall_after_it_has_no_reference(replay):
+    wait_for(replay, "4 marks", "body")
+    assert replay.locator("p.stop").is_visible()
+    assert replay.locator("p.stop").inner_text().splitlines() == [
+        "Stopped at 90.000 s. It <i>rang.",
+        "Then shoulder moved 0.100 rad more, with no reference until 100.000 s.",
+    ]
+    go_to(replay, 95)
+    wait_for(replay, "95.000 sno reference", ".now")
+    wait_for(replay, "elbowno referencetorque −9.50 N·m", ".joint")
+
+
+def test_the_logs_own_payload_limits_force_and_margins_are_shown(replay):
+    wait_for(replay, "Law: pid. Declared payload: 2 kg on fore.")
+    assert replay.locator(".error small").all_text_contents() == ["limit 300 mrad", ""]
+    wait_for(replay, "Nearest to tripping: ringing monitor, 100 % at 90.000 s")
+    go_to(replay, 75)
+    wait_for(replay, "toolforce 5.00 N", ".joint")
+    wait_for(replay, "ringing monitormargin 83.3 %", ".joint")
+    assert replay.locator(".plot.force .curve, .plot.margin .curve").count() == 3
+
+
+def test_go_to_says_what_is_wrong_with_its_text(replay):
+    for text, problem in [
+        ("200", "is not between 0.000 s and 100.000 s"),
+        ("soon", "is no number"),
+    ]:
+        text_box(replay).fill(text)
+        wait_for(replay, f"“{text}” {problem}, so 100.000 s is shown.", ".warning")
 
 
 def test_a_click_on_the_time_bar_while_it_plays_shows_the_time_that_is_drawn(replay):

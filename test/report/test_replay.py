@@ -110,7 +110,7 @@ def test_after_a_stop_there_is_no_reference_and_no_error(stopped):
     replay, end = Replay(ROBOT, log), log.events[0].time
     assert replay.untracked == pytest.approx(np.array([[end, 0.3]]), abs=0.002)
     assert np.isnan([*replay.reference(0.2), replay.errors[0].at(0.2)]).all()
-    figure = lc.plot(log, show=False)
+    figure = lc.plot(log, robot=ROBOT, show=False)
     position, error = figure.axes[:2]
     for line in (position.lines[2], error.lines[0]):  # the dashed reference, and the error
         time, values = line.get_data()

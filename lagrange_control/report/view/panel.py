@@ -19,8 +19,7 @@ from lagrange_control.report.replay import EVENT_LAG, Curve, Replay, extreme_row
 from lagrange_control.report.text import share_of_limit, with_unit
 
 _MOST_STOPS = 2
-_LEAD_UP = 2.0  # s before a stop
-_AFTER_A_STOP = "docs/troubleshooting.md has a cure for each cause. Then engage again."
+_AFTER_A_STOP = "Look up the cause in docs/troubleshooting.md, cure it, and engage again."
 _TOO_MUCH = "Slow the motion with <code>lagrange retime</code>, or lighten the load."
 _SIZES = ("force", "margin")  # are never negative
 SYMBOLS = {"stop": "■", "mode": "◆", "limit": "▲", "unknown": "?"}
@@ -147,10 +146,8 @@ def _verdict(replay: Replay, found: Findings) -> str:
 
 
 def _stop(replay: Replay, found: Findings, stop: Mark) -> str:
-    """Its cause, the limits that were reached just before, and how far the arm went after it."""
+    """Its cause, and how far the arm went after it."""
     lines = [escape(stop.text.removeprefix("Mode: stopped. "))]
-    before = [x for x in found.marks if x.kind == "limit" and 0 <= stop.time - x.time < _LEAD_UP]
-    lines += [f"At {x.time:.3f} s: {escape(x.text)}" for x in before[:2]]
     for start, end in replay.untracked[abs(replay.untracked[:, 0] - stop.time) <= EVENT_LAG][:1]:
         q = replay.position(np.linspace(start, end, 500))
         moved = np.nan_to_num(abs(q - q[0])).max(axis=0)
@@ -180,11 +177,11 @@ def readout(joint: int, shown: Sequence[Signal], time: float, is_tracking: bool)
 
 def _peak(signal: Signal, peak: Peak) -> str:
     unit, value = signal.units[peak.joint], signal.factor * peak.value
-    share = share_of_limit(value, signal.factor * signal.limits[peak.joint], unit)
-    text = (
-        f"<b>{escape(signal.labels[peak.joint])}</b>, {with_unit(value, unit)} at {peak.time:.3f} s"
-    )
-    return text if signal.name in _SIZES else f"{text} ({share})"
+    name, limit = escape(signal.labels[peak.joint]), signal.factor * signal.limits[peak.joint]
+    text = f"<b>{name}</b>, {with_unit(value, unit)} at {peak.time:.3f} s"
+    if signal.name in _SIZES or np.isinf(limit):
+        return text
+    return f"{text} ({share_of_limit(value, limit, unit)})"
 
 
 def _link(time: float, html: str, kind: str = "") -> str:

@@ -24,7 +24,7 @@ class JointInput:
     def __init__(self, gui: Any, joint: Joint, lower: float, upper: float) -> None:
         self._joint, unit = joint, units_of(joint).position
         self.position, self._title = float(joint.nearest_zero), gui.add_html("")
-        self.number = NumberBox(gui, f"in {unit}" + " or °" * (unit == "rad"), unit, lower, upper)
+        self.number = NumberBox(gui, f"in {unit}", unit, lower, upper)
         self.number.show(f"{self.position:g}")
         marks = tuple((x, with_unit(x, unit)) for x in (lower, upper))
         self.slider = gui.add_slider("", lower, upper, 0.001, self.position, marks=marks)
