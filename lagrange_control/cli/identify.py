@@ -1,6 +1,7 @@
-"""Fit a robot's inertias, rotor inertia, friction and offsets to recorded runs.
+"""Fit a robot's inertias, rotor inertia, friction, offsets and springs to recorded runs.
 
-It writes the robot's own URDF with the new numbers, and a report beside it.
+It writes the robot's own URDF with the new numbers, and a report beside it. The exit status is 1
+if the fit is not to be trusted.
 """
 
 import argparse
@@ -51,7 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="fit only a tool, in the frame of LINK (default: the flange)",
     )
     add("--baseline", **logs, default=[], help="for --payload: runs without the tool")
-    add("--cutoff", metavar="HZ", help="the low-pass filter's (default: 8 to 20, by the motion)")
+    add("--cutoff", metavar="HZ", help="the low-pass filter's (default: by motion and noise)")
     add(
         "--no-load-friction",
         action="store_false",
@@ -96,7 +97,7 @@ def run(arguments: argparse.Namespace) -> int:
         options.print_json({"output": output, "report": report, **_as_json(result)})
     else:
         print(f"{summary(result)}\nWrote {output} and {report}")
-    return 0
+    return 0 if result.trusted else 1
 
 
 def _effort_scale(arguments: argparse.Namespace, logs: list[Path]) -> Any:

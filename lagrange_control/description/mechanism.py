@@ -57,6 +57,14 @@ class Mechanism:
     drives: Drives
     springs: tuple[Spring, ...]
 
+    def spring_torque(self, q: Array) -> Array:
+        """The springs' part of g(q), for one position or a batch."""
+        torque = np.zeros(q.shape)
+        for spring in self.springs:
+            stretch = q[..., spring.coordinate] - spring.rest
+            torque[..., spring.coordinate] += spring.stiffness * stretch
+        return torque
+
 
 def dependence(robot: Robot, joint: Joint) -> Dependence:
     """How a joint's position follows from q, through any chain of mimic joints."""

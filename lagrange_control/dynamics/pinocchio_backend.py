@@ -57,7 +57,7 @@ class PinocchioBackend:
         self._offset = np.array([body.offset for body in bodies])
         self._rotors = drives.matrix(drives.armature)
         self._ground_energy = -mechanism.ground.mass * np.dot(gravity, mechanism.ground.center)
-        self._springs = mechanism.springs
+        self._springs, self._spring_torque = mechanism.springs, mechanism.spring_torque
         # Most arms need no projection, and their rotors are Pinocchio's own.
         self._plain = np.array_equal(drives.ratios, np.eye(len(bodies)))
         if self._plain:
@@ -72,12 +72,6 @@ class PinocchioBackend:
     def _project(self, matrix: Array) -> Array:
         square = matrix.reshape(self._size, self._size)  # with one joint, it comes back flat
         return square if self._plain else self._G.T @ square @ self._G
-
-    def _spring_torque(self, q: Array) -> Array:
-        torque = np.zeros(len(q))
-        for spring in self._springs:
-            torque[spring.coordinate] += spring.stiffness * (q[spring.coordinate] - spring.rest)
-        return torque
 
     def mass_matrix(self, q: Array) -> Array:
         M = self._project(pin.crba(self._model, self._workspace.data, self._positions(q)))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.identification.base import BaseParameters, typical_regressor
 from lagrange_control.identification.equations import WindowedEquations, robust_rms
 from lagrange_control.identification.estimate import Estimate
@@ -16,6 +17,9 @@ from lagrange_control.identification.solver import solve_positive
 _MOST_UNCERTAIN = 0.25  # of the torque, elsewhere in the workspace
 _MOST_UNEXPLAINED, _MOST_UNEXPLAINED_IN_A_JOINT = 0.25, 0.6
 _MOST_RESCALED, _MOST_RESCALED_IN_A_JOINT = 2.5, 4.0
+_MOST_HIDDEN = 0.1  # of the torque
+_HINT = 3.0  # standard deviations of a spring that was left out
+_NARROW = np.pi / 2  # rad of travel, within which a sine is nearly a straight line
 _MOST_LEAD = 0.015  # s
 POOR_MOTION = "The motion was too poor to trust"
 
@@ -55,6 +59,33 @@ def doubts_about_motion(
         )
 
 
+def doubts_about_springs(
+    parameters: ParameterVector, equations: WindowedEquations, fit: Estimate
+) -> Iterator[str]:
+    """Whether a spring could hide in the fitted gravity, and so spoil it far from the motion."""
+    middle, reach = equations.position.mean(axis=0), np.pi * equations.radian
+    q = np.clip(sample_positions(parameters.robot, 200), middle - reach, middle + reach)
+    Y = parameters.regressor(q, 0 * q, 0 * q)
+    torque = max(np.sqrt(np.mean(np.sum((Y @ fit.values) ** 2, axis=1))), equations.size.max())
+    changes = [
+        Y @ theta + k * (q - equations.rest) + preload
+        for theta, _, k, preload in map(equations.split, fit.spring_spread)
+    ]
+    # A stiffness may be two deviations off, and one that was left out also by all that it showed.
+    has_spring = fit.extras.values[1] > 0
+    errors = np.sqrt(np.mean(np.sum(np.square(changes), axis=2), axis=1))
+    errors *= 2 + np.where(has_spring, 0.0, fit.spring_evidence)
+    # In a wide motion, a gear's uneven friction hides a weak spring, as on most real arms.
+    is_narrow = np.ptp(equations.position, axis=0) < _NARROW * equations.radian
+    is_suspect = is_narrow | has_spring | (fit.spring_evidence > _HINT)
+    if (vague := is_suspect & (errors > _MOST_HIDDEN * torque)).any():
+        yield (
+            f"The motion of {', '.join(np.array(parameters.robot.joint_names)[vague])} was too "
+            "narrow to tell a spring or a stiff cable from gravity. That leaves the torque "
+            f"elsewhere uncertain by {errors[vague].max():.2g} N·m. Record a wider motion."
+        )
+
+
 def doubts_about_fit(
     names: tuple[str, ...], equations: WindowedEquations, fit: Estimate
 ) -> Iterator[str]:
@@ -64,10 +95,10 @@ def doubts_about_fit(
     # A wrist that carries next to nothing records only its sensor's noise.
     wrong = (shares > _MOST_UNEXPLAINED_IN_A_JOINT) & (equations.size > 0.02 * equations.size.max())
     driving = [x for j, x in enumerate(names) if shares[j] > 0.1 and _friction_drives(equations, j)]
-    if abs(fit.lead) > _MOST_LEAD:
+    if abs(lead := fit.clear_lead) > _MOST_LEAD:
         yield (
-            f"The effort {'leads' if fit.lead > 0 else 'lags'} the position by about "
-            f"{1000 * abs(fit.lead):.0f} ms, which distorts friction. Record it unfiltered, or "
+            f"The effort {'leads' if lead > 0 else 'lags'} the position by about "
+            f"{1000 * abs(lead):.0f} ms, which distorts friction. Record it unfiltered, or "
             "shift it in the log."
         )
     if driving:

@@ -1,8 +1,9 @@
-"""The equations Y θ + μ |load| sign v = τ of a motion, averaged over short overlapping windows.
+"""The equations Y θ + k (q − rest) + preload + μ |load| sign v = τ, averaged over windows.
 
 Averaging both sides alike keeps them exact. It takes out the noise in the accelerations, which
 would bias inertias towards zero, and makes the problem small however fast the log was sampled.
-μ is each joint's load_friction. The load changes little within a window, so its mean is used.
+k is each joint's spring stiffness, and μ its load_friction. The load changes little within a
+window, so its mean is used.
 """
 
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ _REST = 1.5  # s that are kept of a rest, at each end
 _FEWEST_WINDOWS = 25
 _MOST_NUMBERS = 100_000_000  # 800 MB, or 90 minutes of motion on seven joints at 8 Hz
 _CHUNK = 1000  # samples whose regressor is in memory at once
+_RADIAN = 0.25  # m
 _ALL = slice(None)
 
 
@@ -36,43 +38,51 @@ class WindowedEquations:
     gearing: Array  # (drives, n)
     friction: int  # where in θ the drives' Coulomb friction starts
     own_drives: list[int]  # each joint's
-    known_load: Array  # (windows, n): the rigid-body torque of what is not in θ
+    known_load: Array  # (windows, n): the rigid-body torque of what is not fitted
+    position: Array  # (windows, n)
+    rest: Array  # of each joint's spring
+    radian: Array  # the travel of each joint that counts as one
 
     def load(self, values: Array, span: slice = _ALL) -> Array:
-        """The rigid-body torque. The parameters of links and rotors come first in θ."""
-        rigid = self._rigid
-        load: Array = self.regressor[span, :, rigid] @ values[rigid] + self.known_load[span]
+        """The torque of links, rotors and springs. The first two come first in θ."""
+        *_, stiffness, preload = self.split(values)
+        spring = stiffness * (self.position[span] - self.rest) + preload
+        rigid = self.regressor[span, :, self._rigid] @ values[self._rigid]
+        load: Array = rigid + spring + self.known_load[span]
         return load
 
     def torque(self, values: Array) -> Array:
-        """The effort that `values`, which are θ and then μ, predict."""
-        theta, mu = self.split(values)
-        load_friction = mu * self.direction * np.abs(self.load(theta))
-        torque: Array = self.regressor @ theta + self.known_load + load_friction
+        """The effort that `values` = [θ, μ, k, preload] predict."""
+        (theta, mu, *_), load, drives = self.split(values), self.load(values), self._rigid.stop
+        losses = self.regressor[..., drives:] @ theta[drives:] + mu * self.direction * np.abs(load)
+        torque: Array = load + losses
         return torque
 
     def linearized(self, values: Array, span: slice) -> Array:
-        """[slope, ∂τ/∂θ, ∂τ/∂μ, right side] of some windows: the equations near `values`."""
-        (theta, mu), direction = self.split(values), self.direction[span]
-        load, known = self.load(theta, span), self.known_load[span]
+        """[slope, ∂τ/∂values, right side] of some windows, near `values`."""
+        mu, direction = self.split(values)[1], self.direction[span]
+        load, known = self.load(values, span), self.known_load[span]
         gain = mu * direction * np.sign(load)
         by_mu = (direction * np.abs(load))[:, :, None] * np.eye(len(mu))
+        by_preload = (1 + gain)[:, :, None] * np.eye(len(mu))
+        by_k = by_preload * (self.position[span] - self.rest)[:, :, None]
         right = self.effort[span] - known + gain * (load - known)
-        rows = np.dstack([self.slope[span], self.regressor[span], by_mu, right])
+        rows = np.dstack([self.slope[span], self.regressor[span], by_mu, by_k, by_preload, right])
         rows[:, :, 1:][:, :, self._rigid] *= 1 + gain[:, :, None]
         return rows
 
     def stiction_range(self, values: Array) -> Array:
         """How far each row may be off: at rest, friction is anything up to its Coulomb value."""
-        theta, mu = self.split(values)
+        theta, mu, *_ = self.split(values)
         coulomb = np.abs(theta[self.friction : self.friction + len(self.gearing)])
-        by_load = self.stuck[:, self.own_drives] * np.abs(mu * self.load(theta))
+        by_load = self.stuck[:, self.own_drives] * np.abs(mu * self.load(values))
         stiction_range: Array = (self.stuck * coulomb) @ self.gearing + by_load
         return stiction_range
 
-    def split(self, values: Array) -> tuple[Array, Array]:
-        """θ and μ."""
-        return values[: self.regressor.shape[2]], values[self.regressor.shape[2] :]
+    def split(self, values: Array) -> list[Array]:
+        """θ, μ, k and the preload."""
+        count = self.regressor.shape[2]
+        return [values[:count], *values[count:].reshape(3, -1)]
 
     @cached_property
     def direction(self) -> Array:
@@ -125,11 +135,16 @@ def windowed(
         slope = np.diff(rigid, axis=0, prepend=rigid[:1]) / (motion.time[1] - motion.time[0])
         # The filter hides a short stop, so a drive that turns round may have been stuck as well.
         stuck = np.minimum(1, np.abs(1 - np.abs(motion.direction[span])) * 2)
-        sides = Y, motion.effort[span], slope, stuck
+        sides = Y, motion.effort[span], slope, stuck, q
         rows.append([np.tensordot(means, side, 1) for side in sides])
-    Y, effort, slope, stuck = map(np.concatenate, zip(*rows, strict=True))
+    Y, effort, slope, stuck, q = map(np.concatenate, zip(*rows, strict=True))
     layout = np.abs(ratios), parameters.friction.start, parameters.own_drives
-    return WindowedEquations(Y, effort, slope, stuck, *layout, np.zeros_like(effort))
+    robot = parameters.robot
+    stiffness, rest = robot.values("spring_stiffness"), robot.values("spring_rest")
+    of_mimic_joints = parameters.model.mechanism.spring_torque(q) - stiffness * (q - rest)
+    rest = np.where(stiffness > 0, rest, q.mean(axis=0))
+    radian = np.array([_RADIAN if x.kind == "prismatic" else 1.0 for x in robot.coordinates])
+    return WindowedEquations(Y, effort, slope, stuck, *layout, of_mimic_joints, q, rest, radian)
 
 
 def _check_size(windows: int, most: int, cutoff: float) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.identification.equations import WindowedEquations, robust_rms
-from lagrange_control.identification.load_friction import LoadFriction, keep_significant
+from lagrange_control.identification.extras import Extras, keep_significant
 from lagrange_control.identification.prior import Prior
 from lagrange_control.identification.solver import solve, solve_positive
 from lagrange_control.progress import progress
@@ -27,12 +27,17 @@ class Estimate:
     values: Array
     covariance: Array
     information: Array
-    load_friction: LoadFriction
+    extras: Extras
+    # With every spring free: how all values move if one stiffness is off by its deviation, and
+    # how many deviations each stiffness is above zero.
+    spring_spread: Array
+    spring_evidence: Array
     unexplained: Array  # each joint's RMS residual, in N·m or N
-    lead: float  # s by which the effort comes before the position, or 0 if not significant
+    lead: float  # s by which the effort comes before the position
+    clear_lead: float  # the same by the data alone, or 0 if not significant
 
 
-def estimate(equations: WindowedEquations, prior: Prior, mu_prior: LoadFriction) -> Estimate:
+def estimate(equations: WindowedEquations, prior: Prior, extras: Extras) -> Estimate:
     """Fit, estimate each joint's noise from the residual, and fit again.
 
     A real arm's residual is mostly unmodelled friction, which stays correlated for seconds.
@@ -44,7 +49,7 @@ def estimate(equations: WindowedEquations, prior: Prior, mu_prior: LoadFriction)
 
     The load depends on θ, so each round is also a Gauss–Newton step for the product μ |load|.
     """
-    count, full_prior = len(prior.center), prior.extended(mu_prior.values, mu_prior.deviation)
+    count, full_prior = len(prior.center), extras.after(prior)
     size, values, latest = equations.size, full_prior.center, full_prior.center
     noise = 0.03 * (size + 0.1 * size.max())
     sliding = 1 / (1 + 10 * equations.stuck @ equations.gearing)
@@ -55,8 +60,8 @@ def estimate(equations: WindowedEquations, prior: Prior, mu_prior: LoadFriction)
         if turn:
             values = latest = solve(R, target, full_prior, values)
         else:  # without the prior at first, or a URDF's faults would pass for noise
-            rest = target - R[:, count:] @ mu_prior.values
-            latest = np.append(np.linalg.lstsq(R[:, :count], rest, rcond=1e-9)[0], mu_prior.values)
+            rest = target - R[:, count:] @ extras.values.ravel()
+            latest = np.append(np.linalg.lstsq(R[:, :count], rest, rcond=1e-9)[0], extras.values)
         lead = (table[0, -1] - table[0, 1:-1] @ latest) / table[0, 0]
         residual = equations.effort - equations.torque(latest) - lead * equations.slope
         noise = robust_rms(sliding * residual) / robust_rms(sliding) + _BEST_ACCURACY * size
@@ -64,20 +69,23 @@ def estimate(equations: WindowedEquations, prior: Prior, mu_prior: LoadFriction)
         robust = _outlier_weights(sliding * residual, noise)
         rows = [_correlated_rows(column) for column in (sliding * robust**2 * residual).T]
         weights = sliding * robust / (noise * np.sqrt(rows))
-    values, mu_prior = keep_significant(R, target, prior, mu_prior, values)
-    information = R.T @ R
-    whole = information + prior.extended(mu_prior.values, mu_prior.deviation).derivatives(values)[1]
+    information, springs = R.T @ R, count + len(size) + np.arange(len(size))
+    spread = solve_positive(information + full_prior.derivatives(values)[1], np.eye(len(values)))
+    deviation = np.sqrt(np.diag(spread)[springs])
+    hints = spread[springs] / deviation[:, None], values[springs] / deviation
+    values, extras = keep_significant(equations, R, target, prior, extras, values)
+    whole = information + extras.after(prior).derivatives(values)[1]
     covariance = solve_positive(whole, np.eye(len(values)))
-    theta, mu, free = slice(count), slice(count, None), mu_prior.deviation > 0
-    found = LoadFriction(
-        np.where(free, values[mu], mu_prior.values), np.sqrt(np.diag(covariance)[mu]) * free
+    theta, rest, free = slice(count), slice(count, None), extras.deviation > 0
+    found = Extras(
+        np.where(free, values[rest].reshape(3, -1), extras.values),
+        np.sqrt(np.diag(covariance)[rest]).reshape(3, -1) * free,
     )
-    # Marginalise μ out of the information, by the Schur complement.
-    lost = information[theta, mu] @ solve_positive(whole[mu, mu], information[mu, theta])
+    # Marginalise the extras out of the information, by the Schur complement.
+    lost = information[theta, rest] @ solve_positive(whole[rest, rest], information[rest, theta])
     known = information[theta, theta] - lost
-    return Estimate(
-        values[theta], covariance[theta, theta], known, found, noise, _significant_lead(table)
-    )
+    leads = float(lead), _significant_lead(table)
+    return Estimate(values[theta], covariance[theta, theta], known, found, *hints, noise, *leads)
 
 
 def _significant_lead(table: Array) -> float:

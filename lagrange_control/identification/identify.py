@@ -13,18 +13,20 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, LagrangeWarning, SettingError
 from lagrange_control.identification.base import base_parameters
+from lagrange_control.identification.cutoff import choose_cutoff, doubts_about_noise
 from lagrange_control.identification.doubts import (
     doubts_about_fit,
     doubts_about_links,
     doubts_about_motion,
     doubts_about_payload,
     doubts_about_scale,
+    doubts_about_springs,
     doubts_about_validation,
 )
 from lagrange_control.identification.equations import windowed
 from lagrange_control.identification.estimate import estimate
+from lagrange_control.identification.extras import FIELDS, Extras
 from lagrange_control.identification.inputs import Logs, check_held_out, files_of, listed, read
-from lagrange_control.identification.load_friction import LoadFriction
 from lagrange_control.identification.options import IdentifyOptions, require_robot, with_couplings
 from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.identification.payload import describe, fit_payload, tool_link
@@ -32,7 +34,7 @@ from lagrange_control.identification.prediction import compare
 from lagrange_control.identification.prior import starting_point
 from lagrange_control.identification.residuals import doubts_about_residual
 from lagrange_control.identification.result import Identification, Parameter
-from lagrange_control.identification.signals import FilteredMotion, choose_cutoff, smooth
+from lagrange_control.identification.signals import FilteredMotion, smooth
 from lagrange_control.identification.solver import solve_positive
 
 
@@ -49,13 +51,13 @@ def identify(
     topic: str | None = None,
     load_friction: bool = True,
 ) -> Identification:
-    """Fit inertias, rotor inertia, friction and offsets to the measured effort in `logs`.
+    """Fit inertias, rotor inertia, friction, offsets and springs to the effort in `logs`.
 
     Each log is a `Log` or a path. Those in `validate` are only predicted, never fitted.
     `effort_scale` turns a logged current into torque: one number, a list, or a dict by joint.
     Each of `couplings` is a motor that turns with several joints, as {joint: ratio}.
     `payload`, True or a link's name, fits only a tool; `baseline` holds runs without it.
-    `cutoff` is the low-pass filter's, in Hz, and by default follows the motion.
+    `cutoff` is the low-pass filter's, in Hz, and by default follows the motion and its noise.
     `load_friction=False` leaves friction that grows with the load as the robot has it.
     Doubts about the result are also given as `LagrangeWarning`.
     """
@@ -75,19 +77,24 @@ def identify(
 
     groups = [read(items, kind, robot, scale, topic) for kind, items in sources.items()]
     check_held_out(groups[1], groups[0] + groups[2])
-    cutoff = options.cutoff or choose_cutoff(groups[0] + groups[2], also=groups[1])
+    if (cutoff := options.cutoff) is None:
+        cutoff, reason = choose_cutoff(groups[0] + groups[2], given, also=groups[1])
+        if reason:
+            warnings.warn(reason, LagrangeWarning, stacklevel=2)
     fitted, held_out, baseline_runs = (
         [(x.name, smooth(x, cutoff, given.ratios)) for x in group] for group in groups
     )
-    mu_prior = LoadFriction.prior(robot, fitted=options.fit_load_friction)
     if link is None:
-        result = _arm(given, _joined(fitted), cutoff, mu_prior)
+        result = _arm(given, _joined(fitted), cutoff, options)
     else:
-        result = _tool(given, link, _joined(fitted), _joined(baseline_runs), cutoff, mu_prior)
+        result = _tool(given, link, _joined(fitted), _joined(baseline_runs), cutoff, options)
 
     models = given.model, Model(result.robot)
-    seen, new = ([compare(*log, *models) for log in group] for group in (fitted, held_out))
-    doubts = (*result.doubts, *doubts_about_validation(seen, new))
+    seen, new = (
+        [compare(*log, *models, result.lead) for log in group] for group in (fitted, held_out)
+    )
+    doubts = (*doubts_about_noise(groups[0] + groups[2], cutoff), *result.doubts)
+    doubts += (*doubts_about_validation(seen, new),)
     if link is None:  # a tool is added to the robot as it was given, whatever that lacks
         doubts += (*doubts_about_residual(robot.joint_names, seen),)
     for doubt in doubts:
@@ -98,28 +105,32 @@ def identify(
 
 
 def _arm(
-    given: ParameterVector, motions: list[FilteredMotion], cutoff: float, mu_prior: LoadFriction
+    given: ParameterVector, motions: list[FilteredMotion], cutoff: float, options: IdentifyOptions
 ) -> Identification:
     equations = windowed(motions, given, cutoff)
     start, prior = starting_point(given, equations)
-    fit = estimate(equations, prior, mu_prior)
+    extras = Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
+    fit = estimate(equations, prior, extras)
     base = base_parameters(given)
     information = fit.information[np.ix_(base.columns, base.columns)]
     covariance = solve_positive(information, np.eye(len(base.columns)))
     doubts = (
         *doubts_about_fit(given.robot.joint_names, equations, fit),
         *doubts_about_motion(given, motions, base, covariance, fit.values),
+        *doubts_about_springs(given, equations, fit),
         *doubts_about_scale(given, motions, fit.values),
     )
     standard = _table(given.names, given.values, fit.values, fit.covariance)
     K = base.combination
     combined = _table(base.formulas(given.names), K @ given.values, K @ fit.values, covariance)
-    mu = fit.load_friction
-    names = [f"{joint}.load_friction" for joint in given.robot.joint_names]
-    load_rows = _table(names, mu_prior.values, mu.values, np.diag(mu.deviation**2))
-    standard += tuple(x for x in load_rows if x.before or x.value)
-    robot = start.robot_with(fit.values).with_values(load_friction=mu.values)
-    return Identification(robot, (), (), standard, combined, None, doubts, cutoff, ())
+    names = [f"{joint}.{field}" for field in FIELDS for joint in given.robot.joint_names]
+    before, after, deviation = (
+        x[: len(FIELDS)].ravel() for x in (extras.values, fit.extras.values, fit.extras.deviation)
+    )
+    rows = _table(names, before, after, np.diag(deviation**2))
+    standard += tuple(x for x in rows if x.before or x.value)
+    robot = fit.extras.given_to(start.robot_with(fit.values), equations)
+    return Identification(robot, (), (), standard, combined, None, doubts, cutoff, fit.lead, ())
 
 
 def _tool(
@@ -128,10 +139,12 @@ def _tool(
     loaded: list[FilteredMotion],
     baseline_runs: list[FilteredMotion],
     cutoff: float,
-    mu_prior: LoadFriction,
+    options: IdentifyOptions,
 ) -> Identification:
     without = windowed(baseline_runs, given, cutoff) if baseline_runs else None
-    equations, fit = fit_payload(given, link, windowed(loaded, given, cutoff), without, mu_prior)
+    equations = windowed(loaded, given, cutoff)
+    extras = Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
+    equations, fit = fit_payload(given, link, equations, without, extras)
     payload, table = describe(link, fit)
     doubts = (
         *doubts_about_payload(payload),
@@ -140,10 +153,10 @@ def _tool(
     if baseline_runs:  # the arm's parameters follow the tool's ten
         doubts += (*doubts_about_scale(given, baseline_runs, fit.values[10:]),)
     else:
-        arm = estimate(equations, starting_point(given, equations)[1], mu_prior)
+        arm = estimate(equations, starting_point(given, equations)[1], extras)
         doubts += (*doubts_about_links(equations, fit, arm),)
     robot = given.robot.with_payload(payload.inertial, link)
-    return Identification(robot, (), (), table, (), payload, doubts, cutoff, ())
+    return Identification(robot, (), (), table, (), payload, doubts, cutoff, fit.lead, ())
 
 
 def _joined(logs: Iterable[tuple[str, list[FilteredMotion]]]) -> list[FilteredMotion]:

@@ -1,6 +1,7 @@
 """Fitting a tool alone."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from lagrange_control.description.pseudo_inertia import BASIS, ball, to_paramete
 from lagrange_control.errors import InputError
 from lagrange_control.identification.equations import WindowedEquations
 from lagrange_control.identification.estimate import Estimate, estimate
-from lagrange_control.identification.load_friction import LoadFriction
+from lagrange_control.identification.extras import Extras
 from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.identification.prior import (
     GUESS_WEIGHT,
@@ -42,7 +43,7 @@ def fit_payload(
     link: str,
     loaded: WindowedEquations,
     bare: WindowedEquations | None,
-    mu_prior: LoadFriction,
+    extras: Extras,
 ) -> tuple[WindowedEquations, Estimate]:
     """The equations whose first ten unknowns are the tool's, and their solution.
 
@@ -58,34 +59,30 @@ def fit_payload(
     guess = ball(0.05 * arm_mass, np.zeros(3), link_length(given.robot) / 2).parameters()
     if bare is None:
         first = given.inertial.stop
-        known = Y[..., :first] @ given.values[:first]
+        known = Y[..., :first] @ given.values[:first] + loaded.known_load
         columns, friction = np.dstack([tool, Y[..., first:]]), loaded.friction + 10 - first
         equations = replace(loaded, regressor=columns, known_load=known, friction=friction)
         center = np.concatenate([guess, given.values[first:]])
         prior = Prior(center, np.array([GUESS_WEIGHT]), *drive_prior(given, loaded))
-        return loaded, estimate(equations, prior, mu_prior)
+        return loaded, estimate(equations, prior, extras)
 
     _, arm = starting_point(given, bare)
     losses = np.arange(given.damping.start, given.friction.stop)
     change = _FRICTION_CHANGE * arm.deviation[losses - given.inertial.stop]
     without = np.pad(bare.regressor, [(0, 0), (0, 0), (10, len(losses))])
-    equations = WindowedEquations(
-        np.concatenate([np.dstack([tool, Y, Y[..., losses]]), without]),
-        np.concatenate([loaded.effort, bare.effort]),
-        np.concatenate([loaded.slope, bare.slope]),
-        np.concatenate([loaded.stuck, bare.stuck]),
-        loaded.gearing,
-        loaded.friction + 10,
-        loaded.own_drives,
-        np.concatenate([loaded.known_load, bare.known_load]),
-    )
+    rows: dict[str, Any] = {
+        name: np.concatenate([getattr(loaded, name), getattr(bare, name)])
+        for name in ("effort", "slope", "stuck", "known_load", "position")
+    }
+    columns = np.concatenate([np.dstack([tool, Y, Y[..., losses]]), without])
+    equations = replace(loaded, regressor=columns, friction=loaded.friction + 10, **rows)
     prior = Prior(
         np.concatenate([guess, arm.center, np.zeros(len(losses))]),
         np.append(GUESS_WEIGHT, arm.body_weights),
         np.append(arm.deviation, change),
         np.append(arm.nonnegative, np.zeros(len(losses), bool)),
     )
-    return equations, estimate(equations, prior, mu_prior)
+    return equations, estimate(equations, prior, extras)
 
 
 def describe(link: str, fit: Estimate) -> tuple[Payload, tuple[Parameter, ...]]:

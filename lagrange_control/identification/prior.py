@@ -61,13 +61,13 @@ class Prior:
         hessian = block_diag(*blocks, np.diag(self.deviation**-2.0))
         return np.concatenate([slope.ravel(), rest]), hessian
 
-    def extended(self, center: Array, deviation: Array) -> "Prior":
-        """With more single numbers at the end, none of which can be negative."""
+    def extended(self, center: Array, deviation: Array, nonnegative: NDArray[np.bool_]) -> "Prior":
+        """With more single numbers at the end."""
         return Prior(
             np.append(self.center, center),
             self.body_weights,
             np.append(self.deviation, np.maximum(deviation, _FIXED)),
-            np.append(self.nonnegative, np.ones(len(center), bool)),
+            np.append(self.nonnegative, nonnegative),
         )
 
     def _matrices(self, values: Array) -> Array:

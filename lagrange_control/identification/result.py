@@ -47,7 +47,7 @@ class Comparison:
     position: Array = field(repr=False)
     velocity: Array = field(repr=False)  # exactly zero at rest
     load: Array = field(repr=False)  # the identified robot's rigid-body torque
-    residual: Array = field(repr=False)  # measured − after, without the filter's error at reversals
+    residual: Array = field(repr=False)  # measured − after, less the lead and the filter's error
 
     @property
     def error_before(self) -> float:
@@ -86,6 +86,7 @@ class Identification:
     payload: Payload | None
     doubts: tuple[str, ...]
     cutoff: float  # Hz
+    lead: float  # s by which the logged effort came before the position
     inputs: tuple[Path, ...] = field(repr=False)
 
     @property

@@ -29,27 +29,6 @@ class FilteredMotion:
     direction: Array  # (N, drives): sign(speed), filtered as Coulomb friction is in the effort
 
 
-def choose_cutoff(recordings: list[Recording], *, also: list[Recording]) -> float:
-    """Ten times the frequency that 99% of the velocity's power lies below, within 8 to 20 Hz.
-
-    Any higher, and two differentiations turn encoder noise and timestamp jitter into accelerations
-    that never happened. It is at most a fifth of any sampling rate, those of `also` included.
-    """
-    highest = min(20.0, *(0.2 / recording.step for recording in recordings + also))
-    frequencies, powers = [np.zeros(1)], [np.zeros(1)]
-    for recording in recordings:
-        step = recording.step
-        for _, position, _ in recording.stretches():
-            velocity = np.gradient(_low_pass(position, highest, step), step, axis=0)
-            frequency, power = signal.periodogram(velocity, 1 / step, ("tukey", 0.2), axis=0)
-            frequencies.append(frequency)
-            powers.append(power.sum(axis=1))
-    order = np.argsort(np.concatenate(frequencies))
-    below = np.cumsum(np.concatenate(powers)[order])
-    bandwidth = np.concatenate(frequencies)[order][np.searchsorted(below, 0.99 * below[-1])]
-    return float(f"{min(max(10 * bandwidth, 8.0), highest):.2g}")
-
-
 def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[FilteredMotion]:
     """Filter position and effort alike, differentiate, and thin to ten samples a cutoff period.
 
@@ -68,7 +47,7 @@ def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[FilteredM
     for time, raw, effort in recording.stretches():
         if len(time) < 3 * edge:
             continue
-        position = _low_pass(raw, cutoff, step)
+        position = low_pass(raw, cutoff, step)
         velocity = np.gradient(position, step, axis=0)
         acceleration = np.zeros_like(position)
         acceleration[1:-1] = np.diff(position, 2, axis=0) / step**2
@@ -78,7 +57,7 @@ def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[FilteredM
         velocity[still] = 0.0
         acceleration[:, still[keep].all(axis=0)] = 0.0
         effort, direction = (
-            _low_pass(x, cutoff, step) for x in (effort, np.sign(velocity @ ratios.T))
+            low_pass(x, cutoff, step) for x in (effort, np.sign(velocity @ ratios.T))
         )
         channels = (time, position, velocity, acceleration, effort, direction)
         motions.append(FilteredMotion(*(channel[keep].copy() for channel in channels)))
@@ -90,7 +69,8 @@ def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[FilteredM
     return motions
 
 
-def _low_pass(values: Array, cutoff: float, step: float) -> Array:
+def low_pass(values: Array, cutoff: float, step: float) -> Array:
+    """Each column, through a Butterworth filter without lag."""
     sections = signal.butter(_ORDER, cutoff, fs=1 / step, output="sos")
     padding = min(len(values) - 1, round(3 / (cutoff * step)))
     filtered: Array = signal.sosfiltfilt(sections, values, axis=0, padlen=padding)

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
 from lagrange_control.files import PathLike
+from lagrange_control.identification.extras import FIELDS
 from lagrange_control.identification.parameters import DRIVE_FIELDS
 from lagrange_control.identification.residuals import QUANTITIES, quantity, sliding, trend
 from lagrange_control.identification.result import Comparison, Identification, Parameter, Payload
@@ -49,7 +50,7 @@ def error_table(result: Identification, comparison: Comparison) -> Table:
 
 def drive_table(result: Identification) -> Table:
     """Rotor inertia, friction and offsets."""
-    optional = ("load_friction",) if result.robot.values("load_friction").any() else ()
+    optional = [field for field in FIELDS if result.robot.values(field).any()]
     fields = (*DRIVE_FIELDS, *optional, "torque_offset")
     cells: dict[str, dict[str, str]] = {}
     for parameter in result.parameters:

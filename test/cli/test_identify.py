@@ -56,6 +56,13 @@ def test_identify_writes_the_urdf_and_a_report_in_which_names_stay_text(capsys):
     assert page.count("<img") == 4 and "&lt;b&gt;.csv" in page and f"{SECOND}.friction" in page
 
 
+def test_an_untrusted_fit_is_written_but_is_no_success():
+    log = measured(TRUTH)
+    replace(log, effort=log.effort / 10).save("amps.csv")
+    assert lagrange("identify arm.urdf amps.csv") == 1
+    assert Path("identified.urdf").exists() and Path("identified.html").exists()
+
+
 def test_identify_takes_scales_and_couplings(capsys):
     log = measured(TRUTH)
     replace(log, effort=log.effort / [2, -4]).save("amps.csv")

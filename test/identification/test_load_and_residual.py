@@ -39,8 +39,18 @@ def test_it_is_found_on_the_joints_that_have_it_and_on_no_other():
     assert torque_error(replace(found, sliding_speed=0), truth) < 0.001  # as sharp as the truth
 
 
-def test_an_arm_without_it_gets_a_urdf_that_older_releases_read():
-    assert 'version="1">' in lc.to_urdf(lc.identify(ARM, measured(DRY, TIME)).robot)
+def test_an_arm_without_it_or_springs_gets_neither():
+    text = lc.to_urdf(lc.identify(ARM, measured(DRY, TIME)).robot)
+    assert "load_friction" not in text and "spring" not in text
+
+
+def test_a_delay_that_was_fitted_leaves_no_trend_in_the_residual():
+    smooth = DRY.with_values(friction=np.zeros(2))
+    log = replace(measured(smooth, TIME), effort=measured(smooth, TIME + 0.004).effort)
+    result = lc.identify(ARM, log)
+    assert result.lead == pytest.approx(0.004, rel=0.25)
+    (run,) = result.fitted
+    assert np.std(run.residual[:, 0]) < np.std((run.measured - run.after)[:, 0]) / 3
 
 
 def test_a_figure_in_the_urdf_is_corrected_or_on_request_kept():
@@ -72,7 +82,8 @@ Q, V, _ = waves(DRY, TIME)
 )
 def test_what_the_residual_follows_is_named(extra, cause):
     log = measured(DRY, TIME)
-    (doubt,) = lc.identify(ARM, replace(log, effort=log.effort + extra * [0, 1])).doubts
+    *others, doubt = lc.identify(ARM, replace(log, effort=log.effort + extra * [0, 1])).doubts
+    assert all(cause == "position" and "spring or a stiff cable" in x for x in others)
     assert f"structure that the model lacks: it follows {cause} at joint2 (" in doubt
 
 

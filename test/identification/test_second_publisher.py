@@ -43,9 +43,10 @@ def test_nor_does_a_relay_of_old_states_or_of_no_efforts(every, age, share):
     assert torque_error(result.robot, TRUTH) < 0.005
 
 
-@pytest.mark.filterwarnings("error:.*second publisher", "ignore:.*(trust|structure)")
+@pytest.mark.filterwarnings("error:.*second publisher", "ignore:.*(trust|structure|coarse|narrow)")
 def test_coarse_sensors_that_flicker_at_rest_are_one_publisher():
     log = rows_of(LOG, np.maximum(np.arange(-4000, len(LOG.time)), 0))
+    log.effort[:4000] = lc.Model(TRUTH).gravity(log.position[0])
     noise = np.random.default_rng(0).normal(0, 0.5, (2, *log.position.shape))
     position = np.round(log.position / 0.0015 + noise[0]) * 0.0015  # a Dynamixel's count
     effort = np.round(log.effort / 0.5 + noise[1]) * 0.5
