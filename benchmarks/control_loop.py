@@ -2,6 +2,7 @@
 
 This process is the driver of a 7-joint arm. It times each state from publishing it to having the
 command. The nodes are separate processes, and take turns in short rounds. Linux only.
+It takes about two minutes. Name `gaps`, `memory` or `cycle_cost` to run one of those instead.
 """
 
 import contextlib
@@ -16,7 +17,11 @@ from pathlib import Path
 
 import numpy as np
 import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
 from peer_nodes import COMMANDS, rest_pose, sway
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
@@ -50,6 +55,7 @@ class Trial(contextlib.ExitStack):
         message = JointState(name=list(ROBOT.joint_names))
         self.stencil = Stencil(message, size, ["position", "velocity", "effort"])
         self.state, self.stamp = (rest_pose(ROBOT), np.zeros(size), np.zeros(size)), 10**9
+        self.period, self.published, self.stream = PERIOD, 0, None
 
     def peer(self, kind):
         script = Path(__file__).with_name("peer_nodes.py")
@@ -60,7 +66,9 @@ class Trial(contextlib.ExitStack):
         # Between its rounds a node gets no states, and must not take that for a fault.
         settings = {"robot": "panda", "profile": "simulation", "state_timeout": 1e4, **settings}
         command = node_command(node, self.namespace, settings, self.folder)
-        return self.enter_context(child(command, self.output))
+        process = self.enter_context(child(command, self.output))
+        self.callback(process.kill)  # or it would hold the arm
+        return process
 
     def warm_up(self):
         deadline = time.monotonic() + 60
@@ -68,10 +76,33 @@ class Trial(contextlib.ExitStack):
             assert time.monotonic() < deadline, self.said()
         self.drive(1.0)
 
-    def move(self):
-        client = self.node.create_client(Trigger, "lagrange_controller/engage")
+    def call(self, kind, service, **fields):
+        client = self.node.create_client(kind, f"lagrange_controller/{service}")
         client.wait_for_service()
-        rclpy.spin_until_future_complete(self.node, client.call_async(Trigger.Request()), None, 5)
+        answer = client.call_async(kind.Request(**fields))
+        while not answer.done():
+            self.drive(0.02)
+            rclpy.spin_once(self.node, timeout_sec=0)
+
+    def status(self):
+        """The controller's next diagnostics."""
+        inbox = Inbox(self.node, DiagnosticArray, "/diagnostics", qos.reliable(1))
+        while (raw := inbox.newest()) is None:
+            self.drive(0.05)
+        inbox.close()
+        return {x.key: x.value for x in deserialize_message(raw, DiagnosticArray).status[0].values}
+
+    def stream_targets(self):
+        """From now on, a joint target goes out with each state."""
+        topic = self.node.create_publisher(JointState, "lagrange_controller/target_joints", 1)
+        stencil = Stencil(JointState(name=list(ROBOT.joint_names)), 7, ["position"])
+        rest = self.state[0]
+        self.stream = lambda: topic.publish(
+            stencil.fill(0, rest + 1e-6 * np.sin(self.stamp * 1e-9))
+        )
+
+    def move(self):
+        self.call(Trigger, "engage")
         sender = Sender(self.node, "lagrange_controller/joint_trajectory")
         sender.connect()
         sender.send(sway(ROBOT, 100, 1000.0))
@@ -81,9 +112,11 @@ class Trial(contextlib.ExitStack):
         return (self.folder / "output").read_text()
 
     def publish(self):
-        self.stamp += round(PERIOD * 1e9)
+        self.stamp, self.published = self.stamp + round(self.period * 1e9), self.published + 1
         raw, start = self.stencil.fill(self.stamp, *self.state), time.perf_counter()
         self.states.publish(raw)
+        if self.stream:
+            self.stream()
         return start
 
     def round_trips(self, count):
@@ -99,18 +132,30 @@ class Trial(contextlib.ExitStack):
         return trips
 
     def drive(self, duration):
-        """At 1 kHz whatever happens. When each command was sent, and the share of answers."""
-        sent, cycles = [], round(duration / PERIOD)
+        """At a steady rate whatever happens. When each command was sent, and the share of answers."""
+        sent, cycles = [], round(duration / self.period)
         self.commands.newest()
         due = time.perf_counter()
         for cycle in range(cycles):
             start = self.publish()
-            due = max(due + PERIOD, start + PERIOD / 2) + 0.005 * (cycle == cycles - 1)
+            due = max(due + self.period, start + self.period / 2) + 0.005 * (cycle == cycles - 1)
             while (left := due - time.perf_counter()) > 0:
                 self.commands.wait(left)
                 if (taken := self.commands.take()) is not None:
                     sent.append(taken[1]["source_timestamp"] * 1e-9)
         return np.array(sent), len(sent) / cycles
+
+
+def cpu_time(process):
+    """Of all its threads, in seconds."""
+    tasks = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in tasks) * 1e-9
+
+
+def cpu_for_a_state(trial, process, duration):
+    used, states = cpu_time(process), trial.published
+    answered = trial.drive(duration)[1]
+    return (cpu_time(process) - used) / (trial.published - states), answered
 
 
 def row(measure, ours, peer="", ratio=""):
@@ -134,37 +179,59 @@ def race(trials, rounds):
 
 def round_trips():
     with Trial() as ours, Trial() as sleeper, Trial() as plain, Trial() as echo:
-        ours.ours(), sleeper.ours(poll_time=0), plain.peer("plain"), echo.peer("echo")
+        ours.ours(), echo.peer("echo")
+        processes = sleeper.ours(poll_time=0), plain.peer("plain")
         trials = [ours, sleeper, plain, echo]
         for trial in trials:
             trial.warm_up()
         ours.move(), sleeper.move()
-        (mine, answered), (asleep, _), (tutorial, its_share), (floor, _) = race(trials, 50)
+        (mine, answered), (asleep, _), (tutorial, its_share), (floor, _) = race(trials, 25)
         compare("Round trip, against a plain rclpy + Pinocchio node", mine, tutorial)
         compare("Round trip, against a bare echo", mine, floor)
         compare("The same with `poll_time: 0`", asleep, floor)
         row("States answered, against the plain node", f"{answered:.2%}", f"{its_share:.2%}")
+        costs = [cpu_for_a_state(*x, 2.0)[0] for x in zip((sleeper, plain), processes, strict=True)]
+        compare("CPU time for a state with `poll_time: 0`, against the plain node", *costs)
 
 
-def features_and_laws():
+def laws():
+    """With every feature on, every topic subscribed, and a stream of 1 kHz."""
     everything = {"profile": "franka", "state_topic": "joint_states", "joints": ROBOT.joint_names}
     everything |= {"payload_mass": 1.0, "min_stiffness": 50.0, "feedback_limit": 20.0}
     everything |= {"path_tolerance": 0.1, "collision_reaction": "stop", "collision_force": 1e6}
-    everything |= {"collision_torque": 1e6}
-    cases = {"every feature on and every topic subscribed": everything}
-    cases |= {f"law `{name}`": {"law": name} for name in LAWS if name != "computed_torque"}
-    with Trial() as echo:
-        echo.peer("echo")
-        echo.warm_up()
-        for name, settings in cases.items():
-            with Trial() as ours:
-                ours.ours(**settings)
-                if settings is everything:
-                    ours.peer("viewer")
-                ours.warm_up()
-                ours.move()
-                (mine, answered), (floor, _) = race([ours, echo], 20)
-                compare(f"Against the echo, {name} ({answered:.1%} answered)", mine, floor)
+    everything |= {"collision_torque": 1e6, "avoid_collisions": True}
+    with Trial() as trial:
+        process = trial.ours(**everything)
+        trial.peer("viewer")
+        trial.warm_up()
+        for name, law in LAWS.items():
+            trial.stream = None
+            change = Parameter("law", value=name).to_parameter_msg()
+            trial.call(SetParameters, "set_parameters", parameters=[change])
+            trial.call(Trigger, "engage")
+            if law.follows_trajectories:
+                trial.stream_targets()
+            trial.drive(0.5)
+            cost, answered = cpu_for_a_state(trial, process, 4.0)
+            status = trial.status()
+            assert (status["law"], status["mode"]) == (name, "engaged"), trial.said()
+            row(
+                f"States answered under `{name}`",
+                f"{answered:.2%}, with {cost * 1e6:.0f} µs of CPU",
+            )
+
+
+def watchdog():
+    with Trial() as trial:
+        trial.period, real = 0.002, {"profile": "ros2_control", "joints": ROBOT.joint_names}
+        trial.peer("echo")
+        process = trial.ours("watchdog", watchdog_timeout=0.5, **real)
+        while "Armed" not in trial.said():
+            trial.drive(0.2)
+        trial.drive(1.0)
+        cost = cpu_for_a_state(trial, process, 5.0)[0]
+        assert "Holding" not in trial.said()
+        row("The idle watchdog's share of a core at 500 Hz", f"{cost / trial.period:.1%}")
 
 
 def gaps():
@@ -214,8 +281,6 @@ if __name__ == "__main__":
     print("| Measure | Ours | Peer | Ratio |\n| --- | --- | --- | --- |")
     isolate()
     gc.disable()  # a pause in the driver would count against the node
-    parts = [round_trips, features_and_laws, gaps, memory, cycle_cost]
     with ros_context():
-        for part in parts:
-            if part.__name__ in sys.argv or len(sys.argv) == 1:
-                part()
+        for part in sys.argv[1:] or ["round_trips", "laws", "watchdog"]:
+            globals()[part]()

@@ -14,6 +14,7 @@ from lagrange_control.ros.base import process, qos
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.hardware.arm_port import ArmPort
+from lagrange_control.ros.hardware.driver import POLL_PERIOD
 from lagrange_control.ros.hardware.exit import Exit
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.control import ControlSettings
@@ -25,6 +26,8 @@ RELEASE_TOPIC = "lagrange_watchdog/release"
 PAYLOAD_TOPIC = "lagrange_watchdog/payload"
 _PAYLOAD = [name for name in ArmSettings.schema() if "payload_" in name]
 _NO_COMMANDS, _NO_STATES = "The commands stopped.", "The states and the commands stopped."
+_BATCH = 6  # states, which their queue has room for
+_IDLE_POLL_PERIOD = 1.0  # s. It asks the manager anew when it takes over
 _LONGEST_LAST_WATCH = 1.0  # s
 
 
@@ -69,6 +72,8 @@ class Watchdog:
         raw = port.wait()
         now = time.monotonic()
         answered = raw is not None and port.answer(raw, now, silent=not server.takeover)
+        while not server.takeover and (raw := port.queued()) is not None:
+            answered |= port.answer(raw, now, silent=True)
         is_blind = not answered and port.states_have_stopped(now)
         if is_blind:
             port.coast(now, silent=not server.takeover)
@@ -84,6 +89,10 @@ class Watchdog:
             self._take_over(_NO_STATES if is_blind else _NO_COMMANDS)
         if now - self._announced >= ANNOUNCE_PERIOD:
             self._announce(now, arm_time)
+        is_calm = answered and command is not None and not server.takeover
+        if is_calm and controller.timeline.trusts_stamps and not self._parameters.simulated_time:
+            # Waking up costs more than a cycle does, so it takes the states in batches.
+            time.sleep(min(ANNOUNCE_PERIOD, self._timeout / 5, _BATCH / controller.rate))
 
     @property
     def _timeout(self) -> float:
@@ -121,6 +130,7 @@ class Watchdog:
     def report(self) -> None:
         """Off the loop's thread, so it may wait for the driver."""
         driver, is_holding = self._port.driver, bool(self._server.takeover)
+        driver.poll_period = POLL_PERIOD if is_holding else _IDLE_POLL_PERIOD
         self._exit.hand_back_if_open_loop(is_ours=is_holding)
         if is_holding and not self._is_told:
             if not self._has_asked:  # after a handback, the commands are meant to stop

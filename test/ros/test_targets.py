@@ -26,13 +26,13 @@ def test_joint_targets_are_followed_by_name_clamped_or_refused(rig, arm):
     def send(q, names=NAMES):
         topic.publish(JointState(name=[*names[::-1], "gripper"], position=[*q[::-1], 0.0]))
 
+    # First, so that the topic is known to deliver before the lag is judged.
+    rig.until(lambda: send(POSE, ["elbow", *NAMES[1:]]) or "Refused a joint target" in rig.output())
     for step in range(150):
         send(target := POSE + 0.3 * step * arm.period * PAN)
         arm.step()
-    assert 0 < target[0] - arm.plant.position[0] < 0.3 * 0.1  # the lag depends on delivery
+    assert 0 < target[0] - arm.plant.position[0] < 0.3 * 0.03
     arm.reaches(target)
-    send(POSE, ["elbow", *NAMES[1:]])
-    rig.said("Refused a joint target")
     send(POSE * np.nan)
     rig.said("must be finite")
     send(POSE + 9 * np.eye(6)[2])

@@ -61,27 +61,7 @@ def test_trajectories_are_read_as_rclpy_reads_them(names, frame, order, has_effo
     stamp, trajectory = messages.read_trajectory(serialize_message(message))
     assert stamp == 7 * 10**9 + 3
     np.testing.assert_equal(vars(trajectory), vars(sent))
-
-
-@pytest.mark.parametrize("frame", ["", "base"])
-@pytest.mark.parametrize("efforts", [None, [[1.0], [2.0]]])
-def test_what_follows_a_trajectory_in_a_goal_is_read_at_any_alignment(frame, efforts):
-    actions = pytest.importorskip("control_msgs.action")
-    from control_msgs.msg import JointTolerance
-    from rclpy.serialization import deserialize_message, serialize_message
-
-    from lagrange_control.ros.messages.trajectory_messages import (
-        split_trajectory,
-        trajectory_message,
-    )
-
-    sent = lc.Trajectory([1, 2], [[3], [4]], joint_names=["a"], efforts=efforts)
-    goal = actions.FollowJointTrajectory.Goal(trajectory=trajectory_message(sent))
-    goal.trajectory.header.frame_id = frame
-    goal.path_tolerance = [JointTolerance(name="a", position=0.25)]
-    trajectory, rest = split_trajectory(serialize_message(goal))
-    assert trajectory.positions.tolist() == [[3], [4]]
-    assert deserialize_message(rest, type(goal)).path_tolerance == goal.path_tolerance
+    np.testing.assert_equal(vars(messages.trajectory_of(message)), vars(sent))
 
 
 def test_accelerations_on_some_points_only_are_kept():

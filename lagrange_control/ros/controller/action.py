@@ -4,19 +4,13 @@ import time
 from typing import Any
 
 from control_msgs.action import FollowJointTrajectory
-from rclpy.action import CancelResponse, GoalResponse
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.serialization import deserialize_message
 from rclpy.task import Future
 
 from lagrange_control.control.live import LiveController
 from lagrange_control.ros.controller.motions import Motions
-from lagrange_control.ros.controller.raw_goals import RawGoalServer
-from lagrange_control.ros.messages.trajectory_messages import (
-    split_trajectory,
-    stamp_of,
-    tracking_points,
-)
+from lagrange_control.ros.messages.trajectory_messages import tracking_points, trajectory_of
 from lagrange_control.ros.messages.wire import nanoseconds, set_time
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 
@@ -39,7 +33,7 @@ class TrajectoryAction:
         self._goals: dict[int, Goal] = {}  # by the id of the request that started them
         self._running: list[tuple[Any, Goal, Any]] = []
         self._feedback_due = 0.0
-        self.server = RawGoalServer(
+        self.server = ActionServer(
             node,
             FollowJointTrajectory,
             "~/follow_joint_trajectory",
@@ -55,19 +49,20 @@ class TrajectoryAction:
         return not self._goals
 
     async def _on_goal(self, request: Any) -> Any:
-        executor, raw = self._node.executor, self.server.serialised(request)
+        executor, message = self._node.executor, request.trajectory
         checked = Future(executor=executor)
 
         def check() -> None:
             response = GoalResponse.ACCEPT
             try:
-                trajectory, rest = split_trajectory(raw)
-                tolerances = _tolerances(deserialize_message(rest, FollowJointTrajectory.Goal))
-                goal = self._motions.start(stamp_of(raw), trajectory, tolerances)
+                stamp = nanoseconds(message.header.stamp)
+                goal = self._motions.start(stamp, trajectory_of(message), _tolerances(request))
                 self._goals[id(request)] = goal
             except Exception as error:  # MoveIt waits for ever for an answer
                 self._motions.log_problem(f"Refused a goal: {error}")
                 response = GoalResponse.REJECT
+            while message.points:  # freed at once, or walked by the collector, they stall the loop
+                del message.points[-100:]
             checked.set_result(response)
             executor.wake()
 

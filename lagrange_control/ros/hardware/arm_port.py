@@ -92,6 +92,13 @@ class ArmPort:
         if gap > _FREEZE and gap > self.controller.state_timeout and not self._simulated:
             taken, now = self._after_freeze(), time.monotonic()
         self._ran = now
+        return self._opened(taken)
+
+    def queued(self) -> bytes | None:
+        """The same without waiting."""
+        return self._opened(self.states.take())
+
+    def _opened(self, taken: tuple[bytes, dict[str, Any]] | None) -> bytes | None:
         if taken is None:
             return None
         self._received = taken[1]["received_timestamp"]
@@ -126,7 +133,8 @@ class ArmPort:
         stamp, names, table = self._reader.read(raw)
         state = self.assembler.add(names, table)
         # On a starved machine, working through old states would add delay and shake the arm.
-        while self._received and time.time_ns() - self._received > _STALE and not self._simulated:
+        may_skip = not (silent or self._simulated)
+        while may_skip and self._received and time.time_ns() - self._received > _STALE:
             if (taken := self.states.take()) is None:
                 break
             self._received = taken[1]["received_timestamp"]

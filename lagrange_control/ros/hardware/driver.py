@@ -19,6 +19,7 @@ from lagrange_control.ros.base.robot_source import PublishedDescription
 from lagrange_control.ros.hardware.manager import HandbackChoice, Manager
 from lagrange_control.settings.nodes import NodeSettings
 
+POLL_PERIOD = 0.2  # s
 _DISCOVERY_TIME = 2.0
 _SPAWN_TIME = 10.0  # for a forward controller that is started together with us
 _ANSWER_TIMES = (0.3, 0.6, 1.2, 1.2)  # s. A server drops its answer to a client that it has not met
@@ -81,7 +82,7 @@ class Driver:
         self._asking = threading.RLock()  # so that an old answer never follows a newer one
         self._noting = threading.Lock()
         self._is_closed = False
-        self.poll_period = 0.2  # s
+        self.poll_period = POLL_PERIOD
         self.sees_switches = False  # the manager has answered
         self.mismatch: str | None = None  # why our commands would not act as they are meant
         at_exit.callback(self.close)

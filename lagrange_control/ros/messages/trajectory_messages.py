@@ -8,7 +8,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError
-from lagrange_control.ros.messages.wire import NANOSECONDS, set_time
+from lagrange_control.ros.messages.wire import NANOSECONDS, nanoseconds, set_time
 from lagrange_control.trajectory.spline import cubic_accelerations, smooth_velocities
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -19,11 +19,6 @@ _LARGEST_MESSAGE = 100_000_000  # bytes: 400,000 points of seven joints
 
 def read_trajectory(raw: bytes) -> tuple[int, Trajectory]:
     """The stamp and the trajectory. rclpy would hold up the loop while it unpacked the message."""
-    return stamp_of(raw), split_trajectory(raw)[0]
-
-
-def split_trajectory(raw: bytes) -> tuple[Trajectory, bytes]:
-    """The trajectory that a serialised message starts with, and the message with it emptied."""
     if len(raw) > _LARGEST_MESSAGE:
         raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
     order = "<" if raw[1] & 1 else ">"
@@ -49,9 +44,14 @@ def split_trajectory(raw: bytes) -> tuple[Trajectory, bytes]:
         seconds, rest = time_at(raw, at)
         times.append(seconds * NANOSECONDS + rest)
         at += 8
-    frame = b"\0" if at % 8 else b"same\0"  # of a length that keeps the alignment of the rest
-    empty = struct.pack(order + "I", len(frame)) + frame + bytes(3 + 8)
-    return _trajectory(names, times, rows, order), raw[:12] + empty + raw[at:]
+    return stamp_of(raw), _trajectory(names, times, rows, order)
+
+
+def trajectory_of(message: Any) -> Trajectory:
+    """The same for a message that rclpy has unpacked, as it does an action's goal."""
+    times = [nanoseconds(point.time_from_start) for point in message.points]
+    rows = [getattr(point, field).tobytes() for point in message.points for field in _FIELDS]
+    return _trajectory(list(message.joint_names), times, rows, "=")
 
 
 def stamp_of(raw: bytes) -> int:
