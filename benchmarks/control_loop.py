@@ -132,7 +132,7 @@ class Trial(contextlib.ExitStack):
         return trips
 
     def drive(self, duration):
-        """At a steady rate whatever happens. When each command was sent, and the share of answers."""
+        """At a steady rate. When each command was sent, and the share of states answered."""
         sent, cycles = [], round(duration / self.period)
         self.commands.newest()
         due = time.perf_counter()

@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.output:
         refuse_overwriting(arguments.output, [*robot.files, arguments.trajectory, arguments.config])
     require_ros("lagrange play")
-    from lagrange_control.ros.base.robot_source import PublishedDescription
+    from lagrange_control.ros.base.parameters import PublishedDescription
     from lagrange_control.ros.tools.client import Recorder, Sender, tool_node
     from lagrange_control.ros.tools.playback import play
 

@@ -54,10 +54,9 @@ def run(arguments: argparse.Namespace) -> int:
     names, scale = robot.joint_names, scale_of(settings.effort_scale, robot.joint_names)
     refuse_overwriting(arguments.output, [*robot.files, arguments.config])
     require_ros("lagrange record")
+    from lagrange_control.ros.base.parameters import PublishedDescription
     from lagrange_control.ros.base.process import wait_until
-    from lagrange_control.ros.base.robot_source import PublishedDescription
-    from lagrange_control.ros.tools.client import Recorder, tool_node
-    from lagrange_control.ros.tools.wrench_recorder import WrenchRecorder
+    from lagrange_control.ros.tools.client import Recorder, WrenchRecorder, tool_node
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tool_node("record", arguments.namespace) as node:

@@ -119,7 +119,7 @@ def show(
         if replay is not None:
             controls = Player(view, replay)
         elif live is not None:
-            from lagrange_control.ros.tools.listener import listening
+            from lagrange_control.ros.tools.client import listening
 
             controls = LiveStates(view)
             print(f"Following {stack.enter_context(listening(live, controls.receive))}")

@@ -1,5 +1,7 @@
 """The controller on a live stream of states, which may be late, stop, or lie about the time."""
 
+import time
+from collections.abc import Callable
 from typing import Any
 
 from lagrange_control.arrays import Array
@@ -14,6 +16,8 @@ from lagrange_control.trajectory.trajectory import Trajectory
 
 _SAME_CLOCK = 1.0  # s
 _LEEWAY = 0.05  # of a period
+_LONGEST_BRAKING = 5.0  # s, for an arm that something keeps moving
+_REST, _REST_TIME = 0.001, 0.05  # rad or m, in s. Positions, since velocities are noisy
 
 
 class LiveController(Controller):
@@ -129,6 +133,20 @@ class LiveController(Controller):
         """Our next command is to follow on from this one, which someone else sent."""
         with self._lock:
             self._theirs = command
+
+
+def await_rest(controller: Controller, is_running: Callable[[], bool]) -> None:
+    """Block until an arm that is braked on another thread is still, or cannot be braked."""
+    before, deadline = controller.cycle, time.monotonic() + _LONGEST_BRAKING
+    while is_running() and not controller.is_open_loop and time.monotonic() < deadline:
+        time.sleep(0.005)
+        now = controller.cycle
+        if before is None or now is None:
+            return
+        if now.t - before.t >= _REST_TIME:
+            if max(abs(now.q - before.q)) < _REST:
+                return
+            before = now
 
 
 def _discard(command: Array) -> None:

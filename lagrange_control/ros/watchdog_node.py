@@ -13,9 +13,8 @@ from lagrange_control.control.takeover import ANNOUNCE_PERIOD, TakeoverServer
 from lagrange_control.ros.base import process, qos
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
-from lagrange_control.ros.hardware.arm_port import ArmPort
+from lagrange_control.ros.hardware.arm_port import ArmPort, Exit
 from lagrange_control.ros.hardware.driver import POLL_PERIOD
-from lagrange_control.ros.hardware.exit import Exit
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings

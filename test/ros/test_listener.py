@@ -12,7 +12,7 @@ import queue, threading, time, rclpy
 from sensor_msgs.msg import JointState
 from lagrange_control import InputError
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.tools.listener import listening
+from lagrange_control.ros.tools.client import listening
 
 try:
     with listening("joint states", print):

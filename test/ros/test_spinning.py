@@ -5,7 +5,7 @@ import time
 def test_reports_and_callbacks_take_turns_and_outlive_an_error(ros):
     import rclpy
 
-    from lagrange_control.ros.base.spinning import spinning
+    from lagrange_control.ros.base.process import spinning
 
     node, busy, calls, errors = rclpy.create_node("spun"), threading.Lock(), [], []
 

@@ -15,12 +15,12 @@ from typing import Any, Protocol
 import rclpy
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import InvalidServiceNameException, InvalidTopicNameException
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from lagrange_control.errors import InputError, LagrangeError, RunError, exhausted
+from lagrange_control.files import share_directory
 from lagrange_control.ros.base.isolation import LAUNCHER
-from lagrange_control.ros.base.spinning import spinning
-from lagrange_control.ros.base.transport import without_shared_memory
 
 _COLLECT_PERIOD = 0.5
 _LONGEST_TEARDOWN = 20  # s
@@ -31,6 +31,12 @@ insisting = threading.Event()  # a second signal has come, which ends even the h
 _signals: dict[int, float] = {}  # when each first came
 at_exit = contextlib.ExitStack()  # stops the threads that use the node, before it is destroyed
 _bulky_jobs: set["Future[None]"] = set()
+_SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
+_LONGEST_JOIN = 2.0  # s
+_TRANSPORTS, _RANGE = "FASTDDS_BUILTIN_TRANSPORTS", "ROS_AUTOMATIC_DISCOVERY_RANGE"
+_FILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_LOCAL_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+_OWN_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
 
 
 class Stopped(Exception):
@@ -171,3 +177,84 @@ def wait_until(condition: Callable[[], object], timeout: float) -> bool:
         if stopping.wait(0.01):
             raise Stopped
     return True
+
+
+@contextlib.contextmanager
+def spinning(
+    node: Any,
+    report: Callable[[], None],
+    period: Callable[[], float],
+    on_error: Callable[[Exception], object],
+) -> Iterator[None]:
+    """Serve the node's callbacks, and call `report` every `period()` seconds, one at a time.
+
+    The report is no ROS timer, since the executor rebuilds its wait set after every callback.
+    That takes several times as long as a report, and delays the loop.
+    """
+    executor, turn, done = SingleThreadedExecutor(), threading.Lock(), threading.Event()
+    executor.add_node(node)
+    due = time.monotonic()
+
+    def serve() -> None:
+        task, _, _ = executor.wait_for_ready_callbacks()
+        with turn:
+            task()
+        task.result()  # raises what the callback raised
+
+    def report_when_due() -> None:
+        nonlocal due
+        due += period()
+        if due < time.monotonic():  # late reports in a row would starve the executor
+            due = time.monotonic() + period()
+        if not done.wait(due - time.monotonic()):
+            with turn:
+                report()
+
+    def repeat(work: Callable[[], None]) -> None:
+        while not done.is_set():
+            try:
+                work()
+            except Exception as error:
+                on_error(error)
+
+    jobs = serve, report_when_due
+    threads = [threading.Thread(target=repeat, args=(job,), daemon=True) for job in jobs]
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        executor.create_task(lambda: None)  # or it would wait on
+        for thread in threads:
+            thread.join(_LONGEST_JOIN)
+        sys.setswitchinterval(interval)
+
+
+@contextlib.contextmanager
+def without_shared_memory() -> Iterator[None]:
+    """Start ROS and make the first node in this block. A user's own set-up is left alone."""
+    get = os.environ.get
+    if any(map(get, (_TRANSPORTS, *_FILES))) or any(map(os.path.exists, _LOCAL_FILES)):
+        yield
+        return
+    os.environ[_TRANSPORTS] = "UDPv4"
+    if get(_RANGE) != "LOCALHOST" or any(map(get, _OWN_DISCOVERY)) or not _is_fast_dds():
+        yield
+        return
+    # Under that range rmw_fastrtps adds shared memory itself, whatever the variable says.
+    path = share_directory() / "config" / "fastdds_localhost.xml"
+    os.environ.update({_RANGE: "SYSTEM_DEFAULT", _FILES[0]: str(path)})
+    try:
+        yield
+    finally:
+        os.environ[_RANGE] = "LOCALHOST"
+        del os.environ[_FILES[0]]
+
+
+def _is_fast_dds() -> bool:
+    from rclpy.utilities import get_rmw_implementation_identifier
+
+    return "fastrtps" in get_rmw_implementation_identifier()

@@ -19,8 +19,7 @@ from lagrange_control.ros.controller.diagnostics import Diagnostics
 from lagrange_control.ros.controller.motions import Motions
 from lagrange_control.ros.controller.targets import TargetTopics
 from lagrange_control.ros.controller.telemetry import Telemetry
-from lagrange_control.ros.hardware.arm_port import ArmPort, OtherPublishers
-from lagrange_control.ros.hardware.exit import Exit
+from lagrange_control.ros.hardware.arm_port import ArmPort, Exit, OtherPublishers
 from lagrange_control.ros.watchdog_node import (
     PAYLOAD_TOPIC,
     RELEASE_TOPIC,

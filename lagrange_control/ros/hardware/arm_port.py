@@ -1,8 +1,9 @@
-"""The topics that join a controller to an arm, and who else sends on them."""
+"""The topics that join a controller to an arm, who else sends on them, and giving the arm up."""
 
 import math
 import os
 import random
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -14,13 +15,12 @@ from sensor_msgs.msg import JointState
 from lagrange_control.arrays import Array
 from lagrange_control.checks.hardware import refuse_simulated_tuning
 from lagrange_control.control.assembler import Assembler
-from lagrange_control.control.live import LiveController
+from lagrange_control.control.live import LiveController, await_rest
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.base.parameters import NodeParameters
+from lagrange_control.ros.base.parameters import NodeParameters, load_model
 from lagrange_control.ros.base.private_api import Inbox
-from lagrange_control.ros.base.process import is_working
-from lagrange_control.ros.base.robot_source import load_model
+from lagrange_control.ros.base.process import insisting, is_working
 from lagrange_control.ros.hardware.driver import Driver
 from lagrange_control.ros.messages.wire import CommandFormat, StateReader
 from lagrange_control.settings.control import ControlSettings
@@ -36,6 +36,9 @@ _WINDOW = 0.3  # s, over which commands are counted
 _IN_FLIGHT = 3  # of our own commands, which may be counted in the next window
 _GIVE_WAY_TIME = 2.0  # s after our first command, in which we give way
 _yield_cpu = getattr(os, "sched_yield", lambda: None)
+_LONGEST_OPEN_LOOP = 0.1  # s
+_LONGEST_BLIND = 0.015  # s after `state_timeout`, which was open loop too
+_DRIVER_GONE = 1.0  # s without states
 
 
 class ArmPort:
@@ -275,3 +278,74 @@ class OtherPublishers:
         elif self._inbox is not None and not (self._names or is_held):
             self._inbox.close()
             self._inbox = self._last = None
+
+
+class Exit:
+    """The manager is asked on another thread, so that commands flow until it has switched."""
+
+    def __init__(self, node: Any, port: ArmPort, cycle: Callable[[], None]) -> None:
+        """`cycle` is one round of the node's loop."""
+        self._port, self._driver, self._controller = port, port.driver, port.controller
+        self._node, self._cycle = node, cycle
+        self._open_since = math.inf
+        self._handback: threading.Thread | None = None
+
+    def leave(self, why: str) -> None:
+        """Brake to rest, and hand the arm back if another controller can take it."""
+        handback = threading.Thread(target=self._brake_and_hand_back, args=(why,), daemon=True)
+        handback.start()
+        try:
+            while handback.is_alive():
+                self._cycle()
+        finally:  # the loop's own fault may be why we leave
+            handback.join()
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether a real arm would be left with a constant torque, on which it drifts or falls."""
+        return self._driver.is_real and self._has_arm()
+
+    def hold(self, is_relieved: Callable[[], bool] = lambda: False) -> None:
+        """After `leave`: keep the brake on until someone takes the arm, or a second signal."""
+        if self.is_needed and not is_relieved():
+            self._node.get_logger().warning(
+                "Nothing can take the arm, so this node holds it. Switch to another controller, or "
+                f"support the arm and press Ctrl-C again (kill -INT {os.getpid()})."
+            )
+        while self.is_needed and not (is_relieved() or insisting.is_set()):
+            self._cycle()
+
+    def _has_arm(self) -> bool:
+        heard = self._controller.heard
+        is_heard = heard is not None and time.monotonic() - heard < _DRIVER_GONE
+        return is_heard and self._driver.ignores_us is None
+
+    def _brake_and_hand_back(self, why: str) -> None:
+        self._brake(why)  # at once, by the last poll: a busy manager is slow to answer
+        self._driver.refresh()
+        self._brake(why)
+        await_rest(self._controller, self._has_arm)
+        self._driver.hand_back(why)
+        self._brake(why)  # a switch that failed may have put us in standby
+
+    def _brake(self, why: str) -> None:
+        if self._driver.ignores_us is None:  # or the brake would wind up against the driver
+            self._controller.stop(why)
+
+    def hand_back_if_open_loop(self, *, is_ours: bool) -> None:
+        """Gravity alone holds no arm for long, so hand it back, once each time that we have it."""
+        now, controller = time.monotonic(), self._controller
+        is_busy = self._handback is not None and self._handback.is_alive()
+        if not is_ours or not controller.is_open_loop or self._driver.is_switched_away:
+            self._open_since, self._handback = math.inf, self._handback if is_busy else None
+            return
+        self._open_since = min(self._open_since, now)
+        is_blind = controller.loop.blind
+        timeout = _LONGEST_BLIND if is_blind else _LONGEST_OPEN_LOOP
+        if now - self._open_since >= timeout and self._handback is None:
+            blind = f"No good states arrive on {self._port.states.topic}."
+            why = blind if is_blind else controller.cause
+            self._handback = threading.Thread(
+                target=self._driver.hand_back, args=(why,), daemon=True
+            )
+            self._handback.start()

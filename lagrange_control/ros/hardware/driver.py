@@ -12,11 +12,9 @@ from lagrange_control.checks.driver import Survey, refusal
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.base.caller import Caller
-from lagrange_control.ros.base.parameters import NodeParameters
+from lagrange_control.ros.base.parameters import NodeParameters, PublishedDescription
 from lagrange_control.ros.base.process import at_exit, wait_until
-from lagrange_control.ros.base.robot_source import PublishedDescription
-from lagrange_control.ros.hardware.manager import HandbackChoice, Manager
+from lagrange_control.ros.hardware.manager import Caller, HandbackChoice, Manager
 from lagrange_control.settings.nodes import NodeSettings
 
 POLL_PERIOD = 0.2  # s

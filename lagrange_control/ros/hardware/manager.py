@@ -1,11 +1,15 @@
 """ros2_control's controller manager: who has the arm, who can take it, and handing it over."""
 
 import difflib
+import os
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.base.caller import Caller
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.settings.nodes import NOBODY
 from lagrange_control.settings.profiles import NO_HANDBACK
@@ -20,6 +24,46 @@ _DISCOVERY_TIME, _LIST_TIME = 2.0, 0.3  # s
 _SWITCH_TIME = 1.2  # s: longer than the switch that we ask the manager for
 _TRIES = 3  # a server that has not yet discovered a new client drops its answer
 _MISSING = "controller_manager_msgs is missing"
+
+
+class Caller:
+    """Service calls that block, from any thread, whether or not the node's executor runs.
+
+    It is a hidden node that keeps its clients, so that an urgent call waits for no discovery.
+    """
+
+    def __init__(self, node: Any) -> None:
+        self._resolve = node.resolve_service_name
+        self._node = rclpy.create_node(
+            f"_{node.get_name()}_{os.getpid()}",
+            use_global_arguments=False,
+            start_parameter_services=False,
+            enable_rosout=False,
+        )
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self._node)
+        self._lock = threading.Lock()
+
+    def client(self, kind: Any, service: str) -> Any:
+        """A client for `call`. The name is resolved as the owner's own."""
+        return self._node.create_client(kind, self._resolve(service))
+
+    def call(self, client: Any, request: Any, timeout: float) -> Any:
+        """The response, or None."""
+        with self._lock:
+            if not client.service_is_ready():
+                return None
+            future = client.call_async(request)
+            self._executor.spin_until_future_complete(future, timeout)
+            if not future.done():
+                client.remove_pending_request(future)
+            return future.result()
+
+    def close(self) -> None:
+        """Destroy the node."""
+        with self._lock:
+            self._executor.shutdown()
+            self._node.destroy_node()
 
 
 class Listed(NamedTuple):

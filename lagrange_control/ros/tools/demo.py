@@ -34,8 +34,14 @@ from lagrange_control.ros.base.isolation import (
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import wait_until
 from lagrange_control.ros.messages.wire import CommandFormat
-from lagrange_control.ros.tools.client import QUEUE, Recorder, Sample, Sender, tool_node
-from lagrange_control.ros.tools.wrench_recorder import WrenchRecorder
+from lagrange_control.ros.tools.client import (
+    QUEUE,
+    Recorder,
+    Sample,
+    Sender,
+    WrenchRecorder,
+    tool_node,
+)
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.simulation.plant import Plant
 from lagrange_control.trajectory.trajectory import Trajectory

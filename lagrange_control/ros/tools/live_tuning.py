@@ -16,8 +16,7 @@ from std_srvs.srv import Trigger
 
 from lagrange_control.errors import RunError
 from lagrange_control.ros.base.parameters import NodeParameters
-from lagrange_control.ros.base.process import ros_context
-from lagrange_control.ros.base.spinning import spinning
+from lagrange_control.ros.base.process import ros_context, spinning
 from lagrange_control.ros.controller.session import Session
 from lagrange_control.ros.watchdog_node import TAKEOVER_TOPIC
 from lagrange_control.settings.control import ControlSettings
