@@ -26,7 +26,7 @@ _PUBLIC = {
         "TrajectoryError",
         "UnavailableError",
     ],
-    "settings.load": ["load_config"],
+    "settings.config": ["load_config"],
     "logs.log": ["Log"],
     "description.load": ["bundled_names", "load_robot", "robot_from_text"],
     "description.urdf.write": ["to_urdf"],

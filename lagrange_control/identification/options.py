@@ -23,24 +23,38 @@ _RATIO = Setting("number", 1.0, "A joint's part in the speed of a coupled motor.
 
 @dataclass(frozen=True)
 class IdentifyOptions(Group):
-    effort_scale: PerJoint = per_joint(None, "The joint's torque for a unit of logged effort.")
-    cutoff: float | None = number(None, "The low-pass filter's.", unit="Hz", low=0.5, high=200)
-    fit_load_friction: bool = flag(True, "Whether friction may grow with the load.")
+    effort_scale: PerJoint = per_joint(None)
+    """The joint's torque for a unit of logged effort."""
+    cutoff: float | None = number(None, unit="Hz", low=0.5, high=200)
+    """The low-pass filter's."""
+    fit_load_friction: bool = flag(True)
+    """Whether friction may grow with the load."""
 
 
 @dataclass(frozen=True)
 class ExciteOptions(Group):
-    pose: PerJoint = per_joint(None, "Where the motion starts and ends.", unit="rad or m")
-    reach: PerJoint = per_joint(None, "How far it strays from the pose.", unit="rad or m", low=1e-3)
-    position_share: float = number(0.9, "The share of each position range.", low=0.01, high=1)
-    velocity_share: float = number(0.5, "The share of each velocity limit.", low=0.01, high=1)
-    effort_share: float = number(0.7, "The share of each effort limit.", low=0.01, high=1)
-    floor: float = number(0.0, "The floor's height above the root link's origin.", unit="m")
-    period: float = number(10.0, "The length of one cycle.", unit="s", low=1, high=120)
-    cycles: int = integer(3, "How often the cycle is run.", low=1, high=30)
-    harmonics: int = integer(8, "The sines and cosines of each joint.", low=3, high=20)
-    rate: float = number(100.0, "The trajectory's points a second.", unit="Hz", low=10, high=1000)
-    seed: int = integer(0, "Another seed gives another motion.", low=0)
+    pose: PerJoint = per_joint(None, unit="rad or m")
+    """Where the motion starts and ends."""
+    reach: PerJoint = per_joint(None, unit="rad or m", low=1e-3)
+    """How far it strays from the pose."""
+    position_share: float = number(0.9, low=0.01, high=1)
+    """The share of each position range."""
+    velocity_share: float = number(0.5, low=0.01, high=1)
+    """The share of each velocity limit."""
+    effort_share: float = number(0.7, low=0.01, high=1)
+    """The share of each effort limit."""
+    floor: float = number(0.0, unit="m")
+    """The floor's height above the root link's origin."""
+    period: float = number(10.0, unit="s", low=1, high=120)
+    """The length of one cycle."""
+    cycles: int = integer(3, low=1, high=30)
+    """How often the cycle is run."""
+    harmonics: int = integer(8, low=3, high=20)
+    """The sines and cosines of each joint."""
+    rate: float = number(100.0, unit="Hz", low=10, high=1000)
+    """The trajectory's points a second."""
+    seed: int = integer(0, low=0)
+    """Another seed gives another motion."""
 
 
 def require_robot(robot: object, caller: str) -> Robot:

@@ -17,20 +17,18 @@ _USUAL_SPEED = 10.0  # rad/s or m/s: stands in for a higher or missing limit in 
 
 @dataclass(frozen=True)
 class RetimeOptions(Group):
-    effort_share: float = number(
-        0.8, "The share of each effort and torque-rate limit.", low=0.001, high=1
-    )
-    velocity_share: float = number(0.8, "The share of each velocity limit.", low=0.001, high=1)
-    acceleration_limit: PerJoint = per_joint(
-        None, "The highest acceleration.", unit="rad/s² or m/s²", low=1e-4
-    )
-    jerk_limit: PerJoint = per_joint(None, "The highest jerk.", unit="rad/s³ or m/s³", low=1e-4)
-    torque_rate_limit: PerJoint = per_joint(
-        None, "How fast a torque may change.", unit="N·m/s", low=1e-6
-    )
-    tolerance: float = number(
-        1e-4, "How far the curve may pass from a point.", unit="rad or m", low=0, high=0.1
-    )
+    effort_share: float = number(0.8, low=0.001, high=1)
+    """The share of each effort and torque-rate limit."""
+    velocity_share: float = number(0.8, low=0.001, high=1)
+    """The share of each velocity limit."""
+    acceleration_limit: PerJoint = per_joint(None, unit="rad/s² or m/s²", low=1e-4)
+    """The highest acceleration."""
+    jerk_limit: PerJoint = per_joint(None, unit="rad/s³ or m/s³", low=1e-4)
+    """The highest jerk."""
+    torque_rate_limit: PerJoint = per_joint(None, unit="N·m/s", low=1e-6)
+    """How fast a torque may change."""
+    tolerance: float = number(1e-4, unit="rad or m", low=0, high=0.1)
+    """How far the curve may pass from a point."""
 
 
 class TimingLimits:

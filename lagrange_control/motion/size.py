@@ -24,26 +24,22 @@ _RUN_UP = 0.5  # s to full speed, where no acceleration is given
 
 @dataclass(frozen=True)
 class SizeOptions(Group):
-    payload_mass: float = number(0.0, "A payload.", unit="kg", low=0, high=1e4)
+    payload_mass: float = number(0.0, unit="kg", low=0, high=1e4)
+    """A payload."""
     payload_center: tuple[float, ...] = numbers(
-        (0.0, 0.0, 0.0), "Its centre in `tool_link`.", unit="m", sizes=(3,), low=-9, high=9
+        (0.0, 0.0, 0.0), unit="m", sizes=(3,), low=-9, high=9
     )
-    payload_inertia: tuple[float, ...] = numbers(
-        (0.0,) * 6, "About that centre: xx, xy, xz, yy, yz, zz.", unit="kg·m²", sizes=(6,)
-    )
-    tool_link: str = text("", "The link that carries it. Default: the tip.")
-    effort_share: float = number(
-        1.0, "The share of each effort limit that the largest payload may use.", low=0.01, high=1
-    )
-    velocity_share: float | None = number(
-        None, "Without a motion: the share of each velocity limit. Default: 0.5.", low=0, high=1
-    )
-    acceleration: PerJoint = per_joint(
-        None,
-        "Without a motion: each joint's. Default: that speed in half a second.",
-        unit="rad/s² or m/s²",
-        low=0,
-    )
+    """Its centre in `tool_link`."""
+    payload_inertia: tuple[float, ...] = numbers((0.0,) * 6, unit="kg·m²", sizes=(6,))
+    """About that centre: xx, xy, xz, yy, yz, zz."""
+    tool_link: str = text("")
+    """The link that carries it. Default: the tip."""
+    effort_share: float = number(1.0, low=0.01, high=1)
+    """The share of each effort limit that the largest payload may use."""
+    velocity_share: float | None = number(None, low=0, high=1)
+    """Without a motion: the share of each velocity limit. Default: 0.5."""
+    acceleration: PerJoint = per_joint(None, unit="rad/s² or m/s²", low=0)
+    """Without a motion: each joint's. Default: that speed in half a second."""
 
 
 @dataclass(frozen=True, eq=False)

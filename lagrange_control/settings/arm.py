@@ -10,117 +10,48 @@ from lagrange_control.settings.schema import Group, PerJoint, flag, number, numb
 class ArmSettings(Group):
     """What the arm does with a command, and what it carries."""
 
-    profile: str = text(
-        "simulation",
-        "The kind of driver. It sets the defaults of other settings. The controller and watchdog "
-        "nodes do not start without it.",
-        choices=tuple(PROFILES),
-        live=False,
-    )
-    rate: float | None = number(
-        None,
-        "The control rate that the controller assumes until it has measured the real one. "
-        "Default: 1000, or 100 in the controller and watchdog nodes.",
-        unit="Hz",
-        low=10,
-        high=20_000,
-    )
-    command_interface: str = text(
-        "effort",
-        "What the motors take: torques (`effort`), a position, velocity, stiffness, damping and "
-        "torque (`mit`), or a `position` alone.",
-        choices=("effort", "mit", "position"),
-        live=False,
-    )
-    motor_stiffness: PerJoint = per_joint(
-        None,
-        "The stiffness of the motors' own loop, if the driver fixes it. Default: as commanded "
-        "under `mit`, and under `position` a stiff servo that does not sag.",
-        unit="N·m/rad",
-        low=0,
-        live=False,
-    )
-    motor_damping: PerJoint = per_joint(
-        None,
-        "The damping of the motors' own loop, if the driver fixes it.",
-        unit="N·m·s/rad",
-        low=0,
-        live=False,
-    )
-    arm_adds_gravity: bool = flag(
-        False, "Whether the arm adds its own gravity compensation to each command.", live=False
-    )
-    arm_adds_friction: float = number(
-        0.0,
-        "The fraction of its friction that the arm compensates for by itself.",
-        low=0,
-        high=1,
-        live=False,
-    )
-    arm_robot: str = text(
-        "",
-        "The description that the arm's own gravity compensation uses, if that differs from "
-        "`robot`. For example, it may lack the tool.",
-        live=False,
-    )
-    arm_payload_mass: float = number(
-        0.0,
-        "The payload mass that is configured in the arm's own controller, and that the arm "
-        "therefore compensates for by itself.",
-        unit="kg",
-        low=0,
-    )
+    profile: str = text("simulation", choices=tuple(PROFILES), live=False)
+    """The kind of driver. It sets the defaults of other settings. The controller and watchdog nodes
+    do not start without it."""
+    rate: float | None = number(None, unit="Hz", low=10, high=20_000)
+    """The control rate that the controller assumes until it has measured the real one. Default:
+    1000, or 100 in the controller and watchdog nodes."""
+    command_interface: str = text("effort", choices=("effort", "mit", "position"), live=False)
+    """What the motors take: torques (`effort`), a position, velocity, stiffness, damping and torque
+    (`mit`), or a `position` alone."""
+    motor_stiffness: PerJoint = per_joint(None, unit="N·m/rad", low=0, live=False)
+    """The stiffness of the motors' own loop, if the driver fixes it. Default: as commanded under
+    `mit`, and under `position` a stiff servo that does not sag."""
+    motor_damping: PerJoint = per_joint(None, unit="N·m·s/rad", low=0, live=False)
+    """The damping of the motors' own loop, if the driver fixes it."""
+    arm_adds_gravity: bool = flag(False, live=False)
+    """Whether the arm adds its own gravity compensation to each command."""
+    arm_adds_friction: float = number(0.0, low=0, high=1, live=False)
+    """The fraction of its friction that the arm compensates for by itself."""
+    arm_robot: str = text("", live=False)
+    """The description that the arm's own gravity compensation uses, if that differs from `robot`.
+    For example, it may lack the tool."""
+    arm_payload_mass: float = number(0.0, unit="kg", low=0)
+    """The payload mass that is configured in the arm's own controller, and that the arm therefore
+    compensates for by itself."""
     arm_payload_center: tuple[float, ...] = numbers(
-        (0.0, 0.0, 0.0),
-        "The centre of mass of `arm_payload_mass`, in the frame of `tool_link`.",
-        unit="m",
-        sizes=(3,),
-        low=-9,
-        high=9,
+        (0.0, 0.0, 0.0), unit="m", sizes=(3,), low=-9, high=9
     )
-    tool_link: str = text(
-        "",
-        "The end effector: the link that carries the payload, and that Cartesian control acts on. "
-        "Default: the robot's tip.",
-        live=False,
-    )
-    payload_mass: float = number(
-        0.0,
-        "The mass of a tool or load that is not in the description.",
-        unit="kg",
-        low=0,
-        high=1e4,
-    )
+    """The centre of mass of `arm_payload_mass`, in the frame of `tool_link`."""
+    tool_link: str = text("", live=False)
+    """The end effector: the link that carries the payload, and that Cartesian control acts on.
+    Default: the robot's tip."""
+    payload_mass: float = number(0.0, unit="kg", low=0, high=1e4)
+    """The mass of a tool or load that is not in the description."""
     payload_center: tuple[float, ...] = numbers(
-        (0.0, 0.0, 0.0),
-        "The payload's centre of mass, in the frame of `tool_link`.",
-        unit="m",
-        sizes=(3,),
-        low=-9,
-        high=9,
+        (0.0, 0.0, 0.0), unit="m", sizes=(3,), low=-9, high=9
     )
-    payload_inertia: tuple[float, ...] = numbers(
-        (0.0,) * 6,
-        "The payload's inertia about its centre of mass: xx, xy, xz, yy, yz, zz.",
-        unit="kg·m²",
-        sizes=(6,),
-    )
-    default_armature: PerJoint = per_joint(
-        0.0,
-        "The rotor inertia to assume for joints that have no `armature`.",
-        unit="kg·m²",
-        low=0,
-        live=False,
-    )
-    command_scale: PerJoint = per_joint(
-        1.0,
-        "The value that is sent to the driver for a torque of 1 N·m.",
-        unit="1/(N·m)",
-        live=False,
-    )
-    effort_scale: PerJoint = per_joint(
-        1.0,
-        "The torque that corresponds to one unit of the driver's measured effort.",
-        unit="N·m",
-        live=False,
-    )
+    """The payload's centre of mass, in the frame of `tool_link`."""
+    payload_inertia: tuple[float, ...] = numbers((0.0,) * 6, unit="kg·m²", sizes=(6,))
+    """The payload's inertia about its centre of mass: xx, xy, xz, yy, yz, zz."""
+    default_armature: PerJoint = per_joint(0.0, unit="kg·m²", low=0, live=False)
+    """The rotor inertia to assume for joints that have no `armature`."""
+    command_scale: PerJoint = per_joint(1.0, unit="1/(N·m)", live=False)
+    """The value that is sent to the driver for a torque of 1 N·m."""
+    effort_scale: PerJoint = per_joint(1.0, unit="N·m", live=False)
+    """The torque that corresponds to one unit of the driver's measured effort."""

@@ -4,11 +4,14 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from lagrange_control.errors import LagrangeWarning, SettingError, unknown
 from lagrange_control.files import PathLike, read_bytes
-from lagrange_control.settings.catalog import AllSettings
+from lagrange_control.settings.catalog import AllSettings, plant_values
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.settings.plant import PlantSettings
+from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.settings.schema import split_key
 from lagrange_control.settings.yaml_values import ConfigEntry, entries, typed, value_node
 
@@ -18,6 +21,27 @@ _MARKER = "ros__parameters"
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 Section = list[tuple[str, ConfigEntry]]
+
+
+class ConfigFile(NamedTuple):
+    """The keyword arguments of `load_robot`, `Controller` and `Plant`."""
+
+    robot: dict[str, Any]
+    controller: dict[str, Any]
+    plant: dict[str, Any]
+
+
+def load_config(path: PathLike) -> ConfigFile:
+    """Read a ROS 2 parameter file, such as the one that `lagrange tune` writes.
+
+    `robot` is the controller's idea of the arm. Settings of the nodes alone, such as topics, are
+    left out.
+    """
+    controller = read_config(path, "lagrange_controller")
+    plant = plant_values(controller, read_config(path, "lagrange_plant"))
+    return ConfigFile(
+        RobotSettings.pick(controller), ControlSettings.pick(controller), PlantSettings.pick(plant)
+    )
 
 
 def read_config(path: PathLike, node: str) -> dict[str, Any]:

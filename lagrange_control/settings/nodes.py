@@ -11,73 +11,34 @@ NOBODY = "none"  # as `handback_controller`
 class NodeSettings(Group):
     """Topics, and the other nodes that ours work with."""
 
-    state_topic: str = text("joint_states", "The topic of the driver's joint states.", live=False)
-    command_topic: str = text(
-        "effort_controller/commands",
-        "The topic for the torque commands. In ros2_control, it is `<forward "
-        "controller>/commands`.",
-        live=False,
-    )
+    state_topic: str = text("joint_states", live=False)
+    """The topic of the driver's joint states."""
+    command_topic: str = text("effort_controller/commands", live=False)
+    """The topic for the torque commands. In ros2_control, it is `<forward controller>/commands`."""
     command_type: str = text(
-        "Float64MultiArray",
-        "The message type of the commands.",
-        choices=("Float64MultiArray", "JointState"),
-        live=False,
+        "Float64MultiArray", choices=("Float64MultiArray", "JointState"), live=False
     )
-    controller_manager: str = text(
-        "controller_manager",
-        "The name of the controller manager that runs the forward controller.",
-        live=False,
-    )
-    handback_controller: str = text(
-        "",
-        "The ros2_control controller that takes over the arm when the node exits or loses its "
-        "feedback. `none` turns the handback off. Default: a trajectory controller for the same "
-        "joints.",
-    )
-    program_topic: str = text(
-        "", "A std_msgs/Bool topic that is false while the arm ignores commands.", live=False
-    )
-    wrench_topic: str = text(
-        "",
-        "The WrenchStamped topic of a force–torque sensor, for force control. Default: no sensor.",
-        live=False,
-    )
-    tuned_in_simulation: bool = flag(
-        False,
-        "`lagrange tune` sets it without --live. Such a config is refused for a real arm.",
-        live=False,
-    )
-    autostart: bool = flag(
-        True, "Whether the controller's lifecycle node configures and activates itself.", live=False
-    )
-    publish_rate: float = number(
-        50.0,
-        "The rate of the monitoring topics, such as `~/controller_state` and `~/markers`.",
-        unit="Hz",
-        low=10,
-        high=500,
-        live=False,
-    )
-    poll_time: float = number(
-        0.00025,
-        "How long the controller busy-waits for a state, before and after it is due. Zero turns "
-        "that off, which saves CPU time but adds latency.",
-        unit="s",
-        low=0,
-        high=0.005,
-        live=False,
-    )
-    watchdog_timeout: float = number(
-        0.05,
-        "How long commands may be missing, beyond one period, before the watchdog takes over.",
-        unit="s",
-        low=0.005,
-        high=10,
-        live=False,
-    )
-    lockstep: bool = flag(
-        False,
-        "Whether the plant waits for a command before each step, and publishes /clock.",
-        live=False,
-    )
+    """The message type of the commands."""
+    controller_manager: str = text("controller_manager", live=False)
+    """The name of the controller manager that runs the forward controller."""
+    handback_controller: str = text("")
+    """The ros2_control controller that takes over the arm when the node exits or loses its
+    feedback. `none` turns the handback off. Default: a trajectory controller for the same
+    joints."""
+    program_topic: str = text("", live=False)
+    """A std_msgs/Bool topic that is false while the arm ignores commands."""
+    wrench_topic: str = text("", live=False)
+    """The WrenchStamped topic of a force–torque sensor, for force control. Default: no sensor."""
+    tuned_in_simulation: bool = flag(False, live=False)
+    """`lagrange tune` sets it without --live. Such a config is refused for a real arm."""
+    autostart: bool = flag(True, live=False)
+    """Whether the controller's lifecycle node configures and activates itself."""
+    publish_rate: float = number(50.0, unit="Hz", low=10, high=500, live=False)
+    """The rate of the monitoring topics, such as `~/controller_state` and `~/markers`."""
+    poll_time: float = number(0.00025, unit="s", low=0, high=0.005, live=False)
+    """How long the controller busy-waits for a state, before and after it is due. Zero turns that
+    off, which saves CPU time but adds latency."""
+    watchdog_timeout: float = number(0.05, unit="s", low=0.005, high=10, live=False)
+    """How long commands may be missing, beyond one period, before the watchdog takes over."""
+    lockstep: bool = flag(False, live=False)
+    """Whether the plant waits for a command before each step, and publishes /clock."""

@@ -3,8 +3,7 @@
 from typing import Any
 
 from lagrange_control.settings.arm import ArmSettings
-from lagrange_control.settings.control import SafetySettings, TrajectorySettings
-from lagrange_control.settings.force import ForceSettings
+from lagrange_control.settings.control import ForceSettings, SafetySettings, TrajectorySettings
 from lagrange_control.settings.laws import LawSettings
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.plant import FlawSettings, WorldSettings

@@ -1,14 +1,20 @@
 """What a setting is, and how values from users are checked against it.
 
-A group of settings is a frozen dataclass whose fields come from the functions below. Keyword
-arguments, config files, ROS parameters and the parameter reference all go through `Group`.
+A group of settings is a frozen dataclass whose fields come from the functions below, each with
+its meaning as a docstring under it. Keyword arguments, config files, ROS parameters and the
+parameter reference all go through `Group`.
 """
 
+import ast
+import inspect
 import math
+import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,7 +59,7 @@ class Setting:
 
     kind: str
     default: Any
-    meaning: str
+    meaning: str = ""
     unit: str = ""
     low: float = -LARGEST
     high: float = LARGEST
@@ -149,44 +155,52 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
     return tuple(_of_type(name, item, str, "a list of names") for item in items if item != "")
 
 
-def _field(kind: str, default: Any, meaning: str, **details: Any) -> Any:
-    return field(default=default, metadata={"setting": Setting(kind, default, meaning, **details)})
-
-
-def flag(default: bool, meaning: str, **details: Any) -> Any:
+def flag(default: bool, **details: Any) -> Any:
     """True or false."""
-    return _field("flag", default, meaning, **details)
+    return Setting("flag", default, **details)
 
 
-def text(default: str, meaning: str, **details: Any) -> Any:
+def text(default: str, **details: Any) -> Any:
     """Text, perhaps one of `choices`."""
-    return _field("text", default, meaning, **details)
+    return Setting("text", default, **details)
 
 
-def names(meaning: str, **details: Any) -> Any:
+def names(**details: Any) -> Any:
     """A list of names, empty by default."""
-    return _field("names", (), meaning, **details)
+    return Setting("names", (), **details)
 
 
-def number(default: float | None, meaning: str, **details: Any) -> Any:
+def number(default: float | None, **details: Any) -> Any:
     """A real number between `low` and `high`."""
-    return _field("number", default, meaning, **details)
+    return Setting("number", default, **details)
 
 
-def integer(default: int, meaning: str, **details: Any) -> Any:
+def integer(default: int, **details: Any) -> Any:
     """A whole number between `low` and `high`."""
-    return _field("integer", default, meaning, **details)
+    return Setting("integer", default, **details)
 
 
-def numbers(default: tuple[float, ...], meaning: str, **details: Any) -> Any:
+def numbers(default: tuple[float, ...], **details: Any) -> Any:
     """A list of real numbers, whose length is one of `sizes`."""
-    return _field("numbers", default, meaning, **details)
+    return Setting("numbers", default, **details)
 
 
-def per_joint(default: float | None, meaning: str, **details: Any) -> Any:
+def per_joint(default: float | None, **details: Any) -> Any:
     """A `PerJoint`. With no default, the code that reads it supplies one."""
-    value = PerJoint(values=() if default is None else (default,))
-    return _field("per joint", value, meaning, **details)
+    return Setting("per joint", PerJoint(values=() if default is None else (default,)), **details)
+
+
+@cache
+def _docstrings(module: str) -> dict[tuple[str, str], str]:
+    """The docstring under each attribute, by class and name. Python itself discards them."""
+    return {
+        (group.name, ast.unparse(item.target)): " ".join(str(below.value.value).split())
+        for group in ast.parse(inspect.getsource(sys.modules[module])).body
+        if isinstance(group, ast.ClassDef)
+        for item, below in pairwise(group.body)
+        if isinstance(item, ast.AnnAssign) and isinstance(below, ast.Expr)
+        if isinstance(below.value, ast.Constant)
+    }
 
 
 SomeGroup = TypeVar("SomeGroup", bound="Group")
@@ -196,10 +210,22 @@ SomeGroup = TypeVar("SomeGroup", bound="Group")
 class Group:
     """Checked, immutable values for the settings of one part."""
 
+    _schema: ClassVar[dict[str, Setting]] = {}
+
+    def __init_subclass__(cls, live: bool = True) -> None:
+        """With `live=False`, none of the group's own settings can change while it runs."""
+        bases = [base for base in reversed(cls.__bases__) if issubclass(base, Group)]
+        cls._schema = {name: x for base in bases for name, x in base._schema.items()}
+        for name, x in vars(cls).copy().items():
+            if isinstance(x, Setting):
+                meaning = _docstrings(cls.__module__)[cls.__name__, name]
+                cls._schema[name] = replace(x, meaning=meaning, live=live and x.live)
+                setattr(cls, name, x.default)
+
     @classmethod
-    def schema(cls) -> dict[str, Setting]:
+    def schema(cls) -> Mapping[str, Setting]:
         """Every setting of this group, by name."""
-        return {item.name: item.metadata["setting"] for item in fields(cls)}
+        return cls._schema
 
     def updated(self: SomeGroup, values: Mapping[str, Any]) -> SomeGroup:
         """A copy with `values`, each checked. `joint.<name>.<setting>` sets a single joint."""
