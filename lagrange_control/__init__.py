@@ -42,7 +42,7 @@ _PUBLIC = {
     "motion.size": ["size"],
     "control.command": ["MotorCommand"],
     "control.controller": ["Controller"],
-    "control.force.guarded_move": ["GuardedMove"],
+    "control.contact": ["GuardedMove"],
     "control.modes": ["Mode"],
     "kernel.laws.law": ["Law"],
     "kernel.monitor": ["Cycle"],

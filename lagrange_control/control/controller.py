@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -12,14 +11,11 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, as_numbers, as_pose, as_vector
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import build_config
-from lagrange_control.control.force.guarded_move import GuardedMove
-from lagrange_control.control.force_requests import check_wrench, exert, start_guarded
+from lagrange_control.control.contact import GuardedMove, check_wrench
 from lagrange_control.control.loop import Loop, Send
 from lagrange_control.control.modes import Mode
-from lagrange_control.control.motion_requests import MotionRequests
 from lagrange_control.control.registry import with_law_named
-from lagrange_control.control.request_order import RequestOrder
-from lagrange_control.control.streams import Streams
+from lagrange_control.control.requests import Requests
 from lagrange_control.control.timeline import RateMeter
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
@@ -50,10 +46,9 @@ class Controller:
         self._shape = (len(model.joint_names),)
         config = build_config(model, checked, checked.rate or DEFAULT_RATE)
         self._loop = Loop(config)
-        self._meter, self._streams = RateMeter(), Streams(self._loop)
-        self._order = RequestOrder(self._loop)
-        self._motions = MotionRequests(model.robot, self._loop, self._order, self._streams)
-        self._lock, self._configuring = self._order.lock, threading.RLock()
+        self._requests = Requests(model.robot, self._loop)
+        self._meter, self._streams = RateMeter(), self._requests.streams
+        self._lock, self._configuring = self._requests.lock, threading.RLock()
         self._time_shift = 0.0  # keeps our time from running backwards when the caller's does
 
     @property
@@ -210,7 +205,7 @@ class Controller:
         The motion is aborted, and the next step holds the arm wherever it then is.
         """
         with self._lock:
-            self._order.supersede()
+            self._requests.supersede()
             return self._loop.coast("The states stopped.")
 
     def follow(
@@ -232,7 +227,8 @@ class Controller:
         if start is not None and not (isinstance(start, Real) and math.isfinite(start)):
             raise TrajectoryError(f"The start must be a finite time, not {start!r}.")
         origin = None if start is None else start + self._time_shift
-        return self._motions.follow(self._order.ticket(), trajectory, origin, tolerances, stream)
+        ticket = self._requests.ticket()
+        return self._requests.follow(ticket, trajectory, origin, tolerances, stream)
 
     def move_to(
         self,
@@ -248,7 +244,7 @@ class Controller:
         the options of `retime`, in place of `move_speed`. An arm that is moving stops first.
         A move that is out of reach or blocked raises, as in `follow`. It plans no way around.
         """
-        return self._motions.move(self._order.ticket(), target, straight, tolerances, limits)
+        return self._requests.move(self._requests.ticket(), target, straight, tolerances, limits)
 
     def set_joint_target(self, q: ArrayLike, velocity: ArrayLike | None = None) -> Goal:
         """Make for these joint positions, within every limit. The newest target wins.
@@ -259,7 +255,9 @@ class Controller:
         size = self._shape[0]
         target = as_vector(q, size, "The target")
         speed = None if velocity is None else as_vector(velocity, size, "The velocity")
-        return self._steer(lambda goal: self._streams.to_joints(goal, target, speed), False)
+        return self._requests.steer(
+            self._streams.new_goal(), self._streams.to_joints, target, speed
+        )
 
     def set_target(
         self, pose: ArrayLike, twist: ArrayLike | None = None, wrench: ArrayLike | None = None
@@ -276,9 +274,10 @@ class Controller:
         with self._lock:
             if push is not None:
                 check_wrench(loop.config, push)
-            goal = self._steer(lambda goal: self._streams.to_pose(goal, target, speed))
+            goal = self._streams.new_goal(for_pose=True)
+            self._requests.steer(goal, self._streams.to_pose, target, speed)
             if push is not None:
-                exert(loop, push)
+                self._streams.exert(push)
             elif loop.contact is not None and not loop.contact.is_persistent:
                 loop.contact.release()
         return goal
@@ -291,10 +290,10 @@ class Controller:
         """
         push = as_vector(wrench, 6, "The wrench")
         with self._lock:
-            self._order.require_ready()
+            self._requests.require_ready()
             check_wrench(self._loop.config, push)
             self._loop.handle(Event.MOVE)
-            exert(self._loop, push, tool_axes=tool_axes, persistent=True)
+            self._streams.exert(push, tool_axes=tool_axes, persistent=True)
 
     def move_until_contact(
         self,
@@ -313,7 +312,7 @@ class Controller:
         distance = settings.approach_distance if distance is None else distance
         bounds = as_vector([force, speed, distance], 3, "The force, speed and distance").tolist()
         move = GuardedMove(loop.config, as_vector(direction, 3, "The direction"), *bounds)
-        self._order.at_once(move, lambda _: start_guarded(loop, self._streams, move))
+        self._requests.steer(move, self._streams.until_contact)
         return move
 
     def set_measured_wrench(self, reading: ArrayLike, link: str = "", topic: str = "") -> None:
@@ -337,31 +336,28 @@ class Controller:
 
     def jog(self, twist: ArrayLike, *, tool_axes: bool = False) -> Goal:
         """Move the tool at a twist, in the root link's axes or its own, while calls keep coming."""
-        speed = as_vector(twist, 6, "The twist")
-        return self._steer(lambda goal: self._streams.jog(goal, speed, tool_axes))
-
-    def _steer(self, steer: Callable[[Goal], None], for_pose: bool = True) -> Goal:
-        return self._order.at_once(self._streams.new_goal(for_pose=for_pose), steer)
+        speed, goal = as_vector(twist, 6, "The twist"), self._streams.new_goal(for_pose=True)
+        return self._requests.steer(goal, self._streams.jog, speed, tool_axes)
 
     def cancel(self, goal: Goal | None = None) -> None:
         """Slow down smoothly and hold. With a `goal`, only if that is the one running."""
         with self._lock:
             if goal is None:
-                self._order.supersede()
+                self._requests.supersede()
             if goal in (None, self._loop.goals.current):
                 self._loop.cancel()
 
     def engage(self) -> None:
         """Run the law, from wherever the arm is."""
-        self._order.change_mode(Event.ENGAGE, "")
+        self._requests.change_mode(Event.ENGAGE, "")
 
     def standby(self, cause: str = "Standby was requested.") -> None:
         """Command gravity and damping only."""
-        self._order.change_mode(Event.STANDBY, cause)
+        self._requests.change_mode(Event.STANDBY, cause)
 
     def stop(self, cause: str = "A stop was requested.") -> None:
         """Brake and hold, and refuse motions until engaged again."""
-        self._order.change_mode(Event.STOP, cause)
+        self._requests.change_mode(Event.STOP, cause)
 
     def configure(self, **settings: Any) -> None:
         """Change settings while running, without a torque step. If this raises, none changes."""

@@ -53,7 +53,7 @@ class DifferentialIk:
         target = self.dynamics.pose(q_d, self.tool)
         error = pose_error(target, self.dynamics.pose(q, self.tool)).dot(self.axes(target))
         error *= self.weights > 0
-        return "" if limited(error, _NEAR) is error else held_back(error)
+        return "" if (limited(error, _NEAR) == error).all() else held_back(error)
 
     def inverse(self, weighted: Array, error: float) -> Array:
         """Of a weighted Jacobian. A target out of reach adds damping, or the arm would chatter."""

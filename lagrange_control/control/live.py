@@ -30,7 +30,7 @@ class LiveController(Controller):
         self.timeline = Timeline(simulated=simulated)
         self.heard: float | None = None  # when the last good state arrived
         self.stamp = 0  # that state's, in ns
-        self._order.may_wait = self._is_ignored = False
+        self._requests.may_wait = self._is_ignored = False
         self._theirs: Array | None = None
         self._expected = self._leeway = 0.0  # when the next state is due
         self._apply(self.settings, self.settings.rate or self._RATE_UNTIL_MEASURED, clamp=True)
@@ -96,7 +96,7 @@ class LiveController(Controller):
 
     def ticket(self) -> int:
         """A place in the order of requests, for a trajectory that is yet to be read."""
-        return self._order.ticket()
+        return self._requests.ticket()
 
     def follow_in_turn(
         self,
@@ -107,11 +107,11 @@ class LiveController(Controller):
         stream: bool | None,
     ) -> Goal:
         """As `follow`, but a request that was made after the ticket was drawn wins."""
-        return self._motions.follow(ticket, trajectory, start, given, stream)
+        return self._requests.follow(ticket, trajectory, start, given, stream)
 
     def move_in_turn(self, ticket: int, target: Array, straight: bool) -> Goal:
         """The same for `move_to`."""
-        return self._motions.move(ticket, target, straight, None, {})
+        return self._requests.move(ticket, target, straight, None, {})
 
     def note_ignored(self, reason: str | None) -> None:
         """The driver ignores our commands for this reason or, with None, obeys them again."""
@@ -121,12 +121,12 @@ class LiveController(Controller):
 
     def stand_aside(self, cause: str) -> None:
         """Someone else brakes the arm: be stopped too."""
-        self._order.change_mode(Event.FAULT, cause)
+        self._requests.change_mode(Event.FAULT, cause)
 
     def interrupt(self, cause: str) -> None:
         """Our commands have a gap: end the motion, and hold wherever the arm is next seen."""
         with self._lock:
-            self._order.supersede()
+            self._requests.supersede()
             self._loop.coast(cause)
 
     def continue_from(self, command: Array | None) -> None:

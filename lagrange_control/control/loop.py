@@ -9,8 +9,8 @@ import numpy as np
 from lagrange_control.arrays import Array, any_true
 from lagrange_control.control.causes import describe
 from lagrange_control.control.config import ACT, COAST, CONTINUE, OBEY, SENSE, WATCH, Config
-from lagrange_control.control.force.contact_task import ContactTask
-from lagrange_control.control.force.sensor import ForceSensor
+from lagrange_control.control.contact import ContactTask
+from lagrange_control.control.force_sensor import ForceSensor
 from lagrange_control.control.modes import MODES, Mode
 from lagrange_control.kernel.laws.law import Given
 from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State

@@ -107,7 +107,7 @@ class PoseTarget(Target):
             rate = min(rate, math.sqrt(joint.A / (abs(way) + 1e-9)))  # time to slow down
         asked = twist.dot(axes) * counts + rate * error
         wanted = limited(asked, self._settings.cartesian_max_speed)
-        is_free = wanted is asked
+        is_free = (wanted == asked).all()
         if self.failure and self._waited > goal_time(self._settings):
             return True, None
         if self.is_soft:  # the reference leads the tool by cartesian_max_error at most

@@ -9,6 +9,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array, all_true, within
 from lagrange_control.control.config import Config
+from lagrange_control.control.contact import ContactTask, GuardedMove
 from lagrange_control.control.differential_ik import DifferentialIk
 from lagrange_control.control.loop import Loop
 from lagrange_control.control.pose_target import PoseTarget
@@ -45,6 +46,8 @@ class Streams:
 
     def new_goal(self, given: Tolerances | None = None, *, for_pose: bool = False) -> Goal:
         """A goal with these tolerances, or with those of the settings."""
+        if not isinstance(given, Tolerances | None):
+            raise TrajectoryError(f"The tolerances must be a Tolerances, not {given!r}.")
         config, template = self._loop.config, self._templates.get(for_pose)
         if given is not None or template is None or template[0] is not config:
             arrival = _arrival(config, for_pose)
@@ -132,6 +135,31 @@ class Streams:
         target = self._pose_target(twist)
         target.jog(self._now(), self.position(), twist, tool_axes)
         self._track(target, goal)
+
+    def exert(self, wrench: Array, *, tool_axes: bool = False, persistent: bool = False) -> None:
+        """Replace the wrench."""
+        contact = self._loop.contact = self._loop.contact or ContactTask()
+        contact.wrench, contact.tool_axes, contact.is_persistent = wrench, tool_axes, persistent
+        contact.is_driving_move = False
+
+    def until_contact(self, move: GuardedMove) -> None:
+        """Jog along the direction or, where it has no stiffness, press along it."""
+        loop, q, axis = self._loop, self.position(), np.r_[move.direction, 0, 0, 0]
+        ik = DifferentialIk(loop.config.law)
+        parts = axis.dot(ik.axes(ik.dynamics.pose(q, ik.tool)))
+        if 0.1 < (free_share := math.hypot(*parts[ik.weights == 0])) < 0.995:
+            raise InputError(
+                "The direction must lie along axes with stiffness, or along those without."
+            )
+        target, presses = self._pose_target(None), free_share > 0.1
+        twist = axis * move.speed * (not presses)
+        target.jog(self._now(), q, 0 * twist, False, lasts=1.0)  # a sensor may be taring
+        self._track(target, move)
+        if presses:
+            self.exert(1.5 * move.force * axis)
+        contact = loop.contact = loop.contact or ContactTask()
+        contact.move, contact.is_driving_move = move, presses
+        contact.keep_moving = lambda cycle: target.jog(cycle.t, cycle.q_d, twist, False)
 
     def _pose_target(self, twist: Array | None) -> PoseTarget:
         if twist is not None and abs(twist).max() > _LARGEST:

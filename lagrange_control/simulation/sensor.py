@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.control.wrench_mount import WrenchMount
+from lagrange_control.control.force_sensor import WrenchMount
 from lagrange_control.dynamics.model import Model
 from lagrange_control.settings.plant import FlawSettings, PlantSettings
 from lagrange_control.simulation.faults import Fault

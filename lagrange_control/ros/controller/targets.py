@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
-from lagrange_control.control.force.guarded_move import GuardedMove
+from lagrange_control.control.contact import GuardedMove
 from lagrange_control.control.live import LiveController
 from lagrange_control.errors import LagrangeError
 from lagrange_control.ros.base import qos

@@ -1,1 +1,0 @@
-"""Force control: pressing, guarded moves, and the force–torque sensor."""
