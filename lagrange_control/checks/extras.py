@@ -20,9 +20,10 @@ from lagrange_control.description.xml.read import number, parse_xml
 
 
 def extra_findings(robot: Robot) -> Iterator[Finding]:
-    """Joints that may be passive, missing meshes, and rotor inertias that only Drake reads."""
+    """Joints that may be passive, missing meshes, and transmissions that are not read."""
     yield from _passive_joints(robot)
     yield from _missing_meshes(robot)
+    yield from _differentials(robot)
     if rotors := dict(_drake_rotors(robot)):
         words = [f"joint.{name}.armature={value:.6g}" for name, value in rotors.items()]
         problem = "Its <transmission> gives a rotor inertia for Drake, which is not used here."
@@ -68,6 +69,22 @@ def _missing_meshes(robot: Robot) -> Iterator[Finding]:
             "The dynamics need none. To see them, source their workspace or set ROS_PACKAGE_PATH."
         )
         yield Finding("note", "mesh-missing", place, problem, cure)
+
+
+def _differentials(robot: Robot) -> Iterator[Finding]:
+    """A transmission of several joints, in ros_control's, ros2_control's or the PR2's form."""
+    for transmission in parse_xml(robot.urdf).iter("transmission") if robot.urdf else ():
+        joints = transmission.iterchildren("joint", "flexJoint", "rollJoint")
+        names = [x.get("name") for x in joints if x.get("name") in robot.joint_names]
+        if len(names) > 1:
+            problem = (
+                "They share their motors through one <transmission>, as in a differential. The "
+                "real limits are the motors', so the joints cannot all reach theirs at once."
+            )
+            cure = (
+                "Set efforts and velocities that hold together, and give `identify` a `--coupling`."
+            )
+            yield Finding("warning", "differential", several("joint", names), problem, cure)
 
 
 def _drake_rotors(robot: Robot) -> Iterator[tuple[str, float]]:

@@ -1,7 +1,7 @@
 """The solids of a robot and its scene, and the pairs of them that may not touch."""
 
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import combinations, groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +10,14 @@ from lagrange_control.arrays import Array
 from lagrange_control.collision.capsules import capsules
 from lagrange_control.collision.kinematics import levers, upward
 from lagrange_control.collision.solid import Solid, half_space, hull_of, solid_of
-from lagrange_control.description.geometry import Visual
+from lagrange_control.description.geometry import EVERY_BIT, Visual
 from lagrange_control.description.mechanism import GROUND, Mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import RobotError
 
 MOST_PARTS = 632  # which make 200,000 pairs
 _DUMMY_MASS = 0.05  # kg: a lighter link without a shape only joins two joints
-_FINGER_REACH = (
-    0.25  # m: two branches that reach no farther are a gripper's, and are meant to close
-)
+_FINGER_REACH = 0.25  # m: two branches that reach no farther are a gripper's, meant to close
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +30,7 @@ class Part:
     is_obstacle: bool = False
     is_guessed: bool = False
     is_fixture: bool = False  # a link such as a table, which stands still and is no arm's base
+    masks: tuple[int, int] = EVERY_BIT  # as a Visual's
 
 
 def parts_of(robot: Robot, mechanism: Mechanism) -> list[Part]:
@@ -43,17 +42,21 @@ def parts_of(robot: Robot, mechanism: Mechanism) -> list[Part]:
     parts = []
     for link in robot.links:
         body, pose = mechanism.frames[link.name]
-        read = [solid_of(shape, robot.path) for shape in shapes[link.name]]
-        guessed = None in read or (body not in shaped and link.inertial.mass > _DUMMY_MASS)
+        solids = [(solid_of(shape, robot.path), shape.masks) for shape in shapes[link.name]]
+        guessed = any(solid is None for solid, _ in solids)
+        guessed |= body not in shaped and link.inertial.mass > _DUMMY_MASS
         guessed |= is_bare and (link.inertial.mass > 0 or link.name in moved)
-        solids = [x for x in read if x is not None] + (capsules(robot, link) if guessed else [])
+        solids += [(solid, EVERY_BIT) for solid in capsules(robot, link)] if guessed else []
         parts += [
-            Part(link.name, body, replace(x, pose=pose @ x.pose), False, guessed) for x in solids
+            Part(link.name, body, replace(x, pose=pose @ x.pose), is_guessed=guessed, masks=masks)
+            for x, masks in solids
+            if x is not None
         ]
     if len(parts) + len(robot.scene.boxes) >= MOST_PARTS:
         groups = (list(group) for _, group in groupby(parts, key=lambda part: part.name))
         parts = [
-            replace(x[0], solid=hull_of([y.solid for y in x])) if x[1:] else x[0] for x in groups
+            replace(x[0], solid=hull_of([y.solid for y in x]), masks=EVERY_BIT) if x[1:] else x[0]
+            for x in groups
         ]
     before = _shaped_ancestors(robot, parts)
     bases = {before[name] for name in moved if mechanism.frames[name][0] != GROUND}
@@ -85,7 +88,7 @@ def candidate_pairs(
 ) -> tuple[NDArray[np.intp], Array]:
     """The indices of the pairs to check, and how fast each coordinate can close each one's gap.
 
-    Left out are parts of one body, links that a joint joins, fingers, and the SRDF's pairs.
+    Left out are parts of one body, links that a joint joins, fingers, and what the files disable.
     """
     if len(parts) > MOST_PARTS:
         raise RobotError(
@@ -96,20 +99,30 @@ def candidate_pairs(
         ends = part.solid.placed_ends
         radius = part.solid.radius + float(np.linalg.norm(ends[1] - ends[0])) / 2
         row[:] = levers(robot, mechanism, part.body, ends.mean(axis=0), radius)
-    allowed = robot.scene.disabled_pairs | set(
-        map(frozenset, _shaped_ancestors(robot, parts).items())
+    allowed = {
+        *robot.scene.disabled_pairs,
+        *map(frozenset, _shaped_ancestors(robot, parts).items()),
+    }
+
+    def is_checked(first: Part, second: Part) -> bool:
+        if first.body == second.body:
+            return False
+        if second.is_obstacle:
+            return first.name not in robot.scene.disabled_links
+        can_meet = first.masks[0] & second.masks[1] or first.masks[1] & second.masks[0]
+        if not can_meet or frozenset((first.name, second.name)) in allowed:
+            return False
+        # Across one joint, a guessed capsule is too coarse to check.
+        inner, outer = sorted((first.body, second.body))
+        is_coarse = (first.is_guessed or second.is_guessed) and mechanism.bodies[
+            outer
+        ].parent == inner
+        return first.is_fixture or second.is_fixture or not is_coarse
+
+    every = combinations(range(len(parts)), 2)
+    pairs = np.array([(i, k) for i, k in every if is_checked(parts[i], parts[k])], int).reshape(
+        -1, 2
     )
-    pairs = np.array(
-        [
-            (i, k)
-            for i, first in enumerate(parts)
-            for k, second in enumerate(parts[i + 1 :], i + 1)
-            if first.body != second.body
-            and not _are_adjacent_capsules(mechanism, first, second)
-            and (second.is_obstacle or frozenset((first.name, second.name)) not in allowed)
-        ],
-        dtype=int,
-    ).reshape(-1, 2)
     first, second = reach[pairs[:, 0]], reach[pairs[:, 1]]
     first, second = first * (second == 0), second * (first == 0)  # a shared joint moves both
     turning = np.array([body.joint.kind != "prismatic" for body in mechanism.bodies])
@@ -118,14 +131,6 @@ def candidate_pairs(
     fingers = first.any(axis=1) & second.any(axis=1) & small & shared
     coordinates = np.eye(len(robot.joint_names))[[body.coordinate for body in mechanism.bodies]]
     return pairs[~fingers], (first + second)[~fingers] @ coordinates
-
-
-def _are_adjacent_capsules(mechanism: Mechanism, first: Part, second: Part) -> bool:
-    """Whether one joint connects the parts, and a guessed capsule is too coarse to check there."""
-    is_scenery = second.is_obstacle or first.is_fixture or second.is_fixture
-    if is_scenery or not (first.is_guessed or second.is_guessed):
-        return False
-    return mechanism.bodies[max(first.body, second.body)].parent == min(first.body, second.body)
 
 
 def _shaped_ancestors(robot: Robot, parts: list[Part]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import coal
 import numpy as np
+from lxml import etree
 from scipy.spatial import ConvexHull, QhullError
 
 from lagrange_control.arrays import Array
@@ -93,14 +94,23 @@ def _along_z(length: float) -> Array:
 @lru_cache(maxsize=256)
 def _read_mesh(path: Path, scale: Vector, _changed: int) -> tuple[Any, Array, float, Any] | None:
     try:
-        mesh = coal.MeshLoader().load(str(path), np.array(scale))
+        mesh = coal.MeshLoader().load(str(path), np.multiply(scale, _unit(path)))
         vertices = np.array(mesh.vertices())
         # Coal's own hull needs a build option that not every package has.
         hull = ConvexHull(vertices, qhull_options="QJ")
-    except (ValueError, RuntimeError, QhullError):
+    except (ValueError, RuntimeError, QhullError, etree.XMLSyntaxError):
         return None
-    is_convex = abs(mesh.computeVolume() / hull.volume - 1) < 1 - _NEARLY_CONVEX
+    # A mirror turns the triangles inside out, and the volume negative.
+    is_convex = abs(abs(mesh.computeVolume()) / hull.volume - 1) < 1 - _NEARLY_CONVEX
     return *_convex(vertices, hull), None if is_convex else mesh
+
+
+def _unit(path: Path) -> float:
+    """A COLLADA file's unit, in metres. Coal drops it together with the file's up axis."""
+    if path.suffix.lower() != ".dae":
+        return 1.0
+    unit = etree.parse(path, etree.XMLParser(recover=True, huge_tree=True)).find("{*}asset/{*}unit")
+    return 1.0 if unit is None else float(unit.get("meter", "1").replace(",", "."))
 
 
 def _convex(vertices: Array, hull: ConvexHull) -> tuple[Any, Array, float]:

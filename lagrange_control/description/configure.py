@@ -39,7 +39,7 @@ def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot
         symbols=tuple(draft.symbols),
         sliding_speed=draft.sliding_speed,
         included=draft.included,
-        scene=scene_of(settings, set(links), path),
+        scene=scene_of(settings, set(links), draft.disabled_pairs, path),
     )
 
 

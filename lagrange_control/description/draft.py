@@ -24,3 +24,4 @@ class Draft:
     urdf: bytes | None = None
     sliding_speed: float = 0.0
     included: tuple[Path, ...] = ()
+    disabled_pairs: set[frozenset[str]] = field(default_factory=set)  # of links that may touch

@@ -10,6 +10,7 @@ from lagrange_control.arrays import Array
 
 Vector = tuple[float, float, float]
 ZERO: Vector = (0.0, 0.0, 0.0)
+EVERY_BIT = (-1, -1)
 MOST_RADIANS = 4 * math.pi  # past two turns, a bare number was meant as degrees
 
 
@@ -54,6 +55,11 @@ class Pose:
     xyz: Vector = (0.0, 0.0, 0.0)
     rpy: Vector = (0.0, 0.0, 0.0)
 
+    @classmethod
+    def from_matrix(cls, transform: Array) -> "Pose":
+        """The inverse of `matrix`."""
+        return cls(vector(transform[:3, 3]), rpy_of_rotation(transform[:3, :3]))
+
     def matrix(self) -> Array:
         """The 4 × 4 homogeneous transform."""
         roll, pitch, yaw = map(rotation_about, np.eye(3), self.rpy)
@@ -89,8 +95,13 @@ class Mesh:
 
 @dataclass(frozen=True)
 class Visual:
-    """A shape in a link's frame, to draw or to collide with."""
+    """A shape in a link's frame, to draw or to collide with.
+
+    Two links' shapes can collide if the first of one's `masks` shares a bit with the second of the
+    other's. They are MJCF's contype and conaffinity.
+    """
 
     shape: Box | Cylinder | Sphere | Mesh
     origin: Pose = Pose()
     rgba: tuple[float, float, float, float] | None = None
+    masks: tuple[int, int] = EVERY_BIT

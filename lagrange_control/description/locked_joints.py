@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lagrange_control.description.geometry import Pose, rpy_of_rotation, vector
+from lagrange_control.description.geometry import Pose
 from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
@@ -15,8 +15,7 @@ def with_locked_joints_fixed(robot: Robot) -> Robot:
         follows = dependence(robot, joint)
         if joint.kind == "fixed" or follows.coordinate is not None:
             return joint
-        pose = joint.transform(follows.offset)
-        origin = Pose(vector(pose[:3, 3]), rpy_of_rotation(pose[:3, :3]))
+        origin = Pose.from_matrix(joint.transform(follows.offset))
         return Joint(joint.name, "fixed", joint.parent, joint.child, origin)
 
     return replace(robot, joints=tuple(map(settled, robot.joints)), locked=(), couplings=())

@@ -26,12 +26,16 @@ class Scene:
     boxes: tuple[Visual, ...] = ()
     disabled_pairs: frozenset[frozenset[str]] = frozenset()
     margin: float = RobotSettings.collision_margin
+    disabled_links: frozenset[str] = frozenset()  # which may touch the obstacles
 
 
-def scene_of(settings: RobotSettings, links: set[str], near: Path | None) -> Scene:
-    """The scene of the settings. `near` is the robot's file, from which packages are found."""
-    pairs = _disabled_pairs(settings.srdf, links, near) if settings.srdf else frozenset()
-    return Scene(settings.floor, _boxes(settings.boxes), pairs, settings.collision_margin)
+def scene_of(
+    settings: RobotSettings, links: set[str], allowed: set[frozenset[str]], near: Path | None
+) -> Scene:
+    """The scene of the settings. `near` is the robot's file, which itself `allowed` some pairs."""
+    pairs, disabled = _read_srdf(settings.srdf, links, near) if settings.srdf else (set(), set())
+    boxes, margin = _boxes(settings.boxes), settings.collision_margin
+    return Scene(settings.floor, boxes, frozenset(pairs | allowed), margin, frozenset(disabled))
 
 
 def _boxes(numbers: tuple[float, ...]) -> tuple[Visual, ...]:
@@ -47,7 +51,10 @@ def _boxes(numbers: tuple[float, ...]) -> tuple[Visual, ...]:
     return tuple(Visual(Box(vector(row[3:])), Pose(vector(row[:3]))) for row in rows)
 
 
-def _disabled_pairs(source: str, links: set[str], near: Path | None) -> frozenset[frozenset[str]]:
+def _read_srdf(
+    source: str, links: set[str], near: Path | None
+) -> tuple[set[frozenset[str]], set[str]]:
+    """The disabled pairs and links, in MoveIt's order: defaults, then enabled, then disabled."""
     path = package_path(source, near) or Path(source.removeprefix("file://"))
     try:
         root = parse_xml(read_bytes(path, most=MOST_BYTES), _WANTED)
@@ -62,14 +69,13 @@ def _disabled_pairs(source: str, links: set[str], near: Path | None) -> frozense
             keys = ("link1", "link2")
             return {frozenset(attribute(x, key).strip() for key in keys) for x in root.iter(tag)}
 
-        pairs = listed("disable_collisions")
-        for element in root.iter("disable_default_collisions"):
-            pairs |= {frozenset((attribute(element, "link").strip(), link)) for link in links}
-        pairs -= listed("enable_collisions")
+        disabled = {attribute(x, "link").strip() for x in root.iter("disable_default_collisions")}
+        pairs = {frozenset((name, link)) for name in disabled for link in links}
+        pairs = pairs - listed("enable_collisions") | listed("disable_collisions")
     except FlawError as error:
         raise RobotError(f"{path.name}: {error}") from None
     # An SRDF often covers a gripper that this robot is loaded without.
-    known = frozenset(pair for pair in pairs if pair <= links)
+    known = {pair for pair in pairs if pair <= links}
     if pairs and not known:
         raise RobotError(f"{path.name} names no two links of this robot. Is it another robot's?")
-    return known
+    return known, disabled

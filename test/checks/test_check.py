@@ -40,6 +40,20 @@ def test_zero_effort_on_only_some_joints_may_mean_passive(check):
     assert "passive" not in codes(check(spoiled('effort="20"', 'effort="0"', acrobot))[1])
 
 
+@pytest.mark.parametrize("form", ["{}", '<ros2_control name="arm" type="system">{}</ros2_control>'])
+def test_a_differential_transmission_is_named(check, form):
+    def with_transmission(*names):
+        joints = "".join(f'<joint name="{name}"/>' for name in names)
+        element = form.format(f'<transmission name="wrist">{joints}</transmission>')
+        return check(ARM.replace("</robot>", f"{element}</robot>"))[1]
+
+    (finding,) = (
+        x for x in with_transmission("shoulder", "elbow")["findings"] if x["code"] == "differential"
+    )
+    assert finding["place"] == "joints 'shoulder', 'elbow'"
+    assert "differential" not in codes(with_transmission("elbow"))
+
+
 def test_the_two_link_arms_figures_are_those_worked_by_hand(check):
     status, report = check("two_link")
     assert (status, report["ok"], report["total_mass"]) == (0, True, 3)

@@ -1,6 +1,7 @@
 """MJCF files give MuJoCo's own numbers."""
 
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -83,6 +84,42 @@ def test_limits_are_those_of_the_joints_and_motors_and_it_can_be_written_as_urdf
     np.testing.assert_allclose(*(lc.Model(x).mass_matrix(np.ones(4)) for x in (robot, twin)))
 
 
+TIED = '<equality><joint joint1="b" joint2="a" polycoef="0 -2 0 0 0"/></equality>'
+SPLIT = """<tendon><fixed name="t">
+  <joint joint="a" coef=".5"/><joint joint="b" coef="-.5"/></fixed></tendon>"""
+PID = '<pid joint="a" kp="1" kv="1" input="pos vel" velrange="-99 99" forcerange="-5 5"/>'
+MOTOR = '<motor joint="b" ctrlrange="-10 10" gear="3"/>'
+
+
+@pytest.mark.parametrize(
+    ("actuators", "more", "efforts"),
+    [
+        (PID + MOTOR, "", [5, 30]),
+        (
+            f'<motor joint="a" ctrlrange="-5 5"/><motor joint="a" group="2"/>{MOTOR}',
+            '<option actuatorgroupdisable="2"/>',
+            [5, 30],
+        ),
+        (MOTOR, TIED, [60]),
+        (f'<motor joint="a" ctrlrange="-5 5"/>{MOTOR}', TIED, [65]),
+        ('<motor tendon="t" ctrlrange="-10 10"/>', TIED + SPLIT, [15]),
+    ],
+    ids=["two controls", "disabled", "follower", "both", "tendon"],
+)
+def test_the_effort_limit_is_what_mujocos_motors_give_at_most(tmp_path, actuators, more, efforts):
+    if "<pid" in actuators and not hasattr(mujoco.MjModel, "actuator_ctrladr"):
+        pytest.skip("This MuJoCo has no actuator with two controls")
+    bodies = "".join(f'<body><joint name="{x}"/><geom size=".1" contype="0"/></body>' for x in "ab")
+    text = f"<mujoco><worldbody>{bodies}</worldbody><actuator>{actuators}</actuator>MORE</mujoco>"
+    robot = lc.load_robot(path := saved(tmp_path, more, text))
+    data = mujoco.MjData(peer := mujoco.MjModel.from_xml_path(str(path)))
+    follows, most = lc.Model(robot).mechanism.drives.ratios, 0
+    for data.ctrl in product([-1e3, 1e3], repeat=peer.nu):
+        mujoco.mj_forward(peer, data)
+        most = np.maximum(most, data.qfrc_actuator @ follows)
+    assert robot.values("effort").tolist() == most.tolist() == efforts
+
+
 def test_a_linear_equality_is_a_mimic_joint(tmp_path):
     more = '<equality><joint joint1="wave" joint2="pan" polycoef="0.1 2 0 0 0"/></equality>'
     offset = np.radians(10) + 0.1 - 2 * np.radians(30)
@@ -113,6 +150,7 @@ def test_what_a_flag_turns_off_is_off(tmp_path, flags, size, damping, friction):
         ('<equality><connect body1="side" anchor="0 0 0"/></equality>', "closes a loop"),
         ('<equality><joint joint1="wave" joint2="pan" polycoef="0 1 1"/></equality>', "closes"),
         (TENDON.replace("armature", "stiffness"), "spring"),
+        (TENDON.replace("armature", 'range="-1 1" armature'), "tendon.*range limits its joints"),
         ('<option viscosity="1"/>', "fluid"),
     ],
 )

@@ -14,13 +14,33 @@ _JOINT_EQUALITY, _WRAPS_JOINT = 2, 1  # mjtEq, mjtWrap
 _LOSSES = {"armature": "armature", "damping": "damping", "friction": "frictionloss"}
 
 
+def effort_limits(model: Any) -> list[float]:
+    """What each joint's motors can give, with those of all that follows it and nothing else."""
+    leaders = {model.eq_obj1id[k]: k for k in _mimic_equalities(model)}
+    follows = np.zeros((model.njnt, model.njnt))  # each joint's speed, from its last leader's
+    for joint in range(model.njnt):
+        leader, ratio = joint, 1.0
+        for _ in leaders:  # which bounds a circle of them
+            if leader in leaders:
+                ratio *= model.eq_data[leaders[leader], 1]
+                leader = model.eq_obj2id[leaders[leader]]
+        follows[joint, leader] = ratio
+    driven = [("jnt", _ON_JOINT, k, follows[k]) for k in range(model.njnt)]
+    for k, wraps in _fixed_tendons(model).items():
+        driven += [
+            ("tendon", _ON_TENDON, k, model.wrap_prm[wraps] @ follows[model.wrap_objid[wraps]])
+        ]
+    efforts = np.zeros(model.njnt)
+    for owner, kinds, k, ratios in driven:
+        force = sum(_most_effort(model, actuator) for actuator in _actuators(model, kinds, k))
+        if len(moved := np.flatnonzero(ratios)) == 1:
+            efforts[moved] += abs(ratios[moved]) * min(force, _clamp(model, owner, k))
+    return [effort or _clamp(model, "jnt", k) for k, effort in enumerate(efforts.tolist())]
+
+
 def drive_values(model: Any, joint: int) -> dict[str, Any]:
-    """A joint's armature, damping, friction, spring and effort limit."""
-    actuators = _actuators(model, _ON_JOINT, joint)
-    effort = sum(_most_effort(model, k) for k in actuators) or math.inf
-    if model.jnt_actfrclimited[joint]:
-        effort = min(effort, _symmetric_limit(model.jnt_actfrcrange[joint]))
-    values = _losses(model, "dof", model.jnt_dofadr[joint], actuators) | {"effort": effort}
+    """A joint's armature, damping, friction and spring."""
+    values = _losses(model, "dof", model.jnt_dofadr[joint], _actuators(model, _ON_JOINT, joint))
     if stiffness := float(model.jnt_stiffness[joint]):
         rest = float(model.qpos_spring[model.jnt_qposadr[joint]])
         values |= {"spring_stiffness": stiffness, "spring_rest": rest}
@@ -30,8 +50,8 @@ def drive_values(model: Any, joint: int) -> dict[str, Any]:
 def couplings(model: Any, joints: Sequence[str]) -> list[Coupling]:
     """The fixed tendons that have a rotor or friction."""
     found = []
-    for tendon, wraps, losses in _tendons(model):
-        if (model.wrap_type[wraps] == _WRAPS_JOINT).all():
+    for tendon, wraps in _fixed_tendons(model).items():
+        if any((losses := _tendon_losses(model, tendon)).values()):
             ratios = tuple((joints[model.wrap_objid[k]], float(model.wrap_prm[k])) for k in wraps)
             found.append(Coupling(model.tendon(tendon).name or f"tendon{tendon}", ratios, **losses))
     return found
@@ -59,7 +79,8 @@ def omissions(model: Any) -> Iterator[Finding]:
         return sorted({int(k) for array in arrays for k in np.nonzero(array)[0]})
 
     others = sorted(set(nonzero("eq_active0")) - set(_mimic_equalities(model)))
-    spatial = [k for k, wraps, _ in _tendons(model) if model.wrap_type[wraps[0]] != _WRAPS_JOINT]
+    spatial = set(range(model.ntendon)).difference(_fixed_tendons(model))
+    spatial = {k for k in spatial if any(_tendon_losses(model, k).values())}
     nonlinear = sorted(
         {*nonzero("jnt_stiffnesspoly"), *model.dof_jntid[nonzero("dof_dampingpoly")]}
     )
@@ -68,10 +89,11 @@ def omissions(model: Any) -> Iterator[Finding]:
         ("constraint", model.equality, others, "It closes a loop or holds a joint"),
         ("joint", model.joint, nonlinear, "Its spring or damping has a nonlinear part"),
         ("tendon", model.tendon, sorted({*tendons, *spatial}), "It has a spring or a spatial path"),
+        ("tendon", model.tendon, nonzero("tendon_limited"), "Its range limits its joints together"),
         ("actuator", model.actuator, nonzero("actuator_dampingpoly"), "It has nonlinear damping"),
         ("link", model.body, nonzero("body_gravcomp"), "MuJoCo carries its weight (gravcomp)"),
     )
-    cure = "That is left out here, so the torques lack it."
+    cure = "That is left out here, so the torques and limits lack it."
     for kind, element, indices, problem in left_out:
         if names := [element(k).name or f"number {k}" for k in indices]:
             yield Finding("warning", "mjcf-left-out", several(kind, names, 10), f"{problem}.", cure)
@@ -83,13 +105,15 @@ def unpowered(model: Any, joints: Sequence[str]) -> Iterator[Finding]:
     """A file with actuators on only some joints may mean the others as passive."""
     if not np.isin(model.actuator_trntype, _ON_JOINT + _ON_TENDON).all() or not model.nu:
         return
-    driven = {k for k in range(model.njnt) if _actuators(model, _ON_JOINT, k)}
+    driven, fixed = (
+        {k for k in range(model.njnt) if _actuators(model, _ON_JOINT, k)},
+        _fixed_tendons(model),
+    )
     for tendon in range(model.ntendon):
         if _actuators(model, _ON_TENDON, tendon):
-            wraps = model.tendon_adr[tendon] + np.arange(model.tendon_num[tendon])
-            if (model.wrap_type[wraps] != _WRAPS_JOINT).any():
+            if tendon not in fixed:
                 return
-            driven.update(model.wrap_objid[wraps])
+            driven.update(model.wrap_objid[fixed[tendon]])
     tied = _mimic_equalities(model)
     driven.update(model.eq_obj1id[tied], model.eq_obj2id[tied], np.flatnonzero(model.jnt_type == 0))
     if names := [name for k, name in enumerate(joints) if k not in driven]:
@@ -105,12 +129,17 @@ def _mimic_equalities(model: Any) -> list[int]:
     return list({model.eq_obj1id[k]: int(k) for k in usable}.values())
 
 
-def _tendons(model: Any) -> Iterator[tuple[int, Any, dict[str, float]]]:
-    """Those with a rotor or friction: each one's index, its wraps, and those figures."""
-    for k in range(model.ntendon):
-        losses = _losses(model, "tendon", k, _actuators(model, _ON_TENDON, k))
-        if any(losses.values()):
-            yield k, model.tendon_adr[k] + np.arange(model.tendon_num[k]), losses
+def _fixed_tendons(model: Any) -> dict[int, Any]:
+    """The wraps of each tendon that is a sum of joints' positions."""
+    wraps = (
+        first + np.arange(count)
+        for first, count in zip(model.tendon_adr, model.tendon_num, strict=True)
+    )
+    return {k: x for k, x in enumerate(wraps) if model.wrap_type[x[0]] == _WRAPS_JOINT}
+
+
+def _tendon_losses(model: Any, tendon: int) -> dict[str, float]:
+    return _losses(model, "tendon", tendon, _actuators(model, _ON_TENDON, tendon))
 
 
 def _actuators(model: Any, kinds: Sequence[int], target: int) -> list[int]:
@@ -125,21 +154,39 @@ def _losses(model: Any, owner: str, index: int, actuators: list[int]) -> dict[st
         own, geared = (getattr(model, f"{x}_{theirs}", None) for x in (owner, "actuator"))
         values[ours] = 0.0 if own is None else float(own[index])
         if geared is not None:
-            values[ours] += float(geared[actuators] @ model.actuator_gear[actuators, 0] ** 2)
+            values[ours] += float(sum(geared[k] * _gear(model, k) ** 2 for k in actuators))
     return values
+
+
+def _gear(model: Any, actuator: int) -> float:
+    return abs(float(model.actuator_gear[_row(model, "out", actuator), 0]))
+
+
+def _row(model: Any, kind: str, actuator: int) -> int:
+    """Its first control or output. In older versions of MuJoCo, each has exactly one."""
+    return int(getattr(model, f"actuator_{kind}adr", range(model.nu))[actuator])
 
 
 def _most_effort(model: Any, actuator: int) -> float:
     """A servo's ctrlrange is one of positions, so only a plain motor's limits the force."""
-    force = math.inf
+    group, gear = int(model.actuator_group[actuator]), _gear(model, actuator)
+    if not gear or (group >= 0 and model.opt.disableactuator >> group & 1):
+        return 0.0
+    force, control = math.inf, _row(model, "ctrl", actuator)
     if model.actuator_forcelimited[actuator]:
         force = _symmetric_limit(model.actuator_forcerange[actuator])
     kinds = (model.actuator_dyntype, model.actuator_gaintype, model.actuator_biastype)
-    if model.actuator_ctrllimited[actuator] and not any(kind[actuator] for kind in kinds):
+    if not any(kind[actuator] for kind in kinds) and model.actuator_ctrllimited[control]:
         gain = abs(model.actuator_gainprm[actuator, 0])
-        force = min(force, gain * _symmetric_limit(model.actuator_ctrlrange[actuator]))
-    gear = abs(model.actuator_gear[actuator, 0])
-    return float(force * gear) if gear else 0.0
+        force = min(force, gain * _symmetric_limit(model.actuator_ctrlrange[control]))
+    return force * gear
+
+
+def _clamp(model: Any, owner: str, index: int) -> float:
+    """The actuatorfrcrange of a joint or a tendon."""
+    if not getattr(model, f"{owner}_actfrclimited")[index]:
+        return math.inf
+    return _symmetric_limit(getattr(model, f"{owner}_actfrcrange")[index])
 
 
 def _symmetric_limit(limits: Any) -> float:

@@ -13,11 +13,12 @@ from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.mjcf.drives import (
     couplings,
     drive_values,
+    effort_limits,
     mimics,
     omissions,
     unpowered,
 )
-from lagrange_control.description.mjcf.shapes import frame, pose, shapes
+from lagrange_control.description.mjcf.shapes import excluded_pairs, frame, shapes
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.tree import check_size
 from lagrange_control.errors import UnavailableError
@@ -32,6 +33,7 @@ _FLAGS = {
     "SPRING": _SPRINGS,
     "PASSIVE": (*_DAMPING, *_SPRINGS),
     "FRICTIONLOSS": _FRICTION,
+    "CLAMPCTRL": ("actuator_ctrllimited",),
     "EQUALITY": ("eq_active0",),
     "CONSTRAINT": (*_FRICTION, "eq_active0"),
 }
@@ -65,6 +67,7 @@ def read_mjcf(path: Path, content: bytes) -> Draft:
         reader.add_body(body, path.parent / spec.meshdir)
     for site in filter(lambda k: model.site(k).name, range(model.nsite)):
         reader.add_site(site)
+    draft.disabled_pairs = excluded_pairs(model, reader.bodies)
     draft.couplings = couplings(model, reader.joints)
     draft.findings += [*omissions(model), *unpowered(model, reader.joints)]
     return draft
@@ -81,7 +84,7 @@ class _Reader:
         self.joints = [
             model.joint(k).name or _unused(f"joint{k}", self._joints) for k in range(model.njnt)
         ]
-        self._mimics = mimics(model, self.joints)
+        self._mimics, self._efforts = mimics(model, self.joints), effort_limits(model)
 
     def add_body(self, body: int, meshes: Path) -> None:
         """A body may have several joints, each at any point. Massless links then come between."""
@@ -104,13 +107,13 @@ class _Reader:
             self._draft.links.append(Link(child))
             parent, origin = child, frame(-anchor)
         if body:
-            self._fix(parent, name, pose(origin))
+            self._fix(parent, name, Pose.from_matrix(origin))
 
     def add_site(self, site: int) -> None:
         model = self._model
         name = _unused(model.site(site).name, self._links)
         self._draft.links.append(Link(name))
-        origin = pose(frame(model.site_pos[site], model.site_quat[site]))
+        origin = Pose.from_matrix(frame(model.site_pos[site], model.site_quat[site]))
         self._fix(self.bodies[model.site_bodyid[site]], name, origin)
 
     def _fix(self, parent: str, child: str, origin: Pose) -> None:
@@ -123,7 +126,7 @@ class _Reader:
             problem = "It is a ball joint, and only joints with one coordinate can move here."
             raise flaw("floating", f"joint {name!r}", problem, "Write it as three hinges.")
         if kind == _FREE:
-            return Joint(name, "floating", parent, child, pose(origin))
+            return Joint(name, "floating", parent, child, Pose.from_matrix(origin))
         axis, limited = model.jnt_axis[index], model.jnt_limited[index]
         back = -model.qpos0[model.jnt_qposadr[index]]  # the file draws the joint at its `ref`
         to_zero = frame(axis * back if kind == _SLIDE else np.zeros(3))
@@ -135,11 +138,12 @@ class _Reader:
             "prismatic" if kind == _SLIDE else "revolute" if limited else "continuous",
             parent,
             child,
-            pose(origin @ to_zero),
+            Pose.from_matrix(origin @ to_zero),
             vector(axis),
             lower,
             upper,
             mimic=self._mimics.get(name),
+            effort=self._efforts[index],
             **drive_values(model, index),
         )
 

@@ -1,5 +1,6 @@
 """A compiled MJCF model's frames and geoms, as poses and shapes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from lagrange_control.description.geometry import (
     Sphere,
     Visual,
     rpy_of_quaternion,
-    rpy_of_rotation,
     vector,
 )
 
@@ -28,11 +28,6 @@ def frame(position: Array, wxyz: Array | None = None) -> Array:
     return Pose(vector(position), rpy_of_quaternion((x, y, z, w))).matrix()
 
 
-def pose(transform: Array) -> Pose:
-    """The inverse of `Pose.matrix`."""
-    return Pose(vector(transform[:3, 3]), rpy_of_rotation(transform[:3, :3]))
-
-
 def shapes(model: Any, body: int, meshes: Path) -> tuple[tuple[Visual, ...], tuple[Visual, ...]]:
     """A body's visuals and collision shapes. An ellipsoid becomes its box; a plane is left out."""
     visuals, collisions = [], []
@@ -40,12 +35,32 @@ def shapes(model: Any, body: int, meshes: Path) -> tuple[tuple[Visual, ...], tup
         material = model.geom_matid[geom]
         rgba = model.geom_rgba[geom] if material < 0 else model.mat_rgba[material]
         origin = frame(model.geom_pos[geom], model.geom_quat[geom])
+        masks = _masks(model, geom)
         for shape, within in _parts(model, geom, meshes):
+            pose = Pose.from_matrix(origin @ within)
             if model.geom_group[geom] < _SHOWN_GROUPS:
-                visuals.append(Visual(shape, pose(origin @ within), tuple(rgba.tolist())))
-            if model.geom_contype[geom] or model.geom_conaffinity[geom]:
-                collisions.append(Visual(shape, pose(origin @ within)))
+                visuals.append(Visual(shape, pose, tuple(rgba.tolist()), masks))
+            if any(masks):
+                collisions.append(Visual(shape, pose, None, masks))
     return tuple(visuals), tuple(collisions)
+
+
+def _masks(model: Any, geom: int) -> tuple[int, int]:
+    """Each explicit <pair> has a bit of its own, above the 32 of contype and conaffinity."""
+    first, second = (
+        int(own[geom]) % (1 << 32) + sum(1 << (32 + k) for k, x in enumerate(paired) if x == geom)
+        for own, paired in (
+            (model.geom_contype, model.pair_geom1),
+            (model.geom_conaffinity, model.pair_geom2),
+        )
+    )
+    return first, second
+
+
+def excluded_pairs(model: Any, bodies: Sequence[str]) -> set[frozenset[str]]:
+    """The bodies of each <exclude>, unless a <pair> of their geoms overrules it."""
+    signatures = set(model.exclude_signature.tolist()) - set(model.pair_signature.tolist())
+    return {frozenset(bodies[k] for k in divmod(x, 1 << 16)) for x in signatures}
 
 
 def _parts(
@@ -61,10 +76,6 @@ def _parts(
     if kind == _MESH and model.mesh_pathadr[mesh := model.geom_dataid[geom]] >= 0:
         file = model.paths[model.mesh_pathadr[mesh] :].partition(b"\0")[0].decode()
         centred = frame(model.mesh_pos[mesh], model.mesh_quat[mesh])  # by MuJoCo, not in the file
-        return [
-            (
-                Mesh(str(meshes / file), vector(model.mesh_scale[mesh])),
-                np.asarray(np.linalg.inv(centred)),
-            )
-        ]
+        shape = Mesh(str(meshes / file), vector(model.mesh_scale[mesh]))
+        return [(shape, np.asarray(np.linalg.inv(centred)))]
     return [(Box(vector(2 * size)), here)] if kind in (_BOX, _ELLIPSOID, _MESH) else []
