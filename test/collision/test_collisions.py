@@ -187,6 +187,7 @@ def test_check_and_simulate_report_collisions(tmp_path, capsys):
     lc.Log(("joint1",), [0.0, 1.0], [[0.0], [1.0]]).save(tmp_path / "swing.csv")
     words = ["simulate", "pendulum", "--trajectory", str(tmp_path / "swing.csv"), "--json"]
     words += ["--no-pictures", "--rate", "100", "-o", str(tmp_path)]
+    words += ["--set", "avoid_collisions=false"]
     assert main([*words, "--set", "boxes=[0.3,0,-0.45,0.1,1,0.1]"]) == 0  # not at the tool
     output = capsys.readouterr()
     assert "link1 touches box 1" in json.loads(output.out)["collision"]

@@ -1,13 +1,14 @@
 """Descriptions in which a rule for coarse or absent shapes could hide a real contact."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
 
 import lagrange_control as lc
 from lagrange_control.checks.geometry import collision_findings
-from lagrange_control.cli.play import _collision_report
+from lagrange_control.cli.play import _clearance
 from lagrange_control.collision.solid import capsule, hull_of
 
 UPRIGHT = [0.0, -1.3, 1.4, -1.7, -1.57, 0.0]
@@ -70,14 +71,15 @@ def test_a_link_without_a_collision_shape_is_checked_by_its_visuals_or_by_capsul
 
 
 def test_play_calls_a_motion_clear_only_if_every_link_was_checked():
+    report = partial(_clearance, may_collide=True)
     still, down = (lc.Trajectory([0, 2], [UPRIGHT, q]) for q in (UPRIGHT, ELBOW_DOWN))
     model = lc.Model(ur5(floor=0.0))
-    assert _collision_report(model, still).startswith("It is clear")
-    assert re.match(r"THE MOTION COLLIDES: at 1\.\d\d s, .* floor", _collision_report(model, down))
+    assert report(model, still).startswith("It is clear")
+    assert re.match(r"THE MOTION COLLIDES: at 1\.\d\d s, .* floor", report(model, down))
     tool = '<visual><geometry><sphere radius="0.1"/></geometry></visual>'
     model = lc.Model(ur5(lambda text: with_link(text, "drill", tool, "tool0")))
     with pytest.warns(lc.LagrangeWarning, match="not checked for link 'drill'"):
-        assert "there may be one" in _collision_report(model, still)
+        assert "there may be one" in report(model, still)
 
 
 def test_a_robot_of_very_many_shapes_is_checked_and_still_has_its_demo():
