@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lagrange_control.checks.hardware import Hardware, check_hardware, hardware_of
 from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.robot import Robot
-from lagrange_control.description.xml.read import Element, number
+from lagrange_control.description.xml import Element, number
 from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.nodes import NOBODY
 from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE, NO_HANDBACK

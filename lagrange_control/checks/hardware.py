@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from lagrange_control.description.finding import Finding, several
-from lagrange_control.description.xml.read import Element, parse_xml
+from lagrange_control.description.xml import Element, parse_xml
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.catalog import AllSettings

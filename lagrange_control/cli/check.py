@@ -6,9 +6,8 @@ The exit status is 1 if a flaw stops the robot from moving, and 2 if it cannot b
 import argparse
 from dataclasses import asdict
 
-from lagrange_control.checks.drives import drive_findings, gripper_findings
-from lagrange_control.checks.report import check_robot
-from lagrange_control.checks.summary import as_text, summary
+from lagrange_control.checks.parts import drive_findings, gripper_findings
+from lagrange_control.checks.report import as_text, check_robot, summary
 from lagrange_control.cli import options
 from lagrange_control.description.finding import Finding, FlawError
 from lagrange_control.description.load import read_robot

@@ -13,11 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from lagrange_control.cli import options
-from lagrange_control.codegen.comments import operation_table
 from lagrange_control.codegen.languages import LANGUAGES
-from lagrange_control.codegen.program import Program
-from lagrange_control.dynamics.sampling import sample_positions
-from lagrange_control.dynamics.singularity import singular_joints, singular_message
+from lagrange_control.codegen.program import Program, operation_table
+from lagrange_control.dynamics.sampling import sample_positions, singular_joints, singular_message
 from lagrange_control.errors import InputError, LagrangeWarning
 from lagrange_control.files import is_users_own, read_bytes, replacing, writing
 from lagrange_control.symbolic.names import MARK

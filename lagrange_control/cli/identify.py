@@ -65,7 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.identification.identify import identify
-    from lagrange_control.identification.inputs import files_of
+    from lagrange_control.identification.recording import files_of
     from lagrange_control.report.identification import summary, write_page
 
     robot, output = options.robot_from(arguments), arguments.output

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.codegen.factors import LdlFactors
-from lagrange_control.codegen.graph import Scalar, Terms, call, terms, zeros
-from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, cross
+from lagrange_control.codegen.graph import Scalar, Terms, call, is_zero, terms, zeros
+from lagrange_control.codegen.skeleton import LinkFrame
+from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, Transform, cross
 from lagrange_control.codegen.tree import Acceleration, Tree
-from lagrange_control.description.drives import Drives
-from lagrange_control.description.mechanism import GROUND
+from lagrange_control.description.mechanism import GROUND, Drives
+
+Frame = tuple[Terms, Terms]  # a rotation and an origin
 
 
 def joint_forces(tree: Tree, states: dict[int, Acceleration]) -> dict[int, Spatial]:
@@ -138,3 +139,93 @@ def _inertial_force(inertia: Inertia, state: Acceleration) -> Spatial:
         for i, j, k in CYCLES
     ]
     return Spatial(terms(euler) + cross(inertia.moment, a), a * inertia.mass + U @ inertia.moment)
+
+
+class LdlFactors:
+    """The factors of M. Eliminating from the leaves inwards causes no fill-in between branches."""
+
+    def __init__(self, tree: Tree, M: Terms) -> None:
+        self._graph = tree.graph
+        order = self._order = list(dict.fromkeys(each.coordinate for each in tree.segments))
+        L = self._L = zeros(tree.size, tree.size)  # without its diagonal
+        self._reciprocals = zeros(tree.size)  # of D
+        for position, k in reversed(list(enumerate(order))):
+            tree.graph.section = f"Eliminate coordinate {k}"
+            self._reciprocals[k] = 1.0 / M[k, k]
+            coupled = [i for i in order[:position] if not is_zero(M[k, i])]
+            for count, i in enumerate(coupled, 1):
+                L[k, i] = M[k, i] * self._reciprocals[k]
+                tree.graph.name(f"L{k}_{i}", L[k, i])
+                for j in coupled[:count]:
+                    M[i, j] -= L[k, i] * M[k, j]
+
+    def solve(self, tau: Terms) -> Terms:
+        """a = M⁻¹ τ."""
+        L, order, rest = self._L, self._order, tau.copy()
+        self._graph.section = "Substitute inwards, then outwards"
+        for k in reversed(order):
+            rest -= L[k] * rest[k]
+        a: Terms = rest * self._reciprocals
+        for k in order:
+            a[k] -= L[k, order] @ a[order]
+            self._graph.name(f"a{k}", a[k])
+        return a
+
+    def inverse(self) -> Terms:
+        """W = M⁻¹, row by row from L W = D⁻¹ L⁻ᵀ, which is zero below its diagonal."""
+        L, W = self._L, zeros(*self._L.shape)
+        self._graph.section = "W, the inverse of M"
+        for position, k in enumerate(self._order):
+            before = self._order[:position]
+            for i in before:
+                W[k, i] = W[i, k] = -(L[k, before] @ W[before, i])
+                self._graph.name(f"W{k}_{i}", W[k, i])
+            W[k, k] = self._reciprocals[k] - L[k] @ W[:, k]
+            self._graph.name(f"W{k}_{k}", W[k, k])
+        return W
+
+
+def pose(link: LinkFrame, tree: Tree) -> Terms:
+    """The 4 × 4 homogeneous transform."""
+    rotation, origin = _frames(link, tree)[1]
+    return terms([*np.column_stack([rotation, origin]), [0.0, 0.0, 0.0, 1.0]])
+
+
+def jacobian(link: LinkFrame, tree: Tree) -> Terms:
+    """A joint through o along z gives the point p the column (z × (p − o), z), or (z, 0)."""
+    frames, (_, point) = _frames(link, tree)
+    tree.graph.section = "J"
+    columns = zeros(len(tree.segments), 6)
+    body = link.body
+    while body != GROUND:
+        rotation, origin = frames[body]
+        w, x = (rotation @ part for part in tree.axes[body])
+        columns[body] = [*(x + cross(w, point - origin)), *w]
+        body = tree.segments[body].parent
+    return tree.of_coordinates(columns).T
+
+
+def bias_acceleration(link: LinkFrame, tree: Tree, v: Terms) -> Terms:
+    """J̇ v: the acceleration of the link's origin, and its angular one, while a = 0."""
+    rotation, _ = _frames(link, tree)[0][link.body]
+    state = tree.accelerations(v, zeros(tree.size), gravity=False)[link.body]
+    tree.graph.section = "Into the root link's axes"
+    linear = state.a + state.field() @ terms(link.placement.shift)
+    return terms([*rotation @ linear, *rotation @ state.dw])
+
+
+def _frames(link: LinkFrame, tree: Tree) -> tuple[dict[int, Frame], Frame]:
+    """Each body's frame, and the link's."""
+    frames = {GROUND: (terms(np.eye(3)), zeros(3))}
+    for body, parent in tree.outwards("rotation R and origin o"):
+        rotation, origin = frames[body] = _compose(frames[parent], tree.transforms[body])
+        tree.graph.name(f"o{body}", origin)
+        for axis, row in zip("xyz", rotation, strict=True):
+            tree.graph.name(f"R{body}{axis}", row)
+    tree.graph.section = "The link"
+    return frames, _compose(frames[link.body], link.placement.transform())
+
+
+def _compose(frame: Frame, transform: Transform) -> Frame:
+    rotation, origin = frame
+    return terms([transform.to_child(row) for row in rotation]), origin + rotation @ transform.shift

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lagrange_control.codegen.base_parameters import RegroupedInertias
 from lagrange_control.codegen.graph import Graph, Terms, terms, zeros
-from lagrange_control.codegen.skeleton import Skeleton
+from lagrange_control.codegen.skeleton import RegroupedInertias, Skeleton
 from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, along_z, cross
 from lagrange_control.description.mechanism import GROUND
 

@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.collision.distances import Distances
-from lagrange_control.collision.exemptions import SAMPLE_RANGE, exemptions
 from lagrange_control.collision.kinematics import Kinematics
-from lagrange_control.collision.parts import candidate_pairs, parts_of
+from lagrange_control.collision.parts import SAMPLE_RANGE, candidate_pairs, exemptions, parts_of
 from lagrange_control.description.finding import several
 from lagrange_control.description.mechanism import GROUND, mechanism
 from lagrange_control.description.robot import Robot

@@ -1,5 +1,6 @@
 """The solids of a robot and its scene, and the pairs of them that may not touch."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 
@@ -7,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagrange_control.arrays import Array
-from lagrange_control.collision.capsules import capsules
 from lagrange_control.collision.kinematics import levers, upward
-from lagrange_control.collision.solid import Solid, half_space, hull_of, solid_of
+from lagrange_control.collision.solid import Solid, capsules, half_space, hull_of, solid_of
 from lagrange_control.description.geometry import EVERY_BIT, Visual
 from lagrange_control.description.mechanism import GROUND, Mechanism
 from lagrange_control.description.robot import Robot
@@ -18,6 +18,14 @@ from lagrange_control.errors import RobotError
 MOST_PARTS = 632  # which make 200,000 pairs
 _DUMMY_MASS = 0.05  # kg: a lighter link without a shape only joins two joints
 _FINGER_REACH = 0.25  # m: two branches that reach no farther are a gripper's, meant to close
+SAMPLE_RANGE = 0.04  # m: how far the gaps of the samples are measured
+_ALWAYS = 0.95  # of the samples, as in MoveIt's setup assistant
+_OFTEN = 0.4  # the same for capsules, which overlap where real links are shaped not to
+_RARELY = 0.1  # two links of a real arm seldom touch in more
+_COARSE = 0.25  # shapes that overlap so often around a joint are coarser than their links
+_TIGHT_GAP = 0.01  # m
+
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,3 +148,39 @@ def _shaped_ancestors(robot: Robot, parts: list[Part]) -> dict[str, str]:
     for joint in robot.joints:
         before[joint.child] = joint.parent if joint.parent in shaped else before[joint.parent]
     return before
+
+
+def exemptions(
+    pairs: list[tuple[Part, Part]], gaps: Array, joints: Array
+) -> tuple[Flags, Array, Array]:
+    """For each pair: whether it is checked, its widest margin, and the overlap that is allowed.
+
+    `gaps` is (samples, pairs), and `joints` counts those between the two shapes.
+    """
+    is_obstacle = np.array([second.is_obstacle for _, second in pairs], dtype=bool)
+    # An arm hits its table at half of all positions, however exact the shapes are.
+    is_fixture = np.array([one.is_fixture or other.is_fixture for one, other in pairs], dtype=bool)
+    is_guess = np.array([one.is_guessed or other.is_guessed for one, other in pairs], dtype=bool)
+    always = (gaps <= 0).mean(axis=0) >= np.where(is_guess & ~is_fixture, _OFTEN, _ALWAYS)
+    # An obstacle is exempt only where no joint changes the gap, as under a turning base.
+    fixed = (np.ptp(gaps, axis=0) < 1e-4) & (gaps.max(axis=0) < SAMPLE_RANGE)
+    checked = ~np.where(is_obstacle, fixed, always)
+
+    links = defaultdict(list)
+    for pair in np.flatnonzero(checked & ~is_obstacle & ~is_fixture):
+        links[pairs[pair][0].name, pairs[pair][1].name].append(pair)
+    close = np.full(len(pairs), np.inf)  # the gap that two links' capsules are rarely within
+    for group in links.values():
+        between = gaps[:, group].min(axis=1)
+        is_coarse = (between <= 0).mean() >= _COARSE
+        if is_guess[group[0]] and (rare := np.quantile(between, _RARELY)) < SAMPLE_RANGE:
+            close[group], is_coarse = rare, rare < _TIGHT_GAP
+        if is_coarse and joints[group[0]] <= 2:
+            checked[group] = False
+
+    # Links that are built close together cannot keep a wide margin.
+    usual = np.median(gaps, axis=0)
+    widest = np.minimum(
+        close / 4, np.where((usual < SAMPLE_RANGE) & ~is_obstacle, usual / 2, np.inf)
+    )
+    return checked, np.maximum(widest, 0.0), np.maximum(-close, 0.0)

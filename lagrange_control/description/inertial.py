@@ -1,4 +1,9 @@
-"""A rigid body's mass, centre of mass and inertia."""
+"""A rigid body's mass, centre of mass and inertia.
+
+Some distribution of mass has these parameters exactly when J is positive semidefinite
+(Wensing, Kim and Slotine, 2018). That one condition holds a positive mass, positive moments and
+the triangle inequality.
+"""
 
 from dataclasses import dataclass
 
@@ -63,3 +68,69 @@ class Inertial:
 def _parallel_axis(mass: float, center: Array) -> Array:
     shift: Array = mass * (center @ center * np.eye(3) - np.outer(center, center))
     return shift
+
+
+def _unit_matrix(parameters: Array) -> Array:
+    inertia = np.zeros((3, 3))
+    inertia[np.tril_indices(3)] = inertia.T[np.tril_indices(3)] = parameters[4:]
+    matrix = np.zeros((4, 4))
+    matrix[:3, :3] = np.trace(inertia) / 2 * np.eye(3) - inertia
+    matrix[3, :3] = matrix[:3, 3] = parameters[1:4]
+    matrix[3, 3] = parameters[0]
+    return matrix
+
+
+BASIS = np.array([_unit_matrix(unit) for unit in np.eye(10)])  # ∂J/∂parameter
+TO_PARAMETERS = np.linalg.pinv(BASIS.reshape(10, 16).T)  # from J, flattened
+
+
+def to_matrix(parameters: Array) -> Array:
+    """J, of shape (…, 4, 4), from parameters of shape (…, 10)."""
+    return np.tensordot(parameters, BASIS, 1)
+
+
+def to_parameters(matrix: Array) -> Array:
+    """The inverse of `to_matrix`, for one body."""
+    return TO_PARAMETERS @ matrix.ravel()
+
+
+def ball(mass: float, center: Array, radius: float) -> Inertial:
+    """A solid ball."""
+    return Inertial.from_arrays(mass, center, 0.4 * mass * radius**2 * np.eye(3))
+
+
+def mass_covariance(inertial: Inertial) -> Array:
+    """The covariance of the mass about its centre, in m². No eigenvalue can be negative."""
+    inertia = np.array(inertial.inertia)
+    covariance: Array = (np.trace(inertia) / 2 * np.eye(3) - inertia) / inertial.mass
+    return covariance
+
+
+def is_possible(inertial: Inertial) -> bool:
+    """Whether some body, or empty space, has this inertial."""
+    if inertial.mass <= 0:
+        return inertial.mass == 0 and not np.any(inertial.inertia)
+    extents = np.linalg.eigvalsh(mass_covariance(inertial))
+    return bool(extents[0] >= -1e-12 * extents[-1])
+
+
+def with_least_extent(inertial: Inertial, least: float) -> Inertial:
+    """The nearest body whose mass has a standard deviation of `least` metres in every direction."""
+    if inertial.mass <= 0:
+        return Inertial()
+    extents, axes = np.linalg.eigh(mass_covariance(inertial))
+    moment = inertial.mass * (axes * np.maximum(extents, least**2)) @ axes.T
+    inertia = np.trace(moment) * np.eye(3) - moment
+    return Inertial.from_arrays(inertial.mass, inertial.center, inertia)
+
+
+def congruence_map(before: Array, after: Array) -> Array:
+    """The map A nearest the identity with A J_before Aᵀ = J_after.
+
+    Applied to each part of a body, it keeps every part possible and gives the right sum.
+    """
+    root = np.linalg.cholesky(before)
+    inverse = np.linalg.inv(root)
+    values, vectors = np.linalg.eigh(inverse @ after @ inverse.T)
+    mapping: Array = root @ (vectors * np.sqrt(values)) @ vectors.T @ inverse
+    return mapping

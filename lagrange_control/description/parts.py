@@ -1,16 +1,28 @@
-"""Links, joints and transmissions: what a robot is made of."""
+"""Links, joints and couplings: what a robot is made of, and what their numbers must satisfy."""
 
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.description.finding import flaw
 from lagrange_control.description.geometry import Pose, Vector, Visual, rotation_about
 from lagrange_control.description.inertial import Inertial
+from lagrange_control.errors import unknown
+from lagrange_control.settings.robot import MOST_LOAD_FRICTION
+from lagrange_control.settings.schema import LARGEST
 
 JointKind = Literal["revolute", "continuous", "prismatic", "fixed", "floating", "planar"]
+ORIGIN_FIELDS = ("x", "y", "z", "roll", "pitch", "yaw")
+INERTIAL_FIELDS = ("mass", "cx", "cy", "cz", "ixx", "ixy", "ixz", "iyy", "iyz", "izz")
+GRAVITY_FIELDS = ("gx", "gy", "gz")
+DRIVE_FIELDS = ("armature", "damping", "friction", "torque_offset")
+SPRING_FIELDS = ("spring_stiffness", "spring_rest")
+_XML_TEXT = re.compile("[\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]+")
 
 
 @dataclass(frozen=True)
@@ -88,3 +100,128 @@ class Coupling:
     armature: float = 0.0
     damping: float = 0.0
     friction: float = 0.0
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """field = factor × the symbol `name`, whose number is `value`.
+
+    `owner` is a link for INERTIAL_FIELDS, "" for GRAVITY_FIELDS, and a joint for the other fields.
+    One name may stand in many fields, and a field has at most one name.
+
+    The name may be a formula, or a parameter that has one. `parameters` is then the table's list:
+    each one's name, its number, and its formula in those before it or else "".
+    """
+
+    name: str
+    value: float
+    owner: str
+    field: str
+    factor: float = 1.0
+    parameters: tuple[tuple[str, float, str], ...] = ()
+
+
+def field_value(
+    symbol: Symbol, joints: dict[str, Joint], links: dict[str, Link], gravity: Vector
+) -> float | None:
+    """The number that stands in a symbol's field, or None if there is no such field."""
+    if symbol.field in GRAVITY_FIELDS:
+        return gravity[GRAVITY_FIELDS.index(symbol.field)]
+    if symbol.field in ORIGIN_FIELDS and symbol.owner in joints:
+        origin = joints[symbol.owner].origin
+        return (*origin.xyz, *origin.rpy)[ORIGIN_FIELDS.index(symbol.field)]
+    if symbol.field in (*DRIVE_FIELDS, *SPRING_FIELDS) and symbol.owner in joints:
+        return float(getattr(joints[symbol.owner], symbol.field))
+    if symbol.field in INERTIAL_FIELDS and symbol.owner in links:
+        inertial = links[symbol.owner].inertial
+        x, y, z = inertial.inertia
+        values = (inertial.mass, *inertial.center, *x, *y[1:], z[2])
+        return values[INERTIAL_FIELDS.index(symbol.field)]
+    return None
+
+
+def check_name(what: str, name: object) -> None:
+    """Refuse a name that no URDF could hold."""
+    if not isinstance(name, str) or not _XML_TEXT.fullmatch(name):
+        problem = "A name must be text, not empty and without control characters."
+        raise flaw("name", f"{what} {name!r}", problem, "Rename it.")
+
+
+def check_numbers(place: str, what: str, values: Sequence[float], size: int) -> None:
+    """Refuse anything but `size` numbers, small enough that the dynamics stay finite."""
+    try:
+        is_valid = len(values) == size and all(-LARGEST <= value <= LARGEST for value in values)
+    except (TypeError, ValueError):
+        is_valid = False
+    if not is_valid:
+        problem = f"Its {what} must be {size} finite numbers within ±{LARGEST:g}, not {values}."
+        raise flaw("number", place, problem, "Give them in SI units.")
+
+
+def check_link(link: Link) -> None:
+    """Refuse a link that no dynamics can be computed from."""
+    check_name("link", link.name)
+    place, inertial = f"link {link.name!r}", link.inertial
+    check_numbers(place, "mass and centre", (inertial.mass, *inertial.center), 4)
+    entries = [entry for row in inertial.inertia for entry in row]
+    check_numbers(place, "inertia", entries, 9)
+    if inertial.mass < 0:
+        raise flaw("mass", place, f"Its mass is negative: {inertial.mass:g} kg.", "Correct it.")
+    _, xy, xz, yx, _, yz, zx, zy, _ = entries
+    if max(abs(xy - yx), abs(xz - zx), abs(yz - zy)) > 1e-9 * max(map(abs, entries)) + 1e-14:
+        cure = "Make the entries on both sides of its diagonal equal."
+        raise flaw("inertia", place, "Its inertia tensor is not symmetric.", cure)
+
+
+def check_joint(joint: Joint) -> None:
+    """Refuse a joint that no dynamics can be computed from."""
+    check_name("joint", joint.name)
+    place = f"joint {joint.name!r}"
+    if joint.kind not in get_args(JointKind):
+        raise flaw("type", place, unknown("type", joint.kind, get_args(JointKind)), "Correct it.")
+    check_numbers(place, "xyz", joint.origin.xyz, 3)
+    check_numbers(place, "rpy", joint.origin.rpy, 3)
+    check_numbers(place, "axis", joint.axis, 3)
+    if joint.movable and abs(math.hypot(*joint.axis) - 1) > 1e-9:
+        raise flaw("axis", place, f"Its axis {joint.axis} is no unit vector.", "Normalise it.")
+    _check_drive(place, joint)
+    _check_load_friction(place, joint)
+    check_numbers(place, "spring", (joint.spring_stiffness, joint.spring_rest), 2)
+    if joint.spring_stiffness < 0:
+        problem = f"Its spring_stiffness is negative: {joint.spring_stiffness:g}."
+        raise flaw("drive", place, problem, "Make it 0 or more.")
+    mimic = (joint.mimic.multiplier, joint.mimic.offset) if joint.mimic else (1.0, 0.0)
+    check_numbers(place, "torque offset and mimic factors", (joint.torque_offset, *mimic), 3)
+    if not (joint.lower <= joint.upper and joint.lower <= LARGEST and joint.upper >= -LARGEST):
+        problem = f"No position lies between lower = {joint.lower:g} and upper = {joint.upper:g}."
+        raise flaw("limits", place, problem, "Make lower the smaller of the two.")
+    if not (joint.effort > 0 and joint.velocity > 0):
+        problem = f"effort = {joint.effort:g} and velocity = {joint.velocity:g} must be positive."
+        raise flaw("limits", place, problem, "Leave out a limit that is not known.")
+
+
+def check_coupling(coupling: Coupling) -> None:
+    """Refuse a coupling that would create energy."""
+    check_name("coupling", coupling.name)
+    place = f"coupling {coupling.name!r}"
+    check_numbers(place, "ratios", [ratio for _, ratio in coupling.ratios], len(coupling.ratios))
+    _check_drive(place, coupling)
+
+
+def _check_load_friction(place: str, joint: Joint) -> None:
+    check_numbers(place, "load_friction", (joint.load_friction,), 1)
+    if not 0 <= joint.load_friction <= MOST_LOAD_FRICTION:
+        problem = f"Its load_friction is {joint.load_friction:g}."
+        cure = f"Give the share of the load that the gear loses, from 0 to {MOST_LOAD_FRICTION}."
+        raise flaw("drive", place, problem, cure)
+    if joint.load_friction and joint.mimic:
+        problem = "It has load_friction, but a mimic joint has no load of its own."
+        raise flaw("drive", place, problem, f"Give it to {joint.mimic.leader!r}.")
+
+
+def _check_drive(place: str, drive: Joint | Coupling) -> None:
+    values = {"armature": drive.armature, "damping": drive.damping, "friction": drive.friction}
+    check_numbers(place, "armature, damping and friction", list(values.values()), 3)
+    for name, value in values.items():
+        if value < 0:
+            raise flaw("drive", place, f"Its {name} is negative: {value:g}.", "Make it 0 or more.")

@@ -1,26 +1,56 @@
 """Robot: the plain, frozen data that everything else is computed from."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.description import tree, validation
 from lagrange_control.description.finding import flaw, joints_option
-from lagrange_control.description.geometry import Vector, vector
+from lagrange_control.description.geometry import Vector, Visual, vector
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.description.notebook import joint_table
-from lagrange_control.description.parts import Coupling, Joint, Link
-from lagrange_control.description.scene import Scene
-from lagrange_control.description.symbol import Symbol, field_value
-from lagrange_control.description.tip import other_arm, tip_link
+from lagrange_control.description.parts import (
+    Coupling,
+    Joint,
+    Link,
+    Symbol,
+    check_coupling,
+    check_joint,
+    check_link,
+    check_name,
+    check_numbers,
+    field_value,
+)
+from lagrange_control.description.tree import (
+    check_mimics,
+    depth_first,
+    other_arm,
+    refuse_repeats,
+    tip_link,
+)
 from lagrange_control.errors import InputError, SettingError, unknown
+from lagrange_control.settings.robot import RobotSettings
 
 STANDARD_GRAVITY = (0.0, 0.0, -9.81)
+_FIGURES = ("lower", "upper", "velocity", "effort", "armature", "damping", "friction")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Obstacles in the root link's frame, and the pairs of links that may touch.
+
+    `floor` is a height above the root link's origin, against gravity.
+    """
+
+    floor: float | None = None
+    boxes: tuple[Visual, ...] = ()
+    disabled_pairs: frozenset[frozenset[str]] = frozenset()
+    margin: float = RobotSettings.collision_margin
+    disabled_links: frozenset[str] = frozenset()  # which may touch the obstacles
 
 
 @dataclass(frozen=True)
@@ -49,8 +79,8 @@ class Robot:
     scene: Scene = field(default=Scene(), repr=False)
 
     def __post_init__(self) -> None:
-        validation.check_name("robot", self.name)
-        validation.check_numbers("robot", "gravity", self.gravity, 3)
+        check_name("robot", self.name)
+        check_numbers("robot", "gravity", self.gravity, 3)
         if not 0 <= self.sliding_speed <= 1:
             problem = f"Its sliding_speed is {self.sliding_speed}."
             raise flaw("number", "robot", problem, "Give one from 0 to 1 rad/s.")
@@ -58,13 +88,13 @@ class Robot:
         for name in ("links", "joints", "joint_names", "locked", "couplings"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
         for link in self.links:
-            validation.check_link(link)
+            check_link(link)
         for joint in self.joints:
-            validation.check_joint(joint)
-        if tree.depth_first(self.links, self.joints) != (self.root, list(self.joints)):
+            check_joint(joint)
+        if depth_first(self.links, self.joints) != (self.root, list(self.joints)):
             cure = "Put the root link first, and the joints depth-first from it."
             raise flaw("tree", "robot", "Its links or joints are out of order.", cure)
-        tree.check_mimics(self._joints_by_name)
+        check_mimics(self._joints_by_name)
         self._check_coordinates()
         self._check_references()
         # Drop the symbols whose values no longer match, as after a new payload or gravity.
@@ -80,7 +110,7 @@ class Robot:
         if not self.joint_names:
             cure = "Leave one unlocked." if free else "Make one revolute, continuous or prismatic."
             raise flaw("joints", "robot", "It has no joint that can move.", cure)
-        tree.refuse_repeats("`joints`: joint", self.joint_names)
+        refuse_repeats("`joints`: joint", self.joint_names)
         allowed = set(free)
         for name in self.joint_names:
             if name in allowed:
@@ -96,14 +126,14 @@ class Robot:
             raise flaw("joints", f"joint {name!r}", problem, f"Leave it out: {option}.")
 
     def _check_references(self) -> None:
-        tree.refuse_repeats("coupling", (coupling.name for coupling in self.couplings))
+        refuse_repeats("coupling", (coupling.name for coupling in self.couplings))
         for coupling in self.couplings:
-            validation.check_coupling(coupling)
+            check_coupling(coupling)
         for name, value in (*self.locked, *(pair for c in self.couplings for pair in c.ratios)):
             if name not in self._joints_by_name:
                 problem = unknown("joint", name, self._joints_by_name)
                 raise flaw("name", "`locked` or a coupling", problem, "Correct the name.")
-            validation.check_numbers(f"joint {name!r}", "locked position", (value,), 1)
+            check_numbers(f"joint {name!r}", "locked position", (value,), 1)
 
     def _matches(self, symbol: Symbol) -> bool:
         value = field_value(symbol, self._joints_by_name, self._links_by_name, self.gravity)
@@ -201,3 +231,19 @@ class Robot:
         """A copy that carries `payload`, given in the frame of `link` (default: the tip)."""
         name = self.tool(link)
         return self.with_inertials({name: self.link(name).inertial + payload})
+
+
+def joint_table(caption: str, joints: Sequence[Joint]) -> str:
+    """HTML with a row for each joint, in SI units."""
+    rows = [_row("th", ("joint", "type", "link", *_FIGURES))]
+    for joint in joints:
+        figures = (getattr(joint, name) for name in _FIGURES)
+        cells = (f"{x:.4g}" if math.isfinite(x) else "none" for x in figures)
+        kind = joint.kind + ", passive" * joint.passive
+        rows.append(_row("td", (joint.name, kind, joint.child, *cells)))
+    head = f"<caption>{escape(caption)}</caption><thead>{rows[0]}</thead>"
+    return f'<table class="tex2jax_ignore mathjax_ignore">{head}{"".join(rows[1:])}</table>'
+
+
+def _row(tag: str, cells: tuple[str, ...]) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"

@@ -1,25 +1,29 @@
 """Model: M(q) a + C(q, v) v + g(q) + friction(v) = τ, in numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_control.arrays import Array, as_vector
-from lagrange_control.description.mechanism import mechanism
+from lagrange_control.arrays import Array, all_finite, as_vector
+from lagrange_control.description.mechanism import Drives, mechanism
 from lagrange_control.description.robot import Robot
-from lagrange_control.dynamics.checked import checked_method
-from lagrange_control.dynamics.linearization import equilibrium, state_space
 from lagrange_control.dynamics.pinocchio_backend import Derivatives, PinocchioBackend
-from lagrange_control.dynamics.rollout import Rollout, rollout
-from lagrange_control.dynamics.sampling import sample_positions
-from lagrange_control.dynamics.singularity import singular_joints, singular_message
+from lagrange_control.dynamics.rollout import (
+    Rollout,
+    damping_rate,
+    rollout,
+    torque_rollout,
+    torque_sequences,
+)
+from lagrange_control.dynamics.sampling import sample_positions, singular_joints, singular_message
 from lagrange_control.dynamics.states import apply, require_finite, shaped
-from lagrange_control.dynamics.torque_rollout import damping_rate, torque_rollout, torque_sequences
 from lagrange_control.errors import InputError, SingularError
 from lagrange_control.settings.robot import SourceSettings
+
+_LONGEST_STEP = 0.3  # rad or m: Newton's method would leap from where gravity's torque peaks
 
 
 class Model:
@@ -243,3 +247,52 @@ class Model:
 
     def _checked(self, name: str, *arguments: str) -> Callable[..., Any]:
         return checked_method(self.unchecked, self.joint_names, name, arguments)
+
+
+def checked_method(
+    backend: PinocchioBackend, joint_names: Sequence[str], name: str, arguments: Sequence[str]
+) -> Callable[..., Any]:
+    """The method `name`, for one state or a batch, which raises on a wrong shape or value."""
+    inverts = name.startswith("forward_dynamics")
+
+    def checked(*values: ArrayLike) -> Any:
+        states = shaped(joint_names, dict(zip(arguments, values, strict=True)))
+        if states["q"].ndim == 1:
+            result, finite = apply(getattr(backend, name), states), False
+        else:
+            result, finite = backend.batch(name, states)
+        parts = result if isinstance(result, tuple) else [result]
+        if inverts and not (finite or all(map(all_finite, parts))):
+            raise SingularError(
+                "The acceleration is not finite: M is singular at this position, or v or tau "
+                "is too large."
+            )
+        return result
+
+    return backend.with_fast_path(name, checked)
+
+
+def state_space(
+    derivatives: Derivatives, drives: Drives, v: Array, load: Array
+) -> tuple[Array, Array]:
+    """A and B from the derivatives of forward dynamics. Coulomb friction has no slope in v."""
+    by_q, by_v, by_load = derivatives
+    by_tau = by_load / drives.effort_per_load(v, load)
+    A = np.block([[0 * by_q, np.eye(len(v))], [by_q, by_v - by_tau @ drives.damping_matrix]])
+    return A, np.vstack([0 * by_tau, by_tau])
+
+
+def equilibrium(dynamics: PinocchioBackend, robot: Robot, offset: Array, near: Array) -> Array:
+    """`near`, with the passive joints moved to where gravity and the torque `offset` cancel."""
+    passive, q, rest = ~robot.actuated, near.copy(), np.zeros(len(near))
+    for _ in range(50):
+        by_q, _, M = dynamics.inverse_dynamics_derivatives(q, rest, rest)
+        torque = (dynamics.gravity(q) + offset)[passive]
+        if (abs(torque) <= 1e-10 * M.diagonal()[passive]).all():
+            return q
+        step = np.linalg.lstsq(by_q[np.ix_(passive, passive)], -torque, rcond=None)[0]
+        if not step.any():
+            break
+        q[passive] += step / max(1.0, abs(step).max() / _LONGEST_STEP)
+    names = ", ".join(np.array(robot.joint_names)[passive])
+    raise InputError(f"Near {near.round(3).tolist()}, gravity leaves {names} no place to rest.")

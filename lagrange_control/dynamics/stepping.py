@@ -7,12 +7,12 @@ brings its drive to rest by the end of the step if it can, and otherwise it is a
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.drives import Drives
-from lagrange_control.dynamics.runge_kutta import runge_kutta
+from lagrange_control.description.mechanism import Drives
 
 SETTLED = 1e-8  # rad/s: the change of speed at which the sweeps end
 MOST_SWEEPS = 200
@@ -93,3 +93,15 @@ def _solve_friction(
             settled &= not (abs(own * change) > SETTLED).any()
         if settled:
             return
+
+
+def runge_kutta(
+    acceleration: Callable[..., Array], q: Array, v: Array, h: float, *held: Any
+) -> tuple[Array, Array]:
+    """q and v after h seconds. `held` are further arguments of `acceleration`, such as a torque."""
+    a1 = acceleration(q, v, *held)
+    a2 = acceleration(q + h / 2 * v, v2 := v + h / 2 * a1, *held)
+    a3 = acceleration(q + h / 2 * v2, v3 := v + h / 2 * a2, *held)
+    a4 = acceleration(q + h * v3, v + h * a3, *held)
+    middle = a2 + a3
+    return q + h * v + h * h / 6 * (a1 + middle), v + h / 6 * (a1 + 2 * middle + a4)

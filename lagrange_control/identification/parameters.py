@@ -1,20 +1,30 @@
 """The vector θ that the torque is linear in: τ = Y(q, v, a) θ."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.inertial import PARAMETER_NAMES, Inertial
+from lagrange_control.description.inertial import (
+    PARAMETER_NAMES,
+    Inertial,
+    congruence_map,
+    to_matrix,
+    to_parameters,
+)
 from lagrange_control.description.mechanism import mechanism
-from lagrange_control.description.pseudo_inertia import congruence_map, to_matrix, to_parameters
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
+from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import InputError
 
 DRIVE_FIELDS = ("armature", "damping", "friction")
 MOST_BODIES = 40
 _SLIDING_SPEED = 0.02  # rad/s: below it, the sign of a measured speed is mostly noise
+# The rank threshold, in N·m for a unit of a parameter. Where a URDF rounds π/2 to 1.57, parameters
+# that have no effect on the real arm get a little less than this.
+_NO_EFFECT = 0.015
+_SMALLEST_SHOWN = 1e-3
 
 
 class ParameterVector:
@@ -92,3 +102,49 @@ class ParameterVector:
                 moved = A @ to_matrix(inertial.parameters()) @ A.T
                 inertials[name] = Inertial.from_parameters(to_parameters(moved))
         return inertials
+
+
+@dataclass(frozen=True, eq=False)
+class BaseParameters:
+    """Y θ = Y[..., columns] (combination @ θ), in any motion."""
+
+    columns: list[int]
+    combination: Array
+
+    def formulas(self, names: list[str]) -> list[str]:
+        """Each base parameter, written out as a linear combination of the parameters."""
+        return [
+            names[column]
+            + "".join(
+                f" {'+' if row[other] > 0 else '-'} {abs(row[other]):.4g} {names[other]}"
+                for other in np.flatnonzero(np.abs(row) > _SMALLEST_SHOWN)
+                if other != column
+            ).replace(" 1 ", " ")
+            for column, row in zip(self.columns, self.combination, strict=True)
+        ]
+
+
+def typical_regressor(parameters: ParameterVector, speed: float = 1.5, rate: float = 2.0) -> Array:
+    """Y at poses all over the workspace, with velocities near `speed` that change at `rate`/s."""
+    q = sample_positions(parameters.robot, 200)
+    v, a = np.random.default_rng(1).normal(0, speed, (2, *q.shape))
+    return parameters.regressor(q, v, rate * a)
+
+
+def base_parameters(parameters: ParameterVector) -> BaseParameters:
+    """Keep each column that is linearly independent of those before it, from the root outwards.
+
+    Within a body, inertias come first and the mass last, which gives the textbook's grouping.
+    """
+    Y = typical_regressor(parameters)
+    R = np.linalg.qr(Y.reshape(-1, Y.shape[2]), mode="r") / np.sqrt(len(Y))
+    order = np.arange(R.shape[1])
+    order[parameters.inertial] = order[parameters.inertial].reshape(-1, 10)[:, ::-1].ravel()
+    rest, columns = R.copy(), []
+    for column in order.tolist():
+        if (size := np.linalg.norm(rest[:, column])) > _NO_EFFECT:
+            columns.append(column)
+            direction = rest[:, column] / size
+            rest -= np.outer(direction, direction @ rest)
+    columns.sort()
+    return BaseParameters(columns, np.linalg.lstsq(R[:, columns], R, rcond=None)[0])

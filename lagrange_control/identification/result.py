@@ -9,7 +9,10 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.urdf.edit import edited_urdf
+from lagrange_control.dynamics.model import Model
 from lagrange_control.files import PathLike, refuse_overwriting, replacing
+from lagrange_control.identification.equations import FilteredMotion
+from lagrange_control.identification.parameters import ParameterVector
 
 
 @dataclass(frozen=True)
@@ -100,3 +103,26 @@ class Identification:
         content = edited_urdf(self.robot)
         with replacing(path) as scratch:
             scratch.write_bytes(content)
+
+
+def compare(
+    name: str, motions: list[FilteredMotion], before: Model, after: Model, lead: float
+) -> Comparison:
+    """The comparison for all `motions` of one log, whose effort comes `lead` seconds early."""
+    time, q, v, a, effort, direction = map(
+        np.concatenate, zip(*(vars(motion).values() for motion in motions), strict=True)
+    )
+    old, load = (model.inverse_dynamics(q, v, a) for model in (before, after))
+    stretches = np.split(old, np.cumsum([len(motion.time) for motion in motions])[:-1])
+    early = lead * np.concatenate(
+        [np.gradient(x, motion.time, axis=0) for x, motion in zip(stretches, motions, strict=True)]
+    )
+    old, new = old + before.friction(v, load=old), load + after.friction(v, load=load)
+    # The filter rounds off friction's step at a reversal. That is no fault of the model.
+    drives = after.mechanism.drives
+    rounding = direction - drives.direction(v @ drives.ratios.T)
+    trace = (drives.friction * rounding) @ drives.ratios
+    trace += (
+        drives.load_friction * np.abs(load) * rounding[:, ParameterVector(after.robot).own_drives]
+    )
+    return Comparison(name, time, effort, old, new, q, v, load, effort - new - trace - early)

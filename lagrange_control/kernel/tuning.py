@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.drives import Drives, friction_torque
+from lagrange_control.description.mechanism import Drives, friction_torque
 from lagrange_control.errors import SettingError
 from lagrange_control.kernel.signals import clamp as within
 from lagrange_control.settings.control import ControlSettings

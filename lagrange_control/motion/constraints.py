@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.drives import friction_torque
+from lagrange_control.description.mechanism import friction_torque
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.motion.grid import Grid

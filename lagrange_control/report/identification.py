@@ -9,9 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
 from lagrange_control.files import PathLike
-from lagrange_control.identification.extras import FIELDS
+from lagrange_control.identification.doubts import QUANTITIES, quantity, sliding, trend
+from lagrange_control.identification.estimate import FIELDS
 from lagrange_control.identification.parameters import DRIVE_FIELDS
-from lagrange_control.identification.residuals import QUANTITIES, quantity, sliding, trend
 from lagrange_control.identification.result import Comparison, Identification, Parameter, Payload
 from lagrange_control.report.figures import image_html, plain_text, save_page, table_html
 from lagrange_control.report.replay import extreme_rows

@@ -16,7 +16,7 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, Opaqu
 from launch_ros.actions import Node
 
 from lagrange_control.description.load import load_robot
-from lagrange_control.description.locked_joints import with_locked_joints_fixed
+from lagrange_control.description.mechanism import with_locked_joints_fixed
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.urdf.write import to_urdf
 from lagrange_control.errors import SettingError

@@ -6,7 +6,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
-from lagrange_control.dynamics.runge_kutta import runge_kutta
+from lagrange_control.dynamics.stepping import runge_kutta
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.linear_algebra import solve_positive
 from lagrange_control.tracing.trace import Part, branch

@@ -4,9 +4,9 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.collision.kinematics import upward
+from lagrange_control.description.configure import MOST_BOXES
 from lagrange_control.description.geometry import Box, Pose, Visual, rpy_of_rotation, vector
 from lagrange_control.description.robot import Robot
-from lagrange_control.description.scene import MOST_BOXES
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.plant import WorldSettings
 

@@ -10,12 +10,19 @@ from sympy.core.function import AppliedUndef
 
 from lagrange_control.errors import InputError
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.algebra import derivative, jacobian, product, simplify
-from lagrange_control.symbolic.constraints import Constraints
+from lagrange_control.symbolic.algebra import (
+    derivative,
+    expressions,
+    jacobian,
+    plain_symbols,
+    product,
+    require_distinct_names,
+    simplify,
+)
 from lagrange_control.symbolic.equations import Equations
-from lagrange_control.symbolic.inputs import expressions, plain_symbols, require_distinct_names
-from lagrange_control.symbolic.numeric.system import ParameterValues, parameter_values
-from lagrange_control.symbolic.robot.size import MOST_JOINTS
+from lagrange_control.symbolic.lagrangian import Constraints
+from lagrange_control.symbolic.numeric import ParameterValues, parameter_values
+from lagrange_control.symbolic.robot.series import MOST_JOINTS
 
 
 def derive_from_energies(

@@ -2,16 +2,151 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
 import sympy
 
+from lagrange_control.errors import InputError, SingularError
 from lagrange_control.symbolic import algebra
-from lagrange_control.symbolic.constraints import Constraints
-from lagrange_control.symbolic.solution import Solution, has_readable_inverse
+from lagrange_control.symbolic.algebra import (
+    derivative,
+    expressions,
+    is_short,
+    jacobian,
+    plain_symbols,
+    product,
+    quotient,
+    simplify,
+)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """All constraints on a system, the holonomic ones first. Each expression must be zero."""
+
+    q: sympy.Matrix
+    v: sympy.Matrix
+    t: sympy.Symbol
+    holonomic: tuple[sympy.Expr, ...] = ()
+    nonholonomic: tuple[sympy.Expr, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.holonomic) + len(self.nonholonomic)
+
+    def extended(self, holonomic: Any, nonholonomic: Any) -> "Constraints":
+        """These constraints and some more, checked."""
+        on_q, on_v = self._read(holonomic, "holonomic"), self._read(nonholonomic, "nonholonomic")
+        for f in on_q:
+            if f.has(*self.v):
+                raise InputError(f"{f} = 0 holds a velocity, so give it as nonholonomic.")
+            if not f.has(*self.q):
+                raise InputError(f"{f} = 0 holds none of the coordinates {list(self.q)}.")
+        for f in on_v:
+            if not f.has(*self.v):
+                raise InputError(
+                    f"{f} = 0 holds none of the velocities {list(self.v)}. Give a constraint on "
+                    "positions as holonomic, and a matrix A as A * v."
+                )
+            if any(simplify(derivative(f, x)).has(*self.v) for x in self.v):
+                raise InputError(f"{f} = 0 is not linear in the velocities.")
+        if not on_q and not on_v:
+            raise InputError("Give at least one constraint, as holonomic or nonholonomic.")
+        return replace(
+            self, holonomic=(*self.holonomic, *on_q), nonholonomic=(*self.nonholonomic, *on_v)
+        )
+
+    @property
+    def labels(self) -> list[str]:
+        """What messages call each constraint."""
+        kinds = {"holonomic": self.holonomic, "nonholonomic": self.nonholonomic}
+        return [f"{kind}[{i}]" for kind, given in kinds.items() for i in range(len(given))]
+
+    @cached_property
+    def rates(self) -> sympy.Matrix:
+        """Every constraint as one on the velocities: A v + b."""
+        return _column([*map(self.rate_of, self.holonomic), *self.nonholonomic])
+
+    @cached_property
+    def A(self) -> sympy.Matrix:
+        """The constraint matrix, with a row for each constraint."""
+        return jacobian(self.rates, self.v).applyfunc(simplify)
+
+    @cached_property
+    def curvature(self) -> sympy.Matrix:
+        """Ȧ v + ḃ, so that the accelerations obey A a + curvature = 0."""
+        return _column([self.rate_of(rate) for rate in self.rates])
+
+    @cached_property
+    def multipliers(self) -> sympy.Matrix:
+        """λ, one symbol for each constraint."""
+        return _column([sympy.Symbol(f"lambda{i + 1}") for i in range(len(self))])
+
+    @cached_property
+    def forces(self) -> sympy.Matrix:
+        """Aᵀλ: the generalised forces that the constraints exert."""
+        return self.A.T * self.multipliers if len(self) else 0 * self.q
+
+    def bordered(self, M: sympy.Matrix) -> sympy.Matrix:
+        """[M −Aᵀ; −A 0], which takes (a, λ) to (forces − bias, curvature)."""
+        if not len(self):
+            return M
+        return M.row_join(-self.A.T).col_join((-self.A).row_join(sympy.zeros(len(self))))
+
+    def rate_of(self, expression: sympy.Expr) -> sympy.Expr:
+        """The total time derivative, without its terms in the accelerations."""
+        moving = zip((*self.q, self.t), (*self.v, 1), strict=True)
+        return sympy.Add(*(derivative(expression, x) * rate for x, rate in moving))
+
+    def _read(self, given: Any, name: str) -> list[sympy.Expr]:
+        """A symbol called t is the time, whatever its assumptions."""
+        read = expressions(given, name, zero=True)
+        times = {x: self.t for f in read for x in f.free_symbols if x.name == self.t.name}
+        return plain_symbols([f.xreplace(times) for f in read], name, self.q, self.v, self.t)
+
+
+def _column(entries: list[sympy.Expr]) -> sympy.Matrix:
+    return sympy.ImmutableMatrix(len(entries), 1, entries)
+
+
+def has_readable_inverse(matrix: sympy.Matrix) -> bool:
+    """Whether Cramer's rule gives something that a person would read."""
+    small, nearly_empty = matrix.rows <= 3, matrix.rows <= 6 and is_short(matrix, 16)
+    return bool((small and is_short(matrix, 400)) or nearly_empty)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The z for which matrix × z = right. `cramer` gives the matrix's adjugate and determinant."""
+
+    matrix: sympy.Matrix
+    right: sympy.Matrix
+    cramer: Callable[[], tuple[sympy.Matrix, sympy.Expr]]
+
+    @cached_property
+    def inverse(self) -> tuple[sympy.Matrix, sympy.Expr]:
+        """The adjugate, and the determinant, which is not zero."""
+        adjugate, determinant = self.cramer()
+        if determinant == 0:
+            raise SingularError(
+                "The accelerations have no solution: some motion has no inertia. Give every "
+                "moving part a mass, or lock its joint."
+            )
+        return adjugate, determinant
+
+    def rows(self, start: int, stop: int) -> sympy.Matrix:
+        """Part of z: written out if that is readable, else with the inverse left standing."""
+        if has_readable_inverse(self.matrix):
+            adjugate, determinant = self.inverse
+            tops = product(adjugate[start:stop, :], self.right)
+            return tops.applyfunc(lambda top: quotient(top, determinant))
+        whole = sympy.MatMul(sympy.Inverse(self.matrix), self.right)
+        if stop - start == self.matrix.rows:
+            return whole
+        return sympy.MatMul(sympy.ImmutableMatrix(sympy.eye(whole.rows)[start:stop, :]), whole)
 
 
 class LagrangianSystem(ABC):

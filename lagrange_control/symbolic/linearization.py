@@ -14,15 +14,21 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.errors import InputError, SingularError
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.algebra import adjugate, is_short, jacobian, product, simplify
-from lagrange_control.symbolic.inputs import expressions
+from lagrange_control.symbolic.algebra import (
+    adjugate,
+    expressions,
+    is_short,
+    jacobian,
+    product,
+    simplify,
+)
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
-from lagrange_control.symbolic.numeric.evaluation import python_function
-from lagrange_control.symbolic.numeric.manifold import Manifold
-from lagrange_control.symbolic.numeric.system import (
+from lagrange_control.symbolic.numeric import (
+    Manifold,
     NumericSystem,
     ParameterValues,
     parameter_values,
+    python_function,
 )
 
 # At 60 digits, a central difference with this step is right to every digit of a float.

@@ -7,10 +7,15 @@ from typing import Any, cast
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.codegen import algorithms, kinematics
-from lagrange_control.codegen.base_parameters import RegroupedInertias, parameter_table
-from lagrange_control.codegen.coriolis import coriolis_matrix
-from lagrange_control.codegen.skeleton import Skeleton, link_frame, skeleton
+from lagrange_control.codegen import algorithms
+from lagrange_control.codegen.derivatives import coriolis_matrix
+from lagrange_control.codegen.skeleton import (
+    RegroupedInertias,
+    Skeleton,
+    link_frame,
+    parameter_table,
+    skeleton,
+)
 from lagrange_control.codegen.tree import Tree
 from lagrange_control.description.mechanism import mechanism
 from lagrange_control.description.robot import Robot
@@ -63,18 +68,18 @@ class Dynamics(Part):
     def pose(self, q: Array, link: str) -> Array:
         if not isinstance(self.table, Traced):
             return self._backend.pose(q, link)
-        return self._trace(partial(kinematics.pose, self._frame(link)), q)
+        return self._trace(partial(algorithms.pose, self._frame(link)), q)
 
     def jacobian(self, q: Array, link: str) -> Array:
         if not isinstance(self.table, Traced):
             return self._backend.jacobian(q, link)
-        return self._trace(partial(kinematics.jacobian, self._frame(link)), q)
+        return self._trace(partial(algorithms.jacobian, self._frame(link)), q)
 
     def bias_acceleration(self, q: Array, v: Array, link: str) -> Array:
         """J̇ v, so that the link accelerates at J a + J̇ v."""
         if not isinstance(self.table, Traced):
             return self._backend.bias_acceleration(q, v, link)
-        return self._trace(partial(kinematics.bias_acceleration, self._frame(link)), q, v)
+        return self._trace(partial(algorithms.bias_acceleration, self._frame(link)), q, v)
 
     def _frame(self, link: str) -> Any:
         return dict(self._frames).get(link) or link_frame(*self._skeleton, self._mechanism, link)

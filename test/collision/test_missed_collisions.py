@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lagrange_control as lc
-from lagrange_control.checks.geometry import collision_findings
+from lagrange_control.checks.report import collision_findings
 from lagrange_control.cli.play import _clearance
 from lagrange_control.collision.solid import capsule, hull_of
 

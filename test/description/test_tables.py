@@ -14,7 +14,7 @@ import lagrange_control as lc
 from lagrange_control.description.geometry import Pose
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.load import robot_from_text
-from lagrange_control.description.symbol import Symbol
+from lagrange_control.description.parts import Symbol
 from lagrange_control.description.urdf.write import to_urdf
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.errors.LagrangeWarning")

@@ -6,10 +6,9 @@ from support.measured_runs import assert_possible, perturbed
 
 import lagrange_control as lc
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.identification.base import base_parameters
 from lagrange_control.identification.excite import excite
 from lagrange_control.identification.identify import identify
-from lagrange_control.identification.parameters import ParameterVector
+from lagrange_control.identification.parameters import ParameterVector, base_parameters
 
 NOISE = {"position_noise": 2e-5, "velocity_noise": 2e-3, "effort_noise": 0.05}
 TOOL = Inertial.from_arrays(1.2, [0.02, -0.03, 0.08], np.diag([0.004, 0.005, 0.003]))

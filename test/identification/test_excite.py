@@ -9,8 +9,7 @@ from support.measured_runs import perturbed, torque
 from support.random_robots import random_robot
 
 import lagrange_control as lc
-from lagrange_control.identification.design import ExcitationDesign
-from lagrange_control.identification.excite import excite
+from lagrange_control.identification.excite import ExcitationDesign, excite
 from lagrange_control.identification.motion_limits import heights, motion_limits
 from lagrange_control.identification.options import ExciteOptions
 from lagrange_control.identification.parameters import ParameterVector

@@ -18,9 +18,8 @@ from support.random_robots import random_robot
 import lagrange_control as lc
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling
-from lagrange_control.identification.base import base_parameters
 from lagrange_control.identification.identify import identify
-from lagrange_control.identification.parameters import ParameterVector
+from lagrange_control.identification.parameters import ParameterVector, base_parameters
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 ARM = lc.load_robot("two_link")

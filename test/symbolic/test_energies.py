@@ -5,7 +5,7 @@ from support.closed_forms import at, evaluate, vanishes
 from sympy.physics.mechanics import LagrangesMethod, dynamicsymbols
 
 import lagrange_control as lc
-from lagrange_control.symbolic.numeric.evaluation import python_function
+from lagrange_control.symbolic.numeric import python_function
 
 x, theta, vx, omega, t = sp.symbols("x theta vx omega t")
 M, m, length, g, k, b, F = sp.symbols("M m l g k b F")

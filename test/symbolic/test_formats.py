@@ -15,8 +15,7 @@ from support.random_robots import random_robot
 import lagrange_control as lc
 from lagrange_control.cli.main import main
 from lagrange_control.symbolic.formats import latex
-from lagrange_control.symbolic.formats.printing import printed
-from lagrange_control.symbolic.formats.text import TextPrinter
+from lagrange_control.symbolic.formats.text import TextPrinter, printed
 from lagrange_control.symbolic.names import comment_text, identifier
 
 ODD = "1 arm's \\bad{ 50% *) $x_y^ é 腕 */\n]"

@@ -6,11 +6,10 @@ a long routine is cut into parts below that, which hand values on through an arr
 
 import re
 
-from lagrange_control.codegen.comments import example_note, header
+from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.languages.syntax import Files, Syntax, block_comment, indented
 from lagrange_control.codegen.listing import Statement
-from lagrange_control.codegen.program import Program
-from lagrange_control.codegen.routine import Routine
+from lagrange_control.codegen.program import Program, example_note, header
 
 _SYNTAX = Syntax(
     comment="// {}",

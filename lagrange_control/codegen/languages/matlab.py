@@ -4,10 +4,9 @@ Only scalars, arrays of fixed size, elementary functions and assert are used, as
 Function block asks.
 """
 
-from lagrange_control.codegen.comments import example_note, header
+from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
-from lagrange_control.codegen.program import Program
-from lagrange_control.codegen.routine import Routine
+from lagrange_control.codegen.program import Program, example_note, header
 from lagrange_control.errors import InputError
 
 _SYNTAX = Syntax(

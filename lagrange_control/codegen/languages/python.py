@@ -1,8 +1,8 @@
-"""Python: one module that needs only NumPy, for one state or a batch."""
+"""Python: one module for NumPy, which takes batches too, or one of `casadi.Function`s."""
 
-from lagrange_control.codegen.comments import example_note, header
+from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
-from lagrange_control.codegen.program import Program
+from lagrange_control.codegen.program import Program, example_note, header
 
 _SYNTAX = Syntax(
     comment="# {}",
@@ -33,6 +33,31 @@ def _evaluate(unrolled, count, shape, *states, payload=None):
             rows = slice(first, first + 2048)
             unrolled(*(x[rows].T for x in states), *(np.moveaxis(y[rows], 0, -1) for y in results))
     return tuple(results) if count > 1 else results[0][()]
+'''
+_CASADI = Syntax(
+    comment="# {}",
+    declaration="",
+    angle="s{k}, c{k} = ca.sin({angle}), ca.cos({angle})",
+    entries=("{name}[0]", "{name}[{i}]", "{name}[{i}, {j}]"),
+    calls={
+        "abs": "ca.fabs({x})",
+        "sign": "ca.sign({x})",
+        "saturate": "ca.fmax(-1.0, ca.fmin({x}, 1.0))",
+    },
+    end="",
+)
+_CASADI_USE = ["", "Each function is a casadi.Function of columns. Call it with numbers, SX or MX."]
+_FUNCTION = '''
+def _function(sizes, results, shape):
+    """Turns unrolled code into a casadi.Function, by running it once on symbols."""
+
+    def build(unrolled):
+        inputs = [ca.SX.sym(name, size) for name, size in sizes.items()]
+        outputs = [ca.SX(*shape) for _ in results]
+        unrolled(*inputs, *outputs)
+        return ca.Function(unrolled.__name__, inputs, outputs, list(sizes), results)
+
+    return build
 '''
 
 
@@ -93,3 +118,35 @@ def constants(program: Program, array: str) -> list[str]:
 def docstring(lines: list[str]) -> list[str]:
     """A module's opening comment."""
     return ['"""', *lines, '"""', ""]
+
+
+def casadi_files(program: Program) -> Files:
+    """NAME_casadi.py and NAME_casadi_example.py, which may lie beside the NumPy module."""
+    name = f"{program.name}_casadi"
+    return {
+        f"{name}.py": _casadi_module(program),
+        f"{name}_example.py": example(program, name, ".full().ravel()"),
+    }
+
+
+def _casadi_module(program: Program) -> list[str]:
+    lines = [
+        *docstring([*header(program, program.routines), *_CASADI_USE]),
+        "import casadi as ca",
+        "",
+        *constants(program, "ca.DM"),
+        "",
+        *_FUNCTION.splitlines(),
+    ]
+    for routine in program.routines:
+        lines += ["", "", *_function(routine)]
+    return lines
+
+
+def _function(routine: Routine) -> list[str]:
+    function = routine.function
+    return [
+        f"@_function({routine.sizes}, {list(function.results)}, {(*routine.shape, 1, 1)[:2]})",
+        f"def {function.name}({', '.join((*function.arguments, *function.results))}):",
+        *indented([f'"""{function.summary}"""', *_CASADI.body(routine)]),
+    ]

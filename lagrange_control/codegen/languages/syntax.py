@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.listing import Statement
-from lagrange_control.codegen.routine import Routine
 
 Files = dict[str, list[str]]
 _NUMBER = re.compile(r"(?<![\w.])\d[\d.]*(e[-+]?\d+)?f?")

@@ -1,34 +1,49 @@
 """A URDF's elements to links and joints, with a finding for each flaw."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from lagrange_control.description.configure import configure
-from lagrange_control.description.draft import Draft
+from lagrange_control.description.configure import Draft, configure
 from lagrange_control.description.finding import Finding, FlawError, flaw, flaw_error, quoted
-from lagrange_control.description.parts import Coupling, Link
+from lagrange_control.description.geometry import (
+    MOST_RADIANS,
+    ZERO,
+    Box,
+    Cylinder,
+    Mesh,
+    Pose,
+    Sphere,
+    Vector,
+    Visual,
+    rpy_of_quaternion,
+    unit,
+    vector,
+)
+from lagrange_control.description.inertial import Inertial
+from lagrange_control.description.parts import Coupling, Joint, JointKind, Link, Mimic
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.tree import check_size, depth_first, refuse_repeats
-from lagrange_control.description.urdf.joint import read_joint
-from lagrange_control.description.urdf.link import read_link
-from lagrange_control.description.urdf.spelling import spelling_findings
-from lagrange_control.description.urdf.stray_xacro import remove_strays
+from lagrange_control.description.urdf.slips import remove_strays, spelling_findings
 from lagrange_control.description.urdf.write import (
     EXTENSION,
     EXTENSION_JOINT_KEYS,
     EXTENSION_VERSIONS,
 )
-from lagrange_control.description.xml.read import (
+from lagrange_control.description.xml import (
     Element,
     attribute,
+    child,
     number,
     numbers,
     parse_xml,
     place,
+    required_number,
 )
 from lagrange_control.errors import unknown
 from lagrange_control.settings.robot import RobotSettings
+from lagrange_control.settings.schema import LARGEST
 
 _OTHER_FORMATS = {"mujoco": "a MuJoCo model", "sdf": "an SDF model", "html": "a web page"}
 # How Gazebo, MuJoCo, Drake and URDF+ close the loops that URDF cannot.
@@ -36,6 +51,8 @@ _LOOP_CLOSURES = (
     *("gazebo/joint[@type]", "mujoco/equality/connect", "mujoco/equality/weld", "loop_joint"),
     *("loop", "constraint", "{*}linear_bushing_rpy", "{*}ball_constraint"),
 )
+_X = (1.0, 0.0, 0.0)
+_FULL_TURN = 6.2  # rad, however π was rounded
 
 
 def read_urdf(content: bytes) -> Robot:
@@ -125,3 +142,191 @@ def _read_extension(element: Element, draft: Draft) -> None:
         ratios = tuple((j.get("name"), number(j, "ratio", 1.0)) for j in entry.iterfind("joint"))
         drive = (number(entry, key) for key in ("armature", "damping", "friction"))
         draft.couplings.append(Coupling(attribute(entry, "name"), ratios, *drive))
+
+
+def read_link(element: Element, colours: Mapping[str, Element], findings: list[Finding]) -> Link:
+    """One link. `colours` holds the <color> of each named material."""
+    name = attribute(element, "name")
+    inertial = element.find("inertial")
+    visuals = []
+    for visual in element.iterfind("visual"):
+        try:
+            visuals.append(_visual(visual, colours))
+        except FlawError as error:  # a bad visual does not affect the dynamics
+            found = error.findings[0]
+            problem = f"{found.problem} This <visual> is not drawn."
+            findings.append(Finding("note", "visual", found.place, problem, found.cure))
+    collisions = []
+    for collision in element.iterfind("collision"):
+        try:
+            collisions += _collision_shapes(collision)
+        except FlawError as error:
+            found = error.findings[0]
+            problem = f"{found.problem} This <collision> is left out of collision checks."
+            findings.append(Finding("warning", "collision-shape", found.place, problem, found.cure))
+    shapes = tuple(visuals), tuple(collisions)
+    if inertial is None or (inertial.find("*") is None and not inertial.keys()):
+        return Link(name, Inertial(), *shapes)
+    return Link(name, _inertial(inertial, findings), *shapes)
+
+
+def read_origin(element: Element, findings: list[Finding]) -> Pose:
+    """The pose in an element's <origin>, which since URDF 1.1 may hold a quaternion."""
+    origin = element.find("origin")
+    xyz = numbers(origin, "xyz", ZERO)
+    if origin is None or origin.get("quat_xyzw") is None:
+        rpy = numbers(origin, "rpy", ZERO)
+        if abs(angle := max(rpy, key=abs)) > MOST_RADIANS:
+            problem = f"Its rpy holds {angle:g}, which looks like degrees and is read as radians."
+            cure = f"Write {angle:g}° as {math.radians(angle):.8g}."
+            findings.append(Finding("warning", "degrees", place(origin), problem, cure))
+        return Pose(xyz, rpy)
+    quaternion = numbers(origin, "quat_xyzw", (0.0, 0.0, 0.0, 1.0))
+    if origin.get("rpy") is not None or math.hypot(*quaternion) < 1e-9:
+        problem = "Its quat_xyzw is zero, or stands beside an rpy."
+        raise flaw("number", place(origin), problem, "Give one rotation.")
+    return Pose(xyz, rpy_of_quaternion(quaternion))
+
+
+def _inertial(element: Element, findings: list[Finding]) -> Inertial:
+    mass = required_number(child(element, "mass"), "value")
+    origin = read_origin(element, findings)
+    inertia = element.find("inertia")
+    if inertia is None:
+        if mass:
+            problem = "<inertial> has no <inertia>, so it is read as a point mass."
+            cure = "Add one: other parsers drop the whole mass."
+            findings.append(Finding("warning", "missing", place(element), problem, cure))
+        return Inertial(mass, origin.xyz)
+    xx, yy, zz = (required_number(inertia, key) for key in ("ixx", "iyy", "izz"))
+    xy, xz, yz = (number(inertia, key) for key in ("ixy", "ixz", "iyz"))
+    if absent := [key for key in ("ixy", "ixz", "iyz") if inertia.get(key) is None]:
+        problem = f"<inertia> has no {', '.join(absent)}, which is read as 0."
+        cure = "Write all six entries: other parsers drop the whole tensor."
+        findings.append(Finding("warning", "missing", place(inertia), problem, cure))
+    tensor = ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz))
+    if origin.rpy == ZERO:
+        return Inertial(mass, origin.xyz, tensor)
+    rotation = origin.matrix()[:3, :3]
+    turned = rotation @ tensor @ rotation.T
+    return Inertial.from_arrays(mass, origin.xyz, (turned + turned.T) / 2)
+
+
+def _visual(element: Element, colours: Mapping[str, Element]) -> Visual:
+    colour = element.find("material/color")
+    if colour is None and (material := element.find("material")) is not None:
+        colour = colours.get(material.get("name"))
+    rgba = None
+    if colour is not None:
+        parts = numbers(colour, "rgba", (0.5, 0.5, 0.5, 1.0))
+        red, green, blue, alpha = (min(max(part, 0.0), 1.0) for part in parts)
+        rgba = (red, green, blue, alpha)
+    return Visual(_shape(child(element, "geometry")), read_origin(element, []), rgba)
+
+
+def _collision_shapes(element: Element) -> list[Visual]:
+    """A capsule, which few parsers know, is a cylinder with a sphere at each end."""
+    geometry, origin = child(element, "geometry"), read_origin(element, [])
+    shape = _shape(geometry)
+    if not isinstance(shape, Cylinder) or geometry.find("cylinder") is not None:
+        return [Visual(shape, origin)]
+    ends = [origin.matrix()[:3] @ (0, 0, side * shape.length / 2, 1) for side in (-1, 1)]
+    return [Visual(shape, origin), *(Visual(Sphere(shape.radius), Pose(vector(x))) for x in ends)]
+
+
+def _shape(geometry: Element) -> Box | Cylinder | Sphere | Mesh:
+    for shape in geometry:
+        if shape.tag == "box":
+            attribute(shape, "size")
+            return Box(numbers(shape, "size", ZERO))
+        if shape.tag == "cylinder" or str(shape.tag).endswith("capsule"):  # also drake:capsule
+            return Cylinder(required_number(shape, "radius"), required_number(shape, "length"))
+        if shape.tag == "sphere":
+            return Sphere(required_number(shape, "radius"))
+        if shape.tag == "mesh":
+            filename = attribute(shape, "filename").strip()
+            return Mesh(filename, numbers(shape, "scale", (1.0, 1.0, 1.0)))
+    problem = "<geometry> has no box, cylinder, sphere or mesh."
+    raise flaw("missing", place(geometry), problem, "Add one.")
+
+
+def read_joint(element: Element, findings: list[Finding]) -> Joint:
+    """One joint. A limit that the file does not really give is infinite."""
+    joint = Joint(
+        attribute(element, "name"),
+        cast(JointKind, attribute(element, "type").strip()),  # Robot checks it
+        attribute(child(element, "parent"), "link"),
+        attribute(child(element, "child"), "link"),
+        read_origin(element, findings),
+    )
+    if not joint.movable:  # exporters fill a fixed joint's axis and limits with zeros
+        return joint
+    limit, dynamics, mimic = (element.find(tag) for tag in ("limit", "dynamics", "mimic"))
+    lower, upper = -math.inf, math.inf
+    if joint.kind != "continuous":
+        lower, upper = _position_limits(element, findings)
+    elif 0 < _limit(limit, "upper") - _limit(limit, "lower") < _FULL_TURN:
+        problem = "It is continuous, so its lower and upper limits do not apply."
+        cure = 'If it has end stops, write type="revolute".'
+        findings.append(Finding("warning", "limit-unused", place(limit), problem, cure))
+    return replace(
+        joint,
+        axis=_axis(element, findings),
+        lower=lower,
+        upper=upper,
+        effort=_magnitude(limit, "effort"),
+        velocity=_magnitude(limit, "velocity"),
+        damping=number(dynamics, "damping"),
+        friction=number(dynamics, "friction"),
+        armature=number(dynamics, "armature"),
+        mimic=None if mimic is None else _mimic(mimic),
+    )
+
+
+def _axis(element: Element, findings: list[Finding]) -> Vector:
+    axis = element.find("axis")
+    if axis is None or axis.get("xyz") is None:
+        problem, cure = "It has no axis, so URDF's default x applies.", 'Add <axis xyz="…"/>.'
+        findings.append(Finding("note", "axis", place(element), problem, cure))
+    direction = numbers(axis, "xyz", _X)
+    if math.hypot(*direction) < 1e-9:
+        cure = 'Give its direction, such as xyz="0 0 1", or make the joint fixed.'
+        raise flaw("axis", place(axis), "Its axis is zero.", cure)
+    return unit(direction)
+
+
+def _mimic(element: Element) -> Mimic:
+    leader = attribute(element, "joint")
+    return Mimic(leader, number(element, "multiplier", 1.0), number(element, "offset"))
+
+
+def _limit(element: Element | None, key: str, default: float = 0.0) -> float:
+    """Files write 1e16, the largest double or "inf" where they mean no limit."""
+    value = number(element, key, default, largest=math.inf)
+    return value if abs(value) <= LARGEST else math.copysign(math.inf, value)
+
+
+def _magnitude(limit: Element | None, key: str) -> float:
+    """Exporters write 0, and Gazebo −1, for a limit that they do not know."""
+    value = _limit(limit, key)
+    return value if value > 0 else math.inf
+
+
+def _position_limits(element: Element, findings: list[Finding]) -> tuple[float, float]:
+    """The tighter of the hard and the soft limits, as MoveIt takes them."""
+    limit, safety = element.find("limit"), element.find("safety_controller")
+    lower, upper = _limit(limit, "lower"), _limit(limit, "upper")
+    if lower == upper == 0:
+        lower, upper = -math.inf, math.inf
+    elif limit.get("lower") is None or limit.get("upper") is None:
+        problem = "<limit> has only one of lower and upper, so the other is URDF's default 0."
+        findings.append(Finding("warning", "missing", place(limit), problem, "Give both."))
+    soft_lower = _limit(safety, "soft_lower_limit", -math.inf)
+    soft_upper = _limit(safety, "soft_upper_limit", math.inf)
+    if soft_lower == soft_upper == 0 or lower >= upper:
+        return lower, upper
+    if max(lower, soft_lower) >= min(upper, soft_upper):
+        problem = "Its soft limits leave no room within its hard limits, and are not used."
+        findings.append(Finding("warning", "soft-limits", place(safety), problem, "Correct them."))
+        return lower, upper
+    return max(lower, soft_lower), min(upper, soft_upper)

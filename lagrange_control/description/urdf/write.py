@@ -9,7 +9,7 @@ from lagrange_control.description.geometry import Box, Cylinder, Mesh, Pose, Sph
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.robot import STANDARD_GRAVITY, Robot
-from lagrange_control.description.xml.read import Element
+from lagrange_control.description.xml import Element
 
 EXTENSION = "lagrange_control"
 # Each version adds attributes. An older reader would drop them, so it refuses a newer version.

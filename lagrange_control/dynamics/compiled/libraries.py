@@ -1,4 +1,8 @@
-"""The libraries behind a compiled model: the extension, and the robot's routines."""
+"""The libraries behind a compiled model: the extension, and the robot's routines.
+
+A compiler keeps close to the order that it is given. The recursions work body by body, and so
+leave many values half used. Finishing with each while it is in a register saves about a tenth.
+"""
 
 import ctypes
 import importlib.util
@@ -13,12 +17,11 @@ from types import ModuleType
 import numpy as np
 
 from lagrange_control import codegen
-from lagrange_control.codegen.functions import DERIVATIVES, FUNCTIONS, chain_lengths
-from lagrange_control.codegen.routine import Routine
+from lagrange_control.codegen.functions import DERIVATIVES, FUNCTIONS, Routine, chain_lengths
+from lagrange_control.codegen.listing import Statement
 from lagrange_control.codegen.skeleton import Skeleton
 from lagrange_control.dynamics.compiled.cache import cached, digest
 from lagrange_control.dynamics.compiled.compiler import FALLBACK_HINT, Compiler
-from lagrange_control.dynamics.compiled.order import schedule
 from lagrange_control.errors import UnavailableError
 from lagrange_control.progress import progress
 
@@ -34,6 +37,7 @@ double sine(double angle) {
     return s[0];
 }
 """
+_REGISTERS = 14
 
 
 def compiled_names(skeleton: Skeleton) -> list[str]:
@@ -148,3 +152,39 @@ def routine_source(routine: Routine, joints: int) -> str:
         left = "y{}[{}]".format(*divmod(int(target), size)) if stored else f"const real {target}"
         lines.append(f"{left} = AS_REAL({expression});")
     return "\n".join([*lines, "}\n"])
+
+
+def schedule(statements: list[Statement]) -> list[Statement]:
+    """The given order, except that a statement goes early if it frees as much as it takes."""
+    reads = [dict.fromkeys(statement.reads) for statement in statements]
+    made = {statement.target for statement in statements}
+    waiting = [len(made.intersection(variables)) for variables in reads]
+    readers: dict[str | int, set[int]] = defaultdict(set)  # those that are still to come
+    for index, variables in enumerate(reads):
+        for variable in variables:
+            readers[variable].add(index)
+    held: dict[str | int, None] = {}  # in registers, the least recently used first
+    order: dict[int, None] = {}
+
+    def gain(index: int) -> float:
+        present = [variable for variable in reads[index] if variable in held]
+        freed = sum(len(readers[variable]) == 1 for variable in present)
+        freed -= isinstance(statements[index].target, str)
+        return min(freed - 0.3 * (len(reads[index]) - len(present)), 1) if freed >= 0 else -99
+
+    for earliest in range(len(statements)):
+        while earliest not in order:
+            ready = {
+                index for variable in held for index in readers[variable] if not waiting[index]
+            }
+            chosen = max(sorted({earliest, *ready}), key=gain)
+            order[chosen] = None
+            for used in (*reads[chosen], statements[chosen].target):
+                readers[used].discard(chosen)
+                held.pop(used, None)
+                if readers[used]:
+                    held[used] = None
+            for index in readers[statements[chosen].target]:
+                waiting[index] -= 1
+            held = dict.fromkeys(list(held)[-_REGISTERS:])
+    return [statements[index] for index in order]

@@ -1,7 +1,7 @@
 """The inertia of the payload or of all links, as the adaptive law learns it.
 
 A body is held as its pseudo-inertia J, which is positive semidefinite exactly when some real body
-has it (see description/pseudo_inertia.py). The estimate is X = J / (u uᵀ), in units u
+has it (see description/inertial.py). The estimate is X = J / (u uᵀ), in units u
 that make Γ the identity. Cutting off X's negative eigenvalues is then the projection that moves
 it no farther from any real body, so the Lyapunov function cannot grow by it.
 """
@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.inertial import Inertial
+from lagrange_control.description.inertial import TO_PARAMETERS, Inertial, to_matrix
 from lagrange_control.description.mechanism import GROUND
-from lagrange_control.description.pseudo_inertia import TO_PARAMETERS, to_matrix
 from lagrange_control.errors import SettingError
 from lagrange_control.kernel import scales
 from lagrange_control.kernel.tuning import Tuning

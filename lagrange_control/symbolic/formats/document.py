@@ -10,7 +10,7 @@ import sympy
 from lagrange_control.errors import SingularError
 from lagrange_control.symbolic.algebra import is_short
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
-from lagrange_control.symbolic.numeric.system import parameter_symbols
+from lagrange_control.symbolic.numeric import parameter_symbols
 
 _MOST_TO_REPEAT = 600  # operations. A longer T or L only repeats M and V.
 

@@ -9,10 +9,8 @@ from lagrange_control.errors import InputError, unknown
 from lagrange_control.files import PathLike, read_bytes, replacing
 from lagrange_control.symbolic.formats.document import symbol_table
 from lagrange_control.symbolic.formats.latex import latex
-from lagrange_control.symbolic.formats.matlab import matlab
-from lagrange_control.symbolic.formats.printing import printed
-from lagrange_control.symbolic.formats.text import TextPrinter, text
-from lagrange_control.symbolic.formats.wolfram import parts, wolfram
+from lagrange_control.symbolic.formats.programs import matlab, parts, wolfram
+from lagrange_control.symbolic.formats.text import TextPrinter, printed, text
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.names import MARK
 

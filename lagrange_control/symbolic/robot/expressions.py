@@ -9,8 +9,16 @@ from typing import Any
 
 import sympy
 
-from lagrange_control.symbolic.robot.harmonics import Factor, Harmonic, Harmonics
-from lagrange_control.symbolic.robot.series import HARMONIC_MASK, NOISE, ONE, Series, powers_of
+from lagrange_control.symbolic.robot.series import (
+    HARMONIC_MASK,
+    NOISE,
+    ONE,
+    Factor,
+    Harmonic,
+    Harmonics,
+    Series,
+    powers_of,
+)
 
 _DENOMINATORS = 12**6  # a coefficient is a fraction over a divisor of this; rods bring the 12s
 _LONGEST_SHARED = 130  # terms; longer brackets rarely recur, and remembering them costs memory

@@ -1,25 +1,191 @@
 """A robot's masses, lengths and inertias as series: numbers, or symbols that stand for them."""
 
-from collections.abc import Sequence
+import ast
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from functools import reduce
 from itertools import combinations_with_replacement, count
 from typing import Any
 
+import mpmath
 import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from lagrange_control.description.geometry import Vector
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError
-from lagrange_control.symbolic.robot.angles import Angles, decimal
-from lagrange_control.symbolic.robot.formulas import Formulas, definitions, expression, rational
-from lagrange_control.symbolic.robot.harmonics import Harmonics, Ratio
-from lagrange_control.symbolic.robot.series import Series
+from lagrange_control.symbolic.robot.series import BITS, Harmonics, Ratio, Series
 
+EXACT_WITHIN = 1e-11  # rad: π/2 written to 11 decimals is π/2
+ROUNDED_WITHIN = 2e-3  # rad: 3.14 is 1.6e-3 from π
+
+_PRECISE = mpmath.mp.clone()
+_PRECISE.prec = BITS + 16
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+}
+_MOST_DEGREE = 8  # a series holds powers up to 63, and M multiplies several entries
 Matrix = NDArray[Any]  # of Series
 
 _OWN_NAME = "as the robot's file defines it"
 _NO_LENGTH = 1e-13  # m: less than this is rounding error, and counts as zero
 _NO_SHARE = 2e-11  # likewise, of the largest entry of an inertia tensor or of gravity
+
+
+def decimal(value: float) -> Fraction:
+    """The decimal fraction behind a float: 1/10 for 0.1, and 3/10 for 0.1 + 0.2."""
+    return Fraction(f"{value:.15g}")
+
+
+class Angles:
+    """Turns angles and axes into precise numbers, and records what it rounds."""
+
+    def __init__(self, *, rounding: bool) -> None:
+        self._rounding = rounding
+        self.rounded: list[str] = []
+        self.nearly_exact = 0  # how many were kept, though they could have been rounded
+
+    def cos_sin(self, angle: float, what: str) -> tuple[Fraction, Fraction]:
+        """The cosine and sine of an angle, to 80 digits."""
+        turns = Fraction(round(angle / math.pi * 12), 12)
+        error = abs(angle - math.pi * turns)
+        exact = error <= EXACT_WITHIN
+        if not exact and error <= ROUNDED_WITHIN and turns.denominator in (1, 2, 4):
+            exact = self._round(f"{what} from {angle:.12g} to {_multiple_of_pi(turns)}", error)
+        given = turns if exact else decimal(angle)
+        precise = (_PRECISE.pi if exact else _PRECISE.one) * given.numerator / given.denominator
+        return _fraction(_PRECISE.cos(precise)), _fraction(_PRECISE.sin(precise))
+
+    def axis(self, axis: Vector, what: str) -> list[Fraction]:
+        """The axis with unit length, to 80 digits."""
+        error = math.hypot(*sorted(axis, key=abs)[:2])
+        nearest = tuple(round(x) for x in axis)
+        if error <= EXACT_WITHIN or (
+            error <= ROUNDED_WITHIN and self._round(f"{what} to {nearest}", error)
+        ):
+            return [Fraction(x) for x in nearest]
+        parts = [_PRECISE.mpf(f"{x:.15g}" if abs(x) > EXACT_WITHIN else 0) for x in axis]
+        return [_fraction(x / _PRECISE.norm(parts)) for x in parts]
+
+    def _round(self, change: str, error: float) -> bool:
+        if self._rounding:
+            self.rounded.append(f"Rounded {change}, by {error:.2g} rad.")
+        else:
+            self.nearly_exact += 1
+        return self._rounding
+
+
+def _fraction(value: mpmath.mpf) -> Fraction:
+    return Fraction(int(_PRECISE.nint(_PRECISE.ldexp(value, BITS))), 1 << BITS)
+
+
+def _multiple_of_pi(turns: Fraction) -> str:
+    top = {0: "0", 1: "pi", -1: "-pi"}.get(turns.numerator, f"{turns.numerator} pi")
+    return top if turns.denominator == 1 else f"{top}/{turns.denominator}"
+
+
+def expression(formula: str) -> sympy.Expr:
+    """A formula, as `Quantity` writes it, in SymPy."""
+
+    def of_node(node: ast.expr) -> sympy.Expr:
+        match node:
+            case ast.Constant(value=float() | int() as value):
+                return sympy.Rational(rational(value))
+            case ast.Name(id=name):
+                return sympy.Symbol(name)
+            case ast.UnaryOp():
+                return -of_node(node.operand)
+            case ast.Call(func=ast.Name(id=name), args=[argument]):
+                return getattr(sympy, name)(of_node(argument))
+        assert isinstance(node, ast.BinOp)  # the text is our own
+        left, right = of_node(node.left), of_node(node.right)
+        if isinstance(node.op, ast.Pow) and right.is_Number and abs(right) > _MOST_DEGREE:
+            right = sympy.Float(right)  # an exact power could have any number of digits
+        return _OPERATORS[type(node.op)](left, right)
+
+    return of_node(ast.parse(formula, mode="eval").body)
+
+
+def definitions(
+    parameters: Sequence[tuple[str, float, str]], names: Iterable[str]
+) -> dict[sympy.Symbol, sympy.Expr]:
+    """The formulas of these parameters, and of those that they need, from the last to the first."""
+    needed, found = set(map(sympy.Symbol, names)), {}
+    for name, _, formula in reversed(parameters):
+        if formula and (symbol := sympy.Symbol(name)) in needed:
+            found[symbol] = expression(formula)
+            needed |= found[symbol].free_symbols
+    return found
+
+
+def rational(value: float) -> Fraction:
+    """The simple fraction behind a float: 1/3 for the factor in l/3."""
+    simple = Fraction(value).limit_denominator(12)
+    return simple if float(simple) == value else decimal(value)
+
+
+class Formulas:
+    """Sums, products and sines are multiplied out. Anything else, such as 1/l, is one variable.
+
+    `index` gives the series' variable for a symbol, or for such a subexpression.
+    """
+
+    def __init__(
+        self, basis: Harmonics, angles: Angles, index: Callable[[sympy.Expr], int]
+    ) -> None:
+        self._basis, self._angles, self._index = basis, angles, index
+
+    def series(self, formula: sympy.Expr) -> Series:
+        """The formula as a series."""
+        if formula.is_number:
+            exact = formula.is_Rational
+            return self._number(
+                Fraction(formula.p, formula.q) if exact else rational(float(formula))
+            )
+        if isinstance(formula, sympy.cos | sympy.sin):
+            return self.cos_sin(formula.args[0], "a formula's angle")[
+                isinstance(formula, sympy.sin)
+            ]
+        if _degree(formula) <= _MOST_DEGREE:
+            if formula.is_Add or formula.is_Mul:
+                join = operator.add if formula.is_Add else operator.mul
+                return reduce(join, map(self.series, formula.args))
+            if _is_product(formula):
+                return reduce(operator.mul, [self.series(formula.base)] * int(formula.exp))
+        return Series.variable(self._basis, self._index(formula))
+
+    def cos_sin(self, angle: sympy.Expr, what: str) -> tuple[Series, Series]:
+        """The cosine and sine of a formula, by the addition theorems."""
+        constant, rest = angle.as_coeff_add(*angle.free_symbols)
+        cos, sin = map(self._number, self._angles.cos_sin(float(constant), what))
+        for multiple, part in (term.as_coeff_Mul(rational=True) for term in rest):
+            c, s = Series.cos_sin(self._basis, self._index(part), Fraction(multiple.p, multiple.q))
+            cos, sin = cos * c - sin * s, sin * c + cos * s
+        return cos, sin
+
+    def _number(self, value: Fraction) -> Series:
+        return Series.number(self._basis, value)
+
+
+def _is_product(formula: sympy.Expr) -> bool:
+    return bool(formula.is_Pow and formula.exp.is_Integer and formula.exp > 0)
+
+
+def _degree(formula: sympy.Expr) -> float:
+    if formula.is_Add:
+        return max(map(_degree, formula.args))
+    if formula.is_Mul:
+        return math.fsum(map(_degree, formula.args))
+    if _is_product(formula):
+        return _degree(formula.base) * int(formula.exp)
+    return float(not formula.is_number)
 
 
 class Quantities:

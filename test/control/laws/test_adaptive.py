@@ -7,7 +7,7 @@ from support.late_arm import POSES, LateArm, arm_and_pose, model_of, rms, waves
 
 import lagrange_control as lc
 from lagrange_control.control.arm import point_mass
-from lagrange_control.description.pseudo_inertia import to_matrix
+from lagrange_control.description.inertial import to_matrix
 
 PLANAR = np.array([0.3, 0.5])
 

@@ -1,12 +1,13 @@
-"""Misspelt or misplaced elements, for which other parsers silently drop a mass or an axis."""
+"""What other parsers skip in silence: misspelt and misplaced elements, and leftovers of xacro."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from lagrange_control.description.finding import Finding
+from lagrange_control.description.finding import Finding, flaw, quoted
 from lagrange_control.description.urdf.write import EXTENSION_JOINT_KEYS
-from lagrange_control.description.xml.read import Element, place
+from lagrange_control.description.xml import Element, place
 
 _CHILDREN = {
     "robot": ("link", "joint", "lagrange_control"),
@@ -41,6 +42,9 @@ _FOREIGN = ("pose", "pos", "com", "xyz", "rpy", "axis", "origin", "mass")
 # Simulators add attributes of their own to the other elements, so there only a near miss counts.
 _CLOSED = ("origin", "axis", "gravity")
 _SIMULATORS = ("gazebo", "mujoco")  # what they hold is in their own format
+_PLACES = ("*", "link/*", "joint/*", "link/inertial/*")  # deeper ones cannot change the dynamics
+_CONTROL = ("if", "unless", "call", "element", "attribute", "insert_block")
+_FOR_OTHER_TOOLS = re.compile(r"gazebo|material|colou?r|transmission|\.trans\b|ros2_control", re.I)
 
 
 def spelling_findings(element: Element) -> Iterator[Finding]:
@@ -114,3 +118,53 @@ def _near(word: str, choices: Sequence[str], cutoff: float) -> str | None:
 
 def _content(element: Element) -> list[dict[str, str]]:
     return [dict(part.attrib) for part in element.iter("*")]
+
+
+def xacro_elements(root: Element) -> list[Element]:
+    """Those that stand where a link, a joint or a mass could. Their prefix may be undeclared."""
+    found = (element for path in _PLACES for element in root.iterfind(path))
+    return [element for element in found if _command(element)]
+
+
+def remove_strays(root: Element) -> list[Finding]:
+    """Take out leftover xacro elements, as ROS's own parser skips them, with a warning for each.
+
+    A robot that plainly needs xacro is refused, since it would come out with parts missing.
+    """
+    elements = xacro_elements(root)
+    macros = {x.get("name", "").removeprefix("xacro:") for x in elements if _command(x) == "macro"}
+    needed = [x for x in elements if _command(x) in macros or _holds_a_part(x)]
+    if elements:
+        needed += [x for x in root if x.tag in ("link", "joint") and "$" in x.get("name", "")]
+    if needed:
+        problem = "This is unexpanded xacro, and only files are run through xacro."
+        raise flaw("format", place(needed[0]), problem, "Give the file's path, or run xacro first.")
+    findings = []
+    for element in elements:
+        problem = f"The stray xacro element {quoted(_command(element))} is passed over."
+        cure = "Delete it. If it should add a link or a mass, expand the file with xacro first."
+        findings.append(Finding("warning", "xacro", place(element), problem, cure))
+        element.getparent().remove(element)
+    return findings
+
+
+def _command(element: Element) -> str:
+    """`include` for <xacro:include>, and nothing for an element that is not xacro's."""
+    if not isinstance(element.tag, str):
+        return ""
+    if element.prefix == "xacro" or element.tag.startswith("xacro:"):
+        return re.split("[:}]", element.tag)[-1]
+    return ""
+
+
+def _holds_a_part(element: Element) -> bool:
+    command, parent = _command(element), element.getparent()
+    if command in ("macro", "property", "arg"):  # they only define
+        return False
+    if command == "include":
+        return not _FOR_OTHER_TOOLS.search(element.get("filename", "").rpartition("/")[2])
+    if command in _CONTROL or parent.tag in ("joint", "inertial"):
+        return True
+    if parent.tag == "link" and parent.find("inertial") is None:
+        return True
+    return next(element.iter("link", "joint", "inertial"), None) is not None

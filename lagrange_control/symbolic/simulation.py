@@ -13,8 +13,7 @@ from lagrange_control.arrays import Array, as_vector
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.numeric.manifold import Manifold
-from lagrange_control.symbolic.numeric.system import NumericSystem
+from lagrange_control.symbolic.numeric import Manifold, NumericSystem
 
 Input = Callable[[float, Array, Array], ArrayLike]
 

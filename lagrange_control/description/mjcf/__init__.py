@@ -1,1 +1,0 @@
-"""MJCF, read by MuJoCo's own parser."""

@@ -1,1 +1,0 @@
-"""XML as people write it."""

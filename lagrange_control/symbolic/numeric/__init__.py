@@ -1,1 +1,0 @@
-"""Equations with numbers put in: evaluation, constraint projection and simulation."""
