@@ -78,14 +78,19 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
                 f"{output} is not overwritten, since it is not as a command of this version left "
                 "it. Move or delete it, or choose another --output."
             )
-        target = Path(output).expanduser().resolve()
-        if target.is_dir():
-            raise InputError(f"Cannot write {output}: it is a folder.")
-        try:
-            if target.is_file() or not target.exists():  # and no device, such as /dev/null
-                tempfile.TemporaryFile(dir=next(x for x in target.parents if x.exists())).close()
-        except OSError as error:
-            raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+        check_writable(output)
+
+
+def check_writable(output: PathLike) -> None:
+    """Raise if no file can be made at this path."""
+    target = Path(output).expanduser().resolve()
+    if target.is_dir():
+        raise InputError(f"Cannot write {output}: it is a folder.")
+    try:
+        if target.is_file() or not target.exists():  # and no device, such as /dev/null
+            tempfile.TemporaryFile(dir=next(x for x in target.parents if x.exists())).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
 
 
 @contextmanager

@@ -11,25 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.cli import options, runs
-from lagrange_control.cli.simulate import balance, follow
-from lagrange_control.logs.load import load_log
+from lagrange_control.cli import options, view
+from lagrange_control.cli.simulate import Bench, add_options, balance, follow
 from lagrange_control.ros.base.isolation import has_ros
 from lagrange_control.simulation.run import conditions_of
-from lagrange_control.trajectory.demo import demo_motion, demo_start
+from lagrange_control.trajectory.demo import demo_motion
 
 _FAILURES = ("Refused", "Aborted", "Stopped")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser, default="ur5")
-    runs.add_options(parser, "lagrange_demo")
+    add_options(parser, "lagrange_demo")
     parser.add_argument("--view", action="store_true", help="then replay the run in a browser")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    bench = runs.Bench(arguments)
-    bench.plant_settings |= demo_start(bench.model.robot, bench.plant_settings)
+    bench = Bench(arguments)
+    bench.start_in_working_pose()
     if bench.model.robot.passive_joints:
         print("It has passive joints, so the demo balances it in this process.", file=sys.stderr)
         status = balance(bench)
@@ -39,13 +38,12 @@ def run(arguments: argparse.Namespace) -> int:
         print("ROS 2 is not installed, so the demo runs in this process.", file=sys.stderr)
         status = follow(bench)
     if arguments.view:
-        from lagrange_control.cli.view import show
-
-        show(bench.model.robot, load_log(arguments.output / "run.csv"), surfaces=bench.surfaces())
+        replay = {"log": arguments.output, "port": view.PORT, "no_browser": False}
+        view.run(argparse.Namespace(**vars(arguments), **replay, live=None, topic=None))
     return status
 
 
-def _over_ros(bench: runs.Bench, robot: str) -> int:
+def _over_ros(bench: Bench, robot: str) -> int:
     from lagrange_control.ros.tools.demo import run_demo
 
     # Building both here first reports bad settings before any process starts.

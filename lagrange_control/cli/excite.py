@@ -8,30 +8,13 @@ import argparse
 import re
 
 from lagrange_control.cli import options
-from lagrange_control.cli.joint_values import by_name, per_joint
-from lagrange_control.errors import InputError
 from lagrange_control.files import check_outputs, writing
 from lagrange_control.identification.options import ExciteOptions
-
-_PER_JOINT = ("pose", "reach")
-_DEFAULTS = {"pose": "near zero, clear of the floor", "reach": "1 rad or 0.2 m"}
-_DEFAULTS["floor"] = "the config's, else 0"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
-    for name, setting in ExciteOptions.schema().items():
-        several = name in _PER_JOINT
-        whole = setting.kind == "integer"
-        notes = [setting.unit, "in joint order, or JOINT=X" if several else ""]
-        notes += ["or none" if name == "floor" else ""]
-        notes += [f"default: {_DEFAULTS.get(name, setting.default)}"]
-        parser.add_argument(
-            "--" + name.replace("_", "-"),
-            nargs="+" if several else None,
-            metavar={"rate": "HZ", "period": "SECONDS"}.get(name, "N" if whole else "X"),
-            help=f"{setting.meaning.lower().rstrip('.')} ({'; '.join(filter(None, notes))})",
-        )
+    options.add_group(parser, ExciteOptions)
     parser.add_argument(
         "--range",
         nargs="+",
@@ -48,20 +31,17 @@ def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.identification.excite import CAUTION, excite
     from lagrange_control.report.motions import draw_excitation
 
-    robot, output = options.robot_from(arguments), arguments.output
-    if output.is_dir() or output.suffix.lower() == ".png":
-        raise InputError(f"--output names the trajectory's CSV file, which {output} cannot be.")
-    preview = output.with_suffix(".png")
+    robot = options.robot_from(arguments)
+    output, preview = options.output_and_companion(arguments.output, "a CSV file", ".png")
     check_outputs([output, preview], [*robot.files, arguments.config])
-    given = {name: x for name in ExciteOptions.schema() if (x := getattr(arguments, name))}
-    given |= {name: per_joint(getattr(arguments, name), f"--{name}") for name in _PER_JOINT}
+    given = options.group_values(arguments, ExciteOptions)
     if arguments.floor in ("none", "None"):
         given["floor"] = None
     ranges = {
         name: re.split("[:,]", ends.strip("[]"))
-        for name, ends in by_name(arguments.range, "--range").items()
+        for name, ends in options.by_name(arguments.range, "--range").items()
     }
-    result = excite(robot, ranges=ranges, **given)  # type: ignore[arg-type]
+    result = excite(robot, ranges=ranges, **given)
     with writing([output, preview]):
         result.save(output)
         draw_excitation(result, preview)

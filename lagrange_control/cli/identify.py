@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lagrange_control.cli import options
-from lagrange_control.cli.joint_values import by_name, per_joint
 from lagrange_control.errors import InputError
 from lagrange_control.files import check_outputs, writing
 from lagrange_control.identification.options import IdentifyOptions
@@ -68,15 +67,14 @@ def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.identification.recording import files_of
     from lagrange_control.report.identification import summary, write_page
 
-    robot, output = options.robot_from(arguments), arguments.output
-    if output.is_dir() or output.suffix.lower() == ".html":
-        raise InputError(f"--output names the new URDF file, which {output} cannot be.")
-    report = output.with_suffix(".html")
+    robot = options.robot_from(arguments)
+    output, report = options.output_and_companion(arguments.output, "the new URDF file", ".html")
     logs = [*arguments.logs, *arguments.validate, *arguments.baseline]
     inputs = [*robot.files, arguments.config, *(file for log in logs for file in files_of(log))]
     check_outputs([output, report], inputs)
     couplings: list[Any] = [
-        by_name(options.split_list(words), "--coupling", "1") for words in arguments.coupling
+        options.by_name(options.split_list(words), "--coupling", "1")
+        for words in arguments.coupling
     ]
     result = identify(
         robot,
@@ -105,7 +103,7 @@ def _effort_scale(arguments: argparse.Namespace, logs: list[Path]) -> Any:
     settings = IdentifyOptions.pick(options.settings_from(arguments))
     given = {key: x for key, x in settings.items() if split_key(key)[0] == "effort_scale"}
     if arguments.effort_scale or not given:
-        return per_joint(arguments.effort_scale, "--effort-scale")
+        return options.per_joint(arguments.effort_scale, "--effort-scale")
     if not all(map(is_bag, logs)):
         raise InputError(
             "The settings have an effort_scale, which a CSV log may or may not have had applied. "

@@ -18,7 +18,7 @@ from lagrange_control.errors import InputError, RunError
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 from lagrange_control.ros.base.isolation import require_ros
-from lagrange_control.settings.catalog import AllSettings, all_settings
+from lagrange_control.settings.catalog import AllSettings
 
 _WRONG_TOPIC = ("live-names", "live-rate")
 
@@ -27,7 +27,7 @@ def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any],
     """Figures and findings from `arguments.duration` seconds of states, and the driver's set-up."""
     if not 1 <= arguments.duration <= 600:
         raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
-    settings = all_settings(options.settings_from(arguments))
+    settings = options.checked_settings(arguments)
     require_ros("--live")
     from lagrange_control.ros.hardware.driver import Surveyor
     from lagrange_control.ros.tools.client import Recorder, state_topics, tool_node

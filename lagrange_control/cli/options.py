@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +9,11 @@ from typing import Any
 
 from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
+from lagrange_control.errors import InputError, SettingError
+from lagrange_control.settings.catalog import AllSettings, all_settings
 from lagrange_control.settings.config import parse_assignments, read_config
 from lagrange_control.settings.robot import RobotSettings
+from lagrange_control.settings.schema import Group
 
 CONTROLLER, PLANT = "lagrange_controller", "lagrange_plant"
 
@@ -29,6 +31,12 @@ def add_robot(parser: argparse.ArgumentParser, *, default: str | None = None) ->
     add = parser.add_argument
     add("--joints", nargs="+", metavar="NAME", help="the joints to use; the others are locked")
     add("--gravity", nargs="+", metavar="G", help="x y z in the root link's frame, in m/s²")
+    add_settings(parser)
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    """--xacro, --config and --set."""
+    add = parser.add_argument
     add("--xacro", nargs="+", action="extend", metavar="NAME:=VALUE", help="arguments for xacro")
     add("--config", type=Path, metavar="FILE", help="a ROS 2 parameter file with settings")
     add("--set", nargs="+", action="extend", metavar="NAME=VALUE", help="settings, over the file's")
@@ -85,18 +93,65 @@ def robot_from(arguments: argparse.Namespace, node: str = CONTROLLER) -> Robot:
     return load_robot(arguments.robot, **RobotSettings.pick(settings_from(arguments, node)))
 
 
+def checked_settings(arguments: argparse.Namespace, node: str = CONTROLLER) -> AllSettings:
+    """Every setting of one node, with its profile's and the general defaults."""
+    return all_settings(settings_from(arguments, node))
+
+
+def output_and_companion(output: Path, what: str, suffix: str) -> tuple[Path, Path]:
+    """--output, and the picture or page that is written beside it."""
+    if output.is_dir() or output.suffix.lower() == suffix:
+        raise InputError(f"--output names {what}, which {output} cannot be.")
+    return output, output.with_suffix(suffix)
+
+
 def print_json(result: Any) -> None:
     """Print strict JSON: arrays become lists, and what is not finite becomes null."""
-    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+    text = json.dumps(result, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+    print(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, Path) else value
+def add_group(parser: argparse.ArgumentParser, group: type[Group]) -> None:
+    """An option for each setting of a group."""
+    for name, setting in group.schema().items():
+        notes = [setting.unit, "one, in joint order, or JOINT=X" * (setting.kind == "per joint")]
+        if isinstance(setting.default, int | float) and "Default" not in setting.meaning:
+            notes.append(f"default: {setting.default:g}")
+        meaning = (setting.meaning[0].lower() + setting.meaning[1:]).rstrip(".")
+        parser.add_argument(
+            "--" + name.replace("_", "-"),
+            nargs="+" if setting.kind in ("per joint", "numbers") else None,
+            metavar="NAME" if setting.kind == "text" else "X",
+            help=meaning + (f" ({'; '.join(filter(None, notes))})" if any(notes) else ""),
+        )
+
+
+def group_values(arguments: argparse.Namespace, group: type[Group]) -> dict[str, Any]:
+    """Those of a group's options that were given."""
+    given = {name: x for name in group.schema() if (x := getattr(arguments, name)) is not None}
+    return {
+        name: per_joint(x, "--" + name.replace("_", "-")) if isinstance(x, list) else x
+        for name, x in given.items()
+    }
+
+
+def per_joint(words: Sequence[str] | None, option: str) -> list[str] | dict[str, str] | None:
+    """Values in joint order, or JOINT=VALUE for some of the joints."""
+    items = split_list([word if "=" in word else ",".join(word.split()) for word in words or []])
+    if any("=" in item for item in items):
+        return by_name(items, option)
+    return items or None
+
+
+def by_name(items: Sequence[str], option: str, default: str | None = None) -> dict[str, str]:
+    """JOINT=VALUE items. Given a `default`, JOINT alone will do."""
+    values = {}
+    for item in items:
+        name, equals, value = item.rpartition("=") if "=" in item else (item, "", default)
+        if value is None:
+            raise SettingError(f"{option}: {item!r} names no joint. Write JOINT=VALUE.")
+        name = name.removesuffix(":").strip() if equals else name
+        if name in values:
+            raise SettingError(f"{option} names {name} twice.")
+        values[name] = value
+    return values

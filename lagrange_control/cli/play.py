@@ -5,19 +5,15 @@ where the arm is, and refuses a motion that collides. Ctrl-C stops the arm and k
 """
 
 import argparse
-import contextlib
 import signal
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from lagrange_control.cli import options
-from lagrange_control.cli.record import open_log
+from lagrange_control.cli.record import Recording
 from lagrange_control.collision.checker import checker_for
-from lagrange_control.control.arm import loaded_robot, scale_of
+from lagrange_control.control.arm import loaded_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
@@ -28,9 +24,6 @@ from lagrange_control.trajectory.collisions import collision_along
 from lagrange_control.trajectory.demo import demo_motion
 from lagrange_control.trajectory.lead_in import with_lead_in
 from lagrange_control.trajectory.trajectory import Trajectory
-
-if TYPE_CHECKING:
-    from lagrange_control.ros.tools.client import Sample
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +50,6 @@ def run(arguments: argparse.Namespace) -> int:
     settings = all_settings(given)
     is_waived = "avoid_collisions" in given and not settings.avoid_collisions
     model, names = Model(loaded_robot(robot, settings)), robot.joint_names
-    scale = scale_of(settings.effort_scale, names)
     motion = None if arguments.demo else Trajectory.from_log(load_log(arguments.trajectory))
     if arguments.output:
         refuse_overwriting(arguments.output, [*robot.files, arguments.trajectory, arguments.config])
@@ -67,16 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.ros.tools.playback import play
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which stops the arm too
-    with contextlib.ExitStack() as stack:
-
-        def keep(samples: list["Sample"]) -> None:
-            if writer is not None:
-                q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
-                times = [sample.time for sample in samples]
-                writer.append(times, position=q, velocity=v, effort=scale * effort)
-
-        node = stack.enter_context(tool_node("play", arguments.namespace))
-        description, writer = PublishedDescription(node), None
+    with tool_node("play", arguments.namespace) as node:
+        description, recording = PublishedDescription(node), None
         recorder = Recorder(node, settings.state_topic, names)
         sender = Sender(node, arguments.trajectory_topic)
         recorder.batch(arguments.wait)
@@ -91,11 +75,10 @@ def run(arguments: argparse.Namespace) -> int:
         )
         print(_clearance(model, whole, may_collide=is_waived))
         if arguments.output:
-            log = open_log(arguments.output, names, settings, description.read())
-            writer = stack.enter_context(log)
+            recording = Recording(arguments.output, names, settings, description.read())
         if not arguments.yes:
             _ask()
-        play(sender, recorder, whole, keep)
+        play(sender, recorder, whole, recording.keep if recording else lambda _: None)
     print(f"Done. Wrote {arguments.output}." if arguments.output else "Done.")
     return 0
 

@@ -8,17 +8,21 @@ from lagrange_control.cli import options
 from lagrange_control.errors import InputError
 from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
-from lagrange_control.settings.catalog import all_settings
-from lagrange_control.settings.config import read_config
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("log", type=Path, metavar="LOG", help="a log, output folder, trajectory or bag")
     add("--robot", metavar="ROBOT", help="the robot, for units, limits and the animation")
-    add("--joints", nargs="+", metavar="NAME", help="the joints to plot (default: all)")
-    add("--xacro", nargs="+", action="extend", metavar="NAME:=VALUE", help="arguments for xacro")
-    add("--config", type=Path, metavar="FILE", help="a ROS 2 parameter file with settings")
+    add(
+        "--joints",
+        dest="curves",
+        nargs="+",
+        metavar="NAME",
+        help="the joints to plot (default: all)",
+    )
+    options.add_settings(parser)
+    parser.set_defaults(joints=None, gravity=None)  # the whole arm moves in the animation
     add("--topic", help="the bag's JointState topic, where it has several")
     add("--show", action="store_true", help="open the curves in a window, to zoom into")
     options.add_output(
@@ -38,14 +42,11 @@ def run(arguments: argparse.Namespace) -> int:
     check_outputs(outputs, [arguments.log, arguments.robot, arguments.config])
     robot = world = None
     log = load_log(arguments.log, topic=arguments.topic)
-    if arguments.robot:  # --joints chooses curves here: the whole arm still moves
-        whole = vars(arguments) | {"joints": None, "gravity": None, "set": None}
-        robot = options.robot_from(argparse.Namespace(**whole))
-        plant = read_config(arguments.config, options.PLANT) if arguments.config else {}
-        world = Surfaces(robot, all_settings(plant)).visuals
-        settings = all_settings(options.settings_from(argparse.Namespace(**whole)))
-        log = with_settings(log, robot, settings)
-    chosen = log.select(options.split_list(arguments.joints)) if arguments.joints else log
+    if arguments.robot:
+        robot = options.robot_from(arguments)
+        world = Surfaces(robot, options.checked_settings(arguments, options.PLANT)).visuals
+        log = with_settings(log, robot, options.checked_settings(arguments))
+    chosen = log.select(options.split_list(arguments.curves)) if arguments.curves else log
     draw = partial(plot, chosen, robot=robot)
     for output in outputs:
         with writing([output]):

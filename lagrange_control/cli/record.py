@@ -12,9 +12,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from lagrange_control.arrays import Array
 from lagrange_control.checks.driver import effort_is_current
 from lagrange_control.checks.hardware import hardware_of
 from lagrange_control.cli import options
@@ -23,9 +25,9 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.events import CURRENTS, Conditions
-from lagrange_control.logs.writer import LogWriter
+from lagrange_control.logs.log import Log, LogWriter
 from lagrange_control.ros.base.isolation import require_ros
-from lagrange_control.settings.catalog import AllSettings, all_settings
+from lagrange_control.settings.catalog import AllSettings
 
 _SILENCE = 2.0  # s without states
 
@@ -50,8 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("Name the file to write, with -o.")
     if not arguments.duration > 0:
         raise InputError(f"--duration must be positive, not {arguments.duration}.")
-    settings, robot = all_settings(options.settings_from(arguments)), options.robot_from(arguments)
-    names, scale = robot.joint_names, scale_of(settings.effort_scale, robot.joint_names)
+    settings, robot = options.checked_settings(arguments), options.robot_from(arguments)
+    names = robot.joint_names
     refuse_overwriting(arguments.output, [*robot.files, arguments.config])
     require_ros("lagrange record")
     from lagrange_control.ros.base.parameters import PublishedDescription
@@ -72,29 +74,33 @@ def run(arguments: argparse.Namespace) -> int:
         description = PublishedDescription(node)
         recorder, recorded = Recorder(node, settings.state_topic, names), 0.0
         samples = recorder.batch(arguments.wait)
-        writer = open_log(arguments.output, names, settings, description.read(), arguments.wrench)
+        recording = Recording(arguments.output, names, settings, description.read())
         print("Recording. Ctrl-C ends it.", flush=True)
-        with writer, contextlib.suppress(KeyboardInterrupt):
+        with contextlib.suppress(KeyboardInterrupt):
             while True:
-                q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
-                times = [sample.time for sample in samples]
-                wrench = None if wrenches is None else wrenches.in_root_axes(model, samples)
-                writer.append(times, wrench, position=q, velocity=v, effort=scale * effort)
-                if (recorded := times[-1]) >= arguments.duration:
+                recording.keep(samples, wrenches.in_root_axes(model, samples) if wrenches else None)
+                if (recorded := samples[-1].time) >= arguments.duration:
                     break
                 samples = recorder.batch(_SILENCE)
     print(f"Wrote {recorded:.1f} s to {arguments.output}.")
     return 0
 
 
-def open_log(
-    path: Path, names: Sequence[str], settings: AllSettings, description: str, wrench: bool = False
-) -> LogWriter:
-    """A recording of states. If its effort is no torque, it says so now and whenever it is read."""
-    note = CURRENTS if effort_is_current(hardware_of(description, names), settings) else ""
-    if note:
-        print(f"warning: {path}: {note}", file=sys.stderr)
-    # The law and its limits are unknown here: the arm may be under its driver's own control.
-    conditions = replace(Conditions.of(settings, {}), law="")
-    channels = "position", "velocity", "effort"
-    return LogWriter(path, names, channels, wrench=wrench, note=note, conditions=conditions)
+class Recording:
+    """A log of states. If its effort is no torque, it says so now and whenever it is read."""
+
+    def __init__(self, path: Path, names: Sequence[str], settings: AllSettings, urdf: str) -> None:
+        self._writer, self._names = LogWriter(path), tuple(names)
+        self._scale = scale_of(settings.effort_scale, names)
+        # The law and its limits are unknown here: the arm may be under its driver's own control.
+        self._notes: dict[str, Any] = {"conditions": replace(Conditions.of(settings, {}), law="")}
+        if effort_is_current(hardware_of(urdf, names), settings):
+            print(f"warning: {path}: {CURRENTS}", file=sys.stderr)
+            self._notes["events"] = [(0.0, CURRENTS)]
+
+    def keep(self, samples: Sequence[Any], wrench: Array | None = None) -> None:
+        """Append a `Recorder`'s samples."""
+        q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
+        times, effort = np.array([sample.time for sample in samples]), self._scale * effort
+        log = Log(self._names, times, q, v, effort=effort, external_wrench=wrench, **self._notes)
+        self._writer.append(log)

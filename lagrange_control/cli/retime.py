@@ -12,16 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from lagrange_control.cli import options
-from lagrange_control.cli.joint_values import add_group, group_values
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import loaded_robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import InputError
 from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
 from lagrange_control.motion.limits import RetimeOptions
 from lagrange_control.motion.retime import retime
-from lagrange_control.settings.catalog import all_settings
 from lagrange_control.trajectory.collisions import collision_along
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -29,7 +26,7 @@ from lagrange_control.trajectory.trajectory import Trajectory
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     parser.add_argument("path", type=Path, metavar="PATH", help="a CSV file, as `play` takes")
-    add_group(parser, RetimeOptions)
+    options.add_group(parser, RetimeOptions)
     options.add_output(parser, "the trajectory; its plot is a .png", default="retimed.csv")
     options.add_json(parser)
 
@@ -38,15 +35,13 @@ def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.report.motions import binding_limits
     from lagrange_control.report.plots import plot
 
-    settings, output = all_settings(options.settings_from(arguments)), arguments.output
+    settings = options.checked_settings(arguments)
     model = Model(loaded_robot(options.robot_from(arguments), settings), backend=settings.backend)
-    if output.is_dir() or output.suffix.lower() == ".png":
-        raise InputError(f"--output names the trajectory's CSV file, which {output} cannot be.")
-    picture = output.with_suffix(".png")
+    output, picture = options.output_and_companion(arguments.output, "a CSV file", ".png")
     check_outputs([output, picture], [*model.robot.files, arguments.config, arguments.path])
     given = Trajectory.from_log(load_log(arguments.path))
     chosen = {"torque_rate_limit": settings.torque_rate_limit}
-    motion = retime(model, given, **chosen | group_values(arguments, RetimeOptions))
+    motion = retime(model, given, **chosen | options.group_values(arguments, RetimeOptions))
     with writing([output, picture]):
         motion.save(output)
         plot(motion, picture)

@@ -9,7 +9,6 @@ from dataclasses import fields
 from pathlib import Path
 
 from lagrange_control.cli import options
-from lagrange_control.cli.joint_values import add_group, group_values
 from lagrange_control.control.arm import loaded_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.files import check_outputs, writing
@@ -24,7 +23,7 @@ _ROUNDING = 1.001
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     parser.add_argument("trajectory", nargs="?", type=Path, metavar="TRAJECTORY", help="a CSV file")
-    add_group(parser, SizeOptions)
+    options.add_group(parser, SizeOptions)
     options.add_output(parser, "the torque–speed plot", default="size.png")
     options.add_json(parser)
 
@@ -35,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     given, robot = options.settings_from(arguments), options.robot_from(arguments)
     check_outputs([arguments.output], [*robot.files, arguments.config, arguments.trajectory])
-    chosen = SizeOptions.pick(given) | group_values(arguments, SizeOptions)
+    chosen = SizeOptions.pick(given) | options.group_values(arguments, SizeOptions)
     settings = all_settings({**given, "payload_mass": 0})  # `size` adds the payload itself
     robot = loaded_robot(robot, settings)
     motion = Trajectory.from_log(load_log(arguments.trajectory)) if arguments.trajectory else None

@@ -34,9 +34,9 @@ class IdentifyOptions(Group):
 @dataclass(frozen=True)
 class ExciteOptions(Group):
     pose: PerJoint = per_joint(None, unit="rad or m")
-    """Where the motion starts and ends."""
+    """Where the motion starts and ends. Default: near zero, and free of collision."""
     reach: PerJoint = per_joint(None, unit="rad or m", low=1e-3)
-    """How far it strays from the pose."""
+    """How far it strays from the pose. Default: 1 rad or 0.2 m."""
     position_share: float = number(0.9, low=0.01, high=1)
     """The share of each position range."""
     velocity_share: float = number(0.5, low=0.01, high=1)
@@ -44,7 +44,7 @@ class ExciteOptions(Group):
     effort_share: float = number(0.7, low=0.01, high=1)
     """The share of each effort limit."""
     floor: float = number(0.0, unit="m")
-    """The floor's height above the root link's origin."""
+    """The floor's height above the root link's origin, or none. Default: the config's, else 0."""
     period: float = number(10.0, unit="s", low=1, high=120)
     """The length of one cycle."""
     cycles: int = integer(3, low=1, high=30)

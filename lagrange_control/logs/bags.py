@@ -1,26 +1,42 @@
-"""A Log from the JointState messages of a ROS 2 or ROS 1 bag, with no ROS installed."""
+"""A Log from the JointState messages of a ROS 2 or ROS 1 bag, with no ROS installed.
 
+The library's readers need an index, so a bag that a crash cut short is read from a mended copy.
+"""
+
+import io
 import re
+import shutil
+import sqlite3
+import struct
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from lagrange_control.errors import LagrangeError, LagrangeWarning, LogError, UnavailableError
+from rosbags import rosbag1, rosbag2, typesys
+from rosbags.rosbag1.reader import Header, RecordType, decompressors, read_uint32
+
+from lagrange_control.errors import LagrangeError, LagrangeWarning, LogError
 from lagrange_control.files import PathLike
 from lagrange_control.logs.joint_states import FIELDS, MOST_MESSAGES, JointStates, choose_topic
 from lagrange_control.logs.kinds import BAG_MARKS, bag_kind, head_of
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
 
-try:
-    from rosbags import rosbag1, rosbag2, typesys
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
-    from lagrange_control.logs.bag_repair import JOINT_STATE, REPAIRS, unpack, zstd
-except ImportError:
-    raise UnavailableError("Reading a bag needs rosbags: pip install rosbags --upgrade") from None
+JOINT_STATE = "sensor_msgs/msg/JointState"
+MOST_UNPACKED = 50_000_000_000  # bytes
+_BLOCK = 1 << 16
+_MCAP_RECORD = struct.Struct("<BQ")  # its kind and length
+_MCAP_CHUNK = struct.Struct("<28xI")  # up to the length of its compression's name
+_HEADER, _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _DATA_END = 1, 2, 3, 4, 5, 6, 15
 
 
 def read_bag(path: PathLike, topic: str | None = None) -> Log:
@@ -98,8 +114,8 @@ def _reader(path: Path, stack: ExitStack) -> Any:
     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lagrange-")))
     source, is_whole = path.resolve(strict=True), True
     if bag_kind(head_of(source)) == "zstd":
-        is_whole, source = unpack(source, scratch / "unpacked"), scratch / "unpacked"
-    if (kind := bag_kind(head_of(source))) not in REPAIRS:
+        is_whole, source = _unpack(source, scratch / "unpacked"), scratch / "unpacked"
+    if (kind := bag_kind(head_of(source))) not in _REPAIRS:
         if not is_whole or not head_of(source):
             raise LogError("it is empty, or was cut short before its first message.")
         packed = "a zstd archive of something that is " * (source.parent == scratch)
@@ -111,7 +127,7 @@ def _reader(path: Path, stack: ExitStack) -> Any:
     if is_whole and not head_of(journal):
         with suppress(Exception):
             return stack.enter_context(reader(link))
-    repair, tool = REPAIRS[kind]
+    repair, tool = _REPAIRS[kind]
     try:
         repair(source, scratch / f"mended.{kind}")
         mended: Any = stack.enter_context(reader(scratch / f"mended.{kind}"))
@@ -122,3 +138,113 @@ def _reader(path: Path, stack: ExitStack) -> Any:
     message = f"{path} was cut short, as by a crash, and is read as far as it goes."
     warnings.warn(message, LagrangeWarning, stacklevel=2)
     return mended
+
+
+def _unpack(source: Path, target: Path) -> bool:
+    """Decompress a zstd file as far as it goes, and say whether that is to its end."""
+    with zstd.open(source) as packed, target.open("wb") as file, suppress(EOFError, zstd.ZstdError):
+        while block := packed.read1(_BLOCK):
+            if file.write(block) + file.tell() > MOST_UNPACKED:
+                raise LogError(f"it unpacks to more than the limit of {MOST_UNPACKED / 1e9:g} GB.")
+        return True
+    return False
+
+
+def _written_size(file: BinaryIO) -> int:
+    """A file's size without the zeros that a power failure leaves at its end."""
+    end = file.seek(0, io.SEEK_END)
+    while end:
+        start = file.seek(max(0, end - _BLOCK))
+        if length := len(file.read(end - start).rstrip(b"\0")):
+            return start + length
+        end = start
+    return 0
+
+
+def _repair_mcap(source: Path, target: Path) -> None:
+    """Its whole records, and a footer that says that there is no index."""
+    with source.open("rb") as file, target.open("wb") as copy:
+        end = _written_size(file)
+        file.seek(copy.write(BAG_MARKS["mcap"]))
+        while file.tell() + _MCAP_RECORD.size + _MCAP_CHUNK.size <= end:
+            kind, length = _MCAP_RECORD.unpack(start := file.read(_MCAP_RECORD.size))
+            if file.tell() + length > end:
+                if kind != _CHUNK or _MCAP_CHUNK.unpack(file.read(_MCAP_CHUNK.size))[0]:
+                    break
+                file.seek(8, io.SEEK_CUR)  # an uncompressed chunk holds plain records
+            elif kind in (_HEADER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK):
+                copy.write(start + file.read(length))
+            elif 0 < kind < _DATA_END:
+                file.seek(length, io.SEEK_CUR)
+            else:
+                break
+        copy.write(_MCAP_RECORD.pack(_FOOTER, 20) + bytes(20) + BAG_MARKS["mcap"])
+
+
+def _repair_sqlite(source: Path, target: Path) -> None:
+    """Its JointState messages, with those in its journal, up to the first page that is lost."""
+    damaged = shutil.copyfile(source, target.with_name("damaged"))
+    if head_of(Path(f"{source}-wal")):
+        shutil.copyfile(f"{source}-wal", f"{damaged}-wal")
+    else:
+        with damaged.open("r+b") as file:  # SQLite would read the rest of a cut page as zeros
+            page = int.from_bytes(file.read(18)[16:], "big")
+            page = 65536 if page == 1 else page
+            file.truncate(_written_size(file) // page * page)
+    with closing(sqlite3.connect(damaged)) as old, closing(sqlite3.connect(target)) as new, new:
+        old.execute("PRAGMA writable_schema = ON")  # open it though it is shorter than it says
+        new.execute("CREATE TABLE topics(id INTEGER PRIMARY KEY, name, type, serialization_format)")
+        new.execute("CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id, timestamp, data)")
+        states = f"FROM topics WHERE type = '{JOINT_STATE}'"
+        topics = old.execute(f"SELECT id, name, type, serialization_format {states}")
+        new.executemany("INSERT INTO topics VALUES (?, ?, ?, ?)", topics)
+        columns = "id, topic_id, timestamp, data"
+        with suppress(sqlite3.DatabaseError):
+            wanted = f"WHERE topic_id IN (SELECT id {states}) ORDER BY id"
+            for row in old.execute(f"SELECT {columns} FROM messages NOT INDEXED {wanted}"):
+                new.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", row)
+
+
+def _repair_ros1(source: Path, target: Path) -> None:
+    """Its JointState messages, written anew."""
+    types, added, connections = typesys.get_typestore(typesys.Stores.ROS1_NOETIC), {}, {}
+    with source.open("rb") as file, rosbag1.Writer(target) as writer:
+        end = _written_size(file)
+        file.seek(0)
+        file.readline()
+        for header, data in _ros1_records(file, end):
+            if header.get_uint8("op") == RecordType.CONNECTION:
+                details = Header.read(io.BytesIO(struct.pack("<I", len(data)) + data))
+                key = header.get_string("topic"), details.get("callerid", b"").decode()
+                if details.get_string("type") == "sensor_msgs/JointState":
+                    if key not in added:
+                        added[key] = writer.add_connection(
+                            key[0], JOINT_STATE, typestore=types, callerid=key[1]
+                        )
+                    connections[header["conn"]] = added[key]
+            elif header.get_uint8("op") == RecordType.MSGDATA and header["conn"] in connections:
+                writer.write(connections[header["conn"]], header.get_time("time"), data)
+
+
+def _ros1_records(file: BinaryIO, end: int) -> Iterator[tuple[Header, bytes]]:
+    with suppress(rosbag1.ReaderError):
+        while file.tell() < end:
+            header, length = Header.read(file), read_uint32(file)
+            is_chunk = header.get_uint8("op") == RecordType.CHUNK
+            if is_chunk and header["compression"] == b"none":
+                continue  # it holds plain records, and the last chunk's length is not yet known
+            if file.tell() + length > end or (is_chunk and not length):
+                return
+            if is_chunk:
+                records = decompressors[header.get_string("compression")](file.read(length))
+                yield from _ros1_records(io.BytesIO(records), len(records))
+            else:
+                yield header, file.read(length)
+
+
+# For each kind of file: our repair, and the tool to try if that fails.
+_REPAIRS = {
+    "mcap": (_repair_mcap, "mcap recover"),
+    "db3": (_repair_sqlite, "sqlite3 FILE .recover"),
+    "ros1": (_repair_ros1, "rosbag reindex"),
+}

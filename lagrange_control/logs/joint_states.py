@@ -104,15 +104,8 @@ class JointStates:
             for joint in set(stream.names) - stream.ignored:
                 for name in stream.fields:
                     table[name][rows, joints.index(joint)] = stream.column(name, joint)
-        known = {name: x for name, x in table.items() if not np.isnan(x).all()}
-        return Log(
-            tuple(joints),
-            (every[order] - every.min()) / 1e9,
-            events=(),
-            margins={},
-            conditions=None,
-            **known,
-        )
+        known: dict[str, Any] = {name: x for name, x in table.items() if not np.isnan(x).all()}
+        return Log(tuple(joints), (every[order] - every.min()) / 1e9, **known)
 
     def _without_rivals(self, streams: list[_Stream]) -> list[_Stream]:
         """Where two publishers put a joint in different places, keep the likelier driver."""

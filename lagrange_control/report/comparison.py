@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from lagrange_control.files import PathLike, replacing
+from lagrange_control.files import PathLike
+from lagrange_control.report.figures import plain_text, save_figure
+from lagrange_control.report.text import padded
 from lagrange_control.simulation.comparison import Score
 
 _MARKERS = "osD^vP*X"
@@ -22,12 +24,9 @@ def table(scores: Sequence[Score], angle: str, torque: str) -> str:
         cells = ["stopped", "", "", ""] if score.problem else [_short(x) for x in figures]
         force = _short(score.force) if score.force >= 0 else ""
         rows.append([score.scenario, score.law, *cells, *[force] * has_force])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        "| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) + " |"
-        for row in rows
-    )
+    head, *body = padded(rows)
+    rule = ["-" * len(cell) for cell in head]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
 
 
 def plot_scores(scores: Sequence[Score], path: PathLike, angle: str, torque: str) -> Figure:
@@ -62,17 +61,9 @@ def plot_scores(scores: Sequence[Score], path: PathLike, angle: str, torque: str
             axes.set_ylim(1, 10)
         elif scale == "linear":
             axes.set_ylim(0, 1.2 * max(x.effort for x in scores if not x.problem) + _LEAST)
-    labels = [law.replace("$", r"\$") for law in laws]
-    figure.axes[0].legend(
-        figure.axes[0].lines[: len(laws)],
-        labels,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1.0),
-        ncol=4,
-        frameon=False,
-    )
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=100)
+    look = {"loc": "lower center", "bbox_to_anchor": (0.5, 1.0), "ncol": 4, "frameon": False}
+    figure.axes[0].legend(figure.axes[0].lines[: len(laws)], [*map(plain_text, laws)], **look)
+    save_figure(figure, path, dpi=100)
     return figure
 
 

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -13,9 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
+from lagrange_control.errors import InputError
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.report.text import Table
 
+_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _STYLE = """body { font-family: sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em }
 img { max-width: 100% } pre { white-space: pre-wrap } li { color: #a00 }
 th, td { text-align: left; vertical-align: top; padding: 0.1em 1em 0.1em 0 }
@@ -43,6 +46,16 @@ def plain_text(name: str, longest: int = 48) -> str:
     if len(name) > longest:
         name = f"{name[: longest // 2]}…{name[-longest // 2 :]}"
     return name.replace("$", r"\$")
+
+
+def check_format(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise InputError(f"Cannot draw {path}: its name must end in one of {', '.join(_FORMATS)}.")
+
+
+def save_figure(figure: Figure, path: PathLike, dpi: int) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=dpi)
 
 
 def save_page(

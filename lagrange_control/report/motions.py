@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
-from lagrange_control.files import PathLike, replacing
+from lagrange_control.files import PathLike
 from lagrange_control.identification.excite import Excitation
 from lagrange_control.identification.motion_limits import heights
 from lagrange_control.motion.retime import RetimedTrajectory
 from lagrange_control.motion.size import Sizing
-from lagrange_control.report.figures import colours, joint_legend, plain_text
-from lagrange_control.report.text import Units, common_units, number
+from lagrange_control.report.figures import colours, joint_legend, plain_text, save_figure
+from lagrange_control.report.text import Units, common_units, number, padded
 
 _MOST_DOTS = 5000
 BINDING = 0.8  # of a limit. It is below 1, since jerk and torque rate ripple while they bind.
@@ -31,10 +31,7 @@ def sizing_text(sizing: Sizing) -> str:
         speed = [_with_share(sizing.peak_speed[i], velocity), _number(sizing.rms_speed[i])]
         power = [_number(sizing.peak_power[i]), _number(sizing.rms_power[i])]
         rows.append([name, *torque, *speed, _number(velocity), *power])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    ]
+    lines = ["  ".join(row).rstrip() for row in padded(rows)]
     lines += ["Torques are in N·m or N, speeds in rad/s or m/s, and powers in W.", ""]
     limit = f", limited by {sizing.limiting_joint}" if sizing.limiting_joint else ""
     lines.append(f"Largest payload in motion: {_mass(sizing.max_payload)}{limit}")
@@ -167,8 +164,7 @@ def draw_excitation(excitation: Excitation, path: PathLike) -> None:
     axes.set_title("Lowest link origin or centre of mass that rises and falls, m", fontsize=10)
     axes.set_xlabel("time in s")
     axes.margins(x=0)
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=90)
+    save_figure(figure, path, dpi=90)
 
 
 def lowest_height(model: Model, q: Array) -> Array:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from textwrap import wrap
 from typing import Any
 
@@ -18,11 +17,17 @@ from matplotlib.lines import Line2D
 from lagrange_control.arrays import Array
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, LogError
-from lagrange_control.files import PathLike, replacing
+from lagrange_control.files import PathLike
 from lagrange_control.logs.log import Log
 from lagrange_control.motion.retime import RetimedTrajectory
 from lagrange_control.motion.size import Sizing
-from lagrange_control.report.figures import colours, joint_legend, plain_text
+from lagrange_control.report.figures import (
+    check_format,
+    colours,
+    joint_legend,
+    plain_text,
+    save_figure,
+)
 from lagrange_control.report.findings import limits_of, mode_marks
 from lagrange_control.report.motions import draw_sizing, draw_timing
 from lagrange_control.report.replay import extreme_rows, preview, time_origin, tracked_reference
@@ -37,7 +42,6 @@ from lagrange_control.report.text import (
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _NEAR = 0.5  # of a curve's size. A limit that is farther from it would flatten it.
-FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 MOST_JOINTS = 200
 _LARGEST = 1e100  # A run that diverged is still drawn: Matplotlib overflows near 1e308.
 _XYZ, _XYZ_COLOURS = ("x", "y", "z"), ("tab:red", "tab:green", "tab:blue")
@@ -159,15 +163,14 @@ def plot(
     """
     if not isinstance(log, Log | Trajectory | Sizing):
         raise InputError(f"plot takes a Log, not {log!r}. Get one from load_log or simulate.")
-    if path is not None and Path(path).suffix.lower() not in FORMATS:
-        raise InputError(f"Cannot draw {path}: its name must end in one of {', '.join(FORMATS)}.")
+    if path is not None:
+        check_format(path)
     draw = _drawing(log, robot, error_limits or {})
     if path is None and show:
         return _in_window(draw)
     figure = draw(Figure())
     if path is not None:
-        with replacing(path) as scratch:
-            figure.savefig(scratch, dpi=120)
+        save_figure(figure, path, dpi=120)
     return figure
 
 
@@ -250,7 +253,7 @@ def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots:
             look = {"frameon": False, "fontsize": 8, "handlelength": 1, "columnspacing": 1}
             keys = [plain_text(x, 16) for x in panel.keys]
             axes.legend(
-                keys, ncol=min(len(keys), 6), loc="lower right", bbox_to_anchor=(1, 0.95), **look
+                keys, ncol=min(len(keys), 7), loc="lower right", bbox_to_anchor=(1, 0.95), **look
             )
         axes.set_title(panel.title, loc="left", fontsize=10)
         axes.set_title(panel.note, loc="right", fontsize=8.5, color="0.3")

@@ -29,9 +29,13 @@ class Table:
     rows: list[list[str]]  # the first is the header
 
     def __str__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.rows]
-        return "\n  ".join([self.title, *lines])
+        return "\n  ".join([self.title, *("  ".join(x).rstrip() for x in padded(self.rows))])
+
+
+def padded(rows: list[list[str]]) -> list[list[str]]:
+    """The cells, each as wide as the widest of its column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [list(map(str.ljust, row, widths)) for row in rows]
 
 
 def units_of(joint: Joint) -> Units:

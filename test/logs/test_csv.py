@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lagrange_control import LagrangeError, LagrangeWarning, LogError, load_log
-from lagrange_control.logs import csv_reader
+from lagrange_control.logs import load
 from lagrange_control.logs.rows import RowParser
 
 HEADER = "time,a/position,b/position,a/effort,b/effort\n"
@@ -129,7 +129,7 @@ def test_a_number_cut_before_its_exponent_is_pointed_out(read):
 
 
 def test_lines_are_counted_and_checked_across_blocks(read, monkeypatch):
-    monkeypatch.setattr(csv_reader, "LONGEST_LINE", 64)
+    monkeypatch.setattr(load, "LONGEST_LINE", 64)
     rows = [f"{i};{i},5\n" for i in range(100)]
     log = read("time;a/position\n" + "".join(rows))
     np.testing.assert_equal(log.position[:, 0], np.arange(100) + 0.5)
@@ -141,7 +141,7 @@ def test_lines_are_counted_and_checked_across_blocks(read, monkeypatch):
 
 
 def test_a_long_log_takes_little_more_memory_than_its_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_reader, "LONGEST_LINE", 20_000)
+    monkeypatch.setattr(load, "LONGEST_LINE", 20_000)
     header = "time," + ",".join(f"j{i}/position" for i in range(7))
     (tmp_path / "long.csv").write_text(header + ("\n0" + ",0.12345678901" * 7) * 30_000 + "\n")
     tracemalloc.start()

@@ -147,7 +147,8 @@ def _verdict(replay: Replay, found: Findings) -> str:
 
 def _stop(replay: Replay, found: Findings, stop: Mark) -> str:
     """Its cause, and how far the arm went after it."""
-    lines = [escape(stop.text.removeprefix("Mode: stopped. "))]
+    cause = escape(stop.text.removeprefix("Mode: stopped. "))
+    lines = [re.sub("`(.+?)`", r"<code>\1</code>", cause)]
     for start, end in replay.untracked[abs(replay.untracked[:, 0] - stop.time) <= EVENT_LAG][:1]:
         q = replay.position(np.linspace(start, end, 500))
         moved = np.nan_to_num(abs(q - q[0])).max(axis=0)
