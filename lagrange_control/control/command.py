@@ -16,3 +16,6 @@ class MotorCommand(NamedTuple):
     stiffness: Array
     damping: Array
     effort: Array
+
+
+Command = Array | MotorCommand  # torques under `command_interface: effort`

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_numbers, as_pose, as_vector
 from lagrange_control.control.arm import DEFAULT_RATE
+from lagrange_control.control.command import Command
 from lagrange_control.control.config import build_config
 from lagrange_control.control.contact import GuardedMove, check_wrench
 from lagrange_control.control.loop import Loop, Send
@@ -147,30 +148,43 @@ class Controller:
         with self._lock:
             return self._loop.config.law.estimates()
 
-    def step(self, t: float, q: ArrayLike, v: ArrayLike | None = None) -> Array:
+    def step(
+        self, t: float, q: ArrayLike, v: ArrayLike | None = None, effort: ArrayLike | None = None
+    ) -> Any:
         """The command for the state at time t, with every limit applied.
 
+        It is an array of torques or, under `mit` and `position`, a `MotorCommand`. `effort` is the
+        motors' whole measured torque, which the observer then uses in place of the commands.
         Velocities that are None or NaN are estimated. An impossible sample is dropped, and gets
         the last command again. A pause beyond `state_timeout` aborts the motion.
         """
         position, velocity = self._state(q, "q"), None if v is None else self._state(v, "v")
+        measured = None if effort is None else self._state(effort, "effort")
         if not (type(t) is float or isinstance(t, Real)) or not math.isfinite(t):
             raise InputError(f"The time must be a finite number, not {t!r}.")
-        commands: list[Array] = []
+        commands: list[Command] = []
         with self._lock:
             cycle, now = self._loop.cycle, t + self._time_shift
             if cycle is not None and now < cycle.t:
                 now = cycle.t + 1 / self.rate
                 self._time_shift = now - t
-            self._step(now, position, velocity, commands.append)
+            self._step(now, position, velocity, commands.append, effort=measured)
         if not commands:
             raise InputError(f"The first position must be finite, not {position.tolist()}.")
         return commands[0]
 
-    def _step(self, t: float, q: Array, v: Array | None, send: Send, obeyed: bool = True) -> bool:
+    def _step(
+        self,
+        t: float,
+        q: Array,
+        v: Array | None,
+        send: Send,
+        obeyed: bool = True,
+        effort: Array | None = None,
+    ) -> bool:
         """One step of the loop, and new gains if the rate calls for them."""
         loop = self._loop
-        if not loop.step(t, q, v, send, obeyed):
+        if not loop.step(t, q, v, send, obeyed, effort):
             return False
         self._meter.tick(t)
         tuning = loop.config.tuning
@@ -199,8 +213,8 @@ class Controller:
             raise InputError(f"{name} must have shape {self._shape}, not {state.shape}.")
         return state
 
-    def coast(self) -> Array | None:
-        """The command while states are missing: gravity alone, or None before the first state.
+    def coast(self) -> Any:
+        """The command while states are missing: gravity, or None before the first state.
 
         The motion is aborted, and the next step holds the arm wherever it then is.
         """

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lagrange_control.arrays import Array
+from lagrange_control.control.command import Command
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.loop import Loop, Send, Snapshot
 from lagrange_control.control.timeline import Timeline
@@ -31,7 +32,7 @@ class LiveController(Controller):
         self.heard: float | None = None  # when the last good state arrived
         self.stamp = 0  # that state's, in ns
         self._requests.may_wait = self._is_ignored = False
-        self._theirs: Array | None = None
+        self._theirs: Command | None = None
         self._expected = self._leeway = 0.0  # when the next state is due
         self._apply(self.settings, self.settings.rate or self._RATE_UNTIL_MEASURED, clamp=True)
 
@@ -46,7 +47,13 @@ class LiveController(Controller):
         return self._meter.rate
 
     def receive(
-        self, stamp: int, arrival: float, q: Array, v: Array | None, send: Send | None
+        self,
+        stamp: int,
+        arrival: float,
+        q: Array,
+        v: Array | None,
+        send: Send | None,
+        effort: Array | None = None,
     ) -> bool:
         """Answer a state, and say whether it was good. Without `send`, someone else commands."""
         loop, timeline, rate = self._loop, self.timeline, self._meter.rate
@@ -62,7 +69,8 @@ class LiveController(Controller):
             if send is not None and self._theirs is not None and loop.cycle is not None:
                 loop.continue_from(self._theirs)
                 self._theirs = None
-            if not self._step(t, q, v, send or _discard, send is not None and not self._is_ignored):
+            is_obeyed = send is not None and not self._is_ignored
+            if not self._step(t, q, v, send or _discard, is_obeyed, effort):
                 return False
             self.heard, self.stamp = arrival, stamp
             if rate is not None:
@@ -129,7 +137,7 @@ class LiveController(Controller):
             self._requests.supersede()
             self._loop.coast(cause)
 
-    def continue_from(self, command: Array | None) -> None:
+    def continue_from(self, command: Command | None) -> None:
         """Our next command is to follow on from this one, which someone else sent."""
         with self._lock:
             self._theirs = command

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagrange_control.arrays import Array, any_true
 from lagrange_control.control.causes import describe
+from lagrange_control.control.command import Command, MotorCommand
 from lagrange_control.control.config import ACT, COAST, CONTINUE, OBEY, SENSE, WATCH, Config
 from lagrange_control.control.contact import ContactTask
 from lagrange_control.control.force_sensor import ForceSensor
@@ -15,12 +16,13 @@ from lagrange_control.control.modes import MODES, Mode
 from lagrange_control.kernel.laws.law import Given
 from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle
+from lagrange_control.kernel.motors import StiffServo
 from lagrange_control.trajectory.generator import ReferenceGenerator
 from lagrange_control.trajectory.goal import Goal, Outcome
 from lagrange_control.trajectory.goal_tracker import GoalTracker
 from lagrange_control.trajectory.plan import Plan
 
-Send = Callable[[Array], None]
+Send = Callable[[Any], None]  # takes a Command
 _MOVING = 0.0125  # rad/s beyond the noise
 
 
@@ -48,7 +50,15 @@ class Loop:
         self._changes, self._has_effort = 0.0, False
         self.publish()
 
-    def step(self, t: float, q: Array, v: Array | None, send: Send, obeyed: bool = True) -> bool:
+    def step(
+        self,
+        t: float,
+        q: Array,
+        v: Array | None,
+        send: Send,
+        obeyed: bool = True,
+        effort: Array | None = None,
+    ) -> bool:
         """Answer a sample through `send`, and say whether it was good. What can wait comes after.
 
         `obeyed` is False while the arm ignores our commands. No monitor trips then.
@@ -57,6 +67,7 @@ class Loop:
         inputs = kernel.inputs
         inputs.t[()], inputs.is_obeyed[()] = t, obeyed
         inputs.q[:], inputs.v[:] = q, np.nan if v is None else v
+        inputs.measured_effort[:] = np.nan if effort is None else effort
         run[SENSE]()
         is_good = bool(kernel.estimator.is_good)
         if kernel.was_interrupted:
@@ -69,7 +80,7 @@ class Loop:
         seen = self._run_law() if is_good and kernel.law is not self.config.law else None
         run[ACT]()
         if kernel.output.has_command:
-            send(kernel.output.command.copy())
+            send(self.command())
         if is_good:
             self.cycle = Cycle(*kernel.times.tolist(), *kernel.table.copy())
         self._note_change()
@@ -77,6 +88,13 @@ class Loop:
             self._review(seen)
         self.publish()
         return is_good
+
+    def command(self) -> Command:
+        """The last one."""
+        kernel = self.kernel
+        if kernel.tuning.takes_torque:
+            return kernel.output.command.copy()
+        return MotorCommand(*kernel.motors.command.copy())
 
     def _interrupt(self, is_good: bool) -> None:
         """The states had timed out. A motion given since may start, if the arm stayed put."""
@@ -120,6 +138,8 @@ class Loop:
             if np.shape(torque) != seen.q.shape:
                 raise ValueError(f"its torque is {torque}")
             given.given[:] = torque
+            if not kernel.tuning.takes_torque:
+                given.given_spring[:] = law.spring(seen)
 
         self._guarded(run)
         return seen
@@ -140,6 +160,11 @@ class Loop:
                 kernel.output.is_saturated,
             )
             self._guarded(lambda: config.law.learn(learnt, np.bool_(is_saturated)))
+        if kernel.tuning.has_stiff_servo:  # admittance yields to the sensor at all times
+            kernel.contact.is_measured[()] = is_measured = self.force_sensor.is_trusted(cycle)
+            kernel.contact.measured[:] = (
+                self.force_sensor.wrench(config, cycle) if is_measured else 0
+            )
         if self.contact is not None:
             self._review_contact(self.contact, cycle)
         elif (guard := config.collision_guard) is not None and self._is_following:
@@ -181,10 +206,11 @@ class Loop:
 
     def measured(self) -> Array:
         """Rows q, v and zero, with v only where it is clearly no noise: that sets off friction."""
-        estimator = self.kernel.estimator
-        is_moving = (
-            abs(estimator.v) > _MOVING * self.config.tuning.radian + estimator.velocity_noise
-        )
+        estimator, motors = self.kernel.estimator, self.kernel.motors
+        if isinstance(motors, StiffServo) and self.kernel.output.has_command:
+            return np.array([motors.q, motors.v, 0 * motors.v])  # its command must not jump
+        least = _MOVING * self.config.tuning.radian + estimator.velocity_noise
+        is_moving = abs(estimator.v) > least
         return np.array([estimator.q, estimator.v * is_moving, 0 * estimator.v])
 
     def handle(self, event: Event, cause: str = "") -> None:
@@ -242,6 +268,11 @@ class Loop:
                 "with its position, and is estimated instead. Check the driver's sign and unit."
             )
         notices.append(self.force_sensor.notice(self.cycle))
+        is_numb = kernel.tuning.has_stiff_servo and not kernel.observer.is_measured.all()
+        needs_touch = not law.is_stiff and not kernel.contact.is_measured
+        needs_touch |= self.config.settings.collision_reaction != "none"
+        if is_numb and needs_touch and self.cycle is not None:
+            notices.append("No effort is measured, so the arm feels no push and no collision.")
         if (share := float(kernel.softening.after_ringing)) < 1:
             ringing = describe(law, Cause.OSCILLATION, *kernel.oscillation.figures)
             notices.append(f"The default ω was lowered to {share:.0%}, since {ringing}")
@@ -268,9 +299,10 @@ class Loop:
         elif self.state is State.HALTED:
             self.handle(Event.MOVE)
 
-    def continue_from(self, command: Array) -> None:
+    def continue_from(self, command: Command) -> None:
         """Take a command that someone else sent as our last."""
-        self.kernel.inputs.command[:] = command
+        rows = self.kernel.inputs.command
+        rows[:] = command if isinstance(command, MotorCommand) else np.outer(np.eye(5)[4], command)
         self.config.machine.run[CONTINUE]()
 
     def anticipate(self, t: float) -> None:
@@ -301,11 +333,11 @@ class Loop:
         elif self.cycle is not None:
             self.generator.stop(self.cycle.t)
 
-    def coast(self, reason: str) -> Array | None:
+    def coast(self, reason: str) -> Command | None:
         """Open loop: end the motion, and command the gravity of the last trusted position."""
         if self.cycle is None:
             return None
         self._end_motion(Outcome.LEFT_PATH, reason)
         self.config.machine.run[COAST]()
         self.publish()
-        return self.kernel.output.command.copy()
+        return self.command()

@@ -176,7 +176,7 @@ class Estimator(Part):
 
     def __init__(self, tuning: Tuning) -> None:
         envelope, size = tuning.envelope, len(tuning.names)
-        self._radian, self._fastest = tuning.radian, envelope.fastest
+        self._tuning, self._radian, self._fastest = tuning, tuning.radian, envelope.fastest
         self._lower, self._upper = envelope.lower, envelope.upper
         self._turn, self._timeout = math.tau * envelope.turning, tuning.state_timeout
         self.noise, self.velocity = Noise(_COARSEST[0] * self._radian), Velocity(tuning)
@@ -344,4 +344,5 @@ class Estimator(Part):
 
     def _unwrapped(self, angles: Array) -> Array:
         """The short way round."""
-        return angles - self._turn * np.rint(angles / math.tau)
+        short: Array = angles - self._tuning.turns(angles)
+        return short

@@ -38,6 +38,7 @@ class Situation(NamedTuple):
     jacobian: Array  # of the tool
     external: Array  # the observer's torque, less what a trajectory or a contact task intends
     load: Array  # the part of that which a weight at the tool explains
+    stiction: Array  # and the most that friction does
 
 
 class Reading(NamedTuple):

@@ -111,7 +111,7 @@ class Blocked(Persistent):
     def check(self, now: Situation) -> Reading:
         rest = now.external - now.load
         weight = norm(now.load) / (norm(now.jacobian[2]) + SHORTEST_LEVER)
-        rest = beyond(rest, self._tuning.friction.level(now.gravity) + weight * self._lever)
+        rest = beyond(rest, now.stiction + weight * self._lever)
         is_pressing = np.sign(rest) * now.cycle.v < _YIELDING * self._tuning.radian
         applies = now.is_tracking & ~now.is_in_contact
         return Reading.of(self.lasting(abs(rest) * is_pressing * applies), self._bound)
@@ -139,7 +139,7 @@ class Collision(Persistent):
         return abs(torque)
 
     def check(self, now: Situation) -> Reading:
-        torque = beyond(now.external, self._tuning.friction.level(now.gravity))
+        torque = beyond(now.external, now.stiction)
         return Reading.of(self.lasting(self._felt(torque, now) * now.is_engaged), self._bound)
 
     def trip(self, now: Situation) -> Scalar:

@@ -1,14 +1,16 @@
 """External torque, estimated without a sensor (De Luca and Mattone, 2003)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.kernel import scales
+from lagrange_control.kernel.limits import NO_LIMIT
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Scalar, low_pass
-from lagrange_control.kernel.tuning import Tuning
+from lagrange_control.kernel.signals import TINY, Mask, Scalar, low_pass, nowhere
+from lagrange_control.kernel.tuning import Friction, Tuning
 from lagrange_control.tracing.linear_algebra import solve_positive
 from lagrange_control.tracing.trace import Part
 
@@ -45,7 +47,7 @@ class MomentumObserver(Part):
 
     `torque` is that through two low-passes of bandwidth K, which needs neither a measured
     acceleration nor M⁻¹. It reaches half of a step after 1.7/K. Whatever the model lacks
-    counts as external.
+    counts as external. τ is the measured effort where there is one, and otherwise our command.
     """
 
     torque: Array
@@ -56,15 +58,18 @@ class MomentumObserver(Part):
     q: Array
     v: Array
     friction: Array
+    effort: Array
+    is_measured: Mask
 
     def __init__(self, tuning: Tuning) -> None:
         settings, size = tuning.settings, len(tuning.names)
         self._tuning = tuning
         self._bandwidth = float(settings.observer_bandwidth or min(_BANDWIDTH, tuning.rate))
         self.delay = Delay((scales.delay(tuning) + settings.velocity_filter) * tuning.rate, size)
-        self.torque, self.halfway, self.unfiltered, self.q, self.v, self.friction = np.zeros(
-            (6, size)
-        )
+        self._whole_friction = Friction(tuning.model.mechanism.drives)
+        self.torque, self.halfway, self.unfiltered = np.zeros((3, size))
+        self.q, self.v, self.friction, self.effort = np.zeros((4, size))
+        self.is_measured = nowhere(size)
         self.has_past, self.t = np.False_, 0.0
 
     def reset(self, when: Scalar) -> None:
@@ -72,15 +77,21 @@ class MomentumObserver(Part):
         self.torque, self.halfway = self.torque * ~when, self.halfway * ~when
         self.has_past = self.has_past & ~when
 
-    def update(self, cycle: Cycle) -> None:
-        """Take in a state."""
+    def update(self, cycle: Cycle, effort: Array) -> None:
+        """Take in a state, and the motors' whole torque, which is NaN if it is not measured."""
         tuning, q, v, dt = self._tuning, cycle.q, cycle.v, cycle.t - self.t
-        acted, friction = self.delay.acting, self._friction(v)
+        is_measured = abs(effort) <= NO_LIMIT
+        effort = np.where(is_measured, effort, self.delay.acting)
+        acted = np.where(is_measured & self.is_measured, (effort + self.effort) / 2, effort)
+        self.effort, self.is_measured = effort, is_measured
+        friction = self._either(lambda model: self._friction(model, v))
         is_known = self.has_past & (dt > 0) & (dt * tuning.rate <= _LONGEST_GAP)
         # ṗ − Cᵀv + g = M a + C v + g, which is one Newton–Euler pass at the middle of the step.
         a = is_known * (v - self.v) / (dt + TINY)
         rigid = tuning.dynamics.inverse_dynamics((q + self.q) / 2, (v + self.v) / 2, a)
         external = rigid + (friction + self.friction) / 2 - acted
+        if tuning.has_stiff_servo:  # our torque says nothing of its own
+            external = external * is_measured
         self.unfiltered = np.where(is_known, external, self.torque)
         share = is_known * -np.expm1(-self._bandwidth * np.maximum(dt, 0.0))
         self.halfway = self.halfway + share * (self.unfiltered - self.halfway)
@@ -92,12 +103,20 @@ class MomentumObserver(Part):
         self.delay.push(torque, ~self.has_past)
         self.has_past = np.True_
 
-    def _friction(self, v: Array) -> Any:
-        friction, radian = self._tuning.friction, self._tuning.radian
+    def stiction(self, load: Array) -> Any:
+        """The most of `torque` that may be friction, at rest under this load."""
+        return self._either(lambda model: model.level(load))
+
+    def _either(self, of: Callable[[Friction], Any]) -> Any:
+        """A measured effort includes the friction that the arm makes up for itself."""
+        return np.where(self.is_measured, of(self._whole_friction), of(self._tuning.friction))
+
+    def _friction(self, friction: Friction, v: Array) -> Any:
+        radian = self._tuning.radian
         sliding = v * ((abs(v) > STILL * radian) | (friction.level(radian) == 0))
         # The effort tells the load, with no need of an acceleration: see Drives.load_under.
         unloaded, sign = friction(sliding), friction.direction(sliding)
-        left = self.delay.acting - unloaded
+        left = self.effort - unloaded
         load = left / (1 + friction.per_load * sign * np.sign(left))
         return unloaded + friction.per_load * abs(load) * sign
 

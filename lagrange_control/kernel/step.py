@@ -14,19 +14,22 @@ from lagrange_control.kernel import monitors, scales
 from lagrange_control.kernel.brake import Brake
 from lagrange_control.kernel.estimator import Estimator
 from lagrange_control.kernel.laws.gravity_compensation import Standby
-from lagrange_control.kernel.laws.law import Contact, Law
+from lagrange_control.kernel.laws.law import Contact, JointSpring, Law
 from lagrange_control.kernel.limits import NO_LIMIT, Barrier, Fade, Output, Softening
 from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle, Monitor, Situation
+from lagrange_control.kernel.motors import Moment, motors_for
 from lagrange_control.kernel.observer import STILL, MomentumObserver
 from lagrange_control.kernel.poses import limited
-from lagrange_control.kernel.signals import TINY, Scalar, largest
+from lagrange_control.kernel.signals import TINY, Scalar, beyond, largest
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.trace import Part, branch
 from lagrange_control.trajectory.envelope import Envelope
 
 _STUCK_ERROR = 5e-4  # rad: a stuck joint that is nearer is left alone, or it would hunt
 _NUDGE_TIME = 0.25  # s
+_FAINTEST_PUSH = np.array([1.0, 0.05])  # N and N·m: a sensor drifts by as much
+_HARD_PUSH = 0.05  # of the effort limit, beyond friction
 
 
 class Inputs(Part):
@@ -35,16 +38,18 @@ class Inputs(Part):
     t: Scalar
     q: Array
     v: Array  # NaN where the driver has none
+    measured_effort: Array  # the same
     is_obeyed: Scalar  # if not, the arm ignores our commands, and no monitor trips
     reference: Array  # rows: q_d, v_d and a_d
     effort: Array  # a trajectory's own
     event: Scalar  # for `obey`
-    command: Array  # for `continue_from`
+    command: Array  # for `continue_from`: the rows of a MotorCommand
 
     def __init__(self, size: int) -> None:
         self.t, self.is_obeyed, self.event = 0.0, np.True_, float(Event.NONE)
-        self.q, self.v, self.effort, self.command = np.zeros((4, size))
-        self.reference = np.zeros((3, size))
+        self.q, self.v, self.effort = np.zeros((3, size))
+        self.measured_effort = np.full(size, np.nan)
+        self.reference, self.command = np.zeros((3, size)), np.zeros((5, size))
 
 
 class Kernel(Part):
@@ -63,6 +68,7 @@ class Kernel(Part):
     seen: Array  # the same, as the law sees them
     trust: Array  # the share of each error that the law may integrate
     gravity: Array
+    push: Array  # the external torque, less what may be friction or a sensor's drift
 
     def __init__(
         self, law: Law, bare: Envelope, arms_own: Dynamics | None, scale: Array, state: State
@@ -72,6 +78,7 @@ class Kernel(Part):
         self.inputs, self.contact = Inputs(size), Contact()
         self.estimator, self.observer = Estimator(tuning), MomentumObserver(tuning)
         self.output = Output(tuning, arms_own, scale)
+        self.motors = motors_for(tuning, self.output)
         self.softening, self.fade = Softening(tuning, self.output.slew), Fade(tuning)
         self.standby, self.barrier = Standby(holding), Barrier(holding)
         self.brake = Brake(tuning, bare, self.output.passive)
@@ -81,12 +88,13 @@ class Kernel(Part):
         self._down = weight / (np.linalg.norm(weight) + TINY)
         self._declared_weight = tuning.settings.payload_mass * float(np.linalg.norm(weight))
         self._per_effort = 1 / scales.strength(tuning)
+        self._effort_scale = tuning.settings.effort_scale.resolve(tuning.names, 1.0)
         self._has_known_drive = scales.has_known_drive(tuning)
         self.state, self.changes, self.cause = float(state), 0.0, np.zeros(5)
         self.must_restart, self.has_cycle = np.True_, np.False_
         self.was_interrupted = self.is_blind = self.is_open_loop = np.False_
         self.times, (self.table, self.seen) = np.zeros(2), np.zeros((2, 7, size))
-        self.trust, self.gravity = np.zeros((2, size))
+        self.trust, self.gravity, self.push = np.zeros((3, size))
 
     def _add_monitors(self, law: Law) -> None:
         tuning, estimator, observer = self.tuning, self.estimator, self.observer
@@ -95,8 +103,9 @@ class Kernel(Part):
         self.reversed = monitors.Reversed(tuning, (estimator, observer, self.brake, self.output))
         self.speed = monitors.Speed(tuning)
         self.tracking_error = monitors.TrackingError(tuning, self.softening)
+        # A motor that closes its own loop cannot run away, whatever torque we add.
         self.monitors: tuple[Monitor, ...] = (
-            self.reversed,
+            *(self.reversed,) * tuning.takes_torque,
             self.oscillation,
             monitors.Saturation(tuning, self.output),
             self.speed,
@@ -151,10 +160,12 @@ class Kernel(Part):
         cycle, is_obeyed = self._cycle(), self.inputs.is_obeyed
         self.observer.reset(~is_obeyed)
         self.reversed.forget(~is_obeyed)
-        self.observer.update(cycle)
+        self.observer.update(cycle, self.inputs.measured_effort * self._effort_scale)
         self.gravity = self.tuning.dynamics.gravity(cycle.q)
-        self._monitor(self._situation(cycle))
-        self.seen = np.stack(self._as_seen(cycle)[2:])
+        now = self._situation(cycle)
+        self.push = self._felt_push(now)
+        self._monitor(now)
+        self.seen = np.stack(self._as_seen(self.motors.shown(self._moment(cycle), is_obeyed))[2:])
         self.times, self.table = np.stack(cycle[:2]), np.stack(cycle[2:])
         self.has_cycle = np.True_
 
@@ -167,8 +178,17 @@ class Kernel(Part):
         torque = branch(self._is_braking, lambda: self._braking(cycle), lambda: torque)
         torque = self.fade.apply(torque, self.output.total, self.output.has_command, cycle.dt)
         self.output.send(torque, cycle.q, cycle.dt, self.reversed.is_let_go & self._is_braking)
+        self.motors.send(self._moment(cycle), self.push, self._turns)
         self.observer.applied(self.output.total)
         branch(self._is_engaged, lambda: self._learn(cycle, seen))
+
+    def _moment(self, cycle: Cycle) -> Moment:
+        is_following = self._is_following
+        return Moment(cycle, self._is_engaged, is_following, is_following & self.law.is_stiff)
+
+    @property
+    def _turns(self) -> Any:
+        return self.tuning.turns(self.estimator.reading - self.estimator.slip - self.estimator.q)
 
     @property
     def _is_engaged(self) -> Scalar:
@@ -204,9 +224,19 @@ class Kernel(Part):
         lever = self._down.dot(J[:3]) * self._per_effort
         weight = lever.dot(external * self._per_effort) / (lever.dot(lever) + TINY)
         load = np.maximum(weight, -self._declared_weight) * self._down.dot(J[:3])
-        is_stiff = self._is_following & self.law.is_stiff
-        modes = self._is_braking, self._is_engaged, self._is_following, is_stiff
-        return Situation(cycle, *modes, is_intended, self.gravity, J, external, load)
+        modes = self._is_braking, *self._moment(cycle)[1:], is_intended
+        stiction = self.observer.stiction(self.gravity)
+        return Situation(cycle, *modes, self.gravity, J, external, load, stiction)
+
+    def _felt_push(self, now: Situation) -> Any:
+        """What admittance yields to: a force sensor's wrench, or else the observer's torque."""
+        doubt = np.where(self._has_known_drive, 0.01, _HARD_PUSH) / self._per_effort
+        observed = beyond(self.observer.torque, 1.5 * now.stiction + doubt)
+        if not self.tuning.has_stiff_servo:
+            return observed
+        wrench = self.contact.measured
+        wrench = wrench - limited(wrench, _FAINTEST_PUSH) * ~self.contact.is_pressing
+        return np.where(self.contact.is_measured, wrench.dot(now.jacobian), observed)
 
     def _intended(self, J: Array) -> Any:
         """Find the wrench on the tool, and give the torque of its part that is no collision."""
@@ -256,10 +286,15 @@ class Kernel(Part):
 
     def _drive(self, cycle: Cycle, seen: Cycle) -> Any:
         """The law's torque or standby's, plus the trajectory's own and the limits' repulsion."""
-        torque = branch(
-            self._is_engaged, lambda: self._law(seen), lambda: self.standby.torque(seen)
+        standby, motors = self.standby, self.motors
+        branch(self.must_restart, lambda: motors.restart(self.brake.held.recent[1]))
+        torque, spring = branch(
+            self._is_engaged,
+            lambda: (self._law(seen), self.law.spring(seen)),
+            lambda: (standby.torque(seen), standby.spring(seen)),
         )
-        self.must_restart = np.False_
+        self.must_restart, share = np.False_, self.softening.after_ringing
+        torque = torque + motors.take_over(JointSpring(*spring), self._moment(cycle), seen, share)
         torque = torque + self.inputs.effort * self._is_following
         torque = torque + self.barrier.torque(seen, self._is_following, self._is_engaged)
         is_sound = (abs(torque) <= NO_LIMIT).all()
@@ -275,6 +310,7 @@ class Kernel(Part):
 
     def _learn(self, cycle: Cycle, seen: Cycle) -> None:
         self.law.learn(seen._replace(e=seen.e * self.trust), self.output.is_saturated)
+        self.motors.learn(self._moment(cycle), self.trust)
         self.table = np.stack(self.law.logged_cycle(cycle)[2:])
         # While a joint slides, friction that its model lacks would pass for a load.
         is_known = self._has_known_drive | (abs(cycle.v) < STILL * self.tuning.radian)
@@ -284,11 +320,13 @@ class Kernel(Part):
     def _braking(self, cycle: Cycle) -> Any:
         brake, estimator = self.brake, self.estimator
         acts = (self.output.effort > 0) & ~self.reversed.is_let_go  # a passive joint has no brake
-        softening = self.oscillation.brake_softening
-        branch(~brake.is_on, lambda: brake.start(cycle.q, cycle.v * acts, softening))
+        softening, is_first = self.oscillation.brake_softening, ~brake.is_on
+        branch(is_first, lambda: brake.start(cycle.q, cycle.v * acts, softening))
         weight = self.gravity + self.tuning.friction.offset
         noise, late = estimator.velocity_noise, self.softening.lateness
-        return weight + brake.torque(cycle, weight, noise, acts, late)
+        torque = weight + brake.torque(cycle, weight, noise, acts, late)
+        is_pushed = (abs(self.push) * self._per_effort > _HARD_PUSH).any()
+        return torque + self.motors.hold(cycle, brake.is_arriving, is_pushed, is_first)
 
     def handle(self, event: Scalar, cause: Scalar, figures: Any = (0.0, 0.0, 0.0)) -> None:
         """Make the transition that the table gives."""
@@ -315,17 +353,23 @@ class Kernel(Part):
         self.handle(self.inputs.event, Cause.REQUEST)
 
     def coast(self) -> None:
-        """Open loop: command the gravity of the last trusted position."""
+        """Open loop: command the gravity of the last trusted position, and any spring to it."""
         self._lose_feedback()
         self.fade.is_due = ~self._is_braking
-        period = 1 / self.tuning.rate
-        gravity = self.tuning.dynamics.gravity(self.table[0])
-        self.output.send(gravity, self.table[0], period, self.reversed.is_let_go)
+        q, period = self.table[0], 1 / self.tuning.rate
+        rest = Cycle(self.times[0], period, q, 0 * q, q, *np.zeros((4, len(q))))
+        torque = self.tuning.dynamics.gravity(q)
+        if not self.tuning.takes_torque:  # with a spring, a load can be held too
+            torque = torque + self.brake.held.recent[1]
+        torque = torque + self.motors.hold(rest, np.True_, np.False_, np.False_)
+        self.output.send(torque, q, period, self.reversed.is_let_go)
+        self.motors.send(Moment(rest, np.False_, np.False_, np.False_), 0 * q, self._turns)
         self.is_open_loop = np.True_
 
     def continue_from(self) -> None:
         """Take the command that someone else sent as our last."""
-        self.output.continue_from(self.inputs.command, self.table[0])
+        cycle = Cycle(*self.times, *self.table)
+        self.output.continue_from(self.motors.torque_of(self.inputs.command, cycle), cycle.q)
         self.fade.is_due, self.fade.has_held, self.fade.left = ~self._is_braking, np.False_, 0.0
         is_still = (abs(self.estimator.velocity.pace) < STILL * self.tuning.radian).all()
         held = is_still * (self.output.total - self.gravity - self.tuning.friction.offset)

@@ -1,5 +1,6 @@
 """Tuning: the model and the gains that a law works with."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ UNMEASURED_DELAY = 0.01  # s
 _UNSTABLE_IN_SIMULATION, _UNSTABLE_WITH_A_DRIVER = 1.9, 0.65
 _OMEGA_TIMES_LAG = 0.15  # a fourth of what a rigid arm bears
 _SLIDING_SPEED = 1e-4  # at least, so that rounding in a reference at rest flips no friction
+_MOTOR_RANGES = 500.0, 5.0  # of kp and kd in Damiao's frames, which other makers share
+_MOTOR_RATES = 50.0, 250.0  # 1/s: kp / kd, and the kd / rotor that a motor's own loop bears
+_LIGHTEST_ROTOR, _ROTOR_PER_EFFORT = 0.002, 4e-4  # kg·m², and for each N·m: of such motors
 
 
 class Friction(Part):
@@ -33,13 +37,14 @@ class Friction(Part):
         self._level, self.per_load = drives.coulomb_level(), drives.load_friction
         self.offset = drives.torque_offset
 
-    def __call__(self, v: Array, load: Array | None = None) -> Any:
+    def __call__(self, v: Array, load: Array | None = None) -> Array:
         """At velocity v. `load` is the torque that the links get: without it, they get none."""
         ratios = np.array(self._ratios)
-        torque = friction_torque(ratios, self._damping, self._coulomb, v, self.direction)
+        torque: Array = friction_torque(ratios, self._damping, self._coulomb, v, self.direction)
         if load is not None:
             torque = torque + self.per_load * abs(load) * self.direction(v)
-        return torque + self.offset
+        total: Array = torque + self.offset
+        return total
 
     def direction(self, v: Array) -> Any:
         """sign(v), with a ramp through zero."""
@@ -57,7 +62,7 @@ class Tuning(Part):
     `min_stiffness`. `dynamics` has the model's methods for one state, without input checks, and
     `friction(v, load)` is what the arm does not make up for itself. `roll_off` is the time constant
     of a low-pass on the velocity error. Gains that are unstable at `rate` are refused or, with
-    `clamp`, lowered.
+    `clamp`, lowered. `motor_gains` are the most kp and kd of motors that close a spring themselves.
     """
 
     def __init__(
@@ -77,14 +82,20 @@ class Tuning(Part):
         self.radian = envelope.radian
         self.tool = model.robot.link(settings.tool_link or model.robot.tip).name
         self.dynamics = dynamics or Dynamics(model, (self.tool,))
-        self.drives = model.mechanism.drives.with_friction_share(1 - settings.arm_adds_friction)
+        self._turn = math.tau * envelope.turning
+        self.takes_torque = takes_torque = settings.command_interface == "effort"
+        takes_positions = settings.command_interface == "position"
+        self.has_stiff_servo = takes_positions and not settings.motor_stiffness
+        self.motor_gains = np.zeros((2, len(names))) if takes_torque else self._motor_gains()
+        ours = 0.0 if self.has_stiff_servo else 1 - settings.arm_adds_friction
+        self.drives = model.mechanism.drives.with_friction_share(ours)
         self.friction = Friction(self.drives)
 
         # A loop that is one cycle late is well damped at ω = 0.2 × rate, and unstable from about
         # 0.3. Faster loops keep more in hand, for delays that do not shrink with the period.
         slowest = min(rate, settings.rate or rate)
         default = min(0.2 * slowest, 20 + 0.03 * slowest, settings.max_default_frequency)
-        self.is_hardware = settings.profile not in SIMULATORS
+        self.is_hardware = settings.profile not in SIMULATORS or not takes_torque
         self.longest_delay = settings.loop_delay
         if self.longest_delay is None and self.is_hardware:
             self.longest_delay = UNMEASURED_DELAY
@@ -117,6 +128,26 @@ class Tuning(Part):
         self._holding_omega = np.minimum(omega, default)
         # A tuned floor stands for an inertia, which holding must not exceed either.
         self._holding_share = np.where(np.isinf(tuned), 1.0, self._holding_omega / omega) ** 2
+
+    def _motor_gains(self) -> Array:
+        settings, names, envelope = self.settings, self.names, self.envelope
+        if settings.command_interface == "position":
+            stiffness = damping = np.zeros(len(names))
+        else:
+            # An effort limit may be invented, so a light link is taken to have a light motor.
+            guess = np.maximum(envelope.lightest_inertia, _LIGHTEST_ROTOR)
+            guess = np.minimum(10 * guess, _ROTOR_PER_EFFORT * envelope.effort / self.radian)
+            rotor = self.model.robot.values("armature")
+            borne = _MOTOR_RATES[1] * np.where(rotor > 0, rotor, guess)
+            damping = settings.max_motor_damping.resolve(names, np.minimum(borne, _MOTOR_RANGES[1]))
+            firm = np.minimum(_MOTOR_RATES[0] * damping, _MOTOR_RANGES[0])
+            stiffness = settings.max_motor_stiffness.resolve(names, firm)
+        fixed = settings.motor_stiffness, settings.motor_damping
+        return np.array([fixed[0].resolve(names, stiffness), fixed[1].resolve(names, damping)])
+
+    def turns(self, angles: Array) -> Any:
+        """The nearest whole turns. Without them, the angles go the short way round."""
+        return self._turn * np.rint(angles / math.tau)
 
     def set_gains(self, omega: Array, zeta: Array, integral_ratio: Array) -> None:
         """Derive the gains, without checks."""

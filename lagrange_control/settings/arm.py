@@ -24,6 +24,12 @@ class ArmSettings(Group):
     `mit`, and under `position` a stiff servo that does not sag."""
     motor_damping: PerJoint = per_joint(None, unit="N·m·s/rad", low=0, live=False)
     """The damping of the motors' own loop, if the driver fixes it."""
+    max_motor_stiffness: PerJoint = per_joint(None, unit="N·m/rad", low=1e-6)
+    """The firmest spring that is commanded under `mit`. Default: 50 times `max_motor_damping`, and
+    at most 500."""
+    max_motor_damping: PerJoint = per_joint(None, unit="N·m·s/rad", low=1e-6)
+    """The most damping that is commanded under `mit`. Default: what the rotor bears, and at most
+    5."""
     arm_adds_gravity: bool = flag(False, live=False)
     """Whether the arm adds its own gravity compensation to each command."""
     arm_adds_friction: float = number(0.0, low=0, high=1, live=False)

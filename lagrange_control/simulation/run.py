@@ -116,7 +116,11 @@ def _command(
 ) -> Array | MotorCommand:
     q, v = state.position, state.velocity
     if isinstance(controller, Controller):
-        return controller.step(state.time, q, v)
+        is_needed = controller.settings.command_interface == "position"
+        command: Array | MotorCommand = controller.step(
+            state.time, q, v, state.effort if is_needed else None
+        )
+        return command
     if controller is None:
         return q if plant.settings.command_interface == "position" else np.zeros_like(q)
     torque = controller(state.time, q.copy(), np.full_like(q, np.nan) if v is None else v.copy())

@@ -1,6 +1,7 @@
 """Runs the methods of a tree of parts on one flat memory: as tapes, or else in NumPy."""
 
 import ctypes
+import gc
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
@@ -84,13 +85,17 @@ def _traced(layout: Layout, entries: tuple[Entry, ...]) -> list[Tape] | None:
     try:
         tapes = _tapes.pop(key)
     except KeyError:
-        tapes, start = [], layout.size
+        tapes, start, collects = [], layout.size, gc.isenabled()
+        gc.disable()  # it would search the growing graph again and again, for a third of the time
         try:
             for entry in entries:
                 tapes.append(Tape(trace(layout, entry), start))
                 start += len(tapes[-1].registers)
         except TooLong:
             tapes = None
+        finally:
+            if collects:
+                gc.enable()
     _tapes[key] = tapes  # the newest last
     for oldest in list(_tapes)[:-_MOST_KEPT]:
         _tapes.pop(oldest, None)

@@ -176,7 +176,8 @@ def trace(layout: Layout, function: Callable[[Any], object], *, sealed: bool = T
         setattr(field.owner, field.name, Traced(inputs[field.place].reshape(field.shape)))
     before = [(part, dict(vars(part))) for part in copies.values()]
     try:
-        function(copies[id(layout.root)])
+        with np.errstate(all="ignore"):  # both sides of a `where` are folded
+            function(copies[id(layout.root)])
     except Exception as error:
         if sealed or isinstance(error, TooLong):
             raise

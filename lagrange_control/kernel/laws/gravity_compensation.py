@@ -4,7 +4,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.kernel import scales
-from lagrange_control.kernel.laws.law import Law
+from lagrange_control.kernel.laws.law import JointSpring, Law
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.tuning import Tuning
 
@@ -36,7 +36,11 @@ class GravityCompensation(Law):
         damping = self._root_damping * tuning.inertia(q).dot(self._root_damping * v)
         coulomb = tuning.friction.level(gravity) * np.tanh(v / (_SLIDING * tuning.radian))
         relief = self._relief * (self._viscous.dot(v) + coulomb)
-        return gravity + tuning.friction.offset - damping + relief
+        tau: Array = gravity + tuning.friction.offset - damping + relief
+        return tau
+
+    def spring(self, cycle: Cycle) -> JointSpring:
+        return _damper(cycle, self._root_damping**2 * self.tuning.lightest_inertia)
 
 
 class Standby(Law):
@@ -53,3 +57,10 @@ class Standby(Law):
         slowing = -self._damping * cycle.v
         tau = self.tuning.dynamics.inverse_dynamics(cycle.q, 0 * cycle.v, slowing)
         return tau + self.tuning.extra_inertia * slowing
+
+    def spring(self, cycle: Cycle) -> JointSpring:
+        return _damper(cycle, self._damping * self.tuning.lightest_inertia)
+
+
+def _damper(cycle: Cycle, damping: Array) -> JointSpring:
+    return JointSpring(0 * cycle.q, -cycle.v, 0 * damping, damping)

@@ -7,7 +7,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.errors import LagrangeWarning
 from lagrange_control.kernel import scales
-from lagrange_control.kernel.laws.law import Law
+from lagrange_control.kernel.laws.law import JointSpring, Law
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.signals import Mask, Scalar, clamp, nowhere
 from lagrange_control.kernel.tuning import Tuning
@@ -73,11 +73,13 @@ class JointImpedance(Law):
 
     With an exact model the closed loop is M ë + (C + D) ė + K e = −τ_external, which is passive:
     a steady torque deflects a joint by τ/K. The arm keeps its own inertia, so it needs no sensor.
+    Motors with a loop of their own supply as much of K and D as they can.
     """
 
     is_stiff = False
     gain_settings = ("joint_damping",)  # its stiffness is softened with the lag
     is_returning: Mask
+    error: Array  # within its caps
 
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
@@ -86,10 +88,15 @@ class JointImpedance(Law):
             scales.strength(tuning) / envelope.radian, 4 * tuning.kp * envelope.lightest_inertia
         )
         default = np.maximum(default, settings.min_stiffness.resolve(names))
+        default = np.maximum(default, tuning.motor_gains[0] / 5)
         self._stiffness = settings.joint_stiffness.resolve(names, default)
         self._zeta = settings.damping_ratio.resolve(names)
         damping = settings.joint_damping.resolve(names, np.nan)
-        self._spring = Spring(tuning, self._stiffness, damping, self._zeta)
+        critical = 2 * self._zeta * np.sqrt(self._stiffness * envelope.heaviest_inertia)
+        damping = np.where(np.isnan(damping) & (tuning.motor_gains[0] > 0), critical, damping)
+        self._in_motors = np.minimum([self._stiffness, np.nan_to_num(damping)], tuning.motor_gains)
+        stiffness, damping = np.array([self._stiffness, damping]) - self._in_motors
+        self._spring, self.error = Spring(tuning, stiffness, damping, self._zeta), 0 * stiffness
         self._return_speed = np.minimum(envelope.velocity, 1e6) / 2
         self.is_returning = nowhere(len(names))
         if settings.joint_stiffness:
@@ -102,9 +109,13 @@ class JointImpedance(Law):
         tau = tuning.dynamics.inverse_dynamics(q, v, cycle.a_d)
         tau = tau + tuning.dynamics.coriolis_matrix(q, v).dot(cycle.e_dot)  # C v + C ė = C v_d
         mobility = solve_positive(tuning.inertia(q), np.eye(len(q)))
-        error = self._slowed(clamp(cycle.e, self._max_error), cycle, mobility)
+        self.error = error = self._slowed(clamp(cycle.e, self._max_error), cycle, mobility)
         tau = tau + self._spring.force(mobility, error, cycle.e_dot)
+        tau = tau + self._in_motors[0] * error + self._in_motors[1] * cycle.e_dot
         return tau + tuning.friction(cycle.v_d, tau)
+
+    def spring(self, cycle: Cycle) -> JointSpring:
+        return JointSpring(self.error, cycle.e_dot, *self._in_motors)
 
     def _slowed(self, error: Array, cycle: Cycle, mobility: Array) -> Array:
         """Cap the error of a joint released far away, so that it returns at a safe speed."""

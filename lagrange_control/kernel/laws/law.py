@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,15 @@ class Contact(Part):
         self.is_pressing = self.is_running = self.in_tool_axes = self.is_measured = np.False_
 
 
+class JointSpring(NamedTuple):
+    """The part of a law's torque that is stiffness × error + damping × error_rate, by joint."""
+
+    error: Array
+    error_rate: Array
+    stiffness: Array
+    damping: Array
+
+
 class Law(Part, ABC):
     """Turns a cycle into the total joint torque, gravity included.
 
@@ -62,6 +71,12 @@ class Law(Part, ABC):
     def torque_in_contact(self, cycle: Cycle, contact: Contact) -> Array:
         """The same, with the wrench that is to be exerted."""
         return self.torque(cycle)
+
+    def spring(self, cycle: Cycle) -> JointSpring:
+        """The part of the last torque that motors with a loop of their own may supply."""
+        inertia = self.tuning.lightest_inertia * self.is_stiff
+        gains = inertia * self.tuning.kp, inertia * self.tuning.kd
+        return JointSpring(cycle.e, cycle.e_dot, *gains)
 
     def prepare(self, q: Array) -> None:
         """Do any work that cannot be traced, before the law takes the arm over at q."""
@@ -94,13 +109,18 @@ class Given(Law):
     """Stands in the kernel for a law that runs outside it, whose torque is an input."""
 
     given: Array
+    given_spring: Array
 
     def __init__(self, law: Law) -> None:
         self.tuning, self.given = law.tuning, np.zeros(len(law.tuning.names))
+        self.given_spring = np.zeros((4, len(self.given)))
         self.follows_trajectories, self.is_stiff = law.follows_trajectories, law.is_stiff
 
     def torque(self, cycle: Cycle) -> Array:
         return self.given
+
+    def spring(self, cycle: Cycle) -> JointSpring:
+        return JointSpring(*self.given_spring)
 
 
 def _parameters(defaults: Mapping[str, float], given: Sequence[str]) -> dict[str, float]:
