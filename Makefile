@@ -39,7 +39,7 @@ bench: .venv/tools
 	$(BIN)/python benchmarks/run_all.py $(BENCH)
 
 docs: .venv/installed
-	$(BIN)/python -m lagrange_control.settings.reference > docs/parameters.md
+	$(BIN)/python docs/generate.py
 
 .venv/installed: setup.py
 	$(PYTHON) -m venv .venv

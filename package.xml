@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>lagrange_control</name>
-  <version>0.1.0</version>
+  <version>0.3.0</version>
   <description>Lagrangian dynamics from a URDF, and model-based torque control with them.</description>
   <maintainer email="maintainers@example.org">lagrange_control maintainers</maintainer>
   <license>Apache-2.0</license>

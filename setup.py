@@ -39,7 +39,7 @@ EXTRAS["all"] = EXTRAS["ros"] + EXTRAS["bags"] + EXTRAS["view"]
 
 setup(
     name=PACKAGE,
-    version="0.1.0",
+    version="0.3.0",
     description="Lagrangian dynamics from a URDF, and model-based torque control with them.",
     license="Apache-2.0",
     python_requires=">=3.10",

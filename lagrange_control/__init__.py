@@ -7,7 +7,7 @@ first use, so that nothing waits for SymPy, Matplotlib or Pinocchio unless it ne
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 _PUBLIC = {
     "description.robot": ["Robot"],

@@ -66,13 +66,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _trials(arguments: argparse.Namespace, bench: Bench) -> list[Trial]:
+    if not arguments.trajectory:
+        bench.prepare_demo_motion()
     model, controller = bench.model, bench.controller()
     settings = ControlSettings.pick(bench.controller_settings)
     plant_settings = PlantSettings.pick(bench.plant_settings)
     if arguments.trajectory:
         motion = Trajectory.from_log(load_log(arguments.trajectory).select(model.joint_names))
     else:
-        bench.start_in_working_pose()
         motion = demo_motion(controller.loaded_model, bench.plant().position)
     if not motion.duration * controller.rate >= 3:
         raise InputError(f"The motion lasts {motion.duration:g} s, which is too short to score.")

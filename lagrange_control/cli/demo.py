@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     bench = Bench(arguments)
-    bench.start_in_working_pose()
+    bench.prepare_demo_motion()
     if bench.model.robot.passive_joints:
         print("It has passive joints, so the demo balances it in this process.", file=sys.stderr)
         status = balance(bench)

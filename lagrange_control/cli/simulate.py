@@ -104,9 +104,13 @@ class Bench:
         inputs = *self.model.robot.files, arguments.config, vars(arguments).get("trajectory")
         check_outputs(outputs, inputs)
 
-    def start_in_working_pose(self) -> None:
-        """Unless the settings say where the plant starts."""
-        self.plant_settings |= demo_start(self.model.robot, self.plant_settings)
+    def prepare_demo_motion(self) -> None:
+        """Start in a working pose. Without one, let links that overlap at zero go on doing so."""
+        robot = self.model.robot
+        self.plant_settings |= demo_start(robot, self.plant_settings)
+        is_at_zero = not all_settings(self.plant_settings).initial_position
+        if is_at_zero and checker_for(robot, warn=False).collisions(robot.values("nearest_zero")):
+            self.controller_settings.setdefault("avoid_collisions", False)
 
     def controller(self) -> Controller:
         """An engaged controller."""
@@ -150,7 +154,7 @@ def run(arguments: argparse.Namespace) -> int:
     if bench.model.robot.passive_joints and not arguments.trajectory:
         return balance(bench, position, velocity, arguments.duration)
     if not (arguments.trajectory or arguments.hold or arguments.position):
-        bench.start_in_working_pose()
+        bench.prepare_demo_motion()
     return follow(
         bench, arguments.trajectory, position, velocity, arguments.duration, hold=arguments.hold
     )

@@ -128,12 +128,16 @@ def time_origin(log: Log) -> float:
 def untracked_rows(log: Log) -> NDArray[np.intp]:
     """The first row and the end of each stretch in which the controller followed no reference.
 
-    A log then has the position as its reference. So has a perfect hold, but nothing happens in it.
+    Its events say so, or it has the position as its reference. So has a perfect hold, but nothing
+    happens in that.
     """
     if log.position is None or log.reference_position is None:
         return np.empty((0, 2), dtype=np.intp)
     is_known = np.isfinite(log.position) & np.isfinite(log.reference_position)
     differs = (is_known & (log.position != log.reference_position)).any(axis=1)
+    modes = [event for event in log.events if event.text.startswith("Mode: ")]
+    is_engaged = np.array([True, *(x.text.startswith("Mode: engaged") for x in modes)])
+    differs &= is_engaged[np.searchsorted([x.time for x in modes], log.time)]
     rows = np.flatnonzero(is_known.any(axis=1))
     edges = np.flatnonzero(np.diff(~differs[rows], prepend=False, append=False))
     stretches = []

@@ -1,6 +1,7 @@
-"""Files as release 0.1.0 wrote or read them open whole, and give the numbers that it gave.
+"""Files as the releases wrote or read them open whole, and give the numbers that they gave.
 
-That release wrote log.csv, identified.urdf and numbers.json. Never write these files anew.
+Release 0.1.0 wrote log.csv, identified.urdf and numbers.json, and 0.2.0 all of its folder. Never
+write these files anew.
 """
 
 import json
@@ -13,6 +14,7 @@ import yaml
 import lagrange_control as lc
 from lagrange_control.cli.main import main
 from lagrange_control.description.urdf.edit import edited_urdf
+from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.config import read_config
 
 HERE = Path(__file__).parent
@@ -66,3 +68,35 @@ def test_every_released_setting_is_still_taken():
     path = HERE / "every_setting.yaml"
     given = yaml.safe_load(path.read_bytes())["/**"]["ros__parameters"]
     assert read_config(path, "lagrange_controller") == given
+
+
+SECOND = HERE / "0.2.0"
+LATER = json.loads((SECOND / "numbers.json").read_text(encoding="utf-8"))
+
+
+def test_a_log_keeps_its_wrench_and_its_events():
+    expected, log = dict(LATER["log.csv"]), lc.load_log(SECOND / "log.csv")
+    assert list(log.joint_names) == expected.pop("joint_names")
+    assert [list(event) for event in log.events] == expected.pop("events") != []
+    found = {"time": log.time, "external_wrench": log.external_wrench, **log.channels}
+    assert {name: x.tolist() for name, x in found.items()} == expected
+
+
+def test_a_urdf_keeps_its_load_friction_and_its_passive_joint():
+    expected, robot = LATER["identified.urdf"], lc.load_robot(SECOND / "identified.urdf")
+    assert list(robot.passive_joints) == expected["passive_joints"]
+    model, (q, v, a) = lc.Model(robot), expected["state"]
+    tau = model.inverse_dynamics(q, v, a)
+    assert tau == pytest.approx(expected["inverse_dynamics"], abs=1e-12)
+    assert model.friction(v, load=tau) == pytest.approx(expected["friction"], abs=1e-12)
+
+
+def test_a_tuned_config_still_tracks_its_geared_arm(tmp_path, capsys):
+    assert read_config(SECOND / "tuned.yaml", "lagrange_controller") == LATER["tuned.yaml"]
+    options = ["--config", str(SECOND / "tuned.yaml"), "--output", str(tmp_path), "--no-pictures"]
+    assert main(["simulate", "pendulum", "--geared", "--json", *options]) == 0
+    assert json.loads(capsys.readouterr().out)["rms_error_mrad"] < 3
+
+
+def test_no_setting_is_gone():
+    assert set(LATER["settings"]) <= set(AllSettings.schema())

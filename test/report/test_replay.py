@@ -101,7 +101,8 @@ def test_a_guard_that_trips_leaves_its_limit_and_the_stop_as_marks(stopped):
     assert limit.text.endswith("reached its limit of 5 mrad.")
     assert 0.05 < limit.time < stop.time < limit.time + 0.005
     assert stop.text == f"Mode: stopped. {controller.cause}"
-    inferred = marks_of(replace(log, events=()))[-1]  # as in older logs
+    exact = np.where((log.time > stop.time)[:, None], log.position, log.reference_position)
+    inferred = marks_of(replace(log, events=(), reference_position=exact))[-1]  # an older log
     assert (inferred.kind, inferred.time) == ("stop", pytest.approx(stop.time, abs=0.002))
 
 
