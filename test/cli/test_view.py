@@ -2,10 +2,15 @@ import io
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from queue import SimpleQueue
+from threading import Event
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -64,16 +69,29 @@ except KeyboardInterrupt:
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """A page and a port. Loading Viser's page is slow, and it reconnects to each new server."""
     pytest.importorskip("viser")
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    elsewhere = []
+
+    def refuse(route):
+        elsewhere.append(route.request.url)
+        route.abort()
+
     with playwright.sync_playwright() as driver:
         flags = [*QUIET, "--disable-gpu", "--disable-sync", "--enable-unsafe-swiftshader"]
-        browser = driver.chromium.launch(executable_path=chromium, args=flags)
-        yield browser
-        browser.close()
+        with driver.chromium.launch(executable_path=chromium, args=flags) as browser:
+            page = browser.new_page(viewport={"width": WINDOW[0], "height": WINDOW[1]})
+            page.set_default_timeout(60_000)
+            page.route(lambda address: not address.startswith(f"http://127.0.0.1:{port}/"), refuse)
+            page.add_init_script(FEW_FRAMES)
+            yield page, port
+    assert not elsewhere
 
 
 @contextmanager
@@ -87,24 +105,36 @@ def running(*words):
             process.kill()
 
 
+def connected(page, url):
+    if not page.url.startswith(url):
+        page.goto(f"{url}/?fixedDpr=0.5")
+    return page
+
+
 @contextmanager
-def viewing(browser, *words):
-    with running("-m", "lagrange_control", "view", *words, "--port", "0", "--no-browser") as view:
-        url = next(line for line in view.stdout if line.startswith("Open")).split()[1]
-        assert url.startswith("http://127.0.0.1:")
-        with browser.new_page(viewport={"width": WINDOW[0], "height": WINDOW[1]}) as page:
-            page.set_default_timeout(60_000)
-            elsewhere = []
+def viewing(tab, *words):
+    """The command in a thread, which saves its start-up."""
+    from lagrange_control.report.view.server import View
 
-            def refuse(route):
-                elsewhere.append(route.request.url)
-                route.abort()
+    (page, port), urls, finished, run = tab, SimpleQueue(), Event(), View.run
 
-            page.route(lambda address: not address.startswith(url), refuse)
-            page.add_init_script(FEW_FRAMES)
-            page.goto(f"{url}/?fixedDpr=0.5")
-            yield page
-            assert not elsewhere
+    def run_until_finished(view, controls):
+        def update(elapsed):
+            if finished.is_set():
+                raise KeyboardInterrupt
+            controls.update(elapsed)
+
+        urls.put(view.url)
+        run(view, SimpleNamespace(update=update))
+
+    slowly = mock.patch(f"{View.__module__}._PERIOD", 0.15)  # each update costs the page a render
+    with slowly, mock.patch.object(View, "run", run_until_finished), ThreadPoolExecutor() as pool:
+        status = pool.submit(main, ["view", *map(str, words), "--port", str(port), "--no-browser"])
+        try:
+            yield connected(page, urls.get(timeout=60))
+        finally:
+            finished.set()
+        assert status.result() == 0
 
 
 def eventually(check):
@@ -162,8 +192,8 @@ def wait_for_raised_arm(page):
     )
 
 
-def test_posing_an_arm_by_typing_and_clicking(browser):
-    with viewing(browser, "two_link", "--set", "payload_mass=5") as page:
+def test_posing_an_arm_by_typing_and_clicking(tab):
+    with viewing(tab, "two_link", "--set", "payload_mass=5") as page:
         box = text_box(page)
         for text, angle in [("-0.5", -0.5), ("−0,05", -0.05), ("-30°", -np.pi / 6)]:
             box.clear()
@@ -188,9 +218,9 @@ def test_posing_an_arm_by_typing_and_clicking(browser):
         assert max(x["x"] + x["width"] for x in labels) < WINDOW[0] - 8
 
 
-def test_a_trajectory_is_previewed_as_the_controller_follows_it_with_its_payload(browser, tmp_path):
+def test_a_trajectory_is_previewed_as_the_controller_follows_it_with_its_payload(tab, tmp_path):
     Log(["joint1", "joint2"], [0, 2], [[0, 0], [1, 0]]).save(tmp_path / "move.csv")
-    with viewing(browser, "two_link", tmp_path / "move.csv", "--set", "payload_mass=9") as page:
+    with viewing(tab, "two_link", tmp_path / "move.csv", "--set", "payload_mass=9") as page:
         go_to(page, 0.5)
         wait_for(page, "A trajectory, along the controller's spline")
         wait_for(page, "joint1position 0.156 rad", ".joint")  # 3s² − 2s³ at s = ¼
@@ -202,13 +232,14 @@ def test_a_trajectory_is_previewed_as_the_controller_follows_it_with_its_payload
 
 @pytest.mark.ros
 @pytest.mark.skipif(not isolation.has_ros(), reason="rclpy is not installed")
-def test_a_browser_follows_a_running_arm(browser):
+def test_a_browser_follows_a_running_arm(tab):
     with mock.patch.dict(os.environ):
         isolation.isolate()
-        with (
-            running("-c", PUBLISHER),
-            viewing(browser, "two_link", "--live", "/arm/joint_states") as page,
-        ):
+        command = f"-m lagrange_control view two_link --live /arm/joint_states --port {tab[1]}"
+        with running("-c", PUBLISHER), running(*command.split(), "--no-browser") as view:
+            url = next(line for line in view.stdout if line.startswith("Open")).split()[1]
+            assert url.startswith("http://127.0.0.1:")
+            page = connected(tab[0], url)
             wait_for_raised_arm(page)
             wait_for(page, "Live.", ".status")
             wait_for(page, "joint11.300 rad")
@@ -234,7 +265,7 @@ def test_a_log_and_a_topic_exclude_each_other(capsys):
 
 # These come last, since their page goes on drawing until the module ends.
 @pytest.fixture(scope="module")
-def replay(browser, tmp_path_factory):
+def replay(tab, tmp_path_factory):
     """An output folder, of an arm with no tool frame, a glTF forearm and a missing mesh.
 
     The elbow is 4 mrad off at 30 s, the shoulder saturates at 45 s, both are unknown from 60 to
@@ -266,7 +297,7 @@ def replay(browser, tmp_path_factory):
         conditions=Conditions("pid", payload_mass=2, limits={"error": {"elbow": 0.3}}),
     )
     log.save(folder / "output" / "run.csv")
-    with viewing(browser, folder / "arm.urdf", folder / "output") as page:
+    with viewing(tab, folder / "arm.urdf", folder / "output") as page:
         wait_for(page, "Worst error")
         yield page
 
