@@ -19,9 +19,13 @@ from lagrange_control.settings.schema import LARGEST, PerJoint, Setting
 DOCS = Path(__file__).parent
 MARK = "<!-- `make docs` writes the rest of this page from the source. -->\n"
 
-CHOSEN = """robot joints profile command_interface motor_stiffness motor_damping tool_link
-payload_mass payload_center gravity floor boxes effort velocity law move_speed feedback_limit
-joint_stiffness cartesian_stiffness state_topic command_topic wrench_topic""".split()
+CHOSEN = [
+    *("robot", "joints", "gravity", "effort", "velocity", "floor", "boxes"),
+    *("profile", "command_interface", "motor_stiffness", "motor_damping"),
+    *("tool_link", "payload_mass", "payload_center"),
+    *("law", "move_speed", "feedback_limit", "joint_stiffness", "cartesian_stiffness"),
+    *("state_topic", "command_topic", "wrench_topic"),
+]
 MEASURED = ["armature", "damping", "friction", *TUNED, "tuned_in_simulation"]
 RARE = {
     "The description": (robot.SourceSettings, robot.RobotSettings),
