@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagrange_control.arrays import Array
+from lagrange_control.arrays import Array, all_true
 from lagrange_control.collision.checker import CollisionChecker
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.trajectory.plan import Planner
@@ -10,37 +10,36 @@ from lagrange_control.trajectory.plan import Planner
 _INTERVAL = 0.01  # s between two looks
 _REACTION = 0.1  # s of travel before the brake is taken to bite
 _NOISE = 5e-4  # m by which a gap that is too small already may still shrink
+_SIGHT = 0.04  # m beyond the margin, within which gaps are measured exactly
 
 
 class CollisionGuard:
     """It looks at one position, where the arm would come to rest, and at the arm's convex hulls.
 
-    So a look is short however large the links are. It comes after the command has been sent.
+    It measures the gaps again once the joints have moved far enough to have used one of them up.
     """
 
     def __init__(self, checker: CollisionChecker, planner: Planner) -> None:
         self.checker, self._planner = checker, planner
-        self._looked = -np.inf
-        self._least = checker.margins
+        self._looked, self._least = -np.inf, checker.margins
+        self._place, self._room = 0 * planner.envelope.radian, checker.margins - np.inf
 
     def review(self, cycle: Cycle) -> str | None:
         """Say why the arm must stop, if it must. Call it in each cycle of a stream."""
-        since = cycle.t - self._looked
-        if since < _INTERVAL:
+        if (since := cycle.t - self._looked) < _INTERVAL:
             return None
         self._looked, checker, planner = cycle.t, self.checker, self._planner
-
-        def gaps_at(q: Array) -> Array:
-            return np.array(checker.distances(q[None], checker.margins + _NOISE, hulls=True)[0])
-
         if since > 2 * (_INTERVAL + cycle.dt):  # A new stream may leave a place that is too near.
-            here = gaps_at(cycle.q)
+            here = self._gaps_at(cycle.q)
             # One that only paused gets no new slack, or small steps would add up to a contact.
             paused = np.isfinite(since) & (here > self._least - 2 * _NOISE)
             self._least = np.where(paused, self._least, np.minimum(checker.margins, here - _NOISE))
         braking = planner.envelope.time_for(cycle.q, cycle.v, planner.limits.acceleration)
-        gaps = gaps_at(cycle.q + (_REACTION + cycle.dt + braking / 2) * cycle.v)
-        if (gaps < self._least).any():
+        place = cycle.q + (_REACTION + cycle.dt + braking / 2) * cycle.v
+        if all_true(checker.levers.dot(abs(place - self._place)) < self._room):
+            self._least = checker.margins
+            return None
+        if ((gaps := self._gaps_at(place)) < self._least).any():
             self._looked = -np.inf
             first, second = checker.names[int(np.argmin(gaps - self._least))]
             return (
@@ -49,3 +48,9 @@ class CollisionGuard:
             )
         self._least = np.clip(gaps - _NOISE, self._least, checker.margins)
         return None
+
+    def _gaps_at(self, q: Array) -> Array:
+        margins = self.checker.margins
+        gaps: Array = self.checker.distances(q[None], margins + _SIGHT, hulls=True)[0]
+        self._place, self._room = q, gaps - margins - _NOISE
+        return gaps

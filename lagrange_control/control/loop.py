@@ -273,6 +273,7 @@ class Loop:
         needs_touch |= self.config.settings.collision_reaction != "none"
         if is_numb and needs_touch and self.cycle is not None:
             notices.append("No effort is measured, so the arm feels no push and no collision.")
+        notices.append(self.generator.notice if self._is_following else "")
         if (share := float(kernel.softening.after_ringing)) < 1:
             ringing = describe(law, Cause.OSCILLATION, *kernel.oscillation.figures)
             notices.append(f"The default ω was lowered to {share:.0%}, since {ringing}")

@@ -10,9 +10,8 @@ import numpy as np
 from lagrange_control.arrays import Array, all_true, within
 from lagrange_control.control.config import Config
 from lagrange_control.control.contact import ContactTask, GuardedMove
-from lagrange_control.control.differential_ik import DifferentialIk
 from lagrange_control.control.loop import Loop
-from lagrange_control.control.pose_target import PoseTarget
+from lagrange_control.control.pose_target import PoseTarget, Tool
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 from lagrange_control.kernel.modes import Event, State
 from lagrange_control.trajectory.goal import GOAL_TOLERANCE, Arrival, Goal, Tolerances
@@ -40,6 +39,9 @@ class Streams:
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
+        # Tracing these would hold up a running loop.
+        self._joint_target = JointTarget(TargetFilter(len(loop.config.tuning.names)))
+        self._poses = PoseTarget(loop)
         self._last_request, self._consecutive = -math.inf, 0
         self.refused: Trajectory | None = None  # the last trajectory, if it was refused
         self._templates: dict[bool, tuple[Config, Goal]] = {}
@@ -112,10 +114,10 @@ class Streams:
     def to_joints(self, goal: Goal, q: Array, velocity: Array | None, lead: float = 0.0) -> None:
         """Take a joint target, which is due in `lead` seconds."""
         planner, here = self._loop.config.planner, self.position()
-        if isinstance(target := self._loop.generator.target, JointTarget):
+        if (target := self._joint_target) is self._loop.generator.target:
             here = target.targets.target
         else:
-            target = JointTarget(TargetFilter(planner.envelope.radian, planner.limits.acceleration))
+            target.targets.restart(planner.envelope.radian, planner.limits.acceleration)
         if np.count_nonzero(continuous := planner.envelope.continuous):
             q = q + continuous * np.round((here - q) / math.tau) * math.tau
         if velocity is not None:  # Drivers without velocities fill in zeros.
@@ -145,9 +147,9 @@ class Streams:
     def until_contact(self, move: GuardedMove) -> None:
         """Jog along the direction or, where it has no stiffness, press along it."""
         loop, q, axis = self._loop, self.position(), np.r_[move.direction, 0, 0, 0]
-        ik = DifferentialIk(loop.config.law)
-        parts = axis.dot(ik.axes(ik.dynamics.pose(q, ik.tool)))
-        if 0.1 < (free_share := math.hypot(*parts[ik.weights == 0])) < 0.995:
+        tool = Tool(loop.config.law)
+        parts = tool.in_axes(axis, tool.pose(q))
+        if 0.1 < (free_share := math.hypot(*parts[tool.weights == 0])) < 0.995:
             raise InputError(
                 "The direction must lie along axes with stiffness, or along those without."
             )
@@ -164,11 +166,11 @@ class Streams:
     def _pose_target(self, twist: Array | None) -> PoseTarget:
         if twist is not None and abs(twist).max() > _LARGEST:
             raise InputError(f"The twist {twist.tolist()} is beyond any arm.")
-        q, target = self.position(), self._loop.generator.target
-        if isinstance(target, PoseTarget):
-            return target
-        self._loop.config.tuning.model.robot.tool(self._loop.config.settings.tool_link)
-        return PoseTarget(self._loop, q)
+        q, config = self.position(), self._loop.config
+        if self._loop.generator.target is not self._poses:
+            config.tuning.model.robot.tool(config.settings.tool_link)
+            self._poses.restart(q)
+        return self._poses
 
     def _now(self) -> float:
         return self._loop.time
@@ -214,8 +216,8 @@ def _arrival(config: Config, for_pose: bool) -> Arrival:
     joints, is_soft = GOAL_TOLERANCE * config.planner.envelope.radian, not config.law.is_stiff
     if not (for_pose or config.settings.law == "cartesian_impedance"):
         return Arrival(joints, None, is_soft)
-    ik = DifferentialIk(config.law)
-    return Arrival(np.where(ik.moves_tool, np.inf, joints), ik.miss, is_soft)
+    tool = Tool(config.law)
+    return Arrival(np.where(tool.is_moved_by, np.inf, joints), tool.miss, is_soft)
 
 
 def _is_retry(refused: Trajectory, new: Trajectory) -> bool:

@@ -11,11 +11,9 @@ from lagrange_control.arrays import Array, any_true, within
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.trajectory.joint_generator import JointGenerator
 from lagrange_control.trajectory.plan import Plan, Planner
-from lagrange_control.trajectory.target_filter import transition
 from lagrange_control.trajectory.targets import Target
 from lagrange_control.trajectory.to_rest import stop_curve
 
-_NOISE_BAND = 0.004  # rad: errors below this are noise, and are removed gently
 _LIMITS_PERIOD = 0.02  # s between two updates of the limits from the model
 _MOST_QUEUED = 1000  # targets with stamps in the future
 _FORECAST_STEP, _FORECAST_HORIZON = 0.005, 5.0  # s
@@ -35,7 +33,7 @@ class ReferenceGenerator:
         self.has_jumped = False  # to the measured state, where a plan replaced a soft target
         self._queue: list[tuple[float, Target | Plan]] = []
         self._unstamped: Plan | None = None  # it starts with the next cycle, whenever that is
-        self._joints: list[JointGenerator] = []
+        self._joints = JointGenerator(len(planner.envelope.names))
         self._limits_updated = self._unchecked_until = -math.inf
         self.stop(0.0, np.zeros((3, len(planner.envelope.names))))
 
@@ -48,6 +46,21 @@ class ReferenceGenerator:
     def is_planned(self) -> bool:
         """Whether the reference is on a path that was known, and checked, before it started."""
         return isinstance(self.target, Plan) and self.t >= self._unchecked_until
+
+    @property
+    def notice(self) -> str:
+        """Why the reference lags the stream that it tracks, if it does."""
+        if isinstance(self.target, Plan) or self.end < math.inf:
+            return ""
+        if not any_true(lags := self._joints.behind > 0):
+            return self.target.notice
+        name = self.planner.envelope.names[lags.argmax()]
+        if any_true(lags & (self._joints.is_distant != 0)):
+            return f"The stream is far from {name}, which catches up with it at move_speed."
+        return (
+            f"The stream is too fast for {name}, which lags. It is held to its limits of speed and "
+            "effort, and to blend_acceleration and blend_jerk."
+        )
 
     def stop(self, t: float, state: Array | None = None) -> None:
         """Drop every target, and brake from `state` or else from the reference."""
@@ -100,13 +113,12 @@ class ReferenceGenerator:
         if isinstance(target, Plan):
             state = target.sample(t)
         elif target is self.target and t - self.t < 2.5 / self.rate:
-            state = self._measured() if is_from_arm else transition(t - self.t).dot(self.state)
+            state = self._measured() if is_from_arm else self._coasted(t)
         elif (known := target.expected(t)) is not None:
             state = known
         else:
             twin = copy.copy(self)
-            twin.target, twin._joints = copy.copy(target), [copy.copy(x) for x in self._joints]
-            twin.target.is_soft = False  # the arm is taken to keep up
+            twin.target, twin._joints = target.twin(), self._joints.twin()
             offset = np.outer([is_from_arm, 0, 0], self._measured()[0] - self.state[0])
             return lambda: twin._run_ahead(t) + offset
         return lambda: state
@@ -134,10 +146,7 @@ class ReferenceGenerator:
             return
         if isinstance(self.target, Plan):
             envelope, state = self.planner.envelope, self._state_at(begin)
-            # A joint that is outside its limits may come back in.
-            limits = np.minimum(envelope.lower, state[0]), np.maximum(envelope.upper, state[0])
-            columns = np.array([*state, *limits, _NOISE_BAND * envelope.radian]).T.tolist()
-            self._joints = [JointGenerator((q, v, a), *rest) for q, v, a, *rest in columns]
+            self._joints.restart(state, envelope.lower, envelope.upper, envelope.radian)
         elif begin - self.t > 3 / self.rate:
             self._state_at(begin)
         if isinstance(self.target, Plan) or target.peak_effort is not None:
@@ -181,18 +190,21 @@ class ReferenceGenerator:
             for left in reversed(range(steps)):
                 self._step(t - left * dt, dt)
         elif span:  # a little before or after the time that was worked out ahead
-            return np.asarray(transition(span).dot(self.state))
+            return self._coasted(t)
         return self.state
+
+    def _coasted(self, t: float) -> Array:
+        span = t - self.t
+        transition = np.array([[1.0, span, span * span / 2], [0.0, 1.0, span], [0.0, 0.0, 1.0]])
+        return np.asarray(transition.dot(self.state))
 
     def _step(self, t: float, dt: float) -> None:
         assert not isinstance(self.target, Plan)
         if t - self._limits_updated > _LIMITS_PERIOD:
             self._limits_updated, limits, (q, v, _) = t, self.planner.limits, self.state
-            ahead = np.array([j.stop_point() if j.A else j.state[0] for j in self._joints])
-            table = limits.velocity, *limits.near(q, v, ahead, self.target.peak_effort)
-            for joint, (V, A, J) in zip(self._joints, np.array(table).T.tolist(), strict=True):
-                joint.set_limits(V, A, J, self.rate)
+            A, J = limits.near(q, v, self._joints.stop, self.target.peak_effort)
+            self._joints.set_limits(limits.velocity, A, J, self.planner.slow_speed, self.rate)
         is_final = self.target.advance(self._joints, t, dt)
-        self.t, self.state = t, np.array([joint.state for joint in self._joints]).T.copy()
+        self.t, self.state = t, self._joints.state.copy()
         if is_final and not any_true(self.state[1:] != 0):
             self.end = min(self.end, t)

@@ -1,155 +1,202 @@
-"""One joint of the reference generator, one cycle at a time."""
+"""The joints of the reference generator, one cycle at a time."""
 
-import math
+from typing import Any, TypeVar
 
-from lagrange_control.trajectory.s_curve import (
-    ON_TARGET,
-    JointState,
-    after,
-    approach,
-    longest_stop,
-    stop_point,
-    towards,
-)
+import numpy as np
 
+from lagrange_control.arrays import Array
+from lagrange_control.tracing.machine import Entry, Machine
+from lagrange_control.tracing.trace import Part, branch
+from lagrange_control.trajectory.s_curve import ON_TARGET, after, approach, stop_point, towards
+
+BAND = 0.004  # rad: errors below this are noise, and are removed gently
+JUMP = 0.2  # rad: a target that moves so far at once is a distant one
+_CAUGHT, _BEHIND = 0.02, 0.05  # rad from the target
 _FASTEST = 50.0  # rad/s: the bandwidth of the linear law, if jerk and rate allow it
 _FAR = 4.0  # bands
-_SETTLED = 3e-5  # of the band
+_TIGHT, _SETTLED = 1e-3, 3e-5  # of the band: a stop ends at the target, and a joint is there
+_Self = TypeVar("_Self", bound="Stepper")
 
 
-class JointGenerator:
-    """A triple integrator that tracks a target. Each step leaves it able to stop within its limits.
+class Stepper(Part):
+    """A part that is traced for its size alone, so all of its numbers are state."""
 
-    Far from the target it is time-optimal. Within `band` of it, where that would answer noise with
-    full jerk, it is linear: jerk = ω³e + 3ω²ė + 3ωë, which is three poles at −ω.
+    def __init__(self, size: int, *entries: Entry) -> None:
+        self.size = size
+        self._machine = Machine(self, entries)
+        self._run = self._machine.run
+
+    def twin(self: _Self) -> _Self:
+        """A copy that runs on by itself."""
+        twin = type(self)(self.size)
+        twin._machine.memory[:] = self._machine.memory
+        return twin
+
+
+class JointGenerator(Stepper):
+    """Triple integrators that track a target. Each step leaves them able to stop within limits.
+
+    Far from the target a joint is time-optimal. Within a band of it, where that would answer noise
+    with full jerk, it is linear: jerk = ω³e + 3ω²ė + 3ωë, which is three poles at −ω. It goes
+    slowly to a lone target, and to a distant one until it has caught it.
     """
 
-    def __init__(self, state: JointState, lower: float, upper: float, band: float) -> None:
-        self.state, self.band = state, band
-        self.lower, self.upper = lower, upper
-        self.V = self.A = self.J = self.omega = 0.0
-        self._rest_at: float | None = None  # where the last step was heading to stop
+    state: Array  # rows: q, v and a
+    stop: Array  # where braking would end
+    limits: Array  # rows: V, A, J and ω
+    range: Array  # rows: the lower and the upper limit
+    radian: Array
+    offer: Array  # rows: the newest V, A and J, the slow speed, and the fastest ω for the rate
+    target: Array  # rows: q, v and a after dt, the span to stop in, and the speed to run out from
+    dt: Any
+    is_lone: Any  # the target is no part of a stream, and so has no noise
+    by_velocity: Any  # the target's position does not count
+    last_target: Array
+    rest_at: Array  # where the last step was heading to stop, if it `is_stopping`
+    is_stopping: Any
+    is_distant: Any
+    behind: Array  # positive for a second after a joint has lagged its stream
+    outdone: Array  # the same, if the stream's acceleration was beyond the joint's then
 
-    def set_limits(self, V: float, A: float, J: float, rate: float) -> None:
+    def __init__(self, size: int) -> None:
+        self.state, self.limits = np.zeros((3, size)), np.zeros((4, size))
+        self.range, self.offer, self.target = (np.zeros((k, size)) for k in (2, 5, 6))
+        self.stop, self.radian, self.last_target, self.rest_at = np.zeros((4, size))
+        self.behind, self.outdone = np.zeros((2, size))
+        self.dt, self.is_lone, self.by_velocity = 0.0, np.False_, np.False_
+        self.is_stopping, self.is_distant = np.zeros((2, size), dtype=bool)
+        super().__init__(size, JointGenerator._take_offer, JointGenerator._step)
+
+    def restart(self, state: Array, lower: Array, upper: Array, radian: Array) -> None:
+        """Take over a motion. A joint that is outside its limits may come back in."""
+        self._machine.memory[:] = 0.0
+        self.state[:], self.radian[:] = state, radian
+        self.stop[:] = self.last_target[:] = q = state[0]
+        self.range[:] = np.minimum(lower, q), np.maximum(upper, q)
+
+    def set_limits(self, V: Array, A: Array, J: Array, slow: Array, rate: float) -> None:
         """Take new limits, unless they would spoil a stop that the old ones allow."""
-        q, v, a = self.state
-        self.V = V
-        if self.A and (v or a):
-            old, new = stop_point(q, v, a, self.A, self.J), stop_point(q, v, a, A, J)
-            for bound in (self.lower, self.upper, self._rest_at):
-                if (
-                    bound is not None
-                    and (old - bound) * (new - bound) <= abs(new - old) * ON_TARGET
-                ):
-                    return
-            if J < self.J and a * v + abs(a) ** 3 / (2 * J) > abs(a) * V:
-                return
-        elif not self.A:  # a motion that is taken over may be too near a limit for these
-            for _ in range(20):
-                if min(self.lower, q) <= stop_point(q, v, a, A, J) <= max(self.upper, q):
-                    break
-                A, J = 1.2 * A, 1.44 * J
-        self.A, self.J = A, J
-        self.omega = min((J / self.band) ** (1 / 3), _FASTEST, 0.2 * rate)
+        if not self.limits[1, 0]:  # a motion that is taken over may be too near a limit for these
+            more = 1.2 ** np.arange(21)[:, None]
+            ends = stop_point(self.state, more * A, more**2 * J)
+            fits = (self.range[0] <= ends) & (ends <= self.range[1]) | (more == more[-1])
+            more = more[fits.argmax(axis=0), 0]
+            A, J = self.limits[1:3] = more * A, more**2 * J
+            self.stop[:] = stop_point(self.state, A, J)
+        self.offer[:4], self.offer[4] = (V, A, J, slow), min(_FASTEST, 0.2 * rate)
+        self._run[0]()
 
-    def stop_point(self) -> float:
-        """Where it would come to rest if it braked now."""
-        return stop_point(*self.state, self.A, self.J)
+    def advance(self, dt: float, *, is_lone: bool = False, by_velocity: bool = False) -> None:
+        """Move on towards `target`."""
+        self.dt[()], self.is_lone[()], self.by_velocity[()] = dt, is_lone, by_velocity
+        self._run[1]()
 
-    def brake(self, dt: float) -> None:
-        """Slow down as quickly as the limits allow."""
-        self._rest_at = self.stop_point()
-        self.state = towards(*self.state, 0.0, self.A, self.J, dt)
+    def go_to(self, target: Array, dt: float, *, is_lone: bool = False) -> None:
+        """Move on towards rest at `target`, and pass it only if it is too late to stop."""
+        self.target[0], self.target[1:] = target, 0.0
+        self.advance(dt, is_lone=is_lone)
 
-    def go_to(self, target: float, dt: float, may_be_noise: bool = True) -> None:
-        """Move to rest at `target`, and pass it only if it is too late to stop."""
-        q, v, a = self.state
-        e, w, self._rest_at = target - q, self.omega, target
-        if abs(e) + abs(v) / w + abs(a) / w**2 < _SETTLED * self.band:
-            self.state = target, 0.0, 0.0
-            return
-        is_near = may_be_noise and abs(e) < self.band
-        if is_near and (target - self.stop_point()) * e > ON_TARGET * abs(e):
-            trial = self._after(w * (w * (w * e - 3 * v) - 3 * a), dt)
-            if (target - stop_point(*trial, self.A, self.J)) * e > 0:
-                self.state = trial
-                return
-        self.state = approach(self.state, target, self.V, self.A, self.J, dt)
+    def _take_offer(self) -> None:
+        (_, v, a), (V, A, J, _, fastest) = self.state, self.offer
+        new = stop_point(self.state, A, J)
 
-    def track(self, target: JointState, low: float, high: float, dt: float) -> None:
-        """Track a target that has this state after dt, and stay able to stop in low to high."""
-        q, v, a = self.state
-        q_d, v_d, a_d = after(*target, 0.0, -dt)
-        x, x_dot, w, J = q - q_d, v - v_d, self.omega, self.J
+        def is_passed(bound: Array) -> Any:
+            return (self.stop - bound) * (new - bound) <= abs(new - self.stop) * ON_TARGET
+
+        spoils = is_passed(self.range[0]) | is_passed(self.range[1])
+        spoils = spoils | self.is_stopping & is_passed(self.rest_at)
+        spoils = spoils | (self.limits[2] > J) & (a * v + abs(a) ** 3 / (2 * J) > abs(a) * V)
+        keeps = spoils & ((v != 0) | (a != 0))
+        A, J = np.where(keeps, self.limits[1:3], np.stack([A, J]))
+        omega = np.minimum((J / (BAND * self.radian)) ** (1 / 3), fastest)
+        self.limits, self.stop = np.stack([V, A, J, omega]), np.where(keeps, self.stop, new)
+
+    def _step(self) -> None:
+        (q, v, a), (_, A, J, w), band = self.state, self.limits, BAND * self.radian
+        target, V = self.target[0], self._top_speed()
+        jerk, span = branch(
+            self.by_velocity,
+            lambda: (self._jerk_for_velocity(), self.range),
+            lambda: (self._jerk_for_position(), self._span()),
+        )
+        trial = self._after(jerk, V)
+        end = stop_point(trial, A, J)
+        is_good, rest_at = self._stays_within(span, end)
+        # A target at rest is never passed, and only an error within the band may be noise.
+        e, rests = target - q, (self.target[1] == 0) & (self.target[2] == 0) & ~self.by_velocity
+        is_short = ((target - self.stop) * e > _TIGHT * band * abs(e)) & ((target - end) * e > 0)
+        is_good = np.where(rests, is_short & (abs(e) < band) & ~self.is_lone, is_good)
+        self.rest_at, self.is_stopping = np.where(rests, target, rest_at), rests | ~is_good
+        state = branch(
+            is_good.all(),
+            lambda: trial,
+            lambda: np.where(is_good, trial, approach(self.state, self.rest_at, V, A, J, self.dt)),
+        )
+        is_settled = rests & (abs(e) + abs(v) / w + abs(a) / w**2 < _SETTLED * band)
+        self.state = np.where(is_settled, self.target[:3], state)
+        self.stop = stop_point(self.state, A, J)
+
+    def _top_speed(self) -> Any:
+        target = np.where(self.by_velocity, self.state[0], self.target[0])
+        gap = abs(target - self.state[0]) / self.radian
+        has_jumped = abs(target - self.last_target) > JUMP * self.radian
+        self.is_distant = (self.is_distant | has_jumped | self.is_lone) & (gap > _CAUGHT)
+        lags = (gap > _BEHIND) & (self.target[1] != 0)
+        is_hard = abs(self.target[2]) > self.limits[1]
+        self.behind = np.where(lags, 1.0, self.behind - self.dt)
+        self.outdone = np.where(lags & is_hard, 1.0, self.outdone - self.dt)
+        self.last_target = target
+        return np.where(self.is_distant | self.is_lone, self.offer[3], self.limits[0])
+
+    def _jerk_for_position(self) -> Any:
+        (q, v, a), (_, A, J, w), band = self.state, self.limits, BAND * self.radian
+        q_d, v_d, a_d = after(self.target[:3], 0.0, -self.dt)
+        x, x_dot = q - q_d, v - v_d
         # A target's acceleration may not last for as long as catching up from afar takes.
-        a_d /= 1 + ((abs(x) + abs(x_dot) / w) / (_FAR * self.band)) ** 2
-        x_ddot = a - a_d
-        jerk = min(max(-w * (w * (w * x + 3 * x_dot) + 3 * x_ddot), -J), J)
-        # Seen from the target, catching up is stopping. That stop must end within the band.
-        spare = max(self.A - abs(a_d), self.A / 2)
-        error = after(x, x_dot, x_ddot, jerk, dt)
-        is_close = abs(error[0]) + longest_stop(error[1], error[2], spare, J) <= self.band
-        if not is_close and abs(miss := stop_point(*error, spare, J)) > self.band:
-            edge, hardest = math.copysign(self.band, miss), -math.copysign(J, miss)
-            least = stop_point(*after(x, x_dot, x_ddot, hardest, dt), spare, J)
-            if (least - edge) * miss >= 0:
-                jerk = hardest
-            else:
-                jerk += (hardest - jerk) * (miss - edge) / (miss - least)
-        self._commit(self._after(jerk, dt), low, high, dt)
+        a_d = a_d / (1 + ((abs(x) + abs(x_dot) / w) / (_FAR * band)) ** 2)
+        jerk = np.clip(-w * (w * (w * x + 3 * x_dot) + 3 * (a - a_d)), -J, J)
 
-    def apply_jerk(self, jerk: float, dt: float) -> None:
-        """Apply as much of this jerk as the limits allow."""
-        self._commit(self._after(jerk, dt), self.lower, self.upper, dt)
+        def miss_after(jerk: Any) -> Any:
+            """Seen from the target, catching up is stopping. That must end within the band."""
+            spare = np.maximum(A - abs(a_d), A / 2)
+            return stop_point(after((x, x_dot, a - a_d), jerk, self.dt), spare, J)
 
-    def _after(self, jerk: float, dt: float) -> JointState:
+        side = np.sign(miss := miss_after(jerk))
+        excess, gain = np.maximum(abs(miss) - band, 0.0), side * (miss - miss_after(-side * J))
+        return jerk - (side * J + jerk) * excess / np.maximum(gain, excess + 1e-30)
+
+    def _jerk_for_velocity(self) -> Any:
+        """All joints are scaled alike, so a tool that is to move straight keeps its direction."""
+        (_, v, a), (_, A, J, omega) = self.state, self.limits
+        gap, w = self.target[1] - v, omega.min()
+        wanted = gap * w / np.maximum(w * np.sqrt((abs(gap) / J).max()), 1.0) + self.target[2]
+        wanted = wanted / np.maximum((abs(wanted) / A).max(), 1.0)
+        jerk = np.minimum(4 * w, 1 / self.dt) * (wanted - a)
+        return jerk / np.maximum((abs(jerk) / J).max(), 1.0)
+
+    def _span(self) -> Any:
+        """That of the target, and as much more as its own stop takes, until a joint is past it."""
+        (_, _, a, low, high, v), (_, A, J, _), q = self.target, self.limits, self.state[0]
+        # Racing after a swing that is too hard would overshoot it, and end up out of phase.
+        run_out = stop_point((0.0, v, a * (a * v > 0)), A, J) * (self.outdone <= 0)
+        low = np.maximum(low + np.minimum(run_out, 0.0) * (q > low), self.range[0])
+        high = np.minimum(high + np.maximum(run_out, 0.0) * (q < high), self.range[1])
+        return np.stack([low, high])
+
+    def _after(self, jerk: Any, V: Array) -> Any:
         """The next state, with as much of this jerk as the limits of v, a and jerk allow."""
-        q, v, a = self.state
-        V, A, J = self.V, self.A, self.J
-        if abs(jerk) > J or abs(a + jerk * dt) > A:
-            jerk = min(max(min(max(jerk, (-A - a) / dt), (A - a) / dt), -J), J)
-        trial = _, v_next, a_next = after(q, v, a, jerk, dt)
-        coasting = v_next + a_next * abs(a_next) / (2 * J)
-        if abs(coasting) > V or abs(v_next) > V:
-            speed = math.copysign(V, coasting if abs(coasting) > V else v_next)
-            fastest = towards(q, v, a, speed, A, J, dt)
-            if abs(coasting) > V or (fastest[2] - a_next) * speed < 0:
-                return fastest
-        return trial
+        (_, A, J, _), a, dt = self.limits, self.state[2], self.dt
+        jerk = np.clip(np.clip(jerk, (-A - a) / dt, (A - a) / dt), -J, J)
+        trial = _, v, a = np.stack(after(self.state, jerk, dt))
+        coasting = v + a * abs(a) / (2 * J)
+        will_pass = abs(coasting) > V
+        speed = V * np.sign(np.where(will_pass, coasting, v))
+        fastest = np.stack(towards(self.state, speed, A, J, dt))
+        return np.where(will_pass | (abs(v) > V) & ((fastest[2] - a) * speed < 0), fastest, trial)
 
-    def _commit(self, trial: JointState, low: float, high: float, dt: float) -> None:
-        """Take the trial state if a stop from it ends between low and high, or else brake."""
-        q, v, a = trial
-        farthest = longest_stop(v, a, self.A, self.J)
-        end = q if low + farthest <= q <= high - farthest else stop_point(q, v, a, self.A, self.J)
-        if low <= end <= high:
-            self.state, self._rest_at = trial, None
-            return
-        bound, before = low if end < low else high, self.stop_point()
-        if low <= before <= high:
-            self._rest_at = bound
-            self.state = approach(self.state, bound, self.V, self.A, self.J, dt)
-        elif abs(end - bound) < abs(before - bound) and self.lower <= end <= self.upper:
-            self.state, self._rest_at = trial, None  # it is on its way back
-        else:
-            self.brake(dt)
-
-
-def track_velocities(
-    joints: list[JointGenerator], velocities: list[float], accelerations: list[float], dt: float
-) -> None:
-    """Track velocities that change at these accelerations, with all joints scaled alike.
-
-    So the direction of the motion is kept, as a tool that is to move straight needs.
-    """
-    omega = min([joint.omega for joint in joints])
-    gaps = [v - joint.state[1] for joint, v in zip(joints, velocities, strict=True)]
-    slowest = max([abs(gap) / joint.J for joint, gap in zip(joints, gaps, strict=True)])
-    gain = omega / max(1.0, omega * math.sqrt(slowest))
-    wanted = [gain * gap + a for gap, a in zip(gaps, accelerations, strict=True)]
-    excess = max(1.0, *[abs(a) / joint.A for joint, a in zip(joints, wanted, strict=True)])
-    gain = min(4 * omega, 1 / dt)
-    jerks = [gain * (a / excess - joint.state[2]) for joint, a in zip(joints, wanted, strict=True)]
-    excess = max(1.0, *[abs(jerk) / joint.J for joint, jerk in zip(joints, jerks, strict=True)])
-    for joint, jerk in zip(joints, jerks, strict=True):
-        joint.apply_jerk(jerk / excess, dt)
+    def _stays_within(self, span: Array, end: Array) -> tuple[Any, Any]:
+        """Whether a step whose stop has this `end` will do, and where to come to rest if not."""
+        (low, high), stop = span, self.stop
+        bound, was_inside = np.clip(end, low, high), (low <= stop) & (stop <= high)
+        returns = (abs(end - bound) < abs(stop - bound)) & (np.clip(end, *self.range) == end)
+        return (bound == end) | ~was_inside & returns, np.where(was_inside, bound, stop)

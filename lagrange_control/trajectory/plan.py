@@ -79,6 +79,7 @@ class Planner:
         slew = settings.torque_rate_limit.resolve(envelope.names, np.inf)
         jerk = settings.blend_jerk.resolve(envelope.names, np.nan)
         self.limits = ReferenceLimits(envelope, acceleration, jerk, slew)
+        self.slow_speed = np.minimum(settings.move_speed * self.limits.rated, self.limits.velocity)
         self._torque_rate = TorqueRate(envelope, slew, settings.arm_adds_gravity)
 
     def prepare(self, trajectory: Trajectory, here: Array, elapsed: float = 0.0) -> Plan:

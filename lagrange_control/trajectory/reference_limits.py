@@ -30,7 +30,8 @@ class ReferenceLimits:
         self._effort = _EFFORT_SHARE * envelope.effort - abs(drives.ratios.T) @ drives.friction
         self._damping = abs(drives.matrix(drives.damping))
         self._rate_for_jerk = slew
-        self.velocity = self._safe_speed(np.minimum(envelope.velocity, _FASTEST * envelope.radian))
+        self.rated = np.minimum(envelope.velocity, _FASTEST * envelope.radian)
+        self.velocity = self._safe_speed(self.rated)
 
     def near(
         self, q: Array, v: Array, ahead: Array, effort: Array | None = None, share: float = 1.0

@@ -1,6 +1,7 @@
 """Piecewise polynomials through waypoints."""
 
 from bisect import bisect_right
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -86,6 +87,11 @@ def between(start: Array, end: Array, duration: float, *, cubic: bool = False) -
     return Spline(times, hermite(times, q, v, None if cubic else a), end[0])
 
 
+def agreed(a: Any, b: Any) -> Any:
+    """The smaller in size, or zero where their signs differ."""
+    return np.clip(a, np.minimum(b, 0.0), np.maximum(b, 0.0))
+
+
 def smooth_velocities(times: Array, q: Array) -> Array:
     """Velocities for bare positions: a spline's from rest to rest, cut so as not to overshoot.
 
@@ -94,10 +100,8 @@ def smooth_velocities(times: Array, q: Array) -> Array:
     v = np.zeros_like(q)
     if len(times) > 2:
         slope = np.diff(q, axis=0) / np.diff(times)[:, None]
-        before, after = slope[:-1], slope[1:]
-        bound = 3 * np.sign(after) * np.minimum(abs(before), abs(after)) * (before * after > 0)
         free = CubicSpline(times, q, bc_type="clamped")(times[1:-1], 1)
-        v[1:-1] = np.clip(free, np.minimum(bound, 0), np.maximum(bound, 0))
+        v[1:-1] = agreed(free, 3 * agreed(slope[:-1], slope[1:]))
     return v
 
 
@@ -106,4 +110,4 @@ def cubic_accelerations(times: Array, q: Array, v: Array) -> Array:
     c = hermite(times, q, v)
     starts, ends = 2 * c[:, 2], 2 * c[:, 2] + 6 * c[:, 3] * np.diff(times)[:, None]
     before, after = np.vstack([starts[:1], ends]), np.vstack([starts, ends[-1:]])
-    return np.asarray(np.median([before, after, 0 * q], axis=0))
+    return np.asarray(agreed(before, after))

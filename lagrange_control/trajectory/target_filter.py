@@ -1,125 +1,161 @@
 """From the targets of a stream, which come late, noisy and unevenly, to a motion."""
 
-import math
-from collections import deque
+from typing import Any
 
 import numpy as np
 
-from lagrange_control.arrays import Array, any_true
+from lagrange_control.arrays import Array
+from lagrange_control.tracing.trace import branch
+from lagrange_control.trajectory.joint_generator import BAND, JUMP, Stepper
+from lagrange_control.trajectory.s_curve import after
+from lagrange_control.trajectory.spline import agreed
 
 LONGEST_PERIOD = 0.35  # s: targets that are further apart are separate moves
 _MEMORY = 0.04  # s, of the filter
-_RECENT = 0.1  # s of targets, whose span bounds the motion
+_RECENT, _SLOTS = 0.1, 8  # s of targets, whose span bounds the motion, and the parts of that time
 _BURST = 0.25  # of the period: targets that come closer together count as one
 _JITTER_MARGIN = 2.5  # mean deviations of the period
 _SLACK, _SLACK_TIME = 2e-3, 0.01  # rad and s: the motion may pass the span by the lesser of these
 _NOISE = 0.02  # rad: a larger residual is a jump, unless acceleration explains it
 
 
-class TargetFilter:
+class TargetFilter(Stepper):
     """A fading-memory filter (α-β-γ) for position, velocity and acceleration.
 
     The motion runs one period, and a margin for jitter, behind the targets. So it interpolates, and
     never extrapolates. When the next target is overdue, it rests at the newest.
     """
 
-    def __init__(self, scale: Array, acceleration: Array) -> None:
-        self._noise, self._acceleration = _NOISE * scale, acceleration
-        self._slack = _SLACK * scale
-        self.target = self._slope = 0 * scale
-        self.period = self._jitter = self._delay = 0.0
-        self._time, self._spanned, self._count = -math.inf, -math.inf, 0
-        self._state = np.zeros((3, len(scale)))
-        self._before = 0.0, self._state, self.target, self._slope  # a burst is redone from here
-        self._recent: deque[tuple[float, Array]] = deque()
-        self.span = self.target, self.target
+    scales: Array  # rows: a radian, and the acceleration to be expected
+    given: Array  # rows: a target, and its velocity or NaN
+    now: Any
+    lead: Any
+    motion: Array  # at `now`, as `JointGenerator.target`
+    is_moving: Any
+    has_target: Any
+    time: Any  # of the newest target
+    period: Any  # zero for a lone target
+    jitter: Any
+    delay: Any
+    count: Any
+    elapsed: Any  # between the two newest targets
+    newest: Array  # rows: the estimate of q, v and a, the target, and the slope that led to it
+    before: Array  # the same for the target before. A burst is redone from here.
+    lows: Array  # of the targets in each slot, the newest first
+    highs: Array
+    starts: Array  # of the slots
+
+    def __init__(self, size: int) -> None:
+        self.scales, self.given = np.zeros((2, 2, size))
+        self.motion, (self.newest, self.before) = np.zeros((6, size)), np.zeros((2, 5, size))
+        self.now = self.lead = self.time = self.period = self.jitter = 0.0
+        self.delay = self.count = self.elapsed = 0.0
+        self.has_target = self.is_moving = np.False_
+        (self.lows, self.highs), self.starts = np.zeros((2, _SLOTS + 2, size)), np.zeros(_SLOTS + 2)
+        super().__init__(size, TargetFilter._add, TargetFilter._sample)
+
+    @property
+    def target(self) -> Array:
+        """The newest."""
+        return self.newest[3]  # type: ignore[no-any-return]
+
+    def restart(self, radian: Array, acceleration: Array) -> None:
+        """Forget all targets."""
+        self._machine.memory[:] = 0.0
+        self.scales[:] = radian, acceleration
 
     def add(self, t: float, target: Array, velocity: Array | None, lead: float = 0.0) -> None:
         """Take a target that came at time t, and is due `lead` later."""
-        dt = t - self._time
-        if velocity is None and dt < math.inf and target.tolist() == self.target.tolist():
-            return  # a repeat: the source is slower than the stream, or has stopped
-        if dt > LONGEST_PERIOD:
-            self.period = self._jitter = 0.0
-            self._time, self._slope, self._count = t, 0 * target, 0
-            self._recent.clear()
-        elif dt <= _BURST * self.period + 1e-9:
-            if self.period:
-                self._update(target, velocity)
-        else:
-            self._measure_period(dt)
-            self._count += 1
-            self._time, self._before = t, (dt, self._state, self.target, self._slope)
-            self._update(target, velocity)
-        if not self.period:
-            self._state = np.array(
-                [target, 0 * target if velocity is None else velocity, 0 * target]
-            )
-        self.target, recent = target, self._recent
-        self._delay = max(self.period + _JITTER_MARGIN * self._jitter, lead)
-        if recent and recent[-1][0] == self._time:
-            recent.pop()
-        recent.append((self._time, target))
-        while len(recent) > 3 and recent[1][0] < t - _RECENT:
-            recent.popleft()
-        # A fast stream is sampled, so that it costs no more than a slow one.
-        if self.period and t - self._spanned < _RECENT / 8 and len(recent) > 8:
-            self.span = np.minimum(self.span[0], target), np.maximum(self.span[1], target)
-        else:
-            rows = range(len(recent) - 1, -1, -1 - len(recent) // 8)
-            some, self._spanned = np.array([recent[i][1] for i in rows]), t
-            self.span = some.min(axis=0), some.max(axis=0)
+        self.now[()], self.lead[()] = t, lead
+        self.given[0], self.given[1] = target, np.nan if velocity is None else velocity
+        self._run[0]()
 
-    def _measure_period(self, dt: float) -> None:
-        if not self.period:
-            self.period = dt
-            return
+    def sample(self, t: float) -> bool:
+        """Set `motion` for time t, and say whether it moves."""
+        self.now[()] = t
+        self._run[1]()
+        return bool(self.is_moving)
+
+    def _add(self) -> None:
+        (target, velocity), dt = self.given, self.now - self.time
+        # A repeat is ignored: the source is slower than the stream, or has stopped.
+        is_repeat = np.isnan(velocity[0]) & (target == self.target).all() & self.has_target
+        explained = JUMP * self.scales[0] + 2 * abs(self.newest[4]) * np.maximum(dt, self.period)
+        is_soon = self.has_target & (dt <= LONGEST_PERIOD)
+        goes_on = is_soon & (abs(target - self.target) <= explained).all()
+        branch(~is_repeat & ~goes_on, lambda: self._begin(is_soon / np.maximum(dt, _MEMORY)))
+        branch(~is_repeat & goes_on, lambda: self._go_on(dt))
+        delay = np.maximum(self.period + _JITTER_MARGIN * self.jitter, self.lead)
+        self.delay = np.where(is_repeat, self.delay, delay)
+
+    def _begin(self, per_time: Any) -> None:
+        target, velocity = self.given
+        velocity = np.where(np.isnan(velocity), 0.0, velocity)
+        slope = (target - self.target) * per_time  # so that a second such step is no jump
+        self.newest = np.stack([target, velocity, 0 * target, target, slope])
+        self.lows = self.highs = np.outer(np.ones(_SLOTS + 2), target)
+        self.has_target, self.time, self.starts = np.True_, self.now, np.ones(_SLOTS + 2) * self.now
+        self.period = self.jitter = self.count = 0.0
+
+    def _go_on(self, dt: Any) -> None:
+        target, is_next = self.given[0], dt > _BURST * self.period + 1e-9
+        branch(is_next, lambda: self._count(dt))
+        branch(self.period > 0, self._update, lambda: self._begin(0.0))
+        opens = is_next & (self.now - self.starts[0] >= _RECENT / _SLOTS)
+
+        def slots(old: Array, new: Any, merged: Any) -> Any:
+            opened = np.concatenate([np.stack([new]), old[:-1]])
+            return np.where(opens, opened, np.concatenate([np.stack([merged]), old[1:]]))
+
+        self.lows = slots(self.lows, target, np.minimum(self.lows[0], target))
+        self.highs = slots(self.highs, target, np.maximum(self.highs[0], target))
+        self.starts = slots(self.starts, self.now, self.starts[0])
+
+    def _count(self, dt: Any) -> None:
+        period = np.where(self.period > 0, self.period, dt)
         # One stall must not make the stream lag from then on, but a slower rate must be adopted.
-        residual = min(dt - self.period, 2 * self.period + 4 * self._jitter)
-        share = max(0.05, min(dt / 0.2, 0.3))
-        self.period += share * residual
-        self._jitter += share * (abs(residual) - self._jitter)
+        residual = np.minimum(dt - period, 2 * period + 4 * self.jitter)
+        share = np.clip(dt / 0.2, 0.05, 0.3)
+        self.period = period + share * residual
+        self.jitter = self.jitter + share * (abs(residual) - self.jitter)
+        self.count, self.time, self.elapsed, self.before = self.count + 1, self.now, dt, self.newest
 
-    def _update(self, target: Array, velocity: Array | None) -> None:
-        dt, state, last_target, last_slope = self._before
-        step = max(dt, self.period)  # an early target says little about the velocity
-        theta = math.exp(-step / max(_MEMORY, 4 * self._jitter))
-        alpha = 1 - theta**3
-        beta, gamma = 1.5 * (1 - theta) ** 2 * (1 + theta) / step, (1 - theta) ** 3 / step**2
-        if (n := self._count) * (1 - theta) < 2:  # too few for a parabola: fit a line to them all
-            alpha = max(alpha, 2 * (2 * n + 1) / ((n + 1) * (n + 2)))
-            beta, gamma = max(beta if n > 3 else 0.0, 6 / ((n + 1) * (n + 2) * step)), 0.0
-        state = transition(dt).dot(state)
-        residual, slope = target - state[0], (target - last_target) / step
-        if velocity is None:
-            state += np.array([[alpha], [beta], [gamma]]) * residual
-        else:
-            state[0] += alpha * residual
-            state[2] += (1 - theta) * (velocity - state[1]) / step
-            state[1] = velocity
-        bound = self._noise + self._acceleration * step**2 + abs(last_slope) * 3 * self._jitter
-        if any_true(jumped := abs(residual) > bound):
-            if velocity is None:  # only what the last two steps agree on is a velocity
-                velocity = np.median([slope, last_slope, 0 * slope], axis=0)
-            state = np.where(jumped, [target, velocity, 0 * target], state)
-        self._state, self._slope = state, slope
+    def _gains(self, step: Any) -> tuple[Any, Any, Any, Any]:
+        """1 − θ, α, β and γ. While there are too few targets for a parabola, it fits a line."""
+        theta, n = np.exp(-step / np.maximum(4 * self.jitter, _MEMORY)), self.count
+        is_line, pairs = n * (1 - theta) < 2, (n + 1) * (n + 2)
+        alpha = np.maximum(1 - theta**3, is_line * 2 * (2 * n + 1) / pairs)
+        beta = 1.5 * (1 - theta) ** 2 * (1 + theta)
+        beta = np.where(is_line, np.maximum(beta * (n > 3), 6 / pairs), beta)
+        return 1 - theta, alpha, beta / step, ~is_line * (1 - theta) ** 3 / step**2
 
-    def at(self, t: float) -> Array | None:
-        """Position, velocity and acceleration as three rows, or None if it rests at the target."""
-        late = t - self._time - self._delay
-        if not self.period or late > 0.5 * self.period + 1e-9:
-            return None
-        state: Array = transition(late).dot(self._state)
-        inside = np.minimum(np.maximum(state[0], self.span[0]), self.span[1])
-        if not any_true(inside != state[0]):
-            return state
-        slack = np.minimum(self._slack, _SLACK_TIME * abs(state[1]))
-        if any_true(beyond := abs(state[0] - inside) > slack):
-            state *= ~beyond
-            state[0] += beyond * inside
-        return state
+    def _update(self) -> None:
+        (target, velocity), (radian, acceleration) = self.given, self.scales
+        step = np.maximum(self.elapsed, self.period)  # an early target says little of the velocity
+        share, alpha, beta, gamma = self._gains(step)
+        (q, v, a), last_slope = after(self.before[:3], 0.0, self.elapsed), self.before[4]
+        residual, slope = target - q, (target - self.before[3]) / step
+        is_missing = np.isnan(velocity[0])
+        a = a + np.where(is_missing, gamma * residual, share * (velocity - v) / step)
+        v = np.where(is_missing, v + beta * residual, velocity)
+        bound = _NOISE * radian + acceleration * step**2 + abs(last_slope) * 3 * self.jitter
+        # After a jump, only what the last two steps agree on is a velocity.
+        jumped = np.stack([target, np.where(is_missing, agreed(slope, last_slope), v), 0 * a])
+        state = np.where(abs(residual) > bound, jumped, np.stack([q + alpha * residual, v, a]))
+        self.newest = np.concatenate([state, np.stack([target, slope])])
 
-
-def transition(t: float) -> Array:
-    """Takes the rows q, v and a forward by a time t, at constant acceleration."""
-    return np.array([[1.0, t, t * t / 2], [0.0, 1.0, t], [0.0, 0.0, 1.0]])
+    def _sample(self) -> None:
+        late, radian = self.now - self.time - self.delay, self.scales[0]
+        self.is_moving = (self.period > 0) & (late <= 0.5 * self.period + 1e-9)
+        is_recent = (self.starts[:-1] >= self.time - _RECENT) | (np.arange(_SLOTS + 1) < 2)
+        low = np.where(is_recent[:, None], self.lows[1:], self.lows[0]).min(axis=0)
+        high = np.where(is_recent[:, None], self.highs[1:], self.highs[0]).max(axis=0)
+        low, high = np.minimum(low, self.lows[0]), np.maximum(high, self.highs[0])
+        q, v, a = after(self.newest[:3], 0.0, late)
+        inside = np.where(self.is_moving, np.clip(q, low, high), self.target)
+        slack = np.minimum(_SLACK * radian, _SLACK_TIME * abs(v))
+        moves = self.is_moving & (abs(q - inside) <= slack)
+        q, v, a = np.where(moves, q, inside), v * moves, a * moves
+        # One step is no velocity yet. Only a speed that the stream had before may run out.
+        run_out = np.where(np.isnan(self.given[1]), agreed(v, 2 * self.before[1]), v)
+        self.motion = np.stack([q, v, a, low - BAND * radian, high + BAND * radian, run_out])

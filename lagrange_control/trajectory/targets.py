@@ -1,14 +1,14 @@
 """What the generator tracks: single joint targets, or the newest of many trajectories."""
 
+import copy
 from abc import ABC, abstractmethod
 
 import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.trajectory.goal import Goal
-from lagrange_control.trajectory.joint_generator import JointGenerator
-from lagrange_control.trajectory.s_curve import stop_point
-from lagrange_control.trajectory.spline import Spline, hermite
+from lagrange_control.trajectory.joint_generator import JointGenerator, Stepper
+from lagrange_control.trajectory.spline import Spline, agreed, hermite
 from lagrange_control.trajectory.target_filter import TargetFilter
 
 _H = 0.03  # s to either side: derivatives over this span are not thrown by uneven stamps
@@ -24,10 +24,11 @@ class Target(ABC):
     goal: Goal | None = None
     is_soft = False  # the law is compliant, so the arm may be far from the reference
     failure = ""  # why it cannot be reached
+    notice = ""  # why it is not kept up with
     peak_effort: Array | None = None  # the largest magnitude of `effort`, for each joint
 
     @abstractmethod
-    def advance(self, joints: list[JointGenerator], t: float, dt: float) -> bool:
+    def advance(self, joints: JointGenerator, t: float, dt: float) -> bool:
         """Move the joints on by dt, to time t. Return whether the target has stopped moving."""
 
     def effort(self, t: float) -> Array | None:
@@ -38,6 +39,13 @@ class Target(ABC):
         """The state that it will ask for at a later time t, if that is known."""
         return None
 
+    def twin(self) -> "Target":
+        """A copy to forecast with, for an arm that keeps up."""
+        twin = copy.copy(self)
+        vars(twin).update((k, x.twin()) for k, x in vars(self).items() if isinstance(x, Stepper))
+        twin.is_soft = False
+        return twin
+
 
 class JointTarget(Target):
     """The motion that a filter finds in single targets."""
@@ -45,24 +53,11 @@ class JointTarget(Target):
     def __init__(self, targets: TargetFilter) -> None:
         self.targets = targets
 
-    def advance(self, joints: list[JointGenerator], t: float, dt: float) -> bool:
-        targets = self.targets
-        if (motion := targets.at(t)) is None:
-            for joint, target in zip(joints, targets.target.tolist(), strict=True):
-                joint.go_to(target, dt, may_be_noise=targets.period > 0)
-            return True
-        rows = np.concatenate([motion, targets.span]).T.tolist()
-        for joint, (q, v, a, low, high) in zip(joints, rows, strict=True):
-            if not (v or a):
-                joint.go_to(q, dt)
-                continue
-            # No further than a stop from the newest target takes, at the stream's own speed.
-            # Once it has run past them all, it brakes.
-            run_out = stop_point(0.0, v, a if a * v > 0 else 0.0, joint.A, joint.J)
-            here, low, high = joint.state[0], low - joint.band, high + joint.band
-            low, high = low + min(run_out, 0) * (here > low), high + max(run_out, 0) * (here < high)
-            joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
-        return False
+    def advance(self, joints: JointGenerator, t: float, dt: float) -> bool:
+        is_moving = self.targets.sample(t)
+        joints.target[:] = self.targets.motion
+        joints.advance(dt, is_lone=not self.targets.period)
+        return not is_moving
 
 
 class TrajectoryTarget(Target):
@@ -82,16 +77,14 @@ class TrajectoryTarget(Target):
     ) -> None:
         q, v, a = tables
         self.efforts: tuple[float, Spline] | None = None
-        self._last, self._end = q[-1].tolist(), float(times[-1])
+        self._last, self._end = q[-1], float(times[-1])
         low, high = np.minimum(q.min(axis=0), state[0]), np.maximum(q.max(axis=0), state[0])
         moves_on = is_rapid and times[-1] - begin < (_DESTINATION if len(q) == 1 else _SHORT_WINDOW)
         if has_lead_in := times[0] - begin > _JOIN_BELOW or (len(q) == 1 and times[0] > begin):
             times, q = np.append(begin, times), np.vstack([state[0], q])
         speeds = _bare_velocities(times, q, moves_on)
-        if (
-            has_lead_in and not moves_on
-        ):  # keep the present speed, as far as that overshoots nothing
-            speeds[0] = np.median([state[1], 3 * speeds[0], 0 * speeds[0]], axis=0)
+        if has_lead_in and not moves_on:  # keep the present speed, if that overshoots nothing
+            speeds[0] = agreed(state[1], 3 * speeds[0])
         if v is not None:
             speeds[len(speeds) - len(v) :] = v
         # Straight on at both ends, for the differences.
@@ -105,19 +98,16 @@ class TrajectoryTarget(Target):
             pieces[-len(a) : -1] = hermite(times[given], q[given], speeds[given], a)
         self._path = Spline(times, pieces, q[-1])
         low, high = np.where(speeds[-1] < 0, -np.inf, low), np.where(speeds[-1] > 0, np.inf, high)
-        self._span = list(zip(low.tolist(), high.tolist(), strict=True))
+        self._span = np.array([low, high, np.zeros(len(low))])
 
-    def advance(self, joints: list[JointGenerator], t: float, dt: float) -> bool:
+    def advance(self, joints: JointGenerator, t: float, dt: float) -> bool:
         if t > self._end:
-            for joint, target in zip(joints, self._last, strict=True):
-                joint.go_to(target, dt)
+            joints.go_to(self._last, dt)
             return self.effort(t) is None
         sample = self._path.sample
-        motion = _DIFFERENCES.dot([sample(t - _H)[0], sample(t)[0], sample(t + _H)[0]])
-        for joint, (q, v, a), (low, high) in zip(
-            joints, motion.T.tolist(), self._span, strict=True
-        ):
-            joint.track((q, v, a), max(low, joint.lower), min(high, joint.upper), dt)
+        joints.target[:3] = _DIFFERENCES.dot([sample(t - _H)[0], sample(t)[0], sample(t + _H)[0]])
+        joints.target[3:] = self._span
+        joints.advance(dt)
         return False
 
     def expected(self, t: float) -> Array:
@@ -137,7 +127,6 @@ def _bare_velocities(times: Array, q: Array, moves_on: bool) -> Array:
     if len(q) > 1:
         slope = (q[1:] - q[:-1]) / (times[1:] - times[:-1])[:, None]
         before, after = slope[:-1], slope[1:]
-        least = np.minimum(3 * np.minimum(abs(before), abs(after)), abs(before + after) / 2)
-        v[0], v[1:-1] = slope[0], np.sign(after) * least * (before * after > 0)
+        v[0], v[1:-1] = slope[0], agreed((before + after) / 2, 3 * agreed(before, after))
         v[-1] = slope[-1] * moves_on
     return v

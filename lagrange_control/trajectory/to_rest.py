@@ -7,7 +7,7 @@ import numpy as np
 from lagrange_control.arrays import Array, within
 from lagrange_control.trajectory.reference_limits import ReferenceLimits
 from lagrange_control.trajectory.s_curve import JointState, phases, phases_to, stop_point
-from lagrange_control.trajectory.spline import Spline
+from lagrange_control.trajectory.spline import Spline, agreed
 
 SHORTEST_MOVE = 0.05  # s
 _GENTLE_STOP = 0.2  # s, at least: a quicker stop from a low speed is a knock
@@ -30,8 +30,7 @@ def stop_curve(state: Array, limits: ReferenceLimits) -> Spline:
     duration = max(_GENTLE_STOP, *(_stop_time(v, a, A, J) for _, v, a, _, A, J, _, _ in joints))
     shares = np.array([_share_for_stop(duration, (q, v, a), *rest) for q, v, a, *rest in joints])
     A, J = shares * A, shares * J
-    ends = [stop_point(*column) for column in np.array([*start, A, J]).T.tolist()]
-    return _curve(start, np.clip(ends, lower, upper), limits.velocity, A, J)
+    return _curve(start, np.clip(stop_point(start, A, J), lower, upper), limits.velocity, A, J)
 
 
 def stop_points(state: Array, limits: ReferenceLimits) -> tuple[Array, Array]:
@@ -44,8 +43,7 @@ def stop_points(state: Array, limits: ReferenceLimits) -> tuple[Array, Array]:
 def turned_round(state: Array, target: Array, limits: ReferenceLimits) -> Array:
     """`state`, with each joint that moves away from `target` at the end of its quickest stop."""
     q, v, _ = state
-    A, J = limits.near(q, v, q)
-    ends = [stop_point(*column) for column in np.array([*state, A, J]).T.tolist()]
+    ends = stop_point(state, *limits.near(q, v, q))
     return np.where(v * (target - q) < 0, np.outer([1, 0, 0], ends), state)
 
 
@@ -55,7 +53,7 @@ def blend_curve(gap: Array, state: Array, limits: ReferenceLimits) -> Spline:
     Each joint's limits are in proportion to its gap, so a straight plan is joined along its line.
     """
     # A step in the plan's own acceleration belongs to the plan, so only that of `state` fades.
-    gap = np.array([gap[0], gap[1], np.median([gap[2], state[2], 0 * gap[2]], axis=0)])
+    gap = np.array([gap[0], gap[1], agreed(gap[2], state[2])])
     if within(gap, 1e-9):
         return _standing(0 * gap[0])
     A, J = limits.near(state[0], state[1], state[0] - gap[0], share=0.5)
@@ -77,14 +75,14 @@ def _share_for_stop(
     duration: float, state: JointState, V: float, A: float, J: float, lower: float, upper: float
 ) -> float:
     """The least factor on A and J with which a joint stops in time, and within its limits."""
-    q, v, a = state
+    _, v, a = state
     rise = a * abs(a) / (2 * J)  # of the velocity, until the acceleration is zero
     low, high, V = -16.0, 16.0, max(V, abs(v + rise))
     for _ in range(14 if v or a else 0):  # bisection, on a logarithmic scale
         k = 2 ** (middle := (low + high) / 2)
         time = _stop_time(v, a, k * A, k * J)
         fits = time <= duration and abs(v + rise / k) <= V
-        if time < SHORTEST_MOVE or (fits and lower <= stop_point(q, v, a, k * A, k * J) <= upper):
+        if time < SHORTEST_MOVE or (fits and lower <= stop_point(state, k * A, k * J) <= upper):
             high = middle
         else:
             low = middle

@@ -87,8 +87,8 @@ def arbitrary_stream(name, seed, rate=250, seconds=1.0, **settings):
     for step in range(30 * rate):
         controller.step(step / rate, q, v)
         states.append(controller.cycle[4:7])
-        if joints := controller._loop.generator._joints:
-            limits.append([(joint.A, joint.J) for joint in joints])
+        if (used := controller._loop.generator._joints.limits[1:3]).all():
+            limits.append(used.copy())
         q, v, a = states[-1]
         q, v = q + v / rate + a / rate**2 / 2, v + a / rate
         while index < len(sent) and sent[index] <= step / rate:
@@ -99,7 +99,7 @@ def arbitrary_stream(name, seed, rate=250, seconds=1.0, **settings):
     lower, upper = model.robot.values("lower"), model.robot.values("upper")
     q, v, a = np.array(states).transpose(1, 0, 2)
     return SimpleNamespace(
-        least=np.min(limits, axis=0).T,
+        least=np.min(limits, axis=0),
         model=model,
         targets=targets.clip(lower, upper),
         q=q,

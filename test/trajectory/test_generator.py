@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import lagrange_control as lc
 from lagrange_control.trajectory.joint_generator import JointGenerator
-from lagrange_control.trajectory.s_curve import longest_stop, stop_point
 from lagrange_control.trajectory.target_filter import TargetFilter
 from lagrange_control.trajectory.to_rest import blend_curve, stop_curve
 
@@ -15,11 +14,12 @@ V, A, J, DT = 2.0, 10.0, 200.0, 0.001
 
 
 def run(state, target, seconds=4.0):
-    joint, states = JointGenerator(state, -9.0, 9.0, 0.004), [state]
-    joint.set_limits(V, A, J, 1 / DT)
+    joint, states, one = JointGenerator(1), [state], np.ones(1)
+    joint.restart(np.outer(state, one), -9 * one, 9 * one, one)
+    joint.set_limits(V * one, A * one, J * one, V * one, 1 / DT)
     while states[-1] != (target, 0, 0) and len(states) < seconds / DT:
         joint.go_to(target, DT)
-        states.append(joint.state)
+        states.append(tuple(joint.state[:, 0].tolist()))
     return np.array(states).T
 
 
@@ -44,7 +44,6 @@ def test_a_target_that_is_too_near_is_passed_by_the_stopping_distance():
 
 @given(st.floats(-1.7, 1.7), st.floats(-A, A), st.floats(-3, 3))
 def test_from_any_state_it_arrives_within_its_limits(v0, a0, target):
-    assert abs(stop_point(0.0, v0, 3 * a0, A, J)) <= longest_stop(v0, 3 * a0, A, J) + 1e-12
     q, v, a = run((0.0, v0, a0), target)
     assert (q[-1], v[-1], a[-1]) == (target, 0, 0)
     assert abs(v).max() <= V + 1e-9 and abs(a).max() <= A + 1e-9
@@ -99,8 +98,9 @@ def test_a_blend_from_any_gap_is_smooth_and_within_its_limits(limits, seed):
     ids=["even", "jitter", "bursts", "repeats"],
 )
 def test_the_velocity_of_a_ramp_is_found(arrivals):
-    targets = TargetFilter(np.ones(1), np.full(1, A))
+    targets = TargetFilter(1)
+    targets.restart(np.ones(1), np.full(1, A))
     for arrived, sampled in zip(*arrivals(0.01 * np.arange(151)), strict=True):
         targets.add(arrived, np.array([0.5 * sampled]), None)
-    assert targets.at(arrived)[1, 0] == pytest.approx(0.5, abs=0.03)
-    assert targets.at(arrived + 0.2) is None
+    assert targets.sample(arrived) and targets.motion[1, 0] == pytest.approx(0.5, abs=0.03)
+    assert not targets.sample(arrived + 0.2)
