@@ -195,7 +195,7 @@ class Output(Part):
         """Make the command for a total torque, `dt` after the last one."""
         if self.passive:
             torque = at_motors(self._tuning.dynamics.mass_matrix(q), self.passive, torque)
-        self.at_effort_limit = (abs(torque) > self.effort).any()
+        self.at_effort_limit = (abs(torque) > (1 - 1e-9) * self.effort).any()  # also in a fade
         torque = self._within(torque, -self.effort, self.effort, q)
         added, last = self._arms_part(q), self.total - self.added
         ours = np.where(is_let_go, 0.0, torque - added)

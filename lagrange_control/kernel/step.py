@@ -25,6 +25,7 @@ from lagrange_control.kernel.signals import TINY, Scalar, beyond, largest
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.trace import Part, branch
 from lagrange_control.trajectory.envelope import Envelope
+from lagrange_control.trajectory.spline import agreed
 
 _STUCK_ERROR = 5e-4  # rad: a stuck joint that is nearer is left alone, or it would hunt
 _NUDGE_TIME = 0.25  # s
@@ -214,7 +215,9 @@ class Kernel(Part):
 
     def _situation(self, cycle: Cycle) -> Situation:
         J = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool)
-        external = self.observer.torque + self.inputs.effort * self._is_following
+        # A trajectory's own effort may lean on something, in whole or in part.
+        external = self.observer.torque
+        external = external - agreed(external, -self.inputs.effort) * self._is_following
         is_intended = self.contact.expected.max() > 0
         if self._feels:
             external = external - branch(

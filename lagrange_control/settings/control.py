@@ -34,7 +34,10 @@ class TrajectorySettings(Group):
     avoid_collisions: bool = flag(True)
     """Whether to refuse a trajectory that collides, and to stop a stream before it collides."""
     move_speed: float = number(0.25, low=0.001, high=1)
-    """The fraction of the velocity limits and of `blend_acceleration` that `move_to` uses."""
+    """The fraction of the velocity limits and of `blend_acceleration` that `move_to` uses.
+
+    A lone or distant joint target is approached at the same fraction of the velocity limits.
+    """
     path_tolerance: PerJoint = per_joint(0.0, unit=_EACH, low=0)
     """The position error at which a motion is aborted. Zero turns the check off."""
     goal_tolerance: PerJoint = per_joint(None, unit=_EACH, low=0)

@@ -105,7 +105,8 @@ class JointGenerator(Stepper):
 
         spoils = is_passed(self.range[0]) | is_passed(self.range[1])
         spoils = spoils | self.is_stopping & is_passed(self.rest_at)
-        spoils = spoils | (self.limits[2] > J) & (a * v + abs(a) ** 3 / (2 * J) > abs(a) * V)
+        coasting = v + a * abs(a) / (2 * J)  # less jerk may pass the top speed, or turn it round
+        spoils = spoils | (self.limits[2] > J) & ((a * coasting > abs(a) * V) | (v * coasting < 0))
         keeps = spoils & ((v != 0) | (a != 0))
         A, J = np.where(keeps, self.limits[1:3], np.stack([A, J]))
         omega = np.minimum((J / (BAND * self.radian)) ** (1 / 3), fastest)

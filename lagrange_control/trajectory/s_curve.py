@@ -15,7 +15,7 @@ from lagrange_control.tracing.trace import branch
 
 JointState = Any  # q, v and a
 Phase = tuple[Any, Any]  # a jerk and its duration
-ON_TARGET = 1e-9  # rad or m
+ON_TARGET, _NEAR_ENOUGH = 1e-9, 1e-7  # rad or m: of a whole curve, and cycle by cycle
 _BISECTIONS = 10  # of a cycle. Braking starts that little early, and the next cycles make it up.
 
 
@@ -59,7 +59,7 @@ def stop_point(state: JointState, A: Any, J: Any) -> Any:
 def approach(state: JointState, target: Any, V: Any, A: Any, J: Any, t: Any) -> Any:
     """The joints' states after a time t on the quickest way to rest at `target`, at up to V."""
     gap = target - stop_point(state, A, J)
-    speed, is_short = np.sign(gap) * V, abs(gap) > ON_TARGET
+    speed, is_short = np.sign(gap) * V, abs(gap) > _NEAR_ENOUGH
 
     def can_stop(time: Any) -> Any:
         return (target - stop_point(towards(state, speed, A, J, time), A, J)) * gap >= 0
@@ -74,7 +74,8 @@ def approach(state: JointState, target: Any, V: Any, A: Any, J: Any, t: Any) -> 
     switches = is_short & ~goes_on
     time = np.where(goes_on, t, switches * branch(switches.any(), latest, lambda: 0 * gap))
     q, v, a = towards(towards(state, speed, A, J, time), 0.0, A, J, t - time)
-    return np.stack([np.where((v == 0) & (a == 0) & ~is_short, target, q), v, a])
+    is_there = (v == 0) & (a == 0) & (abs(target - q) <= 2 * _NEAR_ENOUGH)
+    return np.stack([np.where(is_there, target, q), v, a])
 
 
 def phases_to(state: JointState, target: float, V: float, A: float, J: float) -> list[Phase]:

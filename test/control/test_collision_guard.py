@@ -23,7 +23,7 @@ def farthest(robot, start, seconds, every, target):
     """How far the ball gets. It is heavier than the controller knows, and its commands are late."""
     model = lc.Model(robot)
     plant = lc.Plant(model, position=[start], mass_scale=1.1, delay=STEP)
-    controller, path = lc.Controller(model, rate=1 / STEP, avoid_collisions=True), []
+    controller, path = lc.Controller(model, rate=1 / STEP, move_speed=1.0), []
     for step in range(round(seconds / STEP)):
         state = plant.measure()
         plant.step(controller.step(state.time, state.position, state.velocity), STEP)

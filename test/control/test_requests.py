@@ -164,7 +164,8 @@ def test_a_change_in_every_cycle_does_not_freeze_the_command(change):
 
 
 def test_a_setting_does_not_reset_the_saturation_guard():
-    bench = Table(gap=0.0, duration=0.6, saturation_time=0.3, max_tracking_error=9)
+    others = {"max_tracking_error": 9, "max_blocking_torque": 0}
+    bench = Table(gap=0.0, duration=0.6, saturation_time=0.3, **others)
     for change in range(15):
         bench.run(0.1).controller.configure(natural_frequency=25 + 0.1 * change)
     assert "effort limit" in bench.controller.cause

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import streams
 from support.closed_loop import POSE, Bench, cruise, move
@@ -16,12 +16,13 @@ FRANKA = {"profile": "franka", "rate": 1000}
 
 @pytest.mark.filterwarnings("ignore:A target of")
 @settings(max_examples=12, deadline=None)
+@example(229, ("panda", 900.0))  # it brakes hard at a limit, where less jerk is allowed
 @given(st.integers(0, 10**6), st.sampled_from([("ur5", None), ("panda", 900.0)]))
 def test_arbitrary_targets_never_take_the_reference_past_a_limit(seed, arm):
     run = streams.arbitrary_stream(arm[0], seed, rate=125, torque_rate_limit=arm[1])
-    assert max(streams.shares_of_limits(run, arm[1] or np.inf).values()) < 1 + 1e-3
+    assert max(streams.shares_of_limits(run, arm[1] or np.inf).values()) < 1 + 1e-9
     overshoot, stopping_distance = streams.overshoot_and_stopping_distance(run)
-    assert (overshoot <= stopping_distance + 1e-3).all()
+    assert (overshoot <= stopping_distance + 1e-9).all()
     np.testing.assert_allclose(run.q[-1], run.targets[-1], atol=1e-9)
 
 
@@ -43,8 +44,50 @@ def test_noise_on_a_leader_does_not_shake_the_follower():
     assert run.a_d[run.t > 0.5].std() < 0.5  # differences of the targets would give 46
 
 
+@pytest.mark.parametrize("noise", [0.0, 3e-4])
+@pytest.mark.parametrize("at", [0, 15], ids=["first", "later"])
+@pytest.mark.parametrize("call", ["set_joint_target", "follow"])
+def test_a_distant_target_is_approached_at_move_speed_and_not_overshot(call, at, noise):
+    targets = UR5 + np.outer(np.arange(60) >= at, 0.5 * PAN)
+    targets += np.random.default_rng(0).normal(0, noise, targets.shape)
+
+    def send(controller, index, q):
+        if call == "follow":
+            return controller.follow(lc.Trajectory([0.04], [targets[index]]), stream=True)
+        return controller.set_joint_target(targets[index])
+
+    run = drive("ur5", 1.2, 0.02 * np.arange(60), send, rate=125)
+    assert run.v_d[:, 0].max() == pytest.approx(0.25 * np.pi, abs=1e-3)
+    assert run.q_d[:, 0].max() == pytest.approx(0.5, abs=1e-9 + 20 * noise)
+
+
+def test_a_follower_gets_its_full_speed_once_it_has_caught_its_leader():
+    def leader(t):
+        return UR5 + np.multiply.outer(0.3 + 0.4 * (1 - np.cos(4 * t)), PAN)
+
+    sent, said = 0.016 * np.arange(180), set()
+
+    def send(controller, index, q):
+        said.update(controller.notices)
+        controller.set_joint_target(leader(sent[index]))
+
+    run = drive("ur5", 2.8, sent, send, rate=125)
+    assert run.v_d[run.t < 0.9, 0].max() < 0.79 and run.v_d[:, 0].max() > 1.55
+    assert abs(run.q - leader(run.t))[run.t > 2].max() < 0.07 and not run.controller.notices
+    assert "far from shoulder_pan_joint" in " ".join(said)
+
+
+def test_a_swing_that_is_too_hard_keeps_its_size_and_says_so():
+    sent, path = 0.032 * np.arange(95), streams.sine("ur5", 0.3 * PAN, 1.0)
+    ramped = UR5 + (path(sent) - UR5) * np.minimum(sent, 1)[:, None]
+    run = drive("ur5", 3, sent, lambda c, i, q: c.set_joint_target(ramped[i]), rate=125)
+    assert np.ptp(run.q[run.t > 1.8, 0]) == pytest.approx(0.6, abs=0.02)
+    assert lag_and_error(run.t, run.q, path, settle=1.8)[0] < 0.2
+    assert "too fast for shoulder_pan_joint" in run.controller.cause
+
+
 def test_a_target_past_a_limit_is_clamped_and_a_malformed_one_refused():
-    bench = Bench().run(0.1)
+    bench = Bench(move_speed=1.0, avoid_collisions=False).run(0.1)
     with pytest.warns(lc.LagrangeWarning, match="elbow_joint is outside"):
         goal = bench.controller.set_joint_target(POSE + 1e300 * np.eye(6)[2])
     for bad in (POSE[:5], POSE * np.nan, "up"):

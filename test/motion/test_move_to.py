@@ -144,9 +144,9 @@ def test_a_plan_that_is_too_hard_is_slowed_along_its_path(points):
         cell.controller.follow(lc.Trajectory([0.1], [START + 2 * np.eye(6)[2]]), stream=False)
 
 
-def test_a_colliding_trajectory_is_refused_where_the_setting_asks():
+def test_a_colliding_trajectory_is_refused_unless_the_check_is_off():
     through = lc.Trajectory([4.0], [START + np.eye(6)[0] * 2.5])  # only its way there collides
-    cell = Cell(scene={"boxes": WALL}).run(0.1)
+    cell = Cell(scene={"boxes": WALL}, avoid_collisions=False).run(0.1)
     assert lc.collision_free(cell.robot, through.positions[0])
     cell.controller.follow(through)
     cell.controller.configure(avoid_collisions=True)

@@ -82,6 +82,7 @@ def arbitrary_stream(name, seed, rate=250, seconds=1.0, **settings):
     targets += rng.choice([0, 1e-3]) * rng.normal(size=shape)
     repeats = rng.choice([1, 1, 3])
     targets = targets[np.arange(len(sent)) // repeats * repeats]
+    settings |= {"avoid_collisions": False, "move_speed": rng.choice([0.25, 1.0])}
     controller, q, v = lc.Controller(model, rate=rate, **settings), home, 0 * home
     states, limits, index, goal = [], [], 0, None
     for step in range(30 * rate):

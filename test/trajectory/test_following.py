@@ -195,7 +195,7 @@ def test_tolerances_follow_joint_trajectory_controller(settings, tolerances, out
     goal = bench.controller.follow(
         move(POSE, POSE + 0.2, 0.8), tolerances=lc.Tolerances(**tolerances)
     )
-    bench.run(2.5).assert_at_rest()
+    bench.run(1.5).assert_at_rest()
     assert goal.outcome is outcome
 
 

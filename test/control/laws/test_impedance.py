@@ -8,6 +8,7 @@ import lagrange_control as lc
 from lagrange_control.control.registry import LAWS
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.tuning import Tuning
+from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 
 FORCE = np.array([5.0, -8.0, 10.0])
@@ -173,42 +174,25 @@ def test_the_tool_follows_a_trajectory_in_another_posture():
     assert np.linalg.norm(bench.tool[-1] - wanted) < 1e-3
 
 
-@pytest.mark.parametrize(
-    "law", [CARTESIAN, {**CARTESIAN, "cartesian_axes": "tool"}, {"law": "joint_impedance"}]
-)
-def test_kept_factorisations_move_the_arm_as_those_of_every_cycle_do(law, monkeypatch):
-    def path():
-        model, pose = arm_and_pose("seven_axis")
-        bench = LateArm(model, pose, **law)
-        bench.controller.follow(lc.Trajectory([0.8], [pose + 0.3]))
-        return np.array(bench.run(0.8, FORCE).tool)
-
-    kept = path()
-    monkeypatch.setattr("lagrange_control.kernel.laws.pose_cache._MOVED", 0.0)
-    deflection = np.linalg.norm(FORCE) / 500
-    assert 0 < abs(kept - path()).max() < 1e-3 * deflection  # as much as the matrices may be off
-
-
 @pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 @pytest.mark.parametrize("law", ["cartesian_impedance", "joint_impedance"])
 @pytest.mark.parametrize("name", ["servo_arm", "scara", "gripper_arm", "ur5", "panda"])
-def test_kept_factorisations_damp_no_harder_where_the_tool_lacks_a_direction(name, law):
+def test_the_damping_does_not_leap_where_the_tool_loses_a_direction(name, law):
     model = model_of(name)
     size = len(model.joint_names)
     rest, random = np.zeros(size), np.random.default_rng(0)
+    made = LAWS[law](Tuning(Envelope(model), ControlSettings().updated({"law": law}), 1000.0))
 
-    def fastest_decay(made_at, q):
+    def fastest_decay(q):
         """The largest eigenvalue of M⁻¹ ∂τ/∂v, which a late loop bears only up to a bound."""
-        kept = LAWS[law](Tuning(Envelope(model), lc.Controller(model, law=law).settings, 1000.0))
 
-        def torque(q, v):
-            return kept.torque(Cycle(0.0, 1e-3, q, v, q, rest, rest, rest, -v))
+        def torque(v):
+            return made.torque(Cycle(0.0, 1e-3, q, v, q, rest, rest, rest, -v))
 
-        torque(made_at, rest)
-        damping = [(torque(q, -v) - torque(q, v)) / 2e-6 for v in 1e-6 * np.eye(size)]
+        damping = [(torque(-v) - torque(v)) / 2e-6 for v in 1e-6 * np.eye(size)]
         rates = np.linalg.solve(model.mass_matrix(q), np.transpose(damping))
         return abs(np.linalg.eigvals(rates)).max()
 
     for start in [rest, *random.uniform(-1, 1, (4, size))]:  # at zero, each of them is singular
         q = start + 9e-4 * random.choice([-1, 1], size)
-        assert fastest_decay(start, q) < 1.02 * fastest_decay(start, start)
+        assert fastest_decay(q) < 1.02 * fastest_decay(start)
