@@ -30,11 +30,14 @@ EXTRAS = {
     "ros": ros_wheels("ros", "9.1.2", "5.5.1"),
     "ros-jazzy": ros_wheels("ros-jazzy", "7.1.6", "5.3.6"),
     "bags": ["rosbags>=0.11", 'backports.zstd; python_version < "3.14"'],
+    "damiao": ["python-can>=4"],
+    "franka": ['pylibfranka; sys_platform == "linux"'],
     "mjcf": ["mujoco>=3.3"],
     "view": ["viser>=1.1", "pycollada"],
     "test": ["pytest<8.4", "pytest-xdist", "hypothesis", "mujoco", "playwright", "casadi"],
     "lint": ["ruff", "mypy", "import-linter>=2.6", "types-PyYAML", "types-tqdm"],
 }
+EXTRAS["test"] += [*EXTRAS["damiao"], *EXTRAS["franka"], "franky-sim==1.0.4"]
 EXTRAS["all"] = EXTRAS["ros"] + EXTRAS["bags"] + EXTRAS["view"]
 
 setup(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, as_numbers, as_pose, as_vector
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.command import Command
-from lagrange_control.control.config import build_config
+from lagrange_control.control.config import Config, build_config
 from lagrange_control.control.contact import GuardedMove, check_wrench
 from lagrange_control.control.loop import Loop, Send
 from lagrange_control.control.modes import Mode
@@ -45,12 +45,39 @@ class Controller:
         self.model = model
         self.joint_names = model.joint_names
         self._shape = (len(model.joint_names),)
-        config = build_config(model, checked, checked.rate or DEFAULT_RATE)
+        self._is_running = False  # on a live arm, in `run`
+        self._begin(build_config(model, checked, checked.rate or DEFAULT_RATE))
+
+    def _begin(self, config: Config) -> None:
         self._loop = Loop(config)
-        self._requests = Requests(model.robot, self._loop)
+        self._requests = Requests(self.model.robot, self._loop)
         self._meter, self._streams = RateMeter(), self._requests.streams
         self._lock, self._configuring = self._requests.lock, threading.RLock()
         self._time_shift = 0.0  # keeps our time from running backwards when the caller's does
+
+    def _start_anew(self, settings: ControlSettings) -> None:
+        previous = self._loop.config if settings is self.settings else None
+        config = build_config(self.model, settings, settings.rate or DEFAULT_RATE, previous)
+        self.standby("The controller was reset.")
+        self._begin(config)
+
+    def reset(self) -> None:
+        """Start a new episode: end the motion or the stop, and forget what was learnt.
+
+        The settings stay. The next step may have any time and position, as for a new controller.
+        Within `run`, it engages instead, and holds the arm where it is without a torque step.
+        """
+        if not self._is_running:
+            self._start_anew(self.settings)
+            return
+        with self._configuring:
+            new = build_config(self.model, self.settings, self.rate, self._loop.config).machine
+            with self._lock:
+                self.stop("The controller was reset.")
+                for path, state in self._loop.config.machine.state.items():
+                    if path.startswith(("law.", "softening.")):
+                        state[...] = new.state[path]
+                self.engage()
 
     @property
     def settings(self) -> ControlSettings:

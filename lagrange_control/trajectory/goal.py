@@ -1,6 +1,8 @@
 """Goal: one motion and how it ended, by joint_trajectory_controller's rules."""
 
 import math
+import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -9,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array, within
-from lagrange_control.errors import TrajectoryError, unknown
+from lagrange_control.errors import LagrangeWarning, RunError, TrajectoryError, unknown
 from lagrange_control.settings.control import TrajectorySettings
 
 GOAL_TOLERANCE = 0.01  # rad: MoveIt starts no motion from farther off
 GOAL_TIME = 3.0  # s: an integrator may need this long to overcome stiction
 _REST_TIME = 0.1  # s over which positions show an arm to be at rest
+_UNATTENDED = 5.0  # s without a step, after which nobody can be running the controller
 
 
 class Outcome(Enum):
@@ -61,6 +64,7 @@ class Goal:
         self.message = ""
         self.slowdown = 1.0  # the factor by which `slow_down_trajectories` stretched its times
         self.is_streamed = False  # the reference generator limits it, so it may be late
+        self.is_attended = False  # a step has looked at it since `wait` did
         self._names, arrival = names, arrival or Arrival()
         stopped = np.full(len(names), settings.stopped_velocity_tolerance)
         path = settings.path_tolerance.resolve(names)
@@ -73,6 +77,22 @@ class Goal:
         self._checks_path = bool(np.isfinite(self._path).any())
         self._goal_time = _merge(goal_time(settings), tolerances.time, "goal time")
         self._resting: tuple[float, Array] | None = None  # since when, and at which error
+
+    def wait(self, timeout: float = math.inf) -> Outcome | None:
+        """Block until the motion ends, or for `timeout` seconds, and return `outcome`.
+
+        It warns if the motion failed. Another thread must step the controller, as in `run`.
+        """
+        began = attended = time.monotonic()
+        while self.outcome is None and (now := time.monotonic()) - began < timeout:
+            if self.is_attended:
+                self.is_attended, attended = False, now
+            elif now - attended > _UNATTENDED:
+                raise RunError("Nothing steps the controller. Wait within `with lc.run(...)`.")
+            time.sleep(0.002)
+        if self.outcome in (Outcome.LEFT_PATH, Outcome.MISSED_GOAL):
+            warnings.warn(f"The motion failed. {self.message}", LagrangeWarning, stacklevel=2)
+        return self.outcome
 
     def finish(self, outcome: Outcome, message: str = "") -> None:
         """End the motion, unless it has ended."""

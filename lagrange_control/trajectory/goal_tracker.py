@@ -42,6 +42,7 @@ class GoalTracker:
         goal, running = self.current, generator.target
         if goal is None:
             return None
+        goal.is_attended = True
         if running.goal is not goal:  # until the goal's stamp, the earlier tolerances hold
             if running.goal and t < generator.end and (error := running.goal._off_path(e, e_dot)):
                 goal.finish(Outcome.LEFT_PATH, error)
