@@ -1,7 +1,6 @@
 """damiao://INTERFACE: Damiao's CAN motors in MIT mode, as in OpenArm and YAM."""
 
 import math
-import signal
 import struct
 import sys
 import threading
@@ -19,7 +18,7 @@ from lagrange_control.arms.motor_list import motor_list
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.control.arm import scale_of
 from lagrange_control.control.command import MotorCommand
-from lagrange_control.control.realtime import Pace, signals_to
+from lagrange_control.control.realtime import Pace, interruptible
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, LagrangeWarning, RunError
 from lagrange_control.files import PathLike
@@ -237,7 +236,7 @@ class Damiao(Arm):
         try:
             self.park()
             if (keeper := self._keeper) is not None and keeper.is_alive():
-                with suppress(KeyboardInterrupt), signals_to(signal.default_int_handler):
+                with suppress(KeyboardInterrupt), interruptible():
                     print(
                         "The motors let go when this program ends, so it holds the arm. Support "
                         "the arm, and press Ctrl-C.",

@@ -16,7 +16,7 @@ from lagrange_control.arms.arm import Arm, Command, LocalArm
 from lagrange_control.control.command import MotorCommand
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.live import await_rest
-from lagrange_control.control.realtime import prompt_loop, signals_to
+from lagrange_control.control.realtime import interruptible, prompt_loop, signals_to
 from lagrange_control.errors import InputError, LagrangeWarning, RunError
 from lagrange_control.files import PathLike
 from lagrange_control.kernel.modes import Event
@@ -96,7 +96,7 @@ class Run:
                 threads.append(threading.Thread(target=self._write, args=(writer,)))
                 stack.enter_context(writer)
             stack.enter_context(prompt_loop())
-            stack.enter_context(signals_to(signal.default_int_handler))
+            stack.enter_context(interruptible())
             self.arm.measure()
             self.arm.is_running = self.controller._is_running = True
             try:

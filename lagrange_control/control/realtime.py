@@ -7,10 +7,11 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 _SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
+_SAME_SIGNAL = 0.2  # s: a closing terminal sends two, and the second would cut the ending short
 
 
 @contextmanager
@@ -37,6 +38,19 @@ def signals_to(handler: Any) -> Iterator[None]:
     finally:
         for number, earlier in handlers.items():
             signal.signal(number, earlier)
+
+
+def interruptible() -> AbstractContextManager[None]:
+    """Those signals raise KeyboardInterrupt. One on the heels of another is dropped."""
+    last = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SAME_SIGNAL:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    return signals_to(interrupt)
 
 
 class Pace:

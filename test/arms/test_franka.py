@@ -1,0 +1,140 @@
+"""franka:// through pylibfranka, against franky-sim's FR3, which speaks the robot's protocol.
+
+Each scenario is a process in namespaces of its own: both programs listen on every address, and
+libfranka takes real-time priority where it may. Under torque control the simulator makes one step
+for each command, so the machine's load changes nothing.
+"""
+
+import importlib.util
+import os
+import resource
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import warnings
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lagrange_control as lc
+
+ADDRESS, POSE = "franka://127.0.0.1", np.array([0.0, -0.4, 0.0, -2.0, 0.0, 1.8, 0.8])
+ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
+
+
+def serve():
+    from franky_sim import SimulationServer
+    from franky_sim.mujoco_simulator import MujocoSimulator
+
+    with MujocoSimulator() as simulator:
+        simulator.add_robot(initial_q=tuple(POSE))
+        with SimulationServer(simulator, ["127.0.0.1"]) as server:
+            print(flush=True)
+            arm = server.robot_servers[0]
+            while True:
+                if arm.current_motion_id:
+                    select.select([arm._FrankaServer__udp_socket, arm._tcp_socket], [], [])
+                server.run_once(realtime=not arm.current_motion_id)
+
+
+@contextmanager
+def connected():
+    server = subprocess.Popen([sys.executable, __file__, "serve"], stdout=subprocess.PIPE)
+    server.stdout.readline()
+    urdf = Path(importlib.util.find_spec("franky_sim").origin).with_name("assets") / "fr3.urdf"
+    robot = lc.load_robot(urdf, joints=[f"fr3_joint{k}" for k in range(1, 8)])
+    with lc.connect(ADDRESS, robot) as arm:
+        yield robot, arm, server
+
+
+def start_moving(arm, controller):
+    goal = controller.move_to(POSE + np.array([2.5, 0, 0, 0, 0, 0, 0]))
+    while arm.measure().velocity[0] < 0.4:
+        assert goal.wait(0.002) is None, goal.message
+    return goal
+
+
+def is_tuned_and_tracks():
+    with connected() as (robot, arm, _):
+        tuned = lc.tune(robot, arm)
+        controller, times = (
+            lc.Controller(lc.Model(tuned.robot), **tuned.settings),
+            np.arange(61) / 20,
+        )
+        with lc.run(arm, controller, log="swing.csv"):
+            swing = arm.measure().position + 0.4 * np.sin(np.pi * times[:, None] / 3) ** 4
+            assert controller.follow(lc.Trajectory(times, swing)).wait() is lc.Outcome.SUCCEEDED
+    log = lc.load_log("swing.csv")
+    moving = log.reference_position[:, 0] > swing[0, 0] + 1e-3
+    errors = np.sqrt(np.mean((log.position - log.reference_position)[moving] ** 2, axis=0))
+    print(f"RMS errors in mrad: {1e3 * errors}")
+    assert np.ptp(log.position, axis=0).min() > 0.39 and errors.max() < 3e-4
+
+
+def is_braked_and_handed_back_after_ctrl_c():
+    with connected() as (robot, arm, _):
+        controller = lc.Controller(lc.Model(robot))
+        with pytest.raises(KeyboardInterrupt), lc.run(arm, controller):
+            start_moving(arm, controller)
+            threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()  # and once more
+            signal.raise_signal(signal.SIGINT)
+        assert abs(controller.cycle.v).max() < 0.02 and controller.cycle.q[0] < 2
+        arm.step(None, 0.3)
+        assert arm.client.read_once().robot_mode.name == "Idle"
+        assert arm.measure().position == pytest.approx(controller.cycle.q, abs=0.01)
+
+        # The simulator does not weigh the load, but carries it: we must not add it again.
+        arm.client.set_load(1.0, [0.0, 0.02, 0.2], (1e-3 * np.eye(3)).ravel())
+        arm.step(None, 0.01)
+        settings = arm.settings_for({"tool_link": "fr3_link8"})
+        for name in ("payload", "arm_payload"):
+            assert settings[f"{name}_mass"] == pytest.approx(1.0, abs=0.04)
+            assert settings[f"{name}_center"] == pytest.approx([0.0, 0.02, 0.2], abs=0.02)
+
+
+def lose(ending):
+    with connected() as (robot, arm, server):
+        controller = lc.Controller(lc.Model(robot))
+        with pytest.raises(lc.RunError, match="does not answer"), lc.run(arm, controller):
+            goal = start_moving(arm, controller)
+            server.send_signal(ending)
+            assert goal.wait() is lc.Outcome.LEFT_PATH and "stops itself" in goal.message
+        assert controller.mode == "stopped"
+    server.kill()
+    server.wait()
+    with pytest.raises(lc.RunError, match="FCI is active"):
+        lc.connect(ADDRESS, robot)
+
+
+def is_reported_when_its_connection_closes():
+    lose(signal.SIGKILL)
+
+
+def is_reported_when_it_falls_silent():
+    lose(signal.SIGSTOP)
+
+
+@pytest.mark.parametrize("scenario", [name for name in dir() if name.startswith("is_")])
+def test_the_arm(scenario, tmp_path):
+    if not all(map(importlib.util.find_spec, ("pylibfranka", "franky_sim"))):
+        pytest.skip("pylibfranka and franky-sim are not installed")
+    if not shutil.which("ip") or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("there is no way to make a network namespace")
+    command = [*ISOLATED, "sh", "-c", 'ip link set lo up && "$@"', "sh", sys.executable, __file__]
+    result = subprocess.run(
+        [*command, scenario], cwd=tmp_path, capture_output=True, text=True, timeout=900
+    )
+    print(result.stdout)
+    assert result.returncode == 0, result.stderr[-3000:]
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    warnings.simplefilter("ignore", lc.LagrangeWarning)
+    globals()[sys.argv[1]]()
