@@ -109,9 +109,14 @@ class Damiao(Arm):
             raise
 
     def settings_for(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        profile = "openarm" if self._robot.name.lower() == "openarm" else "ros2_control"
-        own = {"profile": profile, "command_interface": "mit", "arm_adds_gravity": False}
-        return super().settings_for(given) | own
+        own = {"profile": "ros2_control", "command_interface": "mit", "arm_adds_gravity": False}
+        # The controller's own choice is made for a motor that turns its joint directly.
+        gains = {
+            f"joint.{self.joint_names[k]}.max_motor_{kind}": gain[k]
+            for kind, gain in zip(("stiffness", "damping"), self._gains, strict=True)
+            for k in np.flatnonzero(abs(self._scale) != 1)
+        }
+        return gains | super().settings_for(given) | own
 
     def _registers(self, k: int) -> list[float]:
         """The frames' ranges are the motor's own, since motors of one name differ in them."""
@@ -200,9 +205,9 @@ class Damiao(Arm):
         """Have each motor hold its place with its own spring, and the torque of the command."""
         if self._last is None:
             return
-        target, _, stiffness, _, effort = self._last if command is None else self._rows_of(command)
-        q = self._state.position
-        hold = np.array([q, 0 * q, *self._gains, effort + stiffness * (target - q)])
+        q, last = self._state.position, MotorCommand(*self._last)
+        effort = last.torque(q, None) if command is None else self._rows_of(command)[4]
+        hold = np.array([q, 0 * q, *self._gains, effort])
         self._last = None
         for _ in range(3):  # in case one is lost
             self._command(hold)

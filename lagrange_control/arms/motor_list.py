@@ -1,5 +1,6 @@
 """Which CAN motor drives which joint: ready lists for OpenArm and YAM, and files for other arms."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,8 +49,11 @@ def motor_list(robot: Robot, motors: PathLike) -> MotorList:
             "YAML file, as in damiao://can0?motors=FILE."
         )
     listed, schema = MotorList(), MotorList.schema()
+    content = read_bytes(motors, most=100_000)
     try:
-        for entry in entries(read_bytes(motors, most=100_000)):
+        for entry in entries(
+            re.sub(rb"\b0x[\da-fA-F]+\b", lambda x: b"%d" % int(x[0], 16), content)
+        ):
             name = split_key(key := ".".join(entry.keys))[0]
             if name not in schema:
                 raise SettingError(f"line {entry.line}: {unknown('setting', name, schema)}")

@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.arms.arm import Arm, Command, LocalArm
-from lagrange_control.control.command import MotorCommand
+from lagrange_control.arms.arm import Arm, LocalArm
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.live import await_rest
 from lagrange_control.control.realtime import interruptible, prompt_loop, signals_to
@@ -23,7 +22,7 @@ from lagrange_control.kernel.modes import Event
 from lagrange_control.logs.writer import LogWriter
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import PROFILES, group_under_profile
-from lagrange_control.simulation.run import conditions_of
+from lagrange_control.simulation.run import answer, conditions_of, logged
 
 _POLL = 0.002  # s
 _LATE = 1.5  # periods between two cycles
@@ -125,34 +124,34 @@ class Run:
             )
 
     def _drive(self) -> None:
-        controller, last = self.controller, None
         try:
             while not self._ending.is_set():
-                last = self._cycle()
+                self._cycle()
         except BaseException as error:
-            self._failure, last = error, None
-            controller._requests.change_mode(Event.FAULT, str(error))
-        # Motors go on holding with their springs, but a feedback torque must not stay.
+            self._fail(error)
         try:
-            self.arm.park(last if isinstance(last, MotorCommand) else controller.coast())
+            self.arm.park(self.controller.coast())
         except Exception as error:
             self._failure = self._failure or error
         finally:
             self._ended.set()
 
-    def _cycle(self) -> Command:
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+        self.controller._requests.change_mode(Event.FAULT, str(error))
+
+    def _cycle(self) -> None:
         arm, controller, now = self.arm, self.controller, time.monotonic()
         self.longest_cycle = max(self.longest_cycle, now - self._last)
         self.late_cycles += now - self._last > _LATE * self._period
         self._last, state = now, arm.measure()
         if arm.wrench_source is not None:
             controller.set_measured_wrench(arm.measure_wrench(), *arm.wrench_source)
-        command = controller.step(state.time, state.position, state.velocity)
+        command = answer(controller, state)
         arm.step(command, self._period)
         if self._log is not None:
             self._rows.append((now, state, command, controller.cycle))
         self.cycles += 1
-        return command
 
     def _write(self, writer: LogWriter) -> None:
         """On its own thread, since a disk may stall. If it fails, the arm is stopped."""
@@ -162,14 +161,13 @@ class Run:
             for _ in range(len(self._rows)):
                 now, state, command, cycle = self._rows.popleft()
                 shift = now - (self.origin or now) - state.time if shift is None else shift
-                torque = command.effort if isinstance(command, MotorCommand) else command
+                torque = logged(command, state)
                 row = state.position, state.velocity, getattr(state, "effort", None), torque
                 channels: dict[str, Any] = dict(zip(_CHANNELS, (*row, cycle.q_d), strict=True))
                 try:
                     writer.append(np.round(state.time + shift, 9), **channels)
                 except Exception as error:
-                    self._failure = self._failure or RunError(str(error))
-                    self.controller._requests.change_mode(Event.FAULT, str(error))
+                    self._fail(RunError(str(error)))
                     return
 
 

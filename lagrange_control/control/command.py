@@ -17,5 +17,10 @@ class MotorCommand(NamedTuple):
     damping: Array
     effort: Array
 
+    def torque(self, q: Array, v: Array | None) -> Array:
+        """What the motors give in this state."""
+        slip = 0.0 if v is None else self.velocity - v
+        return self.stiffness * (self.position - q) + self.damping * slip + self.effort
+
 
 Command = Array | MotorCommand  # torques under `command_interface: effort`

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.control.arm import DEFAULT_RATE
-from lagrange_control.control.command import MotorCommand
+from lagrange_control.control.command import Command, MotorCommand
 from lagrange_control.control.controller import Controller
 from lagrange_control.errors import InputError
 from lagrange_control.logs.events import MOST_EVENTS, Conditions, LogEvent
@@ -72,7 +72,7 @@ def simulate(
             plant.command(command)
             times[rows] = last_stamp = state.time
             positions[rows], efforts[rows] = state.position, state.effort + (plant.effort - before)
-            commands[rows] = command.effort if isinstance(command, MotorCommand) else command
+            commands[rows] = logged(command, state)
             if state.velocity is not None:
                 velocities[rows] = state.velocity
             if isinstance(controller, Controller) and (last := controller.cycle) is not None:
@@ -111,16 +111,26 @@ def conditions_of(controller: Controller) -> Conditions:
     return Conditions.of(controller.settings, limits)
 
 
+def answer(controller: Controller, state: Measurement) -> Command:
+    """The controller's step for a measurement."""
+    effort = state.effort if controller.settings.command_interface == "position" else None
+    command: Command = controller.step(state.time, state.position, state.velocity, effort)
+    return command
+
+
+def logged(command: Command, state: Measurement) -> Array:
+    """A command as a log has it: the whole torque that it asks for."""
+    if isinstance(command, MotorCommand):
+        return command.torque(state.position, state.velocity)
+    return command
+
+
 def _command(
     controller: Controller | TorqueFunction | None, state: Measurement, plant: Plant
-) -> Array | MotorCommand:
+) -> Command:
     q, v = state.position, state.velocity
     if isinstance(controller, Controller):
-        is_needed = controller.settings.command_interface == "position"
-        command: Array | MotorCommand = controller.step(
-            state.time, q, v, state.effort if is_needed else None
-        )
-        return command
+        return answer(controller, state)
     if controller is None:
         return q if plant.settings.command_interface == "position" else np.zeros_like(q)
     torque = controller(state.time, q.copy(), np.full_like(q, np.nan) if v is None else v.copy())

@@ -11,6 +11,7 @@
 import signal
 import threading
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -108,8 +109,16 @@ def test_the_gripper_has_the_makers_ratio_and_the_bus_is_fd(motors):
         assert message.is_fd and message.bitrate_switch and not message.is_extended_id
 
 
+@contextmanager
+def moving(motors):
+    robot = openarm()
+    controller = lc.Controller(lc.Model(robot))
+    with lc.connect(motors.address, robot) as arm, lc.run(arm, controller) as running:
+        yield running, start_moving(running)
+
+
 def start_moving(running):
-    goal = running.controller.move_to(POSE + np.array([0, 0, 0, 0, 1.4, 0, 0]), velocity=0.5)
+    goal = running.controller.move_to(POSE + np.array([0, 0, 0, 0, 1.4, 0, 0]), velocity_share=0.03)
     while running.arm.measure().position[4] < 0.1:
         assert goal.wait(0.001) is None, goal.message
     return goal
@@ -126,11 +135,8 @@ def assert_parked(motors, joints=slice(None)):
 
 
 def test_ctrl_c_in_motion_brakes_and_leaves_the_motors_holding(motors):
-    robot = openarm()
-    with pytest.raises(KeyboardInterrupt), lc.connect(motors.address, robot) as arm:  # noqa: SIM117
-        with lc.run(arm, lc.Controller(lc.Model(robot))) as running:
-            goal = start_moving(running)
-            signal.raise_signal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt), moving(motors) as (_, goal):
+        signal.raise_signal(signal.SIGINT)
     assert goal.outcome is lc.Outcome.PREEMPTED and motors.status == [1] * 7
     assert_parked(motors)
 
@@ -145,27 +151,18 @@ def test_ctrl_c_in_motion_brakes_and_leaves_the_motors_holding(motors):
     ids=["silent", "faulted", "hot"],
 )
 def test_a_motor_in_trouble_is_named_and_the_others_hold(motors, mishap, words):
-    robot = openarm()
-    with pytest.raises(lc.RunError, match=words), lc.connect(motors.address, robot) as arm:  # noqa: SIM117
-        with lc.run(arm, lc.Controller(lc.Model(robot))) as running:
-            goal = start_moving(running)
-            mishap(motors)
-            assert goal.wait() is lc.Outcome.LEFT_PATH
-            running.wait()
+    with pytest.raises(lc.RunError, match=words), moving(motors) as (running, goal):
+        mishap(motors)
+        assert goal.wait() is lc.Outcome.LEFT_PATH
+        running.wait()
     assert_parked(motors, [0, 1, 2, 3, 4, 6])
     assert 0 not in motors.status
 
 
 def test_a_lost_bus_is_reported(motors):
-    robot = openarm()
-    with (
-        pytest.raises(lc.RunError, match="CAN bus .* failed"),
-        lc.connect(motors.address, robot) as arm,
-    ):
-        with lc.run(arm, lc.Controller(lc.Model(robot))) as running:
-            start_moving(running)
-            arm._bus.shutdown()
-            running.wait()
+    with pytest.raises(lc.RunError, match=r"CAN bus .* failed"), moving(motors) as (running, _):
+        running.arm._bus.shutdown()
+        running.wait()
 
 
 def test_motors_with_a_timeout_are_kept_holding_until_ctrl_c(motors, capsys):
