@@ -51,6 +51,7 @@ _PUBLIC = {
     "arms.arm": ["Arm"],
     "arms.connect": ["connect"],
     "arms.run": ["run", "Run"],
+    "arms.teleoperation": ["teleoperate"],
     "autotune.tune": ["tune"],
     "autotune.result": ["TunedArm", "TuningStopped"],
     "identification.excite": ["excite", "Excitation"],

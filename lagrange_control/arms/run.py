@@ -6,28 +6,41 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagrange_control.arms.arm import Arm, LocalArm
+from lagrange_control.arrays import Array
+from lagrange_control.control.command import Command
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.live import await_rest
+from lagrange_control.control.loop import Snapshot
 from lagrange_control.control.realtime import interruptible, prompt_loop, signals_to
 from lagrange_control.errors import InputError, LagrangeWarning, RunError
 from lagrange_control.files import PathLike
 from lagrange_control.kernel.modes import Event
-from lagrange_control.logs.writer import LogWriter
+from lagrange_control.logs.events import MOST_EVENTS, LogEvent, save_beside
+from lagrange_control.logs.log import Log, LogWriter
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import PROFILES, group_under_profile
 from lagrange_control.simulation.run import answer, conditions_of, logged
+from lagrange_control.simulation.sensor import Measurement
 
 _POLL = 0.002  # s
 _LATE = 1.5  # periods between two cycles
 _USUALLY_LATE = 0.01  # of the cycles, on any computer
-_CHANNELS = "position", "velocity", "effort", "command", "reference_position"
+
+
+class _Row(NamedTuple):
+    clock: float
+    state: Measurement
+    command: Command
+    snapshot: Snapshot
 
 
 @contextmanager
@@ -65,8 +78,8 @@ class Run:
         self.controller, self._period = controller, 1 / controller.rate
         self.cycles, self.late_cycles, self.longest_cycle = 0, 0, 0.0
         self.origin: float | None = None  # of the log's time, by the wall clock
-        self._log, self._last = log, math.inf
-        self._rows: deque[tuple[Any, ...]] = deque()
+        self._log, self._last = log and (log, LogWriter(log)), math.inf
+        self._rows: deque[_Row] = deque()
         self._failure: BaseException | None = None
         self._ending, self._ended = threading.Event(), threading.Event()
 
@@ -89,11 +102,8 @@ class Run:
         """Run the loop. A second Ctrl-C cannot cut its braking short."""
         with ExitStack() as stack:
             threads = [threading.Thread(target=self._drive, name="lagrange loop")]
-            if self._log is not None:
-                names, conditions = self.controller.joint_names, conditions_of(self.controller)
-                writer = LogWriter(self._log, names, _CHANNELS, conditions=conditions)
-                threads.append(threading.Thread(target=self._write, args=(writer,)))
-                stack.enter_context(writer)
+            if self._log:
+                threads.append(threading.Thread(target=self._write, args=self._log))
             stack.enter_context(prompt_loop())
             stack.enter_context(interruptible())
             self.arm.measure()
@@ -149,26 +159,46 @@ class Run:
             controller.set_measured_wrench(arm.measure_wrench(), *arm.wrench_source)
         command = answer(controller, state)
         arm.step(command, self._period)
-        if self._log is not None:
-            self._rows.append((now, state, command, controller.cycle))
+        if self._log:
+            self._rows.append(_Row(now, state, command, controller._loop.snapshot))
         self.cycles += 1
 
-    def _write(self, writer: LogWriter) -> None:
+    def _write(self, path: PathLike, writer: LogWriter) -> None:
         """On its own thread, since a disk may stall. If it fails, the arm is stopped."""
-        shift, is_last = None, False
-        while not is_last:
-            is_last = self._ended.wait(0.1)
-            for _ in range(len(self._rows)):
-                now, state, command, cycle = self._rows.popleft()
-                shift = now - (self.origin or now) - state.time if shift is None else shift
-                torque = logged(command, state)
-                row = state.position, state.velocity, getattr(state, "effort", None), torque
-                channels: dict[str, Any] = dict(zip(_CHANNELS, (*row, cycle.q_d), strict=True))
-                try:
-                    writer.append(np.round(state.time + shift, 9), **channels)
-                except Exception as error:
-                    self._fail(RunError(str(error)))
-                    return
+        events: list[LogEvent] = []
+        conditions, first, is_last = conditions_of(self.controller), None, False
+        try:
+            while not is_last:
+                is_last = self._ended.wait(0.1)
+                if not (rows := [self._rows.popleft() for _ in range(len(self._rows))]):
+                    continue
+                first = first or rows[0]
+                shift = first.clock - (self.origin or first.clock) - first.state.time
+                log = _as_log(self.controller.joint_names, rows, shift)
+                writer.append(replace(log, conditions=conditions))
+                for t, row in zip(log.time.tolist(), rows, strict=True):
+                    words = f"Mode: {row.snapshot.mode}. {row.snapshot.cause}".strip()
+                    if not events or words != events[-1].text:
+                        events.append(LogEvent(t, words))
+            if first:
+                save_beside(Path(path).expanduser(), events[1:MOST_EVENTS], conditions)
+        except Exception as error:
+            self._fail(RunError(str(error)))
+
+
+def _as_log(names: Sequence[str], rows: list[_Row], shift: float) -> Log:
+    def table(values: Iterable[Any]) -> Array:
+        return np.array([np.full(len(names), np.nan) if x is None else x for x in values])
+
+    return Log(
+        tuple(names),
+        np.round([row.state.time + shift for row in rows], 9),
+        position=table(row.state.position for row in rows),
+        velocity=table(row.state.velocity for row in rows),
+        effort=table(getattr(row.state, "effort", None) for row in rows),
+        command=table(logged(row.command, row.state) for row in rows),
+        reference_position=table(row.snapshot.cycle and row.snapshot.cycle.q_d for row in rows),
+    )
 
 
 def _adopt(arm: Arm, controller: Controller) -> None:

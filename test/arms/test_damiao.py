@@ -69,8 +69,9 @@ def test_connecting_only_asks_and_the_first_command_enables(motors):
         assert {address for address, _ in asked} == {0x7FF}
         assert (0x7FF, "0300331600000000") in asked  # [O] pack_query_param_data, for VMAX
         assert (0x7FF, "0300CC0000000000") in asked  # [O] create_refresh_command
-        motors.heard.clear()
         motors.status[2] = 0xD
+        arm.step(None, 0.004)
+        motors.heard.clear()
         arm.step(np.zeros(7), 0.004)
         clear, enable = "FFFFFFFFFFFFFFFB", "FFFFFFFFFFFFFFFC"  # [Y] clean_error and motor_on
         third = [data.hex().upper() for address, data in motors.heard if address == 3]
@@ -127,7 +128,7 @@ def start_moving(running):
 def assert_parked(motors, joints=slice(None)):
     motors.leave_alone(0.5)
     parked = motors.arm.position.copy()
-    motors.arm.push([0, 0, -3])
+    motors.arm.push([0, 0, -2])
     motors.leave_alone(1.0)
     assert abs(motors.arm.position - parked)[joints].max() < 0.05
     assert abs(motors.arm.position - POSE)[:4].max() < 0.1

@@ -29,6 +29,7 @@ def test_a_move_is_awaited_and_logged_at_no_more_than_real_time(tmp_path):
     assert arm.plant.time < time.monotonic() - began + 0.02
     log = lc.load_log(tmp_path / "run.csv")
     assert len(log.time) == running.cycles and np.diff(log.time) == pytest.approx(0.004)
+    assert [event.text for event in log.events] == ["Mode: stopped. The run has ended."]
     assert abs(log.position - log.reference_position).max() < 0.01
     assert log.position[[0, -1]] == pytest.approx(np.array([START, TARGET]), abs=0.01)
 
