@@ -6,95 +6,78 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.autotune.design import WorkspaceResponse, choose_gains
-from lagrange_control.autotune.fit import DriveFit
-from lagrange_control.autotune.margins import (
-    arm_margins,
-    characteristic_loci,
-    joint_loops,
-    joint_margins,
-)
-from lagrange_control.autotune.measurements import measure, too_light
+from lagrange_control.autotune.design import Joints, choose_gains
+from lagrange_control.autotune.measurements import Measurements, lighter, measure, sensor_words
 from lagrange_control.autotune.procedure import ProbeResult, untuned
+from lagrange_control.autotune.response import Workspace
 from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped, plain
-from lagrange_control.autotune.torque_balance import TorqueBalance
-from lagrange_control.control.config import Config
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import RunError
-from lagrange_control.kernel import scales
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 
-_NOISE_SHARE = 0.01  # of the effort limit, as the RMS torque that velocity noise may make
-_NO_FIT = 0.6  # of the probe's torque, left unexplained
-_MOST_LIGHTER = 0.4  # of a joint's inertia, which is 4.4 dB of its gain margin
-_VISCOUS_SHARE = 0.8  # of B × lag: the inertia assumed where viscous friction dominates
+_NOISE_SHARE = 0.01  # of the effort limit, as the RMS torque that the sensor's noise may make
+_MOST_LIGHTER = 0.4  # of a joint's inertia
+_FRICTION_ERROR, _MODEL_ERROR = 0.25, 0.05  # of the friction, and of the links' torque
+_ACCELERATION = 2.0  # rad/s², in a usual motion
 
 
-def analyze_probe(
-    probed: ProbeResult, robot: Robot, config: Config, given: Mapping[str, Any]
-) -> TunedArm:
-    """`config` is the probing controller's, and `given` the user's settings, which are kept."""
+def analyze_probe(probed: ProbeResult, robot: Robot, given: Mapping[str, Any]) -> TunedArm:
+    """`given` are the user's settings, which are kept."""
     try:
-        return _fit_and_design(probed, robot, config, given)
+        return _fit_and_design(probed, robot, given)
     except KeyboardInterrupt:  # the fit takes seconds, and the probe would have to be run again
         problems = probed.problems or ["Tuning was interrupted."]
         stopped = replace(probed, problems=problems, was_interrupted=True)
-    return _fit_and_design(stopped, robot, config, given)
+    return _fit_and_design(stopped, robot, given)
 
 
-def _fit_and_design(
-    probed: ProbeResult, robot: Robot, config: Config, given: Mapping[str, Any]
-) -> TunedArm:
-    problems, measured = probed.problems, None
+def _fit_and_design(probed: ProbeResult, robot: Robot, given: Mapping[str, Any]) -> TunedArm:
+    problems, arm = probed.problems, None
     if probed.records:
-        measured, fit, balances = measure(probed, robot, config)
-        measured = _with_settings(measured, untuned(given), measured.settings)
-        unexplained = [
-            name for name, joint in measured.joints.items() if joint.unexplained > _NO_FIT
+        measured = measure(probed, robot)
+        arm = _with_settings(measured.arm, untuned(given), measured.arm.settings)
+        problems = problems or [
+            lighter(name, joint)
+            for name, joint in arm.joints.items()
+            if joint.lacking > _MOST_LIGHTER
         ]
-        if unexplained and not problems:
-            problems = [
-                f"The model does not explain {', '.join(unexplained)}, so no gains are safe."
-            ]
-        problems = problems or too_light(probed, fit, balances, _MOST_LIGHTER)
         if not problems:
             try:
-                return _with_gains(measured, fit, probed, config, balances[0])
+                return _with_gains(measured._replace(arm=arm), probed)
             except RunError as error:
                 problems = [str(error)]
-    raise TuningStopped(" ".join(problems), measured, probed.was_interrupted)
+    raise TuningStopped(" ".join(problems), arm, probed.was_interrupted)
 
 
-def _with_gains(
-    arm: TunedArm, fit: DriveFit, probed: ProbeResult, config: Config, balance: TorqueBalance
-) -> TunedArm:
-    links, names = probed.links, arm.robot.joint_names
-    envelope = Envelope(links.with_robot(links.robot.with_values(armature=fit.armature)))
-    # Computed torque scales its gains by inertia, which leaves a light, viscous joint too soft.
-    least = _VISCOUS_SHARE * fit.damping * (fit.delay + 1 / arm.rate)
-    extra = np.maximum(least - envelope.lightest_inertia, 0.0)
-    space = WorkspaceResponse(links, fit, arm.pose, arm.rate, balance.frequencies[-1], extra)
-    noise = np.array([arm.joints[name].velocity_noise for name in names])
-    most_damping = _NOISE_SHARE * scales.strength(config.tuning) / (space.inertia * noise + 1e-12)
-    gains = choose_gains(space, fit, most_damping)
+def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
+    arm, fit, responses, coulomb = measured
+    links, names, armature = probed.links, arm.robot.joint_names, arm.robot.values("armature")
+    envelope = Envelope(links.with_robot(links.robot.with_values(armature=armature)))
+    space = Workspace(links, fit, responses, arm.pose, arm.rate)
+    moving = _ACCELERATION * probed.unit * envelope.heaviest_inertia
+    wrong = _FRICTION_ERROR * coulomb + _MODEL_ERROR * (moving + abs(links.gravity(arm.pose)))
+    noise = np.array([(x.position_noise, x.velocity_noise) for x in arm.joints.values()]).T
+    lightest, most_noise = envelope.lightest_inertia, _NOISE_SHARE * probed.strength
+    design = choose_gains(space, fit, Joints(armature, lightest, wrong, *noise, most_noise))
+    gains, loops, each, together, is_noisy = design
 
-    matrices = space.loops(gains)
-    loops = joint_loops(matrices)
-    each = joint_margins(loops, space.frequencies, gains.omega)
-    together = arm_margins(characteristic_loci(matrices), space.frequencies, gains.omega)
     table = np.array([gains.omega, gains.zeta, each.gain.min(axis=0), each.phase.min(axis=0)])
     fields = ("natural_frequency", "damping_ratio", "gain_margin", "phase_margin")
     settings: dict[str, Any] = {
-        "roll_off": gains.roll_off,
-        "feedforward_lead": fit.delay + 0.5 / arm.rate,
-        "velocity_lag": float(np.median(fit.velocity_lag)),  # a driver filters all joints alike
+        "roll_off": round(gains.roll_off, 5),
+        "feedforward_lead": arm.delay + 0.5 / arm.rate,
+        "velocity_lag": fit.velocity_filter + fit.velocity_delay,
         "natural_frequency": gains.omega,
         "damping_ratio": gains.zeta,
         "tuned_inertia": envelope.heaviest_inertia,
     }
-    if extra.any():
-        settings["min_stiffness"] = np.where(extra > 0, least * gains.omega**2, 0.0)
+    if (has_floor := gains.extra_inertia > 1e-3 * lightest).any():
+        settings["min_stiffness"] = has_floor * (lightest + gains.extra_inertia) * gains.omega**2
+    noisy = [
+        f"The gains of {names[j]} are limited by {sensor_words(probed.records[j], j, noise[1, j])}."
+        for j in np.flatnonzero(is_noisy)
+    ]
     return replace(
         _with_settings(arm, {}, settings),
         joints={
@@ -107,6 +90,7 @@ def _with_gains(
             )
             for joint, name in enumerate(names)
         },
+        doubts=(*arm.doubts, *noisy),
         margins=ArmMargins(float(together.gain.min()), float(together.phase.min())),
         margins_at_pose=ArmMargins(float(together.gain[0]), float(together.phase[0])),
     )

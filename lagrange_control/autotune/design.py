@@ -1,9 +1,17 @@
-"""The stiffest gains that keep their margins across the workspace."""
+"""The gains that track best, of those that keep their margins across the workspace.
 
-from dataclasses import replace
-from itertools import product
+A Nyquist curve that avoids the disk through −1/2 and through the unit circle at ±40° has both
+margins. For S = (I + L)⁻¹ that means |S − centre| ≤ radius. It must hold for S's diagonal, which is
+each joint with the others closed, and for its eigenvalues, which are all joints at once. In
+logarithms these bounds are nearly linear in the gains, so a few linear programs find the best.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linprog
 
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.fit import DriveFit
@@ -15,183 +23,199 @@ from lagrange_control.autotune.margins import (
     joint_loops,
     joint_margins,
 )
-from lagrange_control.autotune.response import (
-    ALIASING,
-    Complex,
-    frequency_grid,
-    resonances,
-    sampled_response,
-)
-from lagrange_control.dynamics.model import Model
-from lagrange_control.dynamics.sampling import sample_positions
+from lagrange_control.autotune.response import Workspace
+from lagrange_control.autotune.spectra import Complex
 from lagrange_control.errors import RunError
 
 GAIN_MARGIN, PHASE_MARGIN = 6.0, 40.0  # dB and degrees
-_DISTANCE = 0.4  # the modulus margin, min |1 + L|
-_SLOWEST, _FASTEST = 0.8, 60.0  # rad/s
-_ROLL_OFFS, _ZETAS = (0.0, 0.003, 0.008, 0.02, 0.04, 0.07), (0.45, 0.6, 0.9)
+_CENTRE, _RADIUS = 0.62, 1.35  # 1.38 would leave nothing in hand
+_OMEGAS, _ZETAS = (0.5, 80.0), (0.35, 1.2)
+_ROLL_OFFS, _NO_ROLL_OFF = (0.001, 0.025), 0.002  # s: those to start from, and a log's offset
+_LONGEST_ROLL_OFF = 0.08  # s
 _DRIVER_BOUND = 0.6  # Kd × period, just under what the controller accepts
-_STIFFNESSES = (0.7, 1.5)  # of the measured one: gears stiffen under load
-_ASSUMED_SHARE, _ASSUMED_DAMPING = 0.1, 0.03
-_MOTION = 2.5  # rad/s: the frequency of the torque errors that a usual motion makes
-_TRIM, _MOST_TRIMS = 0.92, 100
+_MOST_EXTRA = 3.0  # times a joint's lightest inertia
+_MOTION = np.array([2.0, 5.0, 12.0, 30.0])  # rad/s: where errors in the model's torque act
+_NEAR = 0.7  # of the radius: from here a point is one of the bounds
+_STEPS, _FIRST_REACH, _PENALTY = 30, 0.4, 8.0
 
 
-class WorkspaceResponse:
-    """The arm's response at the probed pose, which comes first, and at the worst others.
+class Joints(NamedTuple):
+    """What the choice needs to know of each joint, beside its response."""
 
-    Those are the poses where each joint is heaviest, and some at random, with softer and stiffer
-    gears. A gear whose resonance was not found is taken to ring just above the probe's tones.
-    """
+    armature: Array  # in the controller's model
+    lightest: Array  # its inertia there
+    disturbance: Array  # by how much the model's torque is likely to be wrong
+    position_noise: Array
+    velocity_noise: Array
+    most_noise: Array  # the RMS torque that those may cause
 
-    def __init__(
-        self, links: Model, fit: DriveFit, pose: Array, rate: float, highest: float, extra: Array
-    ) -> None:
-        """`highest` is the top tone, and `extra` the inertia that feedback adds to the model's."""
-        self.rate, self.frequencies = rate, frequency_grid(rate)
-        here = links.mass_matrix(pose)
-        drawn = links.mass_matrix(sample_positions(links.robot, 256))
-        heaviest = np.unique(drawn.diagonal(axis1=1, axis2=2).argmax(axis=0))
-        fit = _without_aliased_damping(fit, here, rate)
-        others = [
-            _with_assumed_gears(fit, here, highest, factor) for factor in (1.0, *_STIFFNESSES)
-        ]
-        # Where some gears flex, the others do too.
-        cases = [(here, fit if np.isinf(fit.stiffness).all() else others[0])]
-        cases += [(inertia, others[k % 3]) for k, inertia in enumerate(drawn[:9])]
-        cases += product([here, *drawn[heaviest]], others[1:])
-        own = np.diag(fit.armature + extra)
-        responses = [
-            np.array(sampled_response(drives, inertia, rate, self.frequencies)) @ (inertia + own)
-            for inertia, drives in cases
-        ]
-        self._position, self._velocity = np.stack(responses, axis=1)
-        self._diagonals = [
-            x.diagonal(axis1=2, axis2=3).copy() for x in (self._position, self._velocity)
-        ]
-        self.inertia = np.max([(inertia + own).diagonal() for inertia, _ in cases], axis=0)
 
-    def loops(self, gains: Gains, cases: np.ndarray | slice = slice(None)) -> Complex:
+class Design(NamedTuple):
+    """The gains, each joint's loop in each case, and the margins of those and of the whole."""
+
+    gains: Gains
+    loops: Complex
+    each: Margins
+    together: Margins
+    is_noisy: np.ndarray  # for each joint, whether its sensor's noise limits its gains
+
+
+class _Search:
+    """A choice is the logarithms of each ω, ζ and feedback inertia, and of the roll-off."""
+
+    def __init__(self, space: Workspace, fit: DriveFit, joints: Joints) -> None:
+        self._space, self._fit, self._joints = space, fit, joints
+        self._eye = np.eye(len(joints.armature))
+        self._inertias = space.links + np.diag(joints.armature)
+        self._heaviest = self._inertias.diagonal(axis1=1, axis2=2).max(axis=0)
+        # Computed torque scales its gains by inertia, which leaves a light, viscous joint too soft.
+        most = _MOST_EXTRA + fit.damping * (fit.delay + 1 / space.rate) / joints.lightest
+        self._low = self.choice(_OMEGAS[0], _ZETAS[0], 1.0, 0.0)
+        self._high = self.choice(_OMEGAS[1], _ZETAS[1], most, _LONGEST_ROLL_OFF)
+
+    def choice(self, omega: float, zeta: float, inertia: Array | float, roll_off: float) -> Array:
+        each = np.outer([omega, zeta, 1.0], np.ones(len(self._eye)))
+        each[2] = inertia
+        return np.log(np.append(each, roll_off + _NO_ROLL_OFF))
+
+    def gains(self, choice: Array) -> Gains:
+        omega, zeta, inertia = np.exp(choice[:-1]).reshape(3, -1)
+        roll_off = max(math.exp(choice[-1]) - _NO_ROLL_OFF, 0.0)
+        return Gains(omega, zeta, (inertia - 1) * self._joints.lightest, roll_off)
+
+    def _feedback(self, choice: Array) -> Complex:
+        return np.array(self.gains(choice).response(self._space.rate, self._space.frequencies))
+
+    def loops(self, choice: Array) -> Complex:
         """L, of shape (cases, frequencies, n, n), cut open at the commanded acceleration."""
-        p, d = gains.response(self.rate, self.frequencies)
-        loops: Complex = p[..., None] * self._position[cases] + d[..., None] * self._velocity[cases]
-        return loops
+        p, d = self._feedback(choice)[..., None]
+        fed_back = p * self._space.position + d * self._space.velocity
+        inertias = self._inertias + np.diag(self.gains(choice).extra_inertia)
+        loops: Complex = fed_back.reshape(len(inertias), -1, len(self._eye)) @ inertias
+        return loops.reshape(fed_back.shape)
 
-    def diagonal_loops(self, gains: Gains) -> Complex:
-        """The diagonal of L, which is quick and near each joint's loop."""
-        p, d = gains.response(self.rate, self.frequencies)
-        loops: Complex = p * self._diagonals[0] + d * self._diagonals[1]
-        return loops
+    def figures(self, choice: Array) -> Array:
+        """The logarithm of the tracking error, and then those of the noise and Kd over their bounds."""
+        gains, joints, rate = self.gains(choice), self._joints, self._space.rate
+        p, d = gains.response(rate, _MOTION)
+        s, inertia = 1j * _MOTION[:, None, None], self._inertias[0]
+        feedback = (inertia + np.diag(gains.extra_inertia)) * (p[:, None] + d[:, None] * s)
+        late = np.exp(-s * (self._fit.delay + 0.5 / rate))
+        stiffness = inertia * s * s + np.diag(self._fit.damping) * s + feedback * late
+        squares = (abs(np.linalg.inv(stiffness) * joints.disturbance / s) ** 2).sum(
+            axis=2
+        ).T @ _MOTION
+        # The worst joint counts most. Of equal gains, those with the least extra inertia are best.
+        error = np.log(squares.sum()) / 2 + np.log(squares).mean() / 4
+        error += 0.05 * choice[-1 - len(inertia) : -1].mean()
+        kd = 2 * gains.zeta * gains.omega
+        damped = kd * joints.velocity_noise / math.sqrt(1 + 2 * gains.roll_off * rate)
+        noise = np.hypot(damped, gains.omega**2 * joints.position_noise) + 1e-30
+        noise *= (self._heaviest + gains.extra_inertia) / joints.most_noise
+        fastest = np.maximum(kd, gains.omega / (2 * gains.zeta)) / (_DRIVER_BOUND * rate)
+        return np.concatenate([[error], np.log(noise), np.log(fastest)])
+
+    def _bounds(self, choice: Array) -> tuple[Array, Array]:
+        """log(|S − centre| / radius) wherever that is near zero, and its slopes."""
+        space, eye = self._space, self._eye
+        sensitivity = np.linalg.inv(eye + self.loops(choice))
+        shifted = (sensitivity - _CENTRE * eye) / _RADIUS
+        diagonal = shifted.diagonal(axis1=2, axis2=3)
+        case, tone, joint = np.nonzero(_is_peak(abs(diagonal)))
+        found = [(case, tone, diagonal[case, tone, joint], eye[joint], eye[joint])]
+
+        # Eigenvalues are dear. The trace of a high power shows where the largest of them peak.
+        power = shifted
+        for _ in range(3):
+            power = power @ power
+        case, tone = np.nonzero(_is_peak(abs(power.trace(axis1=2, axis2=3)) ** (1 / 8)))
+        values, right = np.linalg.eig(shifted[case, tone])
+        point, mode = np.nonzero(abs(values) > _NEAR)
+        vectors = np.linalg.pinv(right, 1e-12)[point, mode], right[point, :, mode]
+        found.append((case[point], tone[point], values[point, mode], *vectors))
+
+        # A value u S x changes by −u S dL S x.
+        case, tone, values, left, right = (np.concatenate(x) for x in zip(*found, strict=True))
+        left = np.einsum("ki,kij->kj", left, sensitivity[case, tone]) / (-_RADIUS * values[:, None])
+        right = np.einsum("kij,kj->ki", sensitivity[case, tone], right)
+        plant = np.array([space.position[case, tone], space.velocity[case, tone]])
+        extra = self.gains(choice).extra_inertia
+        pushed = np.einsum("kij,kj->ki", self._inertias[case], right) + extra * right
+        by_feedback = left * np.einsum("akij,kj->aki", plant, pushed)
+        by_extra = np.einsum("aki,akij->kj", left * self._feedback(choice)[:, tone], plant) * right
+        slopes = np.einsum("paki,aki->kp", _slopes(self._feedback, choice)[:, :, tone], by_feedback)
+        slopes[:, -1 - len(eye) : -1] = by_extra * (extra + self._joints.lightest)
+        return np.log(abs(values)), slopes.real
+
+    def _linearised(self, choice: Array) -> tuple[float, Array, Array]:
+        """The merit, which is lower for better gains, and the error and all bounds with slopes."""
+        values, slopes = self._bounds(choice)
+        values = np.append(self.figures(choice), values)
+        merit = values[0] + _PENALTY * max(values[1:].max(), 0.0)
+        return merit, values, np.vstack([_slopes(self.figures, choice).T, slopes])
+
+    def start(self, roll_off: float) -> Array:
+        """Low gains. A loop cannot turn unstable from there without crossing the disk."""
+        omega = 1.0
+        while omega < 20:
+            loops = self.loops(self.choice(2 * omega, 0.7, 1.0, roll_off))
+            if (abs(loops.diagonal(axis1=2, axis2=3) + 1) < 0.6).any():
+                break
+            omega *= 1.6
+        return self.choice(omega, 0.7, 1.0, roll_off)
+
+    def improve(self, choice: Array, steps: int, reach: float) -> tuple[float, Array]:
+        """Linear programs within a trust region. Their last unknown is the excess over a bound."""
+        merit, values, slopes = self._linearised(choice)
+        for _ in range(steps):
+            box = np.maximum(self._low - choice, -reach), np.minimum(self._high - choice, reach)
+            binds = 1 + np.flatnonzero(values[1:] + reach * abs(slopes[1:]).sum(axis=1) > 0)
+            program = linprog(
+                np.append(slopes[0], _PENALTY),
+                np.column_stack([slopes[binds], -np.ones(len(binds))]),
+                -values[binds],
+                bounds=[*zip(*box, strict=True), (0, None)],
+                method="highs",
+            )
+            if not program.success or (hoped := merit - values[0] - program.fun) < 0.02:
+                break
+            tried = self._linearised(choice + program.x[:-1])
+            if (gained := merit - tried[0]) > 0:
+                choice, (merit, values, slopes) = choice + program.x[:-1], tried
+            if gained < 0.3 * hoped:
+                reach /= 2
+        return merit, choice
 
 
-def _without_aliased_damping(fit: DriveFit, links: Array, rate: float) -> DriveFit:
-    """Near the Nyquist frequency, the fit takes aliasing for damping. So assume little of it."""
-    resonance = resonances(fit, links)
-    if not (np.isfinite(resonance) & (resonance > 2 * np.pi * ALIASING * rate)).any():
-        return fit
-    most = np.where(np.isfinite(resonance), 2 * _ASSUMED_DAMPING / resonance, np.inf)
-    return replace(fit, loss=np.minimum(fit.loss, most))
+def _is_peak(sizes: Array) -> np.ndarray:
+    """Where sizes, by case and frequency, are near their bound and at a peak, or beside one."""
+    around = np.pad(sizes, [(0, 0), (1, 1)] + [(0, 0)] * (sizes.ndim - 2))
+    is_peak: np.ndarray = (sizes > _NEAR) & (sizes >= around[:, 2:]) & (sizes >= around[:, :-2])
+    return is_peak
 
 
-def _with_assumed_gears(fit: DriveFit, links: Array, highest: float, factor: float) -> DriveFit:
-    is_assumed = np.isinf(fit.stiffness) & (fit.armature > 0.01 * links.diagonal())
-    behind = np.where(is_assumed, _ASSUMED_SHARE * fit.armature, fit.behind_gear)
-    per_unit = resonances(replace(fit, behind_gear=behind, stiffness=np.ones(len(links))), links)
-    stiffness = np.where(is_assumed, (1.2 * highest / per_unit) ** 2, fit.stiffness)
-    loss = np.where(is_assumed, 2 * _ASSUMED_DAMPING / (1.2 * highest), fit.loss)
-    return replace(fit, behind_gear=behind, stiffness=factor * stiffness, loss=loss / factor**0.5)
+def _slopes(function: Callable[[Array], Complex], choice: Array) -> Complex:
+    here = function(choice)
+    return np.array(
+        [(function(choice + step) - here) / 1e-5 for step in 1e-5 * np.eye(len(choice))]
+    )
 
 
-def choose_gains(space: WorkspaceResponse, fit: DriveFit, most_damping: Array) -> Gains:
-    """`most_damping` bounds each joint's Kd, for the noise that it passes on."""
-    size, choices = len(most_damping), []
-    for roll_off in _ROLL_OFFS:
-        # A low-pass lets this much less of white noise through.
-        bound = most_damping * np.sqrt(1 + 2 * roll_off * space.rate)
-        bound = np.minimum(bound, _DRIVER_BOUND * space.rate)
-        tried = [_highest_omega(space, np.full(size, zeta), roll_off, bound) for zeta in _ZETAS]
-        errors = np.array([_error(space, fit, gains) for gains in tried])
-        omega, zeta = np.array([x[:2] for x in tried])[errors.argmin(axis=0), :, range(size)].T
-        choices.append((np.linalg.norm(errors.min(axis=0)), Gains(omega, zeta, roll_off)))
-    trimmed: list[tuple[float, Gains]] = []
-    for uncoupled_error, gains in sorted(choices, key=lambda choice: choice[0])[:3]:
-        if (not trimmed or uncoupled_error < 0.8 * trimmed[0][0]) and (
-            safe := _with_coupled_margins(space, fit, gains)
+def choose_gains(space: Workspace, fit: DriveFit, joints: Joints) -> Design:
+    """Damping either calms a resonance or is rolled off below it, so both are tried."""
+    search, size = _Search(space, fit, joints), len(joints.armature)
+    starts = [search.improve(search.start(x), 6, _FIRST_REACH) for x in _ROLL_OFFS]
+    choice = search.improve(min(starts, key=lambda x: x[0])[1], _STEPS, _FIRST_REACH / 2)[1]
+    for trim in range(1, 12):  # the margins proper have the last word
+        loops, gains = search.loops(choice), search.gains(choice)
+        each = joint_margins(own := joint_loops(loops), space.frequencies, gains.omega)
+        together = arm_margins(characteristic_loci(loops), space.frequencies, gains.omega)
+        if all(
+            x.gain.min() >= GAIN_MARGIN and x.phase.min() >= PHASE_MARGIN for x in (each, together)
         ):
-            trimmed.append((float(np.linalg.norm(_error(space, fit, safe))), safe))
-            trimmed.sort(key=lambda choice: choice[0])
-    if not trimmed:
-        raise RunError(
-            f"No gains keep {GAIN_MARGIN:g} dB and {PHASE_MARGIN:g}° with {1e3 * fit.delay:.1f} ms "
-            f"of delay at {space.rate:g} Hz. Raise the driver's rate, or shorten its delay."
-        )
-    return trimmed[0][1]
-
-
-def _meets_margins(margins: Margins) -> np.ndarray:
-    gain, phase, distance = margins
-    return (gain >= GAIN_MARGIN + 0.1) & (phase >= PHASE_MARGIN + 0.2) & (distance >= _DISTANCE)
-
-
-def _highest_omega(space: WorkspaceResponse, zeta: Array, roll_off: float, bound: Array) -> Gains:
-    """Bisect for each joint's ω, as if it were alone."""
-    low = np.full(len(zeta), _SLOWEST)
-    high = np.clip(bound / (2 * zeta), _SLOWEST, _FASTEST)
-    for _ in range(6):
-        omega = np.sqrt(low * high)
-        loops = space.diagonal_loops(Gains(omega, zeta, roll_off))
-        meets = _meets_margins(joint_margins(loops, space.frequencies, omega)).all(axis=0)
-        low, high = np.where(meets, omega, low), np.where(meets, high, omega)
-    return Gains(low, zeta, roll_off)
-
-
-def _error(space: WorkspaceResponse, fit: DriveFit, gains: Gains) -> Array:
-    """A figure proportional to each joint's tracking error under a small model error."""
-    p, d = (x[0] for x in gains.response(space.rate, np.array([_MOTION])))
-    s = 1j * _MOTION
-    stiffness = abs(space.inertia * (p + d * s) + fit.damping * s)
-    error: Array = (fit.friction + 2 * space.inertia) / stiffness
-    return error
-
-
-def _with_coupled_margins(space: WorkspaceResponse, fit: DriveFit, gains: Gains) -> Gains | None:
-    """Lower ω where coupling between joints costs margin, until every loop has its margins."""
-    cases: np.ndarray | None = None  # those that failed last. All are checked again at the end.
-    together = False
-    for _ in range(_MOST_TRIMS):
-        loops = space.loops(gains, slice(None) if cases is None else cases)
-        each = joint_loops(loops)
-        fails = ~_meets_margins(joint_margins(each, space.frequencies, gains.omega))
-        risk = (_inverse_disk_margin(each) * fails[:, None]).max(axis=2)
-        failed = fails.any(axis=1)
-        if together and not failed.any():
-            loci = characteristic_loci(loops)
-            failed = ~_meets_margins(arm_margins(loci, space.frequencies, gains.omega))
-            risk = _inverse_disk_margin(loci).max(axis=2)
-        if failed.any():
-            errors = _error(space, fit, gains)
-            worst = loops[failed, risk[failed].argmax(axis=1)]
-            softer = np.any([_joints_to_soften(loop, errors) for loop in worst], axis=0)
-            gains = gains._replace(omega=gains.omega * np.where(softer, _TRIM, 1.0))
-            cases = (np.arange(len(loops)) if cases is None else cases)[failed]
-        elif together and cases is None:
-            return gains
-        else:
-            cases, together = None, True
-    return None
-
-
-def _inverse_disk_margin(loops: Complex) -> Array:
-    """It weighs gain and phase together, and grows without bound towards instability."""
-    risk: Array = abs(1 - loops) / abs(1 + loops)
-    return risk
-
-
-def _joints_to_soften(loop: Complex, errors: Array) -> np.ndarray:
-    """Of the joints in the least stable mode, those whose tracking needs its gain least."""
-    loci, shapes = np.linalg.eig(loop)
-    mode = _inverse_disk_margin(loci).argmax()
-    part = abs(shapes[:, mode] * np.linalg.pinv(shapes)[mode])
-    priority = (part > 0.15 * part.max()) * part / errors**2
-    chosen: np.ndarray = priority > 0.7 * priority.max()
-    return chosen
+            return Design(gains, own, each, together, search.figures(choice)[1 : size + 1] > -0.05)
+        choice[:size] -= 0.03 * 1.5**trim
+    raise RunError(
+        f"No gains keep {GAIN_MARGIN:g} dB and {PHASE_MARGIN:g}° with {1e3 * fit.delay.max():.1f} "
+        f"ms of delay at {space.rate:g} Hz. Raise the driver's rate, or shorten its delay."
+    )

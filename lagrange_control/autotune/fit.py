@@ -1,206 +1,303 @@
-"""The least-squares fit of rotor inertia, friction, gear flexibility and the loop's delay."""
+"""The fit of rotors, gears, sensors and delay to each joint's answer to the tones.
 
-from collections.abc import Mapping
+    gain × τ(t − delay) = J θ̈ + B θ̇ + brake (θ̇ − q̇) + τ_gear
+    τ_gear = K (1 + loss s)(θ − q) = (M + behind) q̈
+
+θ is the motor's angle and q the link's. The other joints enter by their measured velocities, so it
+does not matter whether they stick. The residual of each tone is relative to both sides of the
+equation. It is thus bounded, and a tone that ripple or noise has spoilt has little say.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.torque_balance import LONGEST_DELAY, TorqueBalance
+from lagrange_control.autotune.spectra import SPREAD, Complex, Spectra
 
-_STIFF = 2 * np.pi * 3000.0  # rad/s: the antiresonance that stands for a rigid gear
-_SLOWEST, _FASTEST = 2 * np.pi * 1.0, 2 * np.pi * 250.0
-_GRID = 1.08  # from one antiresonance that is tried to the next
-_USUAL_SHARE, _USUAL_LOSS = 0.1, 4e-4
-_LOSSES = 3e-5, 1e-2  # s: 2ζ/ω
-_FLOOR = 0.015  # of the tones' torque
-_GOOD_FIT = 0.08  # of the tones' torque
-_LEAST_SLIDING = 0.2  # of the record
-_LEAST_IMPROVEMENT = 1.5  # how much more of the torque a rigid gear must leave unexplained
-_MOST_STEPS, _MOST_SEARCHES = 12, 3
-_LOWEST_RESONANCE = 2 * np.pi * 5.0
+LONGEST_DELAY = 0.05  # s
+
+# A guess is a table with a row for each joint. The first six columns hold logarithms, and the
+# others milliseconds. The last three are the same for all joints.
+_ROTOR, _STIFFNESS, _BEHIND, _LOSS, _BRAKE, _GAIN, _AGE, _DELAY, _FILTER, _LEAD = range(10)
+_OWN, _SHARED = range(7), range(7, 10)
+_USUAL = np.array([0, 0, *np.log([0.05, 4e-4, 1e-4, 1]), 0, 0, 0, 0])
+_USUAL_SPREAD = np.array([np.inf, np.inf, 1.5, 2, 3, 0.1, 0.7, np.inf, np.inf, 2])
+_OUTLIER = 0.15  # the residual from which a tone counts for less
+_RIGID = 2 * np.pi * 2000.0  # rad/s: the antiresonance that stands for a rigid gear
+_ROTORS = np.geomspace(1e-4, 0.05, 14)  # to try, in kg·m² for each N·m of effort
+_LEAST_SLIDING = 0.5  # s
+_SEEN = 1.3  # how much worse a rigid gear must fit
+
+
+class Sensors(NamedTuple):
+    """Whether the position and the velocity are the link's, and not the motor's."""
+
+    link_position: bool = False
+    link_velocity: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class DriveFit:
-    """Arrays over all joints, in the units of the command. A rigid gear has infinite stiffness."""
+    """Arrays over all joints. A gear whose resonance was not seen has infinite stiffness."""
 
-    armature: Array
+    rotor: Array
+    behind_gear: Array  # the inertia that the description lacks on the link's side
     damping: Array
-    friction: Array
-    offset: Array  # what holding the joint takes beyond the model's gravity
-    behind_gear: Array  # the part of the armature that turns with the link
     stiffness: Array
     loss: Array  # a gear's damping over its stiffness, in s
-    velocity_lag: Array
-    unexplained: Array  # the share of the probe's torque, as an RMS
-    delay: float
+    brake: Array  # likewise, for damping of the twist that acts on the motor alone
+    gain: Array  # the torque for each that is asked, as far as the links' inertia shows it
+    delay: Array  # from the sampling of a position until its command acts
+    velocity_filter: float = 0.0  # the time constant of the driver's low-pass
+    velocity_delay: float = 0.0  # and what else the velocity lags by
+    sensors: Sensors = Sensors()
+
+
+class Response(NamedTuple):
+    """A joint's velocity over its torque at each tone, and the share of it that the fit misses."""
+
+    frequencies: Array
+    measured: Complex
+    fitted: Complex
+    unexplained: float
 
 
 class _Problem:
-    """Each joint has the log of its antiresonance, its share behind the gear, and a log loss."""
+    """Guesses come in batches, of shape (guesses, joints, 10)."""
 
-    def __init__(self, balances: Mapping[int, TorqueBalance], links: Array) -> None:
-        self.balances, self._links = balances, links
-        delays = np.arange(0.0, LONGEST_DELAY, 0.001)
-        errors = np.array([[_error(x, x.solve(d)[1]) for d in delays] for x in balances.values()])
-        self.delay = float(delays[np.log(errors).sum(axis=0).argmin()])
-        self.gears = np.tile([np.log(_STIFF), _USUAL_SHARE, np.log(_USUAL_LOSS)], (len(links), 1))
-        highest = 1.3 * next(iter(balances.values())).frequencies[-1]
-        self._tried = np.arange(np.log(_SLOWEST), np.log(highest), np.log(_GRID))
-        self.rotors = np.zeros(len(links))
-        self.rotors[list(balances)] = [x.rough_armature for x in balances.values()]
+    def __init__(
+        self, spectra: Mapping[int, Spectra], links: Array, damping: Array, noise: Array
+    ) -> None:
+        self.spectra, self.links, self.damping, self.noise = spectra, links, damping, noise
+        self.sensors = Sensors()
 
-    def springs(self, gears: Array) -> tuple[Array, Array]:
-        inertia = self._links + np.diag(gears[:, 1] * self.rotors + 1e-9)
-        return inertia, inertia.diagonal() * np.exp(2 * gears[:, 0])
+    def loads(self, guesses: Array) -> Array:
+        behind = np.exp(guesses[..., _ROTOR] + guesses[..., _BEHIND])
+        loads: Array = self.links + behind[..., None] * np.eye(len(self.links))
+        return loads
 
-    def solve(self, joint: int, gears: Array, delay: float) -> tuple[Array, Array]:
-        balance = self.balances[joint]
-        return balance.solve(
-            delay, balance.gear_torque(*self.springs(gears), np.exp(gears[joint, 2]))
+    def _rows(self, guesses: Array, joint: int, s: Complex) -> tuple[Complex, Complex]:
+        """The joint's torque, and its encoder's speed, for each joint's reported velocity."""
+        rotor, stiffness, _, loss, brake, gain = np.exp(guesses[:, joint, :6].T[..., None, None])
+        loads, s, own = self.loads(guesses), s[:, None], np.eye(len(self.links))[joint]
+        if self.sensors.link_velocity:
+            gear = s * loads[:, None, joint]
+        else:  # the links follow the motors, mode by mode
+            root = np.exp(guesses[..., _STIFFNESS] / 2)[..., None]
+            periods, modes = np.linalg.eigh(loads / root / root.swapaxes(1, 2))
+            periods, shapes = periods[:, None], (root * modes).swapaxes(1, 2)
+            follows = periods * s / (periods * (s * s / (1 + loss * s)) + 1)
+            gear = follows @ (shapes * shapes[..., joint, None])
+        twist = gear * (s / (stiffness * (1 + loss * s)))
+        motor = own + twist if self.sensors.link_velocity else own
+        torque = (rotor * s + self.damping[joint]) * motor + gear + brake * stiffness * twist
+        encoder = motor - twist if self.sensors.link_position else motor
+        lag, lead = guesses[:, joint, _FILTER:].T[..., None, None] / 1e3
+        return torque * ((1 + lag * s) / gain), encoder * ((1 + lag * s) * np.exp(lead * s))
+
+    def sides(self, guesses: Array, joint: int) -> tuple[Complex, Complex, Complex, Array]:
+        """Both sides of the torque's and the position's equation, the joint's impedance, and the
+        size of each equation's terms."""
+        x = self.spectra[joint]
+        rate = 2 * np.pi / x.period
+        s = 1j * (x.frequencies + np.array([SPREAD, -SPREAD, rate, -rate])[:, None])
+        shape = len(guesses), *s.shape, -1
+        torque, encoder = (y.reshape(shape) for y in self._rows(guesses, joint, s.ravel()))
+        delay = guesses[:, joint, [_AGE, _DELAY]].sum(axis=1)[:, None, None] / 1e3
+        hold = np.exp(-s * delay) * -np.expm1(-s * x.period) / (s * x.period)
+        impedance = torque[..., joint] / hold
+
+        # The steps of a held command ring a gear above half of the rate, which samples fold back.
+        images = 1 / impedance[:, 2:]
+        folded = images.sum(axis=1)[:, None] * x.torque
+        folded_position = (images * encoder[:, 2:, :, joint] / s[2:]).sum(axis=1)[
+            :, None
+        ] * x.torque
+        needed, speed = (
+            np.einsum("bsfk,sfk->bsf", y[:, :2], x.velocity) - y[:, :2, :, joint] * folded
+            for y in (torque, encoder)
         )
+        applied, rise = hold[:, :2] * x.torque, s[:2] * (x.position - folded_position)
+        through = _power(torque[:, :2, :, joint] * x.velocity[..., joint])
+        floor = (self.noise[joint] * x.noise_gain * x.frequencies / _OUTLIER) ** 2
+        sizes = [
+            np.maximum(_power(needed), through) + _power(applied),
+            _power(speed) + _power(rise),
+        ]
+        left, right = (np.stack(y, axis=1).sum(axis=2) for y in ((needed, speed), (applied, rise)))
+        size = np.sqrt(np.stack([sizes[0], sizes[1] + floor], axis=1) + 1e-60)
+        return left, right, impedance[:, :2].mean(axis=1), size
 
-    def derivatives(self, joint: int, gears: Array, delay: float, free: list[int]) -> Array:
-        """The Jacobian of a joint's residual, by the delay in ms and by the gears in `free`."""
-        balance, loss = self.balances[joint], np.exp(gears[joint, 2])
-        inertia, stiffness = self.springs(gears)
-        by_inertia, by_stiffness, by_loss = balance.gear_torque_derivatives(
-            inertia, stiffness, loss
+    def residuals(self, guesses: Array, joint: int) -> Complex:
+        left, right, _, size = self.sides(guesses, joint)
+        residuals: Complex = ((left - right) / size).reshape(len(guesses), -1)
+        return residuals
+
+    def costs(self, guesses: Array, joints: Sequence[int]) -> Array:
+        """Cauchy's loss, and what speaks against unusual values."""
+        costs: Array = ((guesses - _USUAL) ** 2 / _USUAL_SPREAD**2)[:, joints].sum(axis=(1, 2)) / 2
+        for joint in joints:
+            costs += np.log1p(abs(self.residuals(guesses, joint) / _OUTLIER) ** 2).sum(axis=1)
+        return costs
+
+    def search(self, guess: Array, joint: int, strength: Array, *, is_first: bool) -> Array:
+        """The best of a grid of rotors and gears. At first the delay is unknown, so only sizes are
+        compared, and the other gears are taken to be built alike."""
+        highest = max(2 * self.spectra[joint].frequencies[-1], 700.0)
+        rotors, dips = np.meshgrid(_ROTORS, np.append(np.geomspace(8, highest, 36), _RIGID))
+        rotors, dips = rotors.reshape(-1, 1), dips.reshape(-1, 1)
+        guesses = np.tile(guess, (len(rotors), 1, 1))
+        changed = list(range(len(guess))) if is_first else [joint]
+        load = self.links[joint, joint] + np.exp(_USUAL[_BEHIND]) * rotors * strength[joint]
+        guesses[:, changed, _ROTOR] = np.log(rotors * strength[changed])
+        guesses[:, changed, _STIFFNESS] = np.log(
+            load * dips**2 * strength[changed] / strength[joint]
         )
-        by_share = (by_inertia + by_stiffness * stiffness / inertia.diagonal()) * self.rotors
-        by_losses = by_loss * loss * (np.arange(len(gears)) == joint)
-        by_gears = np.dstack([2 * stiffness * by_stiffness, by_share, by_losses])[:, free]
-        columns = [balance.applied(delay, 1) / 1e3, -by_gears.reshape(len(by_loss), -1)]
-        return balance.residual(np.column_stack(columns))
+        guesses[:, joint, _BEHIND:_AGE] = _USUAL[_BEHIND:_AGE]
+        # With much damping, the steps of the grid cannot miss a resonance.
+        guesses[:, joint, _LOSS] = np.log(
+            0.15 / dips / np.sqrt(1 + load / rotors / strength[joint])
+        ).T
+        left, right, _, size = self.sides(guesses, joint)
+        apart = (abs(left) - abs(right) if is_first else abs(left - right)) / size
+        best = guess.copy()
+        best[joint] = guesses[
+            np.log1p((apart / 2 / _OUTLIER) ** 2).sum(axis=(1, 2)).argmin(), joint
+        ]
+        return best
 
-    def error(self, joint: int, antiresonance: float) -> float:
-        gears = self.gears.copy()
-        gears[joint, 0] = antiresonance
-        return _error(self.balances[joint], self.solve(joint, gears, self.delay)[1])
+    def scan(self, guess: Array, column: int, values: Array) -> Array:
+        """The best of these values for what all joints share."""
+        guesses = np.tile(guess, (len(values), 1, 1))
+        guesses[..., column] = values[:, None]
+        best: Array = guesses[self.costs(guesses, list(self.spectra)).argmin()]
+        return best
 
-    def cost(self, gears: Array) -> float:
-        """Of all records, each relative to its own size."""
-        errors = [_error(x, self.solve(j, gears, self.delay)[1]) for j, x in self.balances.items()]
-        return float(np.log(errors).sum())
-
-    def fit_gears(self, joints: list[int]) -> None:
-        """Start from the one resonance that suits all gears best, as in an evenly built arm."""
-        load = self.springs(self.gears)[0].diagonal()
-        motors = (1 - _USUAL_SHARE) * self.rotors + 0.01 * load
-        starts = []
-        for resonance in self._tried[self._tried > np.log(_LOWEST_RESONANCE)]:
-            starts.append(self.gears.copy())
-            starts[-1][joints, 0] = resonance + np.log(motors / (motors + load))[joints] / 2
-        self.gears = min(starts, key=self.cost)
-        self.refine(joints, joints)
-        for _ in range(_MOST_SEARCHES):  # each gear shows in its neighbours' records too
-            if not sum(self.search(joint) for joint in joints):
+    def refine(self, guess: Array, joints: Sequence[int], steps: int) -> Array:
+        """Levenberg–Marquardt on these joints' values, and with all joints on the shared ones."""
+        free = [(joint, column) for joint in joints for column in _OWN]
+        if len(joints) == len(self.spectra):
+            free += [(-1, column) for column in _SHARED]
+        moves = np.zeros((len(free), *guess.shape))
+        for move, (joint, column) in zip(moves, free, strict=True):
+            move[slice(None) if joint < 0 else joint, column] = 1
+        prior = (moves / _USUAL_SPREAD)[:, joints].reshape(len(free), -1)
+        cost, dampers = self.costs(guess[None], joints)[0], np.array([1e-3, 0.1, 3, 100, 3e3])
+        for _ in range(steps):
+            curvature = prior @ prior.T
+            slope = prior @ ((guess - _USUAL) / _USUAL_SPREAD)[joints].ravel()
+            for joint in joints:
+                felt = [
+                    k for k, (j, column) in enumerate(free) if j in (joint, -1) or column <= _BEHIND
+                ]
+                both = self.residuals(np.vstack([guess[None], guess + 1e-5 * moves[felt]]), joint)
+                jacobian = (both[1:] - both[0]) / 1e-5
+                weighed = jacobian.conj() * (2 / (_OUTLIER**2 + abs(both[0]) ** 2))
+                curvature[np.ix_(felt, felt)] += (weighed @ jacobian.T).real
+                slope[felt] += (weighed @ both[0]).real
+            damped = curvature + dampers[:, None, None] * np.eye(len(free))
+            jumps = -np.linalg.inv(damped).dot(slope).clip(-1, 1)
+            # Reweighting underrates the step, so a longer one is tried too.
+            tried = self._bounded(guess + np.tensordot(np.vstack([jumps, 2 * jumps[:2]]), moves, 1))
+            costs = self.costs(tried, joints)
+            if costs.min() < cost:
+                guess = tried[costs.argmin()]
+            if cost - (cost := costs.min()) < 2e-3 * cost:
                 break
-            self.refine(joints, joints)
+        return guess
 
-    def fits_well(self) -> bool:
-        errors = (self.error(j, self.gears[j, 0]) / x.size for j, x in self.balances.items())
-        return max(errors) < _GOOD_FIT
+    def _bounded(self, guesses: Array) -> Array:
+        guesses[..., _ROTOR] = np.maximum(
+            guesses[..., _ROTOR], np.log(1e-4 * self.links.diagonal() + 1e-12)
+        )
+        guesses[..., _LOSS:_GAIN] = guesses[..., _LOSS:_GAIN].clip(np.log(2e-5), np.log(0.02))
+        guesses[..., _DELAY:] = guesses[..., _DELAY:].clip(0, 1e3 * LONGEST_DELAY)
+        return guesses
 
-    def fitted_rotors(self) -> Array:
-        rotors = self.rotors.copy()
-        for joint in self.balances:
-            rotors[joint] = max(self.solve(joint, self.gears, self.delay)[0][0], 0.0)
-        return rotors
+    def rigid(self, guess: Array, joints: Sequence[int]) -> Array:
+        rigid = guess.copy()
+        rigid[joints, _STIFFNESS] = np.log(self.loads(guess).diagonal()[joints] * _RIGID**2)
+        return rigid
 
-    def search(self, joint: int) -> bool:
-        """A grid search for one gear's resonance, since the cost has local minima."""
-        best = min(self._tried, key=lambda x: self.error(joint, x))
-        if abs(best - self.gears[joint, 0]) < np.log(_GRID):
-            return False
-        before = self.gears.copy(), self.delay
-        cost = self.cost(self.gears)
-        self.gears[joint] = best, _USUAL_SHARE, np.log(_USUAL_LOSS)
-        self.refine([joint], [joint])
-        self.delay = before[1]
-        if self.cost(self.gears) < cost - 0.05:
-            return True
-        self.gears = before[0]
-        return False
-
-    def refine(self, free: list[int], judged: list[int]) -> None:
-        """Fit the gears of the joints in `free`, and the delay, to the records of `judged`."""
-        gears = self.gears.copy()
-        sizes = [self.error(joint, gears[joint, 0]) for joint in judged]
-
-        def residual(x: Array) -> Array:
-            gears[free] = x[1:].reshape(-1, 3)
-            errors = (self.solve(joint, gears, x[0] / 1e3)[1] for joint in judged)
-            return np.concatenate([error / size for error, size in zip(errors, sizes, strict=True)])
-
-        def jacobian(x: Array) -> Array:
-            gears[free] = x[1:].reshape(-1, 3)
-            blocks = (self.derivatives(joint, gears, x[0] / 1e3, free) for joint in judged)
-            return np.vstack([block / size for block, size in zip(blocks, sizes, strict=True)])
-
-        low = np.array([0.0, *[np.log(_SLOWEST), 0.0, np.log(_LOSSES[0])] * len(free)])
-        high = [1e3 * LONGEST_DELAY, *[np.log(_FASTEST), 0.8, np.log(_LOSSES[1])] * len(free)]
-        start = np.append(1e3 * self.delay, gears[free]).clip(low + 1e-3, np.array(high) - 1e-3)
-        scale = [1.0, *[0.1, 0.05, 1.0] * len(free)]
-        best = least_squares(
-            residual, start, jacobian, (low, high), x_scale=scale, ftol=3e-3, max_nfev=_MOST_STEPS
-        ).x
-        self.delay, self.gears[free] = float(best[0]) / 1e3, best[1:].reshape(-1, 3)
+    def response(self, guess: Array, joint: int) -> Response:
+        left, right, impedance, size = (x[0] for x in self.sides(guess[None], joint))
+        apart = abs(left - right)[0] / size[0]
+        spectra, measured = self.spectra[joint], left[0] / (right[0] + 1e-30) / impedance
+        is_seen = spectra.sliding_time > _LEAST_SLIDING  # a few samples fit anything
+        unexplained = float(np.quantile(apart, 0.6)) if is_seen else 1.0
+        return Response(spectra.frequencies, measured, 1 / impedance, unexplained)
 
 
-def fit_drives(balances: Mapping[int, TorqueBalance], links: Array) -> DriveFit:
-    """`links` is M without rotors. A joint without a balance gets NaN."""
-    joints, fits = sorted(balances, reverse=True), []
-    # The relay's rotors may be far off. A second start takes each as decoupled from its link.
-    for is_second in (False, True):
-        fits.append(problem := _Problem(balances, links))
-        if is_second:
-            problem.gears[joints, 0] = np.log(_SLOWEST)
-            problem.rotors = problem.fitted_rotors()
-        problem.fit_gears(joints)
-        if problem.fits_well():
+def _power(both: Complex) -> Array:
+    """Of a tone, from its two halves."""
+    power: Array = (both.real**2 + both.imag**2).sum(axis=-2)
+    return power
+
+
+def fit_drives(
+    spectra: Mapping[int, Spectra], links: Array, damping: Array, strength: Array, noise: Array
+) -> tuple[DriveFit, dict[int, Response]]:
+    """`links` is M without rotors, `strength` the effort limits, and `noise` the positions'."""
+    problem, joints = _Problem(spectra, links, damping, noise), sorted(spectra, reverse=True)
+    start = np.tile(_USUAL, (len(links), 1))
+    start[:, _ROTOR] = np.log(0.005 * strength)
+    start = problem.rigid(start, list(range(len(links))))
+    start[:, _FILTER] = 1e3 * np.median([_velocity_lag(x) for x in spectra.values()])
+
+    fits = []
+    for problem.sensors in (Sensors(), Sensors(True, False), Sensors(True, True)):
+        guess = start
+        for joint in joints:
+            guess = problem.search(guess, joint, strength, is_first=True)
+        guess = problem.scan(guess, _DELAY, np.arange(0.0, 1e3 * LONGEST_DELAY))
+        guess = problem.refine(guess, joints, 5)
+        # On a rigid arm all three fit alike, and most encoders are on the motor.
+        cost = problem.costs(guess[None], joints)[0]
+        fits.append((cost * (1 + 0.05 * sum(problem.sensors)), problem.sensors, guess))
+    _, problem.sensors, guess = min(fits, key=lambda fit: fit[0])
+
+    for _ in range(2):  # the cost has local minima, and each gear shows in its neighbours' records
+        guess = before = problem.refine(guess, joints, 15)
+        for joint in joints:
+            other = problem.refine(
+                problem.search(guess, joint, strength, is_first=False), [joint], 8
+            )
+            costs = problem.costs(np.array([guess, other]), joints)
+            guess = other if costs[1] < costs[0] - 1 else guess
+        if guess is before:
             break
-    problem, stiff = min(fits, key=lambda x: x.cost(x.gears)), _Problem(balances, links)
-    stiff.refine([], joints)
-    flexible = [
-        joint
-        for joint in joints
-        if problem.error(joint, np.log(_STIFF))
-        > _LEAST_IMPROVEMENT * problem.error(joint, problem.gears[joint, 0])
-    ]
-    if problem.cost(problem.gears) > stiff.cost(stiff.gears) - np.log(_LEAST_IMPROVEMENT):
-        flexible, problem.delay = [], stiff.delay
-    rigid = [joint for joint in range(len(links)) if joint not in flexible]
-    problem.gears[rigid, :2] = np.log(_STIFF), 0.0
-    problem.refine(flexible, joints)
+    else:
+        guess = problem.refine(guess, joints, 15)
 
-    values, figures = np.full((len(links), 5), np.nan), np.full((len(links), 2), np.nan)
-    for joint, balance in balances.items():
-        values[joint], residual = problem.solve(joint, problem.gears, problem.delay)
-        left = float(np.linalg.norm(residual[: 2 * len(balance.frequencies)]))
-        is_seen = balance.sliding_share > _LEAST_SLIDING  # a few samples fit anything
-        figures[joint] = balance.velocity_lag, left / balance.size if is_seen else 1.0
-    armature, damping, friction = np.maximum(values[:, :3], 0.0).T
-    stiffness = problem.springs(problem.gears)[1]
-    stiffness[rigid] = np.inf
-    behind = np.minimum(problem.gears[:, 1] * problem.rotors, 0.8 * armature)
-    loss = np.exp(problem.gears[:, 2])
-    return DriveFit(
-        armature,
+    is_seen = np.zeros(len(links), dtype=bool)
+    for joint in joints:
+        flexible, rigid = problem.costs(np.array([guess, problem.rigid(guess, [joint])]), [joint])
+        is_seen[joint] = rigid > _SEEN * flexible + 5
+    rotor, stiffness, behind, loss, brake, gain = np.exp(guess[:, :6].T)
+    lag, lead = guess[0, _FILTER:] / 1e3
+    delay = np.maximum(guess[:, [_AGE, _DELAY]].sum(axis=1) / 1e3 - lead, 0.0)
+    stiffness = np.where(is_seen, stiffness, np.inf)
+    fit = DriveFit(
+        rotor,
+        rotor * behind,
         damping,
-        friction,
-        values[:, 3],
-        behind,
         stiffness,
         loss,
-        figures[:, 0],
-        figures[:, 1],
-        problem.delay,
+        brake,
+        gain,
+        delay,
+        lag,
+        lead,
+        problem.sensors,
     )
+    return fit, {joint: problem.response(guess, joint) for joint in spectra}
 
 
-def _error(balance: TorqueBalance, residual: Array) -> float:
-    """With a floor, so that one joint that fits to the last digit does not dominate the cost."""
-    return float(np.hypot(np.linalg.norm(residual), _FLOOR * balance.size))
+def _velocity_lag(x: Spectra) -> float:
+    """Roughly how late the reported velocity is, from the lower tones."""
+    s = 1j * (x.frequencies + np.array([[SPREAD], [-SPREAD]]))
+    turn = np.angle((s * x.position).sum(axis=0) * x.velocity[..., x.joint].sum(axis=0).conj())
+    return max(float(np.median((turn / x.frequencies)[: len(turn) // 2])), 0.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.response import Complex, low_pass
+from lagrange_control.autotune.spectra import Complex
 
 _ABOVE_INTEGRAL = 0.6  # of ω. At 0.32 ω the integrator crosses −180°, with 20 dB to lose.
 _MOST_GAIN = 60.0  # dB
@@ -13,10 +13,12 @@ _LOCUS_STEP = 0.12  # a relative change over which a locus is straight to within
 
 
 class Gains(NamedTuple):
-    """ω and ζ for each joint, and the time constant of the low-pass on the velocity error."""
+    """For each joint ω, ζ, and what feedback adds to the model's inertia. `roll_off` is the time
+    constant of the low-pass on the velocity error."""
 
     omega: Array
     zeta: Array
+    extra_inertia: Array
     roll_off: float
 
     @property
@@ -26,18 +28,20 @@ class Gains(NamedTuple):
 
     def response(self, rate: float, frequencies: Array) -> tuple[Complex, Complex]:
         """The feedback on position and on velocity, each of shape (frequencies, n)."""
-        integral = 1 / rate / np.expm1(1j * frequencies / rate)[:, None]
-        smooth = low_pass(np.array([self.roll_off]), rate, frequencies)
+        turn = 1j * frequencies[:, None] / rate
+        integral, smooth = (
+            1 / rate / np.expm1(turn),
+            1 / (1 - self.roll_off * rate * np.expm1(-turn)),
+        )
         omega = self.omega
         return omega**2 + self.integral_ratio * omega**3 * integral, 2 * self.zeta * omega * smooth
 
 
 class Margins(NamedTuple):
-    """By how many dB the gain may rise, by how many degrees the phase may turn, and min |1 + L|."""
+    """By how many dB the gain may rise, and by how many degrees the phase may turn."""
 
     gain: Array
     phase: Array
-    distance: Array
 
 
 def joint_loops(loops: Complex) -> Complex:
@@ -86,4 +90,4 @@ def _margins(before: Complex, after: Complex, frequencies: Array, omega: Array) 
     share = abs(inside[where]) / (abs(inside[where]) + abs(outside[where]) + 1e-300)
     phase = np.full(before.shape, 180.0)
     phase[where] = abs(np.angle(-before[where] - share * (after - before)[where], deg=True))
-    return Margins(gain, phase.min(axis=-2), abs(1 + after).min(axis=-2))
+    return Margins(gain, phase.min(axis=-2))

@@ -1,61 +1,77 @@
 """What the probe measured, as a robot, a table, and doubts."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.fit import DriveFit, fit_drives
-from lagrange_control.autotune.probe_range import probe_unit
+from lagrange_control.autotune.fit import DriveFit, Response, fit_drives
+from lagrange_control.autotune.probe import JointRecord
 from lagrange_control.autotune.procedure import ProbeResult
-from lagrange_control.autotune.response import ALIASING, resonances
+from lagrange_control.autotune.response import NO_FIT, resonances
 from lagrange_control.autotune.result import Curves, TunedArm, TunedJoint
-from lagrange_control.autotune.torque_balance import TorqueBalance
-from lagrange_control.control.config import Config
+from lagrange_control.autotune.spectra import Spectra, noise_of, step_of
 from lagrange_control.description.robot import Robot
-from lagrange_control.kernel import scales
 
 _LOADED = 0.03  # of the effort limit: less gravity says nothing of the command's scale
 _WRONG_SCALE, _WRONG_GRAVITY = 1.25, 0.03  # a factor, and a share of the effort limit
-_POOR_FIT = 0.12  # on simulated arms, a good fit leaves about 3% unexplained, and seldom 10%
-_LIGHTER = 0.2  # of a joint's inertia, which is 2 dB of its gain margin
+_POOR_FIT = 0.2  # an arm that is just as the model has it leaves up to 15% unexplained
+_LIGHTER = 0.2  # of a joint's inertia
 _VISCOUS_TIME = 0.02  # s: an inertia below the viscous friction times this hardly shows
+_ROUGH_DELAY = 0.005  # s, which is near enough for friction
+_CALM, _RIPPLE = 0.4, 0.012  # s at the end of a record without tones, and the rad/s RMS that count
+_ALIASING = 0.35  # of the rate: a resonance above this is hard to tell from its alias
 
 
-def measure(
-    probed: ProbeResult, robot: Robot, config: Config
-) -> tuple[TunedArm, DriveFit, dict[int, TorqueBalance]]:
-    """An arm without gains, and the fit and the balances that it came from."""
-    links, pose, names = probed.links, probed.pose, robot.joint_names
-    assert pose is not None and probed.noise is not None
-    unit, inertia = probe_unit(config.tuning.envelope), links.mass_matrix(pose)
-    balances = {
-        joint: TorqueBalance(record, joint, links, config, unit[joint])
-        for joint, record in sorted(probed.records.items())
-    }
-    fit = fit_drives(balances, inertia)
-    gravity, strength = links.gravity(pose), scales.strength(config.tuning)
-    own = 0.0 if config.arm_model is None else config.arm_model.gravity(pose)
-    held = np.where(abs(gravity - own) > _LOADED * strength, gravity - own, np.nan)
-    gain = held / (held + fit.offset)
+class Measurements(NamedTuple):
+    """An arm without gains, and what the choice of those needs."""
+
+    arm: TunedArm
+    fit: DriveFit
+    responses: dict[int, Response]
+    coulomb: Array  # what the arm does not make up for itself
+
+
+def measure(probed: ProbeResult, robot: Robot) -> Measurements:
+    """Fit the joints that have a record."""
+    links, pose, names, records = probed.links, probed.pose, robot.joint_names, probed.records
+    assert pose is not None
+    inertia, spectra = links.mass_matrix(pose), {j: _spectra(probed, j) for j in sorted(records)}
+    noise, frictions = np.zeros((2, len(names))), np.zeros((3, len(names)))
+    for joint, record in records.items():
+        calm = record.t > record.t[-1] - _CALM
+        noise[:, joint] = [noise_of(x[calm, joint]) for x in (record.q, record.v)]
+        frictions[:, joint] = spectra[joint].friction(inertia[joint], _ROUGH_DELAY)
+    fit, responses = fit_drives(spectra, inertia, frictions[0].copy(), probed.strength, noise[0])
+    for joint, x in spectra.items():
+        frictions[:, joint] = x.friction(inertia[joint], fit.delay[joint])
+    damping, coulomb, offset = frictions
+
+    # The torque's scale and the links' inertia are hard to tell from the rotor's, but their sum is
+    # well seen. The rotor takes what it can of the difference.
+    rotor = (fit.rotor + fit.behind_gear) / fit.gain
+    beyond_links = rotor + (1 / fit.gain - 1) * inertia.diagonal()
+    armature = beyond_links.clip(np.where(np.isinf(fit.stiffness), 0, 0.8 * rotor), 1.25 * rotor)
+    lacking = -beyond_links / (inertia.diagonal() + _VISCOUS_TIME * damping)
+
+    weight = links.gravity(pose) - probed.added(pose)
+    held = np.where(abs(weight) > _LOADED * probed.strength, weight, np.nan)
     resonance = np.where(np.isinf(fit.stiffness), np.nan, resonances(fit, inertia) / (2 * np.pi))
-    drives = fit.armature, fit.friction, fit.damping
-    table = np.array([*drives, fit.offset, gain, probed.noise, resonance, fit.unexplained])
-    joints = {names[joint]: TunedJoint(*table[:, joint].tolist()) for joint in balances}
-
-    rate = float(f"{probed.rate:.3g}")
-    settings: dict[str, Any] = {"rate": rate, "loop_delay": round(fit.delay, 5)}
-    values = {"armature": fit.armature, "load_friction": robot.values("load_friction")}
-    share = 1 - config.settings.arm_adds_friction
+    rate, delay = float(f"{probed.rate:.3g}"), float(fit.delay[list(records)].mean())
+    settings: dict[str, Any] = {"rate": rate, "loop_delay": round(delay, 5)}
+    values = {"armature": armature, "load_friction": robot.values("load_friction")}
+    share = 1 - probed.settings.arm_adds_friction
     if not share:  # the arm claims to leave no friction, and we measured what it does leave
-        share, settings["arm_adds_friction"], values["load_friction"] = 1.0, 0.0, 0 * gravity
-    values |= {"friction": fit.friction / share, "damping": fit.damping / share}
-    if len(balances) == len(names) and config.settings.default_armature.resolve(names).any():
+        share, settings["arm_adds_friction"], values["load_friction"] = 1.0, 0.0, 0 * weight
+    values |= {"friction": coulomb / share, "damping": damping / share}
+    if len(records) == len(names) and probed.settings.default_armature.resolve(names).any():
         settings["default_armature"] = 0.0
     lines = {
         f"joint.{names[joint]}.{key}": float(f"{column[joint]:.5g}")
-        for joint in balances
+        for joint in spectra
         for key, column in values.items()
     }
     new = {
@@ -64,97 +80,113 @@ def measure(
         )
         for key in values
     }
-    doubts = [_doubts(name, x, strength[names.index(name)]) for name, x in joints.items()]
-    if aliased := [name for name, x in joints.items() if x.resonance > ALIASING * rate]:
-        doubts.append(
-            [
-                f"The gears of {', '.join(aliased)} resonate too near half of the rate to be "
-                "measured well, so the margins are uncertain. Raise the rate to "
-                f"{4 * np.nanmax(resonance):.0f} Hz or more, and tune again."
-            ]
-        )
-    doubts.append(too_light(probed, fit, balances, _LIGHTER))
+    drives = new["armature"], new["friction"], new["damping"], offset, held / (held + offset)
+    table = np.array([*drives, *noise, resonance, lacking])
+    joints = {
+        names[joint]: TunedJoint(*table[:, joint].tolist(), responses[joint].unexplained)
+        for joint in spectra
+    }
+    doubts = [
+        x for j in spectra for x in _model_doubts(names[j], joints[names[j]], probed.strength[j])
+    ]
+    none = np.empty(0)
+    curves = {
+        names[joint]: Curves(x.frequencies / (2 * np.pi), x.measured, x.fitted, none, none + 0j)
+        for joint, x in responses.items()
+    }
     arm = TunedArm(
         robot.with_values(**new),
         settings,
         joints,
-        fit.delay,
+        delay,
         rate,
         probed.duration,
         pose,
-        tuple(doubt for some in doubts for doubt in some),
-        {names[joint]: _curves(balance, fit, inertia) for joint, balance in balances.items()},
+        (*doubts, *_fit_doubts(probed, joints, spectra)),
+        curves,
         lines,
+        has_link_encoders=fit.sensors.link_position,
     )
-    return arm, fit, balances
+    return Measurements(arm, replace(fit, damping=damping), responses, coulomb)
 
 
-def too_light(
-    probed: ProbeResult, fit: DriveFit, balances: dict[int, TorqueBalance], share: float
-) -> list[str]:
-    """The joints that lack over `share` of their links' inertia, which no rotor can explain.
-
-    The fit gives them no rotor, so their loops have more gain than the margins allow for.
-    """
-    assert probed.pose is not None
-    links, names = probed.links.mass_matrix(probed.pose), probed.links.robot.joint_names
-    words = []
-    for joint, balance in balances.items():
-        rotor = _solved(balance, fit, links)[0][0]
-        lacking = -rotor / (links[joint, joint] + _VISCOUS_TIME * fit.damping[joint])
-        if lacking > share:
-            words.append(
-                f"{names[joint]} moves as if it were {min(lacking, 1):.0%} lighter than its links "
-                "alone, so it has less gain margin than the model. Check its command_scale, the "
-                "payload, and the inertias in the description."
-            )
-    return words
+def _spectra(probed: ProbeResult, joint: int) -> Spectra:
+    """Only our command is delayed, and not the gravity torque that the arm adds itself."""
+    record, links = probed.records[joint], probed.links
+    t, q, v, torque = (x[record.t >= record.start] for x in record[:4])
+    own, weight = probed.added(q), links.inverse_dynamics(q, v, 0 * v)
+    ours = 1 - probed.settings.arm_adds_friction
+    load = weight + ours * links.friction(v, load=weight) - own
+    return Spectra(t, q, v, (torque - own)[:, joint], load[:, joint], joint, probed.unit[joint])
 
 
-def _solved(balance: TorqueBalance, fit: DriveFit, links: Array) -> tuple[Array, Array]:
-    """One joint's values, which may be negative, and its residual, with the fit's gears."""
-    inertia = links + np.diag(np.nan_to_num(fit.behind_gear) + 1e-9)
-    stiffness = np.minimum(fit.stiffness, 1e9 * inertia.diagonal())
-    return balance.solve(
-        fit.delay, balance.gear_torque(inertia, stiffness, fit.loss[balance.joint])
+def lighter(name: str, joint: TunedJoint) -> str:
+    """The words for a joint that lacks some of its links' inertia, which no rotor can explain."""
+    return (
+        f"{name} moves as if it were {min(joint.lacking, 1):.0%} lighter than its links alone. "
+        "Check its command_scale, the payload, and the inertias in the description."
     )
 
 
-def _doubts(name: str, joint: TunedJoint, strength: float) -> list[str]:
-    doubts = []
+def _model_doubts(name: str, joint: TunedJoint, strength: float) -> Iterator[str]:
     if joint.command_gain > 0 and abs(math.log(joint.command_gain)) > math.log(_WRONG_SCALE):
-        doubts.append(
+        yield (
             f"{name} holds its weight with {1 / joint.command_gain:.2g} times the model's torque. "
             "Declare any payload, or else multiply its command_scale by that. Then tune again."
         )
     elif abs(joint.gravity_error) > _WRONG_GRAVITY * strength:
-        doubts.append(
+        yield (
             f"The gravity torque of {name} is wrong by {joint.gravity_error:+.3g}. Check the "
             "payload, the profile and `gravity`, or identify the arm."
         )
-    if joint.unexplained > _POOR_FIT:
-        doubts.append(
+    if joint.lacking > _LIGHTER:
+        yield lighter(name, joint)
+
+
+def _fit_doubts(
+    probed: ProbeResult, joints: dict[str, TunedJoint], spectra: dict[int, Spectra]
+) -> Iterator[str]:
+    for (name, joint), x in zip(joints.items(), spectra.values(), strict=True):
+        if joint.unexplained <= _POOR_FIT:
+            continue
+        record, unit = probed.records[x.joint], probed.unit[x.joint]
+        causes = list(_causes(record, joint, x, unit)) or [
+            "backlash, a loose base or late commands"
+        ]
+        gains = "lower for it"
+        if joint.unexplained > NO_FIT:
+            gains = "cautious ones, found from its measured response"
+        yield (
             f"The fit leaves {joint.unexplained:.0%} of the torque on {name} unexplained, so its "
-            "margins are uncertain. Look for backlash, a loose base, lost commands, or a "
-            "resonance near half of the rate."
+            f"gains are {gains}. The likely cause is {', and '.join(causes)}."
         )
-    return doubts
 
 
-def _curves(balance: TorqueBalance, fit: DriveFit, links: Array) -> Curves:
-    """The measured mobility at each tone, and the fit's, given how the other joints moved."""
-    count, s = len(balance.frequencies), 1j * balance.frequencies
-    values, residual = _solved(balance, fit, links)
-    torque = balance.applied(fit.delay) - balance.steady - balance.columns[:, 2:].dot(values[2:])
-    acceleration, measured, fitted = (
-        x[:count] + 1j * x[count : 2 * count]
-        for x in (balance.columns[:, 0], torque, torque - residual)
-    )
-    # Reversals ring on, and leak into single tones. So each is averaged with its neighbours.
-    velocity, weight = acceleration / s, np.ones(3)
-    mobilities = (
-        np.convolve(velocity * x.conj(), weight, "same") / np.convolve(abs(x) ** 2, weight, "same")
-        for x in (measured, fitted)
-    )
-    tones, none = balance.frequencies / (2 * np.pi), np.empty(0)
-    return Curves(tones, next(mobilities), next(mobilities), none, none + 0j)
+def _causes(record: JointRecord, joint: TunedJoint, x: Spectra, unit: float) -> Iterator[str]:
+    """What the record shows of the things that the model lacks."""
+    speed, periods = record.v[:, x.joint], np.diff(record.t)
+    answers = abs(x.velocity[..., x.joint].sum(axis=0))
+    if np.median(joint.velocity_noise * x.noise_gain / answers) > joint.unexplained / 3:
+        yield sensor_words(record, x.joint, joint.velocity_noise)
+    calm = record.t > record.t[-1] - _CALM - 0.1
+    t, slide = record.t[calm] - record.t[-1], speed[calm]
+    ripple = np.var(slide - np.polyval(np.polyfit(t, slide, 3), t)) - joint.velocity_noise**2
+    if ripple > (_RIPPLE * unit) ** 2:
+        yield f"cogging or gear ripple, which shakes it by {ripple**0.5:.2g} rad/s"
+    if (late := np.mean(periods > 1.5 * x.period)) > 0.02:
+        yield f"a busy computer, since {late:.0%} of the states came late"
+    if joint.resonance * x.period > _ALIASING:
+        yield f"a resonance at {joint.resonance:.0f} Hz, which needs three times that as the rate"
+    if x.sliding_time < 0.25 * (record.t[-1] - record.start):
+        yield "friction that made it stick for most of its probe"
+
+
+def sensor_words(record: JointRecord, joint: int, noise: float) -> str:
+    """What makes a joint's velocity rough."""
+    period = float(np.median(np.diff(record.t)))
+    encoder, velocity = (step_of(x[:, joint]) for x in (record.q, record.v))
+    if velocity > 2 * noise and not math.isclose(velocity * period, encoder, rel_tol=0.05):
+        return f"its velocity's step of {velocity:.2g} rad/s"
+    if encoder / period > noise:
+        return f"its encoder's step of {1e3 * encoder:.2g} mrad"
+    return f"its velocity's noise of {noise:.2g} rad/s"

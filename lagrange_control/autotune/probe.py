@@ -19,6 +19,7 @@ from lagrange_control.kernel.monitor import Cycle
 _PAUSE = 0.4  # s before each joint
 _FIRST_PUSH = 0.1  # rad/s², on the links alone
 _STRONGEST_PUSH, _STRONGEST_TONES = 0.4, 0.04  # of the effort limit; the latter is an RMS
+_WEAKEST_TONES = 0.15  # of the Coulomb friction, which bounds what ripple there can be
 _RIPPLE_TIME = 0.04  # s: a change of speed that is quicker than this is ripple
 
 _Row = tuple[float, Array, Array, Array]  # t, q, v and torque
@@ -173,7 +174,8 @@ class Experiment:
         most = min(_STRONGEST_TONES * self._strength[joint], float(slew))
         size = (armature + self._lightest[joint] / 4 + rough.damping / 50) * ranges.unit[joint] / 2
         ends = ranges.low[joint], ranges.high[joint], ranges.pose[joint]
-        self._stage = Slide(ends, ranges.unit[joint], rate, size, most)
+        sizes = np.minimum([_WEAKEST_TONES * rough.friction, size, most], most)
+        self._stage = Slide(ends, ranges.unit[joint], rate, sizes)
         self._slide_start = cycle.t
 
 

@@ -15,7 +15,9 @@ from lagrange_control.control.live import LiveController
 from lagrange_control.control.modes import Mode
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import RunError
+from lagrange_control.kernel import scales
 from lagrange_control.progress import progress
+from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.schema import split_key
 
 Wait = Callable[[float], None]  # lets the controller run for this many of the arm's seconds
@@ -45,13 +47,20 @@ class ProbeResult:
     """The probe's measurements. They are complete if there are no `problems`."""
 
     links: Model  # with the payload, and without rotors or the joints' own friction
+    own: Model | None  # the arm's own, if it adds gravity
+    settings: ControlSettings
+    strength: Array
+    unit: Array
     records: dict[int, JointRecord] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     pose: Array | None = None
-    noise: Array | None = None
     rate: float = 0.0
     duration: float = 0.0
     was_interrupted: bool = False
+
+    def added(self, q: Array) -> Array:
+        """The torque that the arm adds to a command."""
+        return 0 * q if self.own is None else self.own.gravity(q)
 
 
 def untuned(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,10 +81,11 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
     robot, loop = controller.loaded_model.robot, controller.loop
     zero = np.zeros(len(robot.joint_names))
     links = Model(robot.with_values(armature=zero, friction=zero, damping=zero))
-    probed, experiment = ProbeResult(links), None
     settings, began = controller.settings, None
     usual = {"max_speed": settings.max_speed, "max_oscillation": settings.max_oscillation}
     unit = probe_unit(loop.config.tuning.envelope)
+    strength, experiment = scales.strength(loop.config.tuning), None
+    probed = ProbeResult(links, loop.config.arm_model, settings, strength, unit)
     probing = {
         "max_speed": np.minimum(_FASTEST * unit, loop.kernel.speed.bound),
         "max_oscillation": _RINGING * unit,
@@ -120,7 +130,7 @@ def run_probe(controller: LiveController, checker: CollisionChecker, wait: Wait)
             wait(2 * _SETTLING)
         probed.problems += [x for x in controller.notices if x not in probed.problems[0]]
     if experiment is not None and began is not None:
-        probed.records, probed.noise = experiment.records(), experiment.noise
+        probed.records = experiment.records()
         probed.problems += experiment.problems
         probed.duration = loop.time - began
     probed.rate = controller.measured_rate or controller.rate

@@ -1,34 +1,38 @@
 """The frequency response of an arm with flexible gears, as a sampled controller sees it."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.fit import DriveFit
+from lagrange_control.autotune.fit import DriveFit, Response
+from lagrange_control.autotune.spectra import Complex
+from lagrange_control.dynamics.model import Model
+from lagrange_control.dynamics.sampling import sample_positions
 
-Complex = NDArray[Any]  # NumPy's stubs lose the complex type in arithmetic
-
-ALIASING = 0.35  # of the rate: a resonance above this is hard to tell from its alias
+GOOD_FIT, NO_FIT = 0.12, 0.35  # of the tones' torque, left unexplained
 _DRAG, _SPRING = 1e-2, 1e-6  # 1/s and 1/s²: they separate the double pole of a free joint
-_LIGHTEST_MOTOR = 1e-3  # of its link
+_SOFTEST, _STIFFEST = 0.7, 1.5  # of the measured stiffness: gears stiffen under load
+_ASSUMED_SHARE, _ASSUMED_DAMPING = 0.1, 0.03  # of a rotor that turns with the link, and a ratio
+_NO_ROTOR = 0.02  # of its link's inertia
+_RANDOM_POSES = 4
 
 
 def frequency_grid(rate: float) -> Array:
     """From 0.5 rad/s to the Nyquist frequency, in steps that resolve a gear's resonance."""
     top = math.pi * rate
-    knee = min(20.0, top / 4)
-    fine = np.geomspace(knee, top, math.ceil(math.log(top / knee) / 0.014))
-    return np.append(np.geomspace(0.5, knee, 40, endpoint=False), fine)
+    knee = min(40.0, top / 8)
+    fine = np.geomspace(knee, top, math.ceil(math.log(top / knee) / 0.016))
+    return np.append(np.geomspace(0.5, knee, 30, endpoint=False), fine)
 
 
 def resonances(fit: DriveFit, links: Array) -> Array:
     """Each gear's resonance in rad/s while the other links are locked, or infinity."""
     load = links.diagonal() + fit.behind_gear
-    motor = np.maximum(fit.armature - fit.behind_gear, _LIGHTEST_MOTOR * load)
-    resonance: Array = np.sqrt(fit.stiffness * (1 / load + 1 / motor))
+    resonance: Array = np.sqrt(fit.stiffness * (1 / load + 1 / fit.rotor))
     return resonance
 
 
@@ -37,38 +41,114 @@ def sampled_response(
 ) -> tuple[Complex, Complex]:
     """From the command to the measured position and velocity, each of shape (frequencies, n, n).
 
-    `links` is M without rotors. The command is late by `fit.delay`, and held for one period. That
-    is worked out exactly, mode by mode, so a resonance beyond the Nyquist frequency counts too.
+    `links` is M without rotors. The command is late, and held for one period. That is worked out
+    exactly, mode by mode, so a resonance beyond the Nyquist frequency counts too.
     """
     size, flexible = len(links), np.flatnonzero(np.isfinite(fit.stiffness))
     total = size + len(flexible)
     # The coordinates are the motors' angles, and then the twist of each flexible gear.
+    to_motors = np.eye(size, total)
     to_links = np.hstack([np.eye(size), np.eye(size)[:, flexible]])
-    load = links + np.diag(fit.behind_gear)
-    motors = np.maximum(fit.armature - fit.behind_gear, _LIGHTEST_MOTOR * load.diagonal())
-    mass = to_links.T @ load @ to_links + np.diag(np.append(motors, np.zeros(len(flexible))))
+    mass = to_links.T @ (links + np.diag(fit.behind_gear)) @ to_links
+    mass += to_motors.T * fit.rotor @ to_motors
     gears, inertia = fit.stiffness[flexible], mass.diagonal()[:size]
-    stiffness = np.append(_SPRING * inertia, gears)
-    damping = np.append(fit.damping + _DRAG * inertia, fit.loss[flexible] * gears)
+    stiffness = np.diag(np.append(_SPRING * inertia, gears))
+    damping = np.diag(np.append(fit.damping + _DRAG * inertia, fit.loss[flexible] * gears))
+    damping[flexible, range(size, total)] = -fit.brake[flexible] * gears
     mobility = np.linalg.inv(mass)
-    system = np.block(
-        [[np.zeros((total, total)), np.eye(total)], [-mobility * stiffness, -mobility * damping]]
+    accelerations = -mobility @ np.hstack([stiffness, damping])
+    poles, modes = np.linalg.eig(np.vstack([np.eye(total, 2 * total, total), accelerations]))
+    push = np.vstack([np.zeros((total, size)), mobility[:, :size] * fit.gain])
+    drive = np.linalg.solve(modes, push)
+
+    def held(poles: Complex, delays: Array) -> Complex:
+        """1/(s − pole) behind the hold and each joint's delay, by frequency, joint and pole."""
+        whole, part = np.divmod(delays[:, None] * rate, 1.0)
+        turn = 1j * frequencies[:, None, None] / rate
+        newer = np.expm1(poles * (1 - part) / rate) / poles
+        older = np.expm1(poles / rate) / poles - newer
+        late = newer * np.exp(-turn * whole) + older * np.exp(-turn * (whole + 1))
+        response: Complex = late * (1 / (np.exp(turn) - np.exp(poles / rate)))
+        return response
+
+    encoder, tachometer = (to_links if on_link else to_motors for on_link in fit.sensors)
+    lag, delays = max(fit.velocity_filter, 1e-9), fit.delay + fit.velocity_delay
+    filtered = (held(poles, delays) - held(np.array([-1 / lag]), delays)) / (1 + lag * poles)
+    position = (encoder @ modes[:total] * held(poles, fit.delay)) @ drive
+    return position, (tachometer @ modes[total:] * filtered) @ drive
+
+
+class Workspace:
+    """The arm's responses: at the probed pose, which comes first, and in the worst other cases.
+
+    Those are the poses where each joint is heaviest and some at random, with softer and stiffer
+    gears. The less of a joint the fit explains, the more gain and the less damping it has there.
+    Where the fit explains little, the measured response is a case too.
+    """
+
+    def __init__(
+        self, links: Model, fit: DriveFit, tones: Mapping[int, Response], pose: Array, rate: float
+    ) -> None:
+        self.rate, self.frequencies = rate, frequency_grid(rate)
+        here = links.mass_matrix(pose)
+        drawn = links.mass_matrix(sample_positions(links.robot, 256))
+        heaviest = drawn[np.unique(drawn.diagonal(axis1=1, axis2=2).argmax(axis=0))]
+        misfit = np.array([tones[joint].unexplained for joint in range(len(here))])
+        flexible = _with_assumed_gears(fit, here, tones[0].frequencies[-1])
+        doubted = _doubted(flexible, here, np.maximum(misfit - GOOD_FIT, 0.0))
+
+        # Each case has a stiffness of its own, so that no resonance is stable by its phase alone.
+        poses = [here, *heaviest, *drawn[:_RANDOM_POSES], *heaviest, here]
+        factors = np.geomspace(_SOFTEST, _STIFFEST, len(poses))
+        # Where some gears flex, the others do too.
+        cases = [(here, fit if np.isinf(fit.stiffness).all() else flexible)]
+        cases += [(x, _stiffened(doubted, k)) for x, k in zip(poses, factors, strict=True)]
+        responses = [sampled_response(drives, x, rate, self.frequencies) for x, drives in cases]
+        inertias = [x for x, _ in cases]
+        if unexplained := [joint for joint, x in tones.items() if x.unexplained > NO_FIT]:
+            position, velocity = (x.copy() for x in responses[0])
+            for joint in unexplained:
+                missing = _missing(tones[joint], self.frequencies)
+                velocity[:, joint, joint] += missing
+                position[:, joint, joint] += missing / (1j * self.frequencies)
+            responses.append((position, velocity))
+            inertias.append(here)
+        self.position, self.velocity = np.stack(responses, axis=1)
+        self.links = np.array(inertias)
+
+
+def _with_assumed_gears(fit: DriveFit, links: Array, highest: float) -> DriveFit:
+    """A gear that was not seen is taken to be as soft as it can be unseen."""
+    rotors = fit.rotor + fit.behind_gear
+    is_assumed = np.isinf(fit.stiffness) & (rotors > _NO_ROTOR * links.diagonal())
+    behind = np.where(is_assumed, _ASSUMED_SHARE * rotors, fit.behind_gear)
+    softest = (links.diagonal() + behind) * (1.2 * highest) ** 2
+    stiffness = np.where(is_assumed, softest, fit.stiffness)
+    fit = replace(fit, rotor=rotors - behind, behind_gear=behind, stiffness=stiffness)
+    loss = np.where(is_assumed, 2 * _ASSUMED_DAMPING / resonances(fit, links), fit.loss)
+    return replace(fit, loss=loss, brake=fit.brake * ~is_assumed)
+
+
+def _doubted(fit: DriveFit, links: Array, doubt: Array) -> DriveFit:
+    """A gear that rattles in its backlash seems well damped, which it is not under load."""
+    trust = np.maximum(1 - doubt / (NO_FIT - GOOD_FIT), 0.0)
+    usual = np.minimum(2 * _ASSUMED_DAMPING / resonances(fit, links), fit.loss)
+    loss = usual + trust * (fit.loss - usual)
+    return replace(fit, loss=loss, brake=trust * fit.brake, gain=fit.gain * (1 + doubt))
+
+
+def _stiffened(fit: DriveFit, factor: float) -> DriveFit:
+    root = math.sqrt(factor)
+    return replace(
+        fit, stiffness=factor * fit.stiffness, loss=fit.loss / root, brake=fit.brake / root
     )
-    poles, modes = np.linalg.eig(system)
-    drive = np.linalg.solve(modes, np.vstack([np.zeros((total, size)), mobility[:, :size]]))
-
-    h = 1 / rate
-    whole, part = divmod(fit.delay * rate, 1.0)
-    z = np.exp(1j * frequencies * h)[:, None]
-    newer = np.expm1(poles * (1 - part) * h) / poles
-    older = np.expm1(poles * h) / poles - newer
-    each = ((newer + older / z) / z**whole / (z - np.exp(poles * h)))[:, None, :]
-    position, velocity = (modes[:size] * each) @ drive, (modes[total:][:size] * each) @ drive
-    return position, velocity * low_pass(fit.velocity_lag, rate, frequencies)[:, :, None]
 
 
-def low_pass(time: Array, rate: float, frequencies: Array) -> Complex:
-    """The controller's first-order filter, for each of these time constants."""
-    step = 1 / (time * rate + 1)
-    response: Complex = step / (1 - (1 - step) * np.exp(-1j * frequencies / rate)[:, None])
-    return response
+def _missing(tones: Response, frequencies: Array) -> Complex:
+    """The measured mobility less the fit's, without the single tones that ripple has spoilt."""
+    apart = tones.measured - tones.fitted
+    real, imaginary = (
+        np.interp(frequencies, tones.frequencies, median_filter(x, 5, mode="nearest"), left=0.0)
+        for x in (apart.real, apart.imag)
+    )
+    return real + 1j * imaginary

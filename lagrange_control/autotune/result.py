@@ -10,7 +10,7 @@ import yaml
 
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.procedure import untuned
-from lagrange_control.autotune.response import Complex
+from lagrange_control.autotune.spectra import Complex
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import RunError
 from lagrange_control.files import PathLike, replacing
@@ -20,12 +20,14 @@ class TunedJoint(NamedTuple):
     """One joint's measurements, in SI units. What is unknown is NaN."""
 
     armature: float
-    friction: float
+    friction: float  # all of it, with any share that the arm makes up for itself
     damping: float
     gravity_error: float  # what holding it takes beyond the model's torque
     command_gain: float  # the torque that it gives for each that is asked, if gravity shows that
+    position_noise: float  # RMS while it slides, so with that of steps
     velocity_noise: float
     resonance: float  # Hz
+    lacking: float  # the share of its links' inertia that it seems not to have
     unexplained: float  # the share of the probe's torque that the fit leaves
     natural_frequency: float = math.nan
     damping_ratio: float = math.nan
@@ -66,6 +68,7 @@ class TunedArm:
     config: dict[str, Any]  # the settings, and the robot's new values, by joint name
     margins: ArmMargins | None = None  # the least across the workspace
     margins_at_pose: ArmMargins | None = None
+    has_link_encoders: bool = False
 
     def save(self, path: PathLike, *, beside: Mapping[str, Any] | None = None) -> None:
         """Write a ROS 2 parameter file, for `--config` and the launch files.

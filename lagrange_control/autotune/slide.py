@@ -13,7 +13,8 @@ _TONES, _LOWEST, _HIGHEST = 56, 3.0, 100.0  # and their range in Hz
 # The speed of each pass in rad/s. Two speeds tell viscous friction from Coulomb friction.
 _PASSES = (0.2, -0.2, 0.2, -0.4, 0.4, -0.25)
 _ACCELERATION = 2.0  # rad/s²
-_RIPPLE = 0.035  # rad/s RMS that the tones add
+_RIPPLE, _MOST_RIPPLE = 0.035, 0.09  # rad/s RMS that the tones add, and with the joint's own
+_ABOVE_OWN = 3.0  # the tones' power over that of cogging and gear ripple, which they must outweigh
 _AVERAGING, _ADJUSTING = 0.1, 3.0  # s for the ripple, and 1/s for the tones' size
 _LONGEST = 9.0  # s
 _SLIDING = 0.01  # rad/s
@@ -32,11 +33,13 @@ class Slide:
     """The velocity to follow, and the tones. It turns by the joint's position, wherever that is."""
 
     def __init__(
-        self, ends: tuple[float, float, float], unit: float, rate: float, size: float, most: float
+        self, ends: tuple[float, float, float], unit: float, rate: float, sizes: Array
     ) -> None:
-        """`ends` are the lowest, highest and final position. `size` and `most` are RMS torques."""
+        """`ends` are the lowest, highest and final position. `sizes` are the least, the first and
+        the most RMS torque of the tones."""
         self._low, self._high, self._home = ends
-        self._unit, self._size, self._most = unit, min(size, most), most
+        self._unit, self._ripple = unit, _RIPPLE
+        self._least, self._size, self._most = sizes.tolist()
         self._frequencies, self._amplitudes = tones(rate)
         self._phases = np.random.default_rng(0).uniform(0, 2 * np.pi, _TONES)
         self._pass, self._time, self._power = 0, 0.0, 0.0
@@ -83,11 +86,14 @@ class Slide:
         self.v = max(before - most * dt, min(before + most * dt, wanted))
         self.a = (self.v - before) / dt if dt else self.a  # two states may have one stamp
 
-        self._power += ((ripple / _RIPPLE) ** 2 - self._power) * dt / (_AVERAGING + dt)
-        growth = _ADJUSTING * max(1 - math.sqrt(self._power), -4.0)
+        self._power += (ripple**2 - self._power) * dt / (_AVERAGING + dt)
+        if self._pass == 0:  # without tones, to see the joint's own ripple
+            self._ripple = min(math.sqrt(_RIPPLE**2 + _ABOVE_OWN * self._power), _MOST_RIPPLE)
+            return 0.0
+        growth = _ADJUSTING * max(1 - math.sqrt(self._power) / self._ripple, -4.0)
         # A joint that sticks shows no ripple, which is no reason to shake it harder.
         if growth < 0 or abs(v) > 0.1 * self._unit:
-            self._size = min(self._size * math.exp(growth * dt), self._most)
+            self._size = min(max(self._size * math.exp(growth * dt), self._least), self._most)
         if self._pass >= len(_PASSES) - 1:  # the gears settle on the way back
             return 0.0
         wave = np.sin(self._frequencies * self._time + self._phases).dot(self._amplitudes)

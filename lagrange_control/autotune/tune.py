@@ -54,4 +54,4 @@ def tune(robot: Robot, arm: TunableArm, *, rate: float | None = None, **settings
             arm.step(controller.step(state.time, state.position, state.velocity), period)
 
     probed = run_probe(controller, checker_for(robot), wait)
-    return analyze_probe(probed, robot, controller.loop.config, settings)
+    return analyze_probe(probed, robot, settings)

@@ -150,7 +150,7 @@ def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) ->
             stack.close()
     with _uninterrupted():
         _say("Fitting the measurements, which takes a few seconds.")
-        return analyze_probe(probed, robot, controller.loop.config, ControlSettings.pick(given))
+        return analyze_probe(probed, robot, ControlSettings.pick(given))
 
 
 def _say(words: str) -> None:

@@ -10,8 +10,8 @@ from matplotlib.gridspec import GridSpec
 from matplotlib.ticker import MultipleLocator, NullFormatter, StrMethodFormatter
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.response import Complex
 from lagrange_control.autotune.result import Curves, TunedArm
+from lagrange_control.autotune.spectra import Complex
 from lagrange_control.files import PathLike
 from lagrange_control.report.figures import image_html, save_page, table_html
 from lagrange_control.report.text import Table, units_of, with_unit
