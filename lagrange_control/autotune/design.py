@@ -95,7 +95,7 @@ class _Search:
         return loops.reshape(fed_back.shape)
 
     def figures(self, choice: Array) -> Array:
-        """The logarithm of the tracking error, and then those of the noise and Kd over their bounds."""
+        """The logarithms of the tracking error, and of the noise and Kd over their bounds."""
         gains, joints, rate = self.gains(choice), self._joints, self._space.rate
         p, d = gains.response(rate, _MOTION)
         s, inertia = 1j * _MOTION[:, None, None], self._inertias[0]

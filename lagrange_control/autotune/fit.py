@@ -39,6 +39,9 @@ class Sensors(NamedTuple):
     link_velocity: bool = False
 
 
+ON_THE_MOTOR = Sensors()
+
+
 @dataclass(frozen=True, eq=False)
 class DriveFit:
     """Arrays over all joints. A gear whose resonance was not seen has infinite stiffness."""
@@ -53,7 +56,7 @@ class DriveFit:
     delay: Array  # from the sampling of a position until its command acts
     velocity_filter: float = 0.0  # the time constant of the driver's low-pass
     velocity_delay: float = 0.0  # and what else the velocity lags by
-    sensors: Sensors = Sensors()
+    sensors: Sensors = ON_THE_MOTOR
 
 
 class Response(NamedTuple):

@@ -107,8 +107,8 @@ class Experiment:
     def review(self) -> None:
         """Keep the cycle that was just sent, and go on to the next stage when it is time."""
         loop, joint, stage = self._loop, self.joint, self._stage
-        cycle, torque, names = loop.cycle, loop.snapshot.torque, loop.config.tuning.names
-        assert cycle is not None and torque is not None
+        cycle, torque, names = loop.cycle, loop.kernel.output.total.copy(), loop.config.tuning.names
+        assert cycle is not None
         if not within(cycle.q - self._middle, self._largest_excursion):
             name = names[int(np.argmax(abs(cycle.q - self._middle) / self._largest_excursion))]
             cause = f"{name} left the probe's range. Check its command_scale, and the payload."

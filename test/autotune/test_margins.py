@@ -15,7 +15,9 @@ from lagrange_control.autotune.response import frequency_grid, sampled_response
 
 def drive(armature, delay, stiffness=np.inf):
     zero = np.zeros(1)
-    return DriveFit(zero + armature, *[zero] * 4, zero + stiffness, *[zero] * 3, delay)
+    return DriveFit(
+        zero + armature, zero, zero, zero + stiffness, zero, zero, zero + 1, zero + delay
+    )
 
 
 def test_a_rigid_joint_is_a_held_double_integrator():
