@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.spectra import SPREAD, Complex, Spectra
+from lagrange_control.autotune.spectra import Complex, Spectra
 
 LONGEST_DELAY = 0.05  # s
 
@@ -26,7 +27,7 @@ _OWN, _SHARED = range(7), range(7, 10)
 _USUAL = np.array([0, 0, *np.log([0.05, 4e-4, 1e-4, 1]), 0, 0, 0, 0])
 _USUAL_SPREAD = np.array([np.inf, np.inf, 1.5, 2, 3, 0.1, 0.7, np.inf, np.inf, 2])
 _OUTLIER = 0.15  # the residual from which a tone counts for less
-_RIGID = 2 * np.pi * 2000.0  # rad/s: the antiresonance that stands for a rigid gear
+_SOFTEST, _RIGID = 12.0, 12000.0  # rad/s: the lowest antiresonance, and that of a rigid gear
 _ROTORS = np.geomspace(1e-4, 0.05, 14)  # to try, in kg·m² for each N·m of effort
 _LEAST_SLIDING = 0.5  # s
 _SEEN = 1.3  # how much worse a rigid gear must fit
@@ -104,35 +105,32 @@ class _Problem:
     def sides(self, guesses: Array, joint: int) -> tuple[Complex, Complex, Complex, Array]:
         """Both sides of the torque's and the position's equation, the joint's impedance, and the
         size of each equation's terms."""
-        x = self.spectra[joint]
-        rate = 2 * np.pi / x.period
-        s = 1j * (x.frequencies + np.array([SPREAD, -SPREAD, rate, -rate])[:, None])
-        shape = len(guesses), *s.shape, -1
-        torque, encoder = (y.reshape(shape) for y in self._rows(guesses, joint, s.ravel()))
-        delay = guesses[:, joint, [_AGE, _DELAY]].sum(axis=1)[:, None, None] / 1e3
+        x, count = self.spectra[joint], len(guesses)
+        rate, knots, tones = 2 * np.pi / x.period, len(x.knots), x.on_tones
+        s = 1j * np.concatenate([x.knots, x.frequencies + rate, x.frequencies - rate])
+        torque, encoder = self._rows(guesses, joint, s)
+        delay = guesses[:, joint, [_AGE, _DELAY]].sum(axis=1)[:, None] / 1e3
         hold = np.exp(-s * delay) * -np.expm1(-s * x.period) / (s * x.period)
-        impedance = torque[..., joint] / hold
+        impedance, own = torque[..., joint] / hold, encoder[..., joint]
 
         # The steps of a held command ring a gear above half of the rate, which samples fold back.
-        images = 1 / impedance[:, 2:]
-        folded = images.sum(axis=1)[:, None] * x.torque
-        folded_position = (images * encoder[:, 2:, :, joint] / s[2:]).sum(axis=1)[
-            :, None
-        ] * x.torque
+        images = x.torque.sum(axis=0) / impedance[:, knots:].reshape(count, 2, -1)
+        folded = images.sum(axis=1)
+        folded_position = (images * (own / s)[:, knots:].reshape(count, 2, -1)).sum(axis=1)
+        velocity = x.velocity.reshape(-1, len(tones))
         needed, speed = (
-            np.einsum("bsfk,sfk->bsf", y[:, :2], x.velocity) - y[:, :2, :, joint] * folded
+            y[:, :knots].reshape(count, -1) @ velocity - y[:, tones, joint] * folded
             for y in (torque, encoder)
         )
-        applied, rise = hold[:, :2] * x.torque, s[:2] * (x.position - folded_position)
-        through = _power(torque[:, :2, :, joint] * x.velocity[..., joint])
+        applied, rise = hold[:, :knots] @ x.torque, x.rise - s[tones] * folded_position
+        through = _power(torque[:, :knots, joint] @ x.velocity[:, joint])
         floor = (self.noise[joint] * x.noise_gain * x.frequencies / _OUTLIER) ** 2
         sizes = [
             np.maximum(_power(needed), through) + _power(applied),
-            _power(speed) + _power(rise),
+            _power(speed) + _power(rise) + floor,
         ]
-        left, right = (np.stack(y, axis=1).sum(axis=2) for y in ((needed, speed), (applied, rise)))
-        size = np.sqrt(np.stack([sizes[0], sizes[1] + floor], axis=1) + 1e-60)
-        return left, right, impedance[:, :2].mean(axis=1), size
+        left, right = np.stack([needed, speed], axis=1), np.stack([applied, rise], axis=1)
+        return left, right, impedance[:, tones], np.sqrt(np.stack(sizes, axis=1) / 2 + 1e-60)
 
     def residuals(self, guesses: Array, joint: int) -> Complex:
         left, right, _, size = self.sides(guesses, joint)
@@ -150,7 +148,7 @@ class _Problem:
         """The best of a grid of rotors and gears. At first the delay is unknown, so only sizes are
         compared, and the other gears are taken to be built alike."""
         highest = max(2 * self.spectra[joint].frequencies[-1], 700.0)
-        rotors, dips = np.meshgrid(_ROTORS, np.append(np.geomspace(8, highest, 36), _RIGID))
+        rotors, dips = np.meshgrid(_ROTORS, np.append(np.geomspace(_SOFTEST, highest, 36), _RIGID))
         rotors, dips = rotors.reshape(-1, 1), dips.reshape(-1, 1)
         guesses = np.tile(guess, (len(rotors), 1, 1))
         changed = list(range(len(guess))) if is_first else [joint]
@@ -216,6 +214,8 @@ class _Problem:
         guesses[..., _ROTOR] = np.maximum(
             guesses[..., _ROTOR], np.log(1e-4 * self.links.diagonal() + 1e-12)
         )
+        softest = np.log(self.links.diagonal() * _SOFTEST**2 + 1e-12)
+        guesses[..., _STIFFNESS] = np.maximum(guesses[..., _STIFFNESS], softest)
         guesses[..., _LOSS:_GAIN] = guesses[..., _LOSS:_GAIN].clip(np.log(2e-5), np.log(0.02))
         guesses[..., _DELAY:] = guesses[..., _DELAY:].clip(0, 1e3 * LONGEST_DELAY)
         return guesses
@@ -234,10 +234,10 @@ class _Problem:
         return Response(spectra.frequencies, measured, 1 / impedance, unexplained)
 
 
-def _power(both: Complex) -> Array:
-    """Of a tone, from its two halves."""
-    power: Array = (both.real**2 + both.imag**2).sum(axis=-2)
-    return power
+def _power(tones: Complex) -> Array:
+    """With that of the neighbouring tones, since they may cancel each other."""
+    power: Array = uniform_filter1d(tones.real**2 + tones.imag**2, 3, mode="nearest")
+    return abs(power)
 
 
 def fit_drives(
@@ -277,8 +277,10 @@ def fit_drives(
 
     is_seen = np.zeros(len(links), dtype=bool)
     for joint in joints:
-        flexible, rigid = problem.costs(np.array([guess, problem.rigid(guess, [joint])]), [joint])
+        other = problem.refine(problem.rigid(guess, [joint]), [joint], 8)
+        flexible, rigid = problem.costs(np.array([guess, other]), [joint])
         is_seen[joint] = rigid > _SEEN * flexible + 5
+        guess = guess if is_seen[joint] else other
     rotor, stiffness, behind, loss, brake, gain = np.exp(guess[:, :6].T)
     lag, lead = guess[0, _FILTER:] / 1e3
     delay = np.maximum(guess[:, [_AGE, _DELAY]].sum(axis=1) / 1e3 - lead, 0.0)
@@ -301,6 +303,5 @@ def fit_drives(
 
 def _velocity_lag(x: Spectra) -> float:
     """Roughly how late the reported velocity is, from the lower tones."""
-    s = 1j * (x.frequencies + np.array([[SPREAD], [-SPREAD]]))
-    turn = np.angle((s * x.position).sum(axis=0) * x.velocity[..., x.joint].sum(axis=0).conj())
+    turn = np.angle(x.rise * x.velocity[:, x.joint].sum(axis=0).conj())
     return max(float(np.median((turn / x.frequencies)[: len(turn) // 2])), 0.0)

@@ -165,7 +165,7 @@ def _fit_doubts(
 def _causes(record: JointRecord, joint: TunedJoint, x: Spectra, unit: float) -> Iterator[str]:
     """What the record shows of the things that the model lacks."""
     speed, periods = record.v[:, x.joint], np.diff(record.t)
-    answers = abs(x.velocity[..., x.joint].sum(axis=0))
+    answers = abs(x.velocity[:, x.joint].sum(axis=0))
     if np.median(joint.velocity_noise * x.noise_gain / answers) > joint.unexplained / 3:
         yield sensor_words(record, x.joint, joint.velocity_noise)
     calm = record.t > record.t[-1] - _CALM - 0.1

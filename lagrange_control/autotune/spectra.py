@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import fft, ifft, next_fast_len
 from scipy.ndimage import label, uniform_filter1d
 from scipy.optimize import lsq_linear
 
@@ -17,7 +18,8 @@ from lagrange_control.autotune.slide import tones
 
 Complex = NDArray[Any]  # NumPy's stubs lose the complex type in arithmetic
 
-SPREAD = 5.0  # rad/s: about how far a window spreads a tone
+_BELOW, _ABOVE = np.array([-2, -1, 0.01, 0.4, 0.7, 0.85]), np.array([1.04, 1.1])  # further knots
+_RINGING = 2.0  # s of zeros after a record, in which the links' ringing dies
 _SLIDING, _SMOOTHING = 0.05, 0.03  # rad/s, and the s over which it is averaged
 _TAPER, _SHORTEST, _BLOCK = 0.2, 0.12, 0.25  # s
 
@@ -31,10 +33,12 @@ class Friction(NamedTuple):
 
 
 class Spectra:
-    """`torque`, `velocity` and `position` have two rows: for each tone ± SPREAD.
+    """The record, through the window, at each tone.
 
-    A window mixes neighbouring frequencies. For y = H x, the windowed y is therefore not H(ω) X,
-    but to first order H(ω + SPREAD) X[0] + H(ω − SPREAD) X[1].
+    A window mixes neighbouring frequencies, so for y = H x the windowed y is not H(ω) X. It is the
+    sum of H(knot) X[knot], where X[knot] is the windowed part of x that lies around that knot.
+    `torque` is by knot and tone, `velocity` by knot, joint and tone, and `rise`, the position's
+    rate of change, by tone. The tones are the knots at `on_tones`.
     """
 
     def __init__(
@@ -43,41 +47,60 @@ class Spectra:
         """`torque` is this joint's command, and `load` the part of it that gravity takes."""
         self.joint, self.period = joint, float(np.median(np.diff(t)))
         self.frequencies, amplitudes = tones(1 / self.period)
-        self._t, self._q, self._v, self._load = t, q[:, joint], v, load
-        self._dt = np.gradient(t)
-        self._impulse = np.append(0.0, np.cumsum(torque[:-1] * np.diff(t)))
-        speed = uniform_filter1d(v[:, joint], max(round(_SMOOTHING / self.period), 1))
+        self._t = even = np.arange(t[0], t[-1], self.period)
+        self._impulse = np.interp(even, t, np.append(0.0, np.cumsum(torque[:-1] * np.diff(t))))
+        has_gap = np.interp(even, t, np.gradient(t)) > 3 * self.period
+        q, self._load, *speeds = (np.interp(even, t, x) for x in (q[:, joint], load, *v.T))
+        self._q, self._v = q, np.column_stack(speeds)
+        speed = uniform_filter1d(speeds[joint], max(round(_SMOOTHING / self.period), 1))
         self._direction = np.sign(speed)
-        stretches, count = label((abs(speed) > _SLIDING * unit) & (self._dt < 3 * self.period))
+        stretches, count = label((abs(speed) > _SLIDING * unit) & ~has_gap)
 
-        self._window, self._slope = np.zeros((2, len(t)))
-        signals = np.column_stack([torque - load, self._q, v])
+        self._window, self._slope = np.zeros((2, len(even)))
+        waves = np.exp(-1j * np.outer(self.frequencies, even)) * self.period / amplitudes[:, None]
+        rows, self.rise = 0 * waves, 0j * amplitudes
         for inside in (stretches == k + 1 for k in range(count)):
-            times = t[inside]
+            times = even[inside]
             if times[-1] - times[0] < _SHORTEST or np.ptp(self._direction[inside]):
                 continue
-            self._window[inside], self._slope[inside] = _tapered(times)
-            # A steady slide is no part of the answer, and would leak into the lowest tones.
-            means = np.average(signals[inside], axis=0, weights=self._window[inside])
-            signals[inside] -= means
-            middle = np.average(times, weights=self._window[inside])
-            signals[inside, 1] -= means[2 + joint] * (times - middle)
-        self.sliding_time = float(self._window.dot(self._dt))
-
-        waves = np.exp(-1j * np.outer(self.frequencies, t)) * self._dt / amplitudes[:, None]
-        plain, sloped = (waves @ (x[:, None] * signals) for x in (self._window, self._slope))
-        both = np.array([plain + sign * 1j * sloped / SPREAD for sign in (1, -1)]) / 2
-        self.torque, self.position, self.velocity = both[..., 0], both[..., 1], both[..., 2:]
+            self._window[inside], self._slope[inside] = window, slope = _tapered(times)
+            # Friction and a steady slide are no part of the answer, and would leak into the tones.
+            wave = waves[:, inside]
+            level = wave - np.average(wave, axis=1, weights=window)[:, None]
+            rows[:, inside] = window * level
+            away = q[inside] - q[inside].mean()
+            self.rise += 1j * self.frequencies * wave.dot(window * away) - level.dot(slope * away)
+        self.sliding_time = float(self._window.sum() * self.period)
         # What white noise of unit size adds to each tone.
-        self.noise_gain = np.linalg.norm(self._window * self._dt) / amplitudes
+        self.noise_gain = np.linalg.norm(rows, axis=1)
+
+        tones_and_between = np.geomspace(*self.frequencies[[0, -1]], 2 * len(amplitudes) - 1)
+        below, above = self.frequencies[0] * _BELOW, self.frequencies[-1] * _ABOVE
+        self.knots = np.concatenate([below, tones_and_between, above])
+        self.on_tones = len(below) + 2 * np.arange(len(amplitudes))
+        beyond_load = np.diff(self._impulse) / self.period - self._load[:-1]
+        signals = np.vstack([np.append(beyond_load, beyond_load[-1]), speeds])
+        parts = self._by_knot(rows, signals)
+        self.torque, self.velocity = parts[:, 0], parts[:, 1:]
+
+    def _by_knot(self, rows: Complex, signals: Array) -> Complex:
+        size = next_fast_len(len(self._t) + round(_RINGING / self.period))
+        frequencies = 2 * np.pi * np.fft.fftfreq(size, self.period)
+        rows, spectra = ifft(rows, size), fft(signals, size)
+        parts = []
+        for peak in np.eye(len(self.knots)):
+            share = np.interp(frequencies, self.knots, peak)
+            near = np.flatnonzero(share)
+            parts.append((spectra[:, near] * share[near]) @ rows[:, near].T)
+        return np.array(parts)
 
     def friction(self, inertia: Array, delay: float) -> Friction:
         """Least squares on the momentum balance of short blocks. `inertia` is our row of M."""
         t, joint = self._t, self.joint
         phase = np.pi * ((t - np.arange(t[0], t[-1], _BLOCK / 2)[:, None]) / _BLOCK).clip(-0.5, 0.5)
         blocks, slopes = np.cos(phase) ** 2, -np.pi / _BLOCK * np.sin(2 * phase)
-        slopes = (slopes * self._window + blocks * self._slope) * self._dt
-        blocks *= self._window * self._dt
+        slopes = slopes * self._window + blocks * self._slope
+        blocks *= self._window
         applied = np.gradient(np.interp(t - delay, t, self._impulse), t)
         target = blocks.dot(applied - self._load) + slopes.dot(self._v.dot(inertia))
         away = self._q - self._q[0]  # a cable, or an error in gravity, acts as a spring
