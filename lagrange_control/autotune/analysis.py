@@ -65,7 +65,7 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
     table = np.array([gains.omega, gains.zeta, each.gain.min(axis=0), each.phase.min(axis=0)])
     fields = ("natural_frequency", "damping_ratio", "gain_margin", "phase_margin")
     settings: dict[str, Any] = {
-        "roll_off": round(gains.roll_off, 5),
+        "roll_off": gains.roll_off.round(5),
         "feedforward_lead": arm.delay + 0.5 / arm.rate,
         "velocity_lag": fit.velocity_filter + fit.velocity_delay,
         "natural_frequency": gains.omega,

@@ -6,7 +6,6 @@ each joint with the others closed, and for its eigenvalues, which are all joints
 logarithms these bounds are nearly linear in the gains, so a few linear programs find the best.
 """
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -61,7 +60,7 @@ class Design(NamedTuple):
 
 
 class _Search:
-    """A choice is the logarithms of each ω, ζ and feedback inertia, and of the roll-off."""
+    """A choice is the logarithms of each ω, ζ, feedback inertia and roll-off, in that order."""
 
     def __init__(self, space: Workspace, fit: DriveFit, joints: Joints) -> None:
         self._space, self._fit, self._joints = space, fit, joints
@@ -74,13 +73,13 @@ class _Search:
         self._high = self.choice(_OMEGAS[1], _ZETAS[1], most, _LONGEST_ROLL_OFF)
 
     def choice(self, omega: float, zeta: float, inertia: Array | float, roll_off: float) -> Array:
-        each = np.outer([omega, zeta, 1.0], np.ones(len(self._eye)))
-        each[2] = inertia
-        return np.log(np.append(each, roll_off + _NO_ROLL_OFF))
+        ones = np.ones(len(self._eye))
+        rows = omega, zeta, inertia, roll_off + _NO_ROLL_OFF
+        return np.log(np.concatenate([x * ones for x in rows]))
 
     def gains(self, choice: Array) -> Gains:
-        omega, zeta, inertia = np.exp(choice[:-1]).reshape(3, -1)
-        roll_off = max(math.exp(choice[-1]) - _NO_ROLL_OFF, 0.0)
+        omega, zeta, inertia, roll_off = np.exp(choice).reshape(4, -1)
+        roll_off = np.maximum(roll_off - _NO_ROLL_OFF, 0.0)
         return Gains(omega, zeta, (inertia - 1) * self._joints.lightest, roll_off)
 
     def _feedback(self, choice: Array) -> Complex:
@@ -107,9 +106,9 @@ class _Search:
         ).T @ _MOTION
         # The worst joint counts most. Of equal gains, those with the least extra inertia are best.
         error = np.log(squares.sum()) / 2 + np.log(squares).mean() / 4
-        error += 0.05 * choice[-1 - len(inertia) : -1].mean()
+        error += 0.05 * choice.reshape(4, -1)[2].mean()
         kd = 2 * gains.zeta * gains.omega
-        damped = kd * joints.velocity_noise / math.sqrt(1 + 2 * gains.roll_off * rate)
+        damped = kd * joints.velocity_noise / np.sqrt(1 + 2 * gains.roll_off * rate)
         noise = np.hypot(damped, gains.omega**2 * joints.position_noise) + 1e-30
         noise *= (self._heaviest + gains.extra_inertia) / joints.most_noise
         fastest = np.maximum(kd, gains.omega / (2 * gains.zeta)) / (_DRIVER_BOUND * rate)
@@ -143,16 +142,22 @@ class _Search:
         pushed = np.einsum("kij,kj->ki", self._inertias[case], right) + extra * right
         by_feedback = left * np.einsum("akij,kj->aki", plant, pushed)
         by_extra = np.einsum("aki,akij->kj", left * self._feedback(choice)[:, tone], plant) * right
-        slopes = np.einsum("paki,aki->kp", _slopes(self._feedback, choice)[:, :, tone], by_feedback)
-        slopes[:, -1 - len(eye) : -1] = by_extra * (extra + self._joints.lightest)
-        return np.log(abs(values)), slopes.real
+        rows = np.repeat(np.eye(4), len(eye), axis=1)  # each joint's feedback is its own
+        changes = _slopes(self._feedback, choice, rows)[:, :, tone]
+        slopes = np.einsum("raki,aki->kri", changes, by_feedback)
+        slopes[:, 2] = by_extra * (extra + self._joints.lightest)
+        return np.log(abs(values)), slopes.real.reshape(len(values), len(choice))
 
     def _linearised(self, choice: Array) -> tuple[float, Array, Array]:
         """The merit, which is lower for better gains, and the error and all bounds with slopes."""
         values, slopes = self._bounds(choice)
         values = np.append(self.figures(choice), values)
         merit = values[0] + _PENALTY * max(values[1:].max(), 0.0)
-        return merit, values, np.vstack([_slopes(self.figures, choice).T, slopes])
+        return (
+            merit,
+            values,
+            np.vstack([_slopes(self.figures, choice, np.eye(len(choice))).T, slopes]),
+        )
 
     def start(self, roll_off: float) -> Array:
         """Low gains. A loop cannot turn unstable from there without crossing the disk."""
@@ -182,8 +187,7 @@ class _Search:
             tried = self._linearised(choice + program.x[:-1])
             if (gained := merit - tried[0]) > 0:
                 choice, (merit, values, slopes) = choice + program.x[:-1], tried
-            if gained < 0.3 * hoped:
-                reach /= 2
+            reach = reach / 2 if gained < 0.3 * hoped else min(1.3 * reach, _FIRST_REACH)
         return merit, choice
 
 
@@ -194,11 +198,9 @@ def _is_peak(sizes: Array) -> np.ndarray:
     return is_peak
 
 
-def _slopes(function: Callable[[Array], Complex], choice: Array) -> Complex:
+def _slopes(function: Callable[[Array], Complex], choice: Array, moves: Array) -> Complex:
     here = function(choice)
-    return np.array(
-        [(function(choice + step) - here) / 1e-5 for step in 1e-5 * np.eye(len(choice))]
-    )
+    return np.array([(function(choice + 1e-5 * move) - here) / 1e-5 for move in moves])
 
 
 def choose_gains(space: Workspace, fit: DriveFit, joints: Joints) -> Design:

@@ -115,7 +115,12 @@ class _Problem:
 
         # The steps of a held command ring a gear above half of the rate, which samples fold back.
         images = x.torque.sum(axis=0) / impedance[:, knots:].reshape(count, 2, -1)
-        folded = images.sum(axis=1)
+        # All further images meet only inertia, for which their sum is known.
+        inertial = (s / torque[..., joint])[:, knots:].reshape(count, 2, -1).mean(axis=1)
+        inertial = inertial.real.clip(0, np.exp(-guesses[:, joint, _ROTOR, None]))
+        near = (hold / s)[:, np.append(tones, np.arange(knots, len(s)))].reshape(count, 3, -1)
+        far = _held_integrator(s[tones], delay, x.period) - near.sum(axis=1)
+        folded = images.sum(axis=1) + inertial * far * x.torque.sum(axis=0)
         folded_position = (images * (own / s)[:, knots:].reshape(count, 2, -1)).sum(axis=1)
         velocity = x.velocity.reshape(-1, len(tones))
         needed, speed = (
@@ -130,7 +135,7 @@ class _Problem:
             _power(speed) + _power(rise) + floor,
         ]
         left, right = np.stack([needed, speed], axis=1), np.stack([applied, rise], axis=1)
-        return left, right, impedance[:, tones], np.sqrt(np.stack(sizes, axis=1) / 2 + 1e-60)
+        return left, right, impedance[:, tones], np.sqrt(np.stack(sizes, axis=1) + 1e-60)
 
     def residuals(self, guesses: Array, joint: int) -> Complex:
         left, right, _, size = self.sides(guesses, joint)
@@ -177,9 +182,11 @@ class _Problem:
         best: Array = guesses[self.costs(guesses, list(self.spectra)).argmin()]
         return best
 
-    def refine(self, guess: Array, joints: Sequence[int], steps: int) -> Array:
+    def refine(
+        self, guess: Array, joints: Sequence[int], steps: int, columns: Sequence[int] = _OWN
+    ) -> Array:
         """Levenberg–Marquardt on these joints' values, and with all joints on the shared ones."""
-        free = [(joint, column) for joint in joints for column in _OWN]
+        free = [(joint, column) for joint in joints for column in columns]
         if len(joints) == len(self.spectra):
             free += [(-1, column) for column in _SHARED]
         moves = np.zeros((len(free), *guess.shape))
@@ -234,6 +241,14 @@ class _Problem:
         return Response(spectra.frequencies, measured, 1 / impedance, unexplained)
 
 
+def _held_integrator(s: Complex, delay: Array, period: float) -> Complex:
+    """The samples of 1/s behind a delay and a hold."""
+    whole, part = np.divmod(delay / period, 1.0)
+    z = np.exp(s * period)
+    response: Complex = period * z**-whole * (1 - part + part / z) / (z - 1)
+    return response
+
+
 def _power(tones: Complex) -> Array:
     """With that of the neighbouring tones, since they may cancel each other."""
     power: Array = uniform_filter1d(tones.real**2 + tones.imag**2, 3, mode="nearest")
@@ -277,7 +292,7 @@ def fit_drives(
 
     is_seen = np.zeros(len(links), dtype=bool)
     for joint in joints:
-        other = problem.refine(problem.rigid(guess, [joint]), [joint], 8)
+        other = problem.refine(problem.rigid(guess, [joint]), [joint], 8, (_ROTOR, _GAIN, _AGE))
         flexible, rigid = problem.costs(np.array([guess, other]), [joint])
         is_seen[joint] = rigid > _SEEN * flexible + 5
         guess = guess if is_seen[joint] else other
@@ -296,7 +311,7 @@ def fit_drives(
         delay,
         lag,
         lead,
-        problem.sensors,
+        problem.sensors if is_seen.any() else ON_THE_MOTOR,
     )
     return fit, {joint: problem.response(guess, joint) for joint in spectra}
 

@@ -13,13 +13,13 @@ _LOCUS_STEP = 0.12  # a relative change over which a locus is straight to within
 
 
 class Gains(NamedTuple):
-    """For each joint ω, ζ, and what feedback adds to the model's inertia. `roll_off` is the time
+    """For each joint ω, ζ, and what feedback adds to the model's inertia, and the time
     constant of the low-pass on the velocity error."""
 
     omega: Array
     zeta: Array
     extra_inertia: Array
-    roll_off: float
+    roll_off: Array
 
     @property
     def integral_ratio(self) -> Array:

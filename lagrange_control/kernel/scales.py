@@ -22,7 +22,7 @@ def delay(tuning: Tuning) -> float:
 
 def lag(tuning: Tuning) -> float:
     """The mean age of the state behind the torque that acts, counting at least one cycle late."""
-    filters = tuning.settings.velocity_filter + tuning.roll_off
+    filters = tuning.settings.velocity_filter + float(tuning.roll_off.max())
     return max(delay(tuning), 1 / tuning.rate) + 0.5 / tuning.rate + filters
 
 

@@ -103,9 +103,7 @@ class Tuning(Part):
             default = min(default, _OMEGA_TIMES_LAG / (self.longest_delay + 0.5 / rate))
         # A late damper drives a gear's resonance, unless it is rolled off well below that.
         rolls_off = self.is_hardware and is_stiff and not settings.natural_frequency
-        self.roll_off = ROLL_OFF / default if rolls_off else 0.0
-        if settings.roll_off is not None:
-            self.roll_off = float(settings.roll_off)
+        self.roll_off = settings.roll_off.resolve(names, rolls_off * ROLL_OFF / default)
 
         tuned = settings.tuned_inertia.resolve(names, np.inf)
         self.lowering = np.minimum(tuned / envelope.heaviest_inertia, 1.0)
@@ -165,7 +163,7 @@ class Tuning(Part):
         settings = self.settings.updated({**gains, **unset})
         holding = Tuning(self.envelope, settings, self.rate, clamp=True, dynamics=self.dynamics)
         if self.is_hardware:
-            holding.roll_off = ROLL_OFF / float(self._holding_omega.max())
+            holding.roll_off = np.full(len(self.names), ROLL_OFF / self._holding_omega.max())
         return holding
 
     def inertia(self, q: Array) -> Any:

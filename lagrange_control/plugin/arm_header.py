@@ -58,7 +58,7 @@ def arm_header(package: str, config: Config) -> list[str]:
             "MIN_STIFFNESS": settings.min_stiffness.resolve(names),
             "STANDBY_DAMPING": settings.standby_damping.resolve(names, np.nan),
             "TUNED_INERTIA": settings.tuned_inertia.resolve(names, np.inf),
-            "ROLL_OFF": np.nan if settings.roll_off is None else float(settings.roll_off),
+            "ROLL_OFF": float(settings.roll_off.resolve(names, np.nan).max()),
             "FEEDFORWARD_LEAD": float(settings.feedforward_lead),
             "VELOCITY_LAG": float(settings.velocity_lag),
             "VELOCITY_FILTER": float(settings.velocity_filter),

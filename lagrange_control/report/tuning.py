@@ -73,9 +73,8 @@ def summary(tuned: TunedArm) -> str:
     here, worst = tuned.margins_at_pose, tuned.margins
     if here is None or worst is None:
         return f"{words}\nTuning did not finish, so no gains were chosen."
-    roll_off = tuned.settings["roll_off"]
     return (
-        f"{words}{f' Damping is rolled off over {1e3 * roll_off:g} ms.' if roll_off else ''}\n"
+        f"{words}\n"
         f"For all joints at once, the margins are {here.gain:.1f} dB and {here.phase:.0f}° at this "
         f"pose, and at least {worst.gain:.1f} dB and {worst.phase:.0f}° across the workspace."
     )

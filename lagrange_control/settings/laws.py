@@ -37,7 +37,7 @@ class GainSettings(Group):
     min_stiffness: PerJoint = per_joint(0.0, unit="N·m/rad", low=0)
     """A lower bound on each joint's stiffness. Use it for a wrist whose rotor inertia is missing
     from the model."""
-    roll_off: float | None = number(None, unit="s", low=0, high=1)
+    roll_off: PerJoint = per_joint(None, unit="s", low=0, high=1)
     """The time constant of a low-pass filter on the velocity error. It keeps the damping from
     exciting a gear's resonance. Default: 1/(8ω) on a real arm with the default ω, and otherwise no
     filter."""
