@@ -15,7 +15,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=25,
-    suppress_health_check=[HealthCheck.too_slow],
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
 
@@ -27,6 +27,12 @@ def test_data():
     if not folder:
         pytest.skip("LAGRANGE_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture
+def no_tracing(monkeypatch):
+    """The kernel runs in NumPy, as it does for a large robot. For a few steps, that is quicker."""
+    monkeypatch.setattr("lagrange_control.tracing.dynamics.MOST_BODIES", 0)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -288,7 +288,8 @@ class Loop:
         config.carry_on(old)
         self.config, self.kernel = config, config.kernel
         self.generator.planner, self.generator.rate = config.planner, config.tuning.rate
-        if self.cycle is not None and not self.kernel.must_restart:
+        is_braking = self.state >= State.HALTED
+        if self.cycle is not None and (is_braking or not self.kernel.must_restart):
             self.handle(Event.FADE)
         if is_same_law:
             return

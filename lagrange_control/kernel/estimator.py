@@ -73,6 +73,7 @@ class Noise(Part):
         self.sigma = np.where(count <= _FIRST_SAMPLES, mean, tracked)
         is_same = change == 0
         score = 1.0 * (change * self.change < 0) - 3 * np.minimum(self.repeats, _MEMORY / 4)
+        pace = np.minimum(pace, 3 / _MEMORY)  # a few samples may look white by chance
         whiteness = np.maximum(self.whiteness + (score - self.whiteness) * pace, 0.0)
         self.whiteness = np.where(is_same, self.whiteness, whiteness)
         self.change, self.repeats = change, (self.repeats + 1) * is_same
@@ -199,6 +200,12 @@ class Estimator(Part):
         """The joints that are not at a position limit."""
         nearest = np.minimum(abs(self.q - self._lower), abs(self._upper - self.q))
         return nearest > _AT_STOP * self._radian
+
+    @property
+    def silent_for(self) -> Array:
+        """How long each position has repeated."""
+        time: Array = self.noise.repeats * self.period
+        return time
 
     @property
     def is_blind(self) -> Mask:

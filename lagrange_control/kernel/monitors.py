@@ -27,6 +27,7 @@ _RIPPLE = 0.1  # of the speed: what gear error and cogging add, where they meet 
 _LEAST_FEEDBACK = 3.0  # 1/s of damping: a command that swings less does not drive the joint
 _SHOWN_TIME, _EVIDENCE_TIME = 0.004, 0.2  # s
 _REVERSED_SPEED = 0.1  # rad/s that a joint must have gained against its torque
+_LEAST_EASING = 0.5  # rad/s²
 
 
 class Persistent(Monitor):
@@ -194,12 +195,11 @@ class Stuck(Monitor):
         shown = np.where(is_sliding, low_pass(shown, external, dt, 0.05), shown)
         self.load = np.where(is_blind, self.load, shown)
         excess = abs(beyond(external - self.load, held))
-        self.unseen = (
-            (self.unseen + excess * dt / tuning.lightest_inertia) * (excess > 0) * is_blind
-        )
-        return Reading(
-            self.unseen / (_BLIND_SPEED * tuning.radian), abs(external - self.load), held
-        )
+        # The last count of a coarse encoder is a jolt, which the observer must first forget.
+        counts = is_blind & (excess > 0) & (estimator.silent_for > self._observer.settling_time)
+        self.unseen = (self.unseen + excess * dt / tuning.lightest_inertia) * counts
+        margins = self.unseen / (_BLIND_SPEED * tuning.radian)
+        return Reading(margins, abs(external - self.load), held)
 
     def trip(self, now: Situation) -> Scalar:
         has_tripped = self.unseen >= _BLIND_SPEED * self._tuning.radian
@@ -307,14 +307,17 @@ class Oscillation(Monitor):
 class Reversed(Monitor):
     """Finds a joint that answers its command backwards, and lets it go.
 
-    A joint is suspect if the opposite of its command explains its motion, or if it speeds up under
-    the brake. A push can do either, so the joint then gets no torque for a moment. That makes a
-    pushed joint accelerate more, and a reversed one less.
+    A joint is suspect if the opposite of its command explains its motion, and then also how that
+    changes, or if it speeds up under the brake. A push can do either, so the joint then gets no
+    torque for a moment. That makes a pushed joint accelerate more, and a reversed one less.
     """
 
     cause = Cause.REVERSED
     torques: Array  # rows: the command that acts, the one that the motion shows, and their net
     misfit: Array  # rows: the impulse that a sound joint leaves unexplained, and a reversed one
+    suspect_for: Array
+    baseline: Array  # the first two `torques`, when it became suspect
+    change_misfit: Array  # as `misfit`, of the changes since
     sound_for: Array
     is_let_go: Mask
     is_on_trial: Mask
@@ -332,8 +335,8 @@ class Reversed(Monitor):
         self._estimator, self._observer, self._brake, self._output = parts
         self._friction = _BREAKAWAY * tuning.model.mechanism.drives.coulomb_level()
         self.torques, self.before = np.zeros((2, 3, size))
-        self.misfit = np.zeros((2, size))
-        self.sound_for, self.findings = np.zeros((2, size))
+        self.misfit, self.baseline, self.change_misfit = np.zeros((3, 2, size))
+        self.sound_for, self.suspect_for, self.findings = np.zeros((3, size))
         self.is_let_go, self.is_on_trial = nowhere(size), nowhere(size)
         self.is_cleared, self.was_fast, self.clock = nowhere(size), nowhere(size), 0.0
 
@@ -347,22 +350,12 @@ class Reversed(Monitor):
         self.misfit, self.sound_for = self.misfit * ~when, self.sound_for * ~when
 
     def check(self, now: Situation) -> Reading:
-        tuning, dt, added = self._tuning, now.cycle.dt, self._output.added
+        dt, added = now.cycle.dt, self._output.added
         sent = self._observer.delay.acting - added
         shown = sent + self._observer.unfiltered
         latest = np.stack([sent, shown, shown + added - now.gravity])
         self.torques = low_pass(self.torques, latest, dt, _SHOWN_TIME)
-        sent, shown, _ = self.torques
-        misfit = abs(beyond(np.stack([shown - sent, shown + sent]), self._friction))
-        self.misfit = low_pass(self.misfit, misfit * _EVIDENCE_TIME, dt, _EVIDENCE_TIME)
-        speed = _REVERSED_SPEED * tuning.radian + self._estimator.velocity_noise
-        least, (sound, backward) = speed * tuning.lightest_inertia, self.misfit
-        self.sound_for = self.sound_for + dt * (backward > 4 * sound + least)
-        # A hand that guides a floating joint works against the damping, and so looks reversed.
-        is_telling = now.is_tracking | (abs(now.gravity - added) > abs(sent) / 2)
-        is_judged = is_telling & (self.sound_for < _EVIDENCE_TIME / 2) & ~self.is_let_go
-        margins = is_judged * sound / (4 * backward + least)
-
+        margins = self._suspicion(now)
         self.clock = self.clock + dt
         self.was_fast = self.was_fast & self._is_fast(now)
         window = self._brake.lag + 3 * _SHOWN_TIME
@@ -374,7 +367,31 @@ class Reversed(Monitor):
         self.findings = np.where(is_found, 2.0, self.findings * keeps)
         self.is_on_trial = is_found | (self.is_on_trial & keeps)
         self.is_let_go = self.is_on_trial | self.joints
-        return Reading(np.maximum(margins, 1.0 * self.joints), sent, shown)
+        return Reading(np.maximum(margins, 1.0 * self.joints), *self.torques[:2])
+
+    def _suspicion(self, now: Situation) -> Array:
+        """It is 1 where the motion fits a reversed joint far better than a sound one."""
+        tuning, dt, (sent, shown, _) = self._tuning, now.cycle.dt, self.torques
+        misfit = abs(beyond(np.stack([shown - sent, shown + sent]), self._friction))
+        self.misfit = low_pass(self.misfit, misfit * _EVIDENCE_TIME, dt, _EVIDENCE_TIME)
+        speed = _REVERSED_SPEED * tuning.radian + self._estimator.velocity_noise
+        least, (sound, backward) = speed * tuning.lightest_inertia, self.misfit
+        self.sound_for = self.sound_for + dt * (backward > 4 * sound + least)
+        # A hand that guides a floating joint works against the damping, and so looks reversed.
+        is_telling = now.is_tracking | (abs(now.gravity - self._output.added) > abs(sent) / 2)
+        is_judged = is_telling & (self.sound_for < _EVIDENCE_TIME / 2) & ~self.is_let_go
+        is_suspect = is_judged & (sound > 4 * backward + least) & (abs(now.cycle.v) > speed)
+
+        # A load of twice the command looks the same, but it does not change with the command.
+        self.suspect_for = (self.suspect_for + dt) * is_suspect
+        has_baseline = self.suspect_for > 2 * _SHOWN_TIME + dt
+        self.baseline = np.where(has_baseline, self.baseline, self.torques[:2])
+        sent, shown = self.torques[:2] - self.baseline
+        misfit = abs(np.stack([shown - sent, shown + sent]))
+        self.change_misfit = (self.change_misfit + misfit * dt) * has_baseline
+        sound, backward = self.change_misfit
+        margins: Array = sound / (3 * backward + least)
+        return margins
 
     def _is_fast(self, now: Situation) -> Mask:
         is_steady = self._brake.steady_for > 0.08  # longer than any swing of a ringing joint
@@ -384,7 +401,9 @@ class Reversed(Monitor):
         """At the end of a window: judge the joints on trial, and put the next suspects on it."""
         (sent, _, net), (was_sent, _, was_net) = self.torques, self.before
         heading, tried = np.sign(now.cycle.v), self.is_on_trial
-        eased = (net - was_net) * np.sign(was_sent) > 0.3 * np.minimum(abs(was_sent), abs(was_net))
+        least = _LEAST_EASING * self._tuning.radian * self._tuning.lightest_inertia
+        least = least + 0.3 * np.minimum(abs(was_sent), abs(was_net))
+        eased = (net - was_net) * np.sign(was_sent) > least
         has_slowed = np.where(self.is_let_go, tried & ~eased, net * heading < 0)
         self.is_cleared = (self.is_cleared | has_slowed) & self.was_fast
         self.findings = np.where(tried, (self.findings + 1) * eased, self.findings)

@@ -65,6 +65,7 @@ class MomentumObserver(Part):
         settings, size = tuning.settings, len(tuning.names)
         self._tuning = tuning
         self._bandwidth = float(settings.observer_bandwidth or min(_BANDWIDTH, tuning.rate))
+        self.settling_time = 5 / self._bandwidth
         self.delay = Delay((scales.delay(tuning) + settings.velocity_filter) * tuning.rate, size)
         self._whole_friction = Friction(tuning.model.mechanism.drives)
         self.torque, self.halfway, self.unfiltered = np.zeros((3, size))

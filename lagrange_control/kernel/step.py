@@ -281,7 +281,7 @@ class Kernel(Part):
         While its reference rests, it gets one nudge, which is then taken back.
         """
         estimator = self.estimator
-        silent_for = estimator.noise.repeats * estimator.period
+        silent_for = estimator.silent_for
         is_near = abs(cycle.e) < _STUCK_ERROR * self.tuning.radian + estimator.noise.step
         nudge = np.where(silent_for < _NUDGE_TIME, 1.0, -1.0) * (silent_for < 2 * _NUDGE_TIME)
         share = np.where(is_near, 0.0, np.where(estimator.is_blind, nudge, 1.0))

@@ -12,6 +12,7 @@ import lagrange_control as lc
 CENTER = np.array([0, -1, 1, -0.5, 0.8, 0, 0.2])
 
 
+@pytest.mark.usefixtures("no_tracing")
 @given(st.integers(0, 1000))
 def test_one_newton_euler_pass_equals_the_matrix_form(seed):
     rng = np.random.default_rng(seed)
@@ -21,7 +22,8 @@ def test_one_newton_euler_pass_equals_the_matrix_form(seed):
     q, v = rng.normal(size=(2, 4))
     integral = controller.gains[2] * 0
     for step in range(3):
-        q, v = q + rng.normal(0, 0.01, 4), v + rng.normal(0, 0.1, 4)
+        v = v + rng.normal(0, 0.02, 4)
+        q = q + 0.001 * v
         tau = controller.step(step * 0.001, q, v)
         c, omega = controller.cycle, np.array([10, 20, 30, 40])
         a = c.a_d + 1.6 * omega * (c.v_d - v) + omega**2 * (c.q_d - q) + integral
@@ -104,10 +106,11 @@ def test_a_bad_setting_is_named_and_changes_nothing(settings, cause):
 
 def test_the_integral_does_not_wind_up_against_the_effort_limit():
     model = lc.Model(lc.load_robot("pendulum", effort=5))
-    controller, plant = lc.Controller(model, rate=250), lc.Plant(model, position=[-0.1])
+    controller = lc.Controller(model, rate=250, max_blocking_torque=0)
+    plant = lc.Plant(model, position=[-0.1])
     controller.step(0, [0], [0])
     for step in range(1, 500):  # blocked for two seconds
-        assert abs(controller.step(step / 250, [-0.1], [0])) <= 5
+        assert abs(controller.step(step / 250, [-0.1 + 1e-7 * (step % 2)], [0])) <= 5
     log = lc.simulate(plant, controller, 2.0)
     assert log.position.max() < 0.02
     assert abs(log.position[-1, 0]) < 1e-4

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from lagrange_control.kernel.laws.delay_line import DelayLine
 from support.closed_loop import POSE, Bench
 from support.late_arm import POSES, LateArm, arm_and_pose, model_of, waves
 
 import lagrange_control as lc
+from lagrange_control.kernel.observer import Delay
 
 NOISE = 0.005  # rad/s
 DIRECTIONS = [*np.eye(3), np.array([-1, 1, -1]) / np.sqrt(3)]
@@ -101,5 +101,7 @@ def test_repeated_stamps_and_gaps_leave_the_estimate_alone():
 
 @pytest.mark.parametrize("cycles", [0, 1, 2.25])
 def test_a_delay_line_delays_a_ramp_by_its_length(cycles):
-    line = DelayLine(cycles)
-    assert [line.push(np.array([k]))[0] for k in range(6)][-1] == pytest.approx(5 - cycles)
+    line = Delay(cycles, 1)
+    for k in range(6):
+        line.push(np.array([k]), k == 0)
+    assert line.acting == pytest.approx(5 - cycles)

@@ -90,7 +90,9 @@ def test_the_torque_rate_is_limited_even_across_a_gap():
     commands = [
         controller.step(t, POSE + 0.01 * (t > 0), np.zeros(6)) for t in (0, 0.001, 0.002, 0.05)
     ]
-    assert abs(np.diff(commands, axis=0)).max(axis=1) == pytest.approx(1.0)
+    steps = abs(np.diff(commands, axis=0)).max(axis=1)
+    assert steps[:2] == pytest.approx(1.0)
+    assert steps[2] <= 1 + 1e-9  # the gains are softened after a late cycle
 
 
 @pytest.mark.parametrize("settings", [{}, {"natural_frequency": 50}])
@@ -152,9 +154,12 @@ def test_without_states_it_sends_gravity_aborts_and_then_holds():
 
 
 @pytest.mark.parametrize("failure", [lambda _: np.full(6, np.nan), lambda _: 1 / 0, lambda _: [0]])
-def test_a_law_that_fails_stops_the_arm(monkeypatch, failure):
-    bench = Bench().run(0.1)
-    monkeypatch.setattr(bench.controller._loop.config.law, "torque", failure)
+def test_a_law_that_fails_stops_the_arm(failure):
+    class Failing(lc.Law):
+        def torque(self, cycle):
+            return self.tuning.dynamics.gravity(cycle.q) if cycle.t < 0.1 else failure(cycle)
+
+    bench = Bench(law=Failing).run(0.1)
     bench.run(0.5).assert_at_rest(POSE)
     assert "The law failed" in bench.controller.cause
 
