@@ -10,9 +10,16 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.description.xml import Element, number
 from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.nodes import NOBODY
-from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE, NO_HANDBACK
+from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE
 
 _TOO_WEAK = 0.5  # of the effort limit: with less, an arm may not carry its own weight
+
+
+class Forward(NamedTuple):
+    """A forward controller's parameters."""
+
+    interface_name: str
+    joints: tuple[str, ...]
 
 
 class Survey(NamedTuple):
@@ -20,23 +27,24 @@ class Survey(NamedTuple):
 
     description: str = ""
     enforces_limits: bool = False  # the manager's enforce_command_limits
-    command_interface: str = ""  # the forward controller's interface_name
-    command_joints: tuple[str, ...] = ()
+    forwards: Mapping[str, Forward] = {}  # by the interface that we send to each
 
 
 def check_driver(survey: Survey, robot: Robot, settings: AllSettings) -> list[Finding]:
-    """All that would keep our torques from reaching the joints as they were meant."""
+    """All that would keep our commands from reaching the joints as they were meant."""
     motors = [joint.name for joint in robot.coordinates if not joint.passive]
     components = hardware_of(survey.description, motors)
-    findings = [found for hardware in components for found in check_hardware(hardware, settings)]
-    if survey.enforces_limits:
+    findings = [
+        found for x in components for found in check_hardware(x, robot.joint_names, settings)
+    ]
+    if survey.enforces_limits and settings.command_interface != "position":
         scale = settings.command_scale.resolve(robot.joint_names, 1.0)
         needed = dict(zip(robot.joint_names, abs(scale) * robot.values("effort"), strict=True))
         findings += [found for hardware in components for found in _limits(hardware, needed)]
     if settings.profile != "simulation" and settings.command_type == "Float64MultiArray":
-        findings += _forward_controller(survey, robot, settings)
+        findings += _forward_controllers(survey, robot, settings)
     is_named = settings.handback_controller not in ("", NOBODY)
-    if is_named and (reason := NO_HANDBACK.get(settings.profile)):
+    if is_named and (reason := settings.why_no_handback):
         problem = f"Handing back will not hold the arm. {reason}"
         cure = "Bring the arm to a rest on a support before you end the controller."
         findings.append(Finding("warning", "live-handback", "handback_controller", problem, cure))
@@ -70,10 +78,10 @@ def _limits(hardware: Hardware, needed: Mapping[str, float]) -> Iterator[Finding
 
 def _largest_command(hardware: Hardware, joint: Element) -> tuple[float, str]:
     """What ros2_control's joint limiters pass at rest, and the part of the URDF that sets it."""
-    interface = hardware.command_interface(joint)
+    interface = hardware.command_interface(joint, "effort")
     joints = hardware.element.getparent().findall("joint")
     own = next((other for other in joints if other.get("name") == joint.get("name")), None)
-    if hardware.interface != "effort" or interface is None or own is None:
+    if hardware.interface("effort") != "effort" or interface is None or own is None:
         return math.inf, ""
     switches = [*joint.findall("limits"), *interface.findall("limits")]
     limit, safety = own.find("limit"), own.find("safety_controller")
@@ -86,20 +94,20 @@ def _largest_command(hardware: Hardware, joint: Element) -> tuple[float, str]:
     return min(bounds)
 
 
-def _forward_controller(survey: Survey, robot: Robot, settings: AllSettings) -> Iterator[Finding]:
-    place = settings.command_topic
-    if not survey.command_joints:
-        cure = "Load it inactive, as docs/drivers.md shows, or set command_topic."
-        yield Finding("warning", "live-forward", place, "No forward controller answers.", cure)
-        return
-    if survey.command_interface and not survey.command_interface.endswith("effort"):
-        problem = f"Its controller would take our torques as a {survey.command_interface}."
-        cure = "Set its interface_name to effort, or command_topic to another controller's."
-        yield Finding("error", "live-interface", place, problem, cure)
-    if odd := sorted(set(survey.command_joints) ^ set(robot.joint_names)):
-        problem = f"Its controller and the robot do not share the {several('joint', odd)}."
-        cure = "Check with --joints and that controller's list, which the nodes take by themselves."
-        yield Finding("warning", "live-forward", place, problem, cure)
+def _forward_controllers(survey: Survey, robot: Robot, settings: AllSettings) -> Iterator[Finding]:
+    for kind, place in settings.command_topics.items():
+        if (forward := survey.forwards.get(kind)) is None:
+            cure = "Load it inactive, as docs/drivers.md shows, or set command_topic."
+            yield Finding("warning", "live-forward", place, "No forward controller answers.", cure)
+            continue
+        if forward.interface_name and not forward.interface_name.endswith(kind):
+            problem = f"Its controller would take our {kind} as a {forward.interface_name}."
+            cure = f"Set its interface_name to {kind}, or command_topic to another controller's."
+            yield Finding("error", "live-interface", place, problem, cure)
+        if odd := sorted(set(forward.joints) ^ set(robot.joint_names)):
+            problem = f"Its controller and the robot do not share the {several('joint', odd)}."
+            cure = "Check with --joints and that controller's list, which the nodes use."
+            yield Finding("warning", "live-forward", place, problem, cure)
 
 
 def _effort_unit(components: list[Hardware], settings: AllSettings) -> Iterator[Finding]:

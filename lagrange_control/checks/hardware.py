@@ -1,14 +1,14 @@
-"""The hardware that a driver's description names, and whether it takes our torques."""
+"""The hardware that a driver's description names, and whether it takes our commands."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.xml import Element, parse_xml
 from lagrange_control.errors import SettingError
 from lagrange_control.settings.arm import ArmSettings
-from lagrange_control.settings.catalog import AllSettings
+from lagrange_control.settings.catalog import AllSettings, command_interfaces
 from lagrange_control.settings.profiles import IGNORES_EFFORT, PROFILES, SIMULATORS
 
 # The driver behind a hardware plugin, by the plugin's package: class names change with releases.
@@ -28,6 +28,7 @@ _DRIVERS = {
     "kortex2_driver": "kinova",
     "dsr_hardware2": "doosan",
 }
+_GAINS = {"motor_stiffness": "kp", "motor_damping": "kd"}
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,12 @@ class Hardware:
 
     @property
     def driver(self) -> str | None:
-        """A key of PROFILES or IGNORES_EFFORT, or None if we do not know the plugin."""
+        """A key of PROFILES, or None if we do not know the plugin."""
         return _DRIVERS.get(self.plugin.replace("::", "/").partition("/")[0])
 
-    @property
-    def interface(self) -> str:
-        """The command interface that takes torques."""
-        return "external_effort" if self.driver == "trossen" else "effort"
+    def interface(self, kind: str) -> str:
+        """Its name for a command interface."""
+        return "external_effort" if self.driver == "trossen" and kind == "effort" else kind
 
     def parameter(self, name: str) -> str:
         """A hardware parameter in lower case, or nothing."""
@@ -63,9 +63,9 @@ class Hardware:
         texts = {name: self.parameter(f"{kind}{names.index(name) + 1}") for name in ours}
         return {name: _number(text) for name, text in texts.items()}
 
-    def command_interface(self, joint: Element) -> Element | None:
-        """The element of a joint's torque command."""
-        return joint.find(f"command_interface[@name='{self.interface}']")
+    def command_interface(self, joint: Element, kind: str) -> Element | None:
+        """The element of one of a joint's commands."""
+        return joint.find(f"command_interface[@name='{self.interface(kind)}']")
 
 
 def _number(text: str) -> float:
@@ -86,22 +86,75 @@ def hardware_of(description: str, joint_names: Collection[str]) -> list[Hardware
     return components
 
 
-def check_hardware(hardware: Hardware, settings: ArmSettings) -> Iterator[Finding]:
-    """Whether it takes torques at all, and as the profile assumes."""
-    driver, place = hardware.driver, hardware.plugin
-    if driver in IGNORES_EFFORT:
-        problem = f"{IGNORES_EFFORT[driver]} accepts effort commands and ignores them."
-        yield Finding("error", "live-ignored", place, problem, "Use a driver that takes torques.")
+def motor_gains(
+    description: str, joint_names: Sequence[str], settings: ArmSettings
+) -> dict[str, list[float]]:
+    """`motor_stiffness` and `motor_damping` where the driver fixes them, and they are not set."""
+    found = {}
+    components = [x for x in hardware_of(description, joint_names) if x.driver == "openarm"]
+    for name, kind in _GAINS.items():
+        gains = {joint: x for hardware in components for joint, x in hardware.gains(kind).items()}
+        values = [gains.get(joint, math.nan) for joint in joint_names]
+        is_wanted = settings.command_interface != "effort" and not getattr(settings, name).values
+        if is_wanted and all(value >= 0 for value in values):
+            found[name] = values
+    return found
+
+
+def _check_gains(
+    hardware: Hardware, joint_names: Sequence[str], settings: ArmSettings
+) -> Iterator[Finding]:
+    """OpenArm's motors always close their own loop, with gains that the driver fixes."""
+
+    def finding(joints: list[str], problem: str, cure: str) -> Finding:
+        return Finding("error", "live-gains", several("joint", joints), problem, cure)
+
+    stiffness = hardware.gains("kp")
+    if settings.command_interface == "effort":
+        if pulled := [joint for joint, kp in stiffness.items() if kp != 0]:
+            problem = "Its motor's kp is not zero, and pulls it to the last position command."
+            cure = "Set command_interface to mit, or the driver's kp1 to kp7 to zero."
+            yield finding(pulled, problem, cure)
         return
-    if missing := [j.get("name") for j in hardware.joints if hardware.command_interface(j) is None]:
-        problem = f"The driver offers no {hardware.interface} command interface."
-        cure = "Add it under <ros2_control>, if the driver supports it."
-        yield Finding("error", "live-interface", several("joint", missing), problem, cure)
-    if driver == "openarm" and (pulled := [x for x in hardware.gains("kp").items() if x[1] != 0]):
-        problem = "Its motor's kp is not zero, and pulls it to the last position command."
-        cure = "Set the driver's kp1 to kp7 to zero."
-        yield Finding("error", "live-gains", several("joint", list(dict(pulled))), problem, cure)
-    if driver is None or driver == settings.profile:
+    if limp := [joint for joint, kp in stiffness.items() if kp == 0]:
+        problem = "Its motor's kp is zero, so nothing would hold it."
+        yield finding(limp, problem, "Restore the driver's own kp1 to kp7.")
+        return
+    for name, kind in _GAINS.items():
+        ours = dict(zip(joint_names, getattr(settings, name).resolve(joint_names), strict=True))
+        theirs = hardware.gains(kind)
+        if not getattr(settings, name).values:
+            problem = f"Its motor's {kind} was not in robot_description at the start."
+            yield finding(list(theirs), problem, f"Start the driver first, or set {name}.")
+        elif settings.command_interface == "mit" and (
+            odd := [joint for joint, x in theirs.items() if abs(x - ours[joint]) > 0.01 * x]
+        ):
+            problem = f"Its motor's {kind} is {theirs[odd[0]]:g}, but {name} is {ours[odd[0]]:g}."
+            yield finding(odd, problem, f"Leave {name} unset.")
+
+
+def check_hardware(
+    hardware: Hardware, joint_names: Sequence[str], settings: ArmSettings
+) -> Iterator[Finding]:
+    """Whether it takes our commands at all, and as the profile assumes."""
+    driver, place = hardware.driver, hardware.plugin
+    by_position = settings.command_interface == "position"
+    if driver in IGNORES_EFFORT and not by_position:
+        problem = f"{IGNORES_EFFORT[driver]} accepts effort commands and ignores them."
+        yield Finding("error", "live-ignored", place, problem, f"Set profile to {driver}.")
+        return
+    if driver == "openarm":
+        yield from _check_gains(hardware, joint_names, settings)
+    for kind in command_interfaces(settings):
+        missing = [j for j in hardware.joints if hardware.command_interface(j, kind) is None]
+        if missing and not (driver == "openarm" and kind in _GAINS.values()):
+            problem = f"The driver offers no {hardware.interface(kind)} command interface."
+            cure = "Add it under <ros2_control>, or choose another command_interface."
+            if kind in _GAINS.values():
+                cure = "Give the gains that it uses as motor_stiffness and motor_damping."
+            joints = several("joint", [joint.get("name") for joint in missing])
+            yield Finding("error", "live-interface", joints, problem, cure)
+    if driver is None or driver == settings.profile or by_position:
         return
     adds = PROFILES[driver].get("arm_adds_gravity", False)
     problem = f"This is the driver of the profile {driver}, but profile is {settings.profile}."
@@ -120,13 +173,14 @@ def check_hardware(hardware: Hardware, settings: ArmSettings) -> Iterator[Findin
 
 
 def refuse_wrong_hardware(
-    description: str, joint_names: Collection[str], settings: ArmSettings
+    description: str, joint_names: Sequence[str], settings: ArmSettings
 ) -> None:
     """Raise if the driver that published this would ignore our torques, or add to them."""
     if settings.profile == "simulation":
         return
+    settings = settings.updated(motor_gains(description, joint_names, settings))
     for hardware in hardware_of(description, joint_names):
-        for found in check_hardware(hardware, settings):
+        for found in check_hardware(hardware, joint_names, settings):
             if found.code in ("live-ignored", "live-gravity", "live-gains"):
                 raise SettingError(str(found))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.checks.driver import check_driver
+from lagrange_control.checks.hardware import motor_gains
 from lagrange_control.checks.live import compare_with_states
 from lagrange_control.cli import options
 from lagrange_control.control.arm import loaded_robot, scale_of
@@ -49,8 +50,10 @@ def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any],
                 replace(found, cure=found.cure + hint) if found.code in _WRONG_TOPIC else found
                 for found in findings
             ]
+        description = surveyor.description.read()
+        settings = settings.updated(motor_gains(description, robot.joint_names, settings))
         with contextlib.closing(surveyor.caller):
-            return figures, check_driver(surveyor.ask(), robot, settings) + findings
+            return figures, check_driver(surveyor.ask(settings), robot, settings) + findings
 
 
 def _record(

@@ -89,7 +89,7 @@ class ControllerNode(LifecycleNode):  # type: ignore[misc]
         self._lasting = {kind: list(getattr(self, kind)) for kind in _ENTITIES}
         try:
             self._session = Session(self, self._settings)
-            link_to_plugin(self, self._session.controller, self._settings.settings.command_topic)
+            link_to_plugin(self, self._session.controller, self._session.port.publisher.topic_name)
         except Exception:
             self._clean_up()
             raise

@@ -20,10 +20,10 @@ from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import process, qos
 from lagrange_control.ros.base.isolation import SIMULATED_WRENCH
 from lagrange_control.ros.base.parameters import NodeParameters, load_model
-from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.messages.wire import (
     NANOSECONDS,
     CommandFormat,
+    CommandInbox,
     Stencil,
     set_pose,
     set_time,
@@ -100,8 +100,8 @@ class PlantNode:
         self._fields = ["position", *["velocity"] * settings.measure_velocity, "effort"]
         self._stencil = Stencil(JointState(name=names), len(names), self._fields)
         self._shuffler = np.random.default_rng(settings.seed) if settings.shuffle_joints else None
-        self._format = CommandFormat(settings.command_type, names, model.robot.passive_joints)
-        self._commands = Inbox(node, self._format.type, settings.command_topic, qos.reliable(1))
+        command_format = CommandFormat(settings, names, model.robot.passive_joints)
+        self._commands = CommandInbox(node, command_format, qos.reliable(1))
         self._states = node.create_publisher(JointState, settings.state_topic, qos.reliable(10))
         self._world = WorldTopics(node, self._plant)
         self._clock = node.create_publisher(Clock, "/clock", 1) if settings.lockstep else None
@@ -151,7 +151,8 @@ class PlantNode:
         if self._repeated:  # each copy may get an answer, and they must not count as steps
             self._repeated = False
             time.sleep(_REPEAT_AFTER)
-            self._commands.newest()
+            self._commands.take()
+            self._commands.read()
         self._plant.advance(self._period)
         self._unanswered = self._plant.messages()[:1]  # a late one would get no answer
         self._announce(self._unanswered)
@@ -164,10 +165,10 @@ class PlantNode:
         self._published = time.monotonic()
 
     def _take_command(self) -> bool:
-        taken = self._commands.take()
-        if taken is None:
+        self._commands.take()
+        if self._commands.awaited:
             return False
-        if (command := self._format.read(taken[0])) is None:
+        if (command := self._commands.read()) is None:
             problem = f"Ignored a command without {len(self._names)} finite values."
             self.node.get_logger().error(problem, throttle_duration_sec=1.0)
         else:

@@ -15,6 +15,7 @@ from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.hardware.arm_port import ArmPort, Exit
 from lagrange_control.ros.hardware.driver import POLL_PERIOD
+from lagrange_control.ros.messages.wire import CommandInbox
 from lagrange_control.settings.arm import ArmSettings
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
@@ -46,7 +47,8 @@ class Watchdog:
             self.node, SourceSettings, RobotSettings, ControlSettings, NodeSettings
         )
         self._server = TakeoverServer()
-        self._last_command: bytes | None = None
+        # At once, so that the controller knows that a watchdog is on its way.
+        self._announcer = self.node.create_publisher(Int32, TAKEOVER_TOPIC, qos.reliable(1))
         self._announced, self._is_armed = 0.0, False
         self._cause, self._has_asked, self._is_told = "", True, True
         self._watching = serialize_message(Int32(data=0))
@@ -55,16 +57,14 @@ class Watchdog:
         node, parameters = self.node, self._parameters
         self._port = port = ArmPort(node, parameters)
         self._controller = controller = port.controller
-        topic = parameters.settings.command_topic
-        self._commands = Inbox(node, port.format.type, topic, qos.best_effort(1))
+        self._commands = CommandInbox(node, port.format, qos.best_effort(1))
         self._releases = Inbox(node, Int32, RELEASE_TOPIC, qos.reliable(1))
-        self._announcer = node.create_publisher(Int32, TAKEOVER_TOPIC, qos.reliable(1))
         controller.standby()
         self._exit = Exit(node, port, self.cycle)
         node.create_subscription(String, PAYLOAD_TOPIC, self._on_payload, qos.latched())
         port.driver.watch(self._on_driver)
         parameters.on_change = lambda values: controller.configure(**ControlSettings.pick(values))
-        node.get_logger().info(f"Watching {self._commands.topic}.")
+        node.get_logger().info(f"Watching {port.publisher.topic_name}.")
 
     def cycle(self) -> None:
         port, controller, server = self._port, self._controller, self._server
@@ -78,17 +78,16 @@ class Watchdog:
             port.coast(now, silent=not server.takeover)
 
         arm_time = controller.timeline.time
-        if (command := self._commands.take()) is not None:
+        if is_commanded := self._commands.take():
             if not self._is_armed and controller.heard is not None:
                 self._is_armed = True
                 self.node.get_logger().info("Armed: states and commands are flowing.")
-            self._last_command = command[0]
             server.hear_command(now, arm_time)
         if server.must_take_over(now, None if is_blind else arm_time, self._timeout):
             self._take_over(_NO_STATES if is_blind else _NO_COMMANDS)
         if now - self._announced >= ANNOUNCE_PERIOD:
             self._announce(now, arm_time)
-        is_calm = answered and command is not None and not server.takeover
+        is_calm = answered and is_commanded and not server.takeover
         if is_calm and controller.timeline.trusts_stamps and not self._parameters.simulated_time:
             # Waking up costs more than a cycle does, so it takes the states in batches.
             time.sleep(min(ANNOUNCE_PERIOD, self._timeout / 5, _BATCH / controller.rate))
@@ -114,10 +113,9 @@ class Watchdog:
             self._controller.configure(**{name: payload[name] for name in _PAYLOAD})
 
     def _take_over(self, cause: str) -> None:
-        assert self._last_command is not None
         self._cause, self._announced = cause, 0.0
         self._has_asked = self._is_told = False
-        self._controller.continue_from(self._port.format.read(self._last_command))
+        self._controller.continue_from(self._commands.read())
         self._on_driver(self._port.driver.ignores_us)
 
     def _on_driver(self, ignores_us: str | None) -> None:

@@ -18,10 +18,14 @@ _ROS2_CONTROL = {
     "command_topic": "effort_controller/commands",
     "command_type": "Float64MultiArray",
 }
+_BY_POSITION = {**_ROS2_CONTROL, "command_interface": "position"}
 
 PROFILES: dict[str, dict[str, Any]] = {
     "simulation": {},
     "ros2_control": {**_ROS2_CONTROL},
+    "position": {**_BY_POSITION},
+    "kinova": {**_BY_POSITION},
+    "doosan": {**_BY_POSITION},
     "ur": {
         **_ROS2_CONTROL,
         "command_topic": "forward_effort_controller/commands",
@@ -85,7 +89,7 @@ OWN_SENSORS = {
     "franka": OwnSensor(topic="external_wrench_in_stiffness_frame", sign=-1.0),
 }
 
-# Why switching back to a position controller does not hold the arm.
+# Why switching back to a position controller does not hold an arm that took torques.
 NO_HANDBACK = {
     "kuka": "The arm stays in torque control until the robot_manager changes its control_mode.",
     "openarm": "With kp1 to kp7 at zero, its motors ignore positions.",
@@ -100,12 +104,13 @@ IGNORES_EFFORT = {"kinova": "Kinova's ros2_kortex", "doosan": "Doosan's doosan-r
 def under_profile(values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` over the defaults of the profile that they name."""
     profile = str(values.get("profile"))
-    if driver := IGNORES_EFFORT.get(profile.lower()):
+    merged = {**PROFILES.get(profile, {}), **_given(values)}
+    if profile in IGNORES_EFFORT and merged["command_interface"] != "position":
         raise SettingError(
-            f"There is no profile {profile}: {driver} accepts effort commands and ignores them, so "
-            "it cannot be torque-controlled. See docs/drivers.md."
+            f"{IGNORES_EFFORT[profile]} accepts effort commands and ignores them, so "
+            "command_interface must be position."
         )
-    return {**PROFILES.get(profile, {}), **_given(values)}
+    return merged
 
 
 def group_under_profile(group: type[SomeGroup], values: Mapping[str, Any]) -> SomeGroup:

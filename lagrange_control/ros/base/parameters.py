@@ -52,6 +52,11 @@ class NodeParameters:
         """What was given, over the profile's defaults."""
         return under_profile(self.given)
 
+    def add(self, values: dict[str, Any]) -> None:
+        """Take settings that the driver has told us, as if they had been given."""
+        self.given = {**self.given, **values}
+        self.settings = all_settings(self.given)
+
     def _set(self, parameters: list[Any]) -> Any:
         changes = _ours({parameter.name: parameter.value for parameter in parameters})
         try:
@@ -95,8 +100,7 @@ def load_model(node: Any, parameters: NodeParameters, joints: Sequence[str] = ()
     else:
         description = settings.robot_description or _published(node)
         robot = robot_from_text(description, **options)
-        motors = [joint.name for joint in robot.coordinates if not joint.passive]
-        refuse_wrong_hardware(description, motors, settings)
+        refuse_wrong_hardware(description, robot.joint_names, settings)
     # A driver lists only its motors, and the passive joints swing all the same.
     listed = {*robot.joint_names, *dict(robot.locked)}
     if passive := [x.name for x in robot.joints if x.passive and x.free and x.name not in listed]:

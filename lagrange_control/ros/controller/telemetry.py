@@ -10,6 +10,7 @@ from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 from visualization_msgs.msg import MarkerArray
 
 from lagrange_control.control.arm import tool_link
+from lagrange_control.control.command import MotorCommand
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.hardware.arm_port import ArmPort
@@ -99,6 +100,9 @@ class Telemetry:
     def _controller_state(self, cycle: Cycle) -> Any:
         message = JointTrajectoryControllerState(joint_names=self._names)
         message.reference, message.feedback, message.error = tracking_points(cycle)
-        if self._port.command is not None:
-            message.output.effort = self._port.command.tolist()
+        output, command = message.output, self._port.command
+        if isinstance(command, MotorCommand):
+            output.positions, output.velocities, _, _, output.effort = (x.tolist() for x in command)
+        elif command is not None:
+            output.effort = command.tolist()
         return message

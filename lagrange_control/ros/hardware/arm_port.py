@@ -5,24 +5,26 @@ import os
 import random
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 
-from lagrange_control.arrays import Array
 from lagrange_control.checks.hardware import refuse_simulated_tuning
 from lagrange_control.control.assembler import Assembler
+from lagrange_control.control.command import MotorCommand
 from lagrange_control.control.live import LiveController, await_rest
+from lagrange_control.control.modes import Mode
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters, load_model
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import insisting, is_working
 from lagrange_control.ros.hardware.driver import Driver
-from lagrange_control.ros.messages.wire import CommandFormat, StateReader
+from lagrange_control.ros.messages.wire import Command, CommandFormat, CommandInbox, StateReader
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import PROFILES
 
@@ -67,13 +69,17 @@ class ArmPort:
         # A real forward controller takes a number for each joint that it lists, motor or not.
         listed = order if settings.profile != "simulation" else ()
         left_out = [name for name in model.robot.passive_joints if name not in listed]
-        self.format = CommandFormat(settings.command_type, model.joint_names, left_out)
-        self.publisher = node.create_publisher(
-            self.format.type, settings.command_topic, qos.reliable(1)
-        )
+        settings = parameters.settings  # with the motors' gains
+        self.format = CommandFormat(settings, model.joint_names, left_out)
+        self.publishers = [
+            node.create_publisher(self.format.type, topic, qos.reliable(1))
+            for topic in self.format.topics
+        ]
+        self.publisher = self.publishers[0]
+        self._may_fold = list(settings.command_topics) == ["effort", "position", "velocity"]
         self.states = Inbox(node, JointState, settings.state_topic, qos.best_effort(_QUEUE))
         self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
-        self.command: Array | None = None
+        self.command: Command | None = None
         self.sent = 0
         # After a freeze in the middle of a cycle, its command is old and the arm may be another's.
         self.is_current: Callable[[], bool] = lambda: True
@@ -150,17 +156,22 @@ class ArmPort:
         send = None if silent else self._reply
         return self.controller.receive(self._stamp, now, state[0], state[1], send)
 
-    def _reply(self, command: Array) -> None:
+    def _reply(self, command: Command) -> None:
         if not self.is_current():
             return
         self._send(command)
         if self._received:  # not every middleware tells
             self.latencies.append((time.time_ns() - self._received) * 1e-9)
 
-    def _send(self, command: Array) -> None:
-        if self.driver.mismatch is None:
-            self.publisher.publish(self.format.write(self._stamp, command))
-            self.command, self.sent = command, self.sent + 1
+    def _send(self, command: Command) -> None:
+        if self.driver.mismatch is not None:
+            return
+        self.command, self.sent = command, self.sent + 1
+        if self._may_fold and self.controller.mode is not Mode.ENGAGED:
+            command = _folded(MotorCommand(*command))
+        messages = self.format.write(self._stamp, command)
+        for publisher, message in zip(self.publishers, messages, strict=True):
+            publisher.publish(message)
 
     def states_have_stopped(self, now: float) -> bool:
         """Whether the arm's time runs on without states. A paused simulator's does not."""
@@ -175,7 +186,7 @@ class ArmPort:
         return bool(clock - self._silence[1] > controller.state_timeout)
 
     def coast(self, now: float, *, silent: bool) -> None:
-        """Send gravity alone, at about the control rate."""
+        """Send what needs no feedback, at about the control rate."""
         if now >= self._next_coast:
             self._next_coast = now + 0.9 / self.controller.rate
             command = self.controller.coast()
@@ -183,15 +194,28 @@ class ArmPort:
                 self._send(command)
 
     def send_last_command(self) -> None:
-        """Leave gravity alone as the last command, since the driver will keep it for ever."""
+        """Leave gravity, or the motors' spring, as the last command: the driver keeps it."""
         deadline, previous = time.monotonic() + _LAST_COMMAND_TIMEOUT, None
         while (command := self.controller.coast()) is not None and time.monotonic() < deadline:
             self._send(command)  # twice at the end, in case one is lost
-            if previous is not None and (command == previous).all():
+            if previous is not None and np.array_equal(command, previous):
                 break
             previous = command
             time.sleep(1 / self.controller.rate)
-        self.publisher.wait_for_all_acked(Duration(seconds=0.2))
+        for publisher in self.publishers:
+            publisher.wait_for_all_acked(Duration(seconds=0.2))
+
+
+def _folded(command: MotorCommand) -> MotorCommand:
+    """The same torque by the position alone.
+
+    So the arm is carried whichever forward controllers are switched on, and the controller that
+    has it next, which writes only positions, is left no stale effort.
+    """
+    stiffness, push = command.stiffness, command.effort + command.damping * command.velocity
+    offset = np.divide(push, stiffness, out=0 * push, where=stiffness > 0)
+    effort = np.where(stiffness > 0, 0.0, push)
+    return command._replace(position=command.position + offset, velocity=0 * push, effort=effort)
 
 
 class OtherPublishers:
@@ -203,13 +227,12 @@ class OtherPublishers:
 
     def __init__(self, node: Any, port: ArmPort) -> None:
         self._node, self._port = node, port
-        self._inbox: Inbox | None = None
+        self._inbox: CommandInbox | None = None
         self._names: list[str] = []
         self._heard = self._sent = 0
         self._began, self._quiet_at = time.monotonic(), 0.0
         self._watchdog_until = 0.0  # until then, commands may be the watchdog's last
         self._first_command: float | None = None
-        self._last: bytes | None = None
         self.gives_way = False  # the other was there first, so we send nothing
 
     @property
@@ -233,8 +256,8 @@ class OtherPublishers:
         now = time.monotonic()
         if self._first_command is None and self._port.sent:
             self._first_command = now
+        self._count()
         if is_held or now - self._began >= _WINDOW:
-            self._count()
             surplus = self._heard - (self._port.sent - self._sent)
             if self._names and not is_held and now > self._watchdog_until and surplus > _IN_FLIGHT:
                 # Two that started together both give way, and the random wait picks one.
@@ -245,39 +268,36 @@ class OtherPublishers:
             if not is_held or self._inbox is None:
                 self._subscribe(is_held=is_held)
             self._heard, self._sent, self._began = 0, self._port.sent, now
-        else:
-            self._count()
 
-    def last_command(self) -> Array | None:
-        """The newest command on the topic. If none has been heard yet, it waits for one."""
+    def last_command(self) -> Command | None:
+        """The newest command on the topics. If none has been heard yet, it waits for one."""
         self._watchdog_until = time.monotonic() + 2 * _WINDOW
-        if self._inbox is None:
-            self._subscribe(is_held=True)
+        self._subscribe(is_held=True)
+        assert self._inbox is not None
         self._count()
-        if self._last is None and self._inbox is not None:
-            self._inbox.wait(_WINDOW)
-            self._count()
-        return None if self._last is None else self._port.format.read(self._last)
+        self._inbox.wait(_WINDOW)
+        return self._inbox.read()
 
     def _count(self) -> None:
-        while self._inbox is not None and (taken := self._inbox.take()) is not None:
-            self._heard, self._last = self._heard + 1, taken[0]
+        while self._inbox is not None and self._inbox.take():
+            self._heard += 1
 
     def _subscribe(self, *, is_held: bool) -> None:
-        topic, ours = self._port.publisher.topic_name, self._node.get_fully_qualified_name()
-        self._names = [
+        node, port = self._node, self._port
+        names = Counter(
             f"{info.node_namespace.rstrip('/')}/{info.node_name}"
-            for info in self._node.get_publishers_info_by_topic(topic)
+            for publisher in port.publishers
+            for info in node.get_publishers_info_by_topic(publisher.topic_name)
             if "watchdog" not in info.node_name
-        ]
-        if ours in self._names:
-            self._names.remove(ours)
+        )
+        self._names = list(names - Counter({node.get_fully_qualified_name(): len(port.publishers)}))
         if self._inbox is None and (self._names or is_held):
-            self._inbox = Inbox(self._node, self._port.format.type, topic, qos.best_effort(256))
-            self._heard, self._sent, self._began = 0, self._port.sent, time.monotonic()
+            self._inbox = CommandInbox(node, port.format, qos.best_effort(256))
+            self._heard, self._sent, self._began = 0, port.sent, time.monotonic()
         elif self._inbox is not None and not (self._names or is_held):
-            self._inbox.close()
-            self._inbox = self._last = None
+            for inbox in self._inbox.inboxes:
+                inbox.close()
+            self._inbox = None
 
 
 class Exit:
@@ -303,7 +323,8 @@ class Exit:
     @property
     def is_needed(self) -> bool:
         """Whether a real arm would be left with a constant torque, on which it drifts or falls."""
-        return self._driver.is_real and self._has_arm()
+        takes_torque = self._controller.settings.command_interface == "effort"
+        return takes_torque and self._driver.is_real and self._has_arm()
 
     def hold(self, is_relieved: Callable[[], bool] = lambda: False) -> None:
         """After `leave`: keep the brake on until someone takes the arm, or a second signal."""

@@ -4,61 +4,65 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from rcl_interfaces.msg import ParameterValue
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from std_msgs.msg import Bool
 
-from lagrange_control.checks.driver import Survey, refusal
+from lagrange_control.checks.driver import Forward, Survey, refusal
+from lagrange_control.checks.hardware import motor_gains
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters, PublishedDescription
 from lagrange_control.ros.base.process import at_exit, wait_until
 from lagrange_control.ros.hardware.manager import Caller, HandbackChoice, Manager
-from lagrange_control.settings.nodes import NodeSettings
+from lagrange_control.settings.catalog import AllSettings
 
 POLL_PERIOD = 0.2  # s
 _DISCOVERY_TIME = 2.0
 _SPAWN_TIME = 10.0  # for a forward controller that is started together with us
 _ANSWER_TIMES = (0.3, 0.6, 1.2, 1.2)  # s. A server drops its answer to a client that it has not met
-# Unless this is false, a trajectory controller snaps back to where it last had the arm.
+# While this is true, a trajectory controller starts from the last position command, however old.
 _RESUMES = "set_last_command_interface_value_as_state_on_activation"
 
 
 class Surveyor:
     """Asks a driver how it is set up. Nothing here changes it."""
 
-    def __init__(self, node: Any, settings: NodeSettings) -> None:
+    def __init__(self, node: Any, settings: AllSettings) -> None:
         self.caller, self.description = Caller(node), PublishedDescription(node)
         # A forward controller listens on <its node>/commands.
-        self.forward: str = node.resolve_topic_name(settings.command_topic).rpartition("/")[0]
-        self._forward, self._manager = (
-            self.caller.client(GetParameters, f"{name}/get_parameters")
-            for name in (self.forward, settings.controller_manager)
-        )
+        self.forwards: dict[str, str] = {
+            kind: node.resolve_topic_name(topic).rpartition("/")[0]
+            for kind, topic in settings.command_topics.items()
+        }
+        names = {**self.forwards, "manager": settings.controller_manager}
+        self._clients = {
+            key: self.caller.client(GetParameters, f"{name}/get_parameters")
+            for key, name in names.items()
+        }
 
-    def finds_forward(self) -> bool:
-        """Whether the forward controller is loaded."""
-        return bool(self._forward.service_is_ready())
+    def loaded(self, settings: AllSettings) -> list[str]:
+        """The interfaces whose forward controller is loaded."""
+        return [kind for kind in settings.command_topics if self._clients[kind].service_is_ready()]
 
-    def ask(self) -> Survey:
-        """What the description, the manager and the forward controller say."""
-        limits = self._parameter(self._manager, "enforce_command_limits")
-        interface = self._parameter(self._forward, "interface_name")
-        joints = self._parameter(self._forward, "joints")
-        return Survey(
-            description=self.description.read(),
-            enforces_limits=bool(limits and limits.bool_value),
-            command_interface=interface.string_value if interface else "",
-            command_joints=tuple(joints.string_array_value) if joints else (),
-        )
+    def ask(self, settings: AllSettings) -> Survey:
+        """What the description, the manager and the forward controllers say."""
+        limits, forwards = self._parameter("manager", "enforce_command_limits"), {}
+        for kind in self.loaded(settings):
+            name, joints = (self._parameter(kind, x) for x in ("interface_name", "joints"))
+            if joints.string_array_value:
+                forwards[kind] = Forward(name.string_value, tuple(joints.string_array_value))
+        return Survey(self.description.read(), limits.bool_value, forwards)
 
-    def _parameter(self, client: Any, name: str) -> Any:
+    def _parameter(self, key: str, name: str) -> Any:
         """One at a time, since a node answers with no values at all if it lacks one of them."""
+        request = GetParameters.Request(names=[name])
         for timeout in _ANSWER_TIMES:
-            if response := self.caller.call(client, GetParameters.Request(names=[name]), timeout):
-                return next(iter(response.values), None)
-        return None
+            if response := self.caller.call(self._clients[key], request, timeout):
+                return next(iter(response.values), ParameterValue())
+        return ParameterValue()
 
 
 class Driver:
@@ -67,6 +71,8 @@ class Driver:
     def __init__(self, node: Any, parameters: NodeParameters) -> None:
         self._node, self._parameters = node, parameters
         settings = parameters.settings
+        topic = node.resolve_topic_name(next(iter(settings.command_topics.values())))
+        self.forward: str = topic.rpartition("/")[0]  # the main one's node
         self.is_real = settings.profile != "simulation"
         self._has_order = self.is_real and settings.command_type == "Float64MultiArray"
         self._surveyor = Surveyor(node, settings) if self.is_real else None
@@ -98,7 +104,7 @@ class Driver:
     @property
     def has_forward(self) -> bool:
         """Whether a forward controller has answered."""
-        return bool(self._survey.command_joints)
+        return bool(self._survey.forwards)
 
     @property
     def handback_choice(self) -> HandbackChoice:
@@ -109,42 +115,42 @@ class Driver:
         """The joints of the command array, which carries no names. Empty leaves it to the robot."""
         if (surveyor := self._surveyor) is None or not self._has_order:
             return self._order
-        wait_until(surveyor.finds_forward, _DISCOVERY_TIME if self._order else _SPAWN_TIME)
-        self._survey = surveyor.ask()
-        self._order = self._order or self._survey.command_joints
-        if not self._order:
+        settings = self._parameters.settings
+        main, name = next(iter(surveyor.forwards.items()))
+        timeout = _DISCOVERY_TIME if self._order else _SPAWN_TIME
+        wait_until(lambda: main in surveyor.loaded(settings), timeout)
+        self._survey = surveyor.ask(settings)
+        if not self._order and main not in self._survey.forwards:
             raise SettingError(
-                f"The order of the commands is unknown: {surveyor.forward or 'no controller'} gave "
-                "no `joints` parameter. Load that controller first, or set `joints` to its list."
+                f"The order of the commands is unknown: {name or 'no controller'} gave no "
+                "`joints` parameter. Load that controller first, or set `joints` to its list."
             )
+        self._order = self._order or self._survey.forwards[main].joints
         return self._order
 
-    def description(self) -> str:
-        """What the driver has published, if anything."""
+    def accept(self, robot: Robot) -> None:
+        """Take the motors' gains, and raise unless our commands would act as they are meant."""
+        self._robot, parameters = robot, self._parameters
         if self._surveyor is None:
-            return ""
+            return
         published = self._surveyor.description
         if self._node.count_publishers(published.topic):
             wait_until(published.read, _DISCOVERY_TIME)
-        return published.read()
-
-    def accept(self, robot: Robot) -> None:
-        """Raise unless our commands would act on this robot as they are meant."""
-        self._robot = robot
-        if self.is_real:
-            self._judge(self._survey._replace(description=self.description()))
+        description = published.read() or parameters.settings.robot_description
+        parameters.add(motor_gains(description, robot.joint_names, parameters.settings))
+        self._judge(self._survey._replace(description=published.read()))
         if self.mismatch is not None:
             raise SettingError(self.mismatch)
 
     def _judge(self, survey: Survey) -> None:
         assert self._surveyor is not None
-        self._survey, theirs = survey, survey.command_joints
-        problem = refusal(survey, self._robot, self._parameters.settings)
-        if self._has_order and theirs and theirs != self._order:
-            problem = (
-                f"{self._surveyor.forward} takes commands for {', '.join(theirs)}, but `joints` is "
-                f"{', '.join(self._order)}. Make them the same, in the same order."
-            )
+        self._survey, problem = survey, refusal(survey, self._robot, self._parameters.settings)
+        for kind, (_, theirs) in survey.forwards.items():
+            if self._has_order and theirs != self._order:
+                problem = (
+                    f"{self._surveyor.forwards[kind]} takes commands for {', '.join(theirs)}, but "
+                    f"`joints` is {', '.join(self._order)}. Make them the same, in the same order."
+                )
         if problem != self.mismatch:
             self.mismatch = problem
             self._on_change(self.ignores_us)
@@ -159,8 +165,9 @@ class Driver:
         if (surveyor := self._surveyor) is None:
             return
         if self._has_order:
-            forward = surveyor.forward.rpartition("/")[2]
-            self._manager = Manager(node, self._parameters, surveyor.caller, forward, self._order)
+            main, *rest = (surveyor.forwards[x].rpartition("/")[2] for x in settings.command_topics)
+            caller = surveyor.caller
+            self._manager = Manager(node, self._parameters, caller, main, self._order, rest)
             self._manager.on_activity(self._due.set)
         self._poller = threading.Thread(target=self._poll, args=(surveyor,), daemon=True)
         self._poller.start()
@@ -177,16 +184,15 @@ class Driver:
             self._manager = self._surveyor = None
 
     def _poll(self, surveyor: Surveyor) -> None:
-        is_surveyed, prepared = self.has_forward, HandbackChoice().names
+        prepared = HandbackChoice().names
         while not self._is_closed:
             self._due.clear()
             self.refresh()
-            is_loaded = surveyor.finds_forward()
-            is_surveyed &= is_loaded  # it may come back with other parameters
-            is_described = surveyor.description.read() == self._survey.description
-            if not is_described or (is_loaded and (self.mismatch or not is_surveyed)):
-                self._judge(surveyor.ask())
-                is_surveyed = self.has_forward
+            settings, survey = self._parameters.settings, self._survey
+            # A controller that is loaded again may have other parameters.
+            has_changed = surveyor.loaded(settings) != list(survey.forwards)
+            if self.mismatch or has_changed or surveyor.description.read() != survey.description:
+                self._judge(surveyor.ask(settings))
             # Early, since the user may switch back too, and a handback is urgent.
             heirs = () if self.is_switched_away else self.handback_choice.names
             if heirs != prepared and all(map(self._prepare, heirs)):
@@ -194,12 +200,14 @@ class Driver:
             self._due.wait(self.poll_period)
 
     def _prepare(self, heir: str) -> bool:
-        """Have a trajectory controller start from where the arm is. Say whether it answered."""
+        """Tell a trajectory controller where to hold the arm. Say whether it answered."""
         assert self._surveyor is not None
-        caller, namespace = self._surveyor.caller, self._surveyor.forward.rpartition("/")[0]
+        caller, namespace = self._surveyor.caller, self.forward.rpartition("/")[0]
         if heir not in self._heirs:
             self._heirs[heir] = caller.client(SetParameters, f"{namespace}/{heir}/set_parameters")
-        parameter = Parameter(_RESUMES, value=False).to_parameter_msg()
+        # If the last position command is ours, it includes what keeps the servos from sagging.
+        is_ours = self._parameters.settings.command_interface != "effort"
+        parameter = Parameter(_RESUMES, value=is_ours).to_parameter_msg()
         request = SetParameters.Request(parameters=[parameter])
         return caller.call(self._heirs[heir], request, _ANSWER_TIMES[0]) is not None
 

@@ -11,8 +11,8 @@ from rclpy.executors import SingleThreadedExecutor
 
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters
+from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.nodes import NOBODY
-from lagrange_control.settings.profiles import NO_HANDBACK
 
 try:
     from controller_manager_msgs import msg as messages
@@ -86,12 +86,10 @@ class HandbackChoice(NamedTuple):
 class HandbackCandidates:
     """Remembers who has had the arm, since that controller is known to work."""
 
-    def __init__(self, profile: str, forward: str, joints: Sequence[str]) -> None:
-        self._why_impossible, self._forward, self._joints = (
-            NO_HANDBACK.get(profile),
-            forward,
-            set(joints),
-        )
+    def __init__(self, settings: AllSettings, forward: str, joints: Sequence[str]) -> None:
+        self._forward, self._joints = forward, set(joints)
+        self._why_impossible = settings.why_no_handback
+        self._needs_heir = settings.command_interface == "effort"  # otherwise the motors hold
         self._listed: Sequence[Listed] | None = None
         self._last_active = ""
 
@@ -128,7 +126,8 @@ class HandbackCandidates:
                 "Nothing will hold the arm when this node ends. Load a trajectory controller for "
                 "its joints, or set handback_controller."
             )
-            return HandbackChoice(found, warning=None if found else why_impossible or nobody)
+            is_held = found or not self._needs_heir
+            return HandbackChoice(found, warning=None if is_held else why_impossible or nobody)
         if problem := self._problem(wanted, self._listed):
             return HandbackChoice(found, error=f"handback_controller is {wanted}, {problem}")
         return HandbackChoice(tuple(dict.fromkeys((wanted, *found))), warning=why_impossible)
@@ -173,10 +172,13 @@ class Manager:
         caller: Caller,
         forward: str,
         joints: Sequence[str],
+        others: Sequence[str] = (),
     ) -> None:
+        """`others` are the forward controllers for further interfaces."""
+        self._ours, self._others = [forward, *others], others
         self._node, self._parameters, self._caller = node, parameters, caller
         self._forward, self._name = forward, parameters.settings.controller_manager
-        self._candidates = HandbackCandidates(parameters.settings.profile, forward, joints)
+        self._candidates = HandbackCandidates(parameters.settings, forward, joints)
         self.why_inactive = ""
         if services is not None:
             self._list = caller.client(services.ListControllers, f"{self._name}/list_controllers")
@@ -210,12 +212,17 @@ class Manager:
             for item in response.controller
         ]
         self._candidates.note(listed)
-        ours = [x for x in response.controller if x.name == self._forward and x.state == "active"]
-        self.why_inactive = f"{self._forward} is not active."
-        if ours and getattr(ours[0], "is_chained", False):
+        active = {x.name: x for x in response.controller if x.state == "active"}
+        main = active.get(self._forward)
+        kinds = {x.rpartition("/")[2] for x in main.required_command_interfaces} if main else ()
+        # The generated plugin claims every interface itself.
+        self._ours = [self._forward, *(self._others if len(kinds) < 2 else ())]
+        missing = [name for name in self._ours if name not in active]
+        self.why_inactive = f"{' and '.join(missing)} {'are' if missing[1:] else 'is'} not active."
+        if getattr(main, "is_chained", False):
             self.why_inactive = f"{self._forward} follows another controller, and not this node."
             return False
-        return bool(ours)
+        return not missing
 
     def hand_back(self, why: str) -> None:
         """Switch from the forward controller to the first heir that the manager accepts."""
@@ -229,23 +236,23 @@ class Manager:
         # The manager deactivates first, and does not undo that if the activation then fails.
         is_active = True
         for name in names:
-            if self._activate(name, in_place_of_ours=is_active):
+            if self._activate([name], in_place_of_ours=is_active):
                 logger.info(f"{why} Handed the arm to {name}.")
                 return
             is_active = self.forward_is_active() is not False
             if not is_active and self._candidates.is_taken:  # our other node was quicker
                 return
         failure = f"{why} {self._name} did not activate {' or '.join(names)}."
-        if is_active or self._activate(self._forward, in_place_of_ours=False):
-            logger.error(f"{failure} The arm keeps our torque.")
+        if is_active or self._activate(self._ours, in_place_of_ours=False):
+            logger.error(f"{failure} The arm keeps our commands.")
         else:
             logger.error(f"{failure} No controller has the arm: use the emergency stop.")
 
-    def _activate(self, name: str, *, in_place_of_ours: bool) -> bool:
+    def _activate(self, names: list[str], *, in_place_of_ours: bool) -> bool:
         kind = services.SwitchController.Request
         request = kind(
-            activate_controllers=[name],
-            deactivate_controllers=[self._forward] if in_place_of_ours else [],
+            activate_controllers=names,
+            deactivate_controllers=self._ours if in_place_of_ours else [],
             strictness=kind.STRICT,
         )
         request.timeout.sec = 1

@@ -5,7 +5,7 @@ later ones of that shape are copied at the same offsets.
 """
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,19 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from lagrange_control.arrays import Array
+from lagrange_control.control.command import MotorCommand
+from lagrange_control.errors import SettingError
+from lagrange_control.ros.base.private_api import Inbox
+from lagrange_control.settings.catalog import AllSettings
 
 NANOSECONDS = 1_000_000_000
 _LITTLE_ENDIAN_CDR = b"\x00\x01"
 _STAMP = struct.Struct("<4xiI")
 _FIELDS = ("position", "velocity", "effort")
+_ROWS = ("position", "velocity", "kp", "kd", "effort")  # the fields of a MotorCommand
 _MOST_SHAPES = 16
 
+Command = Array | MotorCommand
 State = tuple[int, tuple[str, ...], Array | None]
 
 
@@ -145,34 +151,80 @@ class Stencil:
 
 
 class CommandFormat:
-    """Commands as a bare array in joint order, or as the efforts of a JointState.
+    """Commands as a bare array in joint order for each interface, or as one JointState.
 
     The joints `left_out` have no motor: nothing is written for them, and nothing need be read.
     """
 
     def __init__(
-        self, command_type: str, joint_names: Sequence[str], left_out: Sequence[str] = ()
+        self, settings: AllSettings, joint_names: Sequence[str], left_out: Sequence[str] = ()
     ) -> None:
-        self._names = list(joint_names)
+        self._names, interfaces = list(joint_names), list(settings.command_topics)
         sent = self._sent = [name for name in joint_names if name not in left_out]
-        self._is_named = command_type == "JointState"
-        self.type = JointState if self._is_named else Float64MultiArray
-        message = JointState(name=sent) if self._is_named else Float64MultiArray()
-        stencil = Stencil(message, len(sent), ["effort" if self._is_named else "data"])
-        self.write: Callable[[int, Array], bytes] = stencil.fill
-        if left_out:
-            kept = np.isin(joint_names, sent)
-            self.write = lambda stamp, command: stencil.fill(stamp, command[kept])
+        self._kept = np.isin(joint_names, sent) if left_out else slice(None)
+        self.topics = list(dict.fromkeys(settings.command_topics.values()))
+        self._is_torque, self._rows = interfaces == ["effort"], [_ROWS.index(x) for x in interfaces]
+        gains = settings.motor_stiffness, settings.motor_damping
+        self._unsent = np.zeros((5, len(joint_names)))
+        self._unsent[2:4] = [setting.resolve(joint_names) for setting in gains]
+        self._fields = interfaces if settings.command_type == "JointState" else []
+        if "kp" in self._fields:
+            raise SettingError("A JointState has no gains. Set motor_stiffness and motor_damping.")
+        self.type = JointState if self._fields else Float64MultiArray
+        message = JointState(name=sent) if self._fields else Float64MultiArray()
+        self._fill = Stencil(message, len(sent), self._fields or ["data"]).fill
 
-    def read(self, raw: bytes) -> Array | None:
-        """The command in joint order, or None unless it has a finite value for each motor."""
-        message = deserialize_message(raw, self.type)
-        values = message.effort if self._is_named else message.data
-        if self._is_named or len(values) != len(self._names):
-            names = message.name if self._is_named else self._sent
+    def write(self, stamp: int, command: Command) -> list[bytes]:
+        """A message for each of `topics`."""
+        rows = [command] if self._is_torque else [command[row] for row in self._rows]
+        if self._fields:
+            return [self._fill(stamp, *(row[self._kept] for row in rows))]
+        return [self._fill(stamp, row[self._kept]) for row in rows]
+
+    def read(self, parts: Sequence[bytes]) -> Command | None:
+        """The inverse, or None unless each field has a finite value for each motor."""
+        messages = [deserialize_message(raw, self.type) for raw in parts]
+        rows = [getattr(messages[0], x) for x in self._fields] or [x.data for x in messages]
+        table = self._unsent.copy()
+        for row, values in zip(self._rows, rows, strict=True):
+            names = self._names if len(values) == len(self._names) else self._sent
+            names = messages[0].name if self._fields else names
             if len(values) != len(names):
                 return None
-            by_name = dict(zip(names, values, strict=True))
-            values = [by_name.get(x, np.nan if x in self._sent else 0.0) for x in self._names]
-        command = np.array(values, dtype=np.float64)
-        return command if np.isfinite(command).all() else None
+            given = dict(zip(names, values, strict=True))
+            table[row] = [given.get(x, np.nan if x in self._sent else 0.0) for x in self._names]
+        if not np.isfinite(table).all():
+            return None
+        return table[4] if self._is_torque else MotorCommand(*table)
+
+
+class CommandInbox:
+    """The newest command on the command topics, whoever sent it."""
+
+    def __init__(self, node: Any, command_format: CommandFormat, qos: Any) -> None:
+        self._format = command_format
+        self.inboxes = [Inbox(node, command_format.type, x, qos) for x in command_format.topics]
+        self._parts: dict[Inbox, bytes] = {}
+        self.awaited = list(self.inboxes)  # those with nothing new since the last `read`
+
+    def take(self) -> bool:
+        """Take a message from each topic, and say whether there was any."""
+        new = {inbox: taken[0] for inbox in self.inboxes if (taken := inbox.take())}
+        self._parts |= new
+        self.awaited = [inbox for inbox in self.awaited if inbox not in new]
+        return bool(new)
+
+    def wait(self, timeout: float) -> bool:
+        """Whether every topic has brought something new, after a wait for each."""
+        self.take()
+        for inbox in self.inboxes:
+            if inbox in self.awaited:
+                inbox.wait(timeout)
+                self.take()
+        return not self.awaited
+
+    def read(self) -> Command | None:
+        """None if it is incomplete or malformed."""
+        self.awaited = list(self.inboxes)
+        parts = [self._parts[inbox] for inbox in self.inboxes if inbox in self._parts]
+        return self._format.read(parts) if len(parts) == len(self.inboxes) else None

@@ -88,28 +88,23 @@ def run_demo(
             return [line for line in lines if not line.startswith("[INFO]")]
 
         node = stack.enter_context(tool_node("demo", namespace))
-        command_type = all_settings(controller).command_type
-        return _record(node, trajectory, command_type, nodes, said, twin)
+        settings = all_settings(in_simulation(controller))
+        command_format = CommandFormat(settings, twin.joint_names)
+        return _record(node, trajectory, command_format, nodes, said, twin)
 
 
 def _record(
     node: Any,
     trajectory: Trajectory,
-    command_type: str,
+    command_format: CommandFormat,
     nodes: list["subprocess.Popen[bytes]"],
     said: Callable[[], list[str]],
     twin: Plant,
 ) -> DemoRun:
-    assert trajectory.joint_names is not None
-    names, command_format = (
-        trajectory.joint_names,
-        CommandFormat(command_type, trajectory.joint_names),
-    )
+    names = twin.joint_names
     states = Recorder(node, SIMULATED_TOPICS["state_topic"], names)
     references = Recorder(node, "lagrange_controller/reference", names)
-    commands = Inbox(
-        node, command_format.type, SIMULATED_TOPICS["command_topic"], qos.best_effort(QUEUE)
-    )
+    commands = Inbox(node, command_format.type, command_format.topics[0], qos.best_effort(QUEUE))
     has_wrench = twin.has_world or twin.settings.wrench_sensor
     wrenches = WrenchRecorder(node, SIMULATED_WRENCH) if has_wrench else None
     sender = Sender(node, "lagrange_controller/joint_trajectory")
@@ -146,7 +141,8 @@ def _record(
     answers += iter(commands.take, None)
     planned += references.batch()
     sent = np.array([info["source_timestamp"] for _, info in answers])
-    values = np.array([command_format.read(raw) for raw, _ in answers])
+    is_torque = twin.settings.command_interface == "effort"
+    values = np.array([command_format.read([raw]) for raw, _ in answers]) if is_torque else None
     run = _join(names, samples, planned, sent, values, said())
     run = replace(run, log=replace(run.log, events=_events(run.complaints, samples)))
     if wrenches is None:
@@ -180,7 +176,7 @@ def _join(
     samples: list[Sample],
     planned: list[Sample],
     commands_sent: Array,
-    commands: Array,
+    commands: Array | None,
     complaints: list[str],
 ) -> DemoRun:
     """One log from three topics. A state's command is the first that was sent after it."""
@@ -194,7 +190,7 @@ def _join(
     is_loose = np.interp(stamps, knots, (plan[:, 0] == states).all(axis=1)) == 1
     reference[is_loose] = table[is_loose, 0]
     sent = np.array([sample.sent for sample in samples])
-    answer = np.minimum(np.searchsorted(commands_sent, sent), len(commands) - 1)
+    answer = np.minimum(np.searchsorted(commands_sent, sent), len(commands_sent) - 1)
     velocity = None if np.isnan(table[:, 1]).all() else table[:, 1]
     log = Log(
         names,
@@ -202,7 +198,7 @@ def _join(
         position=table[:, 0],
         velocity=velocity,
         effort=table[:, 2],
-        command=commands[answer],
+        command=None if commands is None else commands[answer],
         reference_position=reference,
     )
     latencies = (commands_sent[answer] - sent) * 1e-9
