@@ -32,14 +32,13 @@ class Survey(NamedTuple):
 
 def check_driver(survey: Survey, robot: Robot, settings: AllSettings) -> list[Finding]:
     """All that would keep our commands from reaching the joints as they were meant."""
+    names = robot.joint_names
     motors = [joint.name for joint in robot.coordinates if not joint.passive]
     components = hardware_of(survey.description, motors)
-    findings = [
-        found for x in components for found in check_hardware(x, robot.joint_names, settings)
-    ]
+    findings = [found for x in components for found in check_hardware(x, names, settings)]
     if survey.enforces_limits and settings.command_interface != "position":
-        scale = settings.command_scale.resolve(robot.joint_names, 1.0)
-        needed = dict(zip(robot.joint_names, abs(scale) * robot.values("effort"), strict=True))
+        scale = settings.command_scale.resolve(names, 1.0)
+        needed = dict(zip(names, abs(scale) * robot.values("effort"), strict=True))
         findings += [found for hardware in components for found in _limits(hardware, needed)]
     if settings.profile != "simulation" and settings.command_type == "Float64MultiArray":
         findings += _forward_controllers(survey, robot, settings)

@@ -95,7 +95,7 @@ def motor_gains(
     for name, kind in _GAINS.items():
         gains = {joint: x for hardware in components for joint, x in hardware.gains(kind).items()}
         values = [gains.get(joint, math.nan) for joint in joint_names]
-        is_wanted = settings.command_interface != "effort" and not getattr(settings, name).values
+        is_wanted = settings.command_interface != "effort" and not getattr(settings, name)
         if is_wanted and all(value >= 0 for value in values):
             found[name] = values
     return found
@@ -123,7 +123,7 @@ def _check_gains(
     for name, kind in _GAINS.items():
         ours = dict(zip(joint_names, getattr(settings, name).resolve(joint_names), strict=True))
         theirs = hardware.gains(kind)
-        if not getattr(settings, name).values:
+        if not getattr(settings, name):
             problem = f"Its motor's {kind} was not in robot_description at the start."
             yield finding(list(theirs), problem, f"Start the driver first, or set {name}.")
         elif settings.command_interface == "mit" and (

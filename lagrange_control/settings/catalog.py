@@ -39,7 +39,7 @@ def command_interfaces(settings: ArmSettings) -> tuple[str, ...]:
     """What is sent to the motors, by ros2_control's names."""
     if settings.command_interface != "mit":
         return (settings.command_interface,)
-    gains = () if settings.motor_stiffness.values else ("kp", "kd")
+    gains = () if settings.motor_stiffness else ("kp", "kd")
     return ("effort", "position", "velocity", *gains)
 
 

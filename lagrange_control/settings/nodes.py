@@ -14,7 +14,8 @@ class NodeSettings(Group):
     state_topic: str = text("joint_states", live=False)
     """The topic of the driver's joint states."""
     command_topic: str = text("effort_controller/commands", live=False)
-    """The topic for the torque commands. In ros2_control, it is `<forward controller>/commands`."""
+    """The topic for the commands: in ros2_control, `<forward controller>/commands`. For any other
+    interface, its name replaces the word `effort`, as in `position_controller/commands`."""
     command_type: str = text(
         "Float64MultiArray", choices=("Float64MultiArray", "JointState"), live=False
     )

@@ -1,7 +1,8 @@
 import pytest
 
 import lagrange_control as lc
-from lagrange_control.checks.driver import Survey, check_driver
+from lagrange_control.checks.driver import Forward, Survey, check_driver
+from lagrange_control.checks.hardware import motor_gains, refuse_wrong_hardware
 from lagrange_control.settings.catalog import all_settings
 
 ROBOT = lc.load_robot("two_link", effort=10.0)
@@ -13,7 +14,9 @@ OFF = '<limits enable="false"/>'
 def description(plugin, *, interface="effort", urdf="", joint="", command="", hardware=""):
     """Two joints of 10 N·m and 2 rad/s, and a gripper that ignores effort."""
     limit = '<limit effort="10" velocity="2"/>'
-    own = f'{joint}<command_interface name="{interface}">{command}</command_interface>'
+    own = joint + "".join(
+        f'<command_interface name="{x}">{command}</command_interface>' for x in interface.split()
+    )
     return (
         '<?xml version="1.0" encoding="utf-8"?><robot name="arm">'
         + "".join(f'<joint name="{name}">{limit}{urdf}</joint>' for name in NAMES)
@@ -24,9 +27,10 @@ def description(plugin, *, interface="effort", urdf="", joint="", command="", ha
     )
 
 
-def findings(text="", *, limits=False, interface="effort", joints=NAMES, **settings):
+def findings(text="", *, limits=False, interface="", joints=NAMES, **settings):
     settings = all_settings({"profile": "ros2_control", **settings})
-    return check_driver(Survey(text, limits, interface, joints), ROBOT, settings)
+    forwards = {x: Forward(interface or x, joints) for x in settings.command_topics if joints}
+    return check_driver(Survey(text, limits, forwards), ROBOT, settings)
 
 
 def kinds(*arguments, **options):
@@ -69,6 +73,49 @@ def test_openarms_position_gains_must_be_zero_under_effort_commands(kp, codes):
     gains = f'<param name="kp1">0</param><param name="kp2">{kp}</param>'
     text = description("openarm_hardware/OpenArmHW", hardware=gains)
     assert [found.code for found in findings(text, profile="openarm")] == codes
+
+
+MIT = {"command_interface": "mit", "profile": "openarm"}
+
+
+def openarm(**gains):
+    gains = {"kp1": 70, "kp2": 10, "kd1": 2.75, "kd2": 0.5, **gains}
+    hardware = "".join(f'<param name="{name}">{x}</param>' for name, x in gains.items())
+    interfaces = "position velocity effort"
+    return description("openarm_hardware/OpenArmHW", interface=interfaces, hardware=hardware)
+
+
+def test_under_mit_openarms_gains_are_read_by_joint_name():
+    gains = motor_gains(openarm(), NAMES[::-1], all_settings(MIT))
+    assert gains == {"motor_stiffness": [10, 70], "motor_damping": [0.5, 2.75]}
+    assert findings(openarm(), **MIT, **motor_gains(openarm(), NAMES, all_settings(MIT))) == []
+    assert motor_gains(openarm(), NAMES, all_settings({"profile": "openarm"})) == {}
+
+
+@pytest.mark.parametrize(
+    ("gains", "given", "words"),
+    [
+        ({"kp2": 0}, {}, "kp is zero"),
+        ({"kp2": ""}, {}, "kp was not in robot_description"),
+        ({}, {"motor_stiffness": [70, 20]}, "kp is 10, but motor_stiffness is 20"),
+    ],
+)
+def test_under_mit_gains_that_are_zero_unknown_or_contradicted_are_refused(gains, given, words):
+    with pytest.raises(lc.SettingError, match=words):
+        refuse_wrong_hardware(openarm(**gains), NAMES, all_settings(MIT | given))
+
+
+def test_mit_needs_interfaces_for_the_gains_unless_they_are_fixed():
+    three, mit = "position velocity effort", {"command_interface": "mit"}
+    assert kinds(description("my/Arm", interface=three), **mit) == {("error", "live-interface")}
+    assert findings(description("my/Arm", interface=three), motor_stiffness=50, **mit) == []
+    assert findings(description("my/Arm", interface=f"{three} kp kd"), **mit) == []
+
+
+@pytest.mark.parametrize("plugin", [UR, "kortex_driver/Kortex", "dsr_hardware2/DRHWInterface"])
+def test_any_driver_takes_positions(plugin):
+    assert findings(description(plugin, interface="position"), profile="position") == []
+    assert kinds(profile="position", interface="effort") == {("error", "live-interface")}
 
 
 def test_a_makers_own_description_is_recognised(test_data):

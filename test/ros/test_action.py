@@ -64,7 +64,7 @@ def test_a_refused_goal_leaves_the_old_one_and_an_accepted_one_preempts_it(rig, 
 
 
 def test_a_cancelled_goal_brakes(rig, arm, client):
-    handle = client.send(cruise(POSE, 0.1, 20.0))
+    handle = client.send(cruise(POSE, 0.1, 10.0))
     rig.until(lambda: arm.plant.velocity[0] > 0.09)
     assert rig.result(handle.cancel_goal_async()).goals_canceling
     assert client.ending(handle)[0] == CANCELED

@@ -103,7 +103,7 @@ def test_a_target_pose_needs_a_fixed_frame(rig, arm):
 
 
 def test_the_services_change_the_mode(rig, arm):
-    rig.send(cruise(POSE, 0.1, 20.0))
+    rig.send(cruise(POSE, 0.1, 10.0))
     rig.until(lambda: arm.plant.velocity[0] > 0.09)
     assert rig.trigger("stop").success
     arm.reaches(arm.plant.position, 0.05)
@@ -132,7 +132,7 @@ def test_the_last_command_is_gravity(rig, arm, number):
 def test_without_states_gravity_flows_and_the_arm_is_held_when_they_return(rig):
     rig.start("controller", state_timeout=1.0)
     arm = ScriptedArm(rig)
-    rig.send(cruise(POSE, 0.1, 20.0))
+    rig.send(cruise(POSE, 0.1, 10.0))
     rig.until(lambda: arm.plant.velocity[0] > 0.09)
     seen, rig.on_poll = arm.plant.position, lambda: rig.executor.spin_once(timeout_sec=0.01)
     arm.step()

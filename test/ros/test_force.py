@@ -1,8 +1,5 @@
 """Force control through the topics, with the plant node as the arm and its sensor."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -47,8 +44,10 @@ def test_it_finds_the_table_and_presses_on_it_by_the_sensor(rig, tmp_path):
 
     words = ["record", "panda", "--wrench", "-o", tmp_path / "run.csv", "--duration", "0.2"]
     graph = ["--namespace", rig.namespace, "--wait", "60"]
-    subprocess.run([sys.executable, "-m", "lagrange_control", *words, *graph], check=True)
-    force = lc.load_log(tmp_path / "run.csv").external_wrench[:, :3]
+    assert rig.ended(rig.lagrange(*words, *graph)) == 0
+    log = lc.load_log(tmp_path / "run.csv")
+    assert np.nanmax(log.margins["speed"]) < 0.01
+    force = log.external_wrench[:, :3]
     np.testing.assert_allclose(np.nanmedian(force, axis=0)[2], 12, atol=0.2)  # upwards, no bias
 
     push.header.frame_id = "panda_link3"

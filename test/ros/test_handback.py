@@ -34,7 +34,7 @@ CELL = [
 
 
 def choice(wanted, *lists, profile="ros2_control"):
-    candidates = HandbackCandidates(profile, "effort_controller", NAMES)
+    candidates = HandbackCandidates(all_settings({"profile": profile}), "effort_controller", NAMES)
     for controllers in lists:
         candidates.note(controllers)
     return candidates.choose(wanted)
@@ -122,7 +122,7 @@ class FakeManager:
     ("broken", "active", "words"),
     [
         (["plain"], {"scaled"}, "Handed the arm to scaled"),
-        (["plain", "scaled"], {"effort_controller"}, "keeps our torque"),
+        (["plain", "scaled"], {"effort_controller"}, "keeps our commands"),
         (["plain", "scaled", "effort_controller"], set(), "emergency stop"),
     ],
 )

@@ -1,10 +1,6 @@
-import sys
-
 import numpy as np
 from support.closed_loop import POSE, move
 from support.ros_rig import NAMES, ScriptedArm, WatchedArm
-
-from lagrange_control.ros.base.isolation import child, node_command
 
 REAL = {"robot": "ur5", "profile": "ros2_control"}
 
@@ -17,17 +13,11 @@ def test_commands_take_the_forward_controllers_order(rig, forward):
     assert "Mode: standby" in rig.output()
 
 
-def test_an_order_that_disagrees_is_refused(rig, forward, monkeypatch):
+def test_an_order_that_disagrees_is_refused(rig, forward):
     forward(NAMES[::-1])
     # Its wait for the answer is made long enough for the slowest discovery.
-    start = "import lagrange_control.ros.hardware.driver as d; d._DISCOVERY_TIME = 60; "
-    start += "import lagrange_control.ros.controller_node as n, sys; sys.exit(n.main())"
-    command = node_command("controller", rig.namespace, {**REAL, "joints": NAMES}, rig.folder)
-    arguments = command[command.index("--ros-args") :]
-    with (rig.folder / "controller.txt").open("wb") as output:
-        process = rig.enter_context(child([sys.executable, "-c", start, *arguments], output))
-    rig.until(lambda: process.poll() is not None)
-    assert process.returncode == 2
+    patch = {"ros.hardware.driver._DISCOVERY_TIME": 60}
+    assert rig.ended(rig.start("controller", patch=patch, joints=NAMES, **REAL)) == 2
     assert "Make them the same" in rig.output()
 
 
@@ -45,7 +35,8 @@ def test_an_order_that_turns_out_to_disagree_ends_the_commands(rig, forward):
 
 
 def test_an_unknown_order_is_never_guessed(rig):
-    assert rig.start("controller", profile="ros2_control").wait(60) == 2
+    patch = {"ros.hardware.driver._SPAWN_TIME": 0.5}
+    assert rig.ended(rig.start("controller", patch=patch, **REAL)) == 2
     assert "order of the commands is unknown" in rig.output()
 
 

@@ -1,8 +1,6 @@
 """lagrange tune --live, on the plant node."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -14,12 +12,10 @@ def test_it_commissions_an_arm_that_adds_its_own_gravity(rig, tmp_path):
     words = ["tune", "pendulum", "--live", "--use-sim-time", "--namespace", rig.namespace, "--json"]
     words += ["--wait", "60", "--joints", "joint1", "-o", str(tmp_path / "arm.yaml")]
     words += ["--set", "profile=franka", "state_timeout=1000", "handback_controller=none"]
-    command = ["timeout", "-s", "KILL", "200", sys.executable, "-m", "lagrange_control", *words]
-    done = subprocess.run(command, input="yes\n\n", capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert rig.ended(rig.lagrange(*words, answer="yes\n\n")) == 0, rig.output("err")
     for words in ("Neither a watchdog nor", "Type yes to move", "The arm is braked"):
-        assert words in done.stderr
-    result = json.loads(done.stdout)
+        assert words in rig.output("err")
+    result = json.loads(rig.output("out"))
     assert result["joints"]["joint1"]["armature"] == pytest.approx(
         0.3 + 0.07, rel=0.02
     )  # the profile's

@@ -177,7 +177,6 @@ def test_the_arm_comes_back_from_the_watchdog_without_a_torque_step(rig, monkeyp
     patient = {"state_timeout": 1.0, "watchdog_timeout": 0.5, "armature": 1.0}
     flag, law = rig.folder / "freeze", "support.freezing_law:Freezing"
     monkeypatch.setenv("FREEZE_FLAG", str(flag))
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
     rig.start("plant", hidden_payload_mass=3.0, armature=1.0, **PLANT)
     rig.start("watchdog", **patient)
     # With a slow fade, commands that are delayed or dropped do not add up to a step.

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from unittest import mock
 
 import pytest
@@ -10,7 +9,7 @@ from support.closed_loop import POSE
 from support.ros_rig import NAMES
 
 from lagrange_control.files import share_directory
-from lagrange_control.ros.base.isolation import child, isolate
+from lagrange_control.ros.base.isolation import isolate
 
 
 def publish_description(rig, plugin):
@@ -32,7 +31,7 @@ def publish_description(rig, plugin):
     [
         ("", "kortex_driver/KortexMultiInterfaceHardware", "effort", "and ignores them"),
         ("ur5", "ur_robot_driver/URPositionHardwareInterface", "effort", "would get it twice"),
-        ("ur5", "my_arm/System", "position", "would take our torques as a position"),
+        ("ur5", "my_arm/System", "position", "would take our effort as a position"),
     ],
 )
 def test_the_controller_refuses_a_driver_that_would_misread_it(
@@ -51,7 +50,7 @@ def test_a_demo_leaves_zenoh_whose_router_reaches_other_machines():
         assert os.environ["RMW_IMPLEMENTATION"] == "rmw_fastrtps_cpp"
 
 
-def test_check_live_finds_a_wrong_profile_cut_torques_and_the_topic_of_the_states(rig, tmp_path):
+def test_check_live_finds_a_wrong_profile_cut_torques_and_the_topic_of_the_states(rig):
     import rclpy
 
     publish_description(rig, "flexiv_hardware/FlexivHardwareInterface")
@@ -66,11 +65,9 @@ def test_check_live_finds_a_wrong_profile_cut_torques_and_the_topic_of_the_state
     rig.start("plant", rate=50, initial_position=POSE.tolist(), state_topic="arm/joint_states")
     rig.until(lambda: rig.node.count_publishers(f"{rig.namespace}/arm/joint_states"))
 
-    command = [sys.executable, "-m", "lagrange_control", "check", "ur5", "--live", "--json"]
-    command += ["--namespace", rig.namespace, "--wait", "3", "--set", "profile=ros2_control"]
-    with (tmp_path / "report.json").open("wb") as output, child(command, output) as process:
-        rig.until(lambda: process.poll() is not None)
-    report = json.loads((tmp_path / "report.json").read_text())
+    words = "--namespace", rig.namespace, "--wait", 3, "--set", "profile=ros2_control"
+    rig.ended(rig.lagrange("check", "ur5", "--live", "--json", *words))
+    report = json.loads(rig.output("out"))
     errors = {x["code"]: x for x in report["findings"] if x["severity"] == "error"}
     assert set(errors) == {"live-gravity", "live-limits", "live-interface", "live-names"}
     assert errors["live-limits"]["place"] == NAMES[0]

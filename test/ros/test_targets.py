@@ -1,8 +1,6 @@
 """Streams on the topics, into a node."""
 
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -95,22 +93,16 @@ def test_a_noisy_motion_is_recorded_and_played_back(rig, tmp_path):
     arm, path = WatchedArm(rig), tmp_path / "taught.csv"
     rig.await_control()
 
-    def lagrange(*words):
-        graph = ["--namespace", rig.namespace, "--wait", "60"]
-        command = [sys.executable, "-m", "lagrange_control", *map(str, words), *graph]
-        return subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-
-    with lagrange("record", "ur5", "-o", path, "--duration", 60) as record:
-        assert "Recording" in record.stdout.readline()
-        rig.send(lc.Trajectory([1.0], [POSE + 0.2 * PAN]))
-        rig.until(lambda: arm.now().table[0, 0] > POSE[0] + 0.199)
-        arm.wait(0.4)
-        record.send_signal(signal.SIGINT)
-        assert "Wrote" in record.communicate(timeout=60)[0]
-    with lagrange("play", "ur5", path, "--yes", "-o", tmp_path / "run.csv") as play:
-        said = play.communicate(timeout=120)[0]
-    assert play.returncode == 0 and "it was smoothed above" in said, said
+    graph = "--namespace", rig.namespace, "--wait", 60
+    record = rig.lagrange("record", "ur5", "-o", path, "--duration", 60, *graph)
+    rig.said("Recording", "out")
+    rig.send(lc.Trajectory([1.0], [POSE + 0.2 * PAN]))
+    rig.until(lambda: arm.now().table[0, 0] > POSE[0] + 0.199)
+    arm.wait(0.4)
+    record.send_signal(signal.SIGINT)
+    assert rig.ended(record) == 0 and "Wrote" in rig.output("out")
+    play = rig.lagrange("play", "ur5", path, "--yes", "-o", tmp_path / "run.csv", *graph)
+    assert rig.ended(play) == 0, rig.output("err")
+    assert "it was smoothed above" in rig.output("out") + rig.output("err")
     pan = lc.load_log(tmp_path / "run.csv").position[:, 0] - POSE[0]
     assert (pan.min(), pan[-1]) == pytest.approx((0, 0.2), abs=0.003)

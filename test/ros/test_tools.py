@@ -2,8 +2,7 @@
 
 import json
 import signal
-import subprocess
-import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,27 +11,18 @@ from support.ros_rig import NAMES, WatchedArm
 
 import lagrange_control as lc
 
-LAGRANGE = [
-    "timeout",
-    "--foreground",
-    "-s",
-    "KILL",
-    "120",
-    sys.executable,
-    "-m",
-    "lagrange_control",
-]
+
+def lagrange(rig, *words, answer=""):
+    status = rig.ended(rig.lagrange(rig, *words, answer=answer))
+    return SimpleNamespace(returncode=status, stdout=rig.output("out"), stderr=rig.output("err"))
 
 
-def lagrange(*words, answer=""):
-    command = [*LAGRANGE, *map(str, words)]
-    return subprocess.run(command, input=answer, capture_output=True, text=True)
-
-
-def test_the_demo_runs_two_nodes_and_logs_their_run(tmp_path):
-    result = lagrange("demo", "two_link", "--rate", 200, "--json", "--no-pictures", "-o", tmp_path)
+def test_the_demo_runs_two_nodes_and_logs_their_run(rig, tmp_path):
+    words = "--rate", 200, "--json", "--no-pictures", "-o", tmp_path
+    result = lagrange(rig, "demo", "two_link", *words)
     assert result.returncode == 0, result.stderr + result.stdout
     figures, log = json.loads(result.stdout), lc.load_log(tmp_path / "run.csv")
+    assert 0.01 < np.nanmax(log.margins["speed"]) < 1
     assert figures["rms_error_mrad"] < 5
     assert figures["median_latency_ms"] > 0
     assert np.ptp(log.position, axis=0).min() > 1
@@ -51,16 +41,18 @@ def running(rig, tmp_path):
     return WatchedArm(rig), ["play", "ur5", path, "--namespace", rig.namespace, "--wait", 60]
 
 
-def test_play_asks_leads_in_and_records(running, tmp_path):
+def test_play_asks_leads_in_and_records(rig, running, tmp_path):
     arm, words = running
     output = tmp_path / "run.csv"
-    declined = lagrange(*words, "-o", output, answer="no\n")
+    declined = lagrange(rig, *words, "-o", output, answer="no\n")
     assert (declined.returncode, output.exists()) == (1, False)
-    blocked = lagrange(*words, "--yes", "--set", "floor=0.4")
+    blocked = lagrange(rig, *words, "--yes", "--set", "floor=0.4")
     assert (blocked.returncode, "the motion collides" in blocked.stderr) == (1, True)
     np.testing.assert_allclose(arm.wait(0.1)[0], POSE, atol=1e-4)
 
-    result = lagrange(*words, "-o", output, "--set", "effort_scale=[1,2,-1,1,1,1]", answer="yes\n")
+    result = lagrange(
+        rig, *words, "-o", output, "--set", "effort_scale=[1,2,-1,1,1,1]", answer="yes\n"
+    )
     assert result.returncode == 0, result.stderr
     log = lc.load_log(output)
     np.testing.assert_allclose(log.position[[0, -1], 0], [POSE[0], 1.3], atol=1e-3)
@@ -71,11 +63,10 @@ def test_play_asks_leads_in_and_records(running, tmp_path):
 
 def test_an_interrupted_play_stops_the_arm_and_keeps_its_recording(rig, running, tmp_path):
     arm, words = running
-    command = [*LAGRANGE, *map(str, words), "--yes", "-o", tmp_path / "run.csv"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        rig.until(lambda: arm.now().table[0, 0] > 0.45)
-        process.send_signal(signal.SIGINT)
-    assert process.returncode == 130
+    process = rig.lagrange(*words, "--yes", "-o", tmp_path / "run.csv")
+    rig.until(lambda: arm.now().table[0, 0] > 0.45)
+    process.send_signal(signal.SIGINT)
+    assert rig.ended(process) == 130
     q, v = arm.wait(1.0)
     assert q[0] < 1.0
     assert abs(v).max() < 0.01
@@ -84,7 +75,7 @@ def test_an_interrupted_play_stops_the_arm_and_keeps_its_recording(rig, running,
 
 def test_play_says_when_the_arm_does_not_follow(rig, running):
     rig.trigger("stop")
-    result = lagrange(*running[1], "--yes")
+    result = lagrange(rig, *running[1], "--yes")
     assert result.returncode == 1
     assert "does not follow" in result.stderr
 
@@ -92,9 +83,9 @@ def test_play_says_when_the_arm_does_not_follow(rig, running):
 def test_check_live_finds_a_wrong_scale_a_flipped_sign_and_wrong_names(rig, running):
     words = "--live", "--json", "--duration", 1, "--namespace", rig.namespace
     rig.said("Commanding")
-    result = lagrange("check", "ur5", *words)
+    result = lagrange(rig, "check", "ur5", *words)
     report = json.loads(result.stdout)
     errors = [(x["code"], x["place"]) for x in report["findings"] if x["severity"] == "error"]
     assert errors == [("live-scale", NAMES[1]), ("live-sign", NAMES[2])]
     assert (result.returncode, round(report["live"]["rate"])) == (1, pytest.approx(200, rel=0.2))
-    assert "It names elbow_joint" in lagrange("check", "panda", *words).stdout
+    assert "It names elbow_joint" in lagrange(rig, "check", "panda", *words).stdout

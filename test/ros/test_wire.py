@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lagrange_control as lc
+from lagrange_control.settings.catalog import all_settings
 
 TEXT = st.text("abé_/ 漢", max_size=9)
 
@@ -40,10 +41,11 @@ def test_commands_are_written_as_rclpy_writes_them(kind, field, names):
 
     from lagrange_control.ros.messages.wire import CommandFormat
 
-    wire, command = CommandFormat(kind, names), np.arange(len(names)) - 0.25
-    raw = wire.write(7 * 10**9 + 3, command)
+    wire = CommandFormat(all_settings({"command_type": kind}), names)
+    command = np.arange(len(names)) - 0.25
+    (raw,) = wire.write(7 * 10**9 + 3, command)
     assert list(getattr(deserialize_message(raw, wire.type), field)) == command.tolist()
-    np.testing.assert_array_equal(wire.read(raw), command)
+    np.testing.assert_array_equal(wire.read([raw]), command)
     assert wire.read(wire.write(0, command * np.nan)) is None
 
 
@@ -67,7 +69,6 @@ def test_trajectories_are_read_as_rclpy_reads_them(names, frame, order, has_effo
 def test_accelerations_on_some_points_only_are_kept():
     from rclpy.serialization import serialize_message
 
-    import lagrange_control as lc
     from lagrange_control.ros.messages import trajectory_messages as messages
 
     given = lc.Trajectory([0, 1, 2, 3], [0, 1, 4, 9], [0, 2, 4, 6], [0, 2, 2, 5], joint_names="a")

@@ -20,7 +20,8 @@ from lagrange_control.settings.profiles import (
 )
 
 ROOT = Path(__file__).parents[2]
-DRIVERS = [name for name in PROFILES if name != "simulation"]
+BY_POSITION = ["position", "kinova", "doosan"]
+DRIVERS = [name for name in PROFILES if name not in ("simulation", *BY_POSITION)]
 UR_POSE = [0.3, -1.1, 1.2, -1.0, 0.8, 0.2]
 PANDA_POSE = [0.2, -0.4, 0.1, -2.0, 0.3, 1.8, 0.6]
 OPENARM = {"damping": [2.75, 2.5, 2.0, 2.0, 0.7, 0.6, 0.5]}  # the driver's kd1 to kd7
@@ -168,10 +169,10 @@ def test_dynamixel_never_guesses_the_scale_of_any_joint(values):
         group_under_profile(AllSettings, {"profile": "dynamixel", **values})
 
 
-@pytest.mark.parametrize("profile", ["kinova", "Kinova", "doosan"])
+@pytest.mark.parametrize("profile", ["kinova", "doosan"])
 def test_a_driver_that_ignores_effort_is_refused_with_the_reason(profile):
     with pytest.raises(lc.SettingError, match="accepts effort commands and ignores them"):
-        lc.Controller(lc.Model(lc.load_robot("ur5")), profile=profile)
+        lc.Controller(lc.Model(lc.load_robot("ur5")), profile=profile, command_interface="mit")
 
 
 @given(st.floats(0.5, 500), st.floats(0.5, 500))
@@ -206,15 +207,19 @@ def load(*parts):
     return yaml.safe_load(ROOT.joinpath("config", *parts).read_text(encoding="utf-8"))
 
 
-def forward_controller(profile):
-    name = PROFILES[profile]["command_topic"].removesuffix("/commands")
+def forward_controller(profile, interface="effort", **settings):
+    topics = group_under_profile(AllSettings, {"profile": profile, "command_scale": 1, **settings})
+    name = topics.command_topics[interface].removesuffix("/commands")
     return load("drivers", f"{profile}.yaml")[f"/**/{name}"]["ros__parameters"]
 
 
 def test_each_driver_has_a_file_and_a_row_in_the_manual():
-    assert {path.stem for path in (ROOT / "config" / "drivers").iterdir()} == set(DRIVERS)
+    assert {path.stem for path in (ROOT / "config" / "drivers").iterdir()} == {
+        *DRIVERS,
+        *BY_POSITION,
+    }
     manual = (ROOT / "docs" / "drivers.md").read_text(encoding="utf-8")
-    assert all(f"\n| `{profile}` |" in manual for profile in DRIVERS)
+    assert all(f"\n| `{profile}` |" in manual for profile in DRIVERS + BY_POSITION)
 
 
 @pytest.mark.parametrize("profile", [name for name in DRIVERS if name != "isaac"])
@@ -223,6 +228,15 @@ def test_the_drivers_file_makes_the_controller_that_the_profile_commands(profile
     assert controller["type"] == "forward_command_controller/ForwardCommandController"
     assert controller["interface_name"] == ("external_effort" if profile == "trossen" else "effort")
     assert len(set(controller["joints"])) == len(controller["joints"]) > 0
+
+
+@pytest.mark.parametrize(
+    ("profile", "interface", "settings"),
+    [(profile, "position", {}) for profile in BY_POSITION]
+    + [("openarm", x, {"command_interface": "mit"}) for x in ("position", "velocity")],
+)
+def test_it_also_makes_the_controllers_for_other_interfaces(profile, interface, settings):
+    assert forward_controller(profile, interface, **settings)["interface_name"] == interface
 
 
 def test_isaacs_file_configures_our_node_for_named_commands():

@@ -9,6 +9,7 @@ import numpy as np
 import lagrange_control as lc
 from lagrange_control.ros.base.isolation import child, node_command
 from support.closed_loop import POSE
+from support.forks import Fork
 
 PATIENCE = 60.0
 NAMES = list(lc.load_robot("ur5").joint_names)
@@ -29,15 +30,27 @@ class Rig(contextlib.ExitStack):
         self._clients = {}
         self.on_poll = lambda: self.executor.spin_once(timeout_sec=0.005)
 
-    def start(self, name, prefix=(), alias=None, **settings):
+    def start(self, name, prefix=(), alias=None, patch=None, **settings):
+        """A node in a process of its own. `patch` sets constants there, by their dotted names."""
         settings = {"robot": "ur5", "profile": "simulation", **settings}
-        output = self.enter_context((self.folder / f"{alias or name}.txt").open("wb"))
+        output = self.folder / f"{alias or name}.txt"
         command = node_command(name, self.namespace, settings, self.folder)
         command += ["-r", f"__node:={alias}"] if alias else []
-        process = self.enter_context(child([*prefix, *command], output))
-        if settings["profile"] != "simulation":  # or it would go on holding the arm
-            self.callback(process.kill)
-        return process
+        if prefix:
+            file = self.enter_context(output.open("wb"))
+            return self.enter_context(child([*prefix, *command], file))
+        return self.enter_context(Fork(command[2], command[3:], output, patch=patch))
+
+    def lagrange(self, *words, answer=""):
+        """Start the command. Its output is that of "out" and of "err"."""
+        out, err = self.folder / "out.txt", self.folder / "err.txt"
+        fork = Fork("lagrange_control.cli.main", list(map(str, words)), out, err, answer=answer)
+        return self.enter_context(fork)
+
+    def ended(self, process):
+        """Its exit status. Our own nodes are served meanwhile."""
+        self.until(lambda: process.poll() is not None)
+        return process.poll()
 
     def output(self, name="controller"):
         return (self.folder / f"{name}.txt").read_text()
@@ -142,7 +155,7 @@ class ScriptedArm:
         self.plant = lc.Plant(self.model, position=POSE, **flaws)
         self.commands = rig.listen(Float64MultiArray, topic)
         self.publisher = rig.publisher(JointState, "joint_states")
-        rig.until(lambda: self.publisher.publish(self.state()) or time.sleep(0.05) or self.commands)
+        rig.until(lambda: self.publisher.publish(self.state()) or time.sleep(0.03) or self.commands)
         self.settle()
         rig.on_poll = self.step
 

@@ -13,6 +13,7 @@ from lagrange_control.ros.hardware.arm_port import ArmPort, OtherPublishers
 
 _PERIOD = 1.0
 _START_UP = 3.0  # s in which discovery may take its time
+_NEAR = 0.8  # of a monitor's margin
 
 
 class Diagnostics:
@@ -27,12 +28,15 @@ class Diagnostics:
         self._logged: set[str] = set()
         self._saturated = self._dropped = 0
         self._was_silent = self._is_silent = False
+        self._margins: dict[str, float] = {}  # the largest since the last report
 
     def update(self, last_problem: str) -> None:
         """Publish a report if one is due."""
         now, mode = time.monotonic(), self._controller.loop.snapshot[:2]
         # Just after this process was frozen, the states seem to have stopped.
         self._was_silent, self._is_silent = self._is_silent, self._port.states_have_stopped(now)
+        for name, margin in self._controller.margins.items():
+            self._margins[name] = max(margin, self._margins.get(name, 0.0))
         if mode == self._mode and now - self._reported < _PERIOD:
             return
         if mode != self._mode and mode[0] is not Mode.STOPPED:
@@ -49,6 +53,7 @@ class Diagnostics:
         values = {"mode": mode[0], "cause": mode[1], **self._figures()}
         text = " ".join(problems.values()) or str(mode[0])
         self._publish(level, text, {**values, "last_problem": last_problem})
+        self._margins = {}
 
     def sign_off(self) -> None:
         """A last report, or a monitor would go on showing the arm as engaged."""
@@ -81,7 +86,7 @@ class Diagnostics:
             errors["silence"] += f" It names {', '.join(others)}." if others else ""
         elif self._was_silent and port.states_have_stopped(now):
             errors["silence"] = f"The states on {port.states.topic} stopped"
-            errors["silence"] += "." if port.driver.ignores_us else ": sending gravity only."
+            errors["silence"] += "." if port.driver.ignores_us else ", so there is no feedback."
         return errors
 
     def _warnings(self) -> dict[str, str]:
@@ -97,10 +102,12 @@ class Diagnostics:
             warnings["gains"] = f"The gains are unstable at {rate:.0f} Hz, and have been lowered."
         if (conflict := self._others.problem) is not None:
             warnings["conflict"] = conflict
-        if (
-            problem := port.driver.handback_choice.warning
-        ) and time.monotonic() - self._started > _START_UP:
+        problem = port.driver.handback_choice.warning
+        if problem and time.monotonic() - self._started > _START_UP:
             warnings["handback"] = problem
+        for name, margin in self._margins.items():
+            if margin > _NEAR and controller.mode is Mode.ENGAGED:
+                warnings[name] = f"The monitor {name} reached {margin:.0%} of its bound."
         warnings |= {notice: notice for notice in controller.notices}
         dropped = controller.dropped_samples + port.assembler.malformed
         saturated = int(controller.loop.kernel.output.saturated_cycles)
@@ -125,4 +132,5 @@ class Diagnostics:
             "velocity": "estimated"
             if np.any(controller.loop.kernel.estimator.velocity.is_estimated)
             else "measured",
+            **{f"margin_{name}": f"{margin:.2f}" for name, margin in self._margins.items()},
         }

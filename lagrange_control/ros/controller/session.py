@@ -238,6 +238,8 @@ class Session:
             obstacle = _STALLED
         elif not self._has_states():
             obstacle = f"No states arrive on {self.port.states.topic}."
+        elif not (obstacle or wait_until(self._is_covered, _TAKEOVER_NEWS_TIMEOUT)):
+            obstacle = "The watchdog is not armed yet."
         if obstacle is not None:
             response.message = f"Not engaged. {obstacle}"
             return response
@@ -252,6 +254,11 @@ class Session:
             wait_until(self._is_informed, _TAKEOVER_NEWS_TIMEOUT)
         self._take_back(self.controller.standby)
         return self._done(response)
+
+    def _is_covered(self) -> bool:
+        """Whether a watchdog that has been started for a real arm is ready to take it."""
+        is_due = self.port.driver.is_real and self._node.count_publishers(self._takeovers.topic)
+        return bool(self._watchdog_heard) or not is_due
 
     def _is_informed(self) -> bool:
         """After a freeze, timers and queued requests run before the watchdog's word is in."""

@@ -39,6 +39,7 @@ class Telemetry:
             (JointState, "external_torque", self._external_torque),
             (WrenchStamped, "external_wrench", self._external_wrench),
             (Float64MultiArray, "estimates", self._estimates),
+            (JointState, "margins", self._margins),
             (JointTrajectoryControllerState, "controller_state", self._controller_state),
         ]
         self._topics = [
@@ -96,6 +97,10 @@ class Telemetry:
         message = Float64MultiArray(data=[float(value) for value in estimates.values()])
         message.layout.dim = [MultiArrayDimension(label=n, size=1, stride=1) for n in estimates]
         return message if estimates else None
+
+    def _margins(self, cycle: Cycle) -> Any:
+        margins = self._controller.margins
+        return JointState(name=list(margins), position=list(margins.values()))
 
     def _controller_state(self, cycle: Cycle) -> Any:
         message = JointTrajectoryControllerState(joint_names=self._names)

@@ -4,14 +4,14 @@ import contextlib
 import os
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import rclpy
 from geometry_msgs.msg import WrenchStamped
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
@@ -31,9 +31,7 @@ from lagrange_control.trajectory.trajectory import Trajectory
 QUEUE = 4000  # the most that Fast DDS keeps by default is 5000
 _PAUSE = 0.05
 DISCOVERY_TIME = 10.0
-_STALE = 0.25  # s: a state that is further than this from every message has no wrench
-_PERIOD = 0.02  # s. Only the newest states are kept, so a 1 kHz arm costs little to watch.
-_DEPTH = 8  # several, so that an arm does not crowd out a gripper that shares its topic
+_STALE = 0.25  # s: a state that is further than this from every message has no values
 
 
 @contextlib.contextmanager
@@ -53,6 +51,7 @@ def state_topics(node: Any) -> list[str]:
         topic
         for topic, types in node.get_topic_names_and_types()
         if "sensor_msgs/msg/JointState" in types and node.count_publishers(topic)
+        if "/lagrange_controller/" not in topic
     )
 
 
@@ -125,43 +124,76 @@ class Sender:
         self._publisher.wait_for_all_acked(rclpy.duration.Duration(seconds=2))
 
 
-class WrenchRecorder:
-    """Like `Recorder`, it lets the middleware queue the messages."""
+class _SlowRecorder(ABC):
+    """Numbers that come less often than the states. It too lets the middleware queue them."""
 
-    def __init__(self, node: Any, topic: str) -> None:
-        self._inbox = Inbox(node, WrenchStamped, topic, qos.best_effort(QUEUE))
-        self.topic, self.frame = self._inbox.topic, ""
+    def __init__(self, node: Any, kind: Any, topic: str) -> None:
+        self._inbox = Inbox(node, kind, topic, qos.best_effort(QUEUE))
+        self.topic = self._inbox.topic
         self._stamps: list[int] = []
-        self._wrenches: list[Array] = []
+        self._rows: list[Array] = []
+
+    @abstractmethod
+    def _numbers(self, raw: bytes) -> Array: ...
 
     def read(self) -> bool:
         """Empty the queue. Return whether any message has come so far."""
         for raw, _ in iter(self._inbox.take, None):
-            self.frame, wrench = read_stamped(raw, 6)
             self._stamps.append(stamp_of(raw))
-            self._wrenches.append(wrench)
+            self._rows.append(self._numbers(raw))
         return bool(self._stamps)
 
     def at(self, samples: Sequence[Sample]) -> Array:
-        """The (N, 6) wrenches in `frame`, interpolated to these states. Older ones are dropped."""
-        if not self.read():
-            return np.full((len(samples), 6), np.nan)
+        """Once any has come: a row interpolated to each of these states. Older ones are dropped."""
+        self.read()
         stamps = np.array([sample.stamp or sample.sent for sample in samples])
         times, knots = 1e-9 * (stamps - stamps[0]), 1e-9 * (np.array(self._stamps) - stamps[0])
-        table = np.column_stack([np.interp(times, knots, x) for x in np.array(self._wrenches).T])
+        table = np.column_stack([np.interp(times, knots, x) for x in np.array(self._rows).T])
         before = np.maximum(np.searchsorted(knots, times, side="right") - 1, 0)
         table[abs(times - knots[before]) > _STALE] = np.nan
-        del self._stamps[: before[-1]], self._wrenches[: before[-1]]
+        del self._stamps[: before[-1]], self._rows[: before[-1]]
         return table
 
+
+class MarginRecorder(_SlowRecorder):
+    """The controller's ~/margins. `names` is empty if no controller runs."""
+
+    def __init__(self, node: Any) -> None:
+        super().__init__(node, JointState, "lagrange_controller/margins")
+        self.names: list[str] = []
+        if node.count_publishers(self.topic):
+            wait_until(self.read, 2.0)
+
+    def _numbers(self, raw: bytes) -> Array:
+        message = deserialize_message(raw, JointState)
+        self.names, margins = self.names or message.name, message.position
+        given = dict(zip(message.name, margins, strict=True))  # another law has other monitors
+        return np.array([given.get(name, np.nan) for name in self.names])
+
+    def by_name(self, samples: Sequence[Sample]) -> dict[str, Array]:
+        """As a log's `margins`."""
+        return dict(zip(self.names, self.at(samples).T, strict=True)) if self.read() else {}
+
+
+class WrenchRecorder(_SlowRecorder):
+    """A WrenchStamped topic, in its own `frame`."""
+
+    def __init__(self, node: Any, topic: str) -> None:
+        super().__init__(node, WrenchStamped, topic)
+        self.frame = ""
+
+    def _numbers(self, raw: bytes) -> Array:
+        self.frame, wrench = read_stamped(raw, 6)
+        return wrench
+
     def in_root_axes(self, model: Model, samples: Sequence[Sample]) -> Array:
-        """The same in the root link's axes."""
+        """The wrenches at these states, in the root link's axes."""
         wrenches, q = self.at(samples), np.array([sample.table[0] for sample in samples])
         rotations = model.pose(q, self.frame)[:, :3, :3]
         return np.asarray(wrenches.reshape(-1, 2, 3) @ rotations.transpose(0, 2, 1)).reshape(-1, 6)
 
 
-@contextmanager
+@contextlib.contextmanager
 def listening(
     topic: str, callback: Callable[[Sequence[str], Sequence[float]], None]
 ) -> Iterator[str]:
@@ -171,25 +203,19 @@ def listening(
     """
     done = threading.Event()
     with tool_node("view") as node:
-        subscription = node.create_subscription(
-            JointState,
-            topic,
-            lambda state: callback(state.name, state.position),
-            qos.best_effort(_DEPTH),
-        )
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
+        # Several are kept, so that an arm does not crowd out a gripper that shares its topic.
+        inbox, reader = Inbox(node, JointState, topic, qos.best_effort(8)), StateReader()
 
-        def spin() -> None:
-            while not done.wait(_PERIOD):
-                for _ in range(_DEPTH):
-                    executor.spin_once(timeout_sec=0)
+        def pass_on() -> None:
+            while not done.wait(0.02):
+                for _, names, table in (reader.read(raw) for raw, _ in iter(inbox.take, None)):
+                    if table is not None:
+                        callback(names, table[0].tolist())
 
-        thread = threading.Thread(target=spin, daemon=True)
+        thread = threading.Thread(target=pass_on, daemon=True)
         thread.start()
         try:
-            yield subscription.topic_name
+            yield inbox.topic
         finally:
             done.set()
             thread.join()
-            executor.shutdown()

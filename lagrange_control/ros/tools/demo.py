@@ -36,6 +36,7 @@ from lagrange_control.ros.base.process import wait_until
 from lagrange_control.ros.messages.wire import CommandFormat
 from lagrange_control.ros.tools.client import (
     QUEUE,
+    MarginRecorder,
     Recorder,
     Sample,
     Sender,
@@ -120,6 +121,7 @@ def _record(
     if not wait_until(is_controlling, _START_UP):
         raise RunError("The controller did not start. " + " ".join(said()))
     sender.connect()
+    margins = MarginRecorder(node)
     _engage(node)
     time.sleep(_SETTLING)  # the controller must have discovered us too
     states.read(), commands.newest()
@@ -135,8 +137,8 @@ def _record(
             samples += states.batch()
             answers += iter(commands.take, None)
             planned += references.read()
-            if wrenches is not None:
-                wrenches.read()
+            for recorder in filter(None, (margins, wrenches)):
+                recorder.read()
     time.sleep(0.05)
     answers += iter(commands.take, None)
     planned += references.batch()
@@ -144,7 +146,8 @@ def _record(
     is_torque = twin.settings.command_interface == "effort"
     values = np.array([command_format.read([raw]) for raw, _ in answers]) if is_torque else None
     run = _join(names, samples, planned, sent, values, said())
-    run = replace(run, log=replace(run.log, events=_events(run.complaints, samples)))
+    events = _events(run.complaints, samples)
+    run = replace(run, log=replace(run.log, events=events, margins=margins.by_name(samples)))
     if wrenches is None:
         return run
     q = np.array([sample.table[0] for sample in samples])

@@ -16,7 +16,7 @@ from std_srvs.srv import Trigger
 
 from lagrange_control.errors import RunError
 from lagrange_control.ros.base.parameters import NodeParameters
-from lagrange_control.ros.base.process import ros_context, spinning
+from lagrange_control.ros.base.process import ros_context, spinning, without_shared_memory
 from lagrange_control.ros.controller.session import Session
 from lagrange_control.ros.watchdog_node import TAKEOVER_TOPIC
 from lagrange_control.settings.control import ControlSettings
@@ -37,6 +37,7 @@ class TuningSession(Session):
         super().__init__(node, parameters)
         self._timeout, self._report_period = timeout, 1 / parameters.settings.publish_rate
         self._failure: Exception | None = None
+        self._hold: Callable[[], None] = lambda: None  # until the arm is ours
 
     @property
     def has_fallback(self) -> bool:
@@ -55,7 +56,11 @@ class TuningSession(Session):
             with spinning(self._node, self.report, lambda: self._report_period, self._fail):
                 try:
                     with self._looping():
-                        yield
+                        try:
+                            yield
+                        finally:  # after Ctrl-C or a failure too, and a second Ctrl-C ends it
+                            with contextlib.suppress(RunError, KeyboardInterrupt):
+                                self._hold()
                 finally:
                     try:
                         self.leave()
@@ -106,11 +111,13 @@ class TuningSession(Session):
                 say(f"Waiting: {(said := obstacle)}")
             time.sleep(_POLL)
         self._on_standby(None, Trigger.Response())  # which takes the arm back from a watchdog
+        self._hold = lambda: self.hold(say, may_ask=may_ask)
 
     def hold(self, say: Callable[[str], None], *, may_ask: bool) -> None:
         """Keep the brake on while nothing else would hold the arm, until Enter or Ctrl-C."""
-        driver = self.port.driver
-        if self.has_fallback or driver.ignores_us is not None:
+        driver, self._hold = self.port.driver, lambda: None
+        self._on_stop(None, Trigger.Response())
+        if self.has_fallback or not self._exit.is_needed:
             return
         if may_ask:
             say("The arm is braked. Switch it to position control, then press Enter.")
@@ -154,15 +161,14 @@ def tuning_session(
     ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     handlers = {number: signal.signal(number, signal.default_int_handler) for number in ending}
     try:
-        with ros_context():
-            node = rclpy.create_node(
-                "lagrange_tune", namespace=namespace, parameter_overrides=overrides
-            )
-            try:
-                with contextlib.closing(TuningSession(node, timeout)) as session:
-                    yield session
-            finally:
-                node.destroy_node()
+        with contextlib.ExitStack() as stack:
+            with without_shared_memory():
+                stack.enter_context(ros_context())
+                node = rclpy.create_node(
+                    "lagrange_tune", namespace=namespace, parameter_overrides=overrides
+                )
+            stack.callback(node.destroy_node)
+            yield stack.enter_context(contextlib.closing(TuningSession(node, timeout)))
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
