@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
         refuse_overwriting(arguments.output, [*robot.files, arguments.trajectory, arguments.config])
     require_ros("lagrange play")
     from lagrange_control.ros.base.parameters import PublishedDescription
-    from lagrange_control.ros.tools.client import Recorder, Sender, tool_node
+    from lagrange_control.ros.tools.client import MarginRecorder, Recorder, Sender, tool_node
     from lagrange_control.ros.tools.playback import play
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which stops the arm too
@@ -75,7 +75,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
         print(_clearance(model, whole, may_collide=is_waived))
         if arguments.output:
-            recording = Recording(arguments.output, names, settings, description.read())
+            margins = MarginRecorder(node)
+            recording = Recording(arguments.output, names, settings, description.read(), margins)
         if not arguments.yes:
             _ask()
         play(sender, recorder, whole, recording.keep if recording else lambda _: None)

@@ -58,7 +58,12 @@ def run(arguments: argparse.Namespace) -> int:
     require_ros("lagrange record")
     from lagrange_control.ros.base.parameters import PublishedDescription
     from lagrange_control.ros.base.process import wait_until
-    from lagrange_control.ros.tools.client import Recorder, WrenchRecorder, tool_node
+    from lagrange_control.ros.tools.client import (
+        MarginRecorder,
+        Recorder,
+        WrenchRecorder,
+        tool_node,
+    )
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tool_node("record", arguments.namespace) as node:
@@ -74,7 +79,8 @@ def run(arguments: argparse.Namespace) -> int:
         description = PublishedDescription(node)
         recorder, recorded = Recorder(node, settings.state_topic, names), 0.0
         samples = recorder.batch(arguments.wait)
-        recording = Recording(arguments.output, names, settings, description.read())
+        margins = MarginRecorder(node)
+        recording = Recording(arguments.output, names, settings, description.read(), margins)
         print("Recording. Ctrl-C ends it.", flush=True)
         with contextlib.suppress(KeyboardInterrupt):
             while True:
@@ -89,8 +95,10 @@ def run(arguments: argparse.Namespace) -> int:
 class Recording:
     """A log of states. If its effort is no torque, it says so now and whenever it is read."""
 
-    def __init__(self, path: Path, names: Sequence[str], settings: AllSettings, urdf: str) -> None:
-        self._writer, self._names = LogWriter(path), tuple(names)
+    def __init__(
+        self, path: Path, names: Sequence[str], settings: AllSettings, urdf: str, margins: Any
+    ) -> None:
+        self._writer, self._names, self._margins = LogWriter(path), tuple(names), margins
         self._scale = scale_of(settings.effort_scale, names)
         # The law and its limits are unknown here: the arm may be under its driver's own control.
         self._notes: dict[str, Any] = {"conditions": replace(Conditions.of(settings, {}), law="")}
@@ -103,4 +111,4 @@ class Recording:
         q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
         times, effort = np.array([sample.time for sample in samples]), self._scale * effort
         log = Log(self._names, times, q, v, effort=effort, external_wrench=wrench, **self._notes)
-        self._writer.append(log)
+        self._writer.append(replace(log, margins=self._margins.by_name(samples)))

@@ -75,6 +75,10 @@ REQUIRED: dict[str, tuple[str, ...]] = {"dynamixel": ("command_scale",)}
 # can report N·m, for which it is 1.
 EFFORT_NEEDS_SCALE: frozenset[str] = frozenset({"ur", "dynamixel"})
 
+# Measured effort is known to be the motor's whole torque here. Elsewhere it may be a load in percent,
+# have the other sign or be all zeros, so the controller uses it only once `effort_scale` is given.
+REPORTS_TORQUE = frozenset({"simulation", "mujoco", "openarm"})
+
 
 class OwnSensor(NamedTuple):
     """An arm's built-in force sensor. It leaves out the weight that the arm was told of."""

@@ -33,9 +33,9 @@ def test_joint_targets_are_followed_by_name_clamped_or_refused(rig, arm):
     arm.reaches(target)
     send(POSE * np.nan)
     rig.said("must be finite")
-    send(POSE + 9 * np.eye(6)[2])
-    rig.said("elbow_joint is outside its limits")
-    arm.reaches([*POSE[:2], np.pi, *POSE[3:]])
+    send(POSE + 9 * PAN)
+    rig.said("shoulder_pan_joint is outside its limits")
+    arm.reaches([arm.model.robot.values("upper")[0], *POSE[1:]])
 
 
 def test_a_pose_is_reached_and_a_twist_jogs_until_it_stops_coming(rig, arm):

@@ -13,7 +13,7 @@ import lagrange_control as lc
 
 
 def lagrange(rig, *words, answer=""):
-    status = rig.ended(rig.lagrange(rig, *words, answer=answer))
+    status = rig.ended(rig.lagrange(*words, answer=answer))
     return SimpleNamespace(returncode=status, stdout=rig.output("out"), stderr=rig.output("err"))
 
 

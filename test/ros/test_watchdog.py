@@ -8,24 +8,34 @@ from pathlib import Path
 import pytest
 from support.watchdog_scenario import (
     assert_no_fight_and_release,
-    start_cruising,
+    reach_speed,
+    start,
     stopping_distance,
 )
 
-
-def test_the_arm_stops_when_the_controller_is_killed(rig, record_property):
-    controller, arm = start_cruising(rig)
-    record_property("distance", distance := stopping_distance(arm, controller.kill))
-    assert distance < 0.25
+ROTORS = {"default_armature": 0.5}
+GAINS = {"motor_stiffness": [3000] * 3 + [300] * 3, "motor_damping": [150] * 3 + [20] * 3}
+MIT = "effort", "position", "velocity"
 
 
-def test_the_arm_stops_when_the_controller_freezes_and_is_not_fought_over(rig, record_property):
-    controller, arm = start_cruising(rig)
-    distance = stopping_distance(arm, lambda: controller.send_signal(signal.SIGSTOP))
+@pytest.mark.parametrize(
+    ("interfaces", "settings"),
+    [
+        (("effort",), {}),
+        ((*MIT, "kp", "kd"), {"command_interface": "mit", **ROTORS}),
+        (MIT, {"command_interface": "mit", **ROTORS, **GAINS}),
+        (("position",), {"command_interface": "position", **ROTORS}),
+    ],
+    ids=["effort", "mit", "fixed_gains", "position"],
+)
+def test_the_arm_stops_when_the_controller_freezes_or_is_killed(rig, interfaces, settings):
+    controller, arm = start(rig, (), interfaces, **settings)
+    reach_speed(rig, arm)
+    assert stopping_distance(arm, lambda: controller.send_signal(signal.SIGSTOP)) < 0.25
     controller.send_signal(signal.SIGCONT)
-    record_property("distance", distance)
-    assert distance < 0.25
     assert_no_fight_and_release(rig, arm)
+    reach_speed(rig, arm)
+    assert stopping_distance(arm, controller.kill) < 0.25
 
 
 @pytest.fixture

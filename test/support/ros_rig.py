@@ -145,17 +145,23 @@ class ScriptedArm:
     """
 
     period = 0.005
+    patience = None  # s, after which it goes on without a command. None makes that an error.
 
-    def __init__(self, rig, topic="effort_controller/commands", **flaws):
+    def __init__(
+        self, rig, topic="effort_controller/commands", interfaces=("effort",), robot=(), **flaws
+    ):
         from sensor_msgs.msg import JointState
         from std_msgs.msg import Float64MultiArray
 
         self.rig, self._kind = rig, JointState
-        self.model = lc.Model(lc.load_robot("ur5"))
+        self.model = lc.Model(lc.load_robot("ur5", **dict(robot)))
         self.plant = lc.Plant(self.model, position=POSE, **flaws)
-        self.commands = rig.listen(Float64MultiArray, topic)
+        self.heard = {
+            x: rig.listen(Float64MultiArray, topic.replace("effort", x)) for x in interfaces
+        }
+        self.commands, self.count = self.heard[interfaces[0]], 0
         self.publisher = rig.publisher(JointState, "joint_states")
-        rig.until(lambda: self.publisher.publish(self.state()) or time.sleep(0.03) or self.commands)
+        rig.until(lambda: self.publisher.publish(self.state()) or self._is_answered(0.05))
         self.settle()
         rig.on_poll = self.step
 
@@ -166,7 +172,7 @@ class ScriptedArm:
             self.rig.executor.spin_once(timeout_sec=0.01)
 
     def state(self):
-        state = self._kind(name=NAMES)
+        state = self._kind(name=NAMES, effort=self.plant.effort.tolist())
         state.position, state.velocity = self.plant.position.tolist(), self.plant.velocity.tolist()
         state.header.stamp.sec, state.header.stamp.nanosec = divmod(self.stamp, 10**9)
         return state
@@ -175,15 +181,27 @@ class ScriptedArm:
     def stamp(self):
         return round((self.plant.time + 1) * 1e9)
 
+    def _is_answered(self, timeout):
+        deadline = time.monotonic() + timeout
+        while not all(self.heard.values()) and time.monotonic() < deadline:
+            self.rig.executor.spin_once(timeout_sec=0.01)
+        return all(self.heard.values())
+
     def step(self, rewrite=lambda state: [state]):
-        self.commands.clear()
+        self.count += len(self.commands)
+        for messages in self.heard.values():
+            messages.clear()
         for message in rewrite(self.state()):
             self.publisher.publish(message)
-        deadline = time.monotonic() + 10
-        while not self.commands:
-            assert time.monotonic() < deadline, f"No command came. {self.rig.output()}"
-            self.rig.executor.spin_once(timeout_sec=0.01)
-        self.plant.step(self.commands[-1].data, self.period)
+        if self._is_answered(self.patience or 10):
+            rows = {name: np.array(messages[-1].data) for name, messages in self.heard.items()}
+            fields = [
+                rows.get(x, np.zeros(6)) for x in ("position", "velocity", "kp", "kd", "effort")
+            ]
+            self.plant.command(lc.MotorCommand(*fields) if "position" in rows else rows["effort"])
+        else:
+            assert self.patience, f"No command came. {self.rig.output()}"
+        self.plant.advance(self.period)
 
     def run(self, duration, **options):
         for _ in range(round(duration / self.period)):

@@ -9,64 +9,56 @@ import numpy as np
 
 import lagrange_control as lc
 from support.closed_loop import POSE, cruise
-from support.ros_rig import Rig, WatchedArm
+from support.ros_rig import Rig, ScriptedArm
 
-COMMON = {"rate": 250, "damping": 0, "friction": 0}
+FRICTIONLESS = {"damping": 0, "friction": 0}
 SPEED = np.array([0.8, 0.4, -0.4, 0.4, 0.8, 0.8])
 
 
-def start_cruising(rig, prefix=()):
-    rig.start("plant", initial_position=POSE.tolist(), **COMMON)
-    rig.start("watchdog", **COMMON)
-    rig.said("Watching", "watchdog")
-    controller = rig.start("controller", prefix, **COMMON)
-    arm = WatchedArm(rig)
-    rig.said("Armed", "watchdog")  # discovery can take seconds
-
-    def is_cruising():
-        go_home(rig, arm)
-        rig.send(cruise(POSE, SPEED, 3.0))
-        return abs(arm.wait(0.6)[1] - SPEED).max() < 0.01
-
-    rig.until(is_cruising)
+def start(rig, prefix=(), interfaces=("effort",), **settings):
+    """The arm waits a while for each command, so a busy machine is not taken for a fault."""
+    common = {"use_sim_time": True, "rate": 200, **FRICTIONLESS, **settings}
+    rig.start("watchdog", **common)
+    controller = rig.start("controller", prefix, watchdog_timeout=0.5, **common)
+    arm = ScriptedArm(rig, interfaces=interfaces, robot=FRICTIONLESS, **settings)
+    arm.patience = 0.1
+    rig.said("Armed", "watchdog")
     return controller, arm
 
 
-def go_home(rig, arm):
-    """Try until it works: on a busy machine, the watchdog is right to interrupt."""
-
-    def is_home():
+def reach_speed(rig, arm):
+    def is_cruising():
         if not rig.trigger("engage").success:
             return False
-        if abs(arm.wait(0.1)[0] - POSE).max() > 1e-3:
-            rig.send(lc.Trajectory([1.5], [POSE]))
-            arm.wait(1.6)
-        return abs(arm.now().table[0] - POSE).max() < 1e-3
+        rig.send(lc.Trajectory([1.2], [POSE]))
+        arm.run(1.3 if abs(arm.plant.position - POSE).max() > 0.02 else 0.1)
+        rig.send(cruise(POSE, SPEED, 1.4))
+        arm.run(0.7)
+        return abs(arm.plant.velocity - SPEED).max() < 0.02
 
-    rig.until(is_home)
+    rig.until(is_cruising)
 
 
 def stopping_distance(arm, fault):
     """How far any joint goes after the fault."""
-    before = arm.now().table[0]
+    before = arm.plant.position
     fault()
-    q, v = arm.wait(1.5)
-    assert abs(v).max() < 0.01, f"{v} {q - before}\n{arm.rig.output('watchdog')}"
-    return float(abs(q - before).max())
+    arm.run(1.5)
+    assert abs(arm.plant.velocity).max() < 0.01, arm.rig.output("watchdog")
+    return float(abs(arm.plant.position - before).max())
 
 
 def assert_no_fight_and_release(rig, arm):
-    from std_msgs.msg import Float64MultiArray
-
-    held = arm.now().table[0]
+    held = arm.plant.position
     rig.said("The watchdog holds the arm")
-    commands = rig.listen(Float64MultiArray, "effort_controller/commands")
-    rig.until(lambda: commands)
-    start, count = arm.now().time, len(commands)
-    np.testing.assert_allclose(arm.wait(1.0)[0], held, atol=2e-3)
-    assert len(commands) - count < 1.3 * 250 * (arm.now().time - start)  # one publisher's worth
-    go_home(rig, arm)
+    count = arm.count
+    arm.run(0.5)
+    np.testing.assert_allclose(arm.plant.position, held, atol=2e-3)
+    assert arm.count - count < 1.3 * 0.5 / arm.period  # one publisher's worth
+    rig.until(lambda: rig.trigger("engage").success)
     rig.said("The controller has the arm again", "watchdog")
+    arm.run(0.3)
+    np.testing.assert_allclose(arm.plant.position, held, atol=0.01)
 
 
 if __name__ == "__main__":
@@ -78,7 +70,8 @@ if __name__ == "__main__":
         subprocess.run(["ip", "-n", switch, "link", "set", "dev", "bridge", state], check=True)
 
     with ros_context(), tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
-        _, arm = start_cruising(rig, ["ip", "netns", "exec", far])
+        _, arm = start(rig, ["ip", "netns", "exec", far])
+        reach_speed(rig, arm)
         distance = stopping_distance(arm, lambda: link("down"))
         link("up")
         assert_no_fight_and_release(rig, arm)

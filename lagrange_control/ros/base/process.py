@@ -246,12 +246,12 @@ def without_shared_memory() -> Iterator[None]:
         return
     # Under that range rmw_fastrtps adds shared memory itself, whatever the variable says.
     path = share_directory() / "config" / "fastdds_localhost.xml"
-    os.environ.update({_RANGE: "SYSTEM_DEFAULT", **dict.fromkeys(_FILES, str(path))})
+    os.environ.update({_RANGE: "SYSTEM_DEFAULT", _FILES[0]: str(path)})
     try:
         yield
     finally:
         os.environ[_RANGE] = "LOCALHOST"
-        del os.environ[_FILES[0]], os.environ[_FILES[1]]
+        del os.environ[_FILES[0]]
 
 
 def _is_fast_dds() -> bool:

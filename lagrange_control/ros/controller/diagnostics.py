@@ -100,6 +100,13 @@ class Diagnostics:
             )
         if controller.loop.config.tuning.is_clamped and rate is not None:
             warnings["gains"] = f"The gains are unstable at {rate:.0f} Hz, and have been lowered."
+        settings = controller.settings
+        feels = settings.collision_reaction != "none" or not controller.loop.config.law.is_stiff
+        if feels and settings.command_interface == "position" and not port.trusts_effort:
+            warnings["effort"] = (
+                "Only a force sensor can feel a push, since the measured effort is not used. "
+                "Check it with `lagrange check --live`, and then set effort_scale."
+            )
         if (conflict := self._others.problem) is not None:
             warnings["conflict"] = conflict
         problem = port.driver.handback_choice.warning

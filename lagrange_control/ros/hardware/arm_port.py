@@ -26,7 +26,7 @@ from lagrange_control.ros.base.process import insisting, is_working
 from lagrange_control.ros.hardware.driver import Driver
 from lagrange_control.ros.messages.wire import Command, CommandFormat, CommandInbox, StateReader
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.profiles import PROFILES
+from lagrange_control.settings.profiles import PROFILES, REPORTS_TORQUE
 
 _LONGEST_WAIT = 0.01
 _TIME_SLICE, _BUSY_PAUSE = 0.0015, 0.25
@@ -76,6 +76,8 @@ class ArmPort:
             for topic in self.format.topics
         ]
         self.publisher = self.publishers[0]
+        is_known = settings.profile in REPORTS_TORQUE or bool(settings.effort_scale.setting)
+        self.trusts_effort = is_known and settings.command_interface != "effort"
         self._may_fold = list(settings.command_topics) == ["effort", "position", "velocity"]
         self.states = Inbox(node, JointState, settings.state_topic, qos.best_effort(_QUEUE))
         self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
@@ -153,8 +155,9 @@ class ArmPort:
         if state is None:
             return False
         self._stamp = stamp or (self._clock.now().nanoseconds if self._simulated else 0)
+        effort = state[2] if self.trusts_effort else None
         send = None if silent else self._reply
-        return self.controller.receive(self._stamp, now, state[0], state[1], send)
+        return self.controller.receive(self._stamp, now, state[0], state[1], send, effort)
 
     def _reply(self, command: Command) -> None:
         if not self.is_current():

@@ -156,7 +156,7 @@ class _SlowRecorder(ABC):
 
 
 class MarginRecorder(_SlowRecorder):
-    """The controller's ~/margins. `names` is empty if no controller runs."""
+    """The controller's ~/margins. `names` is empty if no controller is running."""
 
     def __init__(self, node: Any) -> None:
         super().__init__(node, JointState, "lagrange_controller/margins")
@@ -172,7 +172,7 @@ class MarginRecorder(_SlowRecorder):
 
     def by_name(self, samples: Sequence[Sample]) -> dict[str, Array]:
         """As a log's `margins`."""
-        return dict(zip(self.names, self.at(samples).T, strict=True)) if self.read() else {}
+        return dict(zip(self.names, self.at(samples).T, strict=True)) if self.names else {}
 
 
 class WrenchRecorder(_SlowRecorder):
