@@ -75,8 +75,8 @@ REQUIRED: dict[str, tuple[str, ...]] = {"dynamixel": ("command_scale",)}
 # can report N·m, for which it is 1.
 EFFORT_NEEDS_SCALE: frozenset[str] = frozenset({"ur", "dynamixel"})
 
-# Measured effort is known to be the motor's whole torque here. Elsewhere it may be a load in percent,
-# have the other sign or be all zeros, so the controller uses it only once `effort_scale` is given.
+# Measured effort is known to be the motor's whole torque here. Elsewhere it may be a percentage,
+# have the other sign or be all zeros, so the nodes use it only once `effort_scale` is given.
 REPORTS_TORQUE = frozenset({"simulation", "mujoco", "openarm"})
 
 

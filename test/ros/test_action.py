@@ -90,7 +90,7 @@ def test_tolerances_and_stops_give_their_codes(rig, arm, client):
 def test_a_goal_gets_its_result_when_the_node_ends(rig, arm, client):
     result = client.send(lc.Trajectory([60.0], [POSE + 0.1])).get_result_async()
     arm.run(0.5)
-    rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
+    arm.pause()
     rig.controller.terminate()
     assert rig.result(result).status == ABORTED
 

@@ -134,12 +134,13 @@ def test_without_states_gravity_flows_and_the_arm_is_held_when_they_return(rig):
     arm = ScriptedArm(rig)
     rig.send(cruise(POSE, 0.1, 10.0))
     rig.until(lambda: arm.plant.velocity[0] > 0.09)
-    seen, rig.on_poll = arm.plant.position, lambda: rig.executor.spin_once(timeout_sec=0.01)
+    seen = arm.plant.position
+    arm.pause()
     arm.step()
     rig.until(lambda: len(arm.commands) > 20)
     np.testing.assert_allclose(arm.commands[-1].data, arm.model.gravity(seen), atol=1e-9)
     rig.said("Aborted the motion")
-    rig.on_poll = arm.step
+    arm.resume()
     arm.reaches(seen, 0.05)
 
 
@@ -164,7 +165,7 @@ def test_the_lifecycle_and_the_latched_description(rig):
     assert rig.set("joints", NAMES).successful
     assert all(map(change, ["configure", "cleanup", "configure", "activate"]))
     arm = ScriptedArm(rig)
-    rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
+    arm.pause()
     assert change("deactivate")
     arm.settle()
     arm.commands.clear()

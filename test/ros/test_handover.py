@@ -24,7 +24,7 @@ def test_an_order_that_disagrees_is_refused(rig, forward):
 def test_an_order_that_turns_out_to_disagree_ends_the_commands(rig, forward):
     rig.start("controller", profile="ros2_control", joints=NAMES, use_sim_time=True)
     arm = ScriptedArm(rig)
-    rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
+    arm.pause()
     forward(NAMES[::-1])
     rig.said("No commands are sent")
     arm.commands.clear()

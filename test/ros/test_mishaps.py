@@ -109,7 +109,7 @@ def test_a_frozen_sensor_leads_to_a_handback(rig, forward):
         return [state]
 
     arm.run(0.2, rewrite=freeze)
-    rig.on_poll = lambda: rig.executor.spin_once(timeout_sec=0.01)
+    arm.pause()
     hands_back(rig, "shoulder_lift_joint is frozen")
 
 

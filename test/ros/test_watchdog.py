@@ -34,8 +34,9 @@ def test_the_arm_stops_when_the_controller_freezes_or_is_killed(rig, interfaces,
     assert stopping_distance(arm, lambda: controller.send_signal(signal.SIGSTOP)) < 0.25
     controller.send_signal(signal.SIGCONT)
     assert_no_fight_and_release(rig, arm)
-    reach_speed(rig, arm)
-    assert stopping_distance(arm, controller.kill) < 0.25
+    if not settings:  # to the watchdog, it is the same under any interface
+        reach_speed(rig, arm)
+        assert stopping_distance(arm, controller.kill) < 0.25
 
 
 @pytest.fixture

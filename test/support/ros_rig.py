@@ -22,13 +22,18 @@ class Rig(contextlib.ExitStack):
 
         super().__init__()
         self.folder, self.namespace = folder, namespace or f"/test_{uuid.uuid4().hex}"
-        self.node = rclpy.create_node("rig", namespace=self.namespace)
+        self.node = rclpy.create_node(
+            "rig", namespace=self.namespace, start_parameter_services=False
+        )
         self.callback(self.node.destroy_node)
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.callback(self.executor.shutdown)
         self._clients = {}
-        self.on_poll = lambda: self.executor.spin_once(timeout_sec=0.005)
+        self.on_poll = lambda: self.spin(0.005)
+
+    def spin(self, timeout):
+        self.executor.spin_once(timeout_sec=timeout)
 
     def start(self, name, prefix=(), alias=None, patch=None, **settings):
         """A node in a process of its own. `patch` sets constants there, by their dotted names."""
@@ -153,23 +158,28 @@ class ScriptedArm:
         from sensor_msgs.msg import JointState
         from std_msgs.msg import Float64MultiArray
 
+        from lagrange_control.ros.base.private_api import Inbox
+
         self.rig, self._kind = rig, JointState
         self.model = lc.Model(lc.load_robot("ur5", **dict(robot)))
         self.plant = lc.Plant(self.model, position=POSE, **flaws)
-        self.heard = {
-            x: rig.listen(Float64MultiArray, topic.replace("effort", x)) for x in interfaces
+        self._inboxes = {
+            x: Inbox(rig.node, Float64MultiArray, topic.replace("effort", x), 50)
+            for x in interfaces
         }
+        self.heard = {name: [] for name in interfaces}
         self.commands, self.count = self.heard[interfaces[0]], 0
         self.publisher = rig.publisher(JointState, "joint_states")
         rig.until(lambda: self.publisher.publish(self.state()) or self._is_answered(0.05))
         self.settle()
-        rig.on_poll = self.step
+        self.resume()
 
     def settle(self):
         """Take in the commands that are still under way."""
         deadline = time.monotonic() + 0.3
         while time.monotonic() < deadline:
-            self.rig.executor.spin_once(timeout_sec=0.01)
+            self.rig.spin(0.01)
+        self._is_answered(0)
 
     def state(self):
         state = self._kind(name=NAMES, effort=self.plant.effort.tolist())
@@ -182,10 +192,25 @@ class ScriptedArm:
         return round((self.plant.time + 1) * 1e9)
 
     def _is_answered(self, timeout):
+        from rclpy.serialization import deserialize_message
+        from std_msgs.msg import Float64MultiArray
+
         deadline = time.monotonic() + timeout
-        while not all(self.heard.values()) and time.monotonic() < deadline:
-            self.rig.executor.spin_once(timeout_sec=0.01)
+        for name, inbox in self._inboxes.items():
+            while True:
+                taken = iter(inbox.take, None)
+                self.heard[name] += [deserialize_message(x, Float64MultiArray) for x, _ in taken]
+                if self.heard[name] or (left := deadline - time.monotonic()) <= 0:
+                    break
+                inbox.wait(left)
         return all(self.heard.values())
+
+    def pause(self):
+        """Send no states while the rig waits."""
+        self.rig.on_poll = lambda: self.rig.spin(0.01) or self._is_answered(0)
+
+    def resume(self):
+        self.rig.on_poll = lambda: self.step() or self.rig.spin(0)
 
     def step(self, rewrite=lambda state: [state]):
         self.count += len(self.commands)

@@ -21,7 +21,7 @@ def start(rig, prefix=(), interfaces=("effort",), **settings):
     rig.start("watchdog", **common)
     controller = rig.start("controller", prefix, watchdog_timeout=0.5, **common)
     arm = ScriptedArm(rig, interfaces=interfaces, robot=FRICTIONLESS, **settings)
-    arm.patience = 0.1
+    arm.patience = 0.06
     rig.said("Armed", "watchdog")
     return controller, arm
 
@@ -30,8 +30,9 @@ def reach_speed(rig, arm):
     def is_cruising():
         if not rig.trigger("engage").success:
             return False
-        rig.send(lc.Trajectory([1.2], [POSE]))
-        arm.run(1.3 if abs(arm.plant.position - POSE).max() > 0.02 else 0.1)
+        if abs(arm.plant.position - POSE).max() > 0.02:
+            rig.send(lc.Trajectory([1.0], [POSE]))
+            arm.run(1.1)
         rig.send(cruise(POSE, SPEED, 1.4))
         arm.run(0.7)
         return abs(arm.plant.velocity - SPEED).max() < 0.02
@@ -43,7 +44,7 @@ def stopping_distance(arm, fault):
     """How far any joint goes after the fault."""
     before = arm.plant.position
     fault()
-    arm.run(1.5)
+    arm.run(1.0)
     assert abs(arm.plant.velocity).max() < 0.01, arm.rig.output("watchdog")
     return float(abs(arm.plant.position - before).max())
 
