@@ -47,7 +47,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={"": ["py.typed", "*.c", "*.h", "*.in", "*.css", "*.js", "core/*.hpp", "shell/*"]},
+    package_data={"": ["py.typed", "*.c", "*.h", "*.in", "*.css", "*.js", "shell/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),

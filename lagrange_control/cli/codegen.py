@@ -97,7 +97,7 @@ def _write_plugin(arguments: argparse.Namespace) -> int:
     if extras or arguments.payload is not None:
         raise InputError(
             f"--derivatives, --friction, --link and --payload are not for {_PLUGIN}. The plugin "
-            "always has friction, and a payload on the link that the setting tool_link names."
+            "takes its friction and its payload from the settings."
         )
     robot, folder = options.robot_from(arguments), arguments.output.expanduser()
     package = package_files(robot, options.settings_from(arguments), arguments.name)

@@ -63,6 +63,13 @@ WORDS = {
     Cause.STRETCH: Words(
         "The wrench took the tool past cartesian_max_error, with nothing to press on."
     ),
+    Cause.NO_COMMANDS: Words("The commands stopped."),
+    Cause.NEW_NODE: Words("The plugin holds the arm for a node that has just joined it."),
+    Cause.BAD_REFERENCE: Words("The reference for {joint} is not finite, or absurdly fast."),
+    Cause.REFERENCE_JUMP: Words("The reference for {joint} jumped by {0:.3g}."),
+    Cause.REFERENCE_LIMIT: Words(
+        "The reference for {joint} was {0:.3g}, past its limit of {1:.3g}."
+    ),
 }
 
 

@@ -197,7 +197,7 @@ class Output(Part):
             torque = at_motors(self._tuning.dynamics.mass_matrix(q), self.passive, torque)
         self.at_effort_limit = (abs(torque) > (1 - 1e-9) * self.effort).any()  # also in a fade
         torque = self._within(torque, -self.effort, self.effort, q)
-        added, last = self._arms_part(q), self.total - self.added
+        added, last = self.arms_part(q), self.total - self.added
         ours = np.where(is_let_go, 0.0, torque - added)
         # No larger after a late cycle: the driver judges each step on its own.
         step = np.where(
@@ -213,10 +213,11 @@ class Output(Part):
 
     def continue_from(self, command: Array, q: Array) -> None:
         """Take a command that someone else sent as our last."""
-        self.command, self.added, self.has_command = command, self._arms_part(q), np.True_
+        self.command, self.added, self.has_command = command, self.arms_part(q), np.True_
         self.total = command / self.scale + self.added
 
-    def _arms_part(self, q: Array) -> Any:
+    def arms_part(self, q: Array) -> Any:
+        """The torque that the arm adds itself."""
         return 0 * q if self._arms_own is None else self._arms_own.gravity(q) * (self.effort > 0)
 
     def _within(self, torque: Array, low: Array, high: Array, q: Array) -> Any:

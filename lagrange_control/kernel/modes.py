@@ -62,3 +62,8 @@ class Cause(IntEnum):
     FORCE_ERROR = auto()
     APPROACH_DISTANCE = auto()
     STRETCH = auto()
+    NO_COMMANDS = auto()
+    NEW_NODE = auto()
+    BAD_REFERENCE = auto()
+    REFERENCE_JUMP = auto()
+    REFERENCE_LIMIT = auto()

@@ -1,1 +1,1 @@
-"""The ros2_control plugin: C++ that mirrors `control/`, and what generates its package."""
+"""The ros2_control plugin: the kernel as it runs there, its package, and the node's side of it."""

@@ -1,32 +1,39 @@
-"""A colcon package for one arm: the C++ beside this file, and that arm's numbers and dynamics."""
+"""A colcon package for one arm: the shell beside this file, and that arm's traced step."""
 
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import yaml
+
 from lagrange_control import __version__
-from lagrange_control.codegen.functions import friction_functions
-from lagrange_control.codegen.languages import c
 from lagrange_control.codegen.languages.syntax import Files
-from lagrange_control.codegen.program import Program
-from lagrange_control.control.arm import DEFAULT_RATE, loaded_robot, tool_link
+from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import Config, build_config
+from lagrange_control.control.registry import with_law_named
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import SettingError
-from lagrange_control.plugin.arm_header import arm_header
-from lagrange_control.plugin.controllers_yaml import controllers_yaml
-from lagrange_control.plugin.core_headers import constants_header, modes_header
-from lagrange_control.plugin.description_header import description_header
-from lagrange_control.plugin.supported import require_supported
+from lagrange_control.plugin.hosted import COMMAND_TIMEOUT, Hosted, traced_update
+from lagrange_control.plugin.sources import arm_header, description_header, step_source
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.profiles import PROFILES, group_under_profile, under_profile
 from lagrange_control.symbolic.names import MARK, identifier
+from lagrange_control.tracing.dynamics import MOST_BODIES
+from lagrange_control.tracing.trace import Layout
 
-_HERE = Path(__file__).parent
+_SHELL = Path(__file__).with_name("shell")
 _PACKAGE, _CONTROLLER = "arm_controller", "effort_controller"  # as the sources have them
 _COMMENTS = {".hpp": "// {}", ".cpp": "// {}", ".txt": "# {}", ".yaml": "# {}"}
+_USUAL_RATES = 100.0, 125.0, 200.0, 250.0, 333.0, 400.0, 500.0, 750.0, 1000.0, 2000.0
+_UPSTREAM = "joint_trajectory_controller"
+_GOAL_TOLERANCE = 0.01  # rad: MoveIt starts no motion from farther off
+_GOAL_TIME = 0.5  # s: MoveIt waits no longer
+_BEYOND_GUARD = 1.5  # so that the guard trips first, and the brake stops the arm
 
 
 def package_files(robot: Robot, values: Mapping[str, Any], name: str | None = None) -> Files:
@@ -36,9 +43,13 @@ def package_files(robot: Robot, values: Mapping[str, Any], name: str | None = No
             "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "
             f"{', '.join(PROFILES)}."
         )
-    settings = group_under_profile(ControlSettings, ControlSettings.pick(values))
-    require_supported(robot, settings)
-    config = build_config(Model(robot), settings, settings.rate or DEFAULT_RATE)
+    settings = group_under_profile(ControlSettings, ControlSettings.pick(with_law_named(values)))
+    model = Model(robot)
+    config = build_config(model, settings, settings.rate or DEFAULT_RATE)
+    if not config.tuning.dynamics.is_traceable:
+        raise SettingError(f"The plugin is for robots of at most {MOST_BODIES} moving links.")
+    layout, program = traced_update(Hosted(config))
+    layouts = [layout, *_at_other_rates(model, config, layout)]
     package = f"{identifier(robot.name if name is None else name).lower()}_controller"
     # The plugin takes the name of the forward controller that it replaces.
     topic = NodeSettings().updated(NodeSettings.pick(under_profile(values))).command_topic
@@ -48,35 +59,91 @@ def package_files(robot: Robot, values: Mapping[str, Any], name: str | None = No
         text = path.read_text(encoding="utf-8").replace(_CONTROLLER, controller)
         return text.replace(_PACKAGE, package).splitlines()
 
-    files = {f"core/{path.name}": source(path) for path in sorted(_HERE.glob("core/*.hpp"))}
-    files |= {f"src/{path.name}": source(path) for path in sorted(_HERE.glob("shell/*pp"))}
-    files |= {path.stem: source(path) for path in sorted(_HERE.glob("shell/*.in"))}
+    files = {f"src/{path.name}": source(path) for path in sorted(_SHELL.glob("*pp"))}
+    files |= {path.stem: source(path) for path in sorted(_SHELL.glob("*.in"))}
     files |= {
-        "core/constants.hpp": constants_header(package),
-        "core/modes.hpp": modes_header(package),
-        "model/arm.hpp": arm_header(package, config),
+        "model/step.cpp": step_source(package, layout, program),
+        "model/arm.hpp": arm_header(package, layouts, program),
         "model/description.hpp": description_header(package, robot),
-        "config/controllers.yaml": controllers_yaml(config, package, controller),
+        "config/controllers.yaml": _controllers_yaml(config, package, controller),
     }
-    files = {path: [_mark(path), *lines] for path, lines in files.items()}
-    files |= _dynamics(robot, config)
-    return {f"{package}/{path}": lines for path, lines in files.items()}
+    return {f"{package}/{path}": [_mark(path), *lines] for path, lines in files.items()}
+
+
+def _at_other_rates(model: Model, config: Config, layout: Layout) -> list[Layout]:
+    """The manager's rate is the driver's choice. Those with unstable gains are left out."""
+    layouts = []
+    # A user's law may have read the rate into its code.
+    for rate in _USUAL_RATES if config.kernel.law is config.law else ():
+        with suppress(SettingError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            other = Layout(Hosted(build_config(model, config.settings, rate, config)))
+            if rate != config.tuning.rate and other.structure == layout.structure:
+                layouts.append(other)
+    return layouts
 
 
 def _mark(path: str) -> str:
     return _COMMENTS.get(Path(path).suffix, "<!-- {} -->").format(f"{MARK} {__version__}.")
 
 
-def _dynamics(robot: Robot, config: Config) -> Files:
-    """Ours, with the payload as an argument, and the gravity that the arm adds itself."""
-    bare = loaded_robot(robot, config.settings, payload=False)
-    ours = Program(bare, name="arm", payload=tool_link(robot, config.settings))
-    ours.functions |= {each.name: each for each in friction_functions(config.tuning.drives)}
-    loaded = [f"{name}_with_payload" for name in ("mass_matrix", "gravity", "inverse_dynamics")]
-    arm_model = config.limits.arm_model
-    added = Program(bare if arm_model is None else arm_model.robot, name="added")
-    files: Files = {}
-    for program, names in ((ours, [*loaded, "friction_with_load"]), (added, ["gravity"])):
-        program.only = names
-        files |= {f"model/{x}": lines for x, lines in c.files(program).items() if "_dynamics" in x}
-    return files
+def _controllers_yaml(config: Config, package: str, controller: str) -> list[str]:
+    """The lines of the file, with `controller` as the plugin's name in the manager."""
+    settings, tuning, names = config.settings, config.tuning, list(config.tuning.names)
+    ours = {"joints": names, "command_timeout": COMMAND_TIMEOUT, "check_description": True}
+    path, goal = (x.resolve(names) for x in (settings.path_tolerance, settings.goal_tolerance))
+    path = np.where(path, path, _BEYOND_GUARD * config.kernel.tracking_error.bound)
+    goal = np.where(goal, goal, _GOAL_TOLERANCE * tuning.envelope.radian)
+    tolerances = zip(names, _rounded(path), _rounded(goal), strict=True)
+    theirs = {
+        "joints": names,
+        "command_joints": [f"{controller}/{name}" for name in names],
+        "command_interfaces": ["position", "velocity", "acceleration"],
+        "state_interfaces": ["position", "velocity"],
+        "allow_partial_joints_goal": settings.allow_partial_joints_goal,
+        "constraints": {
+            "goal_time": float(settings.goal_time or _GOAL_TIME),
+            "stopped_velocity_tolerance": float(settings.stopped_velocity_tolerance),
+            **{name: {"trajectory": along, "goal": end} for name, along, end in tolerances},
+        },
+    }
+    manager: dict[str, Any] = {
+        controller: {"type": f"{package}/Controller"},
+        _UPSTREAM: {"type": f"{_UPSTREAM}/JointTrajectoryController"},
+    }
+    if (settings.command_scale.resolve(names, 1.0) != 1).any():
+        # From Kilted on, the manager would cut the motors' counts down to the URDF's N·m.
+        manager["enforce_command_limits"] = False
+    return [
+        "# Merge this into the driver's controller file, which sets update_rate.",
+        *_section("controller_manager", manager),
+        "",
+        "# Gains and payload are compiled in. lagrange_controller can change them as it runs.",
+        *_section(controller, ours),
+        "",
+        "# Give this one the name that MoveIt knows. It never sees a stop downstream: without the",
+        "# constraints, it would report success for an arm that was braked.",
+        *_section(_UPSTREAM, theirs),
+    ]
+
+
+def _rounded(values: Any) -> list[float]:
+    return [float(f"{x:.12g}") for x in values]
+
+
+def _section(node: str, parameters: dict[str, Any]) -> list[str]:
+    section = {f"/**/{node}": {"ros__parameters": parameters}}
+    return yaml.dump(section, Dumper=_ControllersDumper, sort_keys=False, width=96).splitlines()
+
+
+class _ControllersDumper(yaml.SafeDumper):
+    """ROS reads a plain `y` or `1e3` otherwise than PyYAML, so names in lists are quoted."""
+
+    def represent_list(self, data: Any) -> Any:
+        node = self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=True)
+        for item, value in zip(node.value, data, strict=True):
+            item.style = '"' if isinstance(value, str) else None
+        return node
+
+
+_ControllersDumper.add_representer(list, _ControllersDumper.represent_list)

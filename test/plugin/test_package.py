@@ -1,6 +1,8 @@
 """What `lagrange codegen --language ros2_control` writes, and what it refuses."""
 
 import ast
+import itertools
+import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -8,7 +10,6 @@ import pytest
 import yaml
 
 import lagrange_control as lc
-from lagrange_control.autotune.procedure import TUNED
 from lagrange_control.cli.main import main
 from lagrange_control.plugin.package import package_files
 
@@ -33,6 +34,7 @@ def test_the_package_is_whole_and_its_names_agree(tmp_path):
     )
     given = sections((package / "config/controllers.yaml").read_text())
     assert given["controller_manager"]["effort_controller"]["type"] == plugin["name"]
+    assert given["joint_trajectory_controller"]["command_joints"][1] == "effort_controller/joint2"
     # Without tolerances, the trajectory controller would report success for a braked arm.
     constraints = given["joint_trajectory_controller"]["constraints"]
     assert constraints["joint1"] == {"trajectory": 0.15, "goal": 0.01}
@@ -58,9 +60,9 @@ def test_generating_again_loses_no_edit(tmp_path, capsys):
     assert generate(tmp_path, "pendulum", "profile=ur") == 0
     for path in (package / "config/controllers.yaml", package / "package.xml"):
         path.write_text(path.read_text() + "mine")
-    assert generate(tmp_path, "pendulum", "profile=ur", "payload_mass=2") == 0
+    assert generate(tmp_path, "pendulum", "profile=ur", "max_tracking_error=0.2") == 0
     assert "controllers.new.yaml" in capsys.readouterr().err
-    assert "payload_mass: 2.0" in (package / "config/controllers.new.yaml").read_text()
+    assert "trajectory: 0.3" in (package / "config/controllers.new.yaml").read_text()
     edited = {x.name for x in package.rglob("*.*") if x.read_text().endswith("mine")}
     assert edited == {"controllers.yaml", "package.1.xml"}
     assert not list(package.rglob("*.1.*pp"))
@@ -72,50 +74,59 @@ def test_an_installation_has_every_source_of_the_plugin():
     given = next(x.value for x in setup if isinstance(x, ast.keyword) and x.arg == "package_data")
     plugin = root / "lagrange_control" / "plugin"
     shipped = {path for pattern in ast.literal_eval(given)[""] for path in plugin.glob(pattern)}
-    assert shipped >= {*plugin.glob("core/*"), *plugin.glob("shell/*")}
+    assert shipped >= set(plugin.glob("shell/*"))
     assert plugin / "shell" / "controller.cpp" in shipped
 
 
-def test_profile_gains_and_payload_carry_over(tmp_path):
-    settings = "profile=ur", "rate=500", "natural_frequency=25", "payload_mass=2"
-    assert generate(tmp_path, "ur5", *settings) == 0
-    given = sections((tmp_path / "ur5_controller/config/controllers.yaml").read_text())
-    ours, upstream = given["forward_effort_controller"], given["joint_trajectory_controller"]
-    assert (ours["natural_frequency"], ours["payload_mass"]) == ([25.0] * 6, 2.0)
-    assert upstream["command_joints"][2] == "forward_effort_controller/elbow_joint"
+@pytest.mark.parametrize(
+    ("settings", "needed", "optional"),
+    [
+        ({}, "effort", ""),
+        ({"command_interface": "position"}, "position", ""),
+        ({"command_interface": "mit"}, "position velocity kp kd effort", ""),
+        (
+            {"command_interface": "mit", "motor_stiffness": 50.0, "motor_damping": 0.0},
+            "position effort",
+            "velocity kp kd",
+        ),
+    ],
+)
+def test_it_claims_the_interfaces_of_its_commands(settings, needed, optional):
+    files = package_files(lc.load_robot("pendulum"), {"profile": "ros2_control", **settings})
+    table = "".join(files["pendulum_controller/model/arm.hpp"]).split("COMMAND_PORTS")[1]
+    for names, is_needed in ((needed, "true"), (optional, "false")):
+        assert re.findall(rf'"(\w+)", \d+, {is_needed}', table) == names.split()
 
 
 @pytest.mark.parametrize(
-    ("robot", "setting", "words"),
-    [
-        ("scara", "profile=trossen", "lacks the plugin's interfaces"),
-        ("scara", "law=pid", "--set law="),
-        ("scara", "collision_reaction=stop", "would ignore collision_reaction"),
-        ("scara", "slow_down_trajectories=true", "would ignore slow_down_trajectories"),
-        ("scara", "natural_frequency=900", "unstable at 1000 Hz"),
-        ("scara", "passive_joints=joint2", "joint2"),
-    ],
+    ("setting", "words"),
+    [("law=lqr", "Set lqr_equilibrium"), ("natural_frequency=900", "unstable at 1000 Hz")],
 )
-def test_what_the_plugin_would_not_honour_is_refused(tmp_path, capsys, robot, setting, words):
-    assert generate(tmp_path, robot, "profile=ros2_control", setting) != 0
+def test_what_the_plugin_cannot_run_is_refused(tmp_path, capsys, setting, words):
+    assert generate(tmp_path, "pendulum", "profile=ros2_control", setting) != 0
     assert words in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
 
 
-def test_the_cure_for_a_refused_setting_works(tmp_path):
-    config = tmp_path / "arm.yaml"
-    config.write_text("lagrange_controller: {ros__parameters: {profile: ur, law: pid}}")
-    words = ["codegen", "ur5", "--language", "ros2_control", "--config", str(config)]
-    assert main([*words, "-o", str(tmp_path)]) != 0
-    assert main([*words, "-o", str(tmp_path), "--set", "law="]) == 0
+class Branching(lc.Law):
+    def torque(self, cycle):
+        return cycle.e if cycle.e[0] > 0 else -cycle.e
 
 
-def test_all_that_tune_sets_carries_over(tmp_path):
-    values = {**dict.fromkeys(TUNED, 0.01), "natural_frequency": 30.0, "damping_ratio": 0.8}
-    files = package_files(lc.load_robot("scara"), {"profile": "ros2_control", **values})
-    given = sections("\n".join(files["scara_controller/config/controllers.yaml"]))
-    # The plugin lowers it for tuned_inertia itself, so the file must not.
-    assert given["effort_controller"]["natural_frequency"] == [30.0] * 4
+class Counting(lc.Law):
+    calls = itertools.count()
+
+    def torque(self, cycle):
+        return cycle.e * next(self.calls)
+
+
+@pytest.mark.parametrize(
+    ("law", "words"),
+    [(Branching, r"test_package.py, line \d+, `return cycle.e if"), (Counting, "the same each")],
+)
+def test_a_law_that_cannot_be_traced_is_named(law, words):
+    with pytest.raises(lc.InputError, match=words):
+        package_files(lc.load_robot("pendulum"), {"profile": "ros2_control", "law": law})
 
 
 def test_joint_names_stay_text(tmp_path):

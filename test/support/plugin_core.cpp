@@ -1,11 +1,9 @@
-// Drives a generated package's core. It reads rows of doubles, and answers each step with one.
+// Drives a generated package's core. Each row of doubles has a kind, a length and its values.
 
 #include <chrono>
 #include <cstdio>
-#include <optional>
 
-#include "mailbox.hpp"
-#include "messages.hpp"
+#include "core.hpp"
 
 using namespace test_controller;
 
@@ -18,56 +16,40 @@ static const int hooks = __sanitizer_install_malloc_and_free_hooks(
     [](const volatile void *, std::size_t) { ++allocations; }, [](const volatile void *) {});
 #endif
 
-enum Kind { START, STEP, EVENT, CONFIGURE, COMMAND };
+enum Kind { LOAD, START, WRITE, COMMANDS, GUIDANCE, PARAMETERS, STEP };
 
-struct Row {
-  double kind, number;
-  Vector q, v;
-  Reference reference;
-  Payload payload;
-};
+static Core core;
 
-struct Answer {
-  Vector command;
-  double allocations, seconds;
-  char status[400];
-};
+/// It answers with the allocations, the time taken, the report and the status.
+static void step(double period, double stamp, Event request) {
+  const double before = allocations;
+  const auto began = std::chrono::steady_clock::now();
+  core.step(period, stamp, request);
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
+  const double figures[] = {allocations - before, took.count(), PROGRAM};
+  const double *report = core.reports.take();
+  char status[400] = {};
+  explain(report).copy(status, sizeof status);
+  std::fwrite(figures, sizeof figures, 1, stdout);
+  std::fwrite(report, sizeof(double), REPORTED, stdout);
+  std::fwrite(status, sizeof status, 1, stdout);
+}
 
 int main() {
-  std::optional<Loop> loop;
-  Mailbox<Setup> setups;
-  Parameters parameters;
-  double in_loop = 0;
-  for (Row row; std::fread(&row, sizeof row, 1, stdin) == 1;) {
-    const auto kind = static_cast<Kind>(row.kind);
-    if (kind == START) parameters = {};
-    if (kind == CONFIGURE) {
-      parameters.natural_frequency = row.q;
-      parameters.payload = row.payload;
-      parameters.reference_lead = row.number;
-      if (!problem_with(parameters).empty()) return 2;
-      setups.post(Setup(parameters));
-    }
-
-    const double before = allocations;
-    const auto began = std::chrono::steady_clock::now();
-    const Vector *command = nullptr;
-    if (kind == START) loop.emplace(Setup(), row.number != 0, State::ENGAGED);
-    if (const Setup *setup = setups.take()) loop->reconfigure(*setup);
-    if (kind == EVENT) loop->handle(static_cast<Event>(row.number));
-    if (kind == COMMAND) loop->receive(row.number, row.q);
-    if (kind == STEP) command = loop->step(row.number, row.q, row.v, row.reference);
-    const Snapshot snapshot = loop->snapshot();
-    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
-    in_loop += allocations - before;
-    if (kind != STEP) continue;
-
-    Answer answer{command ? *command : filled(UNSET), in_loop, took.count(), {}};
-    explain(snapshot).copy(answer.status, sizeof answer.status);
-    std::fwrite(&answer, sizeof answer, 1, stdout);
+  for (double head[2]; std::fread(head, sizeof head, 1, stdin) == 1;) {
+    std::vector<double> x(static_cast<std::size_t>(head[1]));
+    if (std::fread(x.data(), sizeof(double), x.size(), stdin) != x.size()) return 2;
+    const auto kind = static_cast<Kind>(head[0]);
+    if (kind == LOAD) std::putchar(core.load(x[0]));
+    if (kind == START) core.start(x[0] != 0);
+    if (kind == WRITE) std::copy(x.begin() + 1, x.end(), &core.memory[std::size_t(x[0])]);
+    if (kind == COMMANDS) std::putchar(core.post_commands(x));
+    if (kind == GUIDANCE) std::putchar(core.post_guidance(x));
+    if (kind == PARAMETERS) std::putchar(core.post_parameters(x));
+    if (kind == STEP) step(x[0], x[1], static_cast<Event>(x[2]));
     std::fflush(stdout);
   }
 #ifdef __SANITIZE_ADDRESS__
-  if (hooks == 0 || allocations == 0) return 3;  // the messages allocate, so the count is broken
+  if (hooks == 0 || allocations == 0) return 3;  // the rows allocate, so the count is broken
 #endif
 }

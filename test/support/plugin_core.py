@@ -1,4 +1,4 @@
-"""Builds the core of a generated ros2_control package, and records Python runs to replay on it."""
+"""Builds a generated ros2_control package without its ROS shell, and runs it."""
 
 import subprocess
 from contextlib import contextmanager
@@ -7,85 +7,118 @@ from pathlib import Path
 import numpy as np
 
 import lagrange_control as lc
+from lagrange_control.control.config import OBEY, WATCH
 from lagrange_control.kernel.modes import Event
+from lagrange_control.plugin.hosted import Hosted, cells, fingerprint, traced_update
 from lagrange_control.plugin.package import package_files
+from lagrange_control.plugin.references import MOST_EVENTS, Guidance
+from lagrange_control.tracing.trace import Layout
 from support.generated_code import WARNINGS, run
 
-START, STEP, EVENT, CONFIGURE, COMMAND = range(5)
-SANITIZED = ["-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-SANITIZED += ["-D_GLIBCXX_ASSERTIONS"]
+LOAD, START, WRITE, COMMANDS, GUIDANCE, PARAMETERS, STEP = range(7)
+SANITIZED = "-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
+# The address sanitizer judges these too, and each check of every m[k] doubles the time to build.
+SANITIZED += ("-fno-sanitize=null,alignment,pointer-overflow",)
 
 
-class Core:
+class Build:
     """The program of plugin_core.cpp, for one arm. Without exceptions, nothing in it can throw."""
 
-    def __init__(self, folder, robot, settings, flags=SANITIZED):
-        for name, lines in package_files(robot, settings, "test").items():
+    def __init__(self, folder, model, settings, flags=SANITIZED):
+        self.model, self.settings = model, settings
+        for name, lines in package_files(model.robot, settings, "test").items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text("\n".join([*lines, ""]), encoding="utf-8")
         folder /= "test_controller"
-        flags = [*flags, *WARNINGS, "-Werror", "-ffp-contract=off", "-Icore", "-Imodel"]
-        run(folder, "gcc", *flags, "-c", "model/arm_dynamics.c", "model/added_dynamics.c")
-        sources = Path(__file__).with_suffix(".cpp"), "arm_dynamics.o", "added_dynamics.o"
-        run(folder, "g++", "-std=c++17", "-fno-exceptions", *flags, *sources, "-o", "driver")
-        self.program, self.size = folder / "driver", len(robot.joint_names)
-        numbers = [("command", float, self.size), ("allocations", float), ("seconds", float)]
-        self.answer = np.dtype([*numbers, ("status", "S400")])
-
-    def row(self, kind, number=0.0, *vectors, payload=(0.0,) * 10):
-        """The vectors are q, v, and the reference's q, v and a. Those left out are NaN."""
-        rest = np.full((5 - len(vectors)) * self.size, np.nan)
-        return np.hstack([kind, number, *vectors, rest, payload]).astype(float).tobytes()
-
-    def replay(self, rows):
-        done = subprocess.run(self.program, input=b"".join(rows), capture_output=True, timeout=300)
-        assert done.returncode == 0, done.stderr.decode()[:3000]
-        return np.frombuffer(done.stdout, self.answer)
+        options = [*flags, *WARNINGS, "-Wno-double-promotion", "-Werror", "-ffp-contract=off"]
+        sources = Path(__file__).with_suffix(".cpp"), "model/step.cpp", "-Isrc", "-Imodel"
+        run(folder, "g++", "-std=c++17", "-fno-exceptions", *options, *sources, "-o", "driver")
+        self.path = folder / "driver"
+        self.layout, program = traced_update(Hosted(lc.Controller(model, **settings)._loop.config))
+        self.program = fingerprint(program)
 
     @contextmanager
-    def running(self, *, chained):
-        """A function that takes a row's arguments, and gives a step's command and status."""
-        pipe = subprocess.PIPE
-        with subprocess.Popen(self.program, stdin=pipe, stdout=pipe) as process:
-
-            def send(kind, *arguments, **payload):
-                process.stdin.write(self.row(kind, *arguments, **payload))
-                if kind != STEP:
-                    return None
-                process.stdin.flush()
-                answer = np.frombuffer(process.stdout.read(self.answer.itemsize), self.answer)[0]
-                assert answer["allocations"] == 0
-                return answer["command"], answer["status"].decode()
-
-            send(START, chained)
-            yield send
+    def running(self, *, chained=False):
+        with subprocess.Popen(self.path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            plugin = Plugin(process, self.layout)
+            assert plugin.post(LOAD, self.settings["rate"])
+            plugin.send(START, chained)
+            yield plugin
         assert process.returncode == 0
 
 
-class Recorder:
-    """The Python controller, and the rows that give the core the same run."""
+class Plugin:
+    """After a step it has a `report` and a `status`. Its items are the report's fields, by path."""
 
-    def __init__(self, core, model, settings):
-        self.core, self.controller = core, lc.Controller(model, **settings)
+    def __init__(self, process, layout):
+        self._process, self._fields = process, layout.fields
+        report = "report", float, 1 + cells(layout, "guidance.").start
+        self._answer = np.dtype([("figures", float, 2), report, ("status", "S400")])
+        self.stamp = 0.0
+
+    def send(self, kind, *values):
+        values = np.hstack(values).astype(float)
+        self._process.stdin.write(np.r_[kind, len(values), values].tobytes())
+
+    def post(self, kind, values):
+        """Whether it was accepted."""
+        self.send(kind, values)
+        return self._read(1) == b"\1"
+
+    def _read(self, size):
+        self._process.stdin.flush()
+        return self._process.stdout.read(size)
+
+    def __setitem__(self, path, values):
+        self.send(WRITE, self._fields[path].place.start, np.ravel(values))
+
+    def __getitem__(self, path):
+        return self.report[1:][self._fields[path].place].reshape(self._fields[path].shape)
+
+    def step(self, period, q, v, request=Event.NONE):
+        self["inputs.q"], self["inputs.v"] = q, v
+        self.stamp += period
+        self.send(STEP, period, self.stamp, request)
+        answer = np.frombuffer(self._read(self._answer.itemsize), self._answer)[0]
+        allocations, self.seconds = answer["figures"]
+        assert allocations == 0
+        self.report, self.status = answer["report"], answer["status"].decode()
+        rows = self["motors.command"]
+        return lc.MotorCommand(*rows) if rows[0].any() else rows[4]
+
+
+class Twin:
+    """The Python controller, and a plugin that is told all that the controller's kernel is."""
+
+    def __init__(self, build, plugin):
+        self.controller = lc.Controller(build.model, **build.settings)
+        self.plugin, self._program, self._loop = plugin, build.program, self.controller._loop
+        self._guidance = guidance = Guidance(len(build.model.joint_names))
+        guidance.is_new, guidance.sender, guidance.end = np.True_, 1.0, 1e9
+        self._events, self._time, runs = [], 0.0, self._loop.config.machine.run
+        obey, watch = runs[OBEY], runs[WATCH]
+        runs[OBEY] = lambda: (self._events.append(self._loop.kernel.inputs.event.item()), obey())
+        runs[WATCH] = lambda: (self._note(), watch())
         self.controller.engage()
-        self.rows, self.commands, self.modes = [core.row(START, True)], [], []
-        self.causes = set()
 
-    def step(self, t, q, v):
-        self.commands.append(self.controller.step(t, q, v))
-        cycle = self.controller.cycle
-        self.rows.append(self.core.row(STEP, t, q, v, cycle.q_d, cycle.v_d, cycle.a_d))
-        self.modes.append(str(self.controller.mode))
-        self.causes.add(self.controller.cause)
-        return self.commands[-1]
+    def _note(self):
+        kernel, guidance = self._loop.kernel, self._guidance
+        guidance.knots[0], guidance.knots[1:] = guidance.knots[1], kernel.inputs.reference
+        guidance.effort, guidance.epoch = kernel.inputs.effort.copy(), kernel.changes.item() + 2
+        vars(guidance.contact).update(
+            {k: np.minimum(x, 1e12) for k, x in vars(kernel.contact).items()}
+        )
+        self._sent = [x for x in self._events if x != Event.MOVE] + [Event.MOVE] * (
+            Event.MOVE in self._events
+        )
+        guidance.events[:] = [*self._sent, *[Event.NONE] * MOST_EVENTS][:MOST_EVENTS]
+        self._events = []
 
-    def request(self, name):
-        getattr(self.controller, name)()
-        self.rows.append(self.core.row(EVENT, Event[name.upper()].value))
-
-    def configure(self, **changes):
-        self.controller.configure(**changes)
-        now = self.controller.settings
-        omega = now.natural_frequency.resolve(self.controller.joint_names, np.nan)
-        payload = now.payload_mass, *now.payload_center, *now.payload_inertia
-        self.rows.append(self.core.row(CONFIGURE, 0.0, omega, payload=payload))
+    def step(self, t, q, v, effort):
+        """Both commands. The plugin's time starts at zero."""
+        expected, guidance = self.controller.step(t, q, v, effort), self._guidance
+        guidance.start, guidance.spacing, self._time = self._time, t - self._time, t
+        assert self.plugin.post(GUIDANCE, np.r_[self._program, Layout(guidance).values()])
+        guidance.first_event += len(self._sent)
+        self.plugin["inputs.measured_effort"] = self._loop.kernel.inputs.measured_effort
+        return expected, self.plugin.step(guidance.spacing, q, v)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <stdexcept>
 #include <string>
 
 #if __has_include(<urdf/model.hpp>)
@@ -11,14 +12,14 @@
 #include <urdf/model.h>
 #endif
 
+#include "arm.hpp"
 #include "description.hpp"
-#include "messages.hpp"
 
 namespace arm_controller {
 
 inline bool differs(double x, double y) { return !(std::abs(x - y) <= 1e-4); }
 
-inline bool differs(const urdf::Vector3 &x, const std::array<double, 3> &y) {
+inline bool differs(const urdf::Vector3 &x, const double (&y)[3]) {
   return differs(x.x, y[0]) || differs(x.y, y[1]) || differs(x.z, y[2]);
 }
 
@@ -72,11 +73,19 @@ inline std::string difference_from(const std::string &text) {
   for (const description::Joint &joint : description::JOINTS) {
     if (std::string found = joint_difference(model, joint); !found.empty()) return found;
   }
-  for (const char *name : arm::JOINT_NAMES) {
+  for (const char *name : JOINT_NAMES) {
     const auto link = model.getLink(model.getJoint(name)->child_link_name);
     if (std::string found = mass_difference(*link); !found.empty()) return found;
   }
   return "";
+}
+
+inline void check_description(const std::string &text) {
+  if (const std::string found = difference_from(text); !found.empty()) {
+    throw std::invalid_argument(
+        "This controller was generated for another robot_description. " + found +
+        " Generate it again or, if its model is the better one, set check_description to false.");
+  }
 }
 
 }  // namespace arm_controller

@@ -29,30 +29,30 @@ protected:
   // Commands are taken in `update_and_write_commands`, so there is nothing to do here.
 #if ROS2_CONTROL_MAJOR >= 3
   controller_interface::return_type update_reference_from_subscribers(
-      const rclcpp::Time &, const rclcpp::Duration &) override{
+      const rclcpp::Time &, const rclcpp::Duration &) override {
 #else
   controller_interface::return_type update_reference_from_subscribers() override {
 #endif
-      return controller_interface::return_type::OK;
-}
+    return controller_interface::return_type::OK;
+  }
 
-/// The manager's URDF or, on Humble, that of the latched topic. Empty if there is none.
-std::string robot_description() {
+  /// The manager's URDF or, on Humble, that of the latched topic. Empty if there is none.
+  std::string robot_description() {
 #if ROS2_CONTROL_MAJOR >= 4
-  if (!get_robot_description().empty()) return get_robot_description();
+    if (!get_robot_description().empty()) return get_robot_description();
 #endif
-  const auto node = get_node();
-  rclcpp::SubscriptionOptions options;  // no executor may take the message from us
-  options.callback_group =
-      node->create_callback_group(rclcpp::CallbackGroupType::MutuallyExclusive, false);
-  const auto subscription = node->create_subscription<std_msgs::msg::String>(
-      "robot_description", rclcpp::QoS(1).transient_local(), [](const std_msgs::msg::String &) {},
-      options);
-  std_msgs::msg::String message;
-  rclcpp::wait_for_message(message, subscription, node->get_node_base_interface()->get_context(),
-                           std::chrono::seconds(3));
-  return message.data;
-}
-};  // namespace arm_controller
+    const auto node = get_node();
+    rclcpp::SubscriptionOptions options;  // no executor may take the message from us
+    options.callback_group =
+        node->create_callback_group(rclcpp::CallbackGroupType::MutuallyExclusive, false);
+    const auto subscription = node->create_subscription<std_msgs::msg::String>(
+        "robot_description", rclcpp::QoS(1).transient_local(), [](const std_msgs::msg::String &) {},
+        options);
+    std_msgs::msg::String message;
+    rclcpp::wait_for_message(message, subscription, node->get_node_base_interface()->get_context(),
+                             std::chrono::seconds(3));
+    return message.data;
+  }
+};
 
 }  // namespace arm_controller
