@@ -7,6 +7,7 @@ from pathlib import Path
 BENCHMARKS = [
     "control_loop",
     "plugin",
+    "simulation",
     "laws",
     "safety",
     "motions",

@@ -32,7 +32,7 @@ def connect(address: str, robot: Robot, **options: Any) -> Arm:
     scheme, _, rest = str(address).strip().partition("://")
     place, _, query = rest.partition("?")
     scheme, place, words = scheme.lower(), place.rstrip("/"), [x for x in query.split("&") if x]
-    if scheme == "sim":
+    if is_simulated(address):
         return _simulated(place, robot, parse_assignments(words) | options)
     if scheme not in ("franka", "damiao") or not place:
         raise InputError(
@@ -49,6 +49,11 @@ def connect(address: str, robot: Robot, **options: Any) -> Arm:
     if wrong := [name for name in options if name not in known]:
         raise InputError(f"{scheme}://: {unknown('option', wrong[0], known)}")
     return adapter(place, robot, **options)
+
+
+def is_simulated(address: str) -> bool:
+    """Whether this address moves nothing real."""
+    return str(address).strip().lower().startswith("sim://")
 
 
 def _simulated(kind: str, robot: Robot, options: dict[str, Any]) -> Arm:

@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ import numpy as np
 
 from lagrange_control.arms.arm import Arm, LocalArm
 from lagrange_control.arrays import Array
+from lagrange_control.control.arm import scale_of
 from lagrange_control.control.command import Command
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.live import await_rest
@@ -41,6 +42,7 @@ class _Row(NamedTuple):
     state: Measurement
     command: Command
     snapshot: Snapshot
+    wrench: Array | None
 
 
 @contextmanager
@@ -53,7 +55,8 @@ def run(
     controller takes the arm's profile and starts as new, holding the arm where it is, or with
     `engage=False` floating in standby. `log` names a CSV file to record in.
 
-    If the arm is lost or has a fault, the motion ends, and the block's end raises RunError.
+    If the arm is lost or has a fault, the motion ends, and `wait` or else the block's end raises
+    RunError.
     """
     running = Run(arm, controller, engage=engage, log=log)
     with running.going():
@@ -81,6 +84,7 @@ class Run:
         self._log, self._last = log and (log, LogWriter(log)), math.inf
         self._rows: deque[_Row] = deque()
         self._failure: BaseException | None = None
+        self._is_reported = False
         self._ending, self._ended = threading.Event(), threading.Event()
 
     def wait(self, seconds: float = math.inf) -> None:
@@ -92,6 +96,7 @@ class Run:
 
     def check(self) -> None:
         """Raise RunError if the loop has failed."""
+        self._is_reported = self._failure is not None
         if isinstance(self._failure, RunError):
             raise RunError(str(self._failure))
         if self._failure is not None:
@@ -124,7 +129,8 @@ class Run:
                     for thread in filter(threading.Thread.is_alive, threads):
                         thread.join()
                 self.arm.is_running = self.controller._is_running = False
-        self.check()
+        if not self._is_reported:
+            self.check()
         if self.late_cycles > 2 + _USUALLY_LATE * self.cycles:
             warnings.warn(
                 f"{self.late_cycles} of {self.cycles} cycles were late, the longest taking "
@@ -160,7 +166,8 @@ class Run:
         command = answer(controller, state)
         arm.step(command, self._period)
         if self._log:
-            self._rows.append(_Row(now, state, command, controller._loop.snapshot))
+            wrench = None if arm.wrench_source is None else controller.external_wrench
+            self._rows.append(_Row(now, state, command, controller._loop.snapshot, wrench))
         self.cycles += 1
 
     def _write(self, path: PathLike, writer: LogWriter) -> None:
@@ -174,7 +181,7 @@ class Run:
                     continue
                 first = first or rows[0]
                 shift = first.clock - (self.origin or first.clock) - first.state.time
-                log = _as_log(self.controller.joint_names, rows, shift)
+                log = _as_log(self.controller, rows, shift)
                 writer.append(replace(log, conditions=conditions))
                 for t, row in zip(log.time.tolist(), rows, strict=True):
                     words = f"Mode: {row.snapshot.mode}. {row.snapshot.cause}".strip()
@@ -186,18 +193,22 @@ class Run:
             self._fail(RunError(str(error)))
 
 
-def _as_log(names: Sequence[str], rows: list[_Row], shift: float) -> Log:
+def _as_log(controller: Controller, rows: list[_Row], shift: float) -> Log:
+    names = controller.joint_names
+    scale = scale_of(controller.settings.effort_scale, names)
+
     def table(values: Iterable[Any]) -> Array:
         return np.array([np.full(len(names), np.nan) if x is None else x for x in values])
 
     return Log(
-        tuple(names),
+        names,
         np.round([row.state.time + shift for row in rows], 9),
         position=table(row.state.position for row in rows),
         velocity=table(row.state.velocity for row in rows),
-        effort=table(getattr(row.state, "effort", None) for row in rows),
+        effort=scale * table(getattr(row.state, "effort", None) for row in rows),
         command=table(logged(row.command, row.state) for row in rows),
         reference_position=table(row.snapshot.cycle and row.snapshot.cycle.q_d for row in rows),
+        external_wrench=None if rows[0].wrench is None else np.array([row.wrench for row in rows]),
     )
 
 

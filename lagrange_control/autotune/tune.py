@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from lagrange_control.arms.arm import Arm, LocalArm
+from lagrange_control.arms.run import run
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.analysis import analyze_probe
 from lagrange_control.autotune.procedure import probe_settings, run_probe
@@ -34,7 +36,8 @@ def tune(robot: Robot, arm: TunableArm, *, rate: float | None = None, **settings
 
     It rocks one joint at a time round the pose that the arm is in, within 0.2 rad and 1 rad/s.
     `rate` is the control rate in Hz (default: 1000). The settings are those of `Controller`, such
-    as `profile` and `payload_mass`, and the result's settings include them.
+    as `profile` and `payload_mass`, and the result's settings include them. An arm from
+    `connect` supplies its own profile and rate.
 
     Raises TuningStopped, with the arm braked, after a guard or Ctrl-C, or if a joint is stuck.
     """
@@ -42,6 +45,11 @@ def tune(robot: Robot, arm: TunableArm, *, rate: float | None = None, **settings
         raise InputError(f"A Robot is needed, not {type(robot).__name__}. Get one from load_robot.")
     if not all(callable(getattr(arm, name, None)) for name in ("measure", "step")):
         raise InputError("The arm needs measure() and step(command, duration), as a Plant has.")
+    if isinstance(arm, Arm):
+        settings = arm.settings_for({**settings, "rate": rate})
+        rate = settings.pop("rate")
+    if isinstance(arm, LocalArm):  # a simulation need not wait for the clock
+        arm = arm.plant
     checked = group_under_profile(ControlSettings, {**settings, "rate": rate})
     probing = {**probe_settings(settings), "rate": checked.rate or 1000.0}
     if checked.profile == "simulation" and np.isfinite(robot.values("effort")).all():
@@ -53,5 +61,10 @@ def tune(robot: Robot, arm: TunableArm, *, rate: float | None = None, **settings
             state = arm.measure()
             arm.step(controller.step(state.time, state.position, state.velocity), period)
 
-    probed = run_probe(controller, checker_for(robot), wait)
+    checker = checker_for(robot)
+    if isinstance(arm, Arm):
+        with run(arm, controller, engage=False) as running:
+            probed = run_probe(controller, checker, running.wait)
+    else:
+        probed = run_probe(controller, checker, wait)
     return analyze_probe(probed, robot, settings)

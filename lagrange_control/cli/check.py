@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
     live = "also listen to a running driver, and compare its states with the model"
     parser.add_argument("--live", action="store_true", help=live)
+    options.add_arm(parser)
     parser.add_argument(
         "--duration", type=float, default=3.0, metavar="SECONDS", help="of listening (default: 3)"
     )
@@ -47,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     findings += gripper_findings(robot)
     findings += drive_findings(robot, is_hardware=profile not in SIMULATORS)
     live = None
-    if arguments.live:
+    if arguments.live or arguments.arm:
         from lagrange_control.cli import live_check
 
         live, heard = live_check.listen(robot, arguments)

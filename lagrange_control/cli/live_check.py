@@ -10,7 +10,7 @@ import numpy as np
 from lagrange_control.checks.driver import check_driver
 from lagrange_control.checks.hardware import motor_gains
 from lagrange_control.checks.live import compare_with_states
-from lagrange_control.cli import options
+from lagrange_control.cli import arm, options
 from lagrange_control.control.arm import loaded_robot, scale_of
 from lagrange_control.description.finding import Finding
 from lagrange_control.description.robot import Robot
@@ -29,6 +29,8 @@ def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any],
     if not 1 <= arguments.duration <= 600:
         raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
     settings = options.checked_settings(arguments)
+    if arguments.arm:
+        return _listen_to_arm(robot, settings, arguments)
     require_ros("--live")
     from lagrange_control.ros.hardware.driver import Surveyor
     from lagrange_control.ros.tools.client import Recorder, state_topics, tool_node
@@ -54,6 +56,21 @@ def listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any],
         settings = settings.updated(motor_gains(description, robot.joint_names, settings))
         with contextlib.closing(surveyor.caller):
             return figures, check_driver(surveyor.ask(settings), robot, settings) + findings
+
+
+def _listen_to_arm(
+    robot: Robot, settings: AllSettings, arguments: argparse.Namespace
+) -> tuple[dict[str, Any], list[Finding]]:
+    with arm.connected(arguments.arm, robot, arguments, takes_gains=False) as device:
+        settings = settings.updated(device.settings_for(arm.control_settings(arguments)))
+        states = []
+        for _ in progress(range(round(arguments.duration * device.rate)), "Listening"):
+            device.step(None, 1 / device.rate)
+            states.append(device.measure())
+    time, position, _, effort = map(np.array, zip(*states, strict=True))
+    effort = effort * scale_of(settings.effort_scale, robot.joint_names)
+    log = Log(robot.joint_names, time, position=position, effort=effort)
+    return compare_with_states(Model(loaded_robot(robot, settings)), log)
 
 
 def _record(

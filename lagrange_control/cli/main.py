@@ -27,6 +27,7 @@ COMMANDS = {
     "excite": "design a motion that reveals a robot's parameters",
     "record": "record the joint states of a running arm, such as one guided by hand",
     "play": "send a trajectory to a running controller, and record the run",
+    "teleoperate": "let one arm follow another, with force feedback",
     "identify": "fit a robot's parameters to recorded runs",
     "plot": "draw a log",
     "view": "show a robot in a browser",

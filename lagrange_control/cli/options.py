@@ -16,6 +16,7 @@ from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.settings.schema import Group
 
 CONTROLLER, PLANT = "lagrange_controller", "lagrange_plant"
+ADDRESSES = "franka://HOST, damiao://INTERFACE or sim://"
 
 
 def add_robot(parser: argparse.ArgumentParser, *, default: str | None = None) -> None:
@@ -66,6 +67,11 @@ def add_graph(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--namespace", default="", help="the ROS namespace of the driver and the controller")
     add("--wait", type=float, default=10.0, metavar="SECONDS", help="for them (default: 10)")
+
+
+def add_arm(parser: argparse.ArgumentParser) -> None:
+    """--arm."""
+    parser.add_argument("--arm", metavar="ADDRESS", help=f"work without ROS, on {ADDRESSES}")
 
 
 def split_list(words: Sequence[str]) -> list[str]:

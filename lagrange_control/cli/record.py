@@ -1,7 +1,7 @@
 """Record the joint states of a running arm, until Ctrl-C.
 
 To teach a motion, put the arm in standby or under gravity_compensation, and guide it by hand.
-`lagrange play` repeats it. This command only listens.
+`lagrange play` repeats it. This command only listens, but with --arm it floats the arm itself.
 """
 
 import argparse
@@ -16,11 +16,14 @@ from typing import Any
 
 import numpy as np
 
+from lagrange_control.arms.run import run as run_arm
 from lagrange_control.arrays import Array
 from lagrange_control.checks.driver import effort_is_current
 from lagrange_control.checks.hardware import hardware_of
-from lagrange_control.cli import options
+from lagrange_control.cli import arm, options
 from lagrange_control.control.arm import scale_of
+from lagrange_control.control.controller import Controller
+from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
@@ -36,6 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     options.add_output(parser, "the CSV file to write")
     options.add_graph(parser)
+    options.add_arm(parser)
+    parser.add_argument("--yes", action="store_true", help="with --arm: float it without asking")
     parser.add_argument(
         "--wrench",
         action="store_true",
@@ -55,6 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
     settings, robot = options.checked_settings(arguments), options.robot_from(arguments)
     names = robot.joint_names
     refuse_overwriting(arguments.output, [*robot.files, arguments.config])
+    if arguments.arm:
+        return _teach(robot, arguments)
     require_ros("lagrange record")
     from lagrange_control.ros.base.parameters import PublishedDescription
     from lagrange_control.ros.base.process import wait_until
@@ -89,6 +96,28 @@ def run(arguments: argparse.Namespace) -> int:
                     break
                 samples = recorder.batch(_SILENCE)
     print(f"Wrote {recorded:.1f} s to {arguments.output}.")
+    return 0
+
+
+def _teach(robot: Robot, arguments: argparse.Namespace) -> int:
+    given = arm.control_settings(arguments) | {"law": "gravity_compensation"}
+    with arm.connected(arguments.arm, robot, arguments) as device:
+        if arguments.wrench and device.wrench_source is None:
+            raise InputError("--wrench needs an arm that has a force sensor.")
+        controller = Controller(Model(robot), **device.settings_for(given))
+        print("The arm will float, and it sinks if its model is wrong. Hold it.")
+        arm.confirm(arguments)
+        with (
+            contextlib.suppress(KeyboardInterrupt),
+            run_arm(device, controller, log=arguments.output) as running,
+        ):
+            print("Recording. Ctrl-C ends it.", flush=True)
+            end = device.measure().time + arguments.duration
+            while controller.mode != "stopped" and device.measure().time < end:
+                running.wait(0.02)
+            if controller.mode == "stopped":
+                raise RunError(f"The arm was stopped. {controller.cause}")
+        print(f"Wrote {arguments.output}.")
     return 0
 
 

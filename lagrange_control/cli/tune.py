@@ -1,27 +1,31 @@
 """Measure an arm's rotors, friction, gears and delay, and choose gains that keep 6 dB and 40°.
 
 It rocks one joint at a time round the pose that the arm is in, within 0.2 rad and 1 rad/s, for
-about ten seconds each. Without --live, the arm is a simulated one.
+about ten seconds each. Without --live or --arm, the arm is a simulated one.
 """
 
 import argparse
 import contextlib
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lagrange_control.arms.arm import Arm
+from lagrange_control.arms.connect import is_simulated
 from lagrange_control.autotune.analysis import analyze_probe
 from lagrange_control.autotune.probe_range import OVERSHOOT, REACH, probe_unit
 from lagrange_control.autotune.procedure import probe_settings, run_probe
 from lagrange_control.autotune.result import TunedArm, TuningStopped
 from lagrange_control.autotune.tune import tune
-from lagrange_control.cli import options
+from lagrange_control.cli import arm, options
 from lagrange_control.collision.checker import checker_for
+from lagrange_control.control.realtime import signals_to
 from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
@@ -39,7 +43,7 @@ from lagrange_control.trajectory.envelope import Envelope
 
 _SECONDS_A_JOINT = 10
 _INTERRUPTED = 130
-_SIMULATED = "This tuned a simulated arm, so it does not suit a real one. For that, add --live."
+_SIMULATED = "This tuned a simulated arm, so it does not suit a real one. Use --live or --arm."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--live", action="store_true", help="tune a running driver, through the setting `profile`")
     add("--yes", action="store_true", help="move without asking")
     add("--use-sim-time", action="store_true", help="with --live: the driver publishes /clock")
+    options.add_arm(parser)
     options.add_graph(parser)
     options.add_json(parser)
 
@@ -59,8 +64,9 @@ def run(arguments: argparse.Namespace) -> int:
     robot, output = options.robot_from(arguments), arguments.output
     if output.is_dir() or output.suffix.lower() == ".html":
         raise InputError(f"--output names the config file, which {output} cannot be.")
-    if arguments.live and arguments.geared:
-        raise InputError("--geared describes a simulated arm, so it does not go with --live.")
+    is_real = arguments.live or bool(arguments.arm and not is_simulated(arguments.arm))
+    if is_real and arguments.geared:
+        raise InputError("--geared describes a simulated arm, so it does not go with a real one.")
     check_outputs([output, output.with_suffix(".html")], [*robot.files, arguments.config])
     given = options.settings_from(arguments) | ({"rate": arguments.rate} if arguments.rate else {})
     # A simulated arm's flaws are no part of the result.
@@ -68,9 +74,21 @@ def run(arguments: argparse.Namespace) -> int:
         key: value for key, value in given.items() if key not in PlantSettings.pick(given)
     }
     saved = kept | _start_and_world(options.settings_from(arguments, options.PLANT))
-    saved["tuned_in_simulation"] = not arguments.live
+    saved["tuned_in_simulation"] = not is_real
+    with contextlib.ExitStack() as stack:  # the result is saved first, since closing may wait
+        tuner: Callable[..., TunedArm] = _live if arguments.live else _simulated
+        if arguments.arm:
+            device = arm.connected(arguments.arm, robot, arguments, takes_gains=False)
+            tuner = partial(_connected, stack.enter_context(device))
+        return _tune_and_report(arguments, lambda: tuner(arguments, robot, kept), saved)
+
+
+def _tune_and_report(
+    arguments: argparse.Namespace, tuner: Callable[[], TunedArm], saved: dict[str, Any]
+) -> int:
+    output = arguments.output
     try:
-        tuned = (_live if arguments.live else _simulated)(arguments, robot, kept)
+        tuned = tuner()
     except TuningStopped as stop:
         print(f"error: Tuning stopped. {stop}", file=sys.stderr)
         if stop.measured is not None:  # beside an earlier tuning, which is worth more
@@ -86,16 +104,9 @@ def _start_and_world(plant: dict[str, Any]) -> dict[str, Any]:
     return start | WorldSettings.pick(plant)
 
 
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
+def _uninterrupted() -> contextlib.AbstractContextManager[None]:
     """Whoever stops a moving arm may press Ctrl-C several times, which must lose nothing."""
-    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in ending}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    return signals_to(signal.SIG_IGN)
 
 
 def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) -> TunedArm:
@@ -112,6 +123,22 @@ def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any
     return tuned
 
 
+def _connected(
+    device: Arm, arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]
+) -> TunedArm:
+    _announce(robot)
+    arm.confirm(arguments)
+    return tune(robot, device, **ControlSettings.pick(given))
+
+
+def _announce(robot: Robot) -> None:
+    _say(
+        f"Each of {', '.join(robot.joint_names)} will rock and hum for about {_SECONDS_A_JOINT} s, "
+        "within 0.2 rad of where it is, as soon as the driver takes our commands. That keeps clear "
+        "of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."
+    )
+
+
 def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) -> TunedArm:
     require_ros("--live")
     from lagrange_control.ros.tools.live_tuning import tuning_session
@@ -124,19 +151,12 @@ def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) ->
     with contextlib.ExitStack() as stack:
         session = stack.enter_context(tuning_session(settings, arguments.namespace, arguments.wait))
         controller = session.controller
-        robot, names = controller.model.robot, controller.joint_names
+        robot = controller.model.robot
         checker = checker_for(robot)
-        _say(
-            f"Each of {', '.join(names)} will rock and hum for about {_SECONDS_A_JOINT} s, within "
-            "0.2 rad of where it is, as soon as the driver takes effort commands. That keeps clear "
-            "of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."
-        )
+        _announce(robot)
         if not session.has_fallback:
             _say("Neither a watchdog nor handback_controller will hold the arm afterwards.")
-        if not arguments.yes:
-            _say("Is the workspace clear, and the emergency stop at hand? Type yes to move:")
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise RunError("Nothing was sent.")
+        arm.confirm(arguments)
         commanding = stack.enter_context(contextlib.ExitStack())
         commanding.enter_context(session.commanding())
         session.await_driver(_say, may_ask=not arguments.yes)
@@ -162,7 +182,7 @@ def _report(
 ) -> None:
     with _uninterrupted():
         try:
-            with writing([output], precious=arguments.live):
+            with writing([output], precious=not given["tuned_in_simulation"]):
                 tuned.save(output, beside=given)
         except InputError:  # the disk has filled up meanwhile, say
             _say(f"Save this config by hand:\n{tuned.to_yaml(beside=given)}")

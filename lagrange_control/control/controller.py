@@ -73,7 +73,7 @@ class Controller:
         with self._configuring:
             new = build_config(self.model, self.settings, self.rate, self._loop.config).machine
             with self._lock:
-                self.stop("The controller was reset.")
+                self.standby("The controller was reset.")
                 for path, state in self._loop.config.machine.state.items():
                     if path.startswith(("law.", "softening.")):
                         state[...] = new.state[path]
