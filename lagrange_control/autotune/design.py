@@ -29,13 +29,13 @@ from lagrange_control.errors import RunError
 GAIN_MARGIN, PHASE_MARGIN = 6.0, 40.0  # dB and degrees
 _CENTRE, _RADIUS = 0.62, 1.35  # 1.38 would leave nothing in hand
 _OMEGAS, _ZETAS = (0.5, 80.0), (0.35, 1.2)
-_ROLL_OFFS, _NO_ROLL_OFF = (0.001, 0.025), 0.002  # s: those to start from, and a log's offset
+_ROLL_OFFS, _NO_ROLL_OFF = (0.001, 0.012), 0.002  # s: those to start from, and a log's offset
 _LONGEST_ROLL_OFF = 0.08  # s
 _DRIVER_BOUND = 0.6  # Kd × period, just under what the controller accepts
 _MOST_EXTRA = 3.0  # times a joint's lightest inertia
 _MOTION = np.array([2.0, 5.0, 12.0, 30.0])  # rad/s: where errors in the model's torque act
 _NEAR = 0.7  # of the radius: from here a point is one of the bounds
-_STEPS, _FIRST_REACH, _PENALTY = 30, 0.4, 8.0
+_STEPS, _REACH, _PENALTY = 25, 0.3, 8.0
 
 
 class Joints(NamedTuple):
@@ -169,12 +169,17 @@ class _Search:
             omega *= 1.6
         return self.choice(omega, 0.7, 1.0, roll_off)
 
-    def improve(self, choice: Array, steps: int, reach: float) -> tuple[float, Array]:
-        """Linear programs within a trust region. Their last unknown is the excess over a bound."""
-        merit, values, slopes = self._linearised(choice)
+    def improve(self, choice: Array, steps: int) -> tuple[float, Array]:
+        """The best of a sequence of linear programs, whose last unknown is the excess over a bound.
+
+        Each unknown has a limit on its step, which shrinks when the step turns back.
+        """
+        reach, step, seen = np.full(len(choice), _REACH), 0 * choice, []
         for _ in range(steps):
+            merit, values, slopes = self._linearised(choice)
+            seen.append((merit, choice))
             box = np.maximum(self._low - choice, -reach), np.minimum(self._high - choice, reach)
-            binds = 1 + np.flatnonzero(values[1:] + reach * abs(slopes[1:]).sum(axis=1) > 0)
+            binds = 1 + np.flatnonzero(values[1:] + abs(slopes[1:]).dot(reach) > 0)
             program = linprog(
                 np.append(slopes[0], _PENALTY),
                 np.column_stack([slopes[binds], -np.ones(len(binds))]),
@@ -182,13 +187,12 @@ class _Search:
                 bounds=[*zip(*box, strict=True), (0, None)],
                 method="highs",
             )
-            if not program.success or (hoped := merit - values[0] - program.fun) < 0.02:
+            if not program.success or merit - values[0] - program.fun < 0.02:
                 break
-            tried = self._linearised(choice + program.x[:-1])
-            if (gained := merit - tried[0]) > 0:
-                choice, (merit, values, slopes) = choice + program.x[:-1], tried
-            reach = reach / 2 if gained < 0.3 * hoped else min(1.3 * reach, _FIRST_REACH)
-        return merit, choice
+            before, step = step, program.x[:-1]
+            reach = np.minimum(reach * np.where(before * step < 0, 0.55, 1.15), _REACH)
+            choice = choice + step
+        return min(seen, key=lambda x: x[0])
 
 
 def _is_peak(sizes: Array) -> np.ndarray:
@@ -206,8 +210,8 @@ def _slopes(function: Callable[[Array], Complex], choice: Array, moves: Array) -
 def choose_gains(space: Workspace, fit: DriveFit, joints: Joints) -> Design:
     """Damping either calms a resonance or is rolled off below it, so both are tried."""
     search, size = _Search(space, fit, joints), len(joints.armature)
-    starts = [search.improve(search.start(x), 6, _FIRST_REACH) for x in _ROLL_OFFS]
-    choice = search.improve(min(starts, key=lambda x: x[0])[1], _STEPS, _FIRST_REACH / 2)[1]
+    ends = [search.improve(search.start(x), _STEPS) for x in _ROLL_OFFS]
+    choice = min(ends, key=lambda x: x[0])[1]
     for trim in range(1, 12):  # the margins proper have the last word
         loops, gains = search.loops(choice), search.gains(choice)
         each = joint_margins(own := joint_loops(loops), space.frequencies, gains.omega)
