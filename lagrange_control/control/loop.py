@@ -47,6 +47,7 @@ class Loop:
         self.goals, self.force_sensor = GoalTracker(), ForceSensor()
         self.cycle: Cycle | None = None
         self.contact: ContactTask | None = None  # contact is intended
+        self.after_step: Callable[[], None] | None = None  # for whoever records every cycle
         self._changes, self._has_effort = 0.0, False
         self.publish()
 
@@ -87,6 +88,8 @@ class Loop:
         if is_good and self.state is State.ENGAGED:
             self._review(seen)
         self.publish()
+        if is_good and self.after_step is not None:
+            self.after_step()
         return is_good
 
     def command(self) -> Command:

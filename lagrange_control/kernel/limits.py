@@ -164,7 +164,7 @@ class Output(Part):
 
     def __init__(self, tuning: Tuning, arms_own: Dynamics | None, scale: Array) -> None:
         settings, names, actuated = tuning.settings, tuning.names, tuning.model.robot.actuated
-        self._tuning, self._arms_own, self.scale = tuning, arms_own, scale
+        self._tuning, self._arms_own, self.scale = tuning, arms_own, scale / tuning.torque_gain
         self.passive = tuple(np.flatnonzero(~actuated).tolist())
         self.effort = np.minimum(tuning.envelope.effort, NO_LIMIT) * actuated
         if (self.effort == NO_LIMIT).any() and settings.profile != "simulation":
@@ -175,6 +175,9 @@ class Output(Part):
             )
         self._cap = settings.feedback_limit.resolve(names, NO_LIMIT)
         self.slew = settings.torque_rate_limit.resolve(names, NO_LIMIT)
+        # The driver's limits are on what it believes a weak motor to give.
+        for limit in (self.effort, self.slew):
+            limit *= np.where(limit < NO_LIMIT, np.minimum(tuning.torque_gain, 1.0), 1.0)
         self.command, self.total, self.added = np.zeros((3, len(names)))
         self.has_command = self.at_effort_limit = self.is_capped = self.is_saturated = np.False_
         self.saturated_cycles = 0.0
@@ -218,7 +221,8 @@ class Output(Part):
 
     def arms_part(self, q: Array) -> Any:
         """The torque that the arm adds itself."""
-        return 0 * q if self._arms_own is None else self._arms_own.gravity(q) * (self.effort > 0)
+        gain = self._tuning.torque_gain * (self.effort > 0)
+        return 0 * q if self._arms_own is None else gain * self._arms_own.gravity(q)
 
     def _within(self, torque: Array, low: Array, high: Array, q: Array) -> Any:
         """`torque` within bounds, such that the joints that are not cut accelerate as they would.

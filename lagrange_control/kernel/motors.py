@@ -86,7 +86,7 @@ class SpringMotors(Motors):
         super().__init__(tuning, output)
         settings, size = tuning.settings, len(tuning.names)
         self._takes_positions = settings.command_interface == "position"
-        self._scale = np.ones(size) if self._takes_positions else output.scale
+        self._scale = 1 / tuning.torque_gain if self._takes_positions else output.scale
         is_wrong = ((tuning.motor_gains[0] == 0) | (self._scale < 0)) & (output.effort > 0)
         if is_wrong.any():
             raise SettingError(

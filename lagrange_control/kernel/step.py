@@ -89,7 +89,7 @@ class Kernel(Part):
         self._down = weight / (np.linalg.norm(weight) + TINY)
         self._declared_weight = tuning.settings.payload_mass * float(np.linalg.norm(weight))
         self._per_effort = 1 / scales.strength(tuning)
-        self._effort_scale = tuning.settings.effort_scale.resolve(tuning.names, 1.0)
+        self._effort_scale = tuning.settings.effort_scale.resolve(tuning.names) * tuning.torque_gain
         self._has_known_drive = scales.has_known_drive(tuning)
         self.state, self.changes, self.cause = float(state), 0.0, np.zeros(5)
         self.must_restart, self.has_cycle = np.True_, np.False_

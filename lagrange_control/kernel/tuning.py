@@ -79,7 +79,7 @@ class Tuning(Part):
         self.state_timeout = settings.state_timeout + 1 / rate
         self.model = model = envelope.model
         self.names = names = envelope.names
-        self.radian = envelope.radian
+        self.radian, self.torque_gain = envelope.radian, settings.torque_gain.resolve(names)
         self.tool = model.robot.link(settings.tool_link or model.robot.tip).name
         self.dynamics = dynamics or Dynamics(model, (self.tool,))
         self._turn = math.tau * envelope.turning

@@ -61,3 +61,6 @@ class ArmSettings(Group):
     """The value that is sent to the driver for a torque of 1 N·m."""
     effort_scale: PerJoint = per_joint(1.0, unit="N·m", live=False)
     """The torque that corresponds to one unit of the driver's measured effort."""
+    torque_gain: PerJoint = per_joint(1.0, low=0.1, high=10, live=False)
+    """The torque that a motor really gives for each N·m that its driver believes in. It applies to
+    commands, measured effort, the motor's own gains and any gravity that the arm adds."""

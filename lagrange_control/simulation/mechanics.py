@@ -62,7 +62,8 @@ class Mechanics(Part):
             theta, q = self.gears.at_rest(position, bool(self.reads_link))
             self.gears.theta[...], self.gears.speed[...] = theta, velocity
         self.links.q[...], self.links.v[...] = q, velocity
-        self.weight[...] = self.link_model.unchecked.gravity(position) * (self.motors.limit > 0)
+        weight = self.link_model.unchecked.gravity(position) * (self.motors.limit > 0)
+        self.weight[...] = weight / self.motors.gain
         self.motors.hold(theta, self.weight)
 
     def step(self) -> None:
@@ -76,7 +77,7 @@ class Mechanics(Part):
         h = self.left / np.maximum(-np.floor(1e-9 - self.left * rate), 1)
 
         halfway = theta + h / 2 * speed
-        torque = motors.torque(halfway, speed) + motors.cogging(halfway)
+        torque = motors.gain * motors.torque(halfway, speed) + motors.cogging(halfway)
         on_links, load = (torque, torque) if gears is None else gears.torques(links.q, links.v, h)
         links.step(on_links, self.external, h)
 

@@ -41,6 +41,7 @@ class Motors(Part):
         self.resolution = Resolution(names, settings)
         self.limit = np.where(robot.actuated, robot.values("effort"), 0.0)
         self._scale = scale_of(settings.command_scale, names)
+        self.gain = settings.torque_gain.resolve(names)
         self._cogging = settings.cogging.resolve(names)
         has_ripple = (self._cogging > 0) | (settings.gear_error.resolve(names) > 0)
         self._cycles = settings.ripple_cycles.resolve(names) * has_ripple
@@ -87,7 +88,7 @@ class Motors(Part):
         self.wound[...] = np.where(self._integral > 0, missing, 0.0)
 
     def torque(self, theta: Array, speed: Array) -> Any:
-        """What the motors give in this state, and measure as their effort."""
+        """What the motors measure as their effort in this state. They give `gain` times that."""
         _, velocity, _, damping, effort = self.command
         torque = self.resolution.effort(effort) / self._scale + self._pull(theta) + self.wound
         torque = torque + damping * (self.resolution.velocity(velocity) - speed)

@@ -45,6 +45,30 @@ def test_arm_adds_friction_leaves_the_rest_to_slow_the_arm_and_to_be_commanded(s
     assert log.command[-1] == pytest.approx(2 * (1 - share), abs=0.05)
 
 
+@pytest.mark.parametrize("adds_gravity", [False, True])
+def test_torque_gain_weakens_the_plant_and_is_made_up_for(adds_gravity):
+    model = lc.Model(lc.load_robot("pendulum", friction=0, damping=0))
+    arm, [weight] = {"torque_gain": 0.8, "arm_adds_gravity": adds_gravity}, model.gravity([0.5])
+    plant = lc.Plant(model, position=[0.5], **arm)
+    plant.step([0.0 if adds_gravity else weight], 0.01)
+    assert plant.velocity == pytest.approx(-0.2 * weight * 0.01, rel=1e-3)
+    command = lc.Controller(model, **arm).step(0.0, [0.5], [0.0])
+    assert command == pytest.approx(weight / 0.8 - weight * adds_gravity)
+    weak = lc.Model(model.robot.with_values(effort=[abs(weight) / 2]))
+    assert abs(lc.Controller(weak, torque_gain=0.8).step(0.0, [0.5], [0.0])) == abs(weight) / 2
+
+
+def test_breakaway_friction_is_fed_forward_only_near_rest():
+    model, commands = lc.Model(pendulum()), []
+    for extra in (0.0, 2.0):
+        controller = lc.Controller(model, rate=250, breakaway_friction=extra)
+        controller.follow(motion := move([0.0], [0.3], 1.0))
+        states = [(t, *motion.sample(t)[:2]) for t in np.arange(100) / 250]
+        commands.append([controller.step(*state)[0] for state in states])
+    added = np.subtract(*commands[::-1])
+    assert (added[0], added[2], added[-1]) == pytest.approx((0, 2, 0), abs=0.07)
+
+
 def test_payload_inertia_slows_the_plant_and_is_fed_forward():
     payload = {"payload_mass": 1e-9, "payload_inertia": [0.5, 0, 0, 0.5, 0, 0.5]}
     model = lc.Model(pendulum())

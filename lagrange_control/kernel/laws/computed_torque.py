@@ -9,6 +9,8 @@ from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.signals import TINY, Scalar, low_pass
 from lagrange_control.kernel.tuning import Tuning
 
+_BREAKAWAY_SPEED = 0.02  # rad/s, over which an arm's own friction compensation sets in
+
 
 class ComputedTorque(Law):
     """τ = M(q)(a_d + Kd ė + Kp e + Ki ∫e) + C(q, v) v + g(q) + friction(v_d).
@@ -28,6 +30,7 @@ class ComputedTorque(Law):
         self._lead, self._lag = float(settings.feedforward_lead), float(settings.velocity_lag)
         # The arm's own gravity compensation has no delay.
         self._gravity_lead = 0.0 if settings.arm_adds_gravity else self._lead
+        self._breakaway = settings.breakaway_friction.resolve(tuning.names)
         self.lagged = np.zeros(len(tuning.names))
 
     def torque(self, cycle: Cycle) -> Array:
@@ -38,7 +41,8 @@ class ComputedTorque(Law):
         # M a + C v + g is one Newton–Euler pass, with no need to form M or C.
         tau = tuning.dynamics.inverse_dynamics(q, v, a_d + feedback)
         tau = tau + tuning.extra_inertia * feedback
-        return tau + tuning.friction(v_d, tau)
+        breakaway = tuning.friction.direction(v_d) - np.tanh(v_d / tuning.radian / _BREAKAWAY_SPEED)
+        return tau + tuning.friction(v_d, tau) + self._breakaway * breakaway
 
     def _predicted(self, cycle: Cycle) -> tuple[Array, Array, Array, Array]:
         """q, v, v_d and a_d as they will be when this torque acts."""
