@@ -11,6 +11,7 @@ from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.kernel.laws.cartesian_impedance import STIFFNESS, CartesianImpedance
 from lagrange_control.kernel.laws.law import Law
 from lagrange_control.kernel.poses import both_halves, pose_error, six
+from lagrange_control.motion.pose_solver import TYPED
 from lagrange_control.trajectory.goal import goal_time
 from lagrange_control.trajectory.joint_generator import JointGenerator
 from lagrange_control.trajectory.target_filter import LONGEST_PERIOD, TargetFilter
@@ -143,6 +144,8 @@ class PoseTarget(Target):
             self._distance, self._waited = distance, 0.0
         if self._waited > self._patience and not self.failure:
             self.failure = self.tool.miss_of(self._ik.goal, self._loop.position, (0.0, 0.0))
+        if self._stuck_for > _STUCK_TIME and distance < TYPED:
+            return True
         if self._stuck_for > _STUCK_TIME and not self.failure:
             self.failure = (
                 f"The tool gets no nearer than {_described(self._ik.error)} to its target pose. "

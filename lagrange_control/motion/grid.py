@@ -12,7 +12,8 @@ from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.motion.path import Path
 
-MOST_CELLS = 100_000
+MOST_CELLS = 5_000, 100_000  # of a short path, and of any
+_ROUGH = 2e-3  # rad or m: a path whose cells are shorter on average is mostly noise
 _LONGEST = 0.2  # rad or m in a cell
 _FEWEST = 24
 _TURN = 0.25  # rad by which the path's direction changes in a cell
@@ -63,9 +64,9 @@ def _nodes(path: Path) -> Array:
         length = np.minimum(length, min(_LONGEST, path.length / _FEWEST))
         length = np.maximum(slope_limited(length, _GRADING * s), 1e-9 * path.length)
         index = np.append(0.0, np.cumsum(2 * np.diff(s) / (length[1:] + length[:-1])))
-        if index[-1] > MOST_CELLS:
+        if index[-1] > (most := np.clip(path.length / _ROUGH, *MOST_CELLS)):
             raise TrajectoryError(
-                f"The path needs more than the limit of {MOST_CELLS} cells: it is "
+                f"The path needs more than its limit of {most:.0f} cells: it is "
                 f"{path.length:.3g} rad or m long, and bends most {path.place(s[bend.argmax()])}. "
                 "Split it. If it is a noisy recording, give a larger `tolerance`."
             )

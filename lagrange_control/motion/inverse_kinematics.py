@@ -28,6 +28,7 @@ def inverse_kinematics(
 ) -> Array:
     """The joint positions that put `link` (default: the tip) at `pose`, to 0.1 µm and 0.1 µrad.
 
+    A pose that the arm can only come within 0.1 mm of, as when it was rounded, counts as reached.
     `pose` is 4 × 4 in the root link's frame, or three numbers for a position in any orientation.
     Of the solutions found within the limits and free of collision, it gives the nearest to `near`
     (default: zero). The same call gives the same answer. Without a solution it raises

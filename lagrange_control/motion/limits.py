@@ -27,8 +27,8 @@ class RetimeOptions(Group):
     """The highest jerk."""
     torque_rate_limit: PerJoint = per_joint(None, unit="N·m/s", low=1e-6)
     """How fast a torque may change."""
-    tolerance: float = number(1e-4, unit="rad or m", low=0, high=0.1)
-    """How far the curve may pass from a point."""
+    tolerance: float | None = number(None, unit="rad or m", low=0, high=0.1)
+    """How far the curve may pass from a point. By default 0.0001, or a recording's noise."""
 
 
 class TimingLimits:

@@ -1,6 +1,6 @@
 """Path: a curve through joint positions, with no timing."""
 
-from collections.abc import Sequence
+import warnings
 from itertools import pairwise
 
 import numpy as np
@@ -9,10 +9,12 @@ from scipy.interpolate import CubicSpline
 
 from lagrange_control.arrays import Array, as_numbers
 from lagrange_control.description.robot import Robot
-from lagrange_control.errors import InputError, TrajectoryError, unknown
+from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
+from lagrange_control.trajectory.recording import denoised, unwrapped
 from lagrange_control.trajectory.trajectory import MOST_POINTS, Trajectory
 
-_SAME = 1e-9  # rad or m: points that are nearer are one
+_SAME, _TOLERANCE = 1e-9, 1e-4  # rad or m: points that are nearer are one, and the default
+_UNEVEN = 16  # times its neighbour: a line that is longer is kept straight
 _FEW = 16  # points, all of which a curve meets exactly
 _STILL = 1e-6  # of a trajectory's highest speed
 _LARGEST = 1e6
@@ -26,12 +28,13 @@ class Path:
     """
 
     def __init__(self, points: Array, labels: Array, unit: str, tolerance: float) -> None:
-        lengths = np.append(0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
-        distinct = np.append(True, np.diff(lengths) > _SAME)
-        self._s, self._labels, self._unit = lengths[distinct], labels[distinct], unit
+        kept = _distinct(_lengths(points), max(tolerance / 2, 3e-6))
+        self._s, self._labels, self._unit = _lengths(points[kept]), labels[kept], unit
         self.start, self.end, self.length = points[0], points[-1], float(self._s[-1])
         if self.length:
-            self.curve = _thinned_spline(self._s, points[distinct], tolerance)
+            s = _graded(self._s)
+            lines = np.column_stack([np.interp(s, self._s, x) for x in points[kept].T])
+            self.curve = _thinned_spline(s, lines, tolerance)
 
     def place(self, s: float) -> str:
         """Where s is, in the user's terms."""
@@ -43,12 +46,15 @@ class Path:
         return f"{label % 1:.0%} of the way from point {int(label)} to point {int(label) + 1}"
 
 
-def paths_of(robot: Robot, given: ArrayLike | Trajectory, tolerance: float) -> list[Path]:
+def paths_of(robot: Robot, given: ArrayLike | Trajectory, tolerance: float | None) -> list[Path]:
     """The path of an array. Or those of a trajectory, one from each of its stops to the next."""
     if not isinstance(given, Trajectory):
-        points = _points(given, robot.joint_names)
+        points, tolerance = _smoothed(_points(given, robot), tolerance)
         return [Path(points, np.arange(len(points), dtype=float), "point", tolerance)]
-    columns = columns_of(given, robot.joint_names)
+    given = for_robot(given, robot)
+    points, tolerance = _smoothed(given.positions, tolerance)
+    if points is not given.positions:
+        given = Trajectory(given.times, points)
     speed = abs(given.sample(given.times)[1]).max(axis=1)
     stops = np.flatnonzero(speed[1:-1] <= _STILL * speed.max()) + 1
     # Resample, since sparse points do not determine the curve between them.
@@ -56,7 +62,7 @@ def paths_of(robot: Robot, given: ArrayLike | Trajectory, tolerance: float) -> l
     steps = np.maximum(steps, 400 // len(given.times)).astype(int)
     rows = np.append(0, steps.cumsum())
     times = np.interp(np.arange(rows[-1] + 1), rows, given.times)
-    points = given.sample(times)[0][:, columns]
+    points = given.sample(times)[0]
     chords = np.diff(points, axis=0)
     reversals = np.flatnonzero(np.einsum("ni,ni->n", chords[:-1], chords[1:]) < 0) + 1
     ends = [0]
@@ -67,23 +73,27 @@ def paths_of(robot: Robot, given: ArrayLike | Trajectory, tolerance: float) -> l
     return [Path(points[a : b + 1], times[a : b + 1], "s", tolerance) for a, b in pairwise(ends)]
 
 
-def columns_of(trajectory: Trajectory, names: Sequence[str]) -> list[int]:
-    """The trajectory's column for each of the robot's joints."""
-    given = trajectory.joint_names
-    if given is None:
-        _points(trajectory.positions, names)
-        return list(range(len(names)))
-    for name in given:
-        if name not in names:
-            raise TrajectoryError(unknown("joint", name, names))
-    if missing := [name for name in names if name not in given]:
-        raise TrajectoryError(
-            f"The trajectory lacks {', '.join(missing)}. Add them, or leave them out of `joints`."
-        )
-    return [given.index(name) for name in names]
+def for_robot(trajectory: Trajectory, robot: Robot) -> Trajectory:
+    """With its columns in the robot's order, and its continuous joints unwrapped."""
+    columns = trajectory._columns(robot.joint_names, "Add them, or leave them out of `joints`.")
+    tables = trajectory.positions, trajectory.velocities, trajectory.accelerations
+    q, v, a = (x if x is None or columns is None else x[:, np.argsort(columns)] for x in tables)
+    return Trajectory(trajectory.times, _points(np.asarray(q), robot), v, a)
 
 
-def _points(given: ArrayLike, names: Sequence[str]) -> Array:
+def _smoothed(points: Array, tolerance: float | None) -> tuple[Array, float]:
+    """Without a given tolerance, the noise of a recording is no part of its path."""
+    if tolerance is not None:
+        return points, tolerance
+    smooth, noise = denoised(points)
+    if noise:
+        problem = f"The path is noisy, and was smoothed by up to {abs(smooth - points).max():.2g}."
+        warnings.warn(problem, LagrangeWarning, stacklevel=4)
+    return smooth, max(_TOLERANCE, 2 * noise)
+
+
+def _points(given: ArrayLike, robot: Robot) -> Array:
+    names = robot.joint_names
     try:
         points = as_numbers(given, "A path that is no Trajectory")
     except InputError as error:
@@ -99,7 +109,30 @@ def _points(given: ArrayLike, names: Sequence[str]) -> Array:
         raise TrajectoryError(f"{len(points)} points are more than the limit of {MOST_POINTS}.")
     for row, column in np.argwhere(~(abs(points) <= _LARGEST))[:1]:
         raise TrajectoryError(f"Point {row} holds {points[row, column]} for {names[column]}.")
-    return points
+    return unwrapped(points, np.array([joint.kind == "continuous" for joint in robot.coordinates]))
+
+
+def _lengths(points: Array) -> Array:
+    return np.append(0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
+
+
+def _distinct(s: Array, near: float) -> np.ndarray:
+    """The rows that repeat no other: the ends, and one for each `near` of the way."""
+    if s[-1] <= _SAME:
+        return np.zeros(1, dtype=int)
+    since = s - np.maximum.accumulate(s * np.append(True, np.diff(s) > near))
+    is_new = (np.diff(s) > near) | (np.diff(since // near) > 0)
+    return np.r_[0, np.flatnonzero(is_new & (s[1:] < s[-1] - near)) + 1, len(s) - 1]
+
+
+def _graded(s: Array) -> Array:
+    """With more places on a line beside a short one, whose direction would swing the curve out."""
+    spans, steps, added = np.diff(s), 2.0 ** np.arange(1, 40), [s]
+    for side, shorter in ((1, np.r_[np.inf, spans[:-1]]), (-1, np.r_[spans[1:], np.inf])):
+        for line in np.flatnonzero(spans > _UNEVEN * shorter):
+            away = shorter[line] * steps
+            added.append(s[line + (side < 0)] + side * away[away < 0.4 * spans[line]])
+    return np.unique(np.concatenate(added))
 
 
 def _thinned_spline(s: Array, points: Array, tolerance: float) -> CubicSpline:

@@ -8,6 +8,7 @@ from lagrange_control.arrays import Array, as_numbers, as_pose, as_vector
 from lagrange_control.dynamics.model import Model
 
 TOLERANCE = 1e-7  # m and rad
+TYPED = 1e-4  # m: the rounding of a pose, which an arm with few joints cannot follow
 _LEVER = 0.3  # m: an error of one radian counts as this far
 _LONGEST_STEP = 1.0  # rad or m
 _TURN = 2 * np.pi
@@ -67,7 +68,7 @@ class PoseSolver:
             damping[rows] *= np.where(stuck, 100, np.where(better, 0.5, 10))
             rows = rows[better]
             q[rows], errors[rows], size[rows] = trial[better], new[better], new_size[better]
-        return q, np.where(size > TOLERANCE * _LEVER, size, 0.0)
+        return q, size * (size > np.where(damping < 1e4, TOLERANCE * _LEVER, TYPED))
 
     def null_space_step(self, q: Array, target: Array, near: Array, share: Array) -> Array:
         """A null-space step from each solution, by `share` of the way to `near`."""

@@ -42,7 +42,8 @@ def retime(model: Model, path: ArrayLike | Trajectory, **options: Any) -> Retime
     It uses `effort_share` (0.8) and `velocity_share` (0.8) of the robot's limits. The effort
     includes friction, rotors and the model's payload. `acceleration_limit`, `jerk_limit` and
     `torque_rate_limit` are optional, each one number, a list or a dict by joint. `effort_share`
-    applies to the torque rate too. The curve passes within `tolerance` (1e-4) of each point.
+    applies to the torque rate too. The curve passes within `tolerance` of each point. By default
+    that is 1e-4, and a noisy recording is smoothed first, with a warning.
     """
     if not isinstance(model, Model):
         raise InputError(f"retime takes a Model, not {type(model).__name__}. Use Model(robot).")

@@ -11,7 +11,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, SettingError
-from lagrange_control.motion.path import columns_of
+from lagrange_control.motion.path import for_robot
 from lagrange_control.motion.payload_torques import PayloadTorques
 from lagrange_control.motion.workspace import WorstCaseSearch
 from lagrange_control.settings.schema import Group, PerJoint, number, numbers, per_joint, text
@@ -103,7 +103,7 @@ def size(model: Model, motion: Trajectory | None = None, **options: Any) -> Sizi
             raise SettingError(
                 "A motion has its own speeds: leave out velocity_share and acceleration."
             )
-        typical, weights = _samples(motion, columns_of(motion, model.joint_names))
+        typical, weights = _samples(for_robot(motion, robot))
         states, resting = typical, typical * np.array([1, 0, 0])[:, None, None]
         (most, joint), (most_still, _) = load.max_payload(states), load.max_payload(resting)
     speeds, torques = states[1], load.torques(states, mass)
@@ -144,13 +144,13 @@ def _workspaces(
     return WorstCaseSearch(load, speed, acceleration), WorstCaseSearch(load, 0 * speed, 0 * speed)
 
 
-def _samples(motion: Trajectory, columns: list[int]) -> tuple[Array, Array | None]:
+def _samples(motion: Trajectory) -> tuple[Array, Array | None]:
     """States (3, N, n) that include both ends of every piece, and the time that each stands for."""
     times, spans = motion.times, np.diff(motion.times)
     if not len(spans):
-        return np.array(motion.sample(times))[..., columns], None
+        return np.array(motion.sample(times)), None
     steps = int(np.clip(_MOST_SAMPLES // len(spans), 2, max(5, _SAMPLES // len(spans))))
     shares = np.linspace(0, 1 - 1e-6, steps)  # the acceleration may jump at a point
     weights = spans[:, None] * np.convolve(np.diff(shares), [0.5, 0.5])
     states = motion.sample((times[:-1, None] + spans[:, None] * shares).ravel())
-    return np.array(states)[..., columns], weights.ravel()
+    return np.array(states), weights.ravel()

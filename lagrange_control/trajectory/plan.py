@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lagrange_control.arrays import Array, any_true, within
-from lagrange_control.errors import TrajectoryError, unknown
+from lagrange_control.errors import TrajectoryError
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.goal import Goal
+from lagrange_control.trajectory.recording import unwrapped
 from lagrange_control.trajectory.reference_limits import ReferenceLimits
 from lagrange_control.trajectory.spline import Spline, between, hermite, smooth_velocities
 from lagrange_control.trajectory.to_rest import SHORTEST_MOVE, blend_curve, stop_curve
@@ -75,7 +76,8 @@ class Planner:
         self.envelope = envelope
         acceleration = settings.blend_acceleration.resolve(envelope.names)
         self._reach = settings.blend_distance.resolve(envelope.names, 0.2 * envelope.radian)
-        self._allow_partial = settings.allow_partial_joints_goal
+        cure = "Add them, or set allow_partial_joints_goal."
+        self._if_partial = "" if settings.allow_partial_joints_goal else cure
         slew = settings.torque_rate_limit.resolve(envelope.names, np.inf)
         jerk = settings.blend_jerk.resolve(envelope.names, np.nan)
         self.limits = ReferenceLimits(envelope, acceleration, jerk, slew)
@@ -105,7 +107,10 @@ class Planner:
         self, trajectory: Trajectory, here: Array, elapsed: float
     ) -> tuple[Array, Array | None, Array | None, Spline | None]:
         """q, v, a and the efforts in the robot's joint order, and on the turn nearest `here`."""
-        times, columns = trajectory.times, self._columns(trajectory)
+        times, columns = (
+            trajectory.times,
+            trajectory._columns(self.envelope.names, self._if_partial),
+        )
 
         def spread(table: Array | None, rest: Array | float = 0.0) -> Array | None:
             if table is None or columns is None:
@@ -117,6 +122,7 @@ class Planner:
         q = spread(trajectory.positions, here)
         assert q is not None
         if any_true(continuous := self.envelope.continuous):
+            q = unwrapped(q, continuous)
             joined = q[min(int(np.searchsorted(times, elapsed)), len(q) - 1)]
             q = q + continuous * np.round((here - joined) / math.tau) * math.tau
         efforts = _effort_spline(times, spread(trajectory.efforts))
@@ -153,26 +159,6 @@ class Planner:
         if len(knots) > 1:
             self.envelope.check(plan.sample_many, knots, start=plan.start[0])
             self._torque_rate.check(plan.sample_many, knots)
-
-    def _columns(self, trajectory: Trajectory) -> list[int] | None:
-        """The joint of each column, or None if they are all there in the robot's order."""
-        names, given = self.envelope.names, trajectory.joint_names
-        if given is None or given == names:
-            if (count := trajectory.positions.shape[1]) != len(names):
-                raise TrajectoryError(
-                    f"The trajectory has {count} joints, and the robot has {len(names)}: "
-                    f"{', '.join(names)}."
-                )
-            return None
-        for name in given:
-            if name not in names:
-                raise TrajectoryError(unknown("joint", name, names))
-        if (missing := [name for name in names if name not in given]) and not self._allow_partial:
-            raise TrajectoryError(
-                f"The trajectory lacks {', '.join(missing)}. Add them, or set "
-                "allow_partial_joints_goal."
-            )
-        return [names.index(name) for name in given]
 
 
 def _effort_spline(times: Array, efforts: Array | None) -> Spline | None:

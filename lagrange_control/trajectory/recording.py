@@ -8,7 +8,9 @@ from scipy.interpolate import CubicSpline
 
 from lagrange_control.arrays import Array
 
-_FEWEST_POINTS = 30
+_FEWEST_POINTS, _FEWEST_ROWS, _WIDEST = 30, 100, 600
+_NOISE = 3e-5, 5e-3  # rad or m: less is within any tolerance, and more is a path
+_WRAP = 5.0  # rad
 _LONGEST_STEP = 0.11  # s: points further apart are waypoints
 _MOST_SAMPLES = 1_000_000
 _ROUGH = 0.2  # rad/s² by which the acceleration jumps about from point to point
@@ -76,6 +78,40 @@ def smoothed(times: Array, q: Array) -> Smoothed:
     points = np.linspace(times[0], times[-1], min(math.ceil(duration / _STEP) + 1, len(even)))
     tables = curve(points), curve(points, 1), curve(points, 2)
     return Smoothed(points, tables, cutoff, abs(curve(times) - q).max(axis=0))
+
+
+def unwrapped(q: Array, is_continuous: np.ndarray | bool) -> Array:
+    """Without the jumps of an angle that is given within one turn, as from π to −π.
+
+    A step is such a jump if it is an ordinary one the short way round. Other turns are meant.
+    """
+    if len(q) < 3 or not np.any(is_continuous):
+        return q
+    steps = np.diff(q, axis=0)
+    ordinary = np.where(abs(steps) < math.pi, abs(steps), 0.0).max(axis=0)
+    jumps = (abs(steps) > _WRAP) & (math.tau - abs(steps) < 2 * ordinary) & is_continuous
+    turns = np.sign(steps) * jumps * (np.ptp(q, axis=0) < math.tau + 1e-3)
+    return np.vstack([q[:1], q[1:] - math.tau * turns.cumsum(axis=0)])
+
+
+def denoised(q: Array) -> tuple[Array, float]:
+    """Rows without their noise, if they have any, and the standard deviation of that."""
+    noise = 0.0
+    for rows in (q[::k] for k in (1, 4, 16, 64) if len(q) >= k * _FEWEST_ROWS):
+        # Far enough apart, noise is white. Then 80% of these are within 10.7 σ and 39 σ.
+        fourth, sixth = (np.percentile(abs(np.diff(rows, k, axis=0)), 80, axis=0) for k in (4, 6))
+        sigma = fourth / 10.7 * (sixth > 3 * fourth)
+        noise = max(noise, float((sigma * (sigma < _NOISE[1])).max()))
+    if noise < _NOISE[0]:
+        return q, 0.0
+    from scipy.signal import savgol_filter  # slow to import, and seldom needed
+
+    best, window = q, 9
+    while window < min(len(q) / 4, _WIDEST):
+        if abs((trial := savgol_filter(q, window, 3, axis=0)) - q).max() > 6 * noise:
+            break
+        best, window = trial, 2 * window - 1
+    return np.clip(best, q.min(axis=0), q.max(axis=0)), noise
 
 
 def _step(times: Array) -> float:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, all_true, as_numbers, within
-from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
+from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError, unknown
 from lagrange_control.files import PathLike
 from lagrange_control.logs.log import Log
-from lagrange_control.trajectory.recording import is_noisy, smoothed
+from lagrange_control.trajectory.recording import is_noisy, smoothed, unwrapped
 from lagrange_control.trajectory.spline import Spline, hermite, smooth_velocities
 
 MOST_POINTS = 1_000_000
@@ -61,9 +61,10 @@ class Trajectory:
         acceleration = None if velocity is None else acceleration
         names = log.joint_names
         raw = cls(times, log.position, velocity, acceleration, joint_names=names)
-        if not (smooth and acceleration is None and is_noisy(times, log.position, velocity)):
+        q = unwrapped(raw.positions, True)  # in a recording, any joint's jump by a turn is a wrap
+        if not (smooth and acceleration is None and is_noisy(times, q, velocity)):
             return raw
-        result = smoothed(times, log.position)
+        result = smoothed(times, q)
         motion = cls(result.times, *result.tables, joint_names=names)
         motion.smoothing = float(result.shift.max())
         warnings.warn(
@@ -101,6 +102,25 @@ class Trajectory:
         states[(t < first) | (t > last), 1:] = 0.0
         q, v, a = states.transpose(1, 0, 2) if given.ndim else states[0]
         return q, v, a
+
+    def _columns(self, names: tuple[str, ...], cure: str = "") -> list[int] | None:
+        """Each column's place among `names`, or None if they are all there in that order.
+
+        With a `cure` for the message, a joint that is left out raises.
+        """
+        if (given := self.joint_names) is None or given == names:
+            if (count := self.positions.shape[1]) != len(names):
+                raise TrajectoryError(
+                    f"The trajectory has {count} joints, and the robot has {len(names)}: "
+                    f"{', '.join(names)}."
+                )
+            return None
+        for name in given:
+            if name not in names:
+                raise TrajectoryError(unknown("joint", name, names))
+        if cure and (missing := [name for name in names if name not in given]):
+            raise TrajectoryError(f"The trajectory lacks {', '.join(missing)}. {cure}")
+        return [names.index(name) for name in given]
 
     def to_log(self) -> Log:
         """The points as a `Log`, without the `efforts`. Unnamed joints are joint1, joint2, …"""

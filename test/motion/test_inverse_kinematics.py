@@ -1,6 +1,7 @@
 import numpy as np
 import pinocchio as pin
 import pytest
+from support.arms import robot_of
 
 import lagrange_control as lc
 
@@ -50,6 +51,17 @@ def test_a_redundant_arm_moves_as_little_as_it_can():
     q = lc.inverse_kinematics(model, pose.round(5), near=READY)
     self_motion = np.linalg.svd(model.jacobian(q, "panda_link8"))[2][-1]
     assert abs(self_motion @ (q - READY)) < 0.01
+
+
+@pytest.mark.parametrize("decimals", [4, 5])
+def test_a_typed_pose_is_reached_by_an_arm_with_five_joints(decimals):
+    model, q = lc.Model(robot_of("servo_arm")), np.array([0.3, 0.9, -0.8, 0.6, 0.2])
+    pose = model.pose(q, "tool").round(decimals)
+    assert lc.inverse_kinematics(model, pose, near=q + 0.1) == pytest.approx(q, abs=3e-3)
+    controller = lc.Controller(model, rate=125)
+    goal = controller.set_target(pose)
+    lc.simulate(lc.Plant(model, position=q + 0.02), controller, 2.5)
+    assert goal.outcome is lc.Outcome.SUCCEEDED, goal.message
 
 
 def test_joints_that_do_not_move_the_link_stay():

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
+from scipy.signal import lfilter
 from scipy.spatial import cKDTree
 from support.mujoco_franka import follow_in_mujoco
 
@@ -91,6 +92,49 @@ def test_the_duration_is_that_of_the_curve_however_it_is_given():
     backwards = lc.Trajectory(np.arange(400), points[:, ::-1], joint_names=PANDA.joint_names[::-1])
     for path in (motion, points, points.round(4), np.repeat(points, 2, axis=0), backwards):
         assert lc.retime(PANDA, path).duration == pytest.approx(motion.duration, rel=0.03)
+
+
+@pytest.mark.parametrize("gap", [1e-7, 4e-5, 1e-3, 1e-2])
+def test_a_row_that_nearly_repeats_another_swings_the_path_out_no_further(gap):
+    start = random_points(PANDA.robot, 0)[0]
+    rows = [start, start + 0.3, start + 0.3 + gap * np.eye(7)[1], start + 0.6]
+    motion = lc.retime(PANDA, rows, acceleration_limit=5)
+    assert np.ptp(densely(motion)[1] - start, axis=1).max() < 2 * gap
+    assert gap > 1e-4 or motion.duration < 1.05 * 2 * np.sqrt(0.6 / 5)
+
+
+@pytest.mark.parametrize("least", [-np.pi, 0.0])
+def test_a_wrapped_continuous_joint_goes_the_short_way(least):
+    model, angle = rotor(effort=9), least + np.linspace(-0.3, 0.4, 15)
+    wrapped = (angle - least) % (2 * np.pi) + least
+    timed = lc.Trajectory(np.linspace(0, 3, 15), wrapped)
+    for path in (wrapped, timed):
+        assert np.ptp(lc.retime(model, path).positions) == pytest.approx(0.7)
+    assert lc.size(model, timed).peak_speed[0] < 0.4
+    controller = lc.Controller(model, rate=50)
+    controller.follow(timed)
+    log = lc.simulate(lc.Plant(model, position=wrapped[:1]), controller, 3.1)
+    assert np.ptp(log.position) == pytest.approx(0.7, abs=0.01)
+
+
+@pytest.mark.parametrize("path", [[0, 6.28], [0, 6.28, 0], [0, 0, 6.28], [0, 1.57, 6.28]])
+def test_a_whole_turn_that_is_asked_for_is_made(path):
+    assert np.ptp(lc.retime(rotor(effort=2), path).positions) >= 6.28
+
+
+@pytest.mark.parametrize(("memory", "is_timed"), [(0.0, False), (0.0, True), (0.9, False)])
+def test_the_noise_of_a_long_recording_is_no_part_of_its_path(memory, is_timed):
+    t = np.linspace(0, 20, 10_000)
+    progress = np.sin(np.clip((t - 2) / 16, 0, 1) * np.pi / 2) ** 2  # with a rest at each end
+    clean = random_points(PANDA.robot, 0)[0] + 0.4 * np.sin(np.outer(progress, np.arange(3, 10)))
+    noise = lfilter([1 - memory], [1, -memory], np.random.default_rng(0).normal(size=(7, len(t))))
+    noisy = clean + 3e-4 * noise.T / noise.std()
+    with pytest.warns(lc.LagrangeWarning, match="smoothed"):
+        motion = lc.retime(PANDA, lc.Trajectory(t, noisy) if is_timed else noisy)
+    assert motion.duration < 1.15 * lc.retime(PANDA, clean).duration and len(motion.times) < 1500
+    assert cKDTree(clean).query(motion.positions)[0].max() < 3e-3
+    with pytest.raises(lc.TrajectoryError, match="larger `tolerance`"):
+        lc.retime(PANDA, noisy, tolerance=1e-4)
 
 
 def test_a_trajectory_keeps_its_stops_and_loses_its_pauses():
