@@ -90,7 +90,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     with writing([output, report]):
         result.save(output)
-        write_page(result, report)
+        write_page(result, report, output)
     if arguments.json:
         options.print_json({"output": output, "report": report, **_as_json(result)})
     else:

@@ -15,7 +15,7 @@ from lagrange_control.identification.parameters import DRIVE_FIELDS
 from lagrange_control.identification.result import Comparison, Identification, Parameter, Payload
 from lagrange_control.report.figures import image_html, plain_text, save_page, table_html
 from lagrange_control.report.replay import extreme_rows
-from lagrange_control.report.text import Table
+from lagrange_control.report.text import Table, number
 
 _RESIDUAL = (
     "Below is the residual, measured minus predicted, while each joint slides. The lines are its "
@@ -63,7 +63,7 @@ def drive_table(result: Identification) -> Table:
 
 def parameter_table(title: str, parameters: tuple[Parameter, ...]) -> Table:
     """Every number, before and after."""
-    rows = [[f"{x.before:.4g}", _with_deviation(x), _relative(x), x.name] for x in parameters]
+    rows = [[number(x.before), _with_deviation(x), _relative(x), x.name] for x in parameters]
     return Table(title, [["before", "after", "uncertain by", "parameter"], *rows])
 
 
@@ -111,8 +111,8 @@ def summary(result: Identification) -> str:
 
 def _with_deviation(parameter: Parameter) -> str:
     if parameter.deviation < 1e-8 and abs(parameter.value - parameter.before) < 1e-8:
-        return f"{parameter.before:.4g} (kept)"
-    return f"{parameter.value:.4g} ± {parameter.deviation:.2g}"
+        return f"{number(parameter.before)} (kept)"
+    return f"{number(parameter.value)} ± {parameter.deviation:.2g}"
 
 
 def _relative(parameter: Parameter) -> str:
@@ -125,9 +125,12 @@ def _number(value: float) -> str:
     return str(np.format_float_positional(value, 6, fractional=False, trim="0"))
 
 
-def write_page(result: Identification, path: PathLike) -> None:
-    """Write the report, which needs no other file."""
-    parts = []
+def write_page(result: Identification, path: PathLike, urdf: PathLike) -> None:
+    """Write the report, which needs no other file. `urdf` is where the fit was saved."""
+    step = (
+        "Fit again before you use it" if result.doubts else "Use it in place of the old description"
+    )
+    parts = [f"<p>The fit is in <code>{escape(str(urdf))}</code>. {step}.</p>"]
     if result.payload:
         parts.append(f"<pre>{escape(payload_text(result.payload))}</pre>")
     for comparison in (*result.fitted, *result.validation):

@@ -1,6 +1,7 @@
 """The commands excite and identify."""
 
 import json
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -54,6 +55,8 @@ def test_identify_writes_the_urdf_and_a_report_in_which_names_stay_text(capsys):
     assert torque_error(lc.load_robot("out/new.urdf"), TRUTH) < 0.005
     page = Path("out/new.html").read_text(encoding="utf-8")
     assert page.count("<img") == 4 and "&lt;b&gt;.csv" in page and f"{SECOND}.friction" in page
+    assert "out/new.urdf</code>. Use it" in page
+    assert not re.search(r"<td>-?[\d.]+e-1\d", page)  # rounding's remains of a zero
 
 
 def test_an_untrusted_fit_is_written_but_is_no_success():
