@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         f"{kind} of {name}": share
         for kind, joints in binding_limits(motion)[2].items()
         for joint, name in enumerate(model.joint_names)
-        if (share := float(np.mean(joints == joint)))
+        if (share := float(np.mean(joints == joint))) > 0.005
     }
     binding = dict(sorted(binding.items(), key=lambda item: -item[1]))
     curve = motion.spline
