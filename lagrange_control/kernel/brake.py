@@ -8,7 +8,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.kernel import scales
 from lagrange_control.kernel.limits import NO_LIMIT, at_motors
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Mask, Scalar, clamp, low_pass, nowhere
+from lagrange_control.kernel.signals import TINY, Mask, Scalar, beyond, clamp, low_pass, nowhere
 from lagrange_control.kernel.tuning import UNMEASURED_DELAY, Tuning
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.trace import Part
@@ -71,10 +71,12 @@ class HeldTorque(Part):
         self.still_for = (self.still_for + dt) * ~has_moved
         is_disturbed = (abs(q - self.anchor) > _DISTURBED * self._radian).any()
         self.is_anchored = self.is_anchored & ~is_disturbed
-        is_loaded = self.is_anchored & self.is_tried & (self.share > 0.9)
+        total, before = self.share * self.torque + spring, self.torque * self._radian**2
+        needs_it_all = total.dot(before) > 0.85 * self.torque.dot(before)
+        is_loaded = self.is_anchored & self.is_tried & needs_it_all
         self.is_relaxing = self.is_relaxing & self.is_anchored
         begins = (self.still_for > _REST_TIME) & ~self.is_relaxing & ~is_loaded
-        self.torque = np.where(begins, self.share * self.torque + spring, self.torque)
+        self.torque = np.where(begins, total, self.torque)
         self.anchor = np.where(begins, q, self.anchor)
         self.is_anchored, self.is_tried = self.is_anchored | begins, self.is_tried | begins
 
@@ -98,8 +100,8 @@ class Brake(Part):
 
     It takes nothing from the law's gains, and leaves out a payload's inertia, which may not be
     there. J is the inertia that the model lacks. It starts at zero, grows while a joint does not
-    slow, and falls when a joint rings. A joint's spring lets go when it first comes to rest, so
-    that nothing is pulled back.
+    slow, and falls when a joint rings. A joint's spring lets go when it first comes to
+    rest, so that nothing is pulled back.
     """
 
     is_on: Scalar
@@ -113,6 +115,8 @@ class Brake(Part):
     springs: Array  # a column for each joint's own travel
     extra: Array  # J
     ceiling: Array  # of J, after ringing
+    reading: Array  # the last velocity
+    strongest: Array  # of the recent torques
     heading: Array
     steady_for: Array  # in that direction
     effort: Array  # the damper's and the spring's, as a share of the bound
@@ -120,7 +124,8 @@ class Brake(Part):
     def __init__(self, tuning: Tuning, bare: Envelope, passive: tuple[int, ...]) -> None:
         settings, size = tuning.settings, len(tuning.names)
         self._dynamics, self._passive = Dynamics(bare.model), passive
-        self._lightest, self._heaviest = bare.lightest_inertia, scales.heaviest_rotor(tuning)
+        self._lightest, is_known = bare.lightest_inertia, scales.has_known_drive(tuning)
+        self._heaviest = np.where(is_known, self._lightest, scales.heaviest_rotor(tuning))
         self._bound, self._radian = _SHARE * scales.strength(tuning), tuning.radian
         self._slew = settings.torque_rate_limit.resolve(tuning.names, NO_LIMIT)
         # A short measured delay says nothing of the gears, which a faster damper would shake.
@@ -134,6 +139,7 @@ class Brake(Part):
         self.elapsed, self.softening, self.springs = 0.0, 1.0, np.zeros((size, size))
         self.q, self.v, self.speed, self.entry, self.extra, self.ceiling = np.zeros((6, size))
         self.heading, self.steady_for, self.effort = np.zeros((3, size))
+        self.reading, self.strongest = np.zeros((2, size))
 
     def start(self, q: Array, v: Array, softening: Scalar) -> None:
         """A stop begins. Gains that have rung make it start more softly."""
@@ -183,6 +189,7 @@ class Brake(Part):
         self.effort = brake / bound
 
         self._note_heading(v, still, dt)
+        self._shrink(v, abs(brake), noise, dt)
         has_acted = self.elapsed > 1.5 * self.lag + roll_off
         is_steady = (self.steady_for > _GROW_AFTER) & (abs(self.v) > still)
         self._grow(rate, dt * has_acted, is_steady & (abs(self.effort) < 0.95))
@@ -205,6 +212,14 @@ class Brake(Part):
         heading = np.where(abs(v) > still, np.sign(v), self.heading)
         self.steady_for = (self.steady_for + dt) * (heading * self.heading >= 0)
         self.heading = heading
+
+    def _shrink(self, v: Array, torque: Array, noise: Array, dt: Scalar) -> None:
+        """What kept a joint from slowing may have been a hand, and without that J would ring."""
+        self.strongest = np.maximum(torque, low_pass(self.strongest, 0.0, dt, 2 * self.lag))
+        gained, self.reading = abs(beyond(v - self.reading, 2 * noise + _STILL * self._radian)), v
+        most = np.minimum(self.extra, 2 * (self.strongest + TINY) * dt / (gained + TINY**2))
+        self.springs = self.springs * (self._lightest + most) / (self._lightest + self.extra)
+        self.extra = most
 
     def _grow(self, rate: Scalar, dt: Scalar, may_grow: Mask) -> None:
         speed = abs(self.v)

@@ -20,6 +20,7 @@ _BLOCKING_SHARE = 0.25  # of the effort limit
 _LOAD_LEVER = 0.1  # m: how far from the tool a load's centre may lie
 _YIELDING = 0.05  # rad/s: a joint that gives way faster is being pushed, and does not press
 _BLIND_SPEED = 0.2  # rad/s that a joint may gain unseen, if its encoder is dead
+_LOAD_TIME = 0.05  # s
 _BREAKAWAY = 1.75  # times the sliding friction: the most that static friction holds
 _SLOWEST_RINGING = 5.0  # Hz: a hand can shake an arm more slowly, and delay or gears ring faster
 _LEAST_RINGING, _HARD_RINGING = 0.03, 0.3  # rad/s
@@ -189,14 +190,15 @@ class Stuck(Monitor):
         held = _BREAKAWAY * friction + self._least * np.where(now.is_tracking, 1.0, 10.0)
         # Only a simulated wall is so rigid that a soft law presses on it and no count changes.
         applies = now.is_tracking | (now.is_following & tuning.is_hardware)
-        is_blind = estimator.is_blind & applies & estimator.is_clear_of_stops
+        # The last count of a coarse encoder is a jolt, which the observer must first forget.
+        is_blind = estimator.is_blind & (estimator.silent_for > self._observer.settling_time)
+        is_blind = is_blind & applies & estimator.is_clear_of_stops
         is_sliding = abs(now.cycle.v) > STILL * tuning.radian + estimator.velocity_noise
         shown = np.clip(self.load, external - friction, external + friction)
-        shown = np.where(is_sliding, low_pass(shown, external, dt, 0.05), shown)
+        shown = low_pass(self.load, np.where(is_sliding, external, shown), dt, _LOAD_TIME)
         self.load = np.where(is_blind, self.load, shown)
         excess = abs(beyond(external - self.load, held))
-        # The last count of a coarse encoder is a jolt, which the observer must first forget.
-        counts = is_blind & (excess > 0) & (estimator.silent_for > self._observer.settling_time)
+        counts = is_blind & (excess > 0)
         self.unseen = (self.unseen + excess * dt / tuning.lightest_inertia) * counts
         margins = self.unseen / (_BLIND_SPEED * tuning.radian)
         return Reading(margins, abs(external - self.load), held)
@@ -407,7 +409,9 @@ class Reversed(Monitor):
         has_slowed = np.where(self.is_let_go, tried & ~eased, net * heading < 0)
         self.is_cleared = (self.is_cleared | has_slowed) & self.was_fast
         self.findings = np.where(tried, (self.findings + 1) * eased, self.findings)
-        self.findings = self.findings * (self.joints | (self.was_fast & ~has_slowed))
+        has_relapsed = (net - was_net) * heading > least  # since the brake came back
+        is_open = self.was_fast & ~has_slowed & (tried | has_relapsed)
+        self.findings = self.findings * (self.joints | is_open)
         self.sound_for = self.sound_for + _EVIDENCE_TIME * (tried & ~eased)
         gains = self.was_fast & (net * heading > 0) & (sent * heading < 0) & ~self.is_let_go
         is_unchecked = (net * heading > 0.95 * was_net * heading) & (was_net * heading > 0)

@@ -46,6 +46,8 @@ def test_it_holds_an_arm_whose_payload_is_not_as_declared(plant, settings):
     bench, path = stopped_from(np.full(6, 0.1), GEARED, duration=2.5, plant=plant, **settings)
     bench.assert_at_rest()
     assert abs(path).max() < 0.15
+    rested = bench.plant.position
+    bench.run(3.0).assert_at_rest(rested)  # it does not creep
 
 
 def test_it_does_not_wind_up_while_the_arm_ignores_it():
@@ -55,6 +57,19 @@ def test_it_does_not_wind_up_while_the_arm_ignores_it():
         q = POSE + 0.3 * (1 - np.cos(np.pi * min(t, 1)))
         command = controller.step(t, q, np.full(6, 0.3 * np.pi * np.sin(np.pi * min(t, 1))))
     np.testing.assert_allclose(command, controller.model.gravity(q), atol=1e-3)
+
+
+def test_a_light_wrist_that_a_hand_has_turned_and_let_go_does_not_ring():
+    bench = Bench(lc.load_robot("ur5", armature=0.003), profile="ros2_control")
+    bench.controller.stop()
+    for _ in range(100):  # the hand is far stronger, and lets go at full speed
+        bench.plant.place(POSE + 0.2 * bench.plant.time * np.eye(6)[5], 0.2 * np.eye(6)[5])
+        bench.controller.step(bench.plant.time, bench.plant.position, bench.plant.velocity)
+        bench.plant.time += bench.period
+    released = bench.plant.position
+    bench.run(0.3).velocities.clear()
+    assert abs(np.array(bench.run(1.0).velocities)).max() < 0.5
+    bench.run(1.0).assert_at_rest(released, 0.05)
 
 
 def test_a_collision_stop_yields_to_the_table():

@@ -18,7 +18,8 @@ def test_one_newton_euler_pass_equals_the_matrix_form(seed):
     rng = np.random.default_rng(seed)
     robot = random_robot(seed).with_values(damping=rng.random(4), friction=rng.random(4))
     model = lc.Model(robot)
-    controller = lc.Controller(model, natural_frequency=[10, 20, 30, 40], damping_ratio=0.8)
+    gains = {"natural_frequency": [10, 20, 30, 40], "damping_ratio": 0.8}
+    controller = lc.Controller(model, avoid_collisions=False, **gains)
     q, v = rng.normal(size=(2, 4))
     integral = controller.gains[2] * 0
     for step in range(3):
