@@ -28,7 +28,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.events import CURRENTS, Conditions
-from lagrange_control.logs.writer import LogWriter
+from lagrange_control.logs.log import Log, LogWriter
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import AllSettings
 
@@ -138,7 +138,6 @@ class Recording:
     def keep(self, samples: Sequence[Any], wrench: Array | None = None) -> None:
         """Append a `Recorder`'s samples."""
         q, v, effort = np.array([sample.table for sample in samples]).transpose(1, 0, 2)
-        times = [sample.time for sample in samples]
-        self._writer.append(
-            times, q, v, self._scale * effort, external_wrench=wrench, **self._notes
-        )
+        times, effort = np.array([sample.time for sample in samples]), self._scale * effort
+        log = Log(self._names, times, q, v, effort=effort, external_wrench=wrench, **self._notes)
+        self._writer.append(replace(log, margins=self._margins.by_name(samples)))

@@ -1,23 +1,26 @@
-"""Log: a run, or a trajectory, as arrays over time."""
+"""Log: a run, or a trajectory, as arrays over time, and its CSV file."""
 
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import lagrange_control
 from lagrange_control.arrays import Array, all_finite, as_numbers
-from lagrange_control.errors import LogError, unknown
-from lagrange_control.files import PathLike, replacing
+from lagrange_control.errors import InputError, LogError, unknown
+from lagrange_control.files import PathLike, check_writable, replacing, set_aside
 from lagrange_control.logs.columns import CHANNELS, check_names, header_line
 from lagrange_control.logs.events import (
     Conditions,
     LogEvent,
     checked_events,
+    move_beside,
     save_beside,
 )
+from lagrange_control.logs.kinds import head_of
 from lagrange_control.progress import progress
 
 _ROWS_AT_ONCE = 2000
@@ -130,19 +133,49 @@ class Log:
     def save(self, path: PathLike) -> None:
         """Write the log as CSV, from which `load_log` gives back every number exactly."""
         with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            file.write(csv_header(self))
+            file.write(_header(self))
             for start in progress(range(0, len(self.time), _ROWS_AT_ONCE), "Saving"):
-                file.write(csv_lines(self, slice(start, start + _ROWS_AT_ONCE)))
+                file.write(_lines(self, slice(start, start + _ROWS_AT_ONCE)))
         save_beside(path, self.events, self.conditions)
 
 
-def csv_header(log: Log) -> str:
-    """The first line of its file."""
+class LogWriter:
+    """Appends logs to a CSV file as they come, so that an interrupted recording keeps what it had.
+
+    With the first, an older log at `path` is kept under a numbered name. Any other file there is
+    refused at once, as is a bad path, so that both are known before anything moves.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self._path, self._header, self._time = Path(path).expanduser(), "", -np.inf
+        if (head := head_of(self._path)) and not head.startswith(b"time,"):
+            raise InputError(f"{path} is no log, and is not overwritten. Choose another name.")
+        check_writable(path)
+
+    def append(self, log: Log) -> None:
+        """Add its rows. The first log gives the columns, the events and the conditions."""
+        header, is_first = _header(log), not self._header
+        if not is_first and (header != self._header or log.time[0] < self._time):
+            raise LogError("A recording must keep its columns, and its time must run forwards.")
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            if is_first and head_of(earlier := self._path.resolve()):
+                move_beside(earlier, set_aside(earlier))
+            with self._path.open("a", encoding="utf-8", newline="") as file:
+                file.write(header * is_first + _lines(log, slice(None)))
+        except OSError as error:
+            raise InputError(f"Cannot write {self._path}: {error.strerror}.") from None
+        if is_first:
+            save_beside(self._path, log.events, log.conditions)
+        self._header, self._time = header, log.time[-1]
+
+
+def _header(log: Log) -> str:
     has_wrench = log.external_wrench is not None
     return header_line(log.joint_names, [*log.channels], has_wrench, log.margins)
 
 
-def csv_lines(log: Log, rows: slice) -> str:
+def _lines(log: Log, rows: slice) -> str:
     """CSV lines, with the fewest digits that give each number back. Infinity is unknown."""
     arrays = log.time, *log.channels.values(), log.external_wrench, *log.margins.values()
     block = np.column_stack([x[rows] for x in arrays if x is not None])

@@ -3,7 +3,7 @@ import pytest
 
 import lagrange_control as lc
 from lagrange_control.logs.events import Conditions
-from lagrange_control.logs.writer import LogWriter
+from lagrange_control.logs.log import LogWriter
 
 EVENTS = ((0.25, "=HYPERLINK(1)"), (0.5, 'Mode: stopped. "a, b"\nrang at ±0.1.'))
 CONDITIONS = Conditions("pid", payload_mass=2, limits={"error": {"a": 0.1, "b": np.inf}})
@@ -29,7 +29,7 @@ def test_a_new_run_at_the_same_path_keeps_no_event_of_the_old(tmp_path):
     assert (lc.load_log(path).events, lc.load_log(path).conditions) == ((), None)
     log_with(EVENTS).save(path)
     with pytest.warns(lc.LagrangeWarning, match="is kept as"):
-        LogWriter(path, ["a"], ["position"]).append([0], [[1]])
+        LogWriter(path).append(log_with(()))
     assert (lc.load_log(path).events, lc.load_log(path).conditions) == ((), None)
 
 
@@ -55,8 +55,7 @@ def test_margins_are_columns_and_no_joints(tmp_path):
     margins = {"speed": [0.25, 1.0], "=a,b": [0.0, 0.5]}
     log = lc.Log(["a"], [0, 1], [[1], [2]], margins=margins)
     log.save(tmp_path / "saved.csv")
-    writer = LogWriter(tmp_path / "recorded.csv", ["a"], ["position"])
-    writer.append(log.time, log.position, margins=margins)
+    LogWriter(tmp_path / "recorded.csv").append(log)
     for path in tmp_path.glob("*.csv"):
         log = lc.load_log(path)
         assert log.joint_names == ("a",)

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from lagrange_control import InputError, LagrangeWarning, LogError, load_log
+from lagrange_control import InputError, LagrangeWarning, Log, LogError, load_log
 from lagrange_control.logs.events import CURRENTS
-from lagrange_control.logs.writer import LogWriter
+from lagrange_control.logs.log import LogWriter
 
 
 def test_every_row_is_on_disk_at_once(tmp_path):
-    writer = LogWriter(path := tmp_path / "new" / "run.csv", ["a", "b"], ["position", "effort"])
-    writer.append([0], [[1, 2]], [[3, 4]])
-    writer.append([0.1, 0.2], [[5, 6], [7, 8]], np.full((2, 2), np.inf))
+    writer = LogWriter(path := tmp_path / "new" / "run.csv")
+    writer.append(Log(["a", "b"], [0], [[1, 2]], effort=[[3, 4]]))
+    writer.append(Log(["a", "b"], [0.1, 0.2], [[5, 6], [7, 8]], effort=np.full((2, 2), np.inf)))
     log = load_log(path)
     assert log.time.tolist() == [0.0, 0.1, 0.2]
     assert log.position.tolist() == [[1, 2], [5, 6], [7, 8]]
@@ -19,34 +19,29 @@ def test_every_row_is_on_disk_at_once(tmp_path):
 def test_a_recording_that_never_starts_changes_nothing(tmp_path):
     (tmp_path / "old.csv").write_text("time,a")
     for name in ("old.csv", "new.csv"):
-        LogWriter(tmp_path / name, ["a"], ["position"])
+        LogWriter(tmp_path / name)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old.csv", "time,a")]
 
 
 def test_a_refused_row_leaves_the_recording_usable(tmp_path):
-    writer = LogWriter(tmp_path / "run.csv", ["a"], ["position"])
-    writer.append([1], [[1]])
-    for time, position, more in [
-        (0.5, [1], {}),
-        (np.nan, [1], {}),
-        (2, [1, 2], {}),
-        (2, [1], {"effort": [[1]]}),
-    ]:
+    writer = LogWriter(tmp_path / "run.csv")
+    writer.append(Log(["a"], [1], [[1]]))
+    earlier, wider = Log(["a"], [0.5], [[1]]), Log(["a", "b"], [2], [[1, 2]])
+    for log in earlier, wider, Log(["a"], [2], effort=[[1]]):
         with pytest.raises(LogError):
-            writer.append([time], [position], **more)
-    writer.append([2], [[2]])
+            writer.append(log)
+    writer.append(Log(["a"], [2], [[2]]))
     assert load_log(tmp_path / "run.csv").position.tolist() == [[1], [2]]
 
 
 def test_a_bad_path_is_known_before_the_first_row(tmp_path):
     with pytest.raises(InputError, match="Cannot write"):
-        LogWriter(tmp_path, ["a"], ["position"])
+        LogWriter(tmp_path)
 
 
 def test_earlier_recordings_are_kept_with_their_notes_and_other_files_are_refused(tmp_path):
     def record(position, *events):
-        writer = LogWriter(tmp_path / "run.csv", ["a"], ["position"])
-        writer.append([0], [[position]], events=events)
+        LogWriter(tmp_path / "run.csv").append(Log(["a"], [0], [[position]], events=events))
 
     record(1, (0, CURRENTS))
     for position in (2, 3):
