@@ -95,7 +95,11 @@ def goals(node, robot):
 def viewer(node, robot):
     """Subscribes to every topic of the controller, as rviz and a recorder together would."""
     topics = {"reference": JointState, "dynamics": Float64MultiArray, "markers": MarkerArray}
-    topics |= {"external_torque": JointState, "external_wrench": WrenchStamped}
+    topics |= {
+        "external_torque": JointState,
+        "external_wrench": WrenchStamped,
+        "margins": JointState,
+    }
     node.inboxes = [Inbox(node, kind, f"lagrange_controller/{x}", 1) for x, kind in topics.items()]
     signal.pause()
 

@@ -1,6 +1,5 @@
 """lagrange_plant: the simulated arm on a driver's topics."""
 
-import struct
 import sys
 import time
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 import rclpy
 from geometry_msgs.msg import WrenchStamped
-from rclpy.serialization import serialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import ColorRGBA
@@ -27,6 +25,7 @@ from lagrange_control.ros.messages.wire import (
     Stencil,
     set_pose,
     set_time,
+    set_wrench,
 )
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.plant import PlantSettings
@@ -35,47 +34,8 @@ from lagrange_control.simulation.plant import Plant
 from lagrange_control.simulation.sensor import Measurement
 
 _WOOD = ColorRGBA(r=0.8, g=0.68, b=0.5, a=1.0)
-_POLL_PERIOD = 0.2  # s
 _CATCH_UP = 0.7  # the shortest period, as a share: a burst would leave no time for commands
 _REPEAT_AFTER = 0.05  # s before the first command, and ten times that later
-
-
-class WorldTopics:
-    """`wrench` is never a real sensor's topic, whatever `wrench_topic` says."""
-
-    def __init__(self, node: Any, plant: Plant) -> None:
-        self._plant, robot = plant, plant.model.robot
-        self._wrenches = node.create_publisher(WrenchStamped, SIMULATED_WRENCH, qos.reliable(10))
-        blank = WrenchStamped()
-        blank.header.frame_id = plant.settings.wrench_link or tool_link(robot, plant.settings)
-        self._blank = serialize_message(blank)
-        self._order = "<" if self._blank[1] & 1 else ">"
-        end = 17 + len(blank.header.frame_id.encode())
-        self._numbers_at = end + (4 - end) % 8
-        self._has_subscribers, self._next_poll = False, 0.0
-
-        markers = []
-        for index, visual in enumerate(plant.surfaces):
-            assert isinstance(visual.shape, Box)
-            marker = Marker(ns="surfaces", id=index, type=Marker.CUBE, color=_WOOD)
-            marker.header.frame_id, marker.frame_locked = robot.root, True
-            marker.scale.x, marker.scale.y, marker.scale.z = visual.shape.size
-            set_pose(marker.pose, visual.origin.matrix())
-            markers.append(marker)
-        self._surfaces = node.create_publisher(MarkerArray, "~/surfaces", qos.latched())
-        self._surfaces.publish(MarkerArray(markers=markers))
-
-    def publish(self, stamp: int) -> None:
-        """Send a reading, if anyone listens."""
-        if self._plant.time >= self._next_poll:
-            self._next_poll = self._plant.time + _POLL_PERIOD
-            self._has_subscribers = self._wrenches.get_subscription_count() > 0
-        if self._has_subscribers:
-            raw = bytearray(self._blank)
-            struct.pack_into(self._order + "iI", raw, 4, *divmod(stamp, NANOSECONDS))
-            reading = self._plant.measure_wrench().tolist()
-            struct.pack_into(self._order + "6d", raw, self._numbers_at, *reading)
-            self._wrenches.publish(bytes(raw))
 
 
 class PlantNode:
@@ -103,7 +63,12 @@ class PlantNode:
         command_format = CommandFormat(settings, names, model.robot.passive_joints)
         self._commands = CommandInbox(node, command_format, qos.reliable(1))
         self._states = node.create_publisher(JointState, settings.state_topic, qos.reliable(10))
-        self._world = WorldTopics(node, self._plant)
+        # This is never a real sensor's topic, whatever `wrench_topic` says.
+        self._wrenches = node.create_publisher(WrenchStamped, SIMULATED_WRENCH, qos.reliable(10))
+        self._reading = WrenchStamped()
+        self._reading.header.frame_id = settings.wrench_link or tool_link(model.robot, settings)
+        surfaces = node.create_publisher(MarkerArray, "~/surfaces", qos.latched())
+        surfaces.publish(_surfaces(self._plant))
         self._clock = node.create_publisher(Clock, "/clock", 1) if settings.lockstep else None
         # Simulated time starts at one second, since a stamp of zero means "none".
         self._epoch = NANOSECONDS if settings.lockstep else time.time_ns()
@@ -140,14 +105,12 @@ class PlantNode:
 
     def _lockstep_cycle(self) -> None:
         """One step for each command. An unanswered state is sent again, and time stands still."""
-        if self._unanswered:
-            self._commands.wait(0.01)
-            if not self._take_command():
-                timeout = _REPEAT_AFTER * (10 if self._is_commanded else 1)
-                if time.monotonic() - self._published > timeout:
-                    self._announce(self._unanswered)
-                    self._repeated = True
-                return
+        if self._unanswered and not self._take_command(0.01):
+            timeout = _REPEAT_AFTER * (10 if self._is_commanded else 1)
+            if time.monotonic() - self._published > timeout:
+                self._announce(self._unanswered)
+                self._repeated = True
+            return
         if self._repeated:  # each copy may get an answer, and they must not count as steps
             self._repeated = False
             time.sleep(_REPEAT_AFTER)
@@ -164,9 +127,8 @@ class PlantNode:
         self._publish(states)
         self._published = time.monotonic()
 
-    def _take_command(self) -> bool:
-        self._commands.take()
-        if self._commands.awaited:
+    def _take_command(self, timeout: float = 0.0) -> bool:
+        if not self._commands.wait(timeout):
             return False
         if (command := self._commands.read()) is None:
             problem = f"Ignored a command without {len(self._names)} finite values."
@@ -193,8 +155,23 @@ class PlantNode:
             values = {field: x[order].tolist() for field, x in fields if x is not None}
             message = JointState(name=[self._names[i] for i in order], **values)
             set_time(message.header.stamp, stamp)
-            self._states.publish(serialize_message(message))
-        self._world.publish(self._stamp(self._plant.time))
+            self._states.publish(message)
+        if self._wrenches.get_subscription_count():
+            set_time(self._reading.header.stamp, self._stamp(self._plant.time))
+            set_wrench(self._reading.wrench, self._plant.measure_wrench())
+            self._wrenches.publish(self._reading)
+
+
+def _surfaces(plant: Plant) -> Any:
+    markers = []
+    for index, visual in enumerate(plant.surfaces):
+        assert isinstance(visual.shape, Box)
+        marker = Marker(ns="surfaces", id=index, type=Marker.CUBE, color=_WOOD)
+        marker.header.frame_id, marker.frame_locked = plant.model.robot.root, True
+        marker.scale.x, marker.scale.y, marker.scale.z = visual.shape.size
+        set_pose(marker.pose, visual.origin.matrix())
+        markers.append(marker)
+    return MarkerArray(markers=markers)
 
 
 def _refuse(values: dict[str, Any]) -> None:

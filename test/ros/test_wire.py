@@ -14,20 +14,19 @@ def test_states_are_read_as_rclpy_reads_them(names, frame, velocities, efforts):
     from rclpy.serialization import serialize_message
     from sensor_msgs.msg import JointState
 
-    from lagrange_control.ros.messages.wire import StateReader
+    from lagrange_control.ros.messages.wire import read_state
 
-    reader, rng = StateReader(), np.random.default_rng(0)
-    for order in (names, names, names[::-1], names):  # by rclpy at first, and then by offsets
+    rng = np.random.default_rng(0)
+    for order in (names, names[::-1]):
         rows = [rng.normal(size=size).tolist() for size in (len(names), velocities, efforts)]
         message = JointState(name=order, position=rows[0], velocity=rows[1], effort=rows[2])
         message.header.frame_id, message.header.stamp.sec = frame, int(rng.integers(2**31))
         message.header.stamp.nanosec = 5
-        stamp, read_names, table = reader.read(serialize_message(message))
+        stamp, read_names, table = read_state(serialize_message(message))
         assert (stamp, list(read_names)) == (message.header.stamp.sec * 10**9 + 5, order)
         if velocities in (0, len(names)):
             expected = [row if len(row) == len(names) else [np.nan] * len(names) for row in rows]
             np.testing.assert_array_equal(table, expected)
-            assert reader._shapes
         else:
             assert table is None
 

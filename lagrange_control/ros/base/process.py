@@ -18,6 +18,7 @@ from rclpy.exceptions import InvalidServiceNameException, InvalidTopicNameExcept
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from lagrange_control.control.realtime import prompt_loop
 from lagrange_control.errors import InputError, LagrangeError, RunError, exhausted
 from lagrange_control.files import share_directory
 from lagrange_control.ros.base.isolation import LAUNCHER
@@ -31,7 +32,6 @@ insisting = threading.Event()  # a second signal has come, which ends even the h
 _signals: dict[int, float] = {}  # when each first came
 at_exit = contextlib.ExitStack()  # stops the threads that use the node, before it is destroyed
 _bulky_jobs: set["Future[None]"] = set()
-_SWITCH_INTERVAL = 1e-4  # s that the loop may wait for another thread; Python's own is 5 ms
 _LONGEST_JOIN = 2.0  # s
 _TRANSPORTS, _RANGE = "FASTDDS_BUILTIN_TRANSPORTS", "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _FILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
@@ -130,11 +130,7 @@ def _end_with(launcher: int) -> None:
 
 
 def _loop(program: NodeProgram) -> None:
-    # A full collection walks every object of every library, for tens of milliseconds. Once those
-    # are frozen, it takes microseconds, and a timer does it instead of whoever allocates.
-    gc.collect()
-    gc.freeze()
-    gc.disable()
+    gc.disable()  # a timer collects the garbage, instead of whoever allocates
 
     def log(error: Exception) -> None:  # such as a lifecycle request out of turn, on Jazzy
         program.node.get_logger().error(f"A request failed: {error!r}", throttle_duration_sec=1.0)
@@ -219,18 +215,16 @@ def spinning(
 
     jobs = serve, report_when_due
     threads = [threading.Thread(target=repeat, args=(job,), daemon=True) for job in jobs]
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_INTERVAL)
     for thread in threads:
         thread.start()
     try:
-        yield
+        with prompt_loop():
+            yield
     finally:
         done.set()
         executor.create_task(lambda: None)  # or it would wait on
         for thread in threads:
             thread.join(_LONGEST_JOIN)
-        sys.setswitchinterval(interval)
 
 
 @contextlib.contextmanager

@@ -21,7 +21,8 @@ from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import pause_collection
 from lagrange_control.ros.messages.target_messages import Frames
-from lagrange_control.ros.messages.trajectory_messages import read_trajectory, stamp_of
+from lagrange_control.ros.messages.trajectory_messages import read_trajectory
+from lagrange_control.ros.messages.wire import Cursor
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 
@@ -122,7 +123,7 @@ class Motions:
         """Start them in order. In a flood, skip all but the newest two that are already due."""
         for left in reversed(range(len(self._unread))):
             ticket, raw = self._unread.popleft()
-            if left > 1 and stamp_of(self._unread[-2][1]) <= self._clock():
+            if left > 1 and Cursor(self._unread[-2][1]).stamp <= self._clock():
                 continue
             try:
                 self._follow(ticket, *read_trajectory(raw), None, stream)

@@ -192,7 +192,7 @@ class Session:
         snapshot, stamp = self.controller.stamped_snapshot()
         stamp = stamp or self._node.get_clock().now().nanoseconds
         self._motions.report_outcome()
-        self._targets.force.report()
+        self._targets.report()
         if self._action is not None:
             self._action.update(stamp)
         if self.active:

@@ -17,51 +17,43 @@ from lagrange_control.errors import LagrangeError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.controller.motions import Motions
-from lagrange_control.ros.messages.target_messages import Frames, JointTargetReader, read_stamped
-from lagrange_control.ros.messages.wire import set_pose, set_time
+from lagrange_control.ros.messages.target_messages import Frames, JointTargetReader
+from lagrange_control.ros.messages.wire import read_stamped, set_pose, set_time
 from lagrange_control.trajectory.goal import Goal
 
 _POLL_PERIOD = 0.02  # s between two polls of a topic that is quiet
-_DESCRIPTIONS = {"joints": "joint target", "pose": "target pose", "twist": "twist"}
 _QUIET = 0.5  # s without a message
 
 
 class TargetTopics:
-    """~/target_joints, ~/target_pose and ~/target_twist, and the polling of ~/joint_trajectory."""
+    """Targets, wrenches, guarded moves, a force sensor, and the polling of ~/joint_trajectory."""
 
     def __init__(self, node: Any, controller: LiveController, motions: Motions) -> None:
         self._controller, self._motions = controller, motions
-        self._frames, self._joints = (
-            Frames(controller.model),
-            JointTargetReader(controller.joint_names),
-        )
+        self._frames = Frames(controller.model)
+        self._joints = JointTargetReader(controller.joint_names)
         self._tool = tool_link(controller.model.robot, controller.settings)
         self._last: tuple[Goal, Array] | None = None
-        self.force = force = ForceTopics(node, controller, motions)
-        self._inboxes = [motions.inbox, *force.inboxes]
-
-        def reader(kind: Any, name: str, take: Callable[[bytes], Goal]) -> Callable[[], bool]:
-            inbox = Inbox(node, kind, f"~/target_{name}", qos.best_effort(1))
-            self._inboxes.append(inbox)
-
-            def read() -> bool:
-                if (taken := inbox.take()) is None:
-                    return False
-                try:
-                    motions.goal = take(taken[0])
-                except LagrangeError as error:
-                    motions.log_problem(f"Refused a {_DESCRIPTIONS[name]}: {error}")
-                return True
-
-            return read
-
-        self._readers = [
-            reader(JointState, "joints", self._on_joints),
-            reader(PoseStamped, "pose", self._on_pose),
-            reader(TwistStamped, "twist", self._on_twist),
-            motions.read_trajectories,
-            *force.readers,
+        self._move: GuardedMove | None = None
+        self._contacts = node.create_publisher(PoseStamped, "~/contact_pose", qos.reliable(10))
+        node.create_service(Trigger, "~/tare", self._on_tare)
+        self._sensor, self._is_sensor_heard = node.get_parameter("wrench_topic").value, False
+        # A wrench is often sent only once, and a lost zero would leave the arm pressing.
+        stream, once = qos.best_effort(1), qos.reliable(1)
+        topics = [
+            (JointState, "~/target_joints", stream, self._on_joints, "joint target"),
+            (PoseStamped, "~/target_pose", stream, self._on_pose, "target pose"),
+            (TwistStamped, "~/target_twist", stream, self._on_twist, "twist"),
+            (WrenchStamped, "~/target_wrench", once, self._on_wrench, "target wrench"),
+            (WrenchStamped, "~/guarded_move", once, self._on_guarded_move, "guarded move"),
+            (WrenchStamped, self._sensor, stream, self._on_reading, "force sensor's reading"),
         ]
+        self._inboxes = [motions.inbox]
+        self._readers: list[Callable[[], bool]] = [motions.read_trajectories]
+        for kind, topic, quality, take, what in topics:
+            if topic:
+                self._inboxes.append(inbox := Inbox(node, kind, topic, quality))
+                self._readers.append(partial(self._read, inbox, take, what))
         self._heard = [-_QUIET] * len(self._readers)
         self._turn, self._polled = 0, 0.0
         self.due = 0.0  # when `read` has work again
@@ -83,6 +75,16 @@ class TargetTopics:
         for inbox in self._inboxes:
             inbox.newest()
 
+    def _read(self, inbox: Inbox, take: Callable[[bytes], Goal | None], what: str) -> bool:
+        if (taken := inbox.take()) is None:
+            return False
+        try:
+            if (goal := take(taken[0])) is not None:
+                self._motions.goal = goal
+        except LagrangeError as error:
+            self._motions.log_problem(f"Refused a {what}: {error}")
+        return True
+
     def _on_joints(self, raw: bytes) -> Goal:
         controller, others = self._controller, None
         if controller.settings.allow_partial_joints_goal and controller.cycle is not None:
@@ -99,42 +101,7 @@ class TargetTopics:
         twist, tool_axes = self._frames.twist(*read_stamped(raw, 6), self._tool)
         return self._controller.jog(twist, tool_axes=tool_axes)
 
-
-class ForceTopics:
-    """The loop calls the `readers`, each of which says whether a message had come."""
-
-    def __init__(self, node: Any, controller: LiveController, motions: Motions) -> None:
-        self._motions = motions
-        self._controller, self._frames = controller, Frames(controller.model)
-        self._tool = tool_link(controller.model.robot, controller.settings)
-        self._move: GuardedMove | None = None
-        self._contacts = node.create_publisher(PoseStamped, "~/contact_pose", qos.reliable(10))
-        node.create_service(Trigger, "~/tare", self._on_tare)
-        # These two are often sent only once, and a lost zero wrench would leave the arm pressing.
-        topics = [
-            ("~/target_wrench", qos.reliable(1), self._on_target, "target wrench"),
-            ("~/guarded_move", qos.reliable(1), self._on_guarded_move, "guarded move"),
-        ]
-        self._silent_sensor = sensor = node.get_parameter("wrench_topic").value  # until it is heard
-        self._sensor = sensor
-        if sensor:
-            topics.append((sensor, qos.best_effort(1), self._on_reading, "force sensor's reading"))
-        self.inboxes = [Inbox(node, WrenchStamped, *x[:2]) for x in topics]
-        self.readers: list[Callable[[], bool]] = [
-            partial(self._read, inbox, *x[2:])
-            for inbox, x in zip(self.inboxes, topics, strict=True)
-        ]
-
-    def _read(self, inbox: Inbox, take: Callable[[bytes], None], what: str) -> bool:
-        if (taken := inbox.take()) is None:
-            return False
-        try:
-            take(taken[0])
-        except LagrangeError as error:
-            self._motions.log_problem(f"Refused a {what}: {error}")
-        return True
-
-    def _on_target(self, raw: bytes) -> None:
+    def _on_wrench(self, raw: bytes) -> None:
         """Exert it, until another comes."""
         wrench, tool_axes = self._frames.twist(*read_stamped(raw, 6), self._tool)
         self._controller.set_wrench(wrench, tool_axes=tool_axes)
@@ -142,10 +109,10 @@ class ForceTopics:
 
     def _on_reading(self, raw: bytes) -> None:
         """A sensor's reading, in the frame of the link that it sits on."""
-        (frame, reading), self._silent_sensor = read_stamped(raw, 6), ""
+        (frame, reading), self._is_sensor_heard = read_stamped(raw, 6), True
         self._controller.set_measured_wrench(reading, frame.lstrip("/"), self._sensor)
 
-    def _on_guarded_move(self, raw: bytes) -> None:
+    def _on_guarded_move(self, raw: bytes) -> Goal:
         """Move along the force, until the tool exerts it."""
         controller = self._controller
         wrench, tool_axes = self._frames.twist(*read_stamped(raw, 6), self._tool)
@@ -153,13 +120,13 @@ class ForceTopics:
         if tool_axes and controller.cycle is not None:
             force = controller.model.pose(controller.cycle.q, self._tool)[:3, :3].dot(force)
         self._move = controller.move_until_contact(force, force=float(np.linalg.norm(force)))
-        self._motions.goal = self._move
         self._warn_if_no_sensor()
+        return self._move
 
     def _warn_if_no_sensor(self) -> None:
-        if self._silent_sensor:
+        if self._sensor and not self._is_sensor_heard:
             self._motions.log_problem(
-                f"No reading has come on wrench_topic, {self._silent_sensor}, so the force comes "
+                f"No reading has come on wrench_topic, {self._sensor}, so the force comes "
                 "from the momentum observer. Check the topic's name."
             )
 

@@ -16,7 +16,7 @@ from lagrange_control.ros.base import qos
 from lagrange_control.ros.hardware.arm_port import ArmPort
 from lagrange_control.ros.messages.markers import Markers
 from lagrange_control.ros.messages.trajectory_messages import tracking_points
-from lagrange_control.ros.messages.wire import set_time
+from lagrange_control.ros.messages.wire import set_time, set_wrench
 
 try:
     from control_msgs.msg import JointTrajectoryControllerState
@@ -86,10 +86,7 @@ class Telemetry:
         message = WrenchStamped()
         message.header.frame_id = tool = tool_link(model.robot, self._controller.settings)
         rotation = model.pose(cycle.q, tool)[:3, :3]
-        in_tool_axes = self._controller.external_wrench.reshape(2, 3) @ rotation
-        parts = message.wrench.force, message.wrench.torque
-        for part, values in zip(parts, in_tool_axes, strict=True):
-            part.x, part.y, part.z = values.tolist()
+        set_wrench(message.wrench, self._controller.external_wrench.reshape(2, 3) @ rotation)
         return message
 
     def _estimates(self, cycle: Cycle) -> Any:

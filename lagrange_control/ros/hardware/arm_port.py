@@ -24,7 +24,7 @@ from lagrange_control.ros.base.parameters import NodeParameters, load_model
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import insisting, is_working
 from lagrange_control.ros.hardware.driver import Driver
-from lagrange_control.ros.messages.wire import Command, CommandFormat, CommandInbox, StateReader
+from lagrange_control.ros.messages.wire import Command, CommandFormat, CommandInbox, read_state
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import PROFILES, REPORTS_TORQUE
 
@@ -85,7 +85,7 @@ class ArmPort:
         self.sent = 0
         # After a freeze in the middle of a cycle, its command is old and the arm may be another's.
         self.is_current: Callable[[], bool] = lambda: True
-        self._clock, self._reader = node.get_clock(), StateReader()
+        self._clock = node.get_clock()
         self._stamp = self._received = 0
         self._next_coast = self._busy_until = 0.0
         self._ran = math.inf
@@ -141,7 +141,7 @@ class ArmPort:
 
     def answer(self, raw: bytes, now: float, *, silent: bool) -> bool:
         """Run a cycle if the message completes a good state, and say whether it did."""
-        stamp, names, table = self._reader.read(raw)
+        stamp, names, table = read_state(raw)
         state = self.assembler.add(names, table)
         # On a starved machine, working through old states would add delay and shake the arm.
         may_skip = not (silent or self._simulated)
@@ -149,7 +149,7 @@ class ArmPort:
             if (taken := self.states.take()) is None:
                 break
             self._received = taken[1]["received_timestamp"]
-            later, names, table = self._reader.read(taken[0])
+            later, names, table = read_state(taken[0])
             if (newer := self.assembler.add(names, table)) is not None:
                 stamp, state = later, newer
         if state is None:

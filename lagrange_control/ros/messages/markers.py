@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point
-from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from lagrange_control.arrays import Array
@@ -43,7 +42,7 @@ class Markers:
         self._planned: list[Any] = []
         self._planned_for: Plan | None = None
         self._drawn_at = self._planned_at = -np.inf
-        self._is_touching = False
+        self._made: dict[tuple[str, int], Any] = {}
 
     def draw(self, cycle: Cycle) -> Any:
         """The markers for a cycle, or None if the last ones are recent."""
@@ -66,29 +65,37 @@ class Markers:
     def _tool_point(self, q: Array) -> Any:
         return _point(self._model.unchecked.pose(q, self._tool)[:3, 3])
 
-    def _marker(self, name: str, kind: int, points: Iterable[Any], color: Iterable[float]) -> Any:
-        red, green, blue = color
-        marker = Marker(ns=name, type=kind, points=list(points))
-        marker.header.frame_id = self._model.robot.root
-        marker.color = ColorRGBA(r=red, g=green, b=blue, a=1.0)
-        if len(marker.points) < 2:  # rviz reports a shorter line as an error
-            marker.action = Marker.DELETE
+    def _marker(
+        self, name: str, kind: int, points: Iterable[Any], color: Iterable[float], number: int = 0
+    ) -> Any:
+        """Each is made once, since making one takes longer than all that is done to it."""
+        if (marker := self._made.get((name, number))) is None:
+            marker = self._made[name, number] = Marker(ns=name, id=number, type=kind)
+            marker.header.frame_id, marker.color.a = self._model.robot.root, 1.0
+        marker.color.r, marker.color.g, marker.color.b = color
+        marker.points[:] = points
+        # rviz reports a shorter line as an error.
+        marker.action = Marker.ADD if len(marker.points) > 1 else Marker.DELETE
         return marker
 
-    def _line(self, name: str, points: Iterable[Any], color: Iterable[float], width: float) -> Any:
-        marker = self._marker(name, Marker.LINE_STRIP, points, color)
+    def _line(
+        self,
+        name: str,
+        points: Iterable[Any],
+        color: Iterable[float],
+        width: float,
+        number: int = 0,
+    ) -> Any:
+        marker = self._marker(name, Marker.LINE_STRIP, points, color, number)
         marker.scale.x = width * self._size
         return marker
 
     def _force(self, q: Array) -> list[Any]:
         """The force that the tool exerts, while contact is intended."""
-        was_touching, self._is_touching = (
-            self._is_touching,
-            self._controller.loop.contact is not None,
-        )
-        if not (was_touching or self._is_touching):
-            return []
-        force = -self._controller.external_wrench[:3] * self._is_touching
+        if self._controller.loop.contact is None:
+            was_drawn = ("force", 0) in self._made
+            return [self._marker("force", Marker.ARROW, [], _PURPLE)] if was_drawn else []
+        force = -self._controller.external_wrench[:3]
         tool = self._model.unchecked.pose(q, self._tool)[:3, 3]
         ends = [_point(tool), _point(tool + _FORCE_SCALE * force)]
         is_shown = np.linalg.norm(force) > _LEAST_FORCE
@@ -106,11 +113,10 @@ class Markers:
             points = self._arrows[index][bool(torque[index] < 0)]
             color = min(2 * share, 1.0), min(2 - 2 * share, 1.0), 0.1
             count = _FEWEST_POINTS + round(share * (len(points) - _FEWEST_POINTS))
-            shaft = self._line("torques", points[1:count], color, SHAFT_WIDTH)
-            head = self._marker("torques", Marker.ARROW, points[1::-1], color)
+            shaft = self._line("torques", points[1:count], color, SHAFT_WIDTH, len(torque) + index)
+            head = self._marker("torques", Marker.ARROW, points[1::-1], color, index)
             head.scale.x, head.scale.y = SHAFT_WIDTH * self._size, 3 * SHAFT_WIDTH * self._size
             head.scale.z = HEAD_LENGTH * self._size
-            head.id, shaft.id = index, len(torque) + index
             set_pose(head.pose, self._model.unchecked.pose(q, joint.child))
             shaft.pose = head.pose
             markers += [head, shaft]

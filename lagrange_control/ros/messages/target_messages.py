@@ -1,7 +1,6 @@
 """Target messages, serialised, to the controller's arguments."""
 
 import math
-import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,18 +9,9 @@ import pinocchio as pin
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, unknown
-from lagrange_control.ros.messages.wire import StateReader
+from lagrange_control.ros.messages.wire import read_state
 
 _IDENTITY = np.eye(4)
-
-
-def read_stamped(raw: bytes, count: int) -> tuple[str, Array]:
-    """The frame and the numbers of a PoseStamped or a TwistStamped."""
-    order = "<" if raw[1] & 1 else ">"
-    end = 16 + struct.unpack_from(order + "I", raw, 12)[0]
-    frame = raw[16 : end - 1].decode(errors="replace")
-    # CDR aligns each number to its size, counting from the fifth byte.
-    return frame, np.frombuffer(raw, order + "f8", count, end + (4 - end) % 8).astype(float)
 
 
 class Frames:
@@ -59,12 +49,12 @@ class JointTargetReader:
     """Reads JointStates by name. Other joints, such as a leader's gripper, are ignored."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names, self._reader = names, StateReader()
+        self._names = names
         self._known: tuple[tuple[str, ...], list[int], list[int]] | None = None
 
     def read(self, raw: bytes, others: Array | None) -> tuple[Array, Array | None]:
         """Positions and any velocities. Joints that are left out get `others`, if that is given."""
-        _, given, table = self._reader.read(raw)
+        _, given, table = read_state(raw)
         if table is None:
             raise InputError("It needs names, a position for each, and as many velocities or none.")
         if self._known is None or self._known[0] != given:

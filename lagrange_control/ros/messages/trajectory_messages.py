@@ -1,6 +1,5 @@
 """JointTrajectory messages to Trajectory, and back."""
 
-import struct
 from typing import Any
 
 import numpy as np
@@ -8,12 +7,11 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import TrajectoryError
-from lagrange_control.ros.messages.wire import NANOSECONDS, nanoseconds, set_time
+from lagrange_control.ros.messages.wire import Cursor, nanoseconds, set_time
 from lagrange_control.trajectory.spline import cubic_accelerations, smooth_velocities
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _FIELDS = ("positions", "velocities", "accelerations", "effort")
-_UNPACKERS = {x: [struct.Struct(x + code).unpack_from for code in ("I", "iI")] for x in "<>"}
 _LARGEST_MESSAGE = 100_000_000  # bytes: 400,000 points of seven joints
 
 
@@ -21,30 +19,12 @@ def read_trajectory(raw: bytes) -> tuple[int, Trajectory]:
     """The stamp and the trajectory. rclpy would hold up the loop while it unpacked the message."""
     if len(raw) > _LARGEST_MESSAGE:
         raise TrajectoryError(f"It is larger than {_LARGEST_MESSAGE / 1e6:g} MB.")
-    order = "<" if raw[1] & 1 else ">"
-    count_at, time_at = _UNPACKERS[order]
-    at = 12  # CDR aligns each number to its size, counting from the fifth byte
-
-    def array(item_size: int) -> bytes:
-        nonlocal at
-        at += -at % 4 + 4
-        if size := count_at(raw, at - 4)[0] * item_size:
-            at += (4 - at) % item_size + size
-        return raw[at - size : at]
-
-    def count() -> int:
-        nonlocal at
-        at += -at % 4 + 4
-        return int(count_at(raw, at - 4)[0])
-
-    array(1)  # the frame
-    names, times, rows = [array(1)[:-1].decode() for _ in range(count())], [], []
-    for _ in range(count()):
-        rows += [array(8) for _ in _FIELDS]
-        seconds, rest = time_at(raw, at)
-        times.append(seconds * NANOSECONDS + rest)
-        at += 8
-    return stamp_of(raw), _trajectory(names, times, rows, order)
+    cursor = Cursor(raw)
+    names, times, rows = list(cursor.names()), [], []
+    for _ in range(cursor.count()):
+        rows += [cursor.array(8) for _ in _FIELDS]
+        times.append(cursor.time())
+    return cursor.stamp, _trajectory(names, times, rows, cursor.order)
 
 
 def trajectory_of(message: Any) -> Trajectory:
@@ -52,12 +32,6 @@ def trajectory_of(message: Any) -> Trajectory:
     times = [nanoseconds(point.time_from_start) for point in message.points]
     rows = [getattr(point, field).tobytes() for point in message.points for field in _FIELDS]
     return _trajectory(list(message.joint_names), times, rows, "=")
-
-
-def stamp_of(raw: bytes) -> int:
-    """The stamp of a serialised message, in ns."""
-    seconds, rest = struct.unpack_from("<iI" if raw[1] & 1 else ">iI", raw, 4)
-    return int(seconds * NANOSECONDS + rest)
 
 
 def _trajectory(names: list[str], times: list[int], rows: list[bytes], order: str) -> Trajectory:

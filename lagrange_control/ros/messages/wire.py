@@ -1,8 +1,4 @@
-"""Serialised messages to arrays and back, without building message objects in the loop.
-
-rclpy stays the authority on the format. It reads or writes the first message of each shape, and
-later ones of that shape are copied at the same offsets.
-"""
+"""Serialised messages to arrays and back. Message objects would cost more than the control."""
 
 import struct
 from collections.abc import Sequence
@@ -21,14 +17,10 @@ from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.settings.catalog import AllSettings
 
 NANOSECONDS = 1_000_000_000
-_LITTLE_ENDIAN_CDR = b"\x00\x01"
-_STAMP = struct.Struct("<4xiI")
-_FIELDS = ("position", "velocity", "effort")
+_UNPACKERS = {x: [struct.Struct(x + code).unpack_from for code in ("I", "iI")] for x in "<>"}
 _ROWS = ("position", "velocity", "kp", "kd", "effort")  # the fields of a MotorCommand
-_MOST_SHAPES = 16
 
 Command = Array | MotorCommand
-State = tuple[int, tuple[str, ...], Array | None]
 
 
 def nanoseconds(time: Any) -> int:
@@ -41,94 +33,82 @@ def set_time(time: Any, stamp: int) -> None:
     time.sec, time.nanosec = divmod(stamp, NANOSECONDS)
 
 
+def set_wrench(message: Any, wrench: Array) -> None:
+    """Fill a geometry_msgs/Wrench."""
+    f, t = message.force, message.torque
+    f.x, f.y, f.z, t.x, t.y, t.z = wrench.ravel().tolist()
+
+
 def set_pose(message: Any, pose: Array) -> None:
     """Fill a geometry_msgs/Pose from a 4 × 4 pose."""
     p, o = message.position, message.orientation
     p.x, p.y, p.z, o.x, o.y, o.z, o.w = pin.SE3ToXYZQUAT(pin.SE3(pose)).tolist()
 
 
-class _Shape:
-    """Where the numbers lie in JointStates with the same frame, names and lengths."""
+class Cursor:
+    """Reads a serialised message that starts with a header, field by field.
 
-    def __init__(self, message: Any, raw: bytes) -> None:
-        self.names = tuple(message.name)
-        layout = ["<2s10x"]  # the encoding, then options and stamp
-
-        def add(code: str, alignment: int) -> int:
-            offset = struct.calcsize("".join(layout))
-            padding = -(offset - 4) % alignment
-            layout.append(f"{padding}x{code}")
-            return offset + padding
-
-        texts = [text.encode() + b"\0" for text in (message.header.frame_id, *self.names)]
-        expected: list[Any] = [_LITTLE_ENDIAN_CDR]
-        for index, text in enumerate(texts):
-            add(f"I{len(text)}s", 4)
-            expected += [len(text), text]
-            if index == 0:
-                add("I", 4)
-                expected.append(len(self.names))
-        self.rows: list[tuple[int, int]] = []
-        for row, field in enumerate(_FIELDS):
-            count = len(getattr(message, field))
-            add("I", 4)
-            expected.append(count)
-            offset = add(f"{8 * count}x", 8) if count else 0
-            if count == len(self.names):
-                self.rows.append((row, offset))
-        self._frame, self._expected = struct.Struct("".join(layout)), tuple(expected)
-        # One read of everything from the first position on, and one gather, give the table.
-        size, first = len(self.names), self.rows[0][1]
-        self._first, self._count = first, (self.rows[-1][1] - first) // 8 + size
-        self._index = np.zeros((3, size), dtype=np.intp)
-        for row, offset in self.rows:
-            self._index[row] = (offset - first) // 8 + np.arange(size)
-        self._absent = [row for row in range(3) if row not in dict(self.rows)]
-        self.is_valid = len(raw) >= self._frame.size and self.fits(raw)
-
-    def fits(self, raw: bytes) -> bool:
-        return self._frame.unpack_from(raw) == self._expected
-
-    def table(self, raw: bytes) -> Array:
-        table: Array = np.frombuffer(raw, "<f8", self._count, self._first).take(self._index)
-        for row in self._absent:
-            table[row] = np.nan
-        return table
-
-
-class StateReader:
-    """Reads JointStates as (stamp in ns, names, rows of position, velocity and effort).
-
-    What a message lacks is NaN. The table is None if the positions or velocities have another
-    length than the names, since nobody can tell then which number is whose.
+    The encoding is CDR, which aligns each number to its size, counting from the fifth byte.
     """
 
-    def __init__(self) -> None:
-        self._shapes: dict[int, list[_Shape]] = {}
+    def __init__(self, raw: bytes) -> None:
+        self.order = "<" if raw[1] & 1 else ">"
+        self._raw, self._at = raw, 4
+        self._count, self._time = _UNPACKERS[self.order]
+        self.stamp, self.frame = self.time(), self.array(1)[:-1].decode(errors="replace")
 
-    def read(self, raw: bytes) -> State:
-        for shape in self._shapes.get(len(raw), ()):
-            if shape.fits(raw):
-                seconds, rest = _STAMP.unpack_from(raw)
-                return seconds * NANOSECONDS + rest, shape.names, shape.table(raw)
-        try:
-            message = deserialize_message(raw, JointState)
-        except (RuntimeError, ValueError):  # such as a name that is not UTF-8
-            return 0, (), None
-        stamp, names = nanoseconds(message.header.stamp), tuple(message.name)
-        size = len(names)
-        if not size or len(message.position) != size or len(message.velocity) not in (0, size):
-            return stamp, names, None
-        if (shape := _Shape(message, raw)).is_valid:
-            if len(self._shapes) > _MOST_SHAPES:
-                self._shapes.clear()
-            self._shapes[len(raw)] = [shape, *self._shapes.get(len(raw), ())][:4]
-        rows = (getattr(message, field) for field in _FIELDS)
-        return stamp, names, np.array([x if len(x) == size else [np.nan] * size for x in rows])
+    def count(self) -> int:
+        """The length of the sequence that follows."""
+        self._at += -self._at % 4 + 4
+        return int(self._count(self._raw, self._at - 4)[0])
+
+    def time(self) -> int:
+        """A Time or Duration, in ns."""
+        seconds, rest = self._time(self._raw, self._at)
+        self._at += 8
+        return int(seconds * NANOSECONDS + rest)
+
+    def array(self, item_size: int, count: int | None = None) -> bytes:
+        """The bytes of a sequence, or of `count` plain fields."""
+        if size := item_size * (self.count() if count is None else count):
+            self._at += (4 - self._at) % item_size + size
+        return self._raw[self._at - size : self._at]
+
+    def names(self) -> tuple[str, ...]:
+        """A sequence of strings."""
+        count, names = self.count(), []
+        raw, at, length_at = self._raw, self._at, self._count
+        for _ in range(count):
+            start = at + -at % 4 + 4
+            at = start + length_at(raw, start - 4)[0]
+            names.append(raw[start : at - 1].decode(errors="replace"))
+        self._at = at
+        return tuple(names)
+
+
+def read_state(raw: bytes) -> tuple[int, tuple[str, ...], Array | None]:
+    """A JointState's stamp, its names, and rows of position, velocity and effort.
+
+    What it lacks is NaN. The table is None if the positions or velocities have another length
+    than the names, since nobody can tell then which number is whose.
+    """
+    cursor = Cursor(raw)
+    names, rows = cursor.names(), (cursor.array(8), cursor.array(8), cursor.array(8))
+    size, kind = 8 * len(names), cursor.order + "f8"
+    if not size or len(rows[0]) != size or len(rows[1]) not in (0, size):
+        return cursor.stamp, names, None
+    whole = [x if len(x) == size else np.full(len(names), np.nan, kind).tobytes() for x in rows]
+    return cursor.stamp, names, np.frombuffer(b"".join(whole), kind).reshape(3, -1).astype(float)
+
+
+def read_stamped(raw: bytes, count: int) -> tuple[str, Array]:
+    """The frame and the numbers of a PoseStamped, a TwistStamped or a WrenchStamped."""
+    cursor = Cursor(raw)
+    return cursor.frame, np.frombuffer(cursor.array(8, count), cursor.order + "f8").astype(float)
 
 
 class Stencil:
-    """Writes one message again and again, with other numbers in its float arrays."""
+    """Writes a message that rclpy has serialised once, with other numbers in its float arrays."""
 
     def __init__(self, message: Any, size: int, fields: Sequence[str]) -> None:
         markers = np.random.default_rng(0).random((len(fields), size))
@@ -205,26 +185,26 @@ class CommandInbox:
         self._format = command_format
         self.inboxes = [Inbox(node, command_format.type, x, qos) for x in command_format.topics]
         self._parts: dict[Inbox, bytes] = {}
-        self.awaited = list(self.inboxes)  # those with nothing new since the last `read`
+        self._awaited = list(self.inboxes)  # those with nothing new since the last `read`
 
     def take(self) -> bool:
         """Take a message from each topic, and say whether there was any."""
         new = {inbox: taken[0] for inbox in self.inboxes if (taken := inbox.take())}
         self._parts |= new
-        self.awaited = [inbox for inbox in self.awaited if inbox not in new]
+        self._awaited = [inbox for inbox in self._awaited if inbox not in new]
         return bool(new)
 
     def wait(self, timeout: float) -> bool:
         """Whether every topic has brought something new, after a wait for each."""
         self.take()
         for inbox in self.inboxes:
-            if inbox in self.awaited:
+            if timeout and inbox in self._awaited:
                 inbox.wait(timeout)
                 self.take()
-        return not self.awaited
+        return not self._awaited
 
     def read(self) -> Command | None:
         """None if it is incomplete or malformed."""
-        self.awaited = list(self.inboxes)
+        self._awaited = list(self.inboxes)
         parts = [self._parts[inbox] for inbox in self.inboxes if inbox in self._parts]
         return self._format.read(parts) if len(parts) == len(self.inboxes) else None

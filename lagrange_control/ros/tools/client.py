@@ -23,9 +23,8 @@ from lagrange_control.errors import RunError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import ros_context, wait_until
-from lagrange_control.ros.messages.target_messages import read_stamped
-from lagrange_control.ros.messages.trajectory_messages import stamp_of, trajectory_message
-from lagrange_control.ros.messages.wire import StateReader
+from lagrange_control.ros.messages.trajectory_messages import trajectory_message
+from lagrange_control.ros.messages.wire import Cursor, read_stamped, read_state
 from lagrange_control.trajectory.trajectory import Trajectory
 
 QUEUE = 4000  # the most that Fast DDS keeps by default is 5000
@@ -74,14 +73,14 @@ class Recorder:
         self._inbox = Inbox(node, JointState, topic, qos.best_effort(QUEUE))
         self.topic = self._inbox.topic
         self.assembler = Assembler(joint_names)
-        self._reader, self._timeline = StateReader(), Timeline()
+        self._timeline = Timeline()
         self._last_time = -1.0
 
     def read(self) -> list[Sample]:
         """The good states since the last call."""
         samples = []
         while (taken := self._inbox.take()) is not None:
-            stamp, names, table = self._reader.read(taken[0])
+            stamp, names, table = read_state(taken[0])
             state = self.assembler.add(names, table)
             if state is None or not np.isfinite(state[0]).all():
                 continue
@@ -139,7 +138,7 @@ class _SlowRecorder(ABC):
     def read(self) -> bool:
         """Empty the queue. Return whether any message has come so far."""
         for raw, _ in iter(self._inbox.take, None):
-            self._stamps.append(stamp_of(raw))
+            self._stamps.append(Cursor(raw).stamp)
             self._rows.append(self._numbers(raw))
         return bool(self._stamps)
 
@@ -204,11 +203,11 @@ def listening(
     done = threading.Event()
     with tool_node("view") as node:
         # Several are kept, so that an arm does not crowd out a gripper that shares its topic.
-        inbox, reader = Inbox(node, JointState, topic, qos.best_effort(8)), StateReader()
+        inbox = Inbox(node, JointState, topic, qos.best_effort(8))
 
         def pass_on() -> None:
             while not done.wait(0.02):
-                for _, names, table in (reader.read(raw) for raw, _ in iter(inbox.take, None)):
+                for _, names, table in (read_state(raw) for raw, _ in iter(inbox.take, None)):
                     if table is not None:
                         callback(names, table[0].tolist())
 

@@ -1,9 +1,7 @@
 """`lagrange tune --live`: the controller node's session, with the probe as its law."""
 
 import contextlib
-import gc
 import math
-import signal
 import sys
 import threading
 import time
@@ -14,6 +12,7 @@ import rclpy
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
+from lagrange_control.control.realtime import interruptible
 from lagrange_control.errors import RunError
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.process import ros_context, spinning, without_shared_memory
@@ -23,7 +22,7 @@ from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
-_POLL = 0.005  # s
+_POLL, _REPORTS = 0.005, 0.02  # s
 _DRIVER_STATUS_TIME = 1.0  # s in which a driver says that it ignores us, if it does
 _MEASURED_STATES = 100  # from which the rate is known
 
@@ -33,9 +32,8 @@ class TuningSession(Session):
 
     def __init__(self, node: Any, timeout: float) -> None:
         groups = SourceSettings, RobotSettings, ControlSettings, NodeSettings
-        parameters = NodeParameters(node, *groups)
-        super().__init__(node, parameters)
-        self._timeout, self._report_period = timeout, 1 / parameters.settings.publish_rate
+        super().__init__(node, NodeParameters(node, *groups))
+        self._timeout = timeout
         self._failure: Exception | None = None
         self._hold: Callable[[], None] = lambda: None  # until the arm is ours
 
@@ -51,30 +49,6 @@ class TuningSession(Session):
     def commanding(self) -> Iterator[None]:
         """Run the loop, from standby. It leaves the arm as the controller node does."""
         self.activate()
-        gc.disable()  # a full collection would stall the loop for tens of milliseconds
-        try:
-            with spinning(self._node, self.report, lambda: self._report_period, self._fail):
-                try:
-                    with self._looping():
-                        try:
-                            yield
-                        finally:  # after Ctrl-C or a failure too, and a second Ctrl-C ends it
-                            with contextlib.suppress(RunError, KeyboardInterrupt):
-                                self._hold()
-                finally:
-                    try:
-                        self.leave()
-                    finally:
-                        self.let_go()
-        finally:
-            gc.enable()
-
-    def _fail(self, error: Exception) -> None:
-        """The main thread raises it, and ends the session."""
-        self._failure = error
-
-    @contextlib.contextmanager
-    def _looping(self) -> Iterator[None]:
         done = threading.Event()
 
         def repeat() -> None:
@@ -84,13 +58,20 @@ class TuningSession(Session):
             except Exception as error:
                 self._fail(error)
 
-        thread = threading.Thread(target=repeat, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(spinning(self._node, self.report, lambda: _REPORTS, self._fail))
+            (thread := threading.Thread(target=repeat, daemon=True)).start()
+            for last_to_first in (self.let_go, self.leave, thread.join, done.set):
+                stack.callback(last_to_first)
+            try:
+                yield
+            finally:  # after Ctrl-C or a failure too, and a second Ctrl-C ends it
+                with contextlib.suppress(RunError, KeyboardInterrupt):
+                    self._hold()
+
+    def _fail(self, error: Exception) -> None:
+        """The main thread raises it, and ends the session."""
+        self._failure = error
 
     def await_driver(self, say: Callable[[str], None], *, may_ask: bool) -> None:
         """Wait until the driver obeys us alone. The user may have to switch it first."""
@@ -158,17 +139,11 @@ def tuning_session(
         for name, value in settings.items()
         if value not in (None, [], ())
     ]
-    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    handlers = {number: signal.signal(number, signal.default_int_handler) for number in ending}
-    try:
-        with contextlib.ExitStack() as stack:
-            with without_shared_memory():
-                stack.enter_context(ros_context())
-                node = rclpy.create_node(
-                    "lagrange_tune", namespace=namespace, parameter_overrides=overrides
-                )
-            stack.callback(node.destroy_node)
-            yield stack.enter_context(contextlib.closing(TuningSession(node, timeout)))
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    with interruptible(), contextlib.ExitStack() as stack:
+        with without_shared_memory():
+            stack.enter_context(ros_context())
+            node = rclpy.create_node(
+                "lagrange_tune", namespace=namespace, parameter_overrides=overrides
+            )
+        stack.callback(node.destroy_node)
+        yield stack.enter_context(contextlib.closing(TuningSession(node, timeout)))
