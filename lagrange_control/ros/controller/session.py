@@ -41,6 +41,7 @@ class Session:
     def __init__(self, node: Any, parameters: NodeParameters) -> None:
         self._node, settings = node, parameters.settings
         self.active = self._is_leaving = self._was_refused = False
+        self._is_simulated = parameters.simulated_time
         self.port = ArmPort(node, parameters)
         self.controller = controller = self.port.controller
         self._motions = Motions(node, controller)
@@ -157,12 +158,14 @@ class Session:
         timeout = self._watchdog_timeout + 1 / controller.rate
         may_command = self._takeover.may_command(now, timeout) or self._stand_aside(now, timeout)
         self._is_silent = silent = not may_command or self._others.gives_way
+        if self._is_simulated:  # first, so that a run in lockstep does not depend on a race
+            self._targets.read_all()
         answered = raw is not None and port.answer(raw, now, silent=silent)
         if answered:
             self._takeover.hear_state(now)
         elif port.states_have_stopped(now):
             port.coast(now, silent=silent)
-        if now >= self._targets.due:
+        if now >= self._targets.due and not self._is_simulated:
             self._targets.read(now)
         if now - self._listened > ANNOUNCE_PERIOD / 2:
             self._listen_to_watchdog(now)

@@ -70,6 +70,11 @@ class TargetTopics:
         is_quiet = now - max(self._heard) >= _QUIET
         self.due = self._polled + _POLL_PERIOD / len(self._readers) if is_quiet else now
 
+    def read_all(self) -> None:
+        """Poll every topic."""
+        for read in self._readers:
+            read()
+
     def discard(self) -> None:
         """Drop what came while nobody read: it is old, and must not move the arm now."""
         for inbox in self._inboxes:
