@@ -4,18 +4,34 @@ The exit status is 1 if a flaw stops the robot from moving, and 2 if it cannot b
 """
 
 import argparse
-from dataclasses import asdict
+import contextlib
+from dataclasses import asdict, replace
+from typing import Any
 
+import numpy as np
+
+from lagrange_control.checks.driver import check_driver
+from lagrange_control.checks.hardware import motor_gains
+from lagrange_control.checks.live import compare_with_states
 from lagrange_control.checks.parts import drive_findings, gripper_findings
 from lagrange_control.checks.report import as_text, check_robot, summary
-from lagrange_control.cli import options
+from lagrange_control.cli import arm, options
+from lagrange_control.control.arm import loaded_robot, scale_of
 from lagrange_control.description.finding import Finding, FlawError
 from lagrange_control.description.load import read_robot
+from lagrange_control.description.robot import Robot
 from lagrange_control.description.urdf.write import to_urdf
-from lagrange_control.errors import LagrangeError
+from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import InputError, LagrangeError, RunError
 from lagrange_control.files import check_outputs, replacing, writing
+from lagrange_control.logs.log import Log
+from lagrange_control.progress import progress
+from lagrange_control.ros.base.isolation import require_ros
+from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.robot import RobotSettings
+
+_WRONG_TOPIC = ("live-names", "live-rate")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,9 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
     findings += drive_findings(robot, is_hardware=profile not in SIMULATORS)
     live = None
     if arguments.live or arguments.arm:
-        from lagrange_control.cli import live_check
-
-        live, heard = live_check.listen(robot, arguments)
+        live, heard = _listen(robot, arguments)
         findings += heard
     report = check_robot(robot, findings)
     failing = ("error", "warning") if arguments.strict else ("error",)
@@ -61,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(as_text(summary(report)))
         if live:
-            print(live_check.as_text(live))
+            print(_live_text(live))
     return 0 if ok else 1
 
 
@@ -69,3 +83,78 @@ def _refusal(error: LagrangeError, source: str) -> list[dict[str, str]]:
     if isinstance(error, FlawError):
         return [asdict(finding) for finding in error.findings]
     return [asdict(Finding("error", "unreadable", source, str(error), ""))]
+
+
+def _listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any], list[Finding]]:
+    """Figures and findings from `arguments.duration` seconds of states, and the driver's set-up."""
+    if not 1 <= arguments.duration <= 600:
+        raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
+    settings = options.checked_settings(arguments)
+    if arguments.arm:
+        return _listen_to_arm(robot, settings, arguments)
+    require_ros("--live")
+    from lagrange_control.ros.hardware.driver import Surveyor
+    from lagrange_control.ros.tools.client import Recorder, state_topics, tool_node
+
+    with tool_node("check", arguments.namespace) as node:
+        surveyor = Surveyor(node, settings)
+        recorder = Recorder(node, settings.state_topic, robot.joint_names)
+        try:
+            log = _record(recorder, robot, settings, arguments)
+        except RunError as error:
+            cure = "Set state_topic, or name the driver's joints with --joints."
+            figures: dict[str, Any] = {}
+            findings = [Finding("error", "live-names", recorder.topic, str(error), cure)]
+        else:
+            figures, findings = compare_with_states(Model(loaded_robot(robot, settings)), log)
+        if others := [topic for topic in state_topics(node) if topic != recorder.topic]:
+            hint = f" States also come on {', '.join(others)}."
+            findings = [
+                replace(found, cure=found.cure + hint) if found.code in _WRONG_TOPIC else found
+                for found in findings
+            ]
+        description = surveyor.description.read()
+        settings = settings.updated(motor_gains(description, robot.joint_names, settings))
+        with contextlib.closing(surveyor.caller):
+            return figures, check_driver(surveyor.ask(settings), robot, settings) + findings
+
+
+def _listen_to_arm(
+    robot: Robot, settings: AllSettings, arguments: argparse.Namespace
+) -> tuple[dict[str, Any], list[Finding]]:
+    with arm.connected(arguments.arm, robot, arguments, takes_gains=False) as device:
+        settings = settings.updated(device.settings_for(arm.control_settings(arguments)))
+        states = []
+        for _ in progress(range(round(arguments.duration * device.rate)), "Listening"):
+            device.step(None, 1 / device.rate)
+            states.append(device.measure())
+    time, position, _, effort = map(np.array, zip(*states, strict=True))
+    effort = effort * scale_of(settings.effort_scale, robot.joint_names)
+    log = Log(robot.joint_names, time, position=position, effort=effort)
+    return compare_with_states(Model(loaded_robot(robot, settings)), log)
+
+
+def _record(
+    recorder: Any, robot: Robot, settings: AllSettings, arguments: argparse.Namespace
+) -> Log:
+    samples = recorder.batch(arguments.wait)
+    for tenth in progress(range(round(10 * arguments.duration) + 1), "Listening"):
+        while samples[-1].time - samples[0].time < tenth / 10:
+            samples += recorder.batch(arguments.wait)
+    table = np.array([sample.table for sample in samples])
+    return Log(
+        robot.joint_names,
+        np.array([sample.time for sample in samples]),
+        position=table[:, 0],
+        effort=table[:, 2] * scale_of(settings.effort_scale, robot.joint_names),
+    )
+
+
+def _live_text(figures: dict[str, Any]) -> str:
+    """The figures, for the terminal."""
+    ratios = (
+        f"  {name}: {'not checked' if np.isnan(ratio) else f'{ratio:.2f}'}"
+        for name, ratio in figures["effort_ratio"].items()
+    )
+    heading = f"\nStates come at {figures['rate']:.0f} Hz. Measured effort over the model's:"
+    return "\n".join([heading, *ratios])

@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 import webbrowser
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.simulation.surfaces import Surfaces
 
 if TYPE_CHECKING:
-    from lagrange_control.report.view.server import Controls, View
+    from lagrange_control.report.view.server import View
 
 PORT = 8080
 _PAYLOAD = ("payload_mass", "payload_center", "payload_inertia")
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         require_ros("--live")
     with ExitStack() as stack:
         with warnings.catch_warnings(record=True) as caught:
-            view, controls, note = _open(arguments, stack)
+            view, update, note = _open(arguments, stack)
         for warning in caught:
             print(f"warning: {warning.message}", file=sys.stderr)
         view.show_notes(note, [str(x.message) for x in caught if x.category is LagrangeWarning])
@@ -58,11 +59,13 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"Open {view.url} in a browser. Ctrl-C stops.", flush=True)
             if not arguments.no_browser and _has_screen():
                 webbrowser.open(view.url)
-            view.run(controls)
+            view.run(update)
     return 0
 
 
-def _open(arguments: argparse.Namespace, stack: ExitStack) -> tuple["View", "Controls", str]:
+def _open(
+    arguments: argparse.Namespace, stack: ExitStack
+) -> tuple["View", Callable[..., None], str]:
     """The page, what moves its arm, and a note on the law and the payload."""
     from lagrange_control.report.findings import with_settings
     from lagrange_control.report.replay import Replay
@@ -91,13 +94,13 @@ def _open(arguments: argparse.Namespace, stack: ExitStack) -> tuple["View", "Con
     )
     add_surfaces(view.scene, world)
     if arguments.live is None:
-        return view, Player(view, replay) if replay else Sliders(view), note
+        return view, (Player(view, replay) if replay else Sliders(view)).update, note
     from lagrange_control.ros.tools.client import listening
 
     states = LiveStates(view)
     topic = stack.enter_context(listening(arguments.live or settings.state_topic, states.receive))
     print(f"Following {topic}")
-    return view, states, note
+    return view, states.update, note
 
 
 def _has_screen() -> bool:

@@ -12,7 +12,7 @@ import lagrange_control
 from lagrange_control.arrays import Array, all_finite, as_numbers
 from lagrange_control.errors import InputError, LogError, unknown
 from lagrange_control.files import PathLike, check_writable, replacing, set_aside
-from lagrange_control.logs.columns import CHANNELS, check_names, header_line
+from lagrange_control.logs.columns import CHANNELS, WRENCH, check_names, header_line
 from lagrange_control.logs.events import (
     Conditions,
     LogEvent,
@@ -55,25 +55,12 @@ class Log:
         object.__setattr__(self, "joint_names", check_names(self.joint_names))
         object.__setattr__(self, "time", _checked_time(as_numbers(self.time, "time")))
         object.__setattr__(self, "events", checked_events(self.events))
-        shape = (len(self.time), len(self.joint_names))
-        for channel, given in self.channels.items():
-            values = as_numbers(given, channel)
-            if values.shape != shape:
-                raise LogError(
-                    f"{channel} must have shape {shape}, a row for each time and a column for "
-                    f"each joint, not {values.shape}."
-                )
-            object.__setattr__(self, channel, values)
-        if self.external_wrench is not None:
-            wrench = as_numbers(self.external_wrench, "external_wrench")
-            if wrench.shape != (shape[0], 6):
-                raise LogError(
-                    f"external_wrench must have shape {shape[0], 6}, not {wrench.shape}."
-                )
-            object.__setattr__(self, "external_wrench", wrench)
-        margins = {name: as_numbers(values, name) for name, values in self.margins.items()}
-        if margins and {margins[name].shape for name in check_names([*margins])} != {shape[:1]}:
-            raise LogError(f"Each of the margins must have shape {shape[:1]}.")
+        rows, joints = len(self.time), len(self.joint_names)
+        for name in (*self.channels, *[WRENCH] * (self.external_wrench is not None)):
+            shape = rows, 6 if name == WRENCH else joints
+            object.__setattr__(self, name, _shaped(getattr(self, name), name, shape))
+        monitors = check_names([*self.margins]) if self.margins else ()
+        margins = {x: _shaped(self.margins[x], "Each of the margins", (rows,)) for x in monitors}
         object.__setattr__(self, "margins", margins)
 
     def __repr__(self) -> str:
@@ -181,6 +168,12 @@ def _lines(log: Log, rows: slice) -> str:
     block = np.column_stack([x[rows] for x in arrays if x is not None])
     block[np.isinf(block)] = np.nan
     return "".join([",".join(map(repr, row)) + "\n" for row in block.tolist()])
+
+
+def _shaped(given: Array, name: str, shape: tuple[int, ...]) -> Array:
+    if (values := as_numbers(given, name)).shape != shape:
+        raise LogError(f"{name} must have shape {shape}, a row for each time, not {values.shape}.")
+    return values
 
 
 def _checked_time(time: Array) -> Array:

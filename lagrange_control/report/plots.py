@@ -1,14 +1,12 @@
 """A log over time: a panel for each quantity, with its unit, its peak and its limits."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from textwrap import wrap
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -165,27 +163,40 @@ def plot(
         raise InputError(f"plot takes a Log, not {log!r}. Get one from load_log or simulate.")
     if path is not None:
         check_format(path)
-    draw = _drawing(log, robot, error_limits or {})
-    if path is None and show:
-        return _in_window(draw)
-    figure = draw(Figure())
-    if path is not None:
-        save_figure(figure, path, dpi=120)
+    if path is not None or not show:
+        figure = _fill(Figure(), log, robot, error_limits or {})
+        if path is not None:
+            save_figure(figure, path, dpi=120)
+        return figure
+    from matplotlib import pyplot
+
+    figure = pyplot.figure()
+    has_screen = bool(figure.canvas.required_interactive_framework)
+    try:
+        _fill(figure, log, robot, error_limits or {})
+        if has_screen:
+            pyplot.show()
+    finally:
+        if not (has_screen and pyplot.isinteractive()):
+            pyplot.close(figure)
     return figure
 
 
-def _drawing(
-    what: Log | Trajectory | Sizing, robot: Robot | None, error_limits: Mapping[str, float]
-) -> Callable[[Figure], Figure]:
+def _fill(
+    figure: Figure,
+    what: Log | Trajectory | Sizing,
+    robot: Robot | None,
+    error_limits: Mapping[str, float],
+) -> Figure:
     if isinstance(what, Trajectory) and not isinstance(what, RetimedTrajectory):
         times = np.union1d(what.times, np.linspace(what.times[0], what.duration, 1000))
         what = Log(what.to_log().joint_names, times, *what.sample(times))
     if len(what.joint_names or ()) > MOST_JOINTS:
         raise LogError(f"A plot holds at most {MOST_JOINTS} joints. Select some of them.")
     if isinstance(what, RetimedTrajectory):
-        return partial(draw_timing, motion=what)
+        return draw_timing(figure, what)
     if isinstance(what, Sizing):
-        return partial(draw_sizing, sizing=what, units=joint_units(what.joint_names, robot))
+        return draw_sizing(figure, what, joint_units(what.joint_names, robot))
     log = what
     if len(what.time) <= _MOST_WAYPOINTS and (motion := preview(what)):
         given: dict[str, Any] = {x: getattr(motion, x) for x in what.channels}
@@ -199,21 +210,7 @@ def _drawing(
         for name, unit in zip(log.joint_names, units, strict=True)
     ]
     dots = what.time if len(what.time) <= _MOST_DOTS else what.time[:0]
-    return partial(_draw, log=log, panels=panels, names=names, dots=dots)
-
-
-def _in_window(draw: Callable[[Figure], Figure]) -> Figure:
-    from matplotlib import pyplot
-
-    figure = pyplot.figure()
-    try:
-        draw(figure)
-        if figure.canvas.required_interactive_framework:
-            pyplot.show()
-    finally:
-        if not (matplotlib.is_interactive() and figure.canvas.required_interactive_framework):
-            pyplot.close(figure)
-    return figure
+    return _draw(figure, log, panels, names, dots)
 
 
 def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots: Array) -> Figure:

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import SimpleQueue
 from threading import Event
-from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -118,14 +117,14 @@ def viewing(tab, *words):
 
     (page, port), urls, finished, run = tab, SimpleQueue(), Event(), View.run
 
-    def run_until_finished(view, controls):
+    def run_until_finished(view, draw):
         def update(elapsed):
             if finished.is_set():
                 raise KeyboardInterrupt
-            controls.update(elapsed)
+            draw(elapsed)
 
         urls.put(view.url)
-        run(view, SimpleNamespace(update=update))
+        run(view, update)
 
     slowly = mock.patch(f"{View.__module__}._PERIOD", 0.15)  # each update costs the page a render
     with slowly, mock.patch.object(View, "run", run_until_finished), ThreadPoolExecutor() as pool:

@@ -4,8 +4,8 @@ import contextlib
 import io
 import math
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -37,13 +37,6 @@ _PERIOD = 1 / 30
 _PANEL_WIDTH = 440  # pixels
 _DISTANCE = 2.2  # from the camera to the robot, in the robot's sizes
 _MARGIN = 1.12
-
-
-class Controls(Protocol):
-    """Whatever moves the arm."""
-
-    def update(self, elapsed: float) -> None:
-        """Draw the next picture, `elapsed` seconds after the last."""
 
 
 class _LocalServer(viser.ViserServer):
@@ -136,14 +129,14 @@ class View:
         client.camera.on_update(fit)
         await fit(client.camera)
 
-    def run(self, controls: Controls) -> NoReturn:
-        """Keep the page moving until Ctrl-C."""
+    def run(self, update: Callable[[float], None]) -> NoReturn:
+        """Until Ctrl-C, have `update` draw each picture. It gets the seconds since the last."""
         before = time.monotonic()
         while True:
             time.sleep(_PERIOD)
             now = time.monotonic()
             with self.server.atomic():
-                controls.update(now - before)
+                update(now - before)
             before = now
 
 
