@@ -8,7 +8,7 @@ from typing import Any
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import SettingError, unknown
 from lagrange_control.files import PathLike, read_bytes
-from lagrange_control.settings.schema import Group, PerJoint, flag, per_joint, split_key
+from lagrange_control.settings.schema import Group, PerJoint, setting, split_key
 from lagrange_control.settings.yaml_values import entries, typed
 
 # The makers' gains, from openarm_ros2's v10_simple_hardware.hpp and i2rt's yam.yml. The wrists
@@ -24,17 +24,17 @@ _OPENARM_FINGER = 0.044 / -1.0472  # m/rad
 class MotorList(Group):
     """The motors on one bus."""
 
-    fd: bool = flag(False)
+    fd: bool = setting(False)
     """Whether the bus is CAN FD."""
-    id: PerJoint = per_joint(None, low=1, high=15)
+    id: PerJoint = setting(None, low=1, high=15)
     """The motor's CAN id."""
-    scale: PerJoint = per_joint(1.0)
+    scale: PerJoint = setting(1.0)
     """The joint's travel for one radian of the motor. It is negative for a flipped motor."""
-    offset: PerJoint = per_joint(0.0)
+    offset: PerJoint = setting(0.0)
     """The joint's position at the motor's zero."""
-    stiffness: PerJoint = per_joint(None, low=0, high=500)
+    stiffness: PerJoint = setting(None, low=0, high=500)
     """The motor's kp while it is parked."""
-    damping: PerJoint = per_joint(None, low=0, high=5)
+    damping: PerJoint = setting(None, low=0, high=5)
     """The motor's kd while it is parked."""
 
 

@@ -8,52 +8,44 @@ from dataclasses import dataclass, replace
 from lagrange_control.description.parts import Coupling
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, SettingError, unknown
-from lagrange_control.settings.schema import (
-    Group,
-    PerJoint,
-    Setting,
-    flag,
-    integer,
-    number,
-    per_joint,
-)
+from lagrange_control.settings.schema import Group, PerJoint, Setting, setting
 
 _RATIO = Setting("number", 1.0, "A joint's part in the speed of a coupled motor.")
 
 
 @dataclass(frozen=True)
 class IdentifyOptions(Group):
-    effort_scale: PerJoint = per_joint(None)
+    effort_scale: PerJoint = setting(None)
     """The joint's torque for a unit of logged effort."""
-    cutoff: float | None = number(None, unit="Hz", low=0.5, high=200)
+    cutoff: float | None = setting(None, unit="Hz", low=0.5, high=200)
     """The low-pass filter's."""
-    fit_load_friction: bool = flag(True)
+    fit_load_friction: bool = setting(True)
     """Whether friction may grow with the load."""
 
 
 @dataclass(frozen=True)
 class ExciteOptions(Group):
-    pose: PerJoint = per_joint(None, unit="rad or m")
+    pose: PerJoint = setting(None, unit="rad or m")
     """Where the motion starts and ends. Default: near zero, and free of collision."""
-    reach: PerJoint = per_joint(None, unit="rad or m", low=1e-3)
+    reach: PerJoint = setting(None, unit="rad or m", low=1e-3)
     """How far it strays from the pose. Default: 1 rad or 0.2 m."""
-    position_share: float = number(0.9, low=0.01, high=1)
+    position_share: float = setting(0.9, low=0.01, high=1)
     """The share of each position range."""
-    velocity_share: float = number(0.5, low=0.01, high=1)
+    velocity_share: float = setting(0.5, low=0.01, high=1)
     """The share of each velocity limit."""
-    effort_share: float = number(0.7, low=0.01, high=1)
+    effort_share: float = setting(0.7, low=0.01, high=1)
     """The share of each effort limit."""
-    floor: float = number(0.0, unit="m")
+    floor: float = setting(0.0, unit="m")
     """The floor's height above the root link's origin, or none. Default: the config's, else 0."""
-    period: float = number(10.0, unit="s", low=1, high=120)
+    period: float = setting(10.0, unit="s", low=1, high=120)
     """The length of one cycle."""
-    cycles: int = integer(3, low=1, high=30)
+    cycles: int = setting(3, low=1, high=30)
     """How often the cycle is run."""
-    harmonics: int = integer(8, low=3, high=20)
+    harmonics: int = setting(8, low=3, high=20)
     """The sines and cosines of each joint."""
-    rate: float = number(100.0, unit="Hz", low=10, high=1000)
+    rate: float = setting(100.0, unit="Hz", low=10, high=1000)
     """The trajectory's points a second."""
-    seed: int = integer(0, low=0)
+    seed: int = setting(0, low=0)
     """Another seed gives another motion."""
 
 

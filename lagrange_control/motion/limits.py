@@ -8,7 +8,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.model import Model
-from lagrange_control.settings.schema import Group, PerJoint, number, per_joint
+from lagrange_control.settings.schema import Group, PerJoint, setting
 
 # Without a jerk limit the acceleration would jump. Franka's limits have about this ratio.
 _JERK_PER_SPEED = 2000.0  # 1/s²
@@ -17,17 +17,17 @@ _USUAL_SPEED = 10.0  # rad/s or m/s: stands in for a higher or missing limit in 
 
 @dataclass(frozen=True)
 class RetimeOptions(Group):
-    effort_share: float = number(0.8, low=0.001, high=1)
+    effort_share: float = setting(0.8, low=0.001, high=1)
     """The share of each effort and torque-rate limit."""
-    velocity_share: float = number(0.8, low=0.001, high=1)
+    velocity_share: float = setting(0.8, low=0.001, high=1)
     """The share of each velocity limit."""
-    acceleration_limit: PerJoint = per_joint(None, unit="rad/s² or m/s²", low=1e-4)
+    acceleration_limit: PerJoint = setting(None, unit="rad/s² or m/s²", low=1e-4)
     """The highest acceleration."""
-    jerk_limit: PerJoint = per_joint(None, unit="rad/s³ or m/s³", low=1e-4)
+    jerk_limit: PerJoint = setting(None, unit="rad/s³ or m/s³", low=1e-4)
     """The highest jerk."""
-    torque_rate_limit: PerJoint = per_joint(None, unit="N·m/s", low=1e-6)
+    torque_rate_limit: PerJoint = setting(None, unit="N·m/s", low=1e-6)
     """How fast a torque may change."""
-    tolerance: float | None = number(None, unit="rad or m", low=0, high=0.1)
+    tolerance: float | None = setting(None, unit="rad or m", low=0, high=0.1)
     """How far the curve may pass from a point. By default 0.0001, or a recording's noise."""
 
 

@@ -14,7 +14,7 @@ from lagrange_control.errors import InputError, SettingError
 from lagrange_control.motion.path import for_robot
 from lagrange_control.motion.payload_torques import PayloadTorques
 from lagrange_control.motion.workspace import WorstCaseSearch
-from lagrange_control.settings.schema import Group, PerJoint, number, numbers, per_joint, text
+from lagrange_control.settings.schema import Group, PerJoint, setting
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _MOST_SAMPLES = 200_000
@@ -24,21 +24,21 @@ _RUN_UP = 0.5  # s to full speed, where no acceleration is given
 
 @dataclass(frozen=True)
 class SizeOptions(Group):
-    payload_mass: float = number(0.0, unit="kg", low=0, high=1e4)
+    payload_mass: float = setting(0.0, unit="kg", low=0, high=1e4)
     """A payload."""
-    payload_center: tuple[float, ...] = numbers(
+    payload_center: tuple[float, ...] = setting(
         (0.0, 0.0, 0.0), unit="m", sizes=(3,), low=-9, high=9
     )
     """Its centre in `tool_link`."""
-    payload_inertia: tuple[float, ...] = numbers((0.0,) * 6, unit="kg·m²", sizes=(6,))
+    payload_inertia: tuple[float, ...] = setting((0.0,) * 6, unit="kg·m²", sizes=(6,))
     """About that centre: xx, xy, xz, yy, yz, zz."""
-    tool_link: str = text("")
+    tool_link: str = setting("")
     """The link that carries it. Default: the tip."""
-    effort_share: float = number(1.0, low=0.01, high=1)
+    effort_share: float = setting(1.0, low=0.01, high=1)
     """The share of each effort limit that the largest payload may use."""
-    velocity_share: float | None = number(None, low=0, high=1)
+    velocity_share: float | None = setting(None, low=0, high=1)
     """Without a motion: the share of each velocity limit. Default: 0.5."""
-    acceleration: PerJoint = per_joint(None, unit="rad/s² or m/s²", low=0)
+    acceleration: PerJoint = setting(None, unit="rad/s² or m/s²", low=0)
     """Without a motion: each joint's. Default: that speed in half a second."""
 
 

@@ -1,8 +1,8 @@
 """What a setting is, and how values from users are checked against it.
 
-A group of settings is a frozen dataclass whose fields come from the functions below, each with
-its meaning as a docstring under it. Keyword arguments, config files, ROS parameters and the
-parameter reference all go through `Group`.
+A group of settings is a frozen dataclass whose fields come from `setting`, each with its meaning
+as a docstring under it. Keyword arguments, config files, ROS parameters and the parameter
+reference all go through `Group`.
 """
 
 import ast
@@ -51,6 +51,18 @@ class PerJoint:
                 raise SettingError(f"joint.{name}.{self.setting}: {problem}")
             result[joint_names.index(name)] = value
         return result
+
+
+_KINDS = {
+    bool: "flag",
+    str: "text",
+    int: "integer",
+    float: "number",
+    float | None: "number",
+    tuple[str, ...]: "names",
+    tuple[float, ...]: "numbers",
+    PerJoint: "per joint",
+}
 
 
 @dataclass(frozen=True)
@@ -155,39 +167,9 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
     return tuple(_of_type(name, item, str, "a list of names") for item in items if item != "")
 
 
-def flag(default: bool, **details: Any) -> Any:
-    """True or false."""
-    return Setting("flag", default, **details)
-
-
-def text(default: str, **details: Any) -> Any:
-    """Text, perhaps one of `choices`."""
-    return Setting("text", default, **details)
-
-
-def names(**details: Any) -> Any:
-    """A list of names, empty by default."""
-    return Setting("names", (), **details)
-
-
-def number(default: float | None, **details: Any) -> Any:
-    """A real number between `low` and `high`."""
-    return Setting("number", default, **details)
-
-
-def integer(default: int, **details: Any) -> Any:
-    """A whole number between `low` and `high`."""
-    return Setting("integer", default, **details)
-
-
-def numbers(default: tuple[float, ...], **details: Any) -> Any:
-    """A list of real numbers, whose length is one of `sizes`."""
-    return Setting("numbers", default, **details)
-
-
-def per_joint(default: float | None, **details: Any) -> Any:
-    """A `PerJoint`. With no default, the code that reads it supplies one."""
-    return Setting("per joint", PerJoint(values=() if default is None else (default,)), **details)
+def setting(default: Any, **details: Any) -> Any:
+    """A field of a `Group`, whose annotation gives its kind. `details` are those of `Setting`."""
+    return Setting("", default, **details)
 
 
 @cache
@@ -219,8 +201,12 @@ class Group:
         for name, x in vars(cls).copy().items():
             if isinstance(x, Setting):
                 meaning = _docstrings(cls.__module__)[cls.__name__, name]
-                cls._schema[name] = replace(x, meaning=meaning, live=live and x.live)
-                setattr(cls, name, x.default)
+                kind, default = _KINDS[cls.__annotations__[name]], x.default
+                if kind == "per joint":  # With no default, the code that reads it supplies one.
+                    default = PerJoint(values=() if default is None else (default,))
+                x = replace(x, kind=kind, default=default, meaning=meaning, live=live and x.live)
+                cls._schema[name] = x
+                setattr(cls, name, default)
 
     @classmethod
     def schema(cls) -> Mapping[str, Setting]:
