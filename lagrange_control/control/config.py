@@ -1,6 +1,8 @@
 """Everything that follows from a model and its settings. Building it is too slow for the loop."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from lagrange_control.arrays import Array
 from lagrange_control.collision.checker import checker_for
@@ -46,6 +48,12 @@ class Config:
     bare: Envelope  # without the payload
     arms_own: Robot | None
     arm_model: Model | None  # the same, with the payload that the arm was told of
+
+    @cached_property
+    def margins(self) -> list[tuple[str, Any]]:
+        """The name of each monitor's cause, and a view of its margin."""
+        monitors = *self.kernel.monitors, *self.kernel.law.monitors
+        return [(monitor.cause.name.lower(), monitor.margin) for monitor in monitors]
 
     def carry_on(self, old: "Config") -> None:
         """Take over the state of a kernel with other settings. A new payload is not external."""

@@ -255,8 +255,7 @@ class Loop:
 
     def margins(self) -> dict[str, float]:
         """Each monitor's margin by the name of its cause."""
-        monitors = *self.kernel.monitors, *self.kernel.law.monitors
-        return {monitor.cause.name.lower(): float(monitor.margin) for monitor in monitors}
+        return {name: float(margin) for name, margin in self.config.margins}
 
     def notices(self) -> tuple[str, ...]:
         """The faults that the loop is working around."""

@@ -68,7 +68,7 @@ class Motors(Part):
         """A user's command, checked, with the gains that the driver fixes."""
         rows = np.zeros(self.command.shape)
         if not isinstance(command, MotorCommand):
-            rows[0 if takes_positions else 4] = as_vector(command, len(self.limit), "The command")
+            rows[0 if takes_positions else 4] = self._checked(command, "The command")
             if not takes_positions:
                 return rows
         else:
@@ -81,6 +81,12 @@ class Motors(Part):
                 raise InputError("The command's stiffness and damping must not be negative.")
         np.copyto(rows[2:4], self._fixed, where=self._fixed >= 0)
         return rows
+
+    def _checked(self, values: Any, name: str) -> Array:
+        is_plain = type(values) is np.ndarray and values.dtype == float
+        if is_plain and values.shape == self.limit.shape and all_finite(values):
+            return values  # type: ignore[no-any-return]
+        return as_vector(values, len(self.limit), name)
 
     def hold(self, theta: Array, weight: Array) -> None:
         """Wind a servo's integrator up, as it is after holding this weight."""

@@ -1,8 +1,8 @@
 """A closed-loop run in one process."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from lagrange_control.arrays import Array, as_vector
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.command import Command, MotorCommand
 from lagrange_control.control.controller import Controller
-from lagrange_control.errors import InputError
+from lagrange_control.errors import InputError, RunError
 from lagrange_control.logs.events import MOST_EVENTS, Conditions, LogEvent
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
@@ -20,6 +20,7 @@ from lagrange_control.simulation.sensor import Measurement
 
 TorqueFunction = Callable[[float, Array, Array], ArrayLike | MotorCommand]
 MOST_CYCLES = 10_000_000  # nearly three hours at 1 kHz
+_BATCH, _NOTICE_CYCLES = 256, 16
 
 
 def simulate(
@@ -48,60 +49,90 @@ def simulate(
             f"not {duration:g} s at {rate:g} Hz."
         )
 
-    cycles = math.ceil(duration * rate - 1e-6)
-    most = (cycles + 1) * (2 if plant.settings.sensor_fault == "second_publisher" else 1)
-    times = np.empty(most)
-    table = np.full((5, most, len(plant.joint_names)), np.nan)
-    positions, velocities, efforts, commands, references = table
-    has_wrench = plant.has_world or plant.settings.wrench_sensor
-    wrenches = np.empty((most, 6)) if has_wrench else None
-    margins: dict[str, Array] = defaultdict(lambda: np.full(most, np.nan))
-    rows, last_stamp = 0, -math.inf
-    events: list[LogEvent] = []
-    status = (controller.mode, controller.cause) if isinstance(controller, Controller) else None
-    for cycle in progress(range(cycles + 1), "Simulating"):
+    guarded = controller if isinstance(controller, Controller) else None
+    has_sensor = plant.settings.wrench_sensor
+    recording = _Recording(plant, guarded)
+    for cycle in progress(range(math.ceil(duration * rate - 1e-6) + 1), "Simulating"):
         if cycle:
             plant.advance(1 / rate)
         for state in plant.messages():
-            if state.time <= last_stamp:  # overtaken by a newer one
+            if state.time <= recording.time:  # overtaken by a newer one
                 continue
             before = plant.effort
-            if plant.settings.wrench_sensor and isinstance(controller, Controller):
-                controller.set_measured_wrench(plant.measure_wrench(), plant.settings.wrench_link)
+            if guarded and has_sensor:
+                guarded.set_measured_wrench(plant.measure_wrench(), plant.settings.wrench_link)
             command = _command(controller, state, plant)
             plant.command(command)
-            times[rows] = last_stamp = state.time
-            positions[rows], efforts[rows] = state.position, state.effort + (plant.effort - before)
-            commands[rows] = logged(command, state)
-            if state.velocity is not None:
-                velocities[rows] = state.velocity
-            if isinstance(controller, Controller) and (last := controller.cycle) is not None:
-                references[rows] = last.q_d
-                for name, margin in controller.margins.items():
-                    margins[name][rows] = margin
-            if wrenches is not None:
-                wrenches[rows] = plant.external_wrench
-            rows += 1
-        if isinstance(controller, Controller):
-            silent = plant.time - last_stamp > controller.state_timeout
-            if silent and (gravity := controller.coast()) is not None:
+            recording.add(state, command, before)
+        if guarded:
+            is_silent = plant.time - recording.time > guarded.state_timeout
+            if is_silent and (gravity := guarded.coast()) is not None:
                 plant.command(gravity)
-            if status != (now := (controller.mode, controller.cause)) and len(events) < MOST_EVENTS:
-                status = now
-                events.append(LogEvent(plant.time, "Mode: {}. {}".format(*now).strip()))
-    return Log(
-        plant.joint_names,
-        times[:rows],
-        position=positions[:rows],
-        velocity=velocities[:rows] if plant.settings.measure_velocity else None,
-        effort=efforts[:rows],
-        command=commands[:rows],
-        reference_position=references[:rows] if isinstance(controller, Controller) else None,
-        external_wrench=None if wrenches is None else wrenches[:rows],
-        events=tuple(events),
-        margins={name: values[:rows] for name, values in margins.items()},
-        conditions=conditions_of(controller) if isinstance(controller, Controller) else None,
-    )
+            recording.note_status(guarded, cycle)
+    return recording.as_log()
+
+
+class _Recording:
+    """The rows of a run. They become arrays a batch at a time, which is far quicker than each."""
+
+    def __init__(self, plant: Plant, controller: Controller | None) -> None:
+        self.time, self._plant, self._controller = -math.inf, plant, controller
+        self._has_wrench = plant.has_world or plant.settings.wrench_sensor
+        self._unknown = np.full(len(plant.joint_names), np.nan)
+        self._rows: list[tuple[Any, ...]] = []
+        self._batches: list[list[Array]] = []
+        self._events: list[LogEvent] = []
+        self._monitors = list(controller.margins) if controller else []
+        self._status = controller and (controller.mode, controller.cause)
+        self._brief: object = None
+
+    def add(self, state: Measurement, command: Command, before: Array) -> None:
+        plant, controller, self.time = self._plant, self._controller, state.time
+        cycle, margins = (controller.cycle, controller.margins) if controller else (None, {})
+        v = self._unknown if state.velocity is None else state.velocity
+        reference = self._unknown if cycle is None else cycle.q_d
+        wrench = plant.external_wrench if self._has_wrench else 0.0
+        row = state.time, state.position, v, state.effort, before, plant.effort
+        self._rows.append((*row, logged(command, state), reference, wrench, [*margins.values()]))
+        if len(self._rows) == _BATCH:
+            self._pack()
+
+    def _pack(self) -> None:
+        self._batches.append([np.array(column) for column in zip(*self._rows, strict=True)])
+        self._rows = []
+
+    def note_status(self, controller: Controller, cycle: int) -> None:
+        """A change of mode is noted at once. Notices take long to gather, and may be a bit late."""
+        brief, self._brief = self._brief, controller._loop.snapshot[:2]
+        if (brief != self._brief or cycle % _NOTICE_CYCLES == 0) and len(
+            self._events
+        ) < MOST_EVENTS:
+            status, self._status = self._status, (controller.mode, controller.cause)
+            if status != self._status:
+                words = "Mode: {}. {}".format(*self._status).strip()
+                self._events.append(LogEvent(self._plant.time, words))
+
+    def as_log(self) -> Log:
+        plant, controller = self._plant, self._controller
+        if self._rows:
+            self._pack()
+        if not self._batches:
+            raise RunError("Every state was lost. Simulate for longer.")
+        columns = map(np.concatenate, zip(*self._batches, strict=True))
+        time, q, v, effort, before, after, command, reference, wrench, margins = columns
+        return Log(
+            plant.joint_names,
+            time,
+            position=q,
+            velocity=v if plant.settings.measure_velocity else None,
+            effort=effort + (after - before),
+            command=command,
+            reference_position=reference if controller else None,
+            external_wrench=wrench if self._has_wrench else None,
+            events=tuple(self._events),
+            margins=dict(zip(self._monitors, margins.T, strict=True)),
+            conditions=conditions_of(controller) if controller else None,
+        )
 
 
 def conditions_of(controller: Controller) -> Conditions:
