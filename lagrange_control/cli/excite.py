@@ -6,6 +6,7 @@ It keeps within the robot's limits, near a pose, and clear of the arm itself, th
 
 import argparse
 import re
+from typing import Any
 
 from lagrange_control.cli import options
 from lagrange_control.files import check_outputs, writing
@@ -37,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     given = options.group_values(arguments, ExciteOptions)
     if arguments.floor in ("none", "None"):
         given["floor"] = None
-    ranges = {
+    ranges: dict[str, Any] = {
         name: re.split("[:,]", ends.strip("[]"))
         for name, ends in options.by_name(arguments.range, "--range").items()
     }

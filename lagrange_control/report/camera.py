@@ -77,20 +77,13 @@ def plane_normal(model: Model) -> Array | None:
     return normal if parallel and all(abs(axis @ normal) < 0.05 for axis in slides) else None
 
 
-def _facing_plane(normal: Array, frame: Array) -> Array:
-    """Camera axes that face a plane: from above if it is horizontal, else from the side."""
-    if abs(normal @ frame[2]) > 0.9:
-        return _camera_axes(normal * np.sign(normal @ frame[2]), frame[1])
-    return _camera_axes(normal, frame[2])
-
-
 def view_axes(points: Array, normal: Array | None, frame: Array) -> Array:
     """Camera axes for a robot's `points`, its `plane_normal` and its `gravity_axes`."""
-    return _oblique_view(points, frame) if normal is None else _facing_plane(normal, frame)
-
-
-def _oblique_view(points: Array, frame: Array) -> Array:
-    """Camera axes from a little above, turned so that `points` spread across the picture."""
+    if normal is not None and abs(normal @ frame[2]) > 0.9:  # a level plane, from above
+        return _camera_axes(normal * np.sign(normal @ frame[2]), frame[1])
+    if normal is not None:
+        return _camera_axes(normal, frame[2])
+    # From a little above, turned so that the points spread across the picture.
     level = points @ frame[:2].T
     right = np.linalg.eigh(level.T @ level)[1][:, -1]
     # Not quite side-on, which would look flat.

@@ -61,8 +61,8 @@ def plot_scores(scores: Sequence[Score], path: PathLike, angle: str, torque: str
             axes.set_ylim(1, 10)
         elif scale == "linear":
             axes.set_ylim(0, 1.2 * max(x.effort for x in scores if not x.problem) + _LEAST)
-    look = {"loc": "lower center", "bbox_to_anchor": (0.5, 1.0), "ncol": 4, "frameon": False}
-    figure.axes[0].legend(figure.axes[0].lines[: len(laws)], [*map(plain_text, laws)], **look)
+    keys, labels = figure.axes[0].lines[: len(laws)], [*map(plain_text, laws)]
+    figure.axes[0].legend(keys, labels, loc=(0, 1.02), ncol=4, frameon=False)
     save_figure(figure, path, dpi=100)
     return figure
 
