@@ -75,8 +75,13 @@ class LiveController(Controller):
             self.heard, self.stamp = arrival, stamp
             if rate is not None:
                 self._expected, self._leeway = timeline.time + 1 / rate, _LEEWAY / rate
-                loop.anticipate(self._expected)
         return True
+
+    def anticipate(self) -> None:
+        """Work out the next cycle's reference now. A target that came after this would lag."""
+        with self._lock:
+            if self._leeway:
+                self._loop.anticipate(self._expected)
 
     def stamped_snapshot(self) -> tuple[Snapshot, int]:
         """The last snapshot, and the stamp of its state."""

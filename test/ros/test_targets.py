@@ -29,7 +29,7 @@ def test_joint_targets_are_followed_by_name_clamped_or_refused(rig, arm):
     for step in range(150):
         send(target := POSE + 0.3 * step * arm.period * PAN)
         arm.step()
-    assert 0 < target[0] - arm.plant.position[0] < 0.3 * 0.03
+    assert abs(target[0] - arm.plant.position[0]) < 0.3 * 0.03
     arm.reaches(target)
     send(POSE * np.nan)
     rig.said("must be finite")

@@ -165,8 +165,10 @@ class Session:
             self._takeover.hear_state(now)
         elif port.states_have_stopped(now):
             port.coast(now, silent=silent)
-        if now >= self._targets.due and not self._is_simulated:
+        if not self._is_simulated:
             self._targets.read(now)
+            if answered:
+                controller.anticipate()
         if now - self._listened > ANNOUNCE_PERIOD / 2:
             self._listen_to_watchdog(now)
 

@@ -56,7 +56,6 @@ class TargetTopics:
                 self._readers.append(partial(self._read, inbox, take, what))
         self._heard = [-_QUIET] * len(self._readers)
         self._turn, self._polled = 0, 0.0
-        self.due = 0.0  # when `read` has work again
 
     def read(self, now: float) -> None:
         """Poll each topic that is in use, and one of the others in turn."""
@@ -67,8 +66,6 @@ class TargetTopics:
         for index, read in enumerate(self._readers):
             if (is_slow or index == turn or now - self._heard[index] < _QUIET) and read():
                 self._heard[index] = now
-        is_quiet = now - max(self._heard) >= _QUIET
-        self.due = self._polled + _POLL_PERIOD / len(self._readers) if is_quiet else now
 
     def read_all(self) -> None:
         """Poll every topic."""
