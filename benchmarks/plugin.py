@@ -46,12 +46,13 @@ def main():
     model = lc.Model(lc.load_robot("panda", armature=0.2, friction=0.5, damping=0.5))
     print("| Law | `Controller.step`, µs | The plugin, µs | Its slowest, µs | Ratio |")
     print("| --- | --- | --- | --- | --- |")
-    for law in sys.argv[1:] or ("computed_torque", "adaptive", "cartesian_impedance"):
-        with tempfile.TemporaryDirectory() as folder:
-            build = Build(Path(folder), model, {**SETTINGS, "law": law}, FLAGS)
-            python, ours = 1e6 * np.min([timed_run(build) for _ in range(REPEATS)], axis=0).T
-        figures = f"{python.mean():.1f} | {ours.mean():.1f} | {ours.max():.1f}"
-        print(f"| {law} | {figures} | {ours.mean() / python.mean():.2f} |")
+    with tempfile.TemporaryDirectory() as folder:
+        build = Build(Path(folder), model, SETTINGS, FLAGS)
+        for law in ("computed_torque", "adaptive", "cartesian_impedance"):
+            runs = [timed_run(build.under(law)) for _ in range(REPEATS)]
+            python, ours = 1e6 * np.min(runs, axis=0).T
+            figures = f"{python.mean():.1f} | {ours.mean():.1f} | {ours.max():.1f}"
+            print(f"| {law} | {figures} | {ours.mean() / python.mean():.2f} |")
 
 
 if __name__ == "__main__":

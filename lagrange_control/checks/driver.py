@@ -20,6 +20,7 @@ class Forward(NamedTuple):
 
     interface_name: str
     joints: tuple[str, ...]
+    program: int = 0  # the fingerprint of our plugin, which claims every interface itself
 
 
 class Survey(NamedTuple):
@@ -95,7 +96,8 @@ def _largest_command(hardware: Hardware, joint: Element) -> tuple[float, str]:
 
 def _forward_controllers(survey: Survey, robot: Robot, settings: AllSettings) -> Iterator[Finding]:
     for kind, place in settings.command_topics.items():
-        if (forward := survey.forwards.get(kind)) is None:
+        plugin = next((x for x in survey.forwards.values() if x.program), None)
+        if (forward := plugin or survey.forwards.get(kind)) is None:
             cure = "Load it inactive, as docs/drivers.md shows, or set command_topic."
             yield Finding("warning", "live-forward", place, "No forward controller answers.", cure)
             continue

@@ -9,6 +9,9 @@ import copy
 import hashlib
 import inspect
 import re
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,8 +20,9 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.control.config import Config
 from lagrange_control.control.registry import LAWS
+from lagrange_control.errors import SettingError
 from lagrange_control.kernel import monitors
-from lagrange_control.kernel.laws.law import Law
+from lagrange_control.kernel.laws.law import Contact, Law
 from lagrange_control.kernel.laws.lqr import Lqr
 from lagrange_control.kernel.modes import Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle, Monitor, Situation
@@ -32,6 +36,46 @@ from lagrange_control.tracing.trace import Layout, Part, Program, TraceError, br
 COMMAND_TIMEOUT = 0.03  # s: longer than the gaps of a busy computer, and 15 mrad at 0.5 rad/s
 PATIENCE = 1.0  # s without the node, after which the arm is stopped
 _STALE_WRENCH = 0.05  # s, after which the observer stands in for the node's force sensor
+SWITCHABLE = tuple(law for law in LAWS.values() if law is not Lqr)  # which designs itself in Python
+
+
+class Switch(Law):
+    """The built-in laws side by side. Which one runs is a parameter, so the node can change it."""
+
+    exerts_wrenches = True
+    last_choice: Scalar
+
+    def __init__(self, chosen: Law) -> None:
+        self.tuning, laws = chosen.tuning, []
+        for kind in SWITCHABLE:
+            with suppress(SettingError), warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # they concern a law that does not run
+                laws.append(chosen if kind is type(chosen) else kind(chosen.tuning))
+        self.laws, self.choice, self.last_choice = tuple(laws), float(laws.index(chosen)), -1.0
+        self.monitors = tuple(monitor for law in laws for monitor in law.monitors)
+        traits = np.array([chosen.follows_trajectories, chosen.is_stiff])
+        self.follows_trajectories, self.is_stiff = traits
+
+    def _chosen(self, call: Callable[[Law], Any], first: int = 0) -> Any:
+        if first == len(self.laws) - 1:
+            return call(self.laws[first])
+        this, others = partial(call, self.laws[first]), partial(self._chosen, call, first + 1)
+        return branch(self.choice == first, this, others)
+
+    def torque(self, cycle: Cycle) -> Any:
+        return self._chosen(lambda law: law.torque(cycle))
+
+    def torque_in_contact(self, cycle: Cycle, contact: Contact) -> Any:
+        return self._chosen(lambda law: law.torque_in_contact(cycle, contact))
+
+    def spring(self, cycle: Cycle) -> Any:
+        return self._chosen(lambda law: law.spring(cycle))
+
+    def reset(self, cycle: Cycle) -> None:
+        self._chosen(lambda law: law.reset(cycle))
+
+    def learn(self, cycle: Cycle, saturated: Scalar) -> None:
+        self._chosen(lambda law: law.learn(cycle, saturated))
 
 
 class Host(Part):
@@ -83,7 +127,9 @@ class Hosted(Kernel):
             if field.is_truth:  # the config's machine has made numbers of them
                 setattr(field.owner, field.name, getattr(field.owner, field.name) != 0)
         vars(self).update(vars(config.kernel))
-        size, self.law = len(config.tuning.names), config.law
+        size = len(config.tuning.names)
+        self.law = Switch(config.law) if type(config.law) in SWITCHABLE else config.law
+        self._heeds_contact, self._feels = np.bool_(self._feels), True
         self.host, self.link, self.commands = Host(config.tuning.rate), Link(), Commands(size)
         self.chain = Chain(config.tuning, self.tracking_error.bound)
         self.path = Path(config.planner.limits.acceleration)
@@ -113,6 +159,9 @@ class Hosted(Kernel):
         is_deserted = (self.cause[1] == Cause.NO_COMMANDS) | (self.cause[1] == Cause.NEW_NODE)
         self._ask(host.is_fresh & ((self.state != State.STOPPED) | is_deserted), Event.ENGAGE)
         self._ask(host.is_retuned, Event.FADE)
+        if isinstance(law := self.law, Switch):
+            self._ask(law.choice != law.last_choice, Event.RESTART)
+            law.last_choice = law.choice
         self._ask(host.request != Event.NONE, host.request)
         host.is_fresh = host.is_retuned = np.False_
 
@@ -184,6 +233,9 @@ class Hosted(Kernel):
     def _is_following(self) -> Scalar:
         return super()._is_following & ~self._is_forwarding
 
+    def _intended(self, J: Array) -> Any:
+        return super()._intended(J) * self._heeds_contact
+
     def _drive(self, cycle: Cycle, seen: Cycle) -> Any:
         def forwarded() -> Any:
             return self.commands.values / self.output.scale + self.output.arms_part(cycle.q)
@@ -214,7 +266,7 @@ def traced_update(kernel: Hosted) -> tuple[Layout, Program]:
     kind, tuning = type(kernel.law), kernel.tuning
     if kind is Lqr and not tuning.settings.lqr_equilibrium:
         raise TraceError("The plugin cannot design lqr's gains as it runs. Set lqr_equilibrium.")
-    if kind in LAWS.values():
+    if kind in (Switch, Lqr):
         layout = Layout(kernel)
         return layout, trace(layout, Hosted.update)
     if kind.prepare is not Law.prepare:

@@ -10,6 +10,11 @@ import numpy as np
 import yaml
 
 from lagrange_control import __version__
+from lagrange_control.checks.hardware import (
+    motor_gains,
+    refuse_simulated_tuning,
+    refuse_wrong_hardware,
+)
 from lagrange_control.codegen.languages.syntax import Files
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import Config, build_config
@@ -19,9 +24,9 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import SettingError
 from lagrange_control.plugin.hosted import COMMAND_TIMEOUT, Hosted, traced_update
 from lagrange_control.plugin.sources import arm_header, description_header, step_source
+from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.nodes import NodeSettings
-from lagrange_control.settings.profiles import PROFILES, group_under_profile, under_profile
+from lagrange_control.settings.profiles import PROFILES, group_under_profile
 from lagrange_control.symbolic.names import MARK, identifier
 from lagrange_control.tracing.dynamics import MOST_BODIES
 from lagrange_control.tracing.trace import Layout
@@ -43,7 +48,12 @@ def package_files(robot: Robot, values: Mapping[str, Any], name: str | None = No
             "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "
             f"{', '.join(PROFILES)}."
         )
-    settings = group_under_profile(ControlSettings, ControlSettings.pick(with_law_named(values)))
+    description, values = (robot.urdf or b"").decode(errors="replace"), with_law_named(values)
+    nodes = all_settings(values)
+    refuse_simulated_tuning(nodes)
+    refuse_wrong_hardware(description, robot.joint_names, nodes)
+    values = {**values, **motor_gains(description, robot.joint_names, nodes)}
+    settings = group_under_profile(ControlSettings, ControlSettings.pick(values))
     model = Model(robot)
     config = build_config(model, settings, settings.rate or DEFAULT_RATE)
     if not config.tuning.dynamics.is_traceable:
@@ -52,7 +62,7 @@ def package_files(robot: Robot, values: Mapping[str, Any], name: str | None = No
     layouts = [layout, *_at_other_rates(model, config, layout)]
     package = f"{identifier(robot.name if name is None else name).lower()}_controller"
     # The plugin takes the name of the forward controller that it replaces.
-    topic = NodeSettings().updated(NodeSettings.pick(under_profile(values))).command_topic
+    topic = next(iter(nodes.command_topics.values()))
     controller = identifier(Path(topic).parent.name or _CONTROLLER)
 
     def source(path: Path) -> list[str]:

@@ -4,6 +4,7 @@ The plugin reports its memory, and that takes the place of a cycle. Goals, strea
 and causes go on as ever. The answer has the events, the contact and the reference's near future.
 """
 
+import copy
 import random
 from dataclasses import replace
 from typing import Any, cast
@@ -31,9 +32,9 @@ _BRAKING_TIME = 0.05  # s, at least
 _PLAN_GRACE = 0.2  # s for which a plan goes on at full pace without the node, at least
 _STREAM_GRACE = 0.03, 0.15  # s: the same for a stream, whose future is a guess
 _TREND_TIME = 0.03  # s, for which a stream is taken to keep its acceleration
-_RESEND_TIME = 0.5  # s
+_RESEND_TIME = 0.05  # s
 _OTHER_PROGRAM = (
-    "The plugin was generated for another law, robot or version, or with other settings that shape "
+    "The plugin was generated for another robot, law or version, or with other settings that shape "
     "its code. Generate it again with these."
 )
 
@@ -171,6 +172,8 @@ class RemoteController(LiveController):
         if Layout(kernel).structure != self._checked or config.kernel.law is not config.law:
             self._check(*traced_update(kernel))
         machine = Machine(kernel, (Kernel.obey,))
+        kernel = copy.copy(kernel)  # the loop is to see the law that runs, and not the switch
+        kernel.law = config.law
         handlers = machine.run  # a tape takes the place of NumPy here, once it can run
         runs = {SENSE: self._mirror, ACT: self._settle, OBEY: self._obey}
         with self._lock:

@@ -15,7 +15,7 @@ from lagrange_control.kernel.laws.law import Law
 from lagrange_control.kernel.modes import Cause, Event, State
 from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.plugin.hosted import cells, fingerprint
-from lagrange_control.settings.profiles import EFFORT_NEEDS_SCALE
+from lagrange_control.settings.profiles import REPORTS_TORQUE
 from lagrange_control.tracing.printing import c_function, c_number
 from lagrange_control.tracing.trace import Layout, Program
 
@@ -57,7 +57,7 @@ def arm_header(package: str, layouts: Sequence[Layout], program: Program) -> lis
     """All that the shell must know of the step. There is one of `layouts` for each rate."""
     kernel: Any = layouts[0].root
     places = {path: field.place.start for path, field in layouts[0].fields.items()}
-    names = kernel.tuning.names
+    names, memories = kernel.tuning.names, [layout.values() for layout in layouts]
     states, commands = _ports(kernel.tuning, places)
     offsets = [f"{path.upper().replace('.', '_')} = {places[path]}," for path in _SHARED.split()]
     causes = [[_words(kernel.law, cause, k) for k in range(len(names))] for cause in Cause]
@@ -91,12 +91,16 @@ def arm_header(package: str, layouts: Sequence[Layout], program: Program) -> lis
             *("  const char *other_name;", "};"),
             *_table("Port STATE_PORTS[]", states),
             *_table("Port COMMAND_PORTS[]", commands),
+            "// What a driver's hardware parameters kp1, kp2, … must be, if it has them.",
+            *_table(
+                "double STIFFNESS[]", kernel.tuning.settings.motor_stiffness.resolve(names, 0.0)
+            ),
             "",
             "// For each cause and joint. \\001 marks a figure: its index and its digits follow.",
             *_table("const char *WORDS[][JOINTS]", causes),
             "",
-            *_table("double RATES[]", [x.root.tuning.rate for x in layouts]),  # type: ignore[attr-defined]
-            *_table("double MEMORIES[][SIZE]", [x.values().tolist() for x in layouts]),
+            *_table("double RATES[]", [values[places["host.rate"]] for values in memories]),
+            *_table("double MEMORIES[][SIZE]", memories),
         ],
     )
 
@@ -105,9 +109,7 @@ def _ports(tuning: Tuning, places: dict[str, int]) -> tuple[list[_Port], list[_P
     """The state interfaces and the command interfaces."""
     settings = tuning.settings
     states = [_Port("position", places["inputs.q"]), _Port("velocity", places["inputs.v"], False)]
-    if not tuning.takes_torque and (
-        settings.effort_scale or settings.profile not in EFFORT_NEEDS_SCALE
-    ):
+    if not tuning.takes_torque and (settings.profile in REPORTS_TORQUE or settings.effort_scale):
         states.append(_Port("effort", places["inputs.measured_effort"], False))
     q, v, kp, kd, tau = (places["motors.command"] + k * len(tuning.names) for k in range(5))
     position, effort = _Port("position", q), _Port("effort", tau, other_name="external_effort")

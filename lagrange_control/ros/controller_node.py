@@ -14,7 +14,6 @@ from lagrange_control.errors import LagrangeError
 from lagrange_control.ros.base import process
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.controller.session import Session
-from lagrange_control.ros.hardware.plugin_link import link_to_plugin
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
@@ -89,7 +88,6 @@ class ControllerNode(LifecycleNode):  # type: ignore[misc]
         self._lasting = {kind: list(getattr(self, kind)) for kind in _ENTITIES}
         try:
             self._session = Session(self, self._settings)
-            link_to_plugin(self, self._session.controller, self._session.port.publisher.topic_name)
         except Exception:
             self._clean_up()
             raise

@@ -44,15 +44,15 @@ RUNS = {
     "blow": Run(calls={80: lambda _, plant: plant.push([90, 0, -90], duration=0.2)}, cause="coll"),
     "press": Run(calls={30: lambda controller, _: controller.set_wrench([0, 0, -5, 0, 0, 0])}),
 }
-CASES = [("two_link", law, "requests") for law in (*LAWS, PD_PLUS) if law != "cartesian_impedance"]
-CASES += [("two_link", "computed_torque", run) for run in ("garbled", "slip", "blow")]
-CASES += [("mit", "computed_torque", "requests"), ("position", "joint_impedance", "requests")]
-CASES += [("scara", "cartesian_impedance", run) for run in ("requests", "press")]
+CASES = [(law, "effort", "requests") for law in (*LAWS, PD_PLUS)]
+CASES += [("computed_torque", "effort", run) for run in ("garbled", "slip", "blow")]
+CASES += [("cartesian_impedance", "effort", "press")]
+CASES += [("computed_torque", "mit", "requests"), ("joint_impedance", "position", "requests")]
 
 
-@pytest.mark.parametrize(("name", "law", "run"), CASES)
-def test_it_gives_the_commands_of_the_python_controller(arms, name, law, run):
-    arm, run, commands = arms(name, law), RUNS[run], []
+@pytest.mark.parametrize(("law", "interface", "run"), CASES)
+def test_it_gives_the_commands_of_the_python_controller(arms, law, interface, run):
+    arm, run, commands = arms(law, interface), RUNS[run], []
     plant, rest = arm.plant(**run.flaws), np.zeros((2, len(arm.start)))
     swing = lc.Trajectory([0, 0.9], [arm.start, arm.start - 0.04], rest, rest)
     with arm.running() as plugin:
@@ -66,7 +66,9 @@ def test_it_gives_the_commands_of_the_python_controller(arms, name, law, run):
             _, q, v, effort = plant.measure()
             if run.garble:
                 run.garble(k, q := q.copy(), v := v.copy())
-            commands.append(twin.step((k + 1) / arm.rate, q, v, effort if arm.has_motors else None))
+            commands.append(
+                twin.step((k + 1) / arm.rate, q, v, None if interface == "effort" else effort)
+            )
             plant.step(commands[-1][0], 1 / arm.rate)
     np.testing.assert_allclose(*np.swapaxes(commands, 0, 1), rtol=0, atol=1e-9)
     assert plugin.status.startswith("stopped" if run.cause else "engaged")
@@ -86,7 +88,7 @@ def drive(plugin, plant, seconds, reference=lambda t: (), node=None, request=Eve
 
 @pytest.fixture
 def arm(arms):
-    return arms("two_link", "computed_torque")
+    return arms()
 
 
 def test_after_a_stop_it_waits_for_a_reference_that_starts_at_the_arm(arm):
@@ -117,11 +119,12 @@ def test_a_bad_reference_stops_the_arm_before_it_acts(arm, offset, words):
     assert abs(plant.position - arm.start).max() < 1e-4
 
 
-def test_a_reference_past_a_limit_stops_the_arm(arms):
-    arm, speed = arms("scara", "cartesian_impedance"), np.array([0.3, 0, 0, 0])
+def test_a_reference_past_a_limit_stops_the_arm(arm):
+    speed = np.array([0.3, 0])
     with arm.running(chained=True) as plugin:
+        plugin["chain._upper"] = 0.5, 2.0  # this arm has none
         status = drive(plugin, arm.plant(), 0.8, lambda t: [arm.start + speed * t, speed])
-    assert status == "stopped: The reference for joint1 was 2.31, past its limit of 2.3."
+    assert status == "stopped: The reference for joint1 was 0.511, past its limit of 0.5."
 
 
 @pytest.mark.parametrize(("lead", "scale"), [(0, 1.0), (1, 1.0), (1, 0.3), (0, 0.0)])
@@ -144,7 +147,7 @@ def test_lead_and_speed_scaling_upstream_are_undone(arm, lead, scale):
 
 def test_a_manager_that_is_held_up_does_not_look_like_a_faulty_sensor(arms):
     """It stalls between reading and updating, and then catches up in cycles of 20 µs."""
-    arm, speed = arms("two_link", "joint_impedance"), np.full(2, 0.8)
+    arm, speed = arms("joint_impedance"), np.full(2, 0.8)
     plant, usual = arm.plant(quantization=1e-5, velocity_noise=1e-3), 1 / arm.rate
     plant.place(arm.start, speed)
     with arm.running(chained=True) as plugin:

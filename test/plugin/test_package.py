@@ -11,7 +11,15 @@ import yaml
 
 import lagrange_control as lc
 from lagrange_control.cli.main import main
+from lagrange_control.control.registry import LAWS
+from lagrange_control.plugin import hosted
 from lagrange_control.plugin.package import package_files
+
+
+@pytest.fixture(autouse=True)
+def one_law(monkeypatch):
+    """Tracing them all takes seconds, and test_core.py does it."""
+    monkeypatch.setattr(hosted, "SWITCHABLE", (LAWS["computed_torque"],))
 
 
 def generate(folder, robot, *settings):

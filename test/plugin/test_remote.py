@@ -53,7 +53,7 @@ def engaged(arm, **flaws):
 
 @pytest.fixture
 def rig(arms):
-    with engaged(arms("two_link", "computed_torque")) as rig:
+    with engaged(arms()) as rig:
         yield rig
 
 
@@ -155,19 +155,24 @@ def test_a_new_payload_and_gains_reach_the_plugin(rig):
     np.testing.assert_allclose(rig.plugin["gravity"], weight, atol=1e-3)
     assert abs(weight - before).max() > 0.3
     with pytest.raises(OtherProgram, match="Generate it again"):
-        rig.node.configure(law="pid")
+        rig.node.configure(law="lqr")
     with pytest.raises(OtherProgram):
         rig.new_node(collision_reaction="none")
 
 
-def test_a_force_is_held_through_a_stall(arms):
-    arm = arms("scara", "cartesian_impedance")
+def test_after_a_change_of_law_a_force_is_held_through_a_stall(arms):
+    arm, forces = arms(), []
     height = arm.model.pose(arm.start, arm.model.robot.tip)[2, 3]
     with engaged(arm, planes=[0, 0, height - 0.005, 0, 0, 1]) as rig:
+        rig.node.configure(law="cartesian_impedance")
         rig.node.set_wrench([0, 0, -10, 0, 0, 0])
         rig.run(3.0)
-        forces = []
         for stalled in (True, False):
             rig.run(0.5, stalled=stalled, each=lambda: forces.append(rig.plant.external_wrench[2]))
-        np.testing.assert_allclose(forces, 10, atol=0.7)
-        assert rig.node.external_wrench[2] == pytest.approx(10, abs=0.5)
+        # With no sensor, the joints' friction hides some of it.
+        assert np.ptp(forces) < 0.05 and forces[0] == pytest.approx(10, abs=1.5)
+        assert rig.node.external_wrench[2] == pytest.approx(10, abs=1.5)
+        rig.node.configure(law="pid")
+        goal = rig.node.follow(swing(rig, 0.1, 1.0))
+        rig.run(2.0)
+        assert goal.outcome is Outcome.SUCCEEDED

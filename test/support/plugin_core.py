@@ -1,5 +1,7 @@
 """Builds a generated ros2_control package without its ROS shell, and runs it."""
 
+import copy
+import re
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +11,7 @@ import numpy as np
 import lagrange_control as lc
 from lagrange_control.control.config import OBEY, WATCH
 from lagrange_control.kernel.modes import Event
-from lagrange_control.plugin.hosted import Hosted, cells, fingerprint, traced_update
+from lagrange_control.plugin.hosted import Hosted, cells
 from lagrange_control.plugin.package import package_files
 from lagrange_control.plugin.references import MOST_EVENTS, Guidance
 from lagrange_control.tracing.trace import Layout
@@ -34,14 +36,30 @@ class Build:
         sources = Path(__file__).with_suffix(".cpp"), "model/step.cpp", "-Isrc", "-Imodel"
         run(folder, "g++", "-std=c++17", "-fno-exceptions", *options, *sources, "-o", "driver")
         self.path = folder / "driver"
-        self.layout, program = traced_update(Hosted(lc.Controller(model, **settings)._loop.config))
-        self.program = fingerprint(program)
+        self.layout, self._parameters = self._layout(), None
+        self.program = float(
+            re.search(r"PROGRAM = (\d+)", (folder / "model/arm.hpp").read_text())[1]
+        )
+
+    def _layout(self):
+        return Layout(Hosted(lc.Controller(self.model, **self.settings)._loop.config))
+
+    def under(self, law):
+        """The same program, with the parameters of another built-in law."""
+        other = copy.copy(self)
+        other.settings = {**self.settings, "law": law}
+        layout = other._layout()
+        assert layout.structure == self.layout.structure
+        other._parameters = layout.values()
+        return other
 
     @contextmanager
     def running(self, *, chained=False):
         with subprocess.Popen(self.path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             plugin = Plugin(process, self.layout)
             assert plugin.post(LOAD, self.settings["rate"])
+            if self._parameters is not None:
+                plugin.send(WRITE, 0, self._parameters)
             plugin.send(START, chained)
             yield plugin
         assert process.returncode == 0

@@ -120,7 +120,7 @@ class ForceControl(Part):
 
     def __init__(self, tuning: Tuning, stiffness: Array) -> None:
         settings, self._tuning = tuning.settings, tuning
-        self._stiffness, self._is_free = stiffness / _LEVER**2, tuple(stiffness == 0)
+        self._stiffness, self._is_free = stiffness / _LEVER**2, stiffness == 0
         self._max_error = six(settings.cartesian_max_error) * _LEVER
         self._in_tool_axes = settings.cartesian_axes == "tool"
         self._rate = min(2 * float(tuning.omega.min()), scales.fastest_damping(tuning))
@@ -159,7 +159,7 @@ class ForceControl(Part):
         dynamics, tool = self._tuning.dynamics, self._tuning.tool
         target = dynamics.pose(cycle.q_d, tool)
         axes = both_halves(target[:3, :3]) if self._in_tool_axes else _EYE
-        S = (axes * np.array(self._is_free)) @ axes.T
+        S = (axes * self._is_free) @ axes.T
         response = solve_positive(self._tuning.inertia(cycle.q), J.T)
         mobility = J.dot(response)
         mobility = mobility + (1e-3 * np.trace(mobility[:3, :3]) + 1e-9) * _EYE

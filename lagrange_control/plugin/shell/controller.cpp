@@ -148,8 +148,11 @@ private:
     for (std::size_t i = 0; i < JOINTS; ++i) {
       ComponentInfo found;
       for (const auto &system : hardware) {
-        for (const ComponentInfo &joint : system.joints) {
-          if (joint.name == JOINT_NAMES[i]) found = joint;
+        for (std::size_t k = 0; k < system.joints.size(); ++k) {
+          if (system.joints[k].name != JOINT_NAMES[i]) continue;
+          found = system.joints[k];
+          const auto kp = system.hardware_parameters.find("kp" + std::to_string(k + 1));
+          if (kp != system.hardware_parameters.end()) check_stiffness(i, kp->second);
         }
       }
       states_.add(STATE_PORTS, i, found.state_interfaces);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 
@@ -78,6 +79,17 @@ inline std::string difference_from(const std::string &text) {
     if (std::string found = mass_difference(*link); !found.empty()) return found;
   }
   return "";
+}
+
+/// OpenArm's motors close a loop whatever they are sent, so the step must count on their gain.
+inline void check_stiffness(std::size_t joint, const std::string &given) {
+  double kp = 0;
+  std::istringstream(given) >> kp;
+  if (std::abs(kp - STIFFNESS[joint]) > 0.01 * kp) {
+    throw std::invalid_argument(std::string("The motor of ") + JOINT_NAMES[joint] + " has a kp of " +
+                                given + ". Generate this controller with command_interface=mit, "
+                                "from the driver's robot_description.");
+  }
 }
 
 inline void check_description(const std::string &text) {

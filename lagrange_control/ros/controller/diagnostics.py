@@ -80,6 +80,8 @@ class Diagnostics:
             errors["order"] = f"No commands are sent: {port.driver.mismatch}"
         if (problem := port.driver.handback_choice.error) is not None:
             errors["handback"] = problem
+        if port.has_plugin and port.driver.is_switched_away:  # it reports only while it is active
+            return errors
         if controller.heard is None and now - self._started > _START_UP:
             missing, others = port.assembler.missing, sorted(port.assembler.other_joints)
             errors["silence"] = f"No good state of {', '.join(missing)} on {port.states.topic}."

@@ -19,7 +19,8 @@ from lagrange_control.ros.controller.diagnostics import Diagnostics
 from lagrange_control.ros.controller.motions import Motions
 from lagrange_control.ros.controller.targets import TargetTopics
 from lagrange_control.ros.controller.telemetry import Telemetry
-from lagrange_control.ros.hardware.arm_port import ArmPort, Exit, OtherPublishers
+from lagrange_control.ros.hardware.arm_port import Exit, OtherPublishers
+from lagrange_control.ros.hardware.plugin_port import open_port
 from lagrange_control.ros.watchdog_node import (
     PAYLOAD_TOPIC,
     RELEASE_TOPIC,
@@ -42,7 +43,7 @@ class Session:
         self._node, settings = node, parameters.settings
         self.active = self._is_leaving = self._was_refused = False
         self._is_simulated = parameters.simulated_time
-        self.port = ArmPort(node, parameters)
+        self.port = open_port(node, parameters)
         self.controller = controller = self.port.controller
         self._motions = Motions(node, controller)
         self._targets = TargetTopics(node, controller, self._motions)
@@ -185,7 +186,7 @@ class Session:
 
     def _listen_to_watchdog(self, now: float) -> None:
         self._listened, takeover = now, self._takeover
-        if (raw := self._takeovers.newest()) is not None:
+        if (raw := self._takeovers.newest()) is not None and not self.port.has_plugin:
             self._watchdog_heard = now
             with self._handover:
                 takeover.hear(deserialize_message(raw, Int32).data if any(raw[4:8]) else 0, now)
@@ -263,7 +264,7 @@ class Session:
     def _is_covered(self) -> bool:
         """Whether a watchdog that has been started for a real arm is ready to take it."""
         is_due = self.port.driver.is_real and self._node.count_publishers(self._takeovers.topic)
-        return bool(self._watchdog_heard) or not is_due
+        return bool(self._watchdog_heard) or self.port.has_plugin or not is_due
 
     def _is_informed(self) -> bool:
         """After a freeze, timers and queued requests run before the watchdog's word is in."""

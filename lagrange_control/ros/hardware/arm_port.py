@@ -46,6 +46,8 @@ _DRIVER_GONE = 1.0  # s without states
 class ArmPort:
     """A controller wired to an arm."""
 
+    has_plugin = False  # that runs the law, and needs neither us nor a watchdog to hold the arm
+
     def __init__(self, node: Any, parameters: NodeParameters) -> None:
         if not parameters.given.get("profile"):
             raise SettingError(
@@ -327,7 +329,8 @@ class Exit:
     def is_needed(self) -> bool:
         """Whether a real arm would be left with a constant torque, on which it drifts or falls."""
         takes_torque = self._controller.settings.command_interface == "effort"
-        return takes_torque and self._driver.is_real and self._has_arm()
+        is_bare = takes_torque and self._driver.is_real and not self._port.has_plugin
+        return is_bare and self._has_arm()
 
     def hold(self, is_relieved: Callable[[], bool] = lambda: False) -> None:
         """After `leave`: keep the brake on until someone takes the arm, or a second signal."""

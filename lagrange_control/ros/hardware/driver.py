@@ -51,9 +51,10 @@ class Surveyor:
         """What the description, the manager and the forward controllers say."""
         limits, forwards = self._parameter("manager", "enforce_command_limits"), {}
         for kind in self.loaded(settings):
-            name, joints = (self._parameter(kind, x) for x in ("interface_name", "joints"))
-            if joints.string_array_value:
-                forwards[kind] = Forward(name.string_value, tuple(joints.string_array_value))
+            asked = "interface_name", "joints", "program"
+            name, joints, program = (self._parameter(kind, x) for x in asked)
+            if order := tuple(joints.string_array_value):
+                forwards[kind] = Forward(name.string_value, order, int(program.double_value))
         return Survey(self.description.read(), limits.bool_value, forwards)
 
     def _parameter(self, key: str, name: str) -> Any:
@@ -107,6 +108,11 @@ class Driver:
         return bool(self._survey.forwards)
 
     @property
+    def plugin_program(self) -> int:
+        """The fingerprint of the generated plugin, or zero without one."""
+        return max((x.program for x in self._survey.forwards.values()), default=0)
+
+    @property
     def handback_choice(self) -> HandbackChoice:
         """Who gets the arm from us."""
         return HandbackChoice() if self._manager is None else self._manager.handback_choice
@@ -145,7 +151,7 @@ class Driver:
     def _judge(self, survey: Survey) -> None:
         assert self._surveyor is not None
         self._survey, problem = survey, refusal(survey, self._robot, self._parameters.settings)
-        for kind, (_, theirs) in survey.forwards.items():
+        for kind, (_, theirs, _) in survey.forwards.items():
             if self._has_order and theirs != self._order:
                 problem = (
                     f"{self._surveyor.forwards[kind]} takes commands for {', '.join(theirs)}, but "
@@ -160,7 +166,7 @@ class Driver:
         node, settings = self._node, self._parameters.settings
         self._on_change = on_change
         if settings.program_topic:  # it is silent until the program first runs
-            self._note("program", False, f"{settings.program_topic} has not said true.")
+            self.note("program", False, f"{settings.program_topic} has not said true.")
             node.create_subscription(Bool, settings.program_topic, self._on_program, qos.latched())
         if (surveyor := self._surveyor) is None:
             return
@@ -216,7 +222,7 @@ class Driver:
         with self._asking:
             if self._manager and (is_active := self._manager.forward_is_active()) is not None:
                 self.sees_switches = True
-                self._note("forward", is_active, self._manager.why_inactive)
+                self.note("forward", is_active, self._manager.why_inactive)
 
     def hand_back(self, why: str) -> None:
         """Give the arm to another controller, if the forward one has it. This blocks."""
@@ -227,9 +233,10 @@ class Driver:
                 self.refresh()
 
     def _on_program(self, message: Any) -> None:
-        self._note("program", message.data, "The arm's program is not running.")
+        self.note("program", message.data, "The arm's program is not running.")
 
-    def _note(self, source: str, obeys: bool, reason: str) -> None:
+    def note(self, source: str, obeys: bool, reason: str) -> None:
+        """Take in whether one part of the driver passes our commands on, and if not, why."""
         with self._noting:
             before = self.ignores_us
             if obeys:
