@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support.closed_loop import POSE
-from support.ros_rig import NAMES, WatchedArm
+from support.ros_rig import NAMES, Rig, WatchedArm
 
 import lagrange_control as lc
 
@@ -30,15 +30,27 @@ def test_the_demo_runs_two_nodes_and_logs_their_run(rig, tmp_path):
     np.testing.assert_allclose(log.command[-1], model.gravity(log.position[-1]), atol=0.1)
 
 
+@pytest.fixture(scope="module")
+def nodes(ros, tmp_path_factory):
+    with Rig(tmp_path_factory.mktemp("nodes")) as rig:
+        scale = [1, 2, -1, 1, 1, 1]
+        rig.start("plant", rate=100, initial_position=POSE.tolist(), effort_scale=scale)
+        rig.start("controller", rate=100, state_timeout=5)
+        rig.await_control()
+        yield rig
+    assert "Traceback" not in rig.output()
+
+
 @pytest.fixture
-def running(rig, tmp_path):
-    """Both nodes, and the words that play a motion of the first joint on them."""
-    rig.start("plant", rate=200, initial_position=POSE.tolist(), effort_scale=[1, 2, -1, 1, 1, 1])
-    rig.start("controller", rate=200, state_timeout=5)
-    rig.await_control()
-    path = tmp_path / "motion.csv"
-    path.write_text(f"time,{NAMES[0]}/position\n0,0.3\n3,1.3\n")
-    return WatchedArm(rig), ["play", "ur5", path, "--namespace", rig.namespace, "--wait", 60]
+def running(nodes, tmp_path):
+    """Both nodes at POSE, and the words that play a motion of the first joint on them."""
+    arm, path = WatchedArm(nodes), tmp_path / "motion.csv"
+    nodes.trigger("engage")
+    if abs(arm.now().table[0] - POSE).max() > 1e-4:
+        nodes.send(lc.Trajectory([0.8], [POSE]))
+        nodes.until(lambda: abs(arm.now().table[:2] - [POSE, 0 * POSE]).max() < 5e-5)
+    path.write_text(f"time,{NAMES[0]}/position\n0,0.3\n2,1.1\n")
+    return arm, ["play", "ur5", path, "--namespace", nodes.namespace, "--wait", 60]
 
 
 def test_play_asks_leads_in_and_records(rig, running, tmp_path):
@@ -55,7 +67,7 @@ def test_play_asks_leads_in_and_records(rig, running, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     log = lc.load_log(output)
-    np.testing.assert_allclose(log.position[[0, -1], 0], [POSE[0], 1.3], atol=1e-3)
+    np.testing.assert_allclose(log.position[[0, -1], 0], [POSE[0], 1.1], atol=1e-3)
     assert abs(log.velocity[log.position[:, 0] < 0.3, 0]).max() < 0.3
     gravity = lc.Model(lc.load_robot("ur5")).gravity(log.position[-1])
     np.testing.assert_allclose(log.effort[-1], gravity, atol=0.2)
@@ -68,24 +80,23 @@ def test_an_interrupted_play_stops_the_arm_and_keeps_its_recording(rig, running,
     process.send_signal(signal.SIGINT)
     assert rig.ended(process) == 130
     q, v = arm.wait(1.0)
-    assert q[0] < 1.0
+    assert q[0] < 0.95
     assert abs(v).max() < 0.01
     assert lc.load_log(tmp_path / "run.csv").position[-1, 0] > 0.35
 
 
-def test_play_says_when_the_arm_does_not_follow(rig, running):
-    rig.trigger("stop")
+def test_play_says_when_the_arm_does_not_follow(rig, nodes, running):
+    nodes.trigger("stop")
     result = lagrange(rig, *running[1], "--yes")
     assert result.returncode == 1
     assert "does not follow" in result.stderr
 
 
-def test_check_live_finds_a_wrong_scale_a_flipped_sign_and_wrong_names(rig, running):
-    words = "--live", "--json", "--duration", 1, "--namespace", rig.namespace
-    rig.said("Commanding")
+def test_check_live_finds_a_wrong_scale_a_flipped_sign_and_wrong_names(rig, nodes):
+    words = "--live", "--json", "--duration", 1, "--namespace", nodes.namespace
     result = lagrange(rig, "check", "ur5", *words)
     report = json.loads(result.stdout)
     errors = [(x["code"], x["place"]) for x in report["findings"] if x["severity"] == "error"]
     assert errors == [("live-scale", NAMES[1]), ("live-sign", NAMES[2])]
-    assert (result.returncode, round(report["live"]["rate"])) == (1, pytest.approx(200, rel=0.2))
-    assert "It names elbow_joint" in lagrange(rig, "check", "panda", *words).stdout
+    assert (result.returncode, round(report["live"]["rate"])) == (1, pytest.approx(100, rel=0.2))
+    assert "It names elbow_joint" in lagrange(rig, "check", "panda", *words, "--wait", 3).stdout

@@ -1,4 +1,4 @@
-"""Nodes and commands as forks of a process that has made their imports, which take seconds."""
+"""Nodes and commands as forks of a process that has done their slow start-up."""
 
 import importlib
 import multiprocessing
@@ -8,12 +8,12 @@ import signal
 import sys
 import threading
 import time
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest import mock
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_NODES = [f"lagrange_control.ros.{name}_node" for name in ("controller", "plant", "watchdog")]
-_TOOLS = [f"lagrange_control.cli.{name}" for name in ("main", "play", "record", "check", "tune")]
-_CONTEXT.set_forkserver_preload(["pytest", "lagrange_control.ros.tools.client", *_NODES, *_TOOLS])
+_CONTEXT.set_forkserver_preload(["pytest", "support.warm"])
 
 
 class Fork:
@@ -24,6 +24,8 @@ class Fork:
         for path, text in zip(streams, (answer, "", ""), strict=True):
             path.write_text(text)
         job = module, arguments, streams, dict(os.environ), patch or {}
+        with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+            forkserver.ensure_running()
         self._process = _CONTEXT.Process(target=_run, args=job, daemon=True)
         self._process.start()
         self.pid = self._process.pid

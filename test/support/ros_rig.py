@@ -176,7 +176,7 @@ class ScriptedArm:
 
     def settle(self):
         """Take in the commands that are still under way."""
-        deadline = time.monotonic() + 0.3
+        deadline = time.monotonic() + 0.15
         while time.monotonic() < deadline:
             self.rig.spin(0.01)
         self._is_answered(0)
