@@ -14,6 +14,7 @@ BENCHMARKS = [
     "streams",
     "other_nodes",
     "dynamics",
+    "generated",
     "optimisers",
     "scaling",
     "equations",
