@@ -1,5 +1,6 @@
 """LagrangeError and its kinds."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -44,6 +45,11 @@ class RunError(LagrangeError):
 
 class LagrangeWarning(UserWarning):
     """Something usable but suspicious, such as an impossible inertia."""
+
+
+def warn(message: str) -> None:
+    """Give a LagrangeWarning."""
+    warnings.warn(message, LagrangeWarning, stacklevel=3)
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> str:

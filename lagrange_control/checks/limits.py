@@ -109,11 +109,9 @@ def mimic_findings(robot: Robot, mechanism: Mechanism) -> Iterator[Finding]:
     """Compare each moving follower's limits with those of the coordinate that it follows."""
     for body in mechanism.bodies:
         if body.joint.mimic and body.multiplier:
-            leader = robot.joint(robot.joint_names[body.coordinate])
+            leader, place = robot.coordinates[body.coordinate], f"joint {body.joint.name!r}"
             for problem, cure in (*_range(body, leader), *_speed(body, leader)):
-                yield Finding(
-                    "warning", "mimic-limits", f"joint {body.joint.name!r}", problem, cure
-                )
+                yield Finding("warning", "mimic-limits", place, problem, cure)
 
 
 def _range(body: Body, leader: Joint) -> Iterator[tuple[str, str]]:
@@ -142,7 +140,5 @@ def _speed(body: Body, leader: Joint) -> Iterator[tuple[str, str]]:
             f"Following {leader.name!r} can take it past its own velocity limit of "
             f"{body.joint.velocity:g}, so the controller slows the leader."
         )
-        yield (
-            problem,
-            f"Slow the leader: {set_option([leader.name], {'velocity': f'{allowed:g}'})}.",
-        )
+        option = set_option([leader.name], {"velocity": f"{allowed:g}"})
+        yield problem, f"Slow the leader: {option}."

@@ -25,7 +25,7 @@ from lagrange_control.description.mechanism import Mechanism
 from lagrange_control.description.packages import resolve_mesh
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.tree import chain_reach, finger_joints
-from lagrange_control.description.xml import number, parse_xml
+from lagrange_control.description.xml import Element, number, parse_xml
 
 _DENSEST = 22_600  # kg/m³: osmium
 _HEAVIEST_LINK = 5000  # kg
@@ -121,23 +121,22 @@ def gripper_findings(robot: Robot) -> Iterator[Finding]:
 
 def extra_findings(robot: Robot) -> Iterator[Finding]:
     """Joints that may be passive, missing meshes, and transmissions that are not read."""
-    yield from _passive_joints(robot)
+    root = parse_xml(robot.urdf or b"<robot/>")
+    yield from _passive_joints(robot, root)
     yield from _missing_meshes(robot)
-    yield from _differentials(robot)
-    if rotors := dict(_drake_rotors(robot)):
+    yield from _differentials(robot, root)
+    if rotors := dict(_drake_rotors(robot, root)):
         words = [f"joint.{name}.armature={value:.6g}" for name, value in rotors.items()]
         problem = "Its <transmission> gives a rotor inertia for Drake, which is not used here."
         cure = f"To use it: `{shlex.join(['--set', *words])}`."
         yield Finding("note", "rotor-unused", several("joint", list(rotors)), problem, cure)
 
 
-def _passive_joints(robot: Robot) -> Iterator[Finding]:
+def _passive_joints(robot: Robot, root: Element) -> Iterator[Finding]:
     """Zero on every joint is an exporter's "unknown". On only some, it may be meant."""
-    if robot.urdf is None:
-        return
     efforts = {
         limit.getparent().get("name"): number(limit, "effort", math.nan, largest=math.inf)
-        for limit in parse_xml(robot.urdf).iterfind("joint/limit")
+        for limit in root.iterfind("joint/limit")
         if limit.getparent().get("name") in robot.joint_names
     }
     names = [x.name for x in robot.coordinates if efforts.get(x.name) == 0 and math.isinf(x.effort)]
@@ -162,18 +161,14 @@ def _missing_meshes(robot: Robot) -> Iterator[Finding]:
                 users.setdefault(visual.shape.filename, link.name)
     if missing := [name for name in users if resolve_mesh(name, robot.path) is None]:
         place = several("link", list(dict.fromkeys(users[name] for name in missing)), most=3)
-        problem = (
-            f"{len(missing)} of {len(users)} meshes are missing, such as {quoted(missing[0])}."
-        )
-        cure = (
-            "The dynamics need none. To see them, source their workspace or set ROS_PACKAGE_PATH."
-        )
+        problem = f"{len(missing)} of {len(users)} meshes are missing, as is {quoted(missing[0])}."
+        cure = "The dynamics need none. For shapes, source their workspace or set ROS_PACKAGE_PATH."
         yield Finding("note", "mesh-missing", place, problem, cure)
 
 
-def _differentials(robot: Robot) -> Iterator[Finding]:
+def _differentials(robot: Robot, root: Element) -> Iterator[Finding]:
     """A transmission of several joints, in ros_control's, ros2_control's or the PR2's form."""
-    for transmission in parse_xml(robot.urdf).iter("transmission") if robot.urdf else ():
+    for transmission in root.iter("transmission"):
         joints = transmission.iterchildren("joint", "flexJoint", "rollJoint")
         names = [x.get("name") for x in joints if x.get("name") in robot.joint_names]
         if len(names) > 1:
@@ -187,13 +182,11 @@ def _differentials(robot: Robot) -> Iterator[Finding]:
             yield Finding("warning", "differential", several("joint", names), problem, cure)
 
 
-def _drake_rotors(robot: Robot) -> Iterator[tuple[str, float]]:
-    if robot.urdf is None:
-        return
-    for transmission in parse_xml(robot.urdf).iterfind("transmission[joint]"):
+def _drake_rotors(robot: Robot, root: Element) -> Iterator[tuple[str, float]]:
+    for transmission in root.iterfind("transmission[joint]"):
         name = transmission.find("joint").get("name")
-        rotor, gear = (
-            transmission.find(f"actuator/{{*}}{tag}") for tag in ("rotor_inertia", "gear_ratio")
+        rotor, gear = map(
+            transmission.find, ("actuator/{*}rotor_inertia", "actuator/{*}gear_ratio")
         )
         if name in robot.joint_names and not robot.joint(name).armature:
             with suppress(FlawError):

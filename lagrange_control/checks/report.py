@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.checks.limits import limit_findings, mimic_findings
 from lagrange_control.checks.parts import extra_findings, mass_findings
 from lagrange_control.collision.checker import checker_for, guess_note, unchecked_note
-from lagrange_control.description.finding import Finding, Severity, several
+from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
@@ -98,19 +98,8 @@ def _climb(model: Model, joint: int, q: Array) -> tuple[float, Array]:
     return best
 
 
-@dataclass(frozen=True, eq=False)
-class Report:
-    """A robot's figures, and its findings with the most severe first."""
-
-    robot: Robot
-    total_mass: float
-    moving_mass: float
-    extremes: Extremes
-    findings: tuple[Finding, ...]
-
-
-def check_robot(robot: Robot, from_loading: Iterable[Finding] = ()) -> Report:
-    """Check a robot, and add to the findings that came with loading it."""
+def check_robot(robot: Robot, from_loading: Iterable[Finding] = ()) -> dict[str, Any]:
+    """A robot's figures and findings, with those of loading it. A missing limit is infinite."""
     model = Model(robot)
     found = extremes(model)
     findings = [
@@ -122,13 +111,32 @@ def check_robot(robot: Robot, from_loading: Iterable[Finding] = ()) -> Report:
         *extra_findings(robot),
         *collision_findings(robot),
     ]
-    return Report(
-        robot,
-        sum(link.inertial.mass for link in robot.links),
-        sum(body.inertial.mass for body in model.mechanism.bodies),
-        found,
-        tuple(sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity))),
-    )
+    findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
+    return {
+        "robot": robot.name,
+        "path": robot.path,
+        "root": robot.root,
+        "tip": robot.tip,
+        "gravity": robot.gravity,
+        "total_mass": sum(link.inertial.mass for link in robot.links),
+        "moving_mass": sum(body.inertial.mass for body in model.mechanism.bodies),
+        "mass_matrix_eigenvalues": dict(zip(("min", "max"), found.eigenvalues, strict=True)),
+        "singular_joints": found.singular,
+        "joints": [
+            {"name": joint.name, "type": joint.kind, "passive": joint.passive}
+            | {key: getattr(joint, key) for key in (*_NUMBERS, "load_friction", "torque_offset")}
+            | {"worst_gravity": torque, "worst_gravity_position": position}
+            for joint, torque, position in zip(
+                robot.coordinates, found.gravity, found.gravity_positions, strict=True
+            )
+        ],
+        "other_joints": [
+            _other_joint(robot, joint)
+            for joint in robot.joints
+            if joint.kind != "fixed" and joint.name not in robot.joint_names
+        ],
+        "findings": [asdict(finding) for finding in findings],
+    }
 
 
 def _singular(robot: Robot, found: Extremes) -> list[Finding]:
@@ -173,36 +181,6 @@ def collision_findings(robot: Robot) -> Iterator[Finding]:
         yield Finding("note" if checker.guessed else "warning", "collision", "robot", problem, cure)
 
 
-def summary(report: Report) -> dict[str, Any]:
-    """What `--json` prints. A limit that is not given is infinite."""
-    robot, found = report.robot, report.extremes
-    return {
-        "robot": robot.name,
-        "path": robot.path,
-        "root": robot.root,
-        "tip": robot.tip,
-        "gravity": robot.gravity,
-        "total_mass": report.total_mass,
-        "moving_mass": report.moving_mass,
-        "mass_matrix_eigenvalues": dict(zip(("min", "max"), found.eigenvalues, strict=True)),
-        "singular_joints": found.singular,
-        "joints": [
-            {"name": joint.name, "type": joint.kind, "passive": joint.passive}
-            | {key: getattr(joint, key) for key in (*_NUMBERS, "load_friction", "torque_offset")}
-            | {"worst_gravity": torque, "worst_gravity_position": position}
-            for joint, torque, position in zip(
-                robot.coordinates, found.gravity, found.gravity_positions, strict=True
-            )
-        ],
-        "other_joints": [
-            _other_joint(robot, joint)
-            for joint in robot.joints
-            if joint.kind != "fixed" and joint.name not in robot.joint_names
-        ],
-        "findings": [asdict(finding) for finding in report.findings],
-    }
-
-
 def _other_joint(robot: Robot, joint: Joint) -> dict[str, Any]:
     follows = dependence(robot, joint)
     if follows.coordinate is None:
@@ -216,7 +194,7 @@ def _other_joint(robot: Robot, joint: Joint) -> dict[str, Any]:
 
 
 def as_text(data: dict[str, Any]) -> str:
-    """A summary for the terminal."""
+    """What `check_robot` found, for the terminal."""
     return "\n".join([*_heading(data), "", *_joint_table(data), "", *_findings(data["findings"])])
 
 

@@ -14,7 +14,7 @@ from lagrange_control.checks.driver import check_driver
 from lagrange_control.checks.hardware import motor_gains
 from lagrange_control.checks.live import compare_with_states
 from lagrange_control.checks.parts import drive_findings, gripper_findings
-from lagrange_control.checks.report import as_text, check_robot, summary
+from lagrange_control.checks.report import as_text, check_robot
 from lagrange_control.cli import arm, options
 from lagrange_control.control.arm import loaded_robot, scale_of
 from lagrange_control.description.finding import Finding, FlawError
@@ -69,11 +69,11 @@ def run(arguments: argparse.Namespace) -> int:
         findings += heard
     report = check_robot(robot, findings)
     failing = ("error", "warning") if arguments.strict else ("error",)
-    ok = not any(finding.severity in failing for finding in report.findings)
+    ok = not any(finding["severity"] in failing for finding in report["findings"])
     if arguments.json:
-        options.print_json({"ok": ok, **summary(report), **({"live": live} if live else {})})
+        options.print_json({"ok": ok, **report, **({"live": live} if live else {})})
     else:
-        print(as_text(summary(report)))
+        print(as_text(report))
         if live:
             print(_live_text(live))
     return 0 if ok else 1

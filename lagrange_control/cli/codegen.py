@@ -5,7 +5,6 @@ ros2_control, it writes a whole controller package.
 """
 
 import argparse
-import warnings
 from collections.abc import Container
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +15,7 @@ from lagrange_control.cli import options
 from lagrange_control.codegen.languages import LANGUAGES
 from lagrange_control.codegen.program import Program, operation_table
 from lagrange_control.dynamics.sampling import sample_positions, singular_joints, singular_message
-from lagrange_control.errors import InputError, LagrangeWarning
+from lagrange_control.errors import InputError, warn
 from lagrange_control.files import is_users_own, read_bytes, replacing, writing
 from lagrange_control.symbolic.names import MARK
 
@@ -73,13 +72,13 @@ def run(arguments: argparse.Namespace) -> int:
     if singular := singular_joints(np.array(matrices), robot.joint_names):
         program.forward = False
         message = f"Forward dynamics is left out. {singular_message(singular, robot)}"
-        warnings.warn(message, LagrangeWarning, stacklevel=1)
+        warn(message)
     folder = arguments.output.expanduser()
     files = {folder / name: lines for name, lines in LANGUAGES[arguments.language](program).items()}
     _write(files)
     if arguments.language == "matlab" and (stale := _left_over(folder, program.name, files)):
         message = f"{', '.join(stale)}: left from an earlier run, and perhaps of another model."
-        warnings.warn(f"{message} Delete them, or ask for them again.", LagrangeWarning, 1)
+        warn(f"{message} Delete them, or ask for them again.")
     if arguments.json:
         operations = {routine.function.name: routine.counts for routine in program.routines}
         options.print_json(
@@ -106,7 +105,7 @@ def _write_plugin(arguments: argparse.Namespace) -> int:
     if is_users_own(config):  # it is there to be edited, and launch files know it by its name
         files[fresh := config.with_suffix(".new.yaml")] = files.pop(config)
         message = f"{config} was edited, and is kept. Carry over what has changed in {fresh.name}."
-        warnings.warn(message, LagrangeWarning, stacklevel=1)
+        warn(message)
     _write(files)
     if arguments.json:
         options.print_json({"files": list(files), "joints": robot.joint_names})

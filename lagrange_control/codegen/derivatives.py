@@ -8,21 +8,22 @@ Like I, both p and K add up over all that a joint carries. Where body i carries 
     Cᵢⱼ = Sᵢ · (Iⱼ Ṡⱼ + Bⱼ Sⱼ)        Cⱼᵢ = Ṡᵢ · Iⱼ Sⱼ + Sᵢ · Bⱼᵀ Sⱼ
 
 Moving joint i carries all that lies beyond it along its axis Sᵢ, so each derivative is made of S,
-its rates Ṡ and S̈ as the arm moves, and the composite I, B and force f of coriolis.py and
-algorithms.py (Singh, Russell and Wensing, 2022). Where body i carries body j:
+its rates Ṡ and S̈ as the arm moves, and the composite I, B and force f (Singh, Russell and
+Wensing, 2022):
 
     ∂τᵢ/∂qⱼ = Sᵢ · (Iⱼ S̈ⱼ + 2 Bⱼ Ṡⱼ + Sⱼ ×* fⱼ)        ∂τⱼ/∂qᵢ = S̈ᵢ · Iⱼ Sⱼ + 2 Ṡᵢ · Bⱼᵀ Sⱼ
 
 The others are known already: ∂τ/∂v = 2 C in the Christoffel form, and ∂τ/∂a = M.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from lagrange_control.codegen import algorithms
 from lagrange_control.codegen.graph import Terms, terms, zeros
-from lagrange_control.codegen.spatial import CYCLES, Spatial, cross
+from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, cross
 from lagrange_control.codegen.tree import Tree
 
 
@@ -51,21 +52,38 @@ def coriolis_matrix(tree: Tree, v: Terms) -> Terms:
     """C, for which Ṁ − 2C is skew."""
     motions, inertias = tree.velocities(v), tree.composite_inertias()
     factors = coriolis_factors(tree, motions)
-    rates = {}
-    joints = zeros(len(tree.segments), len(tree.segments))
-    for body, _ in tree.outwards("its row and column of C"):
-        own, B = tree.axes[body], factors[body]
-        rates[body] = axis_rate(own, motions[body])
-        column = inertias[body].times(rates[body]).plus(B.times(own.angular))
-        momentum, couple = inertias[body].times(own), B.transposed_times(own)
+
+    def vectors(body: int) -> tuple[Spatial, Spatial, Terms]:
+        own = tree.axes[body]
+        rate = axis_rate(own, motions[body])
+        return inertias[body].times(rate).plus(factors[body].times(own.angular)), rate, own.angular
+
+    return _assemble(tree, "C", inertias, factors, vectors)
+
+
+def _assemble(
+    tree: Tree,
+    name: str,
+    inertias: dict[int, Inertia],
+    factors: dict[int, CoriolisFactor],
+    vectors: Callable[[int], tuple[Spatial, Spatial, Terms]],
+) -> Terms:
+    """The matrix with Sᵢ · Fⱼ above its diagonal, and Xᵢ · Iⱼ Sⱼ + wᵢ · Bⱼᵀ Sⱼ below.
+
+    `vectors` gives a body's F, X and w.
+    """
+    X, w, joints = {}, {}, zeros(len(tree.segments), len(tree.segments))
+    for body, _ in tree.outwards(f"its row and column of {name}"):
+        own, (column, X[body], w[body]) = tree.axes[body], vectors(body)
+        momentum, couple = inertias[body].times(own), factors[body].transposed_times(own)
         joints[body, body] = own.dot(column)
         for child, parent in tree.ancestors(body):
-            transform, axis = tree.transforms[child], tree.axes[parent]
+            transform = tree.transforms[child]
             column, momentum = map(transform.force_to_parent, (column, momentum))
             couple = transform.to_parent(couple)
-            joints[parent, body] = axis.dot(column)
-            joints[body, parent] = rates[parent].dot(momentum) + axis.angular @ couple
-    tree.graph.section = "C"
+            joints[parent, body] = tree.axes[parent].dot(column)
+            joints[body, parent] = X[parent].dot(momentum) + w[parent] @ couple
+    tree.graph.section = name
     return tree.of_coordinates(tree.of_coordinates(joints.T).T)
 
 
@@ -118,27 +136,17 @@ def _by_position(tree: Tree, v: Terms, a: Terms) -> Terms:
     motions, states = tree.velocities(v), tree.accelerations(v, a)
     inertias, factors = tree.composite_inertias(), coriolis_factors(tree, motions)
     forces = algorithms.joint_forces(tree, states)
-    doubled, second = {}, {}  # of each axis: the angular part of 2 Ṡ, and S̈
-    joints = zeros(len(tree.segments), len(tree.segments))
-    for body, _ in tree.outwards("its row and column of dtau/dq"):
-        axis, force, U = tree.axes[body], forces[body], states[body].field()
-        w, x = axis
-        doubled[body] = 2.0 * axis_rate(axis, motions[body]).angular
-        linear = cross(states[body].a, w) + cross(motions[body].linear, doubled[body]) + U @ x
-        second[body] = Spatial(U @ w, linear)
+
+    def vectors(body: int) -> tuple[Spatial, Spatial, Terms]:
+        (w, x), force, U = tree.axes[body], forces[body], states[body].field()
+        doubled = 2.0 * axis_rate(tree.axes[body], motions[body]).angular  # of 2 Ṡ
+        linear = cross(states[body].a, w) + cross(motions[body].linear, doubled) + U @ x
+        second = Spatial(U @ w, linear)  # S̈
         moved = Spatial(cross(w, force.angular) + cross(x, force.linear), cross(w, force.linear))
-        column = inertias[body].times(second[body]).plus(factors[body].times(doubled[body]))
-        column = column.plus(moved)
-        momentum, couple = inertias[body].times(axis), factors[body].transposed_times(axis)
-        joints[body, body] = axis.dot(column)
-        for child, parent in tree.ancestors(body):
-            transform = tree.transforms[child]
-            column, momentum = map(transform.force_to_parent, (column, momentum))
-            couple = transform.to_parent(couple)
-            joints[parent, body] = tree.axes[parent].dot(column)
-            joints[body, parent] = second[parent].dot(momentum) + np.dot(doubled[parent], couple)
-    tree.graph.section = "dtau/dq"
-    by_position = tree.of_coordinates(tree.of_coordinates(joints.T).T)
+        column = inertias[body].times(second).plus(factors[body].times(doubled))
+        return column.plus(moved), second, doubled
+
+    by_position = _assemble(tree, "dtau/dq", inertias, factors, vectors)
     for spring, _ in tree.stretches:
         by_position[spring.coordinate, spring.coordinate] += spring.stiffness
     return by_position

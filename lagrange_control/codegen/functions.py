@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.codegen import algorithms, derivatives
-from lagrange_control.codegen.derivatives import coriolis_matrix
+from lagrange_control.codegen import algorithms
+from lagrange_control.codegen.derivatives import (
+    coriolis_matrix,
+    forward_dynamics_derivatives,
+    inverse_dynamics_derivatives,
+)
 from lagrange_control.codegen.graph import Graph, Terms, terms, zeros
 from lagrange_control.codegen.listing import Listing, listing
 from lagrange_control.codegen.skeleton import LinkFrame, RegroupedInertias, Skeleton, table_size
@@ -36,14 +40,6 @@ class Function:
     results: tuple[str, ...]
     summary: str
     payload: LinkFrame | None = None
-
-    @classmethod
-    def of(
-        cls, algorithm: Callable[..., Any], arguments: str, results: str, summary: str
-    ) -> "Function":
-        """One with its algorithm's name. Spaces separate the names of arguments and results."""
-        names = tuple(arguments.split()), tuple(results.split())
-        return cls(algorithm.__name__, algorithm, *names, summary)
 
     def shape(self, skeleton: Skeleton) -> tuple[int, ...]:
         """The shape of each result."""
@@ -108,38 +104,35 @@ class Routine:
         }
 
 
-def _by_name(*functions: Function) -> dict[str, Function]:
-    return {function.name: function for function in functions}
+def _functions(*rows: tuple[Callable[..., Any], str, str]) -> dict[str, Function]:
+    """From each one's algorithm, "arguments -> results" and summary."""
+    functions = {}
+    for algorithm, signature, summary in rows:
+        arguments, results = (tuple(side.split()) for side in signature.split("->"))
+        functions[algorithm.__name__] = Function(
+            algorithm.__name__, algorithm, arguments, results, summary
+        )
+    return functions
 
 
-FUNCTIONS = _by_name(
-    Function.of(algorithms.mass_matrix, "q", "M", "M(q), rotor inertia included."),
-    Function.of(coriolis_matrix, "q v", "C", "C(q, v), in the Christoffel form."),
-    Function.of(algorithms.gravity, "q", "g", "g(q): the torque that holds the robot still."),
-    Function.of(algorithms.inverse_dynamics, "q v a", "tau", "tau = M a + C v + g."),
-    Function.of(algorithms.forward_dynamics, "q v tau", "a", "a = M^-1 (tau - C v - g)."),
-    Function.of(
-        algorithms.regressor,
-        "q v a",
-        "Y",
-        "Y, such that Y times the inertial parameters is tau without rotors and springs.",
-    ),
-    Function.of(algorithms.kinetic_energy, "q v", "T", "The kinetic energy."),
-    Function.of(algorithms.potential_energy, "q", "V", "The potential energy."),
+FUNCTIONS = _functions(
+    (algorithms.mass_matrix, "q -> M", "M(q), rotor inertia included."),
+    (coriolis_matrix, "q v -> C", "C(q, v), in the Christoffel form."),
+    (algorithms.gravity, "q -> g", "g(q): the torque that holds the robot still."),
+    (algorithms.inverse_dynamics, "q v a -> tau", "tau = M a + C v + g."),
+    (algorithms.forward_dynamics, "q v tau -> a", "a = M^-1 (tau - C v - g)."),
+    (algorithms.regressor, "q v a -> Y", "tau = Y parameters, without rotors and springs."),
+    (algorithms.kinetic_energy, "q v -> T", "The kinetic energy."),
+    (algorithms.potential_energy, "q -> V", "The potential energy."),
 )
-DERIVATIVES = _by_name(
-    Function.of(
-        derivatives.inverse_dynamics_derivatives,
-        "q v a",
-        "dtau_dq dtau_dv dtau_da",
-        "The derivatives of inverse dynamics. Row i holds those of torque i.",
-    ),
-    Function.of(
-        derivatives.forward_dynamics_derivatives,
-        "q v tau",
-        "da_dq da_dv da_dtau",
-        "The derivatives of forward dynamics. Row i holds those of acceleration i.",
-    ),
+DERIVATIVES = _functions(
+    (inverse_dynamics_derivatives, "q v a -> dtau_dq dtau_dv dtau_da", "Row i is of torque i."),
+    (forward_dynamics_derivatives, "q v tau -> da_dq da_dv da_dtau", "Row i is of acceleration i."),
+)
+_OF_A_LINK = _functions(
+    (algorithms.pose, "q -> pose", "The link's 4 x 4 pose in the root link's frame."),
+    (algorithms.jacobian, "q -> J", "J at the link's origin, in root axes, linear rows first."),
+    (algorithms.bias_acceleration, "q v -> Jdot_v", "The link accelerates at J a + this."),
 )
 
 
@@ -156,36 +149,17 @@ def friction_functions(drives: Drives) -> list[Function]:
 
 def link_functions(label: str, frame: LinkFrame) -> list[Function]:
     """pose_LABEL(q), jacobian_LABEL(q) and bias_acceleration_LABEL(q, v)."""
-    each = (
-        (algorithms.pose, "q", "pose", "The link's 4 x 4 pose in the root link's frame."),
-        (
-            algorithms.jacobian,
-            "q",
-            "J",
-            "The 6 x n Jacobian at the link's origin, in the root link's axes, linear rows first.",
-        ),
-        (
-            algorithms.bias_acceleration,
-            "q v",
-            "Jdot_v",
-            "dJ/dt v, so that the link accelerates at J a + dJ/dt v.",
-        ),
-    )
     return [
-        replace(x, name=f"{x.name}_{label}", algorithm=partial(x.algorithm, frame))
-        for x in (Function.of(*row) for row in each)
+        replace(x, name=f"{name}_{label}", algorithm=partial(x.algorithm, frame))
+        for name, x in _OF_A_LINK.items()
     ]
 
 
 def with_payload(function: Function, frame: LinkFrame) -> Function:
     """NAME_with_payload: the same function, with a payload on a link as its last argument."""
-    return replace(
-        function,
-        name=f"{function.name}_with_payload",
-        arguments=(*function.arguments, "payload"),
-        summary=f"As {function.name}, carrying a payload.",
-        payload=frame,
-    )
+    name, arguments = f"{function.name}_with_payload", (*function.arguments, "payload")
+    summary = f"As {function.name}, carrying a payload."
+    return Function(name, function.algorithm, arguments, function.results, summary, frame)
 
 
 def chain_lengths(parents: Iterable[int]) -> list[int]:

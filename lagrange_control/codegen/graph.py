@@ -21,7 +21,7 @@ CALLS: dict[str, Callable[[float], float]] = {
 }
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     """One input or operation. Constants are positive floats, since a Value carries the sign."""
 
@@ -51,10 +51,10 @@ class Graph:
     def apply(self, operator: str, *operands: Node | float, negated: bool = False) -> "Value":
         """The result of an operation, which is recorded only the first time."""
         key = (operator, *operands)
-        if key not in self._known:
-            self._known[key] = Node(operator, operands, len(self.nodes), self.section)
-            self.nodes.append(self._known[key])
-        return Value(self, self._known[key], negated)
+        if (node := self._known.get(key)) is None:
+            node = self._known[key] = Node(operator, operands, len(self.nodes), self.section)
+            self.nodes.append(node)
+        return Value(self, node, negated)
 
     def name(self, name: str, value: Scalar) -> None:
         """Suggest a variable's name for a scalar, or name + x, y, z for a vector."""
@@ -66,7 +66,7 @@ class Graph:
             self._names.add(name)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # never changed, though freezing it would slow every trace
 class Value:
     """± a node. With the sign kept apart, a − b and b − a are one operation."""
 

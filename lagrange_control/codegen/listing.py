@@ -32,15 +32,9 @@ class Listing:
     has_zeros: bool = False
     operations: Counter[str] = field(default_factory=Counter)
 
-    @property
-    def unused_trig(self) -> list[str]:
-        """The sines and cosines that come with their pairs, but that nothing reads."""
-        read = {variable for statement in self.statements for variable in statement.reads}
-        pairs = (f"{half}{angle.target}" for angle in self.angles for half in "sc")
-        return [variable for variable in pairs if variable not in read]
 
-
-class _Text(NamedTuple):
+@dataclass(slots=True)
+class _Text:
     """An expression, less the minus sign in front of it."""
 
     negated: bool
@@ -109,7 +103,7 @@ class _Writer:
             if shared or (not stored and (node.name or text.size >= _LONGEST)):
                 negated = node.name_is_negated
                 if not node.name:  # a temporary may as well hold whichever sign is simpler
-                    negated, text = text.negated, text._replace(negated=False)
+                    negated, text.negated = text.negated, False
                     self._temporaries += 1
                 name = node.name or f"t{self._temporaries}"
                 self._assign(name, text, node.section)
@@ -133,9 +127,8 @@ class _Writer:
         """±node, bracketed so that every language rounds in the same order."""
         if not isinstance(node, Node):
             return _Text(negated, self._number(node))
-        if node in self._variables:
-            variable = self._variables[node]
-            return variable._replace(negated=variable.negated != negated)
+        if variable := self._variables.get(node):
+            return _Text(variable.negated != negated, variable.text, "", variable.reads)
         operator, (first, second) = node.operator, node.operands
         a = self._text(first, negated)
         b = self._text(second, operator in "+-" and negated != (operator == "-"))

@@ -1,8 +1,7 @@
 """Everything that a printer needs to know about one robot's code."""
 
 import textwrap
-from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -32,14 +31,6 @@ _PAYLOAD = (
     "cx, cy, cz of its centre in the link's frame, then Ixx, Ixy, Ixz, Iyy, Iyz, Izz about that "
     "centre, in the link's axes."
 )
-
-
-@dataclass(frozen=True)
-class Example:
-    """A state, and the torque that it takes."""
-
-    states: dict[str, Array]
-    tau: Array
 
 
 class Program:
@@ -81,7 +72,6 @@ class Program:
         for label, link in self.labels.items():
             chosen += link_functions(label, self._link_frame(link))
         self.functions = {function.name: function for function in chosen}
-        self.only: Container[str] = self.functions  # the names of those that are printed
 
     def _link_frame(self, link: str) -> LinkFrame:
         return link_frame(self._skeleton, self.mechanism, self.robot.link(link).name)
@@ -109,14 +99,14 @@ class Program:
         return [
             function.trace(self._skeleton, self._table, self.number)
             for name, function in self.functions.items()
-            if name in self.only and (self.forward or not name.startswith("forward_dynamics"))
+            if self.forward or not name.startswith("forward_dynamics")
         ]
 
-    @cached_property
-    def example(self) -> Example:
-        steps = np.arange(1, self.size + 1)
-        q, v, a = steps / 10, np.full(self.size, 0.5), np.full(self.size, -1.0)
-        return Example({"q": q, "v": v, "a": a}, self.evaluate("inverse_dynamics", q, v, a))
+    @property
+    def example(self) -> dict[str, Array]:
+        """The state at which the example programs call inverse dynamics."""
+        q = np.arange(1, self.size + 1) / 10
+        return {"q": q, "v": np.full(self.size, 0.5), "a": np.full(self.size, -1.0)}
 
 
 def link_labels(links: Iterable[str]) -> dict[str, str]:
@@ -137,7 +127,8 @@ def link_labels(links: Iterable[str]) -> dict[str, str]:
 
 def example_note(program: Program) -> list[str]:
     """The lines of an example's opening comment."""
-    torques = " ".join(f"{round(x, 3) + 0.0:.3f}" for x in program.example.tau)
+    tau = program.evaluate("inverse_dynamics", *program.example.values())
+    torques = " ".join(f"{round(x, 3) + 0.0:.3f}" for x in tau)
     where = "The joint order, the units and the operation counts are in the file that it calls."
     return [_title("An example for", program.robot), where, "", *_wrapped(f"It prints: {torques}")]
 
@@ -149,8 +140,7 @@ def header(program: Program, routines: list[Routine], first: int = 0) -> list[st
     lines += _wrapped(
         "M(q) a + C(q, v) v + g(q) = tau, without friction, in SI units. Gravity is "
         f"{robot.gravity} m/s^2 in the frame of {_quoted(robot.root)}."
-        + " g(q) includes the joints' springs."
-        * bool(program.mechanism.springs)
+        + (" g(q) includes the joints' springs." if program.mechanism.springs else "")
     )
     lines += ["", "Joint order, with the units of position and effort:"]
     for index, joint in enumerate(robot.coordinates, first):

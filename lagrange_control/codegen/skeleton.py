@@ -1,13 +1,12 @@
-"""A robot's geometry in the frames that make the recursions cheapest.
+"""A robot's geometry and inertias, in the frames that make the recursions cheapest.
 
 Every joint moves along or about z. As in the modified Denavit–Hartenberg convention, x points
 along the common normal to the next joint and the origin is at its foot, so most terms vanish.
 Unlike there, a frame never moves far along nearly parallel axes, which would cost digits.
 
-A revolute joint cannot turn the part of its body that is symmetric about the axis: m, m·cz, and
-Iyy taken from both Ixx and Iyy. A prismatic joint cannot turn the inertia tensor. That part moves
-as if it were fixed to the parent, so it is added to the parent's inertia, and the torques stay
-the same (Gautier and Khalil's base parameters).
+The inertias are regrouped into Gautier and Khalil's base parameters. A revolute joint cannot turn
+the part of its body that is symmetric about the axis: m, m·cz, and Iyy taken from both Ixx and Iyy.
+A prismatic joint cannot turn the inertia tensor. That part is added to the parent's inertia.
 """
 
 import math

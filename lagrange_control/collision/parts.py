@@ -99,9 +99,7 @@ def candidate_pairs(
     Left out are parts of one body, links that a joint joins, fingers, and what the files disable.
     """
     if len(parts) > MOST_PARTS:
-        raise RobotError(
-            f"{len(parts)} links and boxes are too many to check: the limit is {MOST_PARTS}."
-        )
+        raise RobotError(f"{len(parts)} links and boxes are too many: the limit is {MOST_PARTS}.")
     reach = np.zeros((len(parts), len(mechanism.bodies)))
     for row, part in zip(reach, parts, strict=True):
         ends = part.solid.placed_ends
@@ -180,7 +178,6 @@ def exemptions(
 
     # Links that are built close together cannot keep a wide margin.
     usual = np.median(gaps, axis=0)
-    widest = np.minimum(
-        close / 4, np.where((usual < SAMPLE_RANGE) & ~is_obstacle, usual / 2, np.inf)
-    )
+    widest = np.where((usual < SAMPLE_RANGE) & ~is_obstacle, usual / 2, np.inf)
+    widest = np.minimum(widest, close / 4)
     return checked, np.maximum(widest, 0.0), np.maximum(-close, 0.0)

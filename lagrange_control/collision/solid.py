@@ -74,10 +74,8 @@ def solid_of(visual: Visual, near: Path | None) -> Solid | None:
 
 def capsule(start: Array, end: Array, radius: float) -> Solid:
     """All points within `radius` of a line."""
-    x, y, z = end - start
     length = max(float(np.linalg.norm(end - start)), _THINNEST)
-    pose = Pose(rpy=(0.0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))).matrix()
-    pose[:3, 3] = (start + end) / 2
+    pose = Pose.between(start, end).matrix()
     return Solid(coal.Capsule(radius, length), pose, _along_z(length), radius)
 
 

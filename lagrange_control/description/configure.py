@@ -45,7 +45,9 @@ def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot
     """Order the tree, choose the coordinates, and override the file's values with the settings."""
     root, joints = depth_first(draft.links, draft.joints)
     names = _coordinates(joints, settings)
-    links = {link.name: link for link in draft.links}
+    links, boxes = {link.name: link for link in draft.links}, _boxes(settings.boxes)
+    pairs, disabled = _read_srdf(settings.srdf, set(links), path)
+    pairs |= draft.disabled_pairs
     return Robot(
         name=draft.name,
         links=(links[root], *(links[joint.child] for joint in joints)),
@@ -59,17 +61,15 @@ def configure(draft: Draft, settings: RobotSettings, path: Path | None) -> Robot
         symbols=tuple(draft.symbols),
         sliding_speed=draft.sliding_speed,
         included=draft.included,
-        scene=scene_of(settings, set(links), draft.disabled_pairs, path),
+        scene=Scene(settings.floor, boxes, frozenset(pairs), settings.collision_margin, disabled),
     )
 
 
 def _coordinates(joints: Sequence[Joint], settings: RobotSettings) -> tuple[str, ...]:
     locked = dict(settings.locked.named)
     if settings.joints:
-        if both := [name for name in settings.joints if name in locked]:
-            raise SettingError(
-                f"{', '.join(both)} cannot be both locked and in `joints`. Take it out of one."
-            )
+        if both := ", ".join(name for name in settings.joints if name in locked):
+            raise SettingError(f"{both} cannot be both locked and in `joints`. Take it out of one.")
         return settings.joints
     names = tuple(j.name for j in joints if j.free and j.name not in locked)
     for joint in joints:
@@ -140,15 +140,6 @@ def _changed(joint: Joint, changes: dict[str, float]) -> Joint:
     return joint
 
 
-def scene_of(
-    settings: RobotSettings, links: set[str], allowed: set[frozenset[str]], near: Path | None
-) -> Scene:
-    """The scene of the settings. `near` is the robot's file, which itself `allowed` some pairs."""
-    pairs, disabled = _read_srdf(settings.srdf, links, near) if settings.srdf else (set(), set())
-    boxes, margin = _boxes(settings.boxes), settings.collision_margin
-    return Scene(settings.floor, boxes, frozenset(pairs | allowed), margin, frozenset(disabled))
-
-
 def _boxes(numbers: tuple[float, ...]) -> tuple[Visual, ...]:
     if len(numbers) > 6 * MOST_BOXES:
         raise SettingError(f"boxes has more than the limit of {MOST_BOXES} boxes.")
@@ -164,8 +155,10 @@ def _boxes(numbers: tuple[float, ...]) -> tuple[Visual, ...]:
 
 def _read_srdf(
     source: str, links: set[str], near: Path | None
-) -> tuple[set[frozenset[str]], set[str]]:
+) -> tuple[set[frozenset[str]], frozenset[str]]:
     """The disabled pairs and links, in MoveIt's order: defaults, then enabled, then disabled."""
+    if not source:
+        return set(), frozenset()
     path = package_path(source, near) or Path(source.removeprefix("file://"))
     try:
         root = parse_xml(read_bytes(path, most=MOST_BYTES), _WANTED)
@@ -173,8 +166,9 @@ def _read_srdf(
             raise flaw("format", place(root), "This is no SRDF.", _WANTED)
         for element in root.iter("*"):
             if element.prefix == "xacro" or element.tag.startswith("xacro:"):
-                problem = "This is unexpanded xacro."
-                raise flaw("format", place(element), problem, "Run xacro on it first.")
+                raise flaw(
+                    "format", place(element), "This is unexpanded xacro.", "Run xacro first."
+                )
 
         def listed(tag: str) -> set[frozenset[str]]:
             keys = ("link1", "link2")
@@ -189,4 +183,4 @@ def _read_srdf(
     known = {pair for pair in pairs if pair <= links}
     if pairs and not known:
         raise RobotError(f"{path.name} names no two links of this robot. Is it another robot's?")
-    return known, disabled
+    return known, frozenset(disabled)

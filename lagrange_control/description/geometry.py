@@ -60,6 +60,13 @@ class Pose:
         """The inverse of `matrix`."""
         return cls(vector(transform[:3, 3]), rpy_of_rotation(transform[:3, :3]))
 
+    @classmethod
+    def between(cls, start: ArrayLike, end: ArrayLike) -> "Pose":
+        """Halfway between two points, with z towards the second."""
+        x, y, z = vector(np.subtract(end, start))
+        middle = vector(np.add(start, end) / 2)
+        return cls(middle, (0.0, math.atan2(math.hypot(x, y), z), math.atan2(y, x)))
+
     def matrix(self) -> Array:
         """The 4 × 4 homogeneous transform."""
         roll, pitch, yaw = map(rotation_about, np.eye(3), self.rpy)

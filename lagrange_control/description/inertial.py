@@ -1,8 +1,7 @@
 """A rigid body's mass, centre of mass and inertia.
 
-Some distribution of mass has these parameters exactly when J is positive semidefinite
-(Wensing, Kim and Slotine, 2018). That one condition holds a positive mass, positive moments and
-the triangle inequality.
+Its pseudo-inertia is the 4 × 4 matrix J = ∫ [p; 1] [p; 1]ᵀ dm. Some body has these parameters
+exactly when J is positive semidefinite (Wensing, Kim and Slotine, 2018).
 """
 
 from dataclasses import dataclass
@@ -54,8 +53,8 @@ class Inertial:
     def transformed(self, transform: Array) -> "Inertial":
         """The same body, seen from a frame in which ours has the 4 × 4 pose `transform`."""
         rotation = transform[:3, :3]
-        center = rotation @ self.center + transform[:3, 3]
-        return self.from_arrays(self.mass, center, rotation @ self.inertia @ rotation.T)
+        center, turned = transform[:3] @ (*self.center, 1.0), rotation @ self.inertia @ rotation.T
+        return self.from_arrays(self.mass, center, (turned + turned.T) / 2)
 
     def __add__(self, other: "Inertial") -> "Inertial":
         if other == Inertial():

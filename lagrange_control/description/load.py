@@ -6,7 +6,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,7 @@ from lagrange_control.description.table.read import MOST_TABLE_BYTES, read_table
 from lagrange_control.description.tree import chain_reach
 from lagrange_control.description.urdf.read import draft_urdf
 from lagrange_control.description.urdf.slips import xacro_elements
-from lagrange_control.description.xacro.expand import expand_xacro
+from lagrange_control.description.xacro import expand_xacro
 from lagrange_control.description.xml import MOST_BYTES, parse_xml
 from lagrange_control.errors import InputError, LagrangeWarning, RobotError, unknown
 from lagrange_control.files import PathLike, read_bytes, share_directory
@@ -78,9 +78,7 @@ def robot_from_text(urdf_text: str, **settings: Any) -> Robot:
     checked = RobotSettings().updated(settings)
     # The text is decoded already, whatever encoding it declares.
     text = re.sub(r"<\?xml\s[^<>]*\?>", "", urdf_text.lstrip("\ufeff"), count=1)
-    content = text.encode(errors="replace")
-    _check_length(content)
-    robot, findings = _finish(draft_urdf(content), checked, None)
+    robot, findings = _finish(draft_urdf(text.encode(errors="replace")), checked, None)
     _warn(findings)
     return robot
 
@@ -89,8 +87,11 @@ def read_robot(source: PathLike, settings: Mapping[str, Any]) -> tuple[Robot, li
     """As `load_robot`, with its findings in a list in place of warnings."""
     checked = RobotSettings().updated(settings)
     path = _locate(source)
-    with _errors_with_filename(path):
+    try:
         return _finish(_read(path, checked.xacro_arguments), checked, path)
+    except FlawError as error:
+        error.args = (f"{path.name}: {error}",)
+        raise
 
 
 def bundled_names() -> list[str]:
@@ -144,15 +145,12 @@ def _read(path: Path, arguments: Sequence[str]) -> Draft:
             draft = _read_despite_xacro(path, content, failure)
     if arguments:
         problem = f"The file is no xacro, so {quoted(' '.join(arguments))} has no effect."
-        draft.findings.append(
-            Finding("warning", "xacro-argument", "xacro", problem, "Leave it out.")
-        )
+        draft.findings += [Finding("warning", "xacro-argument", "xacro", problem, "Leave it out.")]
     return draft
 
 
 def _read_xacro(path: Path, arguments: Sequence[str]) -> Draft:
     content, findings, included = expand_xacro(path, arguments)
-    _check_length(content)
     if parse_xml(content).find("link") is None:
         cure = "If it only defines macros, give the file that calls them."
         raise flaw("xacro", "xacro", "It makes no links.", cure)
@@ -160,9 +158,8 @@ def _read_xacro(path: Path, arguments: Sequence[str]) -> Draft:
         draft = draft_urdf(content)
     except FlawError as error:
         raise flaw_error(map(_after_xacro, error.findings)) from None
-    return replace(
-        draft, findings=[*findings, *map(_after_xacro, draft.findings)], included=included
-    )
+    draft.findings, draft.included = [*findings, *map(_after_xacro, draft.findings)], included
+    return draft
 
 
 def _read_despite_xacro(path: Path, content: bytes, failure: FlawError) -> Draft:
@@ -178,37 +175,18 @@ def _after_xacro(finding: Finding) -> Finding:
     return replace(finding, place=re.sub(r"line \d+$", r"\g<0> of xacro's output", finding.place))
 
 
-def _check_length(content: bytes) -> None:
-    if len(content) > MOST_BYTES:
-        raise RobotError(f"The URDF is larger than the limit of {MOST_BYTES / 1e6:g} MB.")
-
-
 def _finish(
     draft: Draft, settings: RobotSettings, path: Path | None
 ) -> tuple[Robot, list[Finding]]:
     robot = configure(draft, settings, path)
-    return robot, [*draft.findings, *plausibility_findings(robot)]
-
-
-@contextmanager
-def _errors_with_filename(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FlawError as error:
-        error.args = (f"{path.name}: {error}",)
-        raise
+    checks = (_impossible_inertias, _no_mass, _odd_gravity, _missing_limits, _locked_out_of_range)
+    return robot, [*draft.findings, *(finding for check in checks for finding in check(robot))]
 
 
 def _warn(findings: Iterable[Finding]) -> None:
     for finding in findings:
         if finding.severity == "warning":
             warnings.warn(str(finding), LagrangeWarning, stacklevel=3)
-
-
-def plausibility_findings(robot: Robot) -> list[Finding]:
-    """Impossible inertias, no mass, odd gravity, limits not given, joints locked out of range."""
-    checks = (_impossible_inertias, _no_mass, _odd_gravity, _missing_limits, _locked_out_of_range)
-    return [finding for check in checks for finding in check(robot)]
 
 
 def _impossible_inertias(robot: Robot) -> Iterator[Finding]:

@@ -49,20 +49,16 @@ class Drives:
     def losses(self, v: Array, load: Array | None = None, sign: Sign | None = None) -> Array:
         """friction(v, load), for one state or a batch. Without `load`, that of an unloaded arm."""
         sign = sign or self.direction
-        if self._is_viscous_only:
-            torque: Array = v.dot(self.damping_matrix)
-        else:
-            torque = friction_torque(self.ratios, self.damping, self.friction, v, sign)
-            torque += self.torque_offset
+        torque: Array = friction_torque(self.ratios, self.damping, self.friction, v, sign)
+        torque += self.torque_offset
         if load is not None and self.has_load_friction:
             torque = torque + self.load_friction * abs(load) * sign(v)
         return torque
 
     def coulomb_level(self, load: Array | None = None) -> Array:
         """The most Coulomb friction that each joint can have: what it holds at rest."""
-        if load is None or not self.has_load_friction:
-            return self._unloaded_level
-        return self._unloaded_level + self.load_friction * abs(load)
+        level: Array = self.friction @ abs(self.ratios)
+        return level if load is None else level + self.load_friction * abs(load)
 
     def load_under(self, v: Array, effort: Array) -> Array:
         """The load that sliding joints pass on of the motors' `effort`.
@@ -82,7 +78,7 @@ class Drives:
         """sign(speed), or a ramp from −1 to 1 within ±`sliding_speed`."""
         if not self.sliding_speed:
             return np.sign(speeds)
-        return np.maximum(np.minimum(speeds / self.sliding_speed, 1.0), -1.0)
+        return np.clip(speeds / self.sliding_speed, -1.0, 1.0)
 
     def matrix(self, coefficients: Array) -> Array:
         """Rᵀ diag(coefficients) R: the rotors' part of M, or the damping matrix."""
@@ -90,12 +86,8 @@ class Drives:
 
     def with_friction_share(self, share: float) -> "Drives":
         """These drives with a share of their friction, for an arm that compensates for the rest."""
-        return replace(
-            self,
-            damping=share * self.damping,
-            friction=share * self.friction,
-            load_friction=share * self.load_friction,
-        )
+        names = ("damping", "friction", "load_friction")
+        return replace(self, **{name: share * getattr(self, name) for name in names})
 
     @cached_property
     def damping_matrix(self) -> Array:
@@ -106,15 +98,6 @@ class Drives:
     def has_load_friction(self) -> bool:
         """Whether friction depends on the load. If not, callers can skip computing it."""
         return bool(self.load_friction.any())
-
-    @cached_property
-    def _is_viscous_only(self) -> bool:
-        return not (self.friction.any() or self.torque_offset.any())
-
-    @cached_property
-    def _unloaded_level(self) -> Array:
-        level: Array = self.friction @ abs(self.ratios)
-        return level
 
 
 @dataclass(frozen=True)
@@ -187,7 +170,7 @@ def mechanism(robot: Robot) -> Mechanism:
     """Merge links across fixed and locked joints into moving bodies."""
     frames = {robot.root: (GROUND, np.eye(4))}
     inertials = {GROUND: robot.links[0].inertial}
-    moving: list[tuple[Joint, int, Array, int, float, float]] = []
+    moving: list[Body] = []
     for joint in robot.joints:
         parent, pose = frames[joint.parent]
         follows = dependence(robot, joint)
@@ -200,10 +183,9 @@ def mechanism(robot: Robot) -> Mechanism:
             frames[joint.child] = (len(moving), np.eye(4))
             inertials[len(moving)] = inertial
             placement = pose @ joint.origin.matrix()
-            moving.append(
-                (joint, parent, placement, follows.coordinate, follows.multiplier, follows.offset)
-            )
-    bodies = tuple(Body(*body, inertials[index]) for index, body in enumerate(moving))
+            numbers = follows.coordinate, follows.multiplier, follows.offset
+            moving.append(Body(joint, parent, placement, *numbers, inertial))
+    bodies = tuple(replace(body, inertial=inertials[index]) for index, body in enumerate(moving))
     springs = tuple(_spring(x) for x in bodies if x.joint.spring_stiffness and x.multiplier)
     return Mechanism(bodies, inertials[GROUND], frames, _drives(robot, bodies), springs)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,18 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.configure import Draft
 from lagrange_control.description.finding import Finding, flaw, passive_option, several
 from lagrange_control.description.geometry import (
+    ZERO,
     Box,
     Cylinder,
     Mesh,
     Pose,
     Sphere,
     Visual,
-    rotation_about,
     rpy_of_quaternion,
     vector,
 )
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.description.parts import Coupling, Joint, Link, Mimic
+from lagrange_control.description.parts import Coupling, Joint, JointKind, Link, Mimic
 from lagrange_control.description.tree import check_size
 from lagrange_control.errors import UnavailableError
 
@@ -42,7 +43,7 @@ _FLAGS = {
 }
 _SPHERE, _CAPSULE, _ELLIPSOID, _CYLINDER, _BOX, _MESH = range(2, 8)  # mjtGeom
 _SHOWN_GROUPS = 3  # MuJoCo's viewer hides the others
-_ON_JOINT, _ON_TENDON = (0, 1), (3,)  # mjtTrn
+_ON_JOINT, _ON_TENDON = [0, 1], [3]  # mjtTrn
 _JOINT_EQUALITY, _WRAPS_JOINT = 2, 1  # mjtEq, mjtWrap
 _LOSSES = {"armature": "armature", "damping": "damping", "friction": "frictionloss"}
 
@@ -84,21 +85,16 @@ def read_mjcf(path: Path, content: bytes) -> Draft:
 class _Reader:
     def __init__(self, model: Any, draft: Draft) -> None:
         self._model, self._draft = model, draft
-        self._links = {model.body(k).name for k in range(model.nbody)}
-        self._joints = {model.joint(k).name for k in range(model.njnt)}
-        self.bodies = [
-            model.body(k).name or _unused(f"body{k}", self._links) for k in range(model.nbody)
-        ]
-        self.joints = [
-            model.joint(k).name or _unused(f"joint{k}", self._joints) for k in range(model.njnt)
-        ]
+        self._links, self._joints = set[str](), set[str]()  # the names that are taken
+        self.bodies = _names(model.body, model.nbody, "body", self._links)
+        self.joints = _names(model.joint, model.njnt, "joint", self._joints)
         self._mimics, self._efforts = mimics(model, self.joints), effort_limits(model)
 
     def add_body(self, body: int, meshes: Path) -> None:
         """A body may have several joints, each at any point. Massless links then come between."""
         model, name = self._model, self.bodies[body]
         principal = Inertial.from_arrays(
-            model.body_mass[body], np.zeros(3), np.diag(model.body_inertia[body])
+            model.body_mass[body], ZERO, np.diag(model.body_inertia[body])
         )
         inertial = principal.transformed(frame(model.body_ipos[body], model.body_iquat[body]))
         self._draft.links.append(Link(name, inertial, *shapes(model, body, meshes)))
@@ -136,24 +132,24 @@ class _Reader:
         if kind == _FREE:
             return Joint(name, "floating", parent, child, Pose.from_matrix(origin))
         axis, limited = model.jnt_axis[index], model.jnt_limited[index]
-        back = -model.qpos0[model.jnt_qposadr[index]]  # the file draws the joint at its `ref`
-        to_zero = frame(axis * back if kind == _SLIDE else np.zeros(3))
-        if kind != _SLIDE:
-            to_zero[:3, :3] = rotation_about(axis, back)
-        lower, upper = model.jnt_range[index].tolist() if limited else (-math.inf, math.inf)
-        return Joint(
-            name,
-            "prismatic" if kind == _SLIDE else "revolute" if limited else "continuous",
-            parent,
-            child,
-            Pose.from_matrix(origin @ to_zero),
-            vector(axis),
-            lower,
-            upper,
-            mimic=self._mimics.get(name),
-            effort=self._efforts[index],
-            **drive_values(model, index),
+        limits = model.jnt_range[index].tolist() if limited else (-math.inf, math.inf)
+        motion: JointKind = (
+            "prismatic" if kind == _SLIDE else "revolute" if limited else "continuous"
         )
+        joint = Joint(name, motion, parent, child, Pose(), vector(axis), *limits)
+        drawn_at = model.qpos0[model.jnt_qposadr[index]]  # its `ref`
+        pose, drive = (
+            Pose.from_matrix(origin @ joint.transform(-drawn_at)),
+            drive_values(model, index),
+        )
+        return replace(
+            joint, origin=pose, effort=self._efforts[index], mimic=self._mimics.get(name), **drive
+        )
+
+
+def _names(element: Any, count: int, stem: str, taken: set[str]) -> list[str]:
+    taken.update(element(k).name for k in range(count))
+    return [element(k).name or _unused(f"{stem}{k}", taken) for k in range(count)]
 
 
 def _unused(name: str, taken: set[str]) -> str:
@@ -271,10 +267,8 @@ def mimics(model: Any, joints: Sequence[str]) -> dict[str, Mimic]:
     found = {}
     for k in _mimic_equalities(model):
         follower, leader = model.eq_obj1id[k], model.eq_obj2id[k]
-        (a0, a1), (y0, x0) = (
-            model.eq_data[k, :2],
-            model.qpos0[model.jnt_qposadr[[follower, leader]]],
-        )
+        a0, a1 = model.eq_data[k, :2]
+        y0, x0 = model.qpos0[model.jnt_qposadr[[follower, leader]]]
         found[joints[follower]] = Mimic(joints[leader], float(a1), float(y0 + a0 - a1 * x0))
     return found
 
@@ -287,24 +281,22 @@ def omissions(model: Any) -> Iterator[Finding]:
         arrays = (getattr(model, field, ()) for field in fields)
         return sorted({int(k) for array in arrays for k in np.nonzero(array)[0]})
 
-    others = sorted(set(nonzero("eq_active0")) - set(_mimic_equalities(model)))
+    others = set(nonzero("eq_active0")) - set(_mimic_equalities(model))
     spatial = set(range(model.ntendon)).difference(_fixed_tendons(model))
     spatial = {k for k in spatial if any(_tendon_losses(model, k).values())}
-    nonlinear = sorted(
-        {*nonzero("jnt_stiffnesspoly"), *model.dof_jntid[nonzero("dof_dampingpoly")]}
-    )
+    nonlinear = {*nonzero("jnt_stiffnesspoly"), *model.dof_jntid[nonzero("dof_dampingpoly")]}
     tendons = nonzero("tendon_stiffness", "tendon_stiffnesspoly", "tendon_dampingpoly")
     left_out = (
         ("constraint", model.equality, others, "It closes a loop or holds a joint"),
         ("joint", model.joint, nonlinear, "Its spring or damping has a nonlinear part"),
-        ("tendon", model.tendon, sorted({*tendons, *spatial}), "It has a spring or a spatial path"),
+        ("tendon", model.tendon, {*tendons, *spatial}, "It has a spring or a spatial path"),
         ("tendon", model.tendon, nonzero("tendon_limited"), "Its range limits its joints together"),
         ("actuator", model.actuator, nonzero("actuator_dampingpoly"), "It has nonlinear damping"),
         ("link", model.body, nonzero("body_gravcomp"), "MuJoCo carries its weight (gravcomp)"),
     )
     cure = "That is left out here, so the torques and limits lack it."
     for kind, element, indices, problem in left_out:
-        if names := [element(k).name or f"number {k}" for k in indices]:
+        if names := [element(k).name or f"number {k}" for k in sorted(indices)]:
             yield Finding("warning", "mjcf-left-out", several(kind, names, 10), f"{problem}.", cure)
     if model.opt.density or model.opt.viscosity:
         yield Finding("warning", "mjcf-left-out", "<option>", "It moves in a fluid.", cure)

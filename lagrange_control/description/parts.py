@@ -104,40 +104,17 @@ class Coupling:
 
 @dataclass(frozen=True)
 class Symbol:
-    """field = factor × the symbol `name`, whose number is `value`.
+    """A field that a table gives by a `formula` in its parameters, whose number is `value`.
 
     `owner` is a link for INERTIAL_FIELDS, "" for GRAVITY_FIELDS, and a joint for the other fields.
-    One name may stand in many fields, and a field has at most one name.
-
-    The name may be a formula, or a parameter that has one. `parameters` is then the table's list:
-    each one's name, its number, and its formula in those before it or else "".
+    `parameters` is the table's list: each one's name, its number, and any formula of its own.
     """
 
-    name: str
+    formula: str
     value: float
     owner: str
     field: str
-    factor: float = 1.0
-    parameters: tuple[tuple[str, float, str], ...] = ()
-
-
-def field_value(
-    symbol: Symbol, joints: dict[str, Joint], links: dict[str, Link], gravity: Vector
-) -> float | None:
-    """The number that stands in a symbol's field, or None if there is no such field."""
-    if symbol.field in GRAVITY_FIELDS:
-        return gravity[GRAVITY_FIELDS.index(symbol.field)]
-    if symbol.field in ORIGIN_FIELDS and symbol.owner in joints:
-        origin = joints[symbol.owner].origin
-        return (*origin.xyz, *origin.rpy)[ORIGIN_FIELDS.index(symbol.field)]
-    if symbol.field in (*DRIVE_FIELDS, *SPRING_FIELDS) and symbol.owner in joints:
-        return float(getattr(joints[symbol.owner], symbol.field))
-    if symbol.field in INERTIAL_FIELDS and symbol.owner in links:
-        inertial = links[symbol.owner].inertial
-        x, y, z = inertial.inertia
-        values = (inertial.mass, *inertial.center, *x, *y[1:], z[2])
-        return values[INERTIAL_FIELDS.index(symbol.field)]
-    return None
+    parameters: tuple[tuple[str, float, str], ...]
 
 
 def check_name(what: str, name: object) -> None:
@@ -179,19 +156,21 @@ def check_joint(joint: Joint) -> None:
     place = f"joint {joint.name!r}"
     if joint.kind not in get_args(JointKind):
         raise flaw("type", place, unknown("type", joint.kind, get_args(JointKind)), "Correct it.")
-    check_numbers(place, "xyz", joint.origin.xyz, 3)
-    check_numbers(place, "rpy", joint.origin.rpy, 3)
-    check_numbers(place, "axis", joint.axis, 3)
+    for name, triple in (*vars(joint.origin).items(), ("axis", joint.axis)):
+        check_numbers(place, name, triple, 3)
     if joint.movable and abs(math.hypot(*joint.axis) - 1) > 1e-9:
         raise flaw("axis", place, f"Its axis {joint.axis} is no unit vector.", "Normalise it.")
-    _check_drive(place, joint)
-    _check_load_friction(place, joint)
-    check_numbers(place, "spring", (joint.spring_stiffness, joint.spring_rest), 2)
-    if joint.spring_stiffness < 0:
-        problem = f"Its spring_stiffness is negative: {joint.spring_stiffness:g}."
-        raise flaw("drive", place, problem, "Make it 0 or more.")
+    _check_drive(place, joint, "load_friction", "spring_stiffness")
+    if joint.load_friction > MOST_LOAD_FRICTION:
+        problem = f"Its load_friction is {joint.load_friction:g}."
+        cure = f"Give the share of the load that the gear loses, from 0 to {MOST_LOAD_FRICTION}."
+        raise flaw("drive", place, problem, cure)
+    if joint.load_friction and joint.mimic:
+        problem = "It has load_friction, but a mimic joint has no load of its own."
+        raise flaw("drive", place, problem, f"Give it to {joint.mimic.leader!r}.")
     mimic = (joint.mimic.multiplier, joint.mimic.offset) if joint.mimic else (1.0, 0.0)
-    check_numbers(place, "torque offset and mimic factors", (joint.torque_offset, *mimic), 3)
+    others = joint.torque_offset, joint.spring_rest, *mimic
+    check_numbers(place, "torque offset, spring rest and mimic factors", others, 4)
     if not (joint.lower <= joint.upper and joint.lower <= LARGEST and joint.upper >= -LARGEST):
         problem = f"No position lies between lower = {joint.lower:g} and upper = {joint.upper:g}."
         raise flaw("limits", place, problem, "Make lower the smaller of the two.")
@@ -208,20 +187,8 @@ def check_coupling(coupling: Coupling) -> None:
     _check_drive(place, coupling)
 
 
-def _check_load_friction(place: str, joint: Joint) -> None:
-    check_numbers(place, "load_friction", (joint.load_friction,), 1)
-    if not 0 <= joint.load_friction <= MOST_LOAD_FRICTION:
-        problem = f"Its load_friction is {joint.load_friction:g}."
-        cure = f"Give the share of the load that the gear loses, from 0 to {MOST_LOAD_FRICTION}."
-        raise flaw("drive", place, problem, cure)
-    if joint.load_friction and joint.mimic:
-        problem = "It has load_friction, but a mimic joint has no load of its own."
-        raise flaw("drive", place, problem, f"Give it to {joint.mimic.leader!r}.")
-
-
-def _check_drive(place: str, drive: Joint | Coupling) -> None:
-    values = {"armature": drive.armature, "damping": drive.damping, "friction": drive.friction}
-    check_numbers(place, "armature, damping and friction", list(values.values()), 3)
-    for name, value in values.items():
+def _check_drive(place: str, drive: Joint | Coupling, *more: str) -> None:
+    for name in ("armature", "damping", "friction", *more):
+        check_numbers(place, name, (value := getattr(drive, name),), 1)
         if value < 0:
             raise flaw("drive", place, f"Its {name} is negative: {value:g}.", "Make it 0 or more.")

@@ -1,7 +1,7 @@
 """Robot: the plain, frozen data that everything else is computed from."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
@@ -14,6 +14,9 @@ from lagrange_control.description.finding import flaw, joints_option
 from lagrange_control.description.geometry import Vector, Visual, vector
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import (
+    GRAVITY_FIELDS,
+    INERTIAL_FIELDS,
+    ORIGIN_FIELDS,
     Coupling,
     Joint,
     Link,
@@ -23,7 +26,6 @@ from lagrange_control.description.parts import (
     check_link,
     check_name,
     check_numbers,
-    field_value,
 )
 from lagrange_control.description.tree import (
     check_mimics,
@@ -102,8 +104,16 @@ class Robot:
 
     def _repr_html_(self) -> str:
         mass = sum(link.inertial.mass for link in self.links)
-        caption = f"{self.name}: {mass:.4g} kg, from {self.root} to {self.tip}, in SI units"
-        return joint_table(caption, self.coordinates)
+        caption = escape(f"{self.name}: {mass:.4g} kg, from {self.root} to {self.tip}, in SI units")
+        head, rows = _row("th", ("joint", "type", "link", *_FIGURES)), ""
+        for joint in self.coordinates:
+            figures = (getattr(joint, name) for name in _FIGURES)
+            cells = (f"{x:.4g}" if math.isfinite(x) else "none" for x in figures)
+            rows += _row(
+                "td", (joint.name, joint.kind + ", passive" * joint.passive, joint.child, *cells)
+            )
+        head = f"<caption>{caption}</caption><thead>{head}</thead>"
+        return f'<table class="tex2jax_ignore mathjax_ignore">{head}{rows}</table>'
 
     def _check_coordinates(self) -> None:
         free = [joint.name for joint in self.joints if joint.free]
@@ -119,9 +129,7 @@ class Robot:
                 cure = "`lagrange check` lists the joints."
                 raise flaw("joints", "`joints`", unknown("joint", name, free), cure)
             cause = f"follows {joint.mimic.leader!r}" if joint.mimic else f"is {joint.kind}"
-            option = joints_option(
-                [other for other in self.joint_names if other in allowed] or free
-            )
+            option = joints_option([x for x in self.joint_names if x in allowed] or free)
             problem = f"It {cause}, so it is no coordinate."
             raise flaw("joints", f"joint {name!r}", problem, f"Leave it out: {option}.")
 
@@ -136,9 +144,19 @@ class Robot:
             check_numbers(f"joint {name!r}", "locked position", (value,), 1)
 
     def _matches(self, symbol: Symbol) -> bool:
-        value = field_value(symbol, self._joints_by_name, self._links_by_name, self.gravity)
-        claimed = symbol.factor * symbol.value
-        return value is not None and math.isclose(value, claimed, rel_tol=1e-12, abs_tol=1e-15)
+        fields = dict(zip(GRAVITY_FIELDS, self.gravity, strict=True))
+        if joint := self._joints_by_name.get(symbol.owner):
+            fields |= vars(joint)
+            fields |= zip(ORIGIN_FIELDS, (*joint.origin.xyz, *joint.origin.rpy), strict=True)
+        if link := self._links_by_name.get(symbol.owner):
+            (x, y, z), mass, center = (
+                link.inertial.inertia,
+                link.inertial.mass,
+                link.inertial.center,
+            )
+            fields |= zip(INERTIAL_FIELDS, (mass, *center, *x, *y[1:], z[2]), strict=True)
+        value = fields.get(symbol.field)
+        return value is not None and math.isclose(value, symbol.value, abs_tol=1e-15, rel_tol=1e-12)
 
     @cached_property
     def _links_by_name(self) -> dict[str, Link]:
@@ -233,17 +251,12 @@ class Robot:
         return self.with_inertials({name: self.link(name).inertial + payload})
 
 
-def joint_table(caption: str, joints: Sequence[Joint]) -> str:
-    """HTML with a row for each joint, in SI units."""
-    rows = [_row("th", ("joint", "type", "link", *_FIGURES))]
-    for joint in joints:
-        figures = (getattr(joint, name) for name in _FIGURES)
-        cells = (f"{x:.4g}" if math.isfinite(x) else "none" for x in figures)
-        kind = joint.kind + ", passive" * joint.passive
-        rows.append(_row("td", (joint.name, kind, joint.child, *cells)))
-    head = f"<caption>{escape(caption)}</caption><thead>{rows[0]}</thead>"
-    return f'<table class="tex2jax_ignore mathjax_ignore">{head}{"".join(rows[1:])}</table>'
-
-
 def _row(tag: str, cells: tuple[str, ...]) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+
+def require_robot(robot: object, caller: str) -> Robot:
+    """`robot`, if it is one."""
+    if not isinstance(robot, Robot):
+        raise InputError(f"{caller} takes a Robot, not {robot!r}. Get one from load_robot.")
+    return robot

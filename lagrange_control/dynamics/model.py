@@ -1,6 +1,6 @@
 """Model: M(q) a + C(q, v) v + g(q) + friction(v) = τ, in numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, all_finite, as_vector
-from lagrange_control.description.mechanism import Drives, mechanism
-from lagrange_control.description.robot import Robot
+from lagrange_control.description.mechanism import mechanism
+from lagrange_control.description.robot import Robot, require_robot
 from lagrange_control.dynamics.pinocchio_backend import Derivatives, PinocchioBackend
 from lagrange_control.dynamics.rollout import (
     Rollout,
-    damping_rate,
+    checked_times,
+    free_plan,
+    held_plan,
     rollout,
-    torque_rollout,
     torque_sequences,
 )
 from lagrange_control.dynamics.sampling import sample_positions, singular_joints, singular_message
@@ -39,11 +40,9 @@ class Model:
     def __init__(
         self, robot: Robot, *, backend: str = "pinocchio", threads: int | None = None
     ) -> None:
-        if not isinstance(robot, Robot):
-            raise InputError(f"Model takes a Robot, not {robot!r}. Get one from load_robot.")
         if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
             raise InputError(f"threads must be a whole number from 1, or None, not {threads!r}.")
-        self.robot = robot
+        self.robot = require_robot(robot, "Model")
         self.backend = SourceSettings().updated({"backend": backend}).backend
         self.joint_names = robot.joint_names
         self.mechanism = mechanism(robot)
@@ -93,10 +92,8 @@ class Model:
         `load` is the rigid-body torque, as from `inverse_dynamics`. With it, each joint's Coulomb
         friction grows by load_friction × |load|.
         """
-        if load is None:
-            return self.mechanism.drives.losses(self._finite(v=v)[0])
-        v, load = self._finite(v=v, load=load)
-        return self.mechanism.drives.losses(v, load)
+        states = self._finite(v=v) if load is None else self._finite(v=v, load=load)
+        return self.mechanism.drives.losses(states[0], None if load is None else states[1])
 
     def inverse_dynamics(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """M a + C v + g, without friction."""
@@ -137,13 +134,26 @@ class Model:
             load = self.inverse_dynamics(q, v, np.zeros(size))
             tau = load + self.friction(v, load=load)
         load = drives.load_under(v, as_vector(tau, size, "tau") * motors)
-        A, B = state_space(self.forward_dynamics_derivatives(q, v, load), drives, v, load)
-        return A, B[:, motors]
+        by_q, by_v, by_load = self.forward_dynamics_derivatives(q, v, load)
+        by_tau = by_load / drives.effort_per_load(v, load)  # Coulomb friction has no slope in v
+        A = np.block([[0 * by_q, np.eye(size)], [by_q, by_v - by_tau @ drives.damping_matrix]])
+        return A, np.vstack([0 * by_tau, by_tau])[:, motors]
 
     def equilibrium(self, near: ArrayLike) -> Array:
         """`near`, with the passive joints moved to where they need no torque, stably or not."""
-        q = as_vector(near, len(self.joint_names), "near")
-        return equilibrium(self.unchecked, self.robot, self.mechanism.drives.torque_offset, q)
+        start, passive = as_vector(near, len(self.joint_names), "near"), ~self.robot.actuated
+        q, rest = start.copy(), np.zeros(len(start))
+        for _ in range(50):
+            by_q, _, M = self.unchecked.inverse_dynamics_derivatives(q, rest, rest)
+            torque = (self.unchecked.gravity(q) + self.mechanism.drives.torque_offset)[passive]
+            if (abs(torque) <= 1e-10 * M.diagonal()[passive]).all():
+                return q
+            step = np.linalg.lstsq(by_q[np.ix_(passive, passive)], -torque, rcond=None)[0]
+            q[passive] += step / max(1.0, abs(step).max() / _LONGEST_STEP)
+        names = ", ".join(self.robot.passive_joints)
+        raise InputError(
+            f"Near {start.round(3).tolist()}, gravity leaves {names} no place to rest."
+        )
 
     def rollout(
         self,
@@ -168,18 +178,21 @@ class Model:
         """
         self.require_invertible()
         q, v = self._finite(q=q, v=v)
-        if tau is not None:
-            torques, drives = torque_sequences(tau, q), self.mechanism.drives
-            if self.robot.passive_joints:
-                torques = torques * self.robot.actuated
-            return torque_rollout(
-                self.unchecked, drives, self._decay, (q, v), torques, duration, step, integrator
-            )
-        if duration is None or integrator not in (None, "rk4"):
-            raise InputError(
-                "Without `tau`, a rollout needs a duration, and its integrator is rk4."
-            )
-        return rollout(self.unchecked, q, v, duration, step)
+        drives, step = self.mechanism.drives, checked_times(0.0, step)[1]
+        if tau is None:
+            if duration is None or integrator not in (None, "rk4"):
+                raise InputError(
+                    "Without `tau`, a rollout needs a duration, and integrates by rk4."
+                )
+            duration = checked_times(duration, step)[0]
+            plan, torques = free_plan(drives, q, duration, step)
+        else:
+            torques = torque_sequences(tau, q)
+            torques = torques * self.robot.actuated if self.robot.passive_joints else torques
+            count = torques.shape[-2]
+            duration = checked_times(count * step if duration is None else duration, step)[0]
+            plan = held_plan(drives, self._decay, duration / count, step, integrator)
+        return rollout(self.unchecked, plan, q, v, torques, duration)
 
     def kinetic_energy(self, q: ArrayLike, v: ArrayLike) -> Array:
         """T = ½ vᵀ M v."""
@@ -223,9 +236,9 @@ class Model:
 
     @cached_property
     def _decay(self) -> float:
-        return damping_rate(
-            self.mass_matrix(sample_positions(self.robot, 64)), self.mechanism.drives
-        )
+        """The fastest decay that damping causes, in 1/s."""
+        inverses = np.linalg.inv(self.mass_matrix(sample_positions(self.robot, 64)))
+        return float(abs(np.linalg.eigvals(inverses @ self.mechanism.drives.damping_matrix)).max())
 
     @cached_property
     def _inverse_dynamics_derivatives(self) -> Callable[..., Derivatives]:
@@ -246,53 +259,21 @@ class Model:
         return list(states.values())
 
     def _checked(self, name: str, *arguments: str) -> Callable[..., Any]:
-        return checked_method(self.unchecked, self.joint_names, name, arguments)
+        """The backend's method for one state or a batch, which raises on a wrong shape or value."""
+        backend, joints, inverts = self.unchecked, self.joint_names, name.startswith("forward")
 
+        def checked(*values: ArrayLike) -> Any:
+            states = shaped(joints, dict(zip(arguments, values, strict=True)))
+            if states["q"].ndim == 1:
+                result, finite = apply(getattr(backend, name), states), False
+            else:
+                result, finite = backend.batch(name, states)
+            parts = result if isinstance(result, tuple) else [result]
+            if inverts and not (finite or all(map(all_finite, parts))):
+                raise SingularError(
+                    "The acceleration is not finite: M is singular at this position, or v or tau "
+                    "is too large."
+                )
+            return result
 
-def checked_method(
-    backend: PinocchioBackend, joint_names: Sequence[str], name: str, arguments: Sequence[str]
-) -> Callable[..., Any]:
-    """The method `name`, for one state or a batch, which raises on a wrong shape or value."""
-    inverts = name.startswith("forward_dynamics")
-
-    def checked(*values: ArrayLike) -> Any:
-        states = shaped(joint_names, dict(zip(arguments, values, strict=True)))
-        if states["q"].ndim == 1:
-            result, finite = apply(getattr(backend, name), states), False
-        else:
-            result, finite = backend.batch(name, states)
-        parts = result if isinstance(result, tuple) else [result]
-        if inverts and not (finite or all(map(all_finite, parts))):
-            raise SingularError(
-                "The acceleration is not finite: M is singular at this position, or v or tau "
-                "is too large."
-            )
-        return result
-
-    return backend.with_fast_path(name, checked)
-
-
-def state_space(
-    derivatives: Derivatives, drives: Drives, v: Array, load: Array
-) -> tuple[Array, Array]:
-    """A and B from the derivatives of forward dynamics. Coulomb friction has no slope in v."""
-    by_q, by_v, by_load = derivatives
-    by_tau = by_load / drives.effort_per_load(v, load)
-    A = np.block([[0 * by_q, np.eye(len(v))], [by_q, by_v - by_tau @ drives.damping_matrix]])
-    return A, np.vstack([0 * by_tau, by_tau])
-
-
-def equilibrium(dynamics: PinocchioBackend, robot: Robot, offset: Array, near: Array) -> Array:
-    """`near`, with the passive joints moved to where gravity and the torque `offset` cancel."""
-    passive, q, rest = ~robot.actuated, near.copy(), np.zeros(len(near))
-    for _ in range(50):
-        by_q, _, M = dynamics.inverse_dynamics_derivatives(q, rest, rest)
-        torque = (dynamics.gravity(q) + offset)[passive]
-        if (abs(torque) <= 1e-10 * M.diagonal()[passive]).all():
-            return q
-        step = np.linalg.lstsq(by_q[np.ix_(passive, passive)], -torque, rcond=None)[0]
-        if not step.any():
-            break
-        q[passive] += step / max(1.0, abs(step).max() / _LONGEST_STEP)
-    names = ", ".join(np.array(robot.joint_names)[passive])
-    raise InputError(f"Near {near.round(3).tolist()}, gravity leaves {names} no place to rest.")
+        return backend.with_fast_path(name, checked)

@@ -18,9 +18,10 @@ from lagrange_control.description.geometry import Vector
 from lagrange_control.description.mechanism import Mechanism
 from lagrange_control.description.parts import Joint
 from lagrange_control.dynamics.states import apply
-from lagrange_control.dynamics.stepping import Stepping, runge_kutta, step_paths
+from lagrange_control.dynamics.stepping import Stepping, step_paths
 
 Derivatives = tuple[Array, Array, Array]
+_AXES = pin.ReferenceFrame.LOCAL_WORLD_ALIGNED
 
 
 class _Workspace(threading.local):
@@ -51,8 +52,7 @@ class PinocchioBackend:
         }
         shape = len(self._frames), *((b.parent, b.joint.kind, b.joint.axis) for b in bodies)
         self._workspace = _workspaces[shape] = _workspaces.get(shape) or _Workspace(self._model)
-        self._size = len(bodies)
-        self._G = drives.ratios[: len(bodies)]
+        self._size, self._G = len(bodies), drives.ratios[: len(bodies)]
         self._offset = np.array([body.offset for body in bodies])
         self._rotors = drives.matrix(drives.armature)
         self._ground_energy = -mechanism.ground.mass * np.dot(gravity, mechanism.ground.center)
@@ -77,10 +77,8 @@ class PinocchioBackend:
         return M if self._plain else M + self._rotors
 
     def coriolis_matrix(self, q: Array, v: Array) -> Array:
-        data = self._workspace.data
-        return self._project(
-            pin.computeCoriolisMatrix(self._model, data, self._positions(q), self._rates(v))
-        )
+        q, v = self._positions(q), self._rates(v)
+        return self._project(pin.computeCoriolisMatrix(self._model, self._workspace.data, q, v))
 
     def gravity(self, q: Array) -> Array:
         data = self._workspace.data
@@ -149,20 +147,15 @@ class PinocchioBackend:
         return np.array(pin.updateFramePlacement(self._model, data, self._frames[link]).homogeneous)
 
     def jacobian(self, q: Array, link: str) -> Array:
-        J: Array = pin.computeFrameJacobian(
-            self._model,
-            self._workspace.data,
-            self._positions(q),
-            self._frames[link],
-            pin.ReferenceFrame.LOCAL_WORLD_ALIGNED,
-        ).reshape(6, self._size)
+        data, frame = self._workspace.data, self._frames[link]
+        J: Array = pin.computeFrameJacobian(self._model, data, self._positions(q), frame, _AXES)
+        J = J.reshape(6, self._size)
         return J if self._plain else J @ self._G
 
     def bias_acceleration(self, q: Array, v: Array, link: str) -> Array:
-        data, axes = self._workspace.data, pin.ReferenceFrame.LOCAL_WORLD_ALIGNED
-        rest = np.zeros(self._size)
+        data, rest = self._workspace.data, np.zeros(self._size)
         pin.forwardKinematics(self._model, data, self._positions(q), self._rates(v), rest)
-        motion = pin.getFrameClassicalAcceleration(self._model, data, self._frames[link], axes)
+        motion = pin.getFrameClassicalAcceleration(self._model, data, self._frames[link], _AXES)
         return np.array(motion.vector)
 
     def with_fast_path(self, name: str, checked: Callable[..., Any]) -> Callable[..., Any]:
@@ -176,26 +169,10 @@ class PinocchioBackend:
         """
         return apply(getattr(self, name), states), False
 
-    def free_rollout(self, positions: Array, velocities: Array, step: float) -> None:
-        """Fill paths of shape (N, 1 + steps, n) from their starts, by classical Runge–Kutta."""
-        tau = np.zeros(positions.shape[-1])
-        for qs, vs in zip(positions, velocities, strict=True):
-            for k in range(len(qs) - 1):
-                qs[k + 1], vs[k + 1] = runge_kutta(self.forward_dynamics, qs[k], vs[k], step, tau)
-
-    def torque_rollout(
-        self, plan: Stepping, positions: Array, velocities: Array, tau: Array
-    ) -> None:
-        """The same with friction, under torques of shape (N, steps, n)."""
-        zero = np.zeros(tau.shape[-1])
-
-        def terms(qs: Array, vs: Array) -> tuple[Array, Array]:
-            qs, vs = np.ascontiguousarray(qs), np.ascontiguousarray(vs)
-            biases = [self.inverse_dynamics(q, v, zero) for q, v in zip(qs, vs, strict=True)]
-            return np.array([self.mass_matrix(q) for q in qs]), np.array(biases)
-
+    def step_paths(self, plan: Stepping, positions: Array, velocities: Array, tau: Array) -> None:
+        """Fill paths of shape (N, 1 + K, n) from their starts, under torques of shape (N, K, n)."""
         try:
-            step_paths(terms, plan, positions, velocities, tau)
+            step_paths(self.forward_dynamics, self.mass_matrix, plan, positions, velocities, tau)
         except np.linalg.LinAlgError:
             positions[:, -1] = np.nan
 
@@ -205,13 +182,10 @@ def pinocchio_model(mechanism: Mechanism, gravity: Vector) -> Any:
     model = pin.Model()
     model.gravity = pin.Motion(np.array(gravity), np.zeros(3))
     for body in mechanism.bodies:  # Pinocchio counts the ground as joint 0
-        index = model.addJoint(
-            body.parent + 1, _joint_model(body.joint), pin.SE3(body.placement), body.joint.name
-        )
-        inertial = body.inertial
-        inertia = pin.Inertia.Zero()
-        inertia.mass, inertia.lever = inertial.mass, np.array(inertial.center)
-        inertia.inertia = np.array(inertial.inertia)
+        joint, inertia = _joint_model(body.joint), pin.Inertia.Zero()
+        index = model.addJoint(body.parent + 1, joint, pin.SE3(body.placement), body.joint.name)
+        inertia.mass, inertia.lever = body.inertial.mass, np.array(body.inertial.center)
+        inertia.inertia = np.array(body.inertial.inertia)
         model.inertias[index] = inertia
     return model
 

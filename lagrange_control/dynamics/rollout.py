@@ -1,7 +1,7 @@
 """The motion of a robot under sequences of torques, or when it is let go."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, all_finite, as_numbers, as_vector
 from lagrange_control.description.mechanism import Drives
 from lagrange_control.dynamics.pinocchio_backend import PinocchioBackend
+from lagrange_control.dynamics.states import require_finite
 from lagrange_control.dynamics.stepping import Stepping
 from lagrange_control.errors import InputError, RunError, unknown
 from lagrange_control.progress import progress
@@ -30,14 +31,27 @@ class Rollout(NamedTuple):
     velocities: Array
 
 
-def rollout(backend: PinocchioBackend, q: Array, v: Array, duration: float, step: float) -> Rollout:
-    """Equal steps of at most `step` that end at `duration`, from finite states."""
-    duration, step = checked_times(duration, step)
-    _check_memory(duration / step, q)
-    steps = step_count(duration, step)
-    return integrate_paths(
-        lambda qs, vs, _: backend.free_rollout(qs, vs, duration / steps), q, v, duration, steps
-    )
+def rollout(
+    backend: PinocchioBackend, plan: Stepping, q: Array, v: Array, tau: Array, duration: float
+) -> Rollout:
+    """The paths from finite states under torques of shape (K, n) or (N, K, n), a span at a time."""
+    leading, (steps, size) = tau.shape[:-2] or q.shape[:-1], tau.shape[-2:]
+    count, times = math.prod(leading), np.linspace(0.0, duration, steps + 1)
+    positions, velocities = np.empty((2, count, steps + 1, size))  # one block gets large pages
+    for path, start in ((positions, q), (velocities, v)):
+        for row in range(0, count, _ROWS):
+            path[row : row + _ROWS, 0] = np.broadcast_to(start, (count, size))[row : row + _ROWS]
+    starts = range(0, steps if count else 0, math.ceil(_SPAN / plan.substeps))
+    for first in progress(starts, "Rollout") if len(starts) > 1 else starts:
+        last = min(first + starts.step, steps)
+        span, held = slice(first, last + 1), tau[..., first:last, :]
+        if held.ndim == 2:
+            held = np.broadcast_to(held.copy(), (count, *held.shape))
+        with np.errstate(all="ignore"):  # divergence is reported below
+            backend.step_paths(plan, positions[:, span], velocities[:, span], held)
+        if not (all_finite(positions[:, last]) and all_finite(velocities[:, last])):
+            raise RunError(f"The rollout diverged before t = {times[last]:g} s. Shorten `step`.")
+    return Rollout(times, *(x if leading else x[0] for x in (positions, velocities)))
 
 
 def checked_times(duration: float, step: float) -> tuple[float, float]:
@@ -48,51 +62,32 @@ def checked_times(duration: float, step: float) -> tuple[float, float]:
     return duration, step
 
 
-def step_count(duration: float, step: float) -> int:
-    """The fewest equal steps of at most `step`."""
-    return math.ceil(duration / step * (1 - 1e-12))  # 0.07 / 0.01 is a little over 7
+def free_plan(drives: Drives, q: Array, duration: float, step: float) -> tuple[Stepping, Array]:
+    """The steps of a robot that is let go without friction, and their torques of zero."""
+    _check_memory(duration / step, q.size)
+    count, size = _step_count(duration, step), q.shape[-1]
+    lossless = replace(drives.with_friction_share(0.0), torque_offset=np.zeros(size))
+    return Stepping(lossless, duration / max(count, 1), 1, False), np.broadcast_to(
+        0.0, (count, size)
+    )
 
 
-def integrate_paths(
-    fill: Callable[[Array, Array, int], None],
-    q: Array,
-    v: Array,
-    duration: float,
-    steps: int,
-    substeps: int = 1,
-) -> Rollout:
-    """The paths from q and v. `fill` gets each span of them in turn, and its first index."""
-    _check_memory(steps, q)
-    times = np.linspace(0.0, duration, steps + 1)
-    shape = (len(np.atleast_2d(q)), steps + 1, q.shape[-1])
-    positions, velocities = np.empty((2, *shape))  # one large block gets large pages
-    for path, start in ((positions, np.atleast_2d(q)), (velocities, np.atleast_2d(v))):
-        for row in range(0, len(path), _ROWS):
-            path[row : row + _ROWS, 0] = start[row : row + _ROWS]
-    starts = range(0, steps if q.size else 0, math.ceil(_SPAN / substeps))
-    for first in progress(starts, "Rollout") if len(starts) > 1 else starts:
-        last = min(first + starts.step, steps)
-        span = slice(first, last + 1)
-        with np.errstate(all="ignore"):  # divergence is reported below
-            fill(positions[:, span], velocities[:, span], first)
-        if not (all_finite(positions[:, last]) and all_finite(velocities[:, last])):
-            raise RunError(f"The rollout diverged before t = {times[last]:g} s. Shorten `step`.")
-    if q.ndim == 1:
-        return Rollout(times, positions[0], velocities[0])
-    return Rollout(times, positions, velocities)
-
-
-def _check_memory(steps: float, q: Array) -> None:
-    if (steps + 1) * (2 * q.size + 1) > _MOST_NUMBERS:
+def held_plan(
+    drives: Drives, decay: float, hold: float, step: float, integrator: str | None
+) -> Stepping:
+    """The steps for torques that are each held for `hold` seconds. `decay` is damping's, in 1/s."""
+    if hold > _MOST_SUBSTEPS * step:
+        raise InputError(f"A torque may be held for at most {_MOST_SUBSTEPS:,} steps.")
+    if integrator is not None and integrator not in _INTEGRATORS:
+        raise InputError(unknown("integrator", str(integrator), _INTEGRATORS))
+    substeps = max(_step_count(hold, step), 1)
+    stiff = hold / substeps * decay > _STABLE
+    if stiff and integrator == "rk4":
         raise InputError(
-            f"This rollout would hold more than the limit of {_MOST_NUMBERS:,} numbers. "
-            "Split it, or take a longer step."
+            f"This robot's damping acts within {1 / decay:.2g} s, and Runge–Kutta would diverge. "
+            f"Take a step of at most {_STABLE / decay:.2g} s, or the integrator 'euler'."
         )
-
-
-def damping_rate(mass_matrices: Array, drives: Drives) -> float:
-    """The fastest decay that damping causes at any of these poses, in 1/s."""
-    return float(abs(np.linalg.eigvals(np.linalg.inv(mass_matrices) @ drives.damping_matrix)).max())
+    return Stepping(drives, hold / substeps, substeps, stiff or integrator == "euler")
 
 
 def torque_sequences(tau: ArrayLike, q: Array) -> Array:
@@ -104,45 +99,18 @@ def torque_sequences(tau: ArrayLike, q: Array) -> Array:
         )
     if q.ndim == 2 and torques.ndim == 3 and len(q) != len(torques):
         raise InputError(f"There are {len(q)} starts, but {len(torques)} sequences of torques.")
-    if not all_finite(torques):
-        raise InputError("tau holds a value that is not finite.")
+    _check_memory(torques.shape[-2], max(q.size, torques[..., 0, :].size))
+    require_finite({"tau": torques})
     return np.require(torques, requirements=["C", "A"])
 
 
-def torque_rollout(
-    backend: PinocchioBackend,
-    drives: Drives,
-    decay: float,
-    start: tuple[Array, Array],
-    tau: Array,
-    duration: float | None,
-    step: float,
-    integrator: str | None,
-) -> Rollout:
-    """Each torque is held for an equal share of `duration`. `decay` is the `damping_rate`."""
-    count, (q, v) = tau.shape[-2], start
-    step = checked_times(0.0, step)[1]
-    duration = checked_times(count * step if duration is None else duration, step)[0]
-    if duration / count > _MOST_SUBSTEPS * step:
-        raise InputError(f"A torque may be held for at most {_MOST_SUBSTEPS:,} steps.")
-    substeps = max(step_count(duration / count, step), 1)
-    h = duration / count / substeps
-    if integrator is not None and integrator not in _INTEGRATORS:
-        raise InputError(unknown("integrator", str(integrator), _INTEGRATORS))
-    stiff = h * decay > _STABLE
-    if stiff and integrator == "rk4":
+def _step_count(duration: float, step: float) -> int:
+    return math.ceil(duration / step * (1 - 1e-12))  # 0.07 / 0.01 is a little over 7
+
+
+def _check_memory(steps: float, positions: int) -> None:
+    if (steps + 1) * (2 * positions + 1) > _MOST_NUMBERS:
         raise InputError(
-            f"This robot's damping acts within {1 / decay:.2g} s, and Runge–Kutta would diverge. "
-            f"Take a step of at most {_STABLE / decay:.2g} s, or the integrator 'euler'."
+            f"This rollout would hold more than the limit of {_MOST_NUMBERS:,} numbers. "
+            "Split it, or take a longer step."
         )
-    plan = Stepping(drives, h, substeps, stiff or integrator == "euler")
-    leading = tau.shape[:-2] or q.shape[:-1]
-    torques = np.broadcast_to(tau, (math.prod(leading), *tau.shape[-2:]))
-
-    def fill(positions: Array, velocities: Array, first: int) -> None:
-        backend.torque_rollout(
-            plan, positions, velocities, torques[:, first : first + positions.shape[1] - 1]
-        )
-
-    q, v = (np.broadcast_to(x, (*leading, q.shape[-1])) for x in (q, v))
-    return integrate_paths(fill, q, v, duration, count, substeps)

@@ -43,7 +43,7 @@ def singular_joints(mass_matrices: Array, joint_names: Sequence[str]) -> list[st
     return [name for name, part in zip(joint_names, share, strict=True) if part > least]
 
 
-def singular_message(names: Sequence[str], robot: Robot | None = None) -> str:
+def singular_message(names: Sequence[str], robot: Robot) -> str:
     """The error message, with its remedies."""
     return (
         f"The mass matrix is singular: {', '.join(names)} can move without moving any positive "
@@ -51,13 +51,10 @@ def singular_message(names: Sequence[str], robot: Robot | None = None) -> str:
     )
 
 
-def singular_cure(names: Sequence[str], robot: Robot | None = None) -> str:
-    """The command-line options that fix it. Given the robot, they list the other joints."""
+def singular_cure(names: Sequence[str], robot: Robot) -> str:
+    """The command-line options that fix it."""
     rotors = set_option(names, {"armature": 0.01})
     inertia = f"give the links a real <inertial>, or add the rotors' inertia, as in {rotors}."
-    if robot is None:
-        lock = f"leave them out of `--joints`, or use {set_option(names, {'locked': 0})}"
-        return f"Lock them ({lock}), {inertia}"
     if remaining := [name for name in robot.joint_names if name not in names]:
         return f"Lock them with {joints_option(remaining)}, {inertia}"
     return f"Give the links a real <inertial>. Rotor inertia, as in {rotors}, adds no weight."

@@ -16,7 +16,6 @@ from lagrange_control.description.mechanism import Drives
 
 SETTLED = 1e-8  # rad/s: the change of speed at which the sweeps end
 MOST_SWEEPS = 200
-Terms = Callable[[Array, Array], tuple[Array, Array]]  # M and C v + g, for batches of q and v
 
 
 def friction_rows(ratios: Sequence[Sequence[float]]) -> list[tuple[float, ...]]:
@@ -34,6 +33,11 @@ class Stepping:
     substeps: int
     euler: bool  # semi-implicit Euler with implicit damping, or else classical Runge–Kutta
 
+    @property
+    def is_dry(self) -> bool:
+        """Whether there is any Coulomb friction to solve for."""
+        return bool(self.drives.friction.any() or self.drives.has_load_friction)
+
     def friction_table(self) -> tuple[Array, Array]:
         """The `friction_rows`, and the Coulomb friction of each without a load."""
         ratios = self.drives.ratios.tolist()
@@ -43,23 +47,23 @@ class Stepping:
 
 
 def step_paths(
-    terms: Terms, plan: Stepping, positions: Array, velocities: Array, tau: Array
+    forward: Callable[..., Array], mass: Callable[..., Array], plan: Stepping, *paths: Array
 ) -> None:
     """Fill paths of shape (N, 1 + K, n) from their starts, under torques of shape (N, K, n)."""
-    h, drives = plan.h, plan.drives
+    (positions, velocities, tau), h, drives = paths, plan.h, plan.drives
     rows, levels = plan.friction_table()
     forces = np.zeros((len(tau), len(rows)))  # each solve starts from the last one's
-    implicit = h * drives.damping_matrix * plan.euler
+    implicit, is_dry = h * drives.damping_matrix * plan.euler, plan.is_dry
 
     def accelerate(q: Array, v: Array, start: Array, applied: Array) -> Array:
-        M, bias = terms(q, v)
-        W = np.linalg.inv(M + implicit)
         net = applied - v @ drives.damping_matrix
-        a: Array = np.einsum("nij,nj->ni", W, net - bias)
-        if levels.any() or drives.has_load_friction:
-            _solve_friction(
-                drives, rows, levels, h * rows @ W @ rows.T, (start + h * a) @ rows.T, net, forces
-            )
+        a = np.array(list(map(forward, q, v, net)))
+        if is_dry or plan.euler:
+            W = np.linalg.inv(np.array(list(map(mass, q))) + implicit)
+            a -= np.einsum("nij,nj->ni", W, a @ implicit)  # now (M + h D)⁻¹ times the net torque
+        if is_dry:
+            free = (start + h * a) @ rows.T
+            _solve_friction(drives, rows, levels, h * rows @ W @ rows.T, free, net, forces)
             a -= np.einsum("nij,nj->ni", W, forces @ rows)
         return a
 

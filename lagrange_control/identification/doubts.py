@@ -8,13 +8,12 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.identification.equations import FilteredMotion, WindowedEquations, robust_rms
-from lagrange_control.identification.estimate import Estimate
+from lagrange_control.identification.estimate import Estimate, solve_positive
 from lagrange_control.identification.parameters import (
     BaseParameters,
     ParameterVector,
     typical_regressor,
 )
-from lagrange_control.identification.prior import solve_positive
 from lagrange_control.identification.result import Comparison, Payload
 
 _MOST_UNCERTAIN = 0.25  # of the torque, elsewhere in the workspace
@@ -212,9 +211,7 @@ class Trend:
     Each direction has a curve of its own, since friction changes sign with it.
     """
 
-    curves: dict[
-        int, tuple[Array, Array]
-    ]  # by the velocity's sign: the knots, and the values there
+    curves: dict[int, tuple[Array, Array]]  # by the velocity's sign: knots, and values there
     size: float  # its RMS, in N·m or N
     share: float  # of the residual's mean square
 

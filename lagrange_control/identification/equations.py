@@ -1,9 +1,8 @@
 """From a recording to smooth states, and to Y θ + k (q − rest) + preload + μ |load| sign v = τ.
 
-Averaging both sides alike keeps them exact. It takes out the noise in the accelerations, which
-would bias inertias towards zero, and makes the problem small however fast the log was sampled.
-k is each joint's spring stiffness, and μ its load_friction. The load changes little within a
-window, so its mean is used.
+Both sides are averaged alike over short windows, which keeps them exact. It takes out noise in the
+accelerations, which would bias inertias towards zero, and makes the problem small at any rate of
+sampling. k is a joint's spring stiffness, and μ its load_friction, under the window's mean load.
 """
 
 from dataclasses import dataclass

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import linalg, optimize
 
 from lagrange_control.arrays import Array
-from lagrange_control.description.robot import Robot
+from lagrange_control.description.robot import Robot, require_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import SettingError
 from lagrange_control.files import PathLike, refuse_overwriting
 from lagrange_control.identification.motion_limits import MotionLimits, heights, motion_limits
-from lagrange_control.identification.options import ExciteOptions, require_robot
+from lagrange_control.identification.options import ExciteOptions
 from lagrange_control.identification.parameters import ParameterVector, base_parameters
 from lagrange_control.progress import progress
 from lagrange_control.trajectory.trajectory import MOST_POINTS, Trajectory
@@ -80,9 +80,7 @@ def excite(
         floor = require_robot(robot, "excite").scene.floor or 0.0
     chosen = ExciteOptions().updated({**options, "floor": floor})
     if not isinstance(ranges, Mapping | None):
-        raise SettingError(
-            f"ranges is a dict of joint names and (lowest, highest), not {ranges!r}."
-        )
+        raise SettingError(f"ranges is a dict of (lowest, highest) by joint name, not {ranges!r}.")
     times = _times(chosen)
     require_robot(robot, "excite").require_motors("An exciting motion")
     parameters = ParameterVector(robot)
@@ -115,9 +113,8 @@ def _scaled_to_limits(
     coefficients: Array, basis: Array, model: Model, limits: MotionLimits
 ) -> Array:
     """The motion, scaled towards the pose until it keeps every limit. A penalty only nears them."""
-    coefficients = coefficients / np.maximum(
-        1, limits.overshoot(*basis[:2] @ coefficients) / _MARGIN
-    )
+    overshoot = limits.overshoot(*basis[:2] @ coefficients)
+    coefficients = coefficients / np.maximum(1, overshoot / _MARGIN)
     for scale in 0.97 ** np.arange(100):
         q, v, a = scale * basis @ coefficients
         q += limits.pose
@@ -167,9 +164,7 @@ class ExcitationDesign:
         self._unit = np.minimum(self._half, limits.speed / frequency)  # of a coefficient
         self._smoothing = 0.1 * np.maximum(np.abs(parameters.ratios) @ self._unit * frequency, 1e-9)
         columns = np.array(base_parameters(parameters).columns)
-        rows = (
-            1 / limits.effort if np.isfinite(limits.effort).all() else np.ones_like(limits.effort)
-        )
+        rows = np.where(np.isfinite(limits.effort).all(), 1 / limits.effort, 1.0)
         random = np.random.default_rng(0).uniform(-1, 1, (3, 300, len(rows)))
         q = limits.lower + self._half * (1 + random[0])
         v, a = random[1] * self._unit * frequency, random[2] * self._unit * frequency**2
@@ -232,16 +227,13 @@ class ExcitationDesign:
             perturbed[order, :, joint] += _DIFFERENCE_STEP
             change = np.einsum("njp,njp->n", self._regressor(perturbed) - Y, by_Y)
             if order == 0 and slopes[3].any():
-                change += ((heights(self._parameters.model, perturbed[0]) - above) * slopes[3]).sum(
-                    1
-                )
+                lifted = heights(self._parameters.model, perturbed[0]) - above
+                change += (lifted * slopes[3]).sum(axis=1)
             by_state[order, :, joint] += change / _DIFFERENCE_STEP
         shortfall = limits.clearance.shortfall(states[0])
         weight, near = _PENALTY / len(Y) / _GAP**2, np.flatnonzero(shortfall)
         cost += weight * float(shortfall.sum())
-        for joint, step in enumerate(
-            _GAP_DIFFERENCE_STEP * np.eye(len(self._unit)) if len(near) else ()
-        ):
+        for joint, step in enumerate(_GAP_DIFFERENCE_STEP * np.eye(len(self._unit))):
             change = limits.clearance.shortfall(states[0, near] + step) - shortfall[near]
             by_state[0, near, joint] += weight * change / _GAP_DIFFERENCE_STEP
         return cost, (np.einsum("onk,onj->kj", self._basis, by_state) * self._unit).ravel()
@@ -253,9 +245,7 @@ class ExcitationDesign:
 
     def _regressor(self, states: Array) -> Array:
         q, v, a = states
-        direction = np.tanh(
-            v @ self._parameters.ratios.T / self._smoothing
-        )  # sign(v) has no gradient
+        direction = np.tanh(v @ self._parameters.ratios.T / self._smoothing)  # a smooth sign(v)
         return self._parameters.regressor(q, v, a, direction)
 
 

@@ -1,7 +1,6 @@
 """identify: from recorded runs to the robot that made them."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,9 +16,9 @@ from lagrange_control.description.inertial import (
     ball,
     to_parameters,
 )
-from lagrange_control.description.robot import Robot
+from lagrange_control.description.robot import Robot, require_robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import InputError, LagrangeWarning, SettingError
+from lagrange_control.errors import InputError, SettingError, warn
 from lagrange_control.identification.cutoff import choose_cutoff, doubts_about_noise
 from lagrange_control.identification.doubts import (
     doubts_about_fit,
@@ -37,17 +36,20 @@ from lagrange_control.identification.equations import (
     smooth,
     windowed,
 )
-from lagrange_control.identification.estimate import FIELDS, Estimate, Extras, estimate
-from lagrange_control.identification.options import IdentifyOptions, require_robot, with_couplings
-from lagrange_control.identification.parameters import ParameterVector, base_parameters
-from lagrange_control.identification.prior import (
+from lagrange_control.identification.estimate import (
+    FIELDS,
     GUESS_WEIGHT,
+    Estimate,
+    Extras,
     Prior,
     drive_prior,
+    estimate,
     link_length,
     solve_positive,
     starting_point,
 )
+from lagrange_control.identification.options import IdentifyOptions, with_couplings
+from lagrange_control.identification.parameters import ParameterVector, base_parameters
 from lagrange_control.identification.recording import Logs, check_held_out, files_of, listed, read
 from lagrange_control.identification.result import Identification, Parameter, Payload, compare
 
@@ -97,7 +99,7 @@ def identify(
     if (cutoff := options.cutoff) is None:
         cutoff, reason = choose_cutoff(groups[0] + groups[2], given, also=groups[1])
         if reason:
-            warnings.warn(reason, LagrangeWarning, stacklevel=2)
+            warn(reason)
     fitted, held_out, baseline_runs = (
         [(x.name, smooth(x, cutoff, given.ratios)) for x in group] for group in groups
     )
@@ -115,7 +117,7 @@ def identify(
     if link is None:  # a tool is added to the robot as it was given, whatever that lacks
         doubts += (*doubts_about_residual(robot.joint_names, seen),)
     for doubt in doubts:
-        warnings.warn(doubt, LagrangeWarning, stacklevel=2)
+        warn(doubt)
     paths = [*robot.files, *(x for items in sources.values() for x in items)]
     inputs = tuple(file for x in paths if isinstance(x, str | os.PathLike) for file in files_of(x))
     return replace(result, fitted=tuple(seen), validation=tuple(new), doubts=doubts, inputs=inputs)

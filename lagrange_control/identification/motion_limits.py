@@ -1,6 +1,5 @@
 """The limits of an exciting motion: position ranges, speeds, efforts, the floor and collisions."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,10 +7,10 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.collision.checker import CollisionChecker, checker_with_floor, guess_note
-from lagrange_control.collision.kinematics import upward
+from lagrange_control.collision.kinematics import Kinematics, upward
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import LagrangeWarning, SettingError, unknown
+from lagrange_control.errors import SettingError, unknown, warn
 from lagrange_control.identification.options import ExciteOptions
 from lagrange_control.settings.schema import Setting
 
@@ -82,15 +81,12 @@ class MotionLimits:
 
 def heights(model: Model, q: Array) -> Array:
     """How high above the root each moving link's origin and centre of mass are: (N, points)."""
-    up = np.append(upward(model.robot), 0.0)
-    return np.hstack(
-        [
-            up @ model.pose(q, link) @ [[0, x], [0, y], [0, z], [1, 1]]
-            for link, (body, _) in model.mechanism.frames.items()
-            for x, y, z in [model.robot.link(link).inertial.center]
-            if body >= 0
-        ]
-    )
+    poses, up = Kinematics(model.mechanism).poses(q), np.append(upward(model.robot), 0.0)
+    columns = []
+    for link, (body, pose) in model.mechanism.frames.items():
+        center = np.append(model.robot.link(link).inertial.center, 1.0)
+        columns += [up @ poses[body] @ x for x in (pose[:, 3], pose @ center) if body >= 0]
+    return np.column_stack(columns)
 
 
 def motion_limits(
@@ -137,16 +133,8 @@ def motion_limits(
     lowest = level_of + np.minimum(_CLEARANCE, (points[best] - level_of) / 2)
     speed = options.velocity_share * _speed_limits(robot, np.take(_SPEED, sliding))
     lower, upper = np.maximum(lower, pose - reach), np.minimum(upper, pose + reach)
-    return MotionLimits(
-        pose,
-        lower,
-        upper,
-        speed,
-        effort,
-        level if floor else None,
-        lowest,
-        Clearance(checker, robot, pose),
-    )
+    bounds = lower, upper, speed, effort, level if floor else None, lowest
+    return MotionLimits(pose, *bounds, Clearance(checker, robot, pose))
 
 
 def _require_shapes(
@@ -204,10 +192,8 @@ def _candidate_poses(
 def _speed_limits(robot: Robot, usual: Array) -> Array:
     limits = robot.values("velocity")
     if (doubtful := limits > _PLACEHOLDER_SPEED).any():
-        warnings.warn(
+        warn(
             f"No believable velocity limit for {', '.join(np.array(robot.joint_names)[doubtful])}: "
-            "taking π rad/s or 0.5 m/s. Set joint.<name>.velocity to the real one.",
-            LagrangeWarning,
-            stacklevel=2,
+            "taking π rad/s or 0.5 m/s. Set joint.<name>.velocity to the real one."
         )
     return np.where(doubtful, usual, limits)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from lagrange_control.description.parts import Coupling
 from lagrange_control.description.robot import Robot
-from lagrange_control.errors import InputError, SettingError, unknown
+from lagrange_control.errors import SettingError, unknown
 from lagrange_control.settings.schema import Group, PerJoint, Setting, setting
 
 _RATIO = Setting("number", 1.0, "A joint's part in the speed of a coupled motor.")
@@ -47,13 +47,6 @@ class ExciteOptions(Group):
     """The trajectory's points a second."""
     seed: int = setting(0, low=0)
     """Another seed gives another motion."""
-
-
-def require_robot(robot: object, caller: str) -> Robot:
-    """`robot`, if it is one."""
-    if not isinstance(robot, Robot):
-        raise InputError(f"{caller} takes a Robot, not {robot!r}. Get one from load_robot.")
-    return robot
 
 
 def with_couplings(robot: Robot, couplings: Sequence[Mapping[str, float]]) -> Robot:

@@ -1,6 +1,7 @@
 """The vector θ that the torque is linear in: τ = Y(q, v, a) θ."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from lagrange_control.description.inertial import (
     to_matrix,
     to_parameters,
 )
-from lagrange_control.description.mechanism import mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
@@ -72,17 +72,13 @@ class ParameterVector:
 
     def robot_with(self, values: Array) -> Robot:
         """The robot whose θ is `values`. Each of this vector's bodies must have some volume."""
-        drives = {x: np.maximum(values[getattr(self, x)], 0.0).tolist() for x in DRIVE_FIELDS}
-        rows = {name: row for row, name in enumerate(self.drive_names[: len(self.link_names)])}
-        joints = tuple(
-            replace(joint, **{x: drives[x][rows[joint.name]] for x in DRIVE_FIELDS})
-            if joint.name in rows
-            else joint
-            for joint in self.robot.joints
-        )
+        table = np.maximum(values[self.armature.start : self.friction.stop], 0.0).reshape(3, -1)
+        drives: list[Any] = [dict(zip(DRIVE_FIELDS, row, strict=True)) for row in table.T.tolist()]
+        count = len(self.link_names)
+        by_joint = dict(zip(self.drive_names[:count], drives, strict=False))
+        joints = tuple(replace(x, **by_joint.get(x.name, {})) for x in self.robot.joints)
         couplings = tuple(
-            replace(coupling, **{x: drives[x][row] for x in DRIVE_FIELDS})
-            for row, coupling in enumerate(self.robot.couplings, len(rows))
+            replace(x, **drives[k]) for k, x in enumerate(self.robot.couplings, count)
         )
         offsets = self.robot.values("torque_offset") + (values - self.values)[self.offset]
         robot = replace(
@@ -95,7 +91,7 @@ class ParameterVector:
         before, after = (to_matrix(x[self.inertial].reshape(-1, 10)) for x in (self.values, values))
         maps = list(map(congruence_map, before, after))
         inertials = {}
-        for name, (body, pose) in mechanism(self.robot).frames.items():
+        for name, (body, pose) in self.model.mechanism.frames.items():
             inertial = self.robot.link(name).inertial
             if body >= 0 and inertial.mass > 0:
                 A = np.linalg.solve(pose, maps[body] @ pose)

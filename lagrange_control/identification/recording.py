@@ -1,7 +1,6 @@
 """A log made ready for fitting, or a message that says what is wrong with it."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
-from lagrange_control.errors import LagrangeWarning, LogError
+from lagrange_control.errors import LogError, warn
 from lagrange_control.files import PathLike
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.log import Log
@@ -149,7 +148,7 @@ def _check_units(joint: Joint, position: Array, step: float, name: str) -> None:
         )
     if max(joint.lower - low, high - joint.upper) > (0.05 if sliding else 0.3):
         message = f"{name}: {limits}. Check the log's unit, zero and direction against the URDF's."
-        warnings.warn(message, LagrangeWarning, stacklevel=2)
+        warn(message)
 
 
 def _check_effort(recording: Recording, robot: Robot) -> None:
@@ -180,11 +179,9 @@ def _without_frozen_rows(recording: Recording) -> Recording:
     frozen = np.repeat(long & moved, held) & ~fresh
     if not frozen.any():
         return recording
-    warnings.warn(
+    warn(
         f"{recording.name}: every effort stays the same while the arm moves, first at "
-        f"{time[frozen][0]:.4g} s. These {frozen.sum() * recording.step:.3g} s are left out.",
-        LagrangeWarning,
-        stacklevel=2,
+        f"{time[frozen][0]:.4g} s. These {frozen.sum() * recording.step:.3g} s are left out."
     )
     return Recording(recording.name, time[~frozen], position[~frozen], effort[~frozen])
 
@@ -196,12 +193,10 @@ def _check_locked_joints(log: Log, robot: Robot, name: str) -> None:
         if joint.movable and follows.coordinate is None and joint.name in log.joint_names:
             position = log.position[:, log.joint_names.index(joint.name)]
             if np.any(np.abs(position - follows.offset) > 0.1):
-                warnings.warn(
+                warn(
                     f"{name}: {joint.name} is taken as locked at {follows.offset:.3g}, but runs "
                     f"from {np.nanmin(position):.3g} to {np.nanmax(position):.3g}. Add it to "
-                    f"`joints`, or set joint.{joint.name}.locked.",
-                    LagrangeWarning,
-                    stacklevel=2,
+                    f"`joints`, or set joint.{joint.name}.locked."
                 )
 
 
@@ -235,7 +230,7 @@ def check_held_out(validation: list[Recording], fitted: list[Recording]) -> None
     for recording in validation:
         if any(np.array_equal(recording.effort, other.effort) for other in fitted):
             message = f"{recording.name} is also fitted, so it validates nothing. Use another run."
-            warnings.warn(message, LagrangeWarning, stacklevel=3)
+            warn(message)
 
 
 def jumping_rows(position: Array, name: str) -> NDArray[np.bool_]:
@@ -259,11 +254,9 @@ def jumping_rows(position: Array, name: str) -> NDArray[np.bool_]:
     if strays.sum() >= _FEWEST:
         rows |= strays
     if rows.any():
-        warnings.warn(
+        warn(
             f"{name}: {rows.sum()} rows jump away from the motion and back, as those of a second "
-            "publisher do. They are left out.",
-            LagrangeWarning,
-            stacklevel=2,
+            "publisher do. They are left out."
         )
     return rows
 
@@ -276,11 +269,9 @@ def relayed_rows(time: Array, position: Array, effort: Array, name: str) -> NDAr
         time, position, effort = time[whole], position[whole], effort[whole]
         rows[whole] = _zero_effort(time, effort) | _stale(time, position, effort)
     if rows.any():
-        warnings.warn(
+        warn(
             f"{name}: {rows.sum()} rows have zero for every effort or repeat an older row, as "
-            "those of a second publisher do. They are left out.",
-            LagrangeWarning,
-            stacklevel=2,
+            "those of a second publisher do. They are left out."
         )
     return rows
 

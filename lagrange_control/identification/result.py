@@ -122,7 +122,6 @@ def compare(
     drives = after.mechanism.drives
     rounding = direction - drives.direction(v @ drives.ratios.T)
     trace = (drives.friction * rounding) @ drives.ratios
-    trace += (
-        drives.load_friction * np.abs(load) * rounding[:, ParameterVector(after.robot).own_drives]
-    )
+    own = ParameterVector(after.robot).own_drives
+    trace += drives.load_friction * np.abs(load) * rounding[:, own]
     return Comparison(name, time, effort, old, new, q, v, load, effort - new - trace - early)

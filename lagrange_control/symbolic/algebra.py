@@ -36,9 +36,7 @@ def expressions(given: Any, name: str, *, zero: bool = False) -> list[sympy.Expr
                 raise InputError(f"{name} takes expressions, not the equation {value}.")
             value = value.lhs - value.rhs
         if not isinstance(value, sympy.Expr) or value.is_Matrix:
-            hint = (
-                " Write sympy.Eq(left, right), not ==." if zero and isinstance(item, bool) else ""
-            )
+            hint = " Write sympy.Eq(left, right), not ==." * (zero and isinstance(item, bool))
             raise InputError(f"{name} must be made of SymPy expressions, not {item!r}.{hint}")
         if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
             raise InputError(f"{name} must be real and finite, not {value}.")

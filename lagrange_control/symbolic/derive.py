@@ -1,25 +1,32 @@
 """derive: a robot's equations of motion in closed form."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
-from itertools import combinations_with_replacement, compress
+from itertools import combinations_with_replacement, compress, product
 from typing import Any
 
 import numpy as np
 import sympy
 
 from lagrange_control.description.mechanism import Mechanism, friction_torque, mechanism
-from lagrange_control.description.parts import Joint
-from lagrange_control.description.robot import Robot
-from lagrange_control.errors import InputError, LagrangeWarning
+from lagrange_control.description.robot import Robot, require_robot
+from lagrange_control.errors import warn
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.equations import Equations
 from lagrange_control.symbolic.robot.expressions import Expressions
 from lagrange_control.symbolic.robot.quantities import Matrix, Quantities, decimal
 from lagrange_control.symbolic.robot.series import Harmonics, Series, parallel_groups
 from lagrange_control.symbolic.robot.tree import SymbolicTree, symbolic_links
+
+_DRIVE_SYMBOLS = {
+    "armature": ("Jr", "rotor inertia"),
+    "damping": ("b", "viscous friction"),
+    "friction": ("fc", "Coulomb friction"),
+    "torque_offset": ("fo", "torque offset"),
+    "spring_stiffness": ("k", "spring stiffness"),
+    "spring_rest": ("qr", "spring's rest position"),
+}
 
 
 def derive(
@@ -36,11 +43,10 @@ def derive(
     3.14, becomes that multiple. The equations get shorter, and describe a slightly different
     robot: a warning and `notes` list every change.
     """
-    if not isinstance(robot, Robot):
-        raise InputError(f"derive takes a Robot, not {robot!r}. Get one from load_robot.")
+    require_robot(robot, "derive")
     equations = RobotEquations(robot, symbolic=symbolic_parameters, rounding=round_angles)
     if equations._rounded:
-        warnings.warn(" ".join(equations._rounded), LagrangeWarning, stacklevel=2)
+        warn(" ".join(equations._rounded))
     return equations
 
 
@@ -51,19 +57,21 @@ class RobotEquations(Equations):
         size, merged = len(robot.joint_names), mechanism(robot)
         basis = Harmonics(parallel_groups(merged, size))
         q, v, a, tau = (sympy.symbols(f"{x}1:{size + 1}") for x in ("q", "qd", "qdd", "tau"))
-        quantities = Quantities(robot, basis, (q, v, a, tau), symbolic=symbolic, rounding=rounding)
+        quantities = Quantities(robot, basis, (q, v, a, tau), symbolic, rounding)
         self.robot = robot
         self._gravity = quantities.vector(robot.gravity, "", "g", "g{}", "gravity along {}, m/s^2")
         self._links = symbolic_links(robot, quantities)
         self._tree = SymbolicTree(self._links, size, quantities)
         self._write = Expressions(basis, quantities.symbols, fractions=symbolic)
-        self._rotors, self._friction = drive_terms(robot, merged, v, quantities, self._write)
+        self._rotors, self.friction = drive_terms(robot, merged, v, quantities, self._write)
         self.spring_energy = spring_energy(merged, q, quantities, self._write)
         self._half = quantities.number(Fraction(1, 2))
         inputs = list(compress(tau, robot.actuated))
         definitions = quantities.define()
-        super().__init__(robot.name, robot.joint_names, q, v, a, inputs, quantities.values)
-        self.definitions = definitions
+        t = sympy.Dummy("time") if "t" in map(str, quantities.values) else sympy.Symbol("t")
+        symbols = {*q, *v, *inputs, *quantities.values}
+        super().__init__(robot.name, robot.joint_names, (q, v, a, inputs), t, symbols)
+        self.parameters, self.definitions = dict(quantities.values), definitions
         self.forces = sympy.ImmutableMatrix([x if x in inputs else 0 for x in tau])
         self.meanings = quantities.meanings
         self.notes = self._rounded = tuple(quantities.angles.rounded)
@@ -103,37 +111,37 @@ class RobotEquations(Equations):
     def _V(self) -> Series:
         return self._tree.potential_energy(self._gravity)
 
-    def _mass_matrix(self) -> sympy.Matrix:
+    @cached_property
+    def M(self) -> sympy.Matrix:
         return self._matrix(self._M, "M")
 
-    def _potential_energy(self) -> sympy.Expr:
-        weight = self._write(self._V)
-        return weight + self.spring_energy if self.spring_energy != 0 else weight
+    @cached_property
+    def V(self) -> sympy.Expr:
+        return self._write(self._V) + self.spring_energy
 
-    def _gravity_vector(self) -> sympy.Matrix:
+    @cached_property
+    def g(self) -> sympy.Matrix:
         g = self._matrix(np.array([[self._V.derivative(i)] for i in range(len(self.q))]), "g")
-        if self.spring_energy == 0:
-            return g
-        springs = sympy.ImmutableMatrix([self.spring_energy.diff(x) for x in self.q])
-        return g + springs.applyfunc(sympy.factor_terms)
+        return g + self.q.applyfunc(lambda x: sympy.factor_terms(self.spring_energy.diff(x)))
 
-    def _friction_vector(self) -> sympy.Matrix:
-        return self._friction
-
-    def _christoffel_symbols(self) -> Iterator[tuple[tuple[int, int, int], sympy.Expr]]:
+    @cached_property
+    def _gamma(self) -> dict[tuple[int, int, int], sympy.Expr]:
         indices = range(len(self.q))
         pairs = list(combinations_with_replacement(indices, 2))
-        half = {pair: self._M[pair] * self._half for pair in pairs}
         slopes: dict[tuple[int, int, int], Series] = {}
         for i, j in progress(pairs, "dM/dq"):
+            half = self._M[i, j] * self._half
             for k in indices:
-                slopes[i, j, k] = slopes[j, i, k] = half[i, j].derivative(k)
-        for i, (j, k) in progress([(i, pair) for i in indices for pair in pairs], "Christoffel"):
-            yield (i, j, k), self._write(slopes[i, j, k] + slopes[i, k, j] - slopes[j, k, i])
+                slopes[i, j, k] = slopes[j, i, k] = half.derivative(k)
+        return {
+            (i, j, k): self._write(slopes[i, j, k] + slopes[i, k, j] - slopes[j, k, i])
+            for i, (j, k) in progress(list(product(indices, pairs)), "Christoffel")
+        }
 
     def _adjugate(self) -> tuple[sympy.Matrix, sympy.Expr]:
-        size = len(self.q)
-        one = self._half + self._half
+        if len(self.constraints):
+            return super()._adjugate()
+        size, one = len(self.q), self._half + self._half
         cofactors = [[_cofactor(self._M, j, i, one) for j in range(size)] for i in range(size)]
         adjugate = np.array(cofactors)
         return self._matrix(adjugate, "Solving"), self._write(self._M[0] @ adjugate[:, 0])
@@ -164,19 +172,13 @@ def drive_terms(
     A drive that turns at ω = r · v adds Jr r rᵀ to M, and (b ω + fc sign ω) r to the friction.
     """
     size, drives = len(v), mechanism.drives
-    owners = [(body.joint.name, str(body.coordinate + 1)) for body in mechanism.bodies]
-    owners += [(coupling.name, str(i)) for i, coupling in enumerate(robot.couplings, size + 1)]
+    owners = [(body.joint.name, body.coordinate + 1) for body in mechanism.bodies]
+    owners += [(coupling.name, i) for i, coupling in enumerate(robot.couplings, size + 1)]
     rotors, rows = quantities.array(np.zeros((size, size), dtype=int)), []
     for row, (name, label) in enumerate(owners):
         armature, damping, coulomb = (
-            quantities.scalar(
-                getattr(drives, field)[row], name, field, symbol + label, f"{meaning} of {name}"
-            )
-            for field, symbol, meaning in (
-                ("armature", "Jr", "rotor inertia"),
-                ("damping", "b", "viscous friction"),
-                ("friction", "fc", "Coulomb friction"),
-            )
+            _drive_symbol(quantities, getattr(drives, field)[row], name, field, label)
+            for field in ("armature", "damping", "friction")
         )
         ratios = quantities.array([decimal(ratio) for ratio in drives.ratios[row]])
         rotors += np.outer(ratios, ratios * armature)
@@ -184,10 +186,7 @@ def drive_terms(
     table, sign = np.array(rows), np.frompyfunc(sympy.sign, 1, 1)
     friction = friction_torque(table[:, 2:], table[:, 0], table[:, 1], np.array(v), sign)
     for i, (name, offset) in enumerate(zip(robot.joint_names, drives.torque_offset, strict=True)):
-        meaning = f"{'minus the ' if offset < 0 else ''}torque offset of {name}"
-        friction[i] += write(
-            quantities.scalar(offset, name, "torque_offset", f"fo{i + 1}", meaning)
-        )
+        friction[i] += write(_drive_symbol(quantities, offset, name, "torque_offset", i + 1))
     return rotors, sympy.ImmutableMatrix(friction)
 
 
@@ -197,17 +196,22 @@ def spring_energy(
     """Σ ½ k (position − rest)² over the joints, with the squares left as squares."""
     energy = sympy.S.Zero
     for body in mechanism.bodies:
-        joint, label = body.joint, body.coordinate + 1
-
-        def scalar(field: str, symbol: str, meaning: str, joint: Joint = joint) -> sympy.Expr:
-            value = getattr(joint, field)
-            meaning = f"{'minus the ' if value < 0 else ''}{meaning} of {joint.name}"
-            return write(quantities.scalar(value, joint.name, field, symbol, meaning))
-
-        if (stiffness := scalar("spring_stiffness", f"k{label}", "spring stiffness")) != 0:
-            ratio, offset = (
-                write(quantities.number(decimal(x))) for x in (body.multiplier, body.offset)
+        joint, index = body.joint, body.coordinate
+        stiffness = _drive_symbol(
+            quantities, joint.spring_stiffness, joint.name, "spring_stiffness", index + 1
+        )
+        if stiffness:
+            rest = _drive_symbol(
+                quantities, joint.spring_rest, joint.name, "spring_rest", index + 1
             )
-            rest = scalar("spring_rest", f"qr{label}", "spring's rest position")
-            energy += stiffness * (ratio * q[body.coordinate] + offset - rest) ** 2 / 2
+            ratio, offset = (quantities.number(decimal(x)) for x in (body.multiplier, body.offset))
+            energy += write(stiffness) * (write(ratio) * q[index] + write(offset - rest)) ** 2 / 2
     return energy
+
+
+def _drive_symbol(
+    quantities: Quantities, value: float, owner: str, field: str, index: int
+) -> Series:
+    letters, meaning = _DRIVE_SYMBOLS[field]
+    meaning = f"{'minus the ' if value < 0 else ''}{meaning} of {owner}"
+    return quantities.scalar(value, owner, field, f"{letters}{index}", meaning)

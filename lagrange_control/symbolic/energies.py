@@ -1,6 +1,5 @@
 """derive_from_energies: the equations of any system whose T and V can be written down."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
@@ -15,12 +14,10 @@ from lagrange_control.symbolic.algebra import (
     expressions,
     jacobian,
     plain_symbols,
-    product,
     require_distinct_names,
     simplify,
 )
 from lagrange_control.symbolic.equations import Equations
-from lagrange_control.symbolic.lagrangian import Constraints
 from lagrange_control.symbolic.numeric import ParameterValues, parameter_values
 from lagrange_control.symbolic.robot.series import MOST_JOINTS
 
@@ -89,9 +86,8 @@ def derive_from_energies(
     tau = [fresh(f"tau_{x}") for x in q] if forces is None else [swaps[x] for x in tau]
     if len({*q, *v, *tau, t}) != 2 * len(q) + len(tau) + 1:
         raise InputError("q, v and inputs must all be different symbols, and none the time t.")
-    columns = sympy.Matrix(q), sympy.Matrix(v)
     (T,), (V,), (D,), Q = (
-        plain_symbols([x.xreplace(swaps) for x in part], key, *columns, t)
+        plain_symbols([x.xreplace(swaps) for x in part], key, q, v, t)
         for key, part in parts.items()
     )
     if forces is not None and len(Q) != len(q):
@@ -100,9 +96,12 @@ def derive_from_energies(
         raise InputError("An input may stand in forces only, not in T, V or dissipation.")
     require_distinct_names({*q, *v, *tau, *sympy.Tuple(T, V, D, *Q).free_symbols})
 
-    a = [fresh(f"{x}_ddot") for x in q]
-    equations = EnergyEquations(str(name), [str(x) for x in q], q, v, a, tau, {})
-    equations.define(T, V, D, sympy.ImmutableMatrix(Q or tau), t)
+    columns, symbols = (
+        (q, v, [fresh(f"{x}_ddot") for x in q], tau),
+        sympy.Tuple(T, V, D, *(Q or tau)),
+    )
+    equations = EnergyEquations(str(name), list(map(str, q)), columns, t, symbols.free_symbols)
+    equations.define(T, V, D, sympy.ImmutableMatrix(Q or tau))
     equations.parameters = parameter_values(equations, parameters, allow_unknown=True)
     return equations
 
@@ -122,12 +121,9 @@ class EnergyEquations(Equations):
     gyroscopic terms ∂pᵢ/∂qⱼ − ∂pⱼ/∂qᵢ and ∂M/∂t, and g = ∂U/∂q + ∂p/∂t.
     """
 
-    def define(
-        self, T: sympy.Expr, V: sympy.Expr, D: sympy.Expr, forces: sympy.Matrix, t: sympy.Symbol
-    ) -> None:
+    def define(self, T: sympy.Expr, V: sympy.Expr, D: sympy.Expr, forces: sympy.Matrix) -> None:
         """Take the energies, and check that they have the form above."""
-        self._T, self._V, self._D, self.forces, self.t = T, V, D, forces, t
-        self.constraints = Constraints(self.q, self.v, t)
+        self.T, self.V, self.forces = T, V, forces
         if not T.has(*self.v):
             raise InputError(f"T holds none of the velocities {list(self.v)}. It comes before V.")
         if D != 0 and not D.has(*self.v):
@@ -135,62 +131,33 @@ class EnergyEquations(Equations):
                 f"dissipation holds none of the velocities {list(self.v)}, so it gives no force. "
                 "A damper b has the dissipation b * v**2 / 2."
             )
-        if self.M.has(*self.v):
+        momentum, M = jacobian([self.L], self.v).T, sympy.zeros(len(self.q))
+        for i, j in progress(list(combinations_with_replacement(range(M.rows), 2)), "M"):
+            M[i, j] = M[j, i] = simplify(derivative(momentum[i], self.v[j]))
+        if M.has(*self.v):
             raise InputError("T − V must be at most quadratic in the velocities.")
+        rest = dict.fromkeys(self.v, sympy.S.Zero)
+        self.M, self._p = sympy.ImmutableMatrix(M), momentum.xreplace(rest)
+        self.friction = jacobian([D], self.v).T.applyfunc(simplify)
+        self._is_natural = T.xreplace(rest) == 0 and not any(self._p) and not M.has(self.t)
 
     @cached_property
-    def free_symbols(self) -> set[sympy.Symbol]:
-        return set(sympy.Tuple(self._T, self._V, self._D, *self.forces).free_symbols)
-
-    @cached_property
-    def _momentum(self) -> sympy.Matrix:
-        return jacobian([self.L], self.v).T
-
-    @cached_property
-    def _momentum_at_rest(self) -> sympy.Matrix:
-        return self._momentum.xreplace(dict.fromkeys(self.v, sympy.S.Zero))
+    def g(self) -> sympy.Matrix:
+        U = -self.L.xreplace(dict.fromkeys(self.v, sympy.S.Zero))
+        return (jacobian([U], self.q).T + jacobian(self._p, [self.t])).applyfunc(simplify)
 
     @cached_property
     def _gyroscopic(self) -> sympy.Matrix:
-        slopes = jacobian(self._momentum_at_rest, self.q)
+        slopes = jacobian(self._p, self.q)
         dM_dt = self.M.applyfunc(lambda entry: derivative(entry, self.t))
         return (slopes - slopes.T + dM_dt).applyfunc(simplify)
 
-    @property
-    def _is_natural(self) -> bool:
-        resting = self._T.xreplace(dict.fromkeys(self.v, sympy.S.Zero))
-        return resting == 0 and not any(self._momentum_at_rest) and not self.M.has(self.t)
-
-    def _kinetic_energy(self) -> sympy.Expr:
-        return self._T
-
-    def _potential_energy(self) -> sympy.Expr:
-        return self._V
-
-    def _mass_matrix(self) -> sympy.Matrix:
-        size = len(self.q)
-        M = sympy.zeros(size)
-        for i, j in progress(list(combinations_with_replacement(range(size), 2)), "M"):
-            M[i, j] = M[j, i] = simplify(derivative(self._momentum[i], self.v[j]))
-        return sympy.ImmutableMatrix(M)
-
-    def _gravity_vector(self) -> sympy.Matrix:
-        U = -self.L.xreplace(dict.fromkeys(self.v, sympy.S.Zero))
-        slopes = jacobian([U], self.q).T + jacobian(self._momentum_at_rest, [self.t])
-        return slopes.applyfunc(simplify)
-
-    def _friction_vector(self) -> sympy.Matrix:
-        return jacobian([self._D], self.v).T.applyfunc(simplify)
-
-    def _christoffel_symbols(self) -> Iterator[tuple[tuple[int, int, int], sympy.Expr]]:
+    @cached_property
+    def _gamma(self) -> dict[tuple[int, int, int], sympy.Expr]:
         indices = range(len(self.q))
         slopes = [self.M.applyfunc(lambda entry, x=x: derivative(entry, x)) for x in self.q]
-        for i in progress(indices, "Christoffel"):
-            for j, k in combinations_with_replacement(indices, 2):
-                yield (i, j, k), simplify((slopes[k][i, j] + slopes[j][i, k] - slopes[i][j, k]) / 2)
-
-    def _coriolis_matrix(self) -> sympy.Matrix:
-        return super()._coriolis_matrix() + self._gyroscopic
-
-    def _velocity_terms(self) -> sympy.Matrix:
-        return super()._velocity_terms() + product(self._gyroscopic, self.v)
+        return {
+            (i, j, k): simplify((slopes[k][i, j] + slopes[j][i, k] - slopes[i][j, k]) / 2)
+            for i in progress(indices, "Christoffel")
+            for j, k in combinations_with_replacement(indices, 2)
+        }

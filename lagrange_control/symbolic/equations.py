@@ -1,8 +1,8 @@
 """Equations: a system's formulas, to constrain, linearise, simulate and print."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,23 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array
 from lagrange_control.errors import InputError, RunError, unknown
 from lagrange_control.files import PathLike
-from lagrange_control.symbolic import algebra, linearization, simulation
+from lagrange_control.symbolic import algebra, linearization
 from lagrange_control.symbolic.algebra import require_distinct_names
 from lagrange_control.symbolic.formats import output
 from lagrange_control.symbolic.formats.latex import notebook_latex
-from lagrange_control.symbolic.lagrangian import Constraints, LagrangianSystem
+from lagrange_control.symbolic.lagrangian import LagrangianSystem
 from lagrange_control.symbolic.numeric import (
+    Input,
     Manifold,
     NumericSystem,
     ParameterValues,
+    SimulationLog,
     dependent_rows,
     parameter_symbols,
+    simulate,
 )
+
+_CHANGED_BY_CONSTRAINTS = ("euler_lagrange", "solved", "accelerations", "f", "_inverse")
 
 
 @dataclass(frozen=True)
@@ -42,34 +47,92 @@ class Reduced:
     forces: sympy.Matrix
 
 
-class ConstrainedSystem(LagrangianSystem):
-    """A system with Lagrange multipliers. T, V, M, C and g are those of the free system."""
+class Equations(LagrangianSystem):
+    """The equations of motion of a system. Each part is computed when first asked for.
 
-    def __init__(self, free: LagrangianSystem, constraints: Constraints) -> None:
-        super().__init__(free.name, free.joint_names, free.q, free.v, free.a, free.tau, {})
-        self._free: LagrangianSystem = free._free if isinstance(free, ConstrainedSystem) else free
-        self.t, self.forces, self.constraints = free.t, free.forces, constraints
-        self.definitions, self.meanings, self.notes = free.definitions, free.meanings, free.notes
-        given = sympy.Tuple(*constraints.holonomic, *constraints.nonholonomic)
-        require_distinct_names({*self.free_symbols, *self.q, *self.v, self.t})
+    Get one from `derive` or `derive_from_energies`. `q`, `v`, `a` and `tau` are columns of
+    symbols: positions, velocities, accelerations and inputs. `M`, `g`, `V` and `friction` are the
+    mass matrix, gravity torque, potential energy and friction. `forces` is the right-hand side,
+    which for a robot with every motor is `tau`. `parameters` holds the values known for the other
+    symbols, and `definitions` the formulas of those that a table derives from others.
+    """
+
+    def _repr_latex_(self) -> str:
+        return notebook_latex(self)
+
+    def constrained(self, *, holonomic: Any = (), nonholonomic: Any = ()) -> "Equations":
+        """This system under constraints, each an equation or an expression that must be zero.
+
+        `holonomic` are f(q, t) = 0. `nonholonomic` are linear in v, as in A(q) v = 0. The
+        result obeys M a + C v + g + friction = forces + Aᵀλ, with the same T, V, M, C and g.
+        """
+        system = copy(self)
+        for name in _CHANGED_BY_CONSTRAINTS:
+            vars(system).pop(name, None)
+        system.constraints = self.constraints.extended(holonomic, nonholonomic)
+        given = sympy.Tuple(*system.constraints.given)
+        system.free_symbols = self.free_symbols | given.free_symbols
+        require_distinct_names({*system.free_symbols, *self.q, *self.v, self.t})
         if given.has(*self.a, *self.tau):
             raise InputError("A constraint may not hold an acceleration or an input.")
-        symbols = {str(x): x for x in self.free_symbols}
-        if clashes := [x for x in constraints.multipliers if str(x) in symbols]:
+        symbols = {str(x): x for x in system.free_symbols}
+        if clashes := [x for x in system.multipliers if str(x) in symbols]:
             raise InputError(f"{clashes[0]} is the name of a multiplier. Call yours otherwise.")
-        self.parameters = {symbols.get(str(x), x): y for x, y in free.parameters.items()}
-        self._refuse_redundancy()
+        system.parameters = {symbols.get(str(x), x): y for x, y in self.parameters.items()}
+        system._refuse_redundancy()
+        return system
 
-    def __getattr__(self, name: str) -> Any:
-        """A robot's kinematics are those of the free system."""
-        if name in ("robot", "pose", "jacobian", "jacobians"):
-            return getattr(self._free, name)
-        return object.__getattribute__(self, name)
+    def linearize(
+        self,
+        position: ArrayLike,
+        velocity: ArrayLike | None = None,
+        *,
+        tau: ArrayLike | None = None,
+        parameters: ParameterValues | None = None,
+        symbolic: bool = False,
+    ) -> tuple[Any, Any]:
+        """A = ∂f/∂x and B = ∂f/∂τ at a state, at t = 0. Coulomb friction adds nothing to them.
 
-    @cached_property
-    def free_symbols(self) -> set[sympy.Symbol]:
-        given = sympy.Tuple(*self.constraints.holonomic, *self.constraints.nonholonomic)
-        return {*self._free.free_symbols, *given.free_symbols}
+        `velocity` is zero unless given, and `tau` is the input that comes nearest to giving no
+        acceleration. The results are arrays; with `symbolic` they are SymPy matrices that keep
+        the parameters, and the state may hold symbols too.
+        """
+        if symbolic:
+            return linearization.symbolic_matrices(self, position, velocity, tau, parameters)
+        system = NumericSystem(self, parameters)
+        return linearization.numeric_matrices(system, position, velocity, tau)
+
+    def simulate(
+        self,
+        position: ArrayLike,
+        velocity: ArrayLike,
+        duration: float,
+        tau: Input | None = None,
+        *,
+        parameters: ParameterValues | None = None,
+        rate: float = 100.0,
+    ) -> SimulationLog:
+        """The motion from a state, as a Log with `rate` rows a second.
+
+        `tau(t, q, v)` gives the inputs, which are zero without it. It is called at trial states
+        and out of order, so it must not remember anything. `parameters` maps symbols, or their
+        names, to values, over those of `self.parameters`.
+        """
+        system = NumericSystem(self, parameters)
+        return simulate(system, position, velocity, duration, tau, rate)
+
+    def text(self, *, steps: bool = False, digits: int = 6) -> str:
+        """The equations for reading. `steps` adds the derivation."""
+        return output.render(self, "text", steps=steps, digits=digits)
+
+    def save(
+        self, path: PathLike, *, format: str | None = None, steps: bool = False, digits: int = 6
+    ) -> None:
+        """Write "text", "latex", "wolfram" or "json", by default as the suffix says.
+
+        "matlab" writes a folder of functions. `digits` applies to text and LaTeX only.
+        """
+        output.write(output.contents(self, path, format, steps=steps, digits=digits))
 
     @property
     def A(self) -> sympy.Matrix:
@@ -81,12 +144,12 @@ class ConstrainedSystem(LagrangianSystem):
         """The symbols λ, one for each row of A."""
         return self.constraints.multipliers
 
-    @cached_property
+    @property
     def multiplier_values(self) -> sympy.Matrix:
         """λ in terms of the state and the inputs, in the same form as `accelerations`."""
-        return self._solution.rows(len(self.q), len(self.q) + len(self.constraints))
+        return self._solution(len(self.q), len(self.q) + len(self.constraints))
 
-    @cached_property
+    @property
     def constraint_forces(self) -> sympy.Matrix:
         """Aᵀλ in terms of the state and the inputs, in the same form as `accelerations`."""
         if self.solved:
@@ -152,9 +215,8 @@ class ConstrainedSystem(LagrangianSystem):
 
     def _indices(self, coordinates: Any) -> list[int]:
         """Coordinates given by name, position symbol or velocity symbol."""
-        places = {
-            str(x): i for row in (self.v, self.q, self.joint_names) for i, x in enumerate(row)
-        }
+        rows = self.v, self.q, self.joint_names
+        places = {str(x): i for row in rows for i, x in enumerate(row)}
         several = isinstance(coordinates, Iterable | sympy.MatrixBase)
         given = coordinates if several and not isinstance(coordinates, str) else [coordinates]
         plain = (x.expr if isinstance(x, sympy.Derivative) else x for x in given)
@@ -176,108 +238,3 @@ class ConstrainedSystem(LagrangianSystem):
             found.append(dependent_rows(A, self.constraints.labels))
         if all(found):
             raise InputError(f"The constraints are redundant: {found[0]}. Leave one out.")
-
-    @property
-    def _is_natural(self) -> bool:
-        return self._free._is_natural
-
-    def _kinetic_energy(self) -> sympy.Expr:
-        return self._free.T
-
-    def _potential_energy(self) -> sympy.Expr:
-        return self._free.V
-
-    def _mass_matrix(self) -> sympy.Matrix:
-        return self._free.M
-
-    def _coriolis_matrix(self) -> sympy.Matrix:
-        return self._free.C
-
-    def _gravity_vector(self) -> sympy.Matrix:
-        return self._free.g
-
-    def _friction_vector(self) -> sympy.Matrix:
-        return self._free.friction
-
-    def _velocity_terms(self) -> sympy.Matrix:
-        return self._free._velocity_terms()
-
-    def _christoffel_symbols(self) -> Iterable[tuple[tuple[int, int, int], sympy.Expr]]:
-        return self._free._christoffel_symbols()
-
-
-class Equations(LagrangianSystem):
-    """The equations of motion of a system. Each part is computed when first asked for.
-
-    Get one from `derive` or `derive_from_energies`. `q`, `v`, `a` and `tau` are columns of
-    symbols: positions, velocities, accelerations and inputs. `forces` is the right-hand side,
-    which for a robot with every motor is `tau`. `parameters` holds the values known for the other
-    symbols, and `definitions` the formulas of those that a table derives from others.
-    """
-
-    def _repr_latex_(self) -> str:
-        return notebook_latex(self)
-
-    def constrained(self, *, holonomic: Any = (), nonholonomic: Any = ()) -> "Equations":
-        """This system under constraints, each an equation or an expression that must be zero.
-
-        `holonomic` are f(q, t) = 0. `nonholonomic` are linear in v, as in A(q) v = 0.
-        """
-        return ConstrainedEquations(self, self.constraints.extended(holonomic, nonholonomic))
-
-    def linearize(
-        self,
-        position: ArrayLike,
-        velocity: ArrayLike | None = None,
-        *,
-        tau: ArrayLike | None = None,
-        parameters: ParameterValues | None = None,
-        symbolic: bool = False,
-    ) -> tuple[Any, Any]:
-        """A = ∂f/∂x and B = ∂f/∂τ at a state, at t = 0. Coulomb friction adds nothing to them.
-
-        `velocity` is zero unless given, and `tau` is the input that comes nearest to giving no
-        acceleration. The results are arrays; with `symbolic` they are SymPy matrices that keep
-        the parameters, and the state may hold symbols too.
-        """
-        if symbolic:
-            return linearization.symbolic_matrices(self, position, velocity, tau, parameters)
-        return linearization.numeric_matrices(
-            NumericSystem(self, parameters), position, velocity, tau
-        )
-
-    def simulate(
-        self,
-        position: ArrayLike,
-        velocity: ArrayLike,
-        duration: float,
-        tau: simulation.Input | None = None,
-        *,
-        parameters: ParameterValues | None = None,
-        rate: float = 100.0,
-    ) -> simulation.SimulationLog:
-        """The motion from a state, as a Log with `rate` rows a second.
-
-        `tau(t, q, v)` gives the inputs, which are zero without it. It is called at trial states
-        and out of order, so it must not remember anything. `parameters` maps symbols, or their
-        names, to values, over those of `self.parameters`.
-        """
-        system = NumericSystem(self, parameters)
-        return simulation.simulate(system, position, velocity, duration, tau, rate)
-
-    def text(self, *, steps: bool = False, digits: int = 6) -> str:
-        """The equations for reading. `steps` adds the derivation."""
-        return output.render(self, "text", steps=steps, digits=digits)
-
-    def save(
-        self, path: PathLike, *, format: str | None = None, steps: bool = False, digits: int = 6
-    ) -> None:
-        """Write "text", "latex", "wolfram" or "json", by default as the suffix says.
-
-        "matlab" writes a folder of functions. `digits` applies to text and LaTeX only.
-        """
-        output.write(output.contents(self, path, format, steps=steps, digits=digits))
-
-
-class ConstrainedEquations(ConstrainedSystem, Equations):
-    """What `Equations.constrained` returns. T, V, M, C and g are those of the free system."""

@@ -1,8 +1,7 @@
 """LagrangianSystem: M(q) a + C(q, v) v + g(q) + friction(v) = τ, in SymPy."""
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -11,8 +10,8 @@ from typing import Any
 import sympy
 
 from lagrange_control.errors import InputError, SingularError
-from lagrange_control.symbolic import algebra
 from lagrange_control.symbolic.algebra import (
+    adjugate,
     derivative,
     expressions,
     is_short,
@@ -35,7 +34,12 @@ class Constraints:
     nonholonomic: tuple[sympy.Expr, ...] = ()
 
     def __len__(self) -> int:
-        return len(self.holonomic) + len(self.nonholonomic)
+        return len(self.given)
+
+    @property
+    def given(self) -> tuple[sympy.Expr, ...]:
+        """Every constraint as it was written."""
+        return (*self.holonomic, *self.nonholonomic)
 
     def extended(self, holonomic: Any, nonholonomic: Any) -> "Constraints":
         """These constraints and some more, checked."""
@@ -108,93 +112,46 @@ class Constraints:
         return plain_symbols([f.xreplace(times) for f in read], name, self.q, self.v, self.t)
 
 
-def _column(entries: list[sympy.Expr]) -> sympy.Matrix:
-    return sympy.ImmutableMatrix(len(entries), 1, entries)
+def _column(entries: Sequence[sympy.Expr]) -> sympy.Matrix:
+    return sympy.ImmutableMatrix(len(entries), 1, list(entries))
 
 
-def has_readable_inverse(matrix: sympy.Matrix) -> bool:
-    """Whether Cramer's rule gives something that a person would read."""
-    small, nearly_empty = matrix.rows <= 3, matrix.rows <= 6 and is_short(matrix, 16)
-    return bool((small and is_short(matrix, 400)) or nearly_empty)
+class LagrangianSystem:
+    """The symbols and the formulas. `Equations` adds the operations on them."""
 
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """The z for which matrix × z = right. `cramer` gives the matrix's adjugate and determinant."""
-
-    matrix: sympy.Matrix
-    right: sympy.Matrix
-    cramer: Callable[[], tuple[sympy.Matrix, sympy.Expr]]
-
-    @cached_property
-    def inverse(self) -> tuple[sympy.Matrix, sympy.Expr]:
-        """The adjugate, and the determinant, which is not zero."""
-        adjugate, determinant = self.cramer()
-        if determinant == 0:
-            raise SingularError(
-                "The accelerations have no solution: some motion has no inertia. Give every "
-                "moving part a mass, or lock its joint."
-            )
-        return adjugate, determinant
-
-    def rows(self, start: int, stop: int) -> sympy.Matrix:
-        """Part of z: written out if that is readable, else with the inverse left standing."""
-        if has_readable_inverse(self.matrix):
-            adjugate, determinant = self.inverse
-            tops = product(adjugate[start:stop, :], self.right)
-            return tops.applyfunc(lambda top: quotient(top, determinant))
-        whole = sympy.MatMul(sympy.Inverse(self.matrix), self.right)
-        if stop - start == self.matrix.rows:
-            return whole
-        return sympy.MatMul(sympy.ImmutableMatrix(sympy.eye(whole.rows)[start:stop, :]), whole)
-
-
-class LagrangianSystem(ABC):
-    """The symbols and the formulas. A subclass gives M, V, g, friction and the Christoffel symbols.
-
-    `Equations` adds the operations on them, whose modules need only this class.
-    """
+    # A subclass computes these when they are first read.
+    M: sympy.Matrix  # the mass matrix ∂²L/∂v², rotor inertia included
+    V: sympy.Expr  # the potential energy
+    g: sympy.Matrix  # the gravity torque ∂V/∂q
+    friction: sympy.Matrix  # a robot's, or ∂D/∂v of a dissipation function
+    _gamma: Any  # the Christoffel symbols by (i, j, k), with j ≤ k
+    _is_natural = True  # L = ½ vᵀ M(q) v − V, so that the textbook's rules for C and g hold
 
     def __init__(
         self,
         name: str,
         joint_names: Sequence[str],
-        q: Sequence[sympy.Symbol],
-        v: Sequence[sympy.Symbol],
-        a: Sequence[sympy.Symbol],
-        tau: Sequence[sympy.Symbol],
-        parameters: Mapping[sympy.Symbol, float],
+        columns: Sequence[Sequence[sympy.Symbol]],
+        t: sympy.Symbol,
+        symbols: Iterable[sympy.Symbol],
     ) -> None:
-        self.name = name
-        self.joint_names = tuple(joint_names)
-        self.q, self.v, self.a, self.tau = (
-            sympy.ImmutableMatrix(len(x), 1, list(x)) for x in (q, v, a, tau)
-        )
-        self.t = sympy.Symbol("t") if "t" not in map(str, parameters) else sympy.Dummy("time")
-        self.forces = self.tau
-        self.parameters = dict(parameters)
+        """`columns` are q, v, a and tau, and `symbols` all that the system is described with."""
+        self.name, self.joint_names, self.t = name, tuple(joint_names), t
+        self.q, self.v, self.a, self.tau = map(_column, columns)
+        self.forces, self.free_symbols = self.tau, set(symbols)
+        self.parameters: dict[sympy.Symbol, float] = {}
         self.definitions: dict[sympy.Symbol, sympy.Expr] = {}
         self.meanings: dict[sympy.Symbol, str] = {}
         self.notes: tuple[str, ...] = ()
-        self.constraints = Constraints(self.q, self.v, self.t)
+        self.constraints = Constraints(self.q, self.v, t)
 
     def __repr__(self) -> str:
         return f"<Equations of {self.name} in {', '.join(map(str, self.q))}>"
 
     @cached_property
-    def free_symbols(self) -> set[sympy.Symbol]:
-        """Every symbol that the system is described with."""
-        return {*self.q, *self.v, *self.tau, *self.parameters}
-
-    @cached_property
     def T(self) -> sympy.Expr:
         """The kinetic energy."""
-        return self._kinetic_energy()
-
-    @cached_property
-    def V(self) -> sympy.Expr:
-        """The potential energy."""
-        return self._potential_energy()
+        return self._quadratic_form(self.M, sympy.S.Half)
 
     @cached_property
     def L(self) -> sympy.Expr:
@@ -202,48 +159,43 @@ class LagrangianSystem(ABC):
         return self.T - self.V
 
     @cached_property
-    def M(self) -> sympy.Matrix:
-        """The mass matrix ∂²L/∂v², rotor inertia included."""
-        return self._mass_matrix()
-
-    @cached_property
     def christoffel(self) -> sympy.Array:
         """Γ[i, j, k] = ½ (∂Mᵢⱼ/∂qₖ + ∂Mᵢₖ/∂qⱼ − ∂Mⱼₖ/∂qᵢ)."""
-        known, each = dict(self._christoffel_symbols()), range(len(self.q))
+        known, each = self._gamma, range(len(self.q))
         entries = [known[i, min(j, k), max(j, k)] for i in each for j in each for k in each]
         return sympy.ImmutableDenseNDimArray(entries, (len(each),) * 3)
 
     @cached_property
     def C(self) -> sympy.Matrix:
         """The Coriolis matrix Cᵢⱼ = Σₖ Γ[i, j, k] vₖ, for which Ṁ − 2C is skew."""
-        return self._coriolis_matrix()
 
-    @cached_property
-    def g(self) -> sympy.Matrix:
-        """The gravity torque ∂V/∂q."""
-        return self._gravity_vector()
+        def entry(i: int, j: int) -> sympy.Expr:
+            sharing = defaultdict(list)  # so that it reads h (v1 + v2)
+            for k, velocity in enumerate(self.v):
+                sharing[self.christoffel[i, j, k]].append(velocity)
+            return sympy.Add(*(symbol * sympy.Add(*x) for symbol, x in sharing.items()))
 
-    @cached_property
-    def friction(self) -> sympy.Matrix:
-        """A robot's friction, or ∂D/∂v of a dissipation function."""
-        return self._friction_vector()
+        return sympy.ImmutableMatrix(len(self.q), len(self.q), entry) + self._gyroscopic
 
     @cached_property
     def bias(self) -> sympy.Matrix:
         """C v + g + friction, with one term for each product of velocities."""
-        return self._velocity_terms() + self.g + self.friction
+        rows = [self._quadratic_form(self.christoffel[i], 1) for i in range(len(self.q))]
+        return _column(rows) + product(self._gyroscopic, self.v) + self.g + self.friction
 
     @cached_property
     def euler_lagrange(self) -> tuple[sympy.Eq, ...]:
         """d/dt ∂L/∂v − ∂L/∂q + friction = forces: one equation for each coordinate."""
-        left = algebra.product(self.M, self.a) + self.bias
+        left = product(self.M, self.a) + self.bias
         right = self.forces + self.constraints.forces
         return tuple(sympy.Eq(x, y, evaluate=False) for x, y in zip(left, right, strict=True))
 
     @cached_property
     def solved(self) -> bool:
         """Whether `accelerations` and `f` are written out. Past three joints they rarely are."""
-        return has_readable_inverse(self.constraints.bordered(self.M))
+        matrix = self.constraints.bordered(self.M)
+        is_nearly_empty = matrix.rows <= 6 and is_short(matrix, 16)
+        return bool((matrix.rows <= 3 and is_short(matrix, 400)) or is_nearly_empty)
 
     @cached_property
     def accelerations(self) -> sympy.Matrix:
@@ -251,7 +203,7 @@ class LagrangianSystem(ABC):
 
         Unless `solved`, the inverse is left standing: put in numbers, then call `doit()`.
         """
-        return self._solution.rows(0, len(self.q))
+        return self._solution(0, len(self.q))
 
     @property
     def x(self) -> sympy.Matrix:
@@ -266,57 +218,44 @@ class LagrangianSystem(ABC):
         lower = sympy.ImmutableMatrix(sympy.eye(len(self.x))[:, len(self.q) :])
         return sympy.MatAdd(self.v.col_join(0 * self.v), sympy.MatMul(lower, self.accelerations))
 
-    @abstractmethod
-    def _mass_matrix(self) -> sympy.Matrix: ...
-
-    @abstractmethod
-    def _potential_energy(self) -> sympy.Expr: ...
-
-    @abstractmethod
-    def _gravity_vector(self) -> sympy.Matrix: ...
-
-    @abstractmethod
-    def _friction_vector(self) -> sympy.Matrix: ...
-
-    @abstractmethod
-    def _christoffel_symbols(self) -> Iterable[tuple[tuple[int, int, int], sympy.Expr]]:
-        """Each (i, j, k) with j ≤ k, and its symbol."""
-
-    def _kinetic_energy(self) -> sympy.Expr:
-        return self._quadratic_form(self.M, sympy.S.Half)
-
-    def _coriolis_matrix(self) -> sympy.Matrix:
-        def entry(i: int, j: int) -> sympy.Expr:
-            sharing = defaultdict(list)  # so that it reads h (v1 + v2)
-            for k, velocity in enumerate(self.v):
-                sharing[self.christoffel[i, j, k]].append(velocity)
-            return sympy.Add(*(symbol * sympy.Add(*x) for symbol, x in sharing.items()))
-
-        return sympy.ImmutableMatrix(len(self.q), len(self.q), entry)
-
-    def _velocity_terms(self) -> sympy.Matrix:
-        rows = [self._quadratic_form(self.christoffel[i], 1) for i in range(len(self.q))]
-        return sympy.ImmutableMatrix(rows)
+    @cached_property
+    def _gyroscopic(self) -> sympy.Matrix:
+        """The part of C that the Christoffel symbols do not give."""
+        return sympy.ImmutableMatrix.zeros(len(self.q))
 
     def _adjugate(self) -> tuple[sympy.Matrix, sympy.Expr]:
-        return algebra.adjugate(self.constraints.bordered(self.M))
+        return adjugate(self.constraints.bordered(self.M))
 
     def _quadratic_form(self, matrix: Any, scale: Any) -> sympy.Expr:
         """scale × vᵀ matrix v, for a symmetric matrix."""
-        return sympy.Add(
-            *(
-                sympy.Mul(scale * (1 if i == j else 2), self.v[i], self.v[j], matrix[i, j])
-                for i, j in combinations_with_replacement(range(len(self.q)), 2)
-            )
+        v, pairs = self.v, combinations_with_replacement(range(len(self.q)), 2)
+        terms = (
+            sympy.Mul(scale * (1 if i == j else 2), v[i], v[j], matrix[i, j]) for i, j in pairs
         )
-
-    @property
-    def _is_natural(self) -> bool:
-        """Whether L = ½ vᵀ M(q) v − V, so that the textbook's rules for C and g hold."""
-        return True
+        return sympy.Add(*terms)
 
     @cached_property
-    def _solution(self) -> Solution:
-        """The accelerations, stacked on the Lagrange multipliers."""
-        right = (self.forces - self.bias).col_join(self.constraints.curvature)
-        return Solution(self.constraints.bordered(self.M), right, self._adjugate)
+    def _inverse(self) -> tuple[sympy.Matrix, sympy.Expr]:
+        """The adjugate of the bordered M, and its determinant, which is not zero."""
+        cofactors, determinant = self._adjugate()
+        if determinant == 0:
+            raise SingularError(
+                "The accelerations have no solution: some motion has no inertia. Give every "
+                "moving part a mass, or lock its joint."
+            )
+        return cofactors, determinant
+
+    @property
+    def _right_side(self) -> sympy.Matrix:
+        return (self.forces - self.bias).col_join(self.constraints.curvature)
+
+    def _solution(self, start: int, stop: int) -> sympy.Matrix:
+        """Rows of the accelerations stacked on the multipliers."""
+        if self.solved:
+            cofactors, determinant = self._inverse
+            tops = product(cofactors[start:stop, :], self._right_side)
+            return tops.applyfunc(lambda top: quotient(top, determinant))
+        whole = sympy.MatMul(sympy.Inverse(self.constraints.bordered(self.M)), self._right_side)
+        if stop - start == whole.rows:
+            return whole
+        return sympy.MatMul(sympy.ImmutableMatrix(sympy.eye(whole.rows)[start:stop, :]), whole)

@@ -51,9 +51,8 @@ def numeric_matrices(
     signs = system.function(list(held), equations.tau)
     residual, unknowns = _residual(equations, held)
     variables = [*equations.x, *equations.tau, *unknowns]
-    function = python_function(
-        residual, [*variables, *held.values(), equations.t, *system.values], precise=True
-    )
+    constants = [*held.values(), equations.t, *system.values]
+    function = python_function(residual, variables + constants, precise=True)
 
     def slopes(u: Array, z: Array, columns: range) -> tuple[Array, Array]:
         point = [*q, *v, *u, *z, *signs(0.0, q, v, u), 0.0, *system.values.values()]
@@ -128,9 +127,8 @@ def _residual(
     """r and z, with the parts `held` of the friction and the forces replaced."""
     constraints = equations.constraints
     lossless = product(equations.M, equations.a) + equations.bias - equations.friction
-    rows = list(
-        lossless + (equations.friction - equations.forces).xreplace(held) - constraints.forces
-    )
+    applied = (equations.forces - equations.friction).xreplace(held) + constraints.forces
+    rows = list(lossless - applied)
     if len(constraints):
         rows += list(constraints.A * equations.a + constraints.curvature)
     return rows, [*equations.a, *constraints.multipliers]
@@ -149,9 +147,7 @@ def _differences(function: Any, point: list[float], columns: range) -> tuple[Arr
             )
             slopes[:, place] = (above - below) / (2 * _STEP)
     if (_JUMP * (1 + np.abs(value)) < np.abs(slopes).T).any():
-        raise SingularError(
-            "A force jumps at this state, so it has no slope. Choose one beside it."
-        )
+        raise SingularError("A force jumps at this state, and has no slope. Choose one beside it.")
     return value, slopes
 
 

@@ -1,10 +1,9 @@
-"""Equations with a value for every parameter: their accelerations, and their constraints.
-
-SymPy's own `cse` and `lambdify` take minutes on a real arm's equations.
-"""
+"""Equations with a value for every parameter: accelerations, constraints and simulation."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -16,6 +15,8 @@ from sympy.printing.pycode import MpmathPrinter, PythonCodePrinter
 
 from lagrange_control.arrays import Array, all_finite, as_vector
 from lagrange_control.errors import InputError, RunError, SingularError, unknown
+from lagrange_control.logs.log import Log
+from lagrange_control.progress import progress
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
 
 ParameterValues = Mapping[Any, Any]  # symbols or their names, to numbers
@@ -34,6 +35,12 @@ _REWRITES = (
     ([sympy.coth, sympy.sech, sympy.csch], sympy.exp),
     ([sympy.acot], sympy.atan),
 )
+Input = Callable[[float, Array, Array], ArrayLike]
+
+MOST_ROWS = 2_000_000
+_TOLERANCE = 1e-11
+_MOST_DRIFT = 1e-9  # then the integrator starts again, from a state that meets the constraints
+_STALLED = (20_000, 1e-3)  # the solver has stalled if this many steps cover only this many seconds
 
 
 def parameter_symbols(equations: LagrangianSystem) -> list[sympy.Symbol]:
@@ -112,9 +119,8 @@ class NumericSystem:
     def state(self, position: ArrayLike, velocity: ArrayLike | None) -> tuple[Array, Array]:
         """A checked position and velocity. No velocity means rest."""
         velocity = np.zeros(self.size) if velocity is None else velocity
-        return as_vector(position, self.size, "position"), as_vector(
-            velocity, self.size, "velocity"
-        )
+        q = as_vector(position, self.size, "position")
+        return q, as_vector(velocity, self.size, "velocity")
 
     @cached_property
     def _dynamics(self) -> Callable[..., Array]:
@@ -145,9 +151,7 @@ class NumericSystem:
         free = np.linalg.svd(matrix[n:, :n])[2][count:] if count else np.eye(n)
         M = free @ matrix[:n, :n] @ free.T
         scale = np.sqrt(np.abs(M.diagonal()))
-        if len(M) and (
-            not scale.all() or np.linalg.eigvalsh(M / np.outer(scale, scale))[0] < 1e-12
-        ):
+        if not scale.all() or (np.linalg.eigvalsh(M / np.outer(scale, scale)) < 1e-12).any():
             raise _singular(0.0, q)
 
 
@@ -167,12 +171,10 @@ class Manifold:
 
     def __init__(self, system: NumericSystem) -> None:
         constraints = system.equations.constraints
-        self._labels = constraints.labels
+        self._labels, self._size = constraints.labels, system.size
         self._holonomic = len(constraints.holonomic)
-        self._size = system.size
-        self._evaluate = system.function(
-            [*constraints.holonomic, *constraints.rates, *constraints.A]
-        )
+        outputs = [*constraints.holonomic, *constraints.rates, *constraints.A]
+        self._evaluate = system.function(outputs)
 
     def errors(self, t: float, q: Array, v: Array) -> tuple[Array, Array, Array]:
         """f(q, t), A v + b and A."""
@@ -252,7 +254,7 @@ def python_function(
 ) -> Callable[..., list[Any]]:
     """A function from the arguments' values to the outputs'. `precise` computes with mpmath.
 
-    The code holds none of the symbols' names.
+    The code holds none of the symbols' names. `lambdify` would take minutes on a real arm.
     """
     names = {symbol: f"x{i}" for i, symbol in enumerate(arguments)}
     lines = [f"def function({', '.join(names.values())}):"]
@@ -300,30 +302,97 @@ def _printed(node: sympy.Expr, names: Mapping[sympy.Expr, str], printer: Any) ->
     return code
 
 
-def shared_parts(
-    outputs: Sequence[sympy.Expr],
-) -> tuple[list[tuple[sympy.Symbol, sympy.Expr]], list[sympy.Expr]]:
-    """A symbol for each function and sum that recurs, and the outputs in those symbols."""
-    seen, repeated, waiting = set(), set(), list(outputs)
-    while waiting:
-        node = waiting.pop()
-        if node in seen:
-            repeated.add(node)
-        elif isinstance(node, sympy.Expr) and not isinstance(node, sympy.Piecewise):
-            seen.add(node)
-            waiting.extend(node.args)
-    steps: list[tuple[sympy.Symbol, sympy.Expr]] = []
-    done: dict[sympy.Expr, sympy.Expr] = {}
+@dataclass(frozen=True, eq=False, repr=False)
+class SimulationLog(Log):
+    """A Log whose `effort` is the generalised force applied to each coordinate.
 
-    def rebuilt(node: sympy.Expr) -> sympy.Expr:
-        if node.is_Atom or node not in seen:
-            return node
-        if node not in done:
-            done[node] = node.func(*map(rebuilt, node.args))
-            if node in repeated and (node.is_Add or node.is_Function):
-                steps.append((sympy.Dummy(), done[node]))
-                done[node] = steps[-1][0]
-        return done[node]
+    `inputs` holds τ. Under constraints, `multipliers` holds λ, `constraint_forces` Aᵀλ, and
+    `violation` the largest error of any constraint in each row. `save` leaves these four out.
+    """
 
-    results = [rebuilt(output) for output in outputs]
-    return steps, results
+    inputs: Array | None = None
+    multipliers: Array | None = None
+    constraint_forces: Array | None = None
+    violation: Array | None = None
+
+
+def simulate(
+    system: NumericSystem,
+    position: ArrayLike,
+    velocity: ArrayLike,
+    duration: float,
+    tau: Input | None,
+    rate: float,
+) -> SimulationLog:
+    """Integrate with LSODA, which copes with stiff friction, and project away the drift."""
+    from scipy.integrate import LSODA  # slow to import, and deriving does not need it
+
+    equations, n = system.equations, system.size
+    times, inputs = _times(duration, rate), _checked_input(tau, len(equations.tau))
+    manifold, constrained = Manifold(system), bool(len(equations.constraints))
+    q, v = manifold.checked(*system.state(position, velocity))
+    system.require_invertible(q, v)
+
+    def slope(t: float, x: Array) -> Array:
+        q, v = x[:n], x[n:]
+        return np.concatenate([v, system.solve(t, q, v, inputs(t, q, v))[0]])
+
+    def start(t: float, q: Array, v: Array) -> Any:
+        # No step is longer than a row, so a push that lasts as long is never stepped over.
+        options = {"rtol": _TOLERANCE, "atol": _TOLERANCE / 10, "max_step": times[1]}
+        return LSODA(slope, t, np.concatenate([q, v]), times[-1], **options)
+
+    solver, rows = start(0.0, q, v), []
+    for t in progress(times.tolist(), "Simulating"):
+        if t > 0:
+            q, v = np.split(_advance(solver, t), 2)
+        if constrained:
+            drift = manifold.violation(t, q, v)
+            q, v = manifold.restored(t, q, v)
+            if drift > _MOST_DRIFT and t < times[-1]:
+                solver = start(t, q, v)
+        applied = inputs(t, q, v)
+        error = manifold.violation(t, q, v) if constrained else 0.0
+        rows.append((q, v, applied, error, *system.solve(t, q, v, applied)))
+    q, v, u, errors, a, multipliers, forces, reactions = map(np.array, zip(*rows, strict=True))
+    log = SimulationLog(equations.joint_names, times, q, v, a, forces, inputs=u)
+    if not constrained:
+        return log
+    return replace(log, multipliers=multipliers, constraint_forces=reactions, violation=errors)
+
+
+def _advance(solver: Any, t: float) -> Array:
+    steps, since = 0, solver.t
+    while solver.t < t and solver.status == "running":
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "lsoda")  # a failure is reported below
+            solver.step()
+        steps += 1
+        if solver.t - since > _STALLED[1]:
+            steps, since = 0, solver.t
+        if solver.status == "failed" or steps > _STALLED[0]:
+            raise RunError(
+                f"The simulation cannot get past t = {solver.t:.6g} s. The motion may blow up or "
+                "reach a singular position there, or an input may switch without end."
+            )
+    state: Array = solver.dense_output()(t)
+    return state
+
+
+def _times(duration: float, rate: float) -> Array:
+    duration, rate = as_vector(duration, 1, "duration").item(), as_vector(rate, 1, "rate").item()
+    if duration <= 0 or rate <= 0:
+        raise InputError(f"duration and rate must be positive, not {duration:g} and {rate:g}.")
+    if duration * rate > MOST_ROWS:
+        raise InputError(f"That makes {duration * rate:g} rows; the limit is {MOST_ROWS:,}.")
+    return np.append(np.arange(max(math.ceil(duration * rate - 1e-6), 1)) / rate, duration)
+
+
+def _checked_input(tau: Input | None, count: int) -> Callable[[float, Array, Array], Array]:
+    if tau is None:
+        return lambda *_: np.zeros(count)
+    if not callable(tau):
+        raise InputError(f"tau must be a function tau(t, q, v) or None, not {tau!r}.")
+    if not count:
+        raise InputError("This system has no inputs. Name them: derive_from_energies(inputs=...).")
+    return lambda t, q, v: as_vector(tau(t, q.copy(), v.copy()), count, "tau(t, q, v)")

@@ -3,15 +3,17 @@
 import re
 import runpy
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pinocchio as pin
 import pytest
-from support.generated_code import GCC, GXX, OCTAVE, RUNNERS, generate, run, run_example
+from support.generated_code import GCC, GXX, OCTAVE, RUNNERS, generate, run, run_example, write
 from support.random_robots import random_robot, with_friction, with_springs
 
 import lagrange_control as lc
 from lagrange_control.codegen.functions import FUNCTIONS
+from lagrange_control.codegen.program import Program
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling
 
@@ -32,6 +34,7 @@ def mixed_tree():
     return with_springs(with_friction(robot))
 
 
+@cache
 def robots():
     bundled = {name: lc.load_robot(name) for name in ("ur5", "panda", "scara", "pendulum")}
     bundled["pendulum"] = with_friction(bundled["pendulum"])
@@ -70,23 +73,30 @@ def expected_result(program, function, q, v, a, payload):
     return getattr(model, name)(*[q, v, a][: len(set(function.arguments) - {"payload"})])
 
 
-def check(language, folder, chosen, tolerance, everything=(), **options):
+@cache
+def case(name, has_everything, single):
+    """A program, a state and Pinocchio's results, which serve every language."""
+    robot = random_robot(0, 9, branches=False, mimic=False) if name == "chain" else robots()[name]
+    links = [robot.root, *(link.name for link in robot.links[-2:])]
+    more = {"derivatives": True, "friction": True, "links": links, "payload": links[-1]}
+    program = Program(robot, name=name, single=single, **(more if has_everything else {}))
+    state = dict(
+        zip("qva", np.random.default_rng(0).uniform(-3, 3, (3, program.size)), strict=True)
+    )
+    state["v"][0] = 0.03  # slower than `sliding_speed`
+    state["payload"] = np.array([2, 0.1, -0.2, 0.3, 0.4, 0.01, 0.02, 0.5, -0.03, 0.6])
+    expected = {f.name: expected_result(program, f, **state) for f in program.functions.values()}
+    return program, state, expected | {"inertial_parameters": lc.Model(robot).inertial_parameters()}
+
+
+def check(language, folder, names, tolerance, everything=(), single=False):
     """The robots that are named in `everything` get all the optional functions."""
-    programs, states, rng = [], {}, np.random.default_rng(0)
-    for name, robot in chosen.items():
-        links = [robot.root, *(link.name for link in robot.links[-2:])]
-        more = {"derivatives": True, "friction": True, "links": links, "payload": links[-1]}
-        more = more if name in everything else {}
-        programs.append(generate(robot, language, folder, name=name, **options, **more))
-        states[name] = dict(zip("qva", rng.uniform(-3, 3, (3, programs[-1].size)), strict=True))
-        states[name]["v"][0] = 0.03  # slower than `sliding_speed`
-        states[name]["payload"] = np.array([2, 0.1, -0.2, 0.3, 0.4, 0.01, 0.02, 0.5, -0.03, 0.6])
+    cases = {name: case(name, name in everything, single) for name in names}
+    programs = [write(program, language, folder) for program, _, _ in cases.values()]
+    states = {name: state for name, (_, state, _) in cases.items()}
     lines = [line.split() for line in RUNNERS[language](folder, programs, states).splitlines()]
     results = {(line[0], line[1]): np.array(line[2:], dtype=float) for line in lines if line}
-    for program in programs:
-        name, functions = program.name, program.functions.values()
-        expected = {f.name: expected_result(program, f, **states[name]) for f in functions}
-        expected["inertial_parameters"] = lc.Model(program.robot).inertial_parameters()
+    for name, (_, _, expected) in cases.items():
         for function, value in expected.items():
             bound = tolerance * np.abs(value).max() + 1e-14
             np.testing.assert_allclose(results[name, function], np.ravel(value), 0, bound)
@@ -94,19 +104,14 @@ def check(language, folder, chosen, tolerance, everything=(), **options):
 
 @pytest.mark.parametrize("language", RUNNERS)
 def test_generated_code_agrees_with_pinocchio(language, tmp_path):
-    check(language, tmp_path, robots(), 1e-9, everything=("mixed", "pendulum"))
+    """A printer knows nothing of the robot, so those that are slow to run get only the hardest."""
+    names = robots() if language in ("c", "python") else ("panda", "mixed", "pendulum")
+    check(language, tmp_path, names, 1e-9, everything=("mixed", "pendulum"))
 
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
 def test_single_precision_never_promotes_to_double_and_keeps_four_digits(language, tmp_path):
-    check(
-        language,
-        tmp_path,
-        {"panda": lc.load_robot("panda"), "mixed": mixed_tree()},
-        1e-4,
-        everything=("mixed",),
-        single=True,
-    )
+    check(language, tmp_path, ("panda", "mixed"), 1e-4, everything=("mixed",), single=True)
 
 
 @pytest.mark.parametrize("language", RUNNERS)
@@ -129,7 +134,7 @@ def test_hostile_names_stay_text_and_the_example_prints_what_it_promises(languag
     link = robot.links[-1].name
     program = generate(robot, language, tmp_path, links=[link], payload=link, name=robot.name[:30])
     promised = re.search("It prints: (.*)", next(tmp_path.glob("*xample.*")).read_text())[1].split()
-    tau = lc.Model(robot).inverse_dynamics(*program.example.states.values())
+    tau = lc.Model(robot).inverse_dynamics(*program.example.values())
     assert promised == [f"{x:.3f}" for x in tau]
     names = [f"joint {k}" for k in range(1, 6)] if language == "matlab" else HOSTILE
     expected = "".join(f"{name}: {x}\n" for name, x in zip(names, promised, strict=True))
@@ -145,7 +150,7 @@ def test_c_calls_nothing_but_sine_and_cosine_and_has_no_variables(tmp_path):
 
 
 def test_java_methods_of_a_long_chain_stay_short_enough_for_the_jit(tmp_path):
-    check("java", tmp_path, {"chain": random_robot(0, 9, branches=False, mimic=False)}, 1e-9)
+    check("java", tmp_path, ["chain"], 1e-9)
     bytecode = run(tmp_path, "javap", "-p", "-c", "ChainDynamics")
     offsets = [int(offset) for offset in re.findall(r"^ +(\d+): ", bytecode, flags=re.MULTILINE)]
     assert 2000 < max(offsets) < 8000
@@ -211,7 +216,7 @@ def test_python_takes_batches_of_derivatives_and_of_payloads(tmp_path):
 
 
 def test_cpp_can_be_differentiated_automatically_and_still_takes_what_it_took(tmp_path):
-    robot = with_friction(random_robot(2, 3))
+    robot = with_friction(random_robot(2, 2))
     generate(robot, "cpp", tmp_path, friction=True)
     (tmp_path / "main.cpp").write_text(r"""
         #include <functional>
@@ -232,7 +237,7 @@ def test_cpp_can_be_differentiated_automatically_and_still_takes_what_it_took(tm
             return by_name(q) != inverse_dynamics(q, Vector::Zero(), 2 * q);
         }""")
     run(tmp_path, *GXX, "main.cpp")
-    model, x = lc.Model(robot), np.full(3, 0.5)
+    model, x = lc.Model(robot), np.full(2, 0.5)
     expected = sum(model.inverse_dynamics_derivatives(x, x, x))
     expected += model.mechanism.drives.damping_matrix
     printed = np.array(run(tmp_path, "./a.out").split(), dtype=float)

@@ -62,7 +62,7 @@ def test_a_table_may_give_it(tmp_path):
 def test_a_share_that_no_gear_has_is_refused(share):
     with pytest.raises(lc.SettingError, match="load_friction"):
         lc.load_robot("two_link", load_friction=share)
-    with pytest.raises(lc.RobotError, match="share of the load"):
+    with pytest.raises(lc.RobotError, match=r"load_friction is (negative|.*share of the load)"):
         lc.robot_from_text(lc.to_urdf(ROBOT).replace('n="0.25"', f'n="{share}"'))
 
 

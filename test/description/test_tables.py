@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -14,7 +15,6 @@ import lagrange_control as lc
 from lagrange_control.description.geometry import Pose
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.load import robot_from_text
-from lagrange_control.description.parts import Symbol
 from lagrange_control.description.urdf.write import to_urdf
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.errors.LagrangeWarning")
@@ -106,6 +106,10 @@ FORMS = [
 ]
 
 
+def names(robot):
+    return {x for symbol in robot.symbols for x in re.findall(r"[a-z]\w*", symbol.formula)}
+
+
 @pytest.mark.parametrize("table", FORMS, ids=["dh", "modified", "poe"])
 def test_point_masses_and_rods_give_the_textbooks_two_link_arm(load, table):
     assert_same_dynamics(load(table), lc.load_robot("two_link"))
@@ -114,7 +118,7 @@ def test_point_masses_and_rods_give_the_textbooks_two_link_arm(load, table):
     outer, cross = m2 * l2**2 / 3, m2 * l1 * l2 * c / 2
     M = [[m1 * l1**2 / 3 + m2 * l1**2 + outer + 2 * cross, outer + cross], [outer + cross, outer]]
     np.testing.assert_allclose(rods.mass_matrix([0.2, 0.7]), M)
-    assert {symbol.name for symbol in load(table).symbols} == {"l1", "l2", "m1", "g"}
+    assert names(load(table)) == {"l1", "l2", "m1", "g"}
 
 
 def test_a_rod_runs_between_the_joints_of_a_twisted_link(load):
@@ -125,19 +129,19 @@ def test_a_rod_runs_between_the_joints_of_a_twisted_link(load):
 
 def test_each_named_entry_lands_in_one_field(load):
     robot = load(spoiled("a: l2", "a: -l2/2, alpha: m1, d: l1 + l2", DH))
-    assert [(x.owner, x.field) for x in robot.symbols if x.parameters] == [("joint2", "z")]
-    assert {symbol for symbol in robot.symbols if not symbol.parameters} == {
-        Symbol("g", 9.81, "", "gy", -1),
-        Symbol("l1", 0.5, "link1_joint", "x"),
-        Symbol("m1", 2, "link1", "mass"),
-        Symbol("l2", 0.4, "link2_joint", "x", -0.5),
-        Symbol("m1", 2, "link2_joint", "roll"),
+    assert {(x.formula, x.value, x.owner, x.field) for x in robot.symbols} == {
+        ("-g", -9.81, "", "gy"),
+        ("l1", 0.5, "link1_joint", "x"),
+        ("m1", 2, "link1", "mass"),
+        ("l1 + l2", 0.9, "joint2", "z"),
+        ("-l2/2", -0.2, "link2_joint", "x"),
+        ("m1", 2, "link2_joint", "roll"),
     }
 
 
 def test_a_symbol_goes_when_its_number_is_overridden(load):
     robot = load(DH, gravity=(0, 0, -1)).with_payload(Inertial(1.0), "link1")
-    assert {symbol.name for symbol in robot.symbols} == {"l1", "l2"}
+    assert names(robot) == {"l1", "l2"}
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 from support.urdf_samples import ARM, extended, spoiled
 
 import lagrange_control as lc
+from lagrange_control.description import xacro as expand_xacro
 from lagrange_control.description.load import robot_from_text
 from lagrange_control.description.packages import resolve_mesh
-from lagrange_control.description.xacro import expand as expand_xacro
 
 HEAD = '<robot name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro">'
 TOP = spoiled(

@@ -23,11 +23,6 @@ from lagrange_control.dynamics.compiled.compiler import Compiler, system_compile
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "compiled"))
-
-
 @pytest.fixture
 def model():
     return lc.Model(lc.load_robot("ur5"), backend="compiled")

@@ -13,7 +13,7 @@ def test_a_setting_a_table_and_a_urdf_each_mark_a_joint(tmp_path):
     robot = lc.load_robot("two_link", passive_joints=["joint1"])
     assert (robot.passive_joints, robot.actuated.tolist()) == (("joint1",), [False, True])
     text = lc.to_urdf(robot)
-    assert 'version="1.1"' in text
+    assert 'version="1.2"' in text
     assert lc.robot_from_text(text).passive_joints == ("joint1",)
     with pytest.raises(lc.RobotError, match="true or false"):
         lc.robot_from_text(text.replace('"true"', '"maybe"'))

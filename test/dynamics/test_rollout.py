@@ -10,10 +10,9 @@ Q, V = np.array([0.1, -1.0, 0.8, 0.3, -0.5, 0.2]), np.linspace(-1, 1, 6)
 
 
 @pytest.fixture(params=["pinocchio", "compiled"])
-def model(request, tmp_path_factory, monkeypatch):
+def model(request):
     if request.param == "compiled" and not shutil.which("cc"):
         pytest.skip("there is no C compiler")
-    monkeypatch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "compiled"))
     return lc.Model(lc.load_robot("ur5"), backend=request.param)
 
 

@@ -13,10 +13,9 @@ from lagrange_control.description.parts import Coupling
 
 
 @pytest.fixture(params=["pinocchio", "compiled"])
-def build(request, tmp_path_factory, monkeypatch):
+def build(request):
     if request.param == "compiled" and not shutil.which("cc"):
         pytest.skip("there is no C compiler")
-    monkeypatch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "compiled"))
     return lambda robot: lc.Model(robot, backend=request.param)
 
 

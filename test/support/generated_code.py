@@ -37,7 +37,11 @@ AS_MATLAB = "warning('error', 'Octave:language-extension');"
 
 def generate(robot, language, folder, **options):
     """Write a robot's code, and return its Program."""
-    program = Program(robot, **options)
+    return write(Program(robot, **options), language, folder)
+
+
+def write(program, language, folder):
+    """Write a Program's files, and return it."""
     for name, lines in LANGUAGES[language](program).items():
         (folder / name).write_text("\n".join([*lines, ""]), encoding="ascii")
     return program

@@ -9,7 +9,6 @@ from lagrange_control.codegen.languages.syntax import (
     block_comment,
     c_string,
     indented,
-    unused,
 )
 from lagrange_control.codegen.program import Program, example_note, header
 
@@ -97,7 +96,7 @@ def _source(program: Program) -> list[str]:
     lines += [*indented(f"{row}," for row in program.parameter_rows()), "};"]
     for routine in program.routines:
         results, size = routine.function.results, math.prod(routine.shape)
-        prepare = [f"(void){each};" for each in [*unused(routine), *routine.listing.unused_trig]]
+        prepare = _unused(routine)
         if not routine.shape:
             prepare.append(f"{real} {results[0]} = 0;")
         elif routine.listing.has_zeros:
@@ -108,29 +107,25 @@ def _source(program: Program) -> list[str]:
 
 
 def _example(program: Program) -> list[str]:
-    name, joints, example = program.name, f"{program.name.upper()}_JOINTS", program.example
+    name, real, joints = program.name, _real(program), f"{program.name.upper()}_JOINTS"
     run = f"cc -std=c99 -O2 {name}_example.c {name}_dynamics.c -lm && ./a.out"
-    return [
-        *block_comment([*example_note(program), "", run]),
-        "",
-        "#include <stdio.h>",
-        "",
-        f'#include "{name}_dynamics.h"',
-        "",
-        "int main(void)",
-        "{",
-        *(
-            f"    const {_real(program)} {state}[{joints}] = {{{program.numbers(values)}}};"
-            for state, values in example.states.items()
-        ),
-        f"    {_real(program)} tau[{joints}];",
-        "",
-        f"    {name}_inverse_dynamics(q, v, a, tau);",
-        f"    for (int i = 0; i < {joints}; i++)",
-        f'        printf("%s: %.3f\\n", {name}_joint_names[i], (double)tau[i]);',
-        "    return 0;",
-        "}",
+    main = [
+        f"const {real} {x}[{joints}] = {{{program.numbers(y)}}};"
+        for x, y in program.example.items()
     ]
+    main += [
+        f"{real} tau[{joints}];",
+        f"{name}_inverse_dynamics(q, v, a, tau);",
+        f"for (int i = 0; i < {joints}; i++)",
+        f'    printf("%s: %.3f\\n", {name}_joint_names[i], (double)tau[i]);',
+    ]
+    return _main(program, run, f"{name}_dynamics.h", main)
+
+
+def _main(program: Program, run: str, included: str, body: list[str]) -> list[str]:
+    includes = ["#include <stdio.h>", "", f'#include "{included}"']
+    comment = block_comment([*example_note(program), "", run])
+    return [*comment, "", *includes, "", "int main(void)", "{", *indented(body), "}"]
 
 
 def cpp_files(program: Program) -> Files:
@@ -162,11 +157,7 @@ def _cpp_header(program: Program) -> list[str]:
         "using Matrix = Eigen::Matrix<Scalar, JOINTS, JOINTS>;",
         f"using Regressor = Eigen::Matrix<Scalar, JOINTS, {columns}>;",
         "using Parameters = Eigen::Matrix<Scalar, PARAMETERS, 1>;",
-        *(
-            [f"using Payload = Eigen::Matrix<Scalar, {PAYLOAD_SIZE}, 1>;"]
-            if program.payload
-            else []
-        ),
+        f"using Payload = Eigen::Matrix<Scalar, {PAYLOAD_SIZE}, 1>;",
         "",
         "inline Parameters inertial_parameters()",
         "{",
@@ -203,7 +194,7 @@ def _template(routine: Routine) -> list[str]:
     function, kind = routine.function, _matrix(routine, "Real")
     sizes = ", ".join(map(str, routine.shape))
     zero = f"{kind}::Zero({sizes})" if routine.shape else "Real(0)"
-    prepare = [f"(void){each};" for each in [*unused(routine), *routine.listing.unused_trig]]
+    prepare = _unused(routine)
     prepare += [f"{kind} {result} = {zero};" for result in function.results]
     results = ", ".join(function.results)
     body = ["using std::cos;", "using std::sin;"] if routine.listing.angles else []
@@ -239,21 +230,20 @@ def _plain(routine: Routine, joints: int) -> list[str]:
 
 def _cpp_example(program: Program) -> list[str]:
     run = f"c++ -O2 $(pkg-config --cflags eigen3) {program.name}_example.cpp && ./a.out"
-    return [
-        *block_comment([*example_note(program), "", run]),
-        "",
-        "#include <cstdio>",
-        "",
-        f'#include "{program.name}_dynamics.hpp"',
-        "",
-        "int main()",
-        "{",
-        f"    using namespace {program.name}_dynamics;",
-        "    Vector q, v, a;",
-        *(f"    {name} << {program.numbers(x)};" for name, x in program.example.states.items()),
-        "",
-        "    const Vector tau = inverse_dynamics(q, v, a);",
-        "    for (int i = 0; i < JOINTS; i++)",
-        '        std::printf("%s: %.3f\\n", JOINT_NAMES[i], static_cast<double>(tau(i)));',
-        "}",
+    main = [
+        f"using namespace {program.name}_dynamics;",
+        "Vector q, v, a;",
+        *(f"{name} << {program.numbers(x)};" for name, x in program.example.items()),
+        "const Vector tau = inverse_dynamics(q, v, a);",
+        "for (int i = 0; i < JOINTS; i++)",
+        '    printf("%s: %.3f\\n", JOINT_NAMES[i], static_cast<double>(tau(i)));',
     ]
+    return _main(program, run, f"{program.name}_dynamics.hpp", main)
+
+
+def _unused(routine: Routine) -> list[str]:
+    """Against warnings: the arguments that this robot does not need, and unread sines."""
+    read = {variable for statement in routine.listing.statements for variable in statement.reads}
+    read |= {argument for _, argument, _ in routine.loads}
+    halves = (f"{half}{angle.target}" for angle in routine.listing.angles for half in "sc")
+    return [f"(void){x};" for x in (*routine.function.arguments, *halves) if x not in read]

@@ -146,7 +146,7 @@ def _string(text: str) -> str:
 
 def _example(program: Program, name: str) -> list[str]:
     run = f"javac {name}Example.java {name}Dynamics.java && java {name}Example"
-    main = [f"double[] {s} = {{{program.numbers(x)}}};" for s, x in program.example.states.items()]
+    main = [f"double[] {s} = {{{program.numbers(x)}}};" for s, x in program.example.items()]
     main += [
         "",
         f"double[] tau = {name}Dynamics.inverseDynamics(q, v, a);",

@@ -46,7 +46,7 @@ def files(program: Program) -> Files:
     )
     written[f"{name}_example.m"] = [
         *indented(example_note(program), "% "),
-        *(f"{state} = [{program.numbers(x)}]';" for state, x in program.example.states.items()),
+        *(f"{state} = [{program.numbers(x)}]';" for state, x in program.example.items()),
         "",
         f"tau = {name}_inverse_dynamics(q, v, a);",
         "fprintf('joint %d: %.3f\\n', [1:numel(tau); tau']);",

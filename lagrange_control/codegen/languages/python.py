@@ -1,6 +1,5 @@
 """Python: one module for NumPy, which takes batches too, or one of `casadi.Function`s."""
 
-from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
 from lagrange_control.codegen.program import Program, example_note, header
 
@@ -70,12 +69,7 @@ def files(program: Program) -> Files:
 
 
 def _module(program: Program) -> list[str]:
-    lines = [
-        *docstring([*header(program, program.routines), *_USE]),
-        "import numpy as np",
-        "",
-        *constants(program, "np.array"),
-    ]
+    lines = _opening(program, _USE, "numpy as np", "np.array")
     private = ["", *_EVALUATE.splitlines()]
     for routine in program.routines:
         function, arguments = routine.function, ", ".join(routine.function.arguments)
@@ -95,16 +89,19 @@ def example(program: Program, module: str, to_array: str = "") -> list[str]:
         *docstring(example_note(program)),
         f"from {module} import JOINT_NAMES, inverse_dynamics",
         "",
-        *(f"{state} = [{program.numbers(x)}]" for state, x in program.example.states.items()),
+        *(f"{state} = [{program.numbers(x)}]" for state, x in program.example.items()),
         "",
         f"for name, tau in zip(JOINT_NAMES, inverse_dynamics(q, v, a){to_array}):",
         '    print(f"{name}: {tau:.3f}")',
     ]
 
 
-def constants(program: Program, array: str) -> list[str]:
-    """The joints and the inertial parameters. `array` is the function that makes a vector."""
+def _opening(program: Program, use: list[str], library: str, array: str) -> list[str]:
+    """All that precedes the functions. `array` is the library's function that makes a vector."""
     return [
+        *docstring([*header(program, program.routines), *use]),
+        f"import {library}",
+        "",
         f"JOINTS = {program.size}",
         "JOINT_NAMES = (",
         *indented(f"{joint!a}," for joint in program.robot.joint_names),
@@ -130,23 +127,10 @@ def casadi_files(program: Program) -> Files:
 
 
 def _casadi_module(program: Program) -> list[str]:
-    lines = [
-        *docstring([*header(program, program.routines), *_CASADI_USE]),
-        "import casadi as ca",
-        "",
-        *constants(program, "ca.DM"),
-        "",
-        *_FUNCTION.splitlines(),
-    ]
+    lines = [*_opening(program, _CASADI_USE, "casadi as ca", "ca.DM"), "", *_FUNCTION.splitlines()]
     for routine in program.routines:
-        lines += ["", "", *_function(routine)]
+        function, shape = routine.function, (*routine.shape, 1, 1)[:2]
+        lines += ["", "", f"@_function({routine.sizes}, {list(function.results)}, {shape})"]
+        lines.append(f"def {function.name}({', '.join((*function.arguments, *function.results))}):")
+        lines += indented([f'"""{function.summary}"""', *_CASADI.body(routine)])
     return lines
-
-
-def _function(routine: Routine) -> list[str]:
-    function = routine.function
-    return [
-        f"@_function({routine.sizes}, {list(function.results)}, {(*routine.shape, 1, 1)[:2]})",
-        f"def {function.name}({', '.join((*function.arguments, *function.results))}):",
-        *indented([f'"""{function.summary}"""', *_CASADI.body(routine)]),
-    ]

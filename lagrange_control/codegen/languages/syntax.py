@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from lagrange_control.codegen.functions import Routine
 from lagrange_control.codegen.listing import Statement
 
@@ -33,13 +31,15 @@ class Syntax:
         shape = routine.shape
         result, flat = divmod(index, math.prod(shape))
         name = routine.function.results[result]
-        i, j, *_ = (*(k + self.first for k in np.unravel_index(flat, shape)), 0, 0)
+        i, j = (k + self.first for k in divmod(flat, math.prod(shape[1:])))
         return self.entries[len(shape)].format(name=name, i=i, j=j, flat=flat)
 
     def expression(self, text: str) -> str:
         """A listing's expression, with this language's calls and constants."""
         if call := re.fullmatch(r"([a-z]+)\((\w+)\)", text):
             return self.calls[call[1]].format(x=call[2])
+        if self.constant == "{}":
+            return text
         return _NUMBER.sub(lambda number: self.constant.format(number[0]), text)
 
     def opening(self, routine: Routine) -> Iterator[str]:
@@ -67,12 +67,6 @@ class Syntax:
         """All of a routine. The lines `prepare` make its result, once the arguments are read."""
         work = self.assignments(routine, routine.listing.statements)
         return [*self.opening(routine), *prepare, *work]
-
-
-def unused(routine: Routine) -> list[str]:
-    """The arguments that this robot's result does not depend on."""
-    read = {argument for _, argument, _ in routine.loads}
-    return [argument for argument in routine.function.arguments if argument not in read]
 
 
 def indented(lines: Iterable[str], prefix: str = "    ") -> list[str]:

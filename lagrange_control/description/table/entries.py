@@ -1,11 +1,13 @@
-"""A table's YAML as entries that know their line. Every scalar stays text until it is asked for."""
+"""A table's YAML as entries that know their line. A scalar is a formula with a unit."""
 
 import ast
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from operator import add, mul, sub, truediv
+from typing import Any
 
 import yaml
 
@@ -17,6 +19,12 @@ from lagrange_control.settings.yaml_values import compose, pairs
 
 UNITS = {"deg": "angle", "°": "angle", "rad": "angle", "mm": "length", "cm": "length"}
 _FUNCTIONS = {"sqrt": math.sqrt, "sin": math.sin, "cos": math.cos}
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: add,
+    ast.Sub: sub,
+    ast.Mult: mul,
+    ast.Div: truediv,
+}
 _PI = ("pi", "π")
 RESERVED = (*_PI, *_FUNCTIONS)
 _WITH_UNIT = re.compile(rf"(.*?(?:[\s)]|(?<![\w.])[\d.]+))({'|'.join(UNITS)})", re.S)
@@ -27,67 +35,37 @@ _LONGEST = 200
 
 @dataclass(frozen=True)
 class Quantity:
-    """value = constant + Σ factor × parameter, with the constant under the name "".
-
-    What is not linear in the parameters stands under its formula, as if that were a name.
-    """
+    """A number in SI units and, if a parameter takes part, its formula in Python's notation."""
 
     value: float = 0.0
-    factors: Mapping[str, float] = field(default_factory=dict)
+    formula: str = ""
 
-    @classmethod
-    def of(cls, value: float) -> "Quantity":
-        """A plain number."""
-        return cls(value, {"": value} if value else {})
-
-    @classmethod
-    def of_formula(cls, value: float, pattern: str, *operands: "Quantity") -> "Quantity":
-        """The result of an operation that is not linear. `pattern` has {} for each operand."""
-        finite = all(math.isfinite(operand.value) for operand in operands)
-        if not (finite and any(operand.named for operand in operands)):
-            return cls.of(value)
-        return cls(value, {pattern.format(*(f"({x.formula})" for x in operands)): 1.0})
-
-    @property
-    def formula(self) -> str:
-        """The quantity in Python's notation, in SI units."""
-        terms = (f"{x!r}*{name}" if name else repr(x) for name, x in self.factors.items())
-        return " + ".join(terms) or "0.0"
-
-    @property
-    def symbol(self) -> tuple[str, float] | None:
-        """The name and the factor, if this is a multiple of one parameter or formula."""
-        return next(iter(self.factors.items())) if self.named and len(self.factors) == 1 else None
-
-    @property
-    def named(self) -> bool:
-        """Whether any parameter takes part."""
-        return any(self.factors)
+    def __str__(self) -> str:
+        return f"({self.formula or self.value})"
 
     def __mul__(self, scale: float) -> "Quantity":
-        factors = {name: scale * factor for name, factor in self.factors.items() if scale}
-        return Quantity(scale * self.value + 0.0, factors)
+        formula = f"{scale}*{self}" if scale and self.formula else ""
+        return Quantity(scale * self.value + 0.0, formula)
 
     def __add__(self, other: "Quantity") -> "Quantity":
-        names = {**self.factors, **other.factors}
-        sums = {name: self.factors.get(name, 0.0) + other.factors.get(name, 0.0) for name in names}
-        return Quantity(self.value + other.value, {name: x for name, x in sums.items() if x})
+        formula = f"{self}+{other}" if self.formula or other.formula else ""
+        return Quantity(self.value + other.value, formula)
 
     def __sub__(self, other: "Quantity") -> "Quantity":
         return self + other * -1.0
 
 
-def parse_quantity(text: str, parameters: Mapping[str, float]) -> tuple[Quantity, str | None]:
-    """An entry in SI units, and the unit that it was written in. A bad one is a ValueError."""
+def parse_quantity(text: str, parameters: Mapping[str, float]) -> tuple[Quantity, str, set[str]]:
+    """An entry, the unit that it was written in, and its parameters. A bad one is a ValueError."""
     if "," in text:
         raise ValueError("Write a decimal point, not a comma.")
     if len(text) > _LONGEST:
         raise ValueError(f"Keep it within {_LONGEST} characters.")
     match = _WITH_UNIT.fullmatch(text.strip())
-    formula, unit = match.groups() if match else (text, None)
+    formula, unit = match.groups() if match else (text, "")
     formula = " ".join(formula.replace("−", "-").replace("^", "**").split())
     try:
-        quantity = _evaluate(_parsed(formula, unit), parameters)
+        value = _evaluate(node := _parsed(formula, unit), parameters)
     except SyntaxError:
         raise ValueError(
             "Write a number or a formula, such as 0.4, -pi/2, 90 deg or l1/2, and no m or kg."
@@ -95,11 +73,14 @@ def parse_quantity(text: str, parameters: Mapping[str, float]) -> tuple[Quantity
     except ArithmeticError:
         raise ValueError("It divides by zero or overflows.") from None
     if unit in ("deg", "°"):  # this order makes 90 deg exactly pi/2
-        return _divided(quantity, 180) * math.pi, unit
-    return _divided(quantity, {"mm": 1000, "cm": 100}.get(unit or "", 1)), unit
+        value, formula = value / 180 * math.pi, f"({formula})*pi/180"
+    elif divisor := {"mm": 1000, "cm": 100}.get(unit):
+        value, formula = value / divisor, f"({formula})/{divisor}"
+    names = {x.id for x in ast.walk(node) if isinstance(x, ast.Name) and x.id in parameters}
+    return Quantity(value + 0.0, formula if names else ""), unit, names
 
 
-def _parsed(formula: str, unit: str | None) -> ast.expr:
+def _parsed(formula: str, unit: str) -> ast.expr:
     with suppress(ValueError):  # Python's parser refuses 010, and knows no nan
         return ast.Constant(float(formula))
     if _NO_FORMULA.search(formula):
@@ -111,51 +92,24 @@ def _parsed(formula: str, unit: str | None) -> ast.expr:
     return node
 
 
-def _divided(quantity: Quantity, divisor: float) -> Quantity:
-    factors = {name: factor / divisor for name, factor in quantity.factors.items()}
-    return Quantity(quantity.value / divisor, factors)
-
-
-def _evaluate(node: ast.expr, parameters: Mapping[str, float]) -> Quantity:
+def _evaluate(node: ast.expr, parameters: Mapping[str, float]) -> float:
     match node:
         case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
-            return Quantity.of(float(value))
-        case ast.Name(id=name) if name in _PI:
-            return Quantity.of(math.pi)
-        case ast.Name(id=name) if name in parameters:
-            return Quantity(parameters[name], {name: 1.0})
+            return float(value)
+        case ast.Name(id=name) if name in parameters or name in _PI:
+            return parameters.get(name, math.pi)
         case ast.Name(id=name):
             problem = unknown("parameter", name, parameters)
             raise ValueError(f"{problem} Define it under `parameters`; a joint's q is implied.")
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
             return _evaluate(node.operand, parameters) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
-            x = (inner := _evaluate(argument, parameters)).value
-            if name != "sqrt" and abs(x) > MOST_RADIANS:
+            if abs(x := _evaluate(argument, parameters)) > MOST_RADIANS and name != "sqrt":
                 raise ValueError(f"{name} takes radians: write {name}({x:g} * pi/180).")
-            return Quantity.of_formula(_FUNCTIONS[name](x), name + "{}", inner)
-        case ast.BinOp():
+            return _FUNCTIONS[name](x)
+        case ast.BinOp() if type(node.op) in OPERATORS or isinstance(node.op, ast.Pow):
             left, right = (_evaluate(side, parameters) for side in (node.left, node.right))
-            return _operate(left, node.op, right)
-    raise SyntaxError
-
-
-def _operate(left: Quantity, operator: ast.operator, right: Quantity) -> Quantity:
-    match operator:
-        case ast.Add():
-            return left + right
-        case ast.Sub():
-            return left - right
-        case ast.Mult() if left.named and right.named:
-            return Quantity.of_formula(left.value * right.value, "({}*{})", left, right)
-        case ast.Mult():
-            return right * left.value if right.named else left * right.value
-        case ast.Div() if right.named:
-            return Quantity.of_formula(left.value / right.value, "({}/{})", left, right)
-        case ast.Div():
-            return _divided(left, right.value)
-        case ast.Pow():
-            return Quantity.of_formula(math.pow(left.value, right.value), "({}**{})", left, right)
+            return float(OPERATORS.get(type(node.op), math.pow)(left, right))
     raise SyntaxError
 
 
@@ -237,24 +191,20 @@ class Entry:
         if kind and self.key == "velocity":
             text = text.removesuffix("/s")
         try:
-            quantity, unit = parse_quantity(text, self.parameters)
+            quantity, unit, names = parse_quantity(text, self.parameters)
         except ValueError as error:
             raise self.flaw(f"{quoted(text)} cannot be read.", str(error)) from None
         if not abs(quantity.value) <= LARGEST:
             raise self.flaw(f"{quoted(text)} is not finite, or too large.", "Give it in SI units.")
         if unit and kind is not None and UNITS[unit] != kind:
             raise self.flaw(f"{unit} is no unit for this entry.", "Give it in SI units.")
-        if unit and (twice := self.converted.intersection(quantity.factors)):
+        if unit and (twice := self.converted & names):
             problem = f"{min(twice)} has a unit already, so {quoted(text)} would convert it twice."
             raise self.flaw(problem, f"Leave out {unit} here.")
-        if kind is None and (unit or self.converted.intersection(quantity.factors)):
+        if kind is None and (unit or self.converted & names):
             self.converted.add(self.key)
-        if (
-            kind == "angle"
-            and self.key != "velocity"
-            and not unit
-            and abs(quantity.value) > MOST_RADIANS
-        ):
+        is_bare_angle = kind == "angle" and self.key != "velocity" and not unit
+        if is_bare_angle and abs(quantity.value) > MOST_RADIANS:
             problem = f"{quoted(text)} is more than two turns, since angles are in radians."
             raise self.flaw(problem, f"Write `{text} deg`, or `{text} rad` if that is meant.")
         return quantity

@@ -1,16 +1,14 @@
 """A YAML table of DH rows or screws, to links and joints.
 
-Each becomes a moving and a fixed joint, so that no entry is mixed with another, and link i has
-the textbook's frame i.
-
-All is given in the base frame at q = 0. There, link i's frame has the base's axes and lies on the
-axis of joint i.
+A DH row becomes a moving and a fixed joint, so that no entry is mixed with another, and link i has
+the textbook's frame i. Screws, with T(q) = exp([S₁] q₁) ⋯ exp([Sₙ] qₙ) M, are given in the base
+frame at q = 0. There, link i's frame has the base's axes and lies on the axis of joint i.
 """
 
 import keyword
 import math
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,6 +58,7 @@ _KEYS = ("name", "convention", "parameters", "gravity", "base", "joints", "tool"
 _CONVENTIONS = ("dh", "modified_dh", "poe")
 _ALIASES = {"standard_dh": "dh", "mdh": "modified_dh"}
 DH_KEYS = ("a", "alpha", "d", "theta")
+_TYPES = ("revolute", "continuous", "prismatic")
 _O = Quantity()
 POE_KEYS = ("screw", "axis", "point")
 _ROUNDING = 1e-3  # people type 0.707
@@ -84,22 +83,16 @@ class Row:
         """The quantity under `key`, else zero."""
         return self.fields[key].quantity(kind) if key in self.fields else Quantity()
 
-    @property
-    def type(self) -> str | None:
-        """The joint's type, if the row gives it."""
-        types = ("revolute", "continuous", "prismatic")
-        return self.fields["type"].choice(types) if "type" in self.fields else None
+    def choice(self, key: str, choices: Sequence[str]) -> str | None:
+        """The word under `key`, if the row gives one."""
+        return self.fields[key].choice(choices) if key in self.fields else None
 
 
 class Chain:
     """Builds a draft outwards from `base_link`, and records the fields that use parameters."""
 
-    def __init__(
-        self, draft: Draft, parameters: Mapping[str, float], formulas: Mapping[str, str]
-    ) -> None:
-        """`formulas` are those of the parameters that follow from others."""
-        self.draft, self._numbers, self._formulas = draft, parameters, formulas
-        self._parameters = tuple((x, y, formulas.get(x, "")) for x, y in parameters.items())
+    def __init__(self, draft: Draft, parameters: tuple[tuple[str, float, str], ...]) -> None:
+        self.draft, self._parameters = draft, parameters
         draft.links.append(Link("base_link"))
 
     def add_fixed(self, link: str, xyz: Triple = ZEROS, rpy: Triple = ZEROS) -> None:
@@ -119,19 +112,16 @@ class Chain:
             values[key] = values.get(key) or math.inf
         limited = "lower" in values or "upper" in values
         kind: JointKind = "prismatic" if sliding else "revolute" if limited else "continuous"
-        passive = (
-            "passive" in row.fields and row.fields["passive"].choice(("true", "false")) == "true"
-        )
-        self._add(
-            row.name("name", "joint"), kind, link, xyz, rpy, axis=axis, passive=passive, **values
-        )
+        passive = row.choice("passive", ("true", "false")) == "true"
+        name = row.name("name", "joint")
+        self._add(name, kind, link, xyz, rpy, axis=axis, passive=passive, **values)
         named = (*DRIVE_FIELDS, *SPRING_FIELDS)
-        self.record_symbols(row.name("name", "joint"), named, [given[key] for key in named])
+        self.record_symbols(name, named, [given[key] for key in named])
 
     def set_inertial(self, body: Sequence[Quantity]) -> None:
         """Give the newest link its INERTIAL_FIELDS."""
-        mass, x, y, z, xx, xy, xz, yy, yz, zz = (quantity.value for quantity in body)
-        inertial = Inertial(mass, (x, y, z), ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz)))
+        values = [quantity.value for quantity in body]
+        inertial = Inertial.from_moments(values[0], values[1:4], values[4:])
         link = self.draft.links[-1] = replace(self.draft.links[-1], inertial=inertial)
         self.record_symbols(link.name, INERTIAL_FIELDS, body)
 
@@ -139,18 +129,11 @@ class Chain:
         self, owner: str, fields: Sequence[str], quantities: Sequence[Quantity]
     ) -> None:
         """Record the fields that follow from the parameters."""
-        for field, quantity in zip(fields, quantities, strict=True):
-            name, factor = quantity.symbol or ("", 1.0)
-            if name in self._numbers:
-                symbol = Symbol(name, self._numbers[name], owner, field, factor)
-            elif quantity.named:
-                symbol = Symbol(quantity.formula, quantity.value, owner, field)
-            else:
-                continue
-            is_plain = name in self._numbers and name not in self._formulas
-            self.draft.symbols.append(
-                symbol if is_plain else replace(symbol, parameters=self._parameters)
-            )
+        self.draft.symbols += [
+            Symbol(x.formula, x.value, owner, field, self._parameters)
+            for field, x in zip(fields, quantities, strict=True)
+            if x.formula
+        ]
 
     def add_visuals(self) -> None:
         """Add visuals: a hub on each axis, a bar to the next frame, and a ball for a point mass."""
@@ -182,10 +165,7 @@ def values_of(triple: Triple) -> Vector:
 
 
 def _bar(start: Vector, end: Vector, radius: float, rgba: Any) -> Visual:
-    x, y, z = vector(np.subtract(end, start))
-    rpy = (0.0, math.atan2(math.hypot(x, y), z), math.atan2(y, x))
-    middle = vector(np.add(start, end) / 2)
-    return Visual(Cylinder(radius, math.hypot(x, y, z)), Pose(middle, rpy), rgba)
+    return Visual(Cylinder(radius, math.dist(start, end)), Pose.between(start, end), rgba)
 
 
 def read_table(content: bytes, default_name: str) -> Draft:
@@ -198,7 +178,7 @@ def read_table(content: bytes, default_name: str) -> Draft:
             raise table.flaw(f"It has no `{key}`.", cure)
     convention = fields["convention"].choice((*_CONVENTIONS, *_ALIASES))
     convention = _ALIASES.get(convention, convention)
-    formulas = _read_parameters(fields["parameters"]) if "parameters" in fields else {}
+    parameters = tuple(_read_parameters(fields["parameters"])) if "parameters" in fields else ()
     entries = fields["joints"].items()
     check_size(1, len(entries))
     if not entries:
@@ -207,7 +187,7 @@ def read_table(content: bytes, default_name: str) -> Draft:
     rows = [Row(entry, entry.fields(keys), number) for number, entry in enumerate(entries, 1)]
 
     draft = Draft(fields["name"].text() if "name" in fields else default_name)
-    chain = Chain(draft, table.parameters, formulas)
+    chain = Chain(draft, parameters)
     if "gravity" in fields:
         gravity = fields["gravity"].triple()
         draft.gravity = values_of(gravity)
@@ -221,10 +201,8 @@ def read_table(content: bytes, default_name: str) -> Draft:
         build_modified(chain, rows, xyz)
     else:
         xyz = build_screws(chain, rows, xyz if "tool" in fields else None)
-    has_no_end = (
-        convention != "dh" and "tool" not in fields and draft.joints[-1].kind != "prismatic"
-    )
-    if has_no_end and "point_mass" in rows[-1].fields:
+    has_end = convention == "dh" or "tool" in fields or draft.joints[-1].kind == "prismatic"
+    if not has_end and "point_mass" in rows[-1].fields:
         cure = "Say where the `tool` is, or give `mass` and `center`."
         raise rows[-1].fields["point_mass"].flaw("The last link has no far end.", cure)
     chain.add_fixed("tool", xyz, rpy)
@@ -232,18 +210,15 @@ def read_table(content: bytes, default_name: str) -> Draft:
     return draft
 
 
-def _read_parameters(entry: Entry) -> dict[str, str]:
-    """A parameter may be a formula of those before it. Those formulas are returned."""
-    formulas = {}
+def _read_parameters(entry: Entry) -> Iterator[tuple[str, float, str]]:
+    """Each one's name, value and formula, which may use those before it."""
     for name, value in entry.fields().items():
         plain = name.isidentifier() and name == unicodedata.normalize("NFKC", name)
         if not plain or name in RESERVED or keyword.iskeyword(name):
             raise value.flaw("This cannot name a parameter.", "Choose a word such as l1 or m_2.")
         quantity = value.quantity(None)
         entry.parameters[name] = quantity.value
-        if quantity.named:
-            formulas[name] = quantity.formula
-    return formulas
+        yield name, quantity.value, quantity.formula
 
 
 def _pose(entry: Entry) -> tuple[Triple, Triple]:
@@ -260,12 +235,10 @@ def _pose(entry: Entry) -> tuple[Triple, Triple]:
     rows = [[item.quantity("length") for item in row.items(4)] for row in entry.items()]
     matrix = np.array([[quantity.value for quantity in row] for row in rows])
     rotation = matrix[:3, :3]
-    proper = (
-        np.allclose(rotation @ rotation.T, np.eye(3), atol=2e-3) and np.linalg.det(rotation) > 0
-    )
-    if not proper or matrix[3].tolist() != [0, 0, 0, 1]:
+    is_orthogonal = np.allclose(rotation @ rotation.T, np.eye(3), atol=2e-3)
+    if not is_orthogonal or np.linalg.det(rotation) < 0 or matrix[3].tolist() != [0, 0, 0, 1]:
         raise entry.flaw("This is no rigid transform.", cure)
-    roll, pitch, yaw = map(Quantity.of, rpy_of_rotation(rotation))
+    roll, pitch, yaw = map(Quantity, rpy_of_rotation(rotation))
     return (rows[0][3], rows[1][3], rows[2][3]), (roll, pitch, yaw)
 
 
@@ -290,20 +263,21 @@ def build_modified(chain: Chain, rows: Sequence[Row], tool: Triple) -> None:
 
 def _along_z(chain: Chain, row: Row, link: str) -> None:
     xyz, rpy = (_O, _O, row.quantity("d", "length")), (_O, _O, row.quantity("theta", "angle"))
-    chain.add_moving(row, link, row.type == "prismatic", (0.0, 0.0, 1.0), xyz, rpy)
+    chain.add_moving(
+        row, link, row.choice("type", _TYPES) == "prismatic", (0.0, 0.0, 1.0), xyz, rpy
+    )
 
 
 def _along_x(chain: Chain, row: Row, link: str) -> None:
-    chain.add_fixed(
-        link, (row.quantity("a", "length"), _O, _O), (row.quantity("alpha", "angle"), _O, _O)
-    )
+    a, alpha = row.quantity("a", "length"), row.quantity("alpha", "angle")
+    chain.add_fixed(link, (a, _O, _O), (alpha, _O, _O))
 
 
 def _offset(row: Row) -> Triple:
     """(a, −d sin α, d cos α): where a modified row puts its frame, in the frame before."""
     d, alpha = row.quantity("d", "length"), row.quantity("alpha", "angle")
-    if alpha.named:  # `derive` then finds the link's far end by itself
-        d = Quantity.of(d.value)
+    if alpha.formula:  # `derive` then finds the link's far end by itself
+        d = Quantity(d.value)
     sin, cos = (f(alpha.value) for f in (math.sin, math.cos))
     sin, cos = (0.0 if abs(x) < 1e-15 else x for x in (sin, cos))  # cos(pi/2) is 6e-17
     return row.quantity("a", "length"), d * -sin, d * cos
@@ -329,14 +303,14 @@ def _minus(a: Triple, b: Triple) -> Triple:
 
 def _line(row: Row) -> tuple[bool, Vector, Triple | None]:
     """Whether the joint slides, its direction, and a point on its axis."""
-    fields = row.fields
+    fields, kind = row.fields, row.choice("type", _TYPES)
     if "screw" in fields and "axis" not in fields and "point" not in fields:
         sliding, axis, point = _screw(fields["screw"])
-        if row.type is not None and (row.type == "prismatic") != sliding:
+        if kind is not None and (kind == "prismatic") != sliding:
             cure = "A screw is [ωx, ωy, ωz, vx, vy, vz], with ω = 0 for a prismatic joint."
-            raise fields["screw"].flaw(f"This is no {row.type} joint's screw.", cure)
+            raise fields["screw"].flaw(f"This is no {kind} joint's screw.", cure)
         return sliding, axis, point
-    sliding = row.type == "prismatic"
+    sliding = kind == "prismatic"
     if "screw" in fields or "axis" not in fields or not (sliding or "point" in fields):
         cure = "Give either a `screw`, or an `axis` and a `point` on it."
         raise row.entry.flaw("The joint's axis is missing or given twice.", cure)
@@ -378,10 +352,9 @@ def read_body(
     if len(masses) > 1 or (shape and masses != ["mass"]):
         cure = "Give `point_mass`, or `rod`, or `mass` with `center` and `inertia`."
         raise row[(shape or masses)[0]].flaw("The link's mass is missing or given twice.", cure)
-    no_inertia = [Quantity()] * 6
     if not masses:
-        return [Quantity(), *ZEROS, *no_inertia]
-    mass = row[masses[0]].quantity()
+        return [_O] * 10
+    mass, no_inertia = row[masses[0]].quantity(), [_O] * 6
     if "point_mass" in row:
         return [mass, *far, *no_inertia]
     if "rod" in row:  # slender and uniform: I = m (|d|² 1 − d dᵀ) / 12
@@ -391,7 +364,7 @@ def read_body(
             raise row["rod"].flaw("This link has no length.", cure)
         tensor = mass.value * (d @ d * np.eye(3) - np.outer(d, d)) / 12
         middle = [(start + end) * 0.5 for start, end in zip(near, far, strict=True)]
-        return [mass, *middle, *map(Quantity.of, tensor[_UPPER].tolist())]
+        return [mass, *middle, *map(Quantity, tensor[_UPPER].tolist())]
     if "center" not in row:
         cure = "Add `center: [x, y, z]`, or write `point_mass` or `rod` for `mass`."
         raise row["mass"].flaw("It does not say where the mass is.", cure)
@@ -400,17 +373,16 @@ def read_body(
 
 
 def _tensor(entry: Entry) -> list[Quantity]:
-    zero = Quantity()
     if isinstance(entry.node, yaml.MappingNode):
         given = entry.fields(_TENSOR)
-        return [given[key].quantity() if key in given else zero for key in _TENSOR]
+        return [given[key].quantity() if key in given else _O for key in _TENSOR]
     if not isinstance(entry.node, yaml.SequenceNode) or len(entry.node.value) != 3:
         # Every toolbox lists the six entries in another order.
         cure = "Write [ixx, iyy, izz], or {ixx: …, ixy: …} with any of the six, or three rows."
         raise entry.flaw("This does not say which entry of the tensor is which.", cure)
     if isinstance(entry.node.value[0], yaml.ScalarNode):
         xx, yy, zz = entry.triple()
-        return [xx, zero, zero, yy, zero, zz]
+        return [xx, _O, _O, yy, _O, zz]
     rows = [row.triple() for row in entry.items(3)]
     if any(rows[i][j].value != rows[j][i].value for i in range(3) for j in range(i)):
         raise entry.flaw("The tensor is not symmetric.", "Make it so.")

@@ -1,7 +1,7 @@
 """A user's own URDF, with only the inertials, <dynamics> and our extension element changed.
 
 An XML library would write the whole file anew, with its own quotes, line ends and line breaks
-inside tags. So lxml says what the elements are, and this only finds where each one stands.
+inside tags. So lxml says what the elements are, and `Document` finds where each one stands.
 """
 
 import re

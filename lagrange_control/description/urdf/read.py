@@ -6,7 +6,14 @@ from dataclasses import replace
 from typing import Any, cast
 
 from lagrange_control.description.configure import Draft, configure
-from lagrange_control.description.finding import Finding, FlawError, flaw, flaw_error, quoted
+from lagrange_control.description.finding import (
+    Finding,
+    FlawError,
+    Severity,
+    flaw,
+    flaw_error,
+    quoted,
+)
 from lagrange_control.description.geometry import (
     MOST_RADIANS,
     ZERO,
@@ -32,6 +39,7 @@ from lagrange_control.description.urdf.write import (
     EXTENSION_VERSIONS,
 )
 from lagrange_control.description.xml import (
+    MOST_BYTES,
     Element,
     attribute,
     child,
@@ -41,17 +49,23 @@ from lagrange_control.description.xml import (
     place,
     required_number,
 )
-from lagrange_control.errors import unknown
+from lagrange_control.errors import RobotError, unknown
 from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.settings.schema import LARGEST
 
-_OTHER_FORMATS = {"mujoco": "a MuJoCo model", "sdf": "an SDF model", "html": "a web page"}
 # How Gazebo, MuJoCo, Drake and URDF+ close the loops that URDF cannot.
 _LOOP_CLOSURES = (
     *("gazebo/joint[@type]", "mujoco/equality/connect", "mujoco/equality/weld", "loop_joint"),
     *("loop", "constraint", "{*}linear_bushing_rpy", "{*}ball_constraint"),
 )
-_X = (1.0, 0.0, 0.0)
+_BAD_SHAPES: dict[str, tuple[Severity, str, str]] = {
+    "visual": ("note", "visual", "This <visual> is not drawn."),
+    "collision": (
+        "warning",
+        "collision-shape",
+        "This <collision> is left out of collision checks.",
+    ),
+}
 _FULL_TURN = 6.2  # rad, however π was rounded
 
 
@@ -65,7 +79,12 @@ def read_urdf(content: bytes) -> Robot:
 
 def draft_urdf(content: bytes) -> Draft:
     """The robot in URDF text. Every link and joint that cannot be read is named in one error."""
-    root = _robot_element(content)
+    if len(content) > MOST_BYTES:
+        raise RobotError(f"The URDF is larger than the limit of {MOST_BYTES / 1e6:g} MB.")
+    root = parse_xml(content)
+    if root.tag != "robot" or (root.find("link") is None and root.find("group") is not None):
+        cure = "Give the file that has the robot's links and joints, within <robot>."
+        raise flaw("format", place(root), "This is XML, but no URDF.", cure)
     strays = remove_strays(root)
     check_size(len(root.findall("link")), 0)
     check_size(len(root.findall("joint")) + 1, 0)
@@ -92,23 +111,9 @@ def draft_urdf(content: bytes) -> Draft:
     return draft
 
 
-def _robot_element(content: bytes) -> Element:
-    root = parse_xml(content)
-    if root.tag != "robot":
-        what = _OTHER_FORMATS.get(root.tag, f"XML that starts with {quoted(root.tag)}")
-        raise flaw(
-            "format", place(root), f"This is {what}.", "Give a URDF: it starts with <robot>."
-        )
-    if root.find("link") is None and root.find("group") is not None:
-        raise flaw("format", place(root), "This is MoveIt's SRDF.", "Give the robot's URDF.")
-    return root
-
-
 def _loop_findings(root: Element) -> Iterator[Finding]:
     for element in (found for path in _LOOP_CLOSURES for found in root.iterfind(path)):
-        problem = (
-            "This closes a loop for a simulator. The dynamics here are those of the open tree."
-        )
+        problem = "This closes a loop for a simulator. The dynamics are those of the open tree."
         cure = "Lock the joints of the loop with `--joints`, or tie them with <mimic>."
         yield Finding("warning", "loop", place(element), problem, cure)
 
@@ -147,27 +152,22 @@ def _read_extension(element: Element, draft: Draft) -> None:
 def read_link(element: Element, colours: Mapping[str, Element], findings: list[Finding]) -> Link:
     """One link. `colours` holds the <color> of each named material."""
     name = attribute(element, "name")
-    inertial = element.find("inertial")
-    visuals = []
-    for visual in element.iterfind("visual"):
+    visuals: list[Visual] = []
+    collisions: list[Visual] = []
+    for shape in element.iterchildren("visual", "collision"):
         try:
-            visuals.append(_visual(visual, colours))
-        except FlawError as error:  # a bad visual does not affect the dynamics
-            found = error.findings[0]
-            problem = f"{found.problem} This <visual> is not drawn."
-            findings.append(Finding("note", "visual", found.place, problem, found.cure))
-    collisions = []
-    for collision in element.iterfind("collision"):
-        try:
-            collisions += _collision_shapes(collision)
-        except FlawError as error:
-            found = error.findings[0]
-            problem = f"{found.problem} This <collision> is left out of collision checks."
-            findings.append(Finding("warning", "collision-shape", found.place, problem, found.cure))
-    shapes = tuple(visuals), tuple(collisions)
-    if inertial is None or (inertial.find("*") is None and not inertial.keys()):
-        return Link(name, Inertial(), *shapes)
-    return Link(name, _inertial(inertial, findings), *shapes)
+            if shape.tag == "visual":
+                visuals.append(_visual(shape, colours))
+            else:
+                collisions += _collision_shapes(shape)
+        except FlawError as error:  # a bad shape does not affect the dynamics
+            found, (severity, code, effect) = error.findings[0], _BAD_SHAPES[shape.tag]
+            findings.append(
+                Finding(severity, code, found.place, f"{found.problem} {effect}", found.cure)
+            )
+    return Link(
+        name, _inertial(element.find("inertial"), findings), tuple(visuals), tuple(collisions)
+    )
 
 
 def read_origin(element: Element, findings: list[Finding]) -> Pose:
@@ -188,7 +188,9 @@ def read_origin(element: Element, findings: list[Finding]) -> Pose:
     return Pose(xyz, rpy_of_quaternion(quaternion))
 
 
-def _inertial(element: Element, findings: list[Finding]) -> Inertial:
+def _inertial(element: Element | None, findings: list[Finding]) -> Inertial:
+    if element is None or (element.find("*") is None and not element.keys()):
+        return Inertial()
     mass = required_number(child(element, "mass"), "value")
     origin = read_origin(element, findings)
     inertia = element.find("inertia")
@@ -204,12 +206,10 @@ def _inertial(element: Element, findings: list[Finding]) -> Inertial:
         problem = f"<inertia> has no {', '.join(absent)}, which is read as 0."
         cure = "Write all six entries: other parsers drop the whole tensor."
         findings.append(Finding("warning", "missing", place(inertia), problem, cure))
-    tensor = ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz))
-    if origin.rpy == ZERO:
-        return Inertial(mass, origin.xyz, tensor)
-    rotation = origin.matrix()[:3, :3]
-    turned = rotation @ tensor @ rotation.T
-    return Inertial.from_arrays(mass, origin.xyz, (turned + turned.T) / 2)
+    own = Inertial.from_moments(mass, ZERO, [xx, xy, xz, yy, yz, zz])
+    return (
+        replace(own, center=origin.xyz) if origin.rpy == ZERO else own.transformed(origin.matrix())
+    )
 
 
 def _visual(element: Element, colours: Mapping[str, Element]) -> Visual:
@@ -288,7 +288,7 @@ def _axis(element: Element, findings: list[Finding]) -> Vector:
     if axis is None or axis.get("xyz") is None:
         problem, cure = "It has no axis, so URDF's default x applies.", 'Add <axis xyz="…"/>.'
         findings.append(Finding("note", "axis", place(element), problem, cure))
-    direction = numbers(axis, "xyz", _X)
+    direction = numbers(axis, "xyz", (1.0, 0.0, 0.0))
     if math.hypot(*direction) < 1e-9:
         cure = 'Give its direction, such as xyz="0 0 1", or make the joint fixed.'
         raise flaw("axis", place(axis), "Its axis is zero.", cure)

@@ -1,11 +1,12 @@
 """Robot to URDF. The element writers also serve code that edits a user's file in place."""
 
 import math
-from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 from lxml import etree
 
-from lagrange_control.description.geometry import Box, Cylinder, Mesh, Pose, Sphere, Visual
+from lagrange_control.description.geometry import Pose, Visual
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.robot import STANDARD_GRAVITY, Robot
@@ -24,8 +25,7 @@ def to_urdf(robot: Robot) -> str:
 
     Which joints are coordinates is a setting, and no part of the file.
     """
-    root = etree.Element("robot", name=robot.name)
-    root.append(_link_element(robot.links[0]))
+    root = _element("robot", _link_element(robot.links[0]), name=robot.name)
     for joint in robot.joints:
         root.extend([_joint_element(joint), _link_element(robot.link(joint.child))])
     if (extension := extension_element(robot)) is not None:
@@ -36,19 +36,15 @@ def to_urdf(robot: Robot) -> str:
 
 def inertial_element(inertial: Inertial) -> Element:
     """<inertial>, with the tensor in the link's own axes."""
-    element = _element("inertial")
-    element.append(_element("origin", xyz=inertial.center, rpy=(0, 0, 0)))
-    element.append(_element("mass", value=inertial.mass))
     (ixx, ixy, ixz), (_, iyy, iyz), (_, _, izz) = inertial.inertia
-    element.append(_element("inertia", ixx=ixx, ixy=ixy, ixz=ixz, iyy=iyy, iyz=iyz, izz=izz))
-    return element
+    tensor = _element("inertia", ixx=ixx, ixy=ixy, ixz=ixz, iyy=iyy, iyz=iyz, izz=izz)
+    origin = _element("origin", **vars(Pose(inertial.center)))
+    return _element("inertial", origin, _element("mass", value=inertial.mass), tensor)
 
 
 def dynamics_element(joint: Joint) -> Element:
     """<dynamics>. Other parsers refuse one that has neither damping nor friction."""
-    return _element(
-        "dynamics", damping=joint.damping, friction=joint.friction, armature=joint.armature
-    )
+    return _element("dynamics", **_fields(joint, "damping", "friction", "armature"))
 
 
 def extension_element(robot: Robot) -> Element | None:
@@ -63,62 +59,56 @@ def extension_element(robot: Robot) -> Element | None:
         if given := given | ({"passive": "true"} if joint.passive else {}):
             element.append(_element("joint", name=joint.name, **given))
     for coupling in robot.couplings:
-        drive = {key: getattr(coupling, key) for key in ("armature", "damping", "friction")}
-        child = _element("coupling", name=coupling.name, **drive)
-        child.extend(_element("joint", name=name, ratio=ratio) for name, ratio in coupling.ratios)
-        element.append(child)
+        joints = (_element("joint", name=name, ratio=ratio) for name, ratio in coupling.ratios)
+        drive = _fields(coupling, "name", "armature", "damping", "friction")
+        element.append(_element("coupling", *joints, **drive))
     return element if len(element) else None
 
 
-def format_numbers(values: float | Iterable[float]) -> str:
-    """The shortest text that reads back as the same numbers."""
-    items = values if isinstance(values, Iterable) else [values]
-    return " ".join(repr(float(item) + 0.0).removesuffix(".0") for item in items)
-
-
-def _element(tag: str, /, **attributes: str | float | Iterable[float]) -> Element:
-    texts = {key: x if isinstance(x, str) else format_numbers(x) for key, x in attributes.items()}
-    return etree.Element(tag, texts)
-
-
-def _origin_element(pose: Pose) -> Element:
-    return _element("origin", xyz=pose.xyz, rpy=pose.rpy)
-
-
-def _link_element(link: Link) -> Element:
-    element = _element("link", name=link.name)
-    if link.inertial != Inertial():
-        element.append(inertial_element(link.inertial))
-    element.extend(map(_visual_element, link.visuals))
-    element.extend(_visual_element(shape, "collision") for shape in link.collisions)
+def _element(tag: str, /, *children: Element, **attributes: Any) -> Element:
+    element = etree.Element(tag, {key: _text(value) for key, value in attributes.items()})
+    element.extend(children)
     return element
 
 
-def _visual_element(visual: Visual, role: str = "visual") -> Element:
-    element = _element(role)
-    element.append(_origin_element(visual.origin))
-    tag = {Box: "box", Cylinder: "cylinder", Sphere: "sphere", Mesh: "mesh"}[type(visual.shape)]
-    etree.SubElement(element, "geometry").append(_element(tag, **vars(visual.shape)))
-    if visual.rgba is not None:
-        # rviz takes materials of one name for one colour.
+def _text(value: Any) -> str:
+    """Numbers get the shortest text that reads back as the same."""
+    if isinstance(value, str):
+        return value
+    return " ".join(repr(float(x) + 0.0).removesuffix(".0") for x in np.ravel(value))
+
+
+def _fields(owner: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(owner, name) for name in names}
+
+
+def _link_element(link: Link) -> Element:
+    inertial = [inertial_element(link.inertial)] if link.inertial != Inertial() else []
+    visuals = (_shape_element("visual", shape) for shape in link.visuals)
+    collisions = (_shape_element("collision", shape) for shape in link.collisions)
+    return _element("link", *inertial, *visuals, *collisions, name=link.name)
+
+
+def _shape_element(role: str, visual: Visual) -> Element:
+    shape = _element(type(visual.shape).__name__.lower(), **vars(visual.shape))
+    element = _element(role, _element("origin", **vars(visual.origin)), _element("geometry", shape))
+    if visual.rgba is not None:  # rviz takes materials of one name for one colour
         name = "colour_" + "".join(f"{round(255 * part):02x}" for part in visual.rgba)
-        etree.SubElement(element, "material", name=name).append(_element("color", rgba=visual.rgba))
+        element.append(_element("material", _element("color", rgba=visual.rgba), name=name))
     return element
 
 
 def _joint_element(joint: Joint) -> Element:
     unbounded = math.isinf(joint.lower) and math.isinf(joint.upper)
     kind = "continuous" if joint.kind == "revolute" and unbounded else joint.kind
-    element = _element("joint", name=joint.name, type=kind)
-    element.extend([_element("parent", link=joint.parent), _element("child", link=joint.child)])
-    element.append(_origin_element(joint.origin))
+    links = _element("parent", link=joint.parent), _element("child", link=joint.child)
+    origin = _element("origin", **vars(joint.origin))
+    element = _element("joint", *links, origin, name=joint.name, type=kind)
     if joint.movable or kind == "planar":
         element.append(_element("axis", xyz=joint.axis))
     if not joint.movable:
         return element
-    keys = (
-        ["effort", "velocity"] if kind == "continuous" else ["lower", "upper", "effort", "velocity"]
-    )
+    keys = ["lower", "upper"] * (kind != "continuous") + ["effort", "velocity"]
     limits = {key: min(max(getattr(joint, key), -UNLIMITED), UNLIMITED) for key in keys}
     if kind != "continuous" or min(limits.values()) < UNLIMITED:
         element.append(_element("limit", **limits))
@@ -126,6 +116,6 @@ def _joint_element(joint: Joint) -> Element:
         element.append(dynamics_element(joint))
     if (mimic := joint.mimic) is not None:
         element.append(
-            _element("mimic", joint=mimic.leader, multiplier=mimic.multiplier, offset=mimic.offset)
+            _element("mimic", joint=mimic.leader, **_fields(mimic, "multiplier", "offset"))
         )
     return element

@@ -1,16 +1,19 @@
 /* The loop over a batch. It is built with JOINTS defined, so that moving the states unrolls. */
 
-#include "drivers.h"
+#include "rows.h"
 
 batch_runner run_batch;
 
 int run_batch(const function *f, const rows *states, ptrdiff_t count, double *const results[])
 {
     const ptrdiff_t inputs = JOINTS * f->arguments, size = f->result_size;
-    double *parameters = workspace(f, LANES, inputs + f->results * size), *y[MOST_RESULTS];
+    lanes *parameters = aligned_alloc(sizeof(lanes), (f->parameter_count + inputs + f->results * size) * sizeof(lanes));
     if (!parameters)
         return -1;
-    lanes *x = (lanes *)parameters + f->parameter_count;
+    for (ptrdiff_t i = 0; i < f->parameter_count; i++)
+        parameters[i] = f->parameters[i] - (lanes){0};
+    lanes *x = parameters + f->parameter_count;
+    double *y[MOST_RESULTS];
     for (ptrdiff_t k = 0; k < f->results; k++)
         y[k] = (double *)(x + inputs + k * size);
     lane_bits not_finite = {0}; /* x - x is zero, or else NaN */
@@ -27,7 +30,7 @@ int run_batch(const function *f, const rows *states, ptrdiff_t count, double *co
         for (ptrdiff_t k = 0; size > JOINTS && k < f->results && first + LANES <= count; k++)
             for (ptrdiff_t i = 0; i < LANES * size; i += 8) /* and so do large results' cache lines */
                 __builtin_prefetch(results[k] + first * size + i, 1);
-        f->many(parameters, (double *)x, y);
+        f->many((double *)parameters, (double *)x, y);
         if (f->inverts)
 #pragma GCC unroll 4
             for (ptrdiff_t i = inputs; i < inputs + f->results * size; i++)

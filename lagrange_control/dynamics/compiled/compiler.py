@@ -17,7 +17,7 @@ FALLBACK_HINT = "Or use the backend 'pinocchio', which needs no compiler."
 # Never -ffast-math: it would drop the checks for NaN and the rounding in lanes.h. The last flag
 # stops the compiler from pairing up unrelated scalars, which costs more than it saves.
 _FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-ffp-contract=fast", "-fno-tree-vectorize")
-_KEEP_ORDER = ("-fno-tree-ter", "-fno-schedule-insns2")  # GCC's own would undo order.py's
+_KEEP_ORDER = ("-fno-tree-ter", "-fno-schedule-insns2")  # GCC's own would undo `schedule`'s
 _LINKING = ("-shared", *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()))
 
 

@@ -1,4 +1,4 @@
-/* Kernel: a generated routine as a Python callable. This file is the same for every robot. */
+/* A generated routine as a Python callable. This file is the same for every robot. */
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <Python.h>
@@ -6,21 +6,21 @@
 
 #include <math.h>
 
-#include "drivers.h"
+#include "rows.h"
 
 #define MOST_JOINTS 128
 
 typedef struct {
-    PyObject_HEAD
-    vectorcallfunc call;
     function f;
     batch_runner *run_batch;
     npy_intp most_rows; /* a larger batch is the fallback's to spread over threads */
-    int dimensions;
-    npy_intp shape[3]; /* a spare place for a batch's length, then that of a result */
-    PyObject *parameters; /* the bytes that f.parameters points into */
-    PyObject *fallback;   /* gets each call that is not plainly right, or NULL */
+    npy_intp dimensions, shape[2]; /* of a result */
 } Kernel;
+
+/* A callable's `self` is a tuple: the bytes of a Kernel, the fallback that gets each call that is
+ * not plainly right (or None), and the array that f.parameters points into. */
+#define KERNEL(self) ((const Kernel *)PyBytes_AS_STRING(PyTuple_GET_ITEM(self, 0)))
+#define FALLBACK(self) PyTuple_GET_ITEM(self, 1)
 
 /* Whether an object is an array of native doubles, with states along its last dimension. */
 static int holds_states(PyObject *object, int dimensions, npy_intp joints)
@@ -73,216 +73,129 @@ static int convert_state(PyObject *object, npy_intp joints, double *state)
 
 static rows rows_of(PyArrayObject *array)
 {
-    return (rows){PyArray_BYTES(array), PyArray_STRIDE(array, 0), PyArray_STRIDE(array, PyArray_NDIM(array) - 1)};
+    return (rows){PyArray_BYTES(array), PyArray_STRIDE(array, 0), PyArray_STRIDE(array, 1)};
 }
 
-/* A new array, or a tuple of them, with y pointing at the numbers of each. */
-static PyObject *new_results(const function *f, int dimensions, const npy_intp *shape, double **y)
+/* A new array for one state, or for `count` if that is not negative, with y pointing at it. Several
+ * results are a tuple of views of one block: freeing several large blocks makes malloc return them
+ * to the system, and the next call's page faults would cost more than its arithmetic. */
+static PyObject *new_results(const Kernel *kernel, npy_intp count, double **y)
 {
-    PyObject *tuple = f->results > 1 ? PyTuple_New(f->results) : NULL;
-    if (f->results > 1 && !tuple)
-        return NULL;
-    for (npy_intp k = 0; k < f->results; k++) {
-        PyObject *array = PyArray_SimpleNew(dimensions, shape, NPY_DOUBLE);
-        if (!array) {
-            Py_XDECREF(tuple);
-            return NULL;
-        }
-        y[k] = PyArray_DATA((PyArrayObject *)array);
-        if (!tuple)
-            return array;
-        PyTuple_SET_ITEM(tuple, k, array);
-    }
-    return tuple;
+    const function *f = &kernel->f;
+    npy_intp shape[4], leading = 0;
+    if (f->results > 1)
+        shape[leading++] = f->results;
+    if (count >= 0)
+        shape[leading++] = count;
+    memcpy(shape + leading, kernel->shape, sizeof kernel->shape);
+    PyObject *block = PyArray_SimpleNew(leading + kernel->dimensions, shape, NPY_DOUBLE);
+    for (npy_intp k = 0; block && k < f->results; k++)
+        y[k] = (double *)(PyArray_BYTES((PyArrayObject *)block) + k * PyArray_STRIDE((PyArrayObject *)block, 0));
+    if (!block || f->results == 1)
+        return block;
+    PyObject *views = PyTuple_New(f->results);
+    for (npy_intp k = 0; views && k < f->results; k++)
+        if (!(PyTuple_GET_ITEM(views, k) = PySequence_GetItem(block, k)))
+            Py_CLEAR(views);
+    Py_DECREF(block);
+    return views;
 }
 
-/* The same as views of one block. Freeing several large blocks makes malloc return them to the
- * system, and the next call's page faults would cost more than its arithmetic. */
-static PyObject *new_block(const function *f, const npy_intp *shape, double **y)
+/* The length of the batch that these arrays of states make, or -1 if they make none. */
+static npy_intp read_batch(const function *f, PyObject *const *arguments, rows *states)
 {
-    const npy_intp whole[4] = {f->results, shape[0], shape[1], shape[2]};
-    PyObject *block = PyArray_SimpleNew(4, whole, NPY_DOUBLE), *tuple = block ? PyTuple_New(f->results) : NULL;
-    for (npy_intp k = 0; tuple && k < f->results; k++) {
-        PyObject *view = PySequence_GetItem(block, k);
-        if (!view) {
-            Py_CLEAR(tuple);
-            break;
-        }
-        y[k] = PyArray_DATA((PyArrayObject *)view);
-        PyTuple_SET_ITEM(tuple, k, view);
+    PyArrayObject *const *arrays = (PyArrayObject *const *)arguments;
+    for (npy_intp k = 0; k < f->arguments; k++) {
+        if (!holds_states(arguments[k], 2, f->joints) || PyArray_DIM(arrays[k], 0) != PyArray_DIM(arrays[0], 0))
+            return -1;
+        states[k] = rows_of(arrays[k]);
     }
-    Py_XDECREF(block);
-    return tuple;
+    return PyArray_DIM(arrays[0], 0);
+}
+
+static int run_batch(const Kernel *kernel, const rows *states, npy_intp count, double **y)
+{
+    int status;
+    Py_BEGIN_ALLOW_THREADS
+    status = kernel->run_batch(&kernel->f, states, count, y);
+    Py_END_ALLOW_THREADS
+    return status;
 }
 
 /* An optimiser's batches are short, and Python's checks would cost more than they do. */
-static PyObject *call_batch(const Kernel *self, PyObject *const *arguments, size_t flags)
+static PyObject *call_batch(PyObject *self, PyObject *const *arguments, Py_ssize_t given)
 {
-    const function *f = &self->f;
-    npy_intp shape[3] = {0, self->shape[1], self->shape[2]}, k = 0;
     rows states[MOST_ARGUMENTS];
-    for (; k < f->arguments && holds_states(arguments[k], 2, f->joints); k++) {
-        const npy_intp count = PyArray_DIM((PyArrayObject *)arguments[k], 0);
-        if (count > self->most_rows || (k && count != shape[0]))
-            break;
-        shape[0] = count;
-        states[k] = rows_of((PyArrayObject *)arguments[k]);
-    }
-    if (k == f->arguments) {
-        double *y[MOST_RESULTS];
-        PyObject *results = f->results > 1 ? new_block(f, shape, y) : new_results(f, 1 + self->dimensions, shape, y);
-        int status;
-        if (!results)
-            return NULL;
-        Py_BEGIN_ALLOW_THREADS
-        status = self->run_batch(f, states, shape[0], y);
-        Py_END_ALLOW_THREADS
-        if (status > 0)
+    double *y[MOST_RESULTS];
+    const npy_intp count = read_batch(&KERNEL(self)->f, arguments, states);
+    if (count >= 0 && count <= KERNEL(self)->most_rows) {
+        PyObject *results = new_results(KERNEL(self), count, y);
+        if (!results || run_batch(KERNEL(self), states, count, y) > 0)
             return results;
         Py_DECREF(results);
     }
-    return PyObject_Vectorcall(self->fallback, arguments, flags, NULL);
+    return PyObject_Vectorcall(FALLBACK(self), arguments, given, NULL);
 }
 
-static PyObject *call(PyObject *object, PyObject *const *arguments, size_t flags, PyObject *names)
+static PyObject *call(PyObject *self, PyObject *const *arguments, Py_ssize_t given)
 {
-    const Kernel *self = (Kernel *)object;
-    const function *f = &self->f;
+    const function *f = &KERNEL(self)->f;
+    const int checks = FALLBACK(self) != Py_None;
     double x[MOST_ARGUMENTS * MOST_JOINTS], scalar, *y[MOST_RESULTS] = {&scalar};
     PyObject *results = NULL;
-    if (names || PyVectorcall_NARGS(flags) != f->arguments)
+    if (given != f->arguments)
         return PyErr_Format(PyExc_TypeError, "This takes %zd states, by position.", f->arguments);
     for (npy_intp k = 0; k < f->arguments; k++) {
         if (read_state(arguments[k], f->joints, x + k * f->joints))
             continue;
-        if (self->fallback)
-            return call_batch(self, arguments, flags);
+        if (checks)
+            return call_batch(self, arguments, given);
         if (!convert_state(arguments[k], f->joints, x + k * f->joints))
             return NULL;
     }
-    if (self->dimensions && !(results = new_results(f, self->dimensions, self->shape + 1, y)))
+    if (KERNEL(self)->dimensions && !(results = new_results(KERNEL(self), -1, y)))
         return NULL;
-    int finite = !self->fallback || all_finite(x, f->arguments * f->joints);
+    int finite = !checks || all_finite(x, f->arguments * f->joints);
     f->one(f->parameters, x, y);
-    for (npy_intp k = 0; self->fallback && f->inverts && k < f->results; k++)
+    for (npy_intp k = 0; checks && f->inverts && k < f->results; k++)
         finite &= all_finite(y[k], f->result_size);
     if (finite)
         return results ? results : PyFloat_FromDouble(scalar);
     Py_XDECREF(results);
-    return PyObject_Vectorcall(self->fallback, arguments, flags, NULL);
+    return PyObject_Vectorcall(FALLBACK(self), arguments, given, NULL);
 }
 
-/* batch(*results, *states): fill the results, and tell whether all was finite. */
-static PyObject *batch(PyObject *object, PyObject *const *arguments, Py_ssize_t given)
+/* fill(*results, *states): fill the results, which must fit, and tell whether all was finite. */
+static PyObject *fill(PyObject *self, PyObject *const *arguments, Py_ssize_t Py_UNUSED(given))
 {
-    const function *f = &((Kernel *)object)->f;
-    PyArrayObject *const *arrays = (PyArrayObject *const *)arguments;
+    const function *f = &KERNEL(self)->f;
     rows states[MOST_ARGUMENTS];
-    double *results[MOST_RESULTS];
-    int status;
-    if (given != f->results + f->arguments)
+    double *y[MOST_RESULTS];
+    for (npy_intp k = 0; k < f->results; k++)
+        y[k] = PyArray_DATA((PyArrayObject *)arguments[k]);
+    const npy_intp count = read_batch(f, arguments + f->results, states);
+    if (count < 0)
         return refuse();
-    for (Py_ssize_t k = 0; k < given; k++) {
-        const int result = k < f->results;
-        if (!holds_states(arguments[k], 2, result ? f->result_size : f->joints)
-            || PyArray_DIM(arrays[k], 0) != PyArray_DIM(arrays[0], 0) || (result && !PyArray_ISCARRAY(arrays[k])))
-            return refuse();
-        if (result)
-            results[k] = PyArray_DATA(arrays[k]);
-        else
-            states[k - f->results] = rows_of(arrays[k]);
-    }
-    const npy_intp count = PyArray_DIM(arrays[0], 0);
-    Py_BEGIN_ALLOW_THREADS
-    status = ((Kernel *)object)->run_batch(f, states, count, results);
-    Py_END_ALLOW_THREADS
+    const int status = run_batch(KERNEL(self), states, count, y);
     return status < 0 ? PyErr_NoMemory() : PyBool_FromLong(status);
 }
 
-/* rollout(positions, velocities, step): fill both, of shape (N, 1 + steps, n), from their start. */
-static PyObject *rollout(PyObject *object, PyObject *arguments)
-{
-    const function *f = &((Kernel *)object)->f;
-    PyArrayObject *arrays[2];
-    rows paths[2];
-    double step;
-    int status;
-    if (!PyArg_ParseTuple(arguments, "O!O!d", &PyArray_Type, &arrays[0], &PyArray_Type, &arrays[1], &step))
-        return NULL;
-    for (int k = 0; k < 2; k++) {
-        if (!holds_states((PyObject *)arrays[k], 3, f->joints) || !PyArray_ISWRITEABLE(arrays[k])
-            || !PyArray_SAMESHAPE(arrays[k], arrays[0]) || PyArray_DIM(arrays[k], 1) < 2
-            || PyArray_STRIDE(arrays[k], 1) != 8 * f->joints || PyArray_STRIDE(arrays[k], 2) != 8)
-            return refuse();
-        paths[k] = rows_of(arrays[k]);
-    }
-    const npy_intp count = PyArray_DIM(arrays[0], 0), steps = PyArray_DIM(arrays[0], 1) - 1;
-    Py_BEGIN_ALLOW_THREADS
-    status = run_rollout(f, paths, count, steps, step);
-    Py_END_ALLOW_THREADS
-    return status < 0 ? PyErr_NoMemory() : PyBool_FromLong(status);
-}
-
-/* Kernel(one, many, run_batch, most_rows, parameters, joints, arguments, results, inverts, dimensions, rows, columns[, fallback]) */
-static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
-{
-    Kernel kernel = {.call = call};
-    function *f = &kernel.f;
-    unsigned long long one, many, run_batch;
-    if (!PyArg_ParseTuple(arguments, "KKKnSnnnpinn|O", &one, &many, &run_batch, &kernel.most_rows,
-                          &kernel.parameters, &f->joints, &f->arguments, &f->results, &f->inverts,
-                          &kernel.dimensions, &kernel.shape[1], &kernel.shape[2], &kernel.fallback))
-        return NULL;
-    if (f->joints > MOST_JOINTS || f->arguments > MOST_ARGUMENTS || f->results > MOST_RESULTS)
-        return refuse();
-    f->one = (routine *)(uintptr_t)one;
-    f->many = (routine *)(uintptr_t)many;
-    kernel.run_batch = (batch_runner *)(uintptr_t)run_batch;
-    f->parameters = (const double *)PyBytes_AS_STRING(kernel.parameters);
-    f->parameter_count = PyBytes_GET_SIZE(kernel.parameters) / sizeof(double);
-    f->result_size = kernel.shape[1] * kernel.shape[2];
-    Kernel *self = (Kernel *)type->tp_alloc(type, 0);
-    if (!self)
-        return NULL;
-    kernel.ob_base = self->ob_base;
-    *self = kernel;
-    Py_INCREF(self->parameters);
-    Py_XINCREF(self->fallback);
-    return (PyObject *)self;
-}
-
-static void destroy(PyObject *object)
-{
-    Py_DECREF(((Kernel *)object)->parameters);
-    Py_XDECREF(((Kernel *)object)->fallback);
-    Py_TYPE(object)->tp_free(object);
-}
-
-static PyMethodDef methods[] = {
-    {"batch", (PyCFunction)(void (*)(void))batch, METH_FASTCALL, NULL},
-    {"rollout", rollout, METH_VARARGS, NULL},
-    {NULL, NULL, 0, NULL},
+static PyMethodDef callables[] = {
+    {"call", (PyCFunction)(void (*)(void))call, METH_FASTCALL, NULL},
+    {"fill", (PyCFunction)(void (*)(void))fill, METH_FASTCALL, NULL},
 };
 
-static PyTypeObject kernel_type = {
-    PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "lagrange_kernels.Kernel",
-    .tp_basicsize = sizeof(Kernel),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
-    .tp_vectorcall_offset = offsetof(Kernel, call),
-    .tp_call = PyVectorcall_Call,
-    .tp_new = create,
-    .tp_dealloc = destroy,
-    .tp_methods = methods,
-};
+/* bind(kernel, fallback, parameters): `call` and `fill` for them. */
+static PyObject *bind_kernel(PyObject *Py_UNUSED(module), PyObject *self)
+{
+    return Py_BuildValue("NN", PyCFunction_New(callables, self), PyCFunction_New(callables + 1, self));
+}
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lagrange_kernels", .m_size = -1};
+static PyMethodDef methods[] = {{"bind", bind_kernel, METH_VARARGS, NULL}, {NULL, NULL, 0, NULL}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lagrange_kernels", .m_size = -1, .m_methods = methods};
 
 PyMODINIT_FUNC PyInit_lagrange_kernels(void)
 {
     import_array();
-    PyObject *module = PyModule_Create(&definition);
-    if (module && PyModule_AddType(module, &kernel_type) < 0)
-        Py_CLEAR(module);
-    return module;
+    return PyModule_Create(&definition);
 }

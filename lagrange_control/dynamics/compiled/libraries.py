@@ -1,8 +1,4 @@
-"""The libraries behind a compiled model: the extension, and the robot's routines.
-
-A compiler keeps close to the order that it is given. The recursions work body by body, and so
-leave many values half used. Finishing with each while it is in a register saves about a tenth.
-"""
+"""The libraries behind a compiled model: the extension, and the robot's routines."""
 
 import ctypes
 import importlib.util
@@ -95,7 +91,7 @@ def _check_arithmetic(built: ctypes.CDLL) -> None:
 
 @cache
 def extension(compiler: Compiler) -> ModuleType:
-    """The module whose Kernel makes a routine callable. It is the same for every robot."""
+    """The module whose `bind` makes a routine callable. It is the same for every robot."""
 
     def build(library: Path) -> None:
         folders = [sysconfig.get_path("include"), sysconfig.get_path("platinclude")]
@@ -155,7 +151,11 @@ def routine_source(routine: Routine, joints: int) -> str:
 
 
 def schedule(statements: list[Statement]) -> list[Statement]:
-    """The given order, except that a statement goes early if it frees as much as it takes."""
+    """The given order, except that a statement goes early if it frees as much as it takes.
+
+    The recursions leave many values half used, and a compiler keeps close to their order.
+    Finishing with each while it is in a register saves about a tenth.
+    """
     reads = [dict.fromkeys(statement.reads) for statement in statements]
     made = {statement.target for statement in statements}
     waiting = [len(made.intersection(variables)) for variables in reads]

@@ -1,8 +1,10 @@
-/* Between arrays with a row for each sample, and vectors with a lane for each. */
+/* Routines, and the way between arrays with a row for each sample and vectors with a lane for each. */
 
 #pragma once
 
 #include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "lanes.h"
 
@@ -11,6 +13,22 @@ typedef struct {
     char *data;
     ptrdiff_t row, column;
 } rows;
+
+#define MOST_ARGUMENTS 3
+#define MOST_RESULTS 3
+
+typedef void routine(const double *parameters, const double *states, double *const results[]);
+
+typedef struct {
+    routine *one, *many;
+    const double *parameters;
+    ptrdiff_t parameter_count, joints, arguments, results, result_size;
+    ptrdiff_t inverts; /* finite states can then give results that are not */
+} function;
+
+/* Returns 1 if all the states (and what an inversion gave) were finite, 0 if not, and -1 without
+ * memory. Each robot's library has one, from batch.h. */
+typedef int batch_runner(const function *f, const rows *states, ptrdiff_t count, double *const results[]);
 
 #if LANES == 8
 #define EACH(at) at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)

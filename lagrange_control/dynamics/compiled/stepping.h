@@ -1,7 +1,7 @@
 /* The steps of ../stepping.py, for LANES paths at once. It is built when first needed, with JOINTS,
  * ROWS, SETTLED and MOST_SWEEPS defined. */
 
-#include "drivers.h"
+#include "rows.h"
 
 #define UNROLLED _Pragma("GCC unroll 8")
 

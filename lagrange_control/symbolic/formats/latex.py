@@ -15,8 +15,14 @@ from sympy.printing.latex import LatexPrinter
 
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.algebra import is_short
-from lagrange_control.symbolic.formats.document import Name, preface, sections, symbol_table
-from lagrange_control.symbolic.formats.text import TextPrinter, printed
+from lagrange_control.symbolic.formats.text import (
+    Name,
+    TextPrinter,
+    preface,
+    printed,
+    sections,
+    symbol_table,
+)
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
 
 _PREAMBLE = r"""\documentclass{article}
@@ -206,5 +212,5 @@ def notebook_latex(equations: LagrangianSystem) -> str:
     lines = [f"&{left} = {right}", part("M", "M"), part("C", "C"), part("g", "g")]
     if has_friction:
         lines.append(part(r"\mathit{friction}", "friction"))
-    lines += [f"0 &= {math(x)}" for x in (*constraints.holonomic, *constraints.nonholonomic)]
+    lines += [f"0 &= {math(x)}" for x in constraints.given]
     return r"$$\begin{aligned}" + " \\\\[4pt]\n".join(lines) + r"\end{aligned}$$"

@@ -23,9 +23,7 @@ from lagrange_control.symbolic.robot.series import (
 _DENOMINATORS = 12**6  # a coefficient is a fraction over a divisor of this; rods bring the 12s
 _LONGEST_SHARED = 130  # terms; longer brackets rarely recur, and remembering them costs memory
 _Powers = frozenset[tuple[int, int]]
-_Terms = dict[
-    tuple[Harmonic, int], int
-]  # (the factors still to write, the powers' key): coefficient
+_Terms = dict[tuple[Harmonic, int], int]  # (factors still to write, powers' key): coefficient
 
 
 class Expressions:
@@ -35,20 +33,13 @@ class Expressions:
         self, basis: Harmonics, symbols: Sequence[sympy.Symbol], *, fractions: bool
     ) -> None:
         """With `fractions`, a half is 1/2. Without, it is 0.5."""
-        self._basis = basis
-        self._symbols = symbols
-        self._fractions = fractions
+        self._basis, self._symbols, self._fractions = basis, symbols, fractions
         self._brackets: dict[object, sympy.Expr] = {}
         self._factors: dict[Factor, sympy.Expr] = {}
 
     def __call__(self, series: Series) -> sympy.Expr:
-        factors = self._basis.factors
-        return self._nested(
-            {
-                (factors[key & HARMONIC_MASK], key & ~HARMONIC_MASK): x
-                for key, x in series.terms.items()
-            }
-        )
+        factors, mask = self._basis.factors, HARMONIC_MASK
+        return self._nested({(factors[k & mask], k & ~mask): x for k, x in series.terms.items()})
 
     def _nested(self, terms: _Terms) -> sympy.Expr:
         """Σ factor × (the rest), for the factors of the first group of angles."""
@@ -100,9 +91,7 @@ class Expressions:
 
     def _factor(self, factor: Factor) -> sympy.Expr:
         if factor not in self._factors:
-            angle = sympy.Add(
-                *(number(round(k * ONE), True) * self._symbols[i] for i, k in factor.angle)
-            )
+            angle = sum(number(round(k * ONE), True) * self._symbols[i] for i, k in factor.angle)
             self._factors[factor] = (sympy.sin if factor.is_sine else sympy.cos)(angle)
         return self._factors[factor]
 

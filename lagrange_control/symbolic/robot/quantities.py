@@ -2,11 +2,11 @@
 
 import ast
 import math
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
 from itertools import combinations_with_replacement, count
+from operator import add, mul
 from typing import Any
 
 import mpmath
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from lagrange_control.description.geometry import Vector
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.table.entries import OPERATORS
 from lagrange_control.errors import InputError
 from lagrange_control.symbolic.robot.series import BITS, Harmonics, Ratio, Series
 
@@ -24,13 +25,6 @@ ROUNDED_WITHIN = 2e-3  # rad: 3.14 is 1.6e-3 from π
 
 _PRECISE = mpmath.mp.clone()
 _PRECISE.prec = BITS + 16
-_OPERATORS = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-}
 _MOST_DEGREE = 8  # a series holds powers up to 63, and M multiplies several entries
 Matrix = NDArray[Any]  # of Series
 
@@ -99,16 +93,17 @@ def expression(formula: str) -> sympy.Expr:
             case ast.Constant(value=float() | int() as value):
                 return sympy.Rational(rational(value))
             case ast.Name(id=name):
-                return sympy.Symbol(name)
+                return sympy.pi if name in ("pi", "π") else sympy.Symbol(name)
             case ast.UnaryOp():
-                return -of_node(node.operand)
+                return of_node(node.operand) * (-1 if isinstance(node.op, ast.USub) else 1)
             case ast.Call(func=ast.Name(id=name), args=[argument]):
                 return getattr(sympy, name)(of_node(argument))
-        assert isinstance(node, ast.BinOp)  # the text is our own
+        assert isinstance(node, ast.BinOp)  # the table's reader has checked the text
         left, right = of_node(node.left), of_node(node.right)
-        if isinstance(node.op, ast.Pow) and right.is_Number and abs(right) > _MOST_DEGREE:
-            right = sympy.Float(right)  # an exact power could have any number of digits
-        return _OPERATORS[type(node.op)](left, right)
+        if not isinstance(node.op, ast.Pow):
+            return OPERATORS[type(node.op)](left, right)
+        is_long = right.is_number and (left.is_number or abs(right) > _MOST_DEGREE)
+        return left ** (right.evalf() if is_long else right)  # exact, it could have any length
 
     return of_node(ast.parse(formula, mode="eval").body)
 
@@ -129,49 +124,6 @@ def rational(value: float) -> Fraction:
     """The simple fraction behind a float: 1/3 for the factor in l/3."""
     simple = Fraction(value).limit_denominator(12)
     return simple if float(simple) == value else decimal(value)
-
-
-class Formulas:
-    """Sums, products and sines are multiplied out. Anything else, such as 1/l, is one variable.
-
-    `index` gives the series' variable for a symbol, or for such a subexpression.
-    """
-
-    def __init__(
-        self, basis: Harmonics, angles: Angles, index: Callable[[sympy.Expr], int]
-    ) -> None:
-        self._basis, self._angles, self._index = basis, angles, index
-
-    def series(self, formula: sympy.Expr) -> Series:
-        """The formula as a series."""
-        if formula.is_number:
-            exact = formula.is_Rational
-            return self._number(
-                Fraction(formula.p, formula.q) if exact else rational(float(formula))
-            )
-        if isinstance(formula, sympy.cos | sympy.sin):
-            return self.cos_sin(formula.args[0], "a formula's angle")[
-                isinstance(formula, sympy.sin)
-            ]
-        if _degree(formula) <= _MOST_DEGREE:
-            if formula.is_Add or formula.is_Mul:
-                join = operator.add if formula.is_Add else operator.mul
-                return reduce(join, map(self.series, formula.args))
-            if _is_product(formula):
-                return reduce(operator.mul, [self.series(formula.base)] * int(formula.exp))
-        return Series.variable(self._basis, self._index(formula))
-
-    def cos_sin(self, angle: sympy.Expr, what: str) -> tuple[Series, Series]:
-        """The cosine and sine of a formula, by the addition theorems."""
-        constant, rest = angle.as_coeff_add(*angle.free_symbols)
-        cos, sin = map(self._number, self._angles.cos_sin(float(constant), what))
-        for multiple, part in (term.as_coeff_Mul(rational=True) for term in rest):
-            c, s = Series.cos_sin(self._basis, self._index(part), Fraction(multiple.p, multiple.q))
-            cos, sin = cos * c - sin * s, sin * c + cos * s
-        return cos, sin
-
-    def _number(self, value: Fraction) -> Series:
-        return Series.number(self._basis, value)
 
 
 def _is_product(formula: sympy.Expr) -> bool:
@@ -196,13 +148,7 @@ class Quantities:
     """
 
     def __init__(
-        self,
-        robot: Robot,
-        basis: Harmonics,
-        states: Sequence[Sequence[sympy.Symbol]],
-        *,
-        symbolic: bool,
-        rounding: bool,
+        self, robot: Robot, basis: Harmonics, states: Sequence[Any], symbolic: bool, rounding: bool
     ) -> None:
         """`states` are q, and then the other symbols whose names are taken."""
         self.basis = basis
@@ -212,16 +158,12 @@ class Quantities:
         self.meanings: dict[sympy.Symbol, str] = {}
         self._symbolic = symbolic
         named = robot.symbols if symbolic else ()
-        self._named = {(symbol.owner, symbol.field): symbol for symbol in named}
-        self.has_names = bool(named)
-        self._formulas = Formulas(basis, self.angles, self._formula_index)
-        self._written = {
-            key: expression(x.name) for key, x in self._named.items() if not x.name.isidentifier()
-        }
-        table = next((x.parameters for x in named if x.parameters), ())
+        formulas = {(x.owner, x.field): expression(x.formula) for x in named}
+        self._named = {key: formula for key, formula in formulas.items() if formula.free_symbols}
+        self.has_names = bool(self._named)
+        table = named[0].parameters if named else ()
         self._numbers = {name: number for name, number, _ in table}
-        names = {symbol.name for symbol in named if symbol.name.isidentifier()}
-        names |= {x.name for formula in self._written.values() for x in formula.free_symbols}
+        names = {x.name for formula in self._named.values() for x in formula.free_symbols}
         self._definitions = definitions(table, names)
         names |= {x.name for formula in self._definitions.values() for x in formula.free_symbols}
         self._taken = {symbol.name for state in states for symbol in state}
@@ -255,12 +197,9 @@ class Quantities:
 
     def scalar(self, value: float, owner: str, field: str, name: str, meaning: str) -> Series:
         """One quantity. A symbol that is made for it has a positive value."""
-        if (owner, field) in self._written:
-            return self._formulas.series(self._written[owner, field])
-        if named := self._named.get((owner, field)):
-            plain = abs(named.factor) == 1 and named.value > 0
-            index = self._index(named.name, named.value, meaning if plain else _OWN_NAME)
-            return Series.variable(self.basis, index) * self.number(rational(named.factor))
+        if (formula := self._named.get((owner, field))) is not None:
+            self._add_names(formula, meaning)
+            return self._series(formula)
         if not (value and self._symbolic):
             return self.number(decimal(value))
         variable = Series.variable(self.basis, self._index(self._unused(name), abs(value), meaning))
@@ -272,19 +211,14 @@ class Quantities:
         """Fields prefix + x, y, z. `name` has {} for the letter, left out if one is enough."""
         least = _NO_SHARE * max(map(abs, values)) if prefix == "g" else _NO_LENGTH
         kept = [x if abs(x) > least else 0.0 for x in values]
-        several = np.count_nonzero(kept) > 1
-        return np.array(
-            [
-                self.scalar(
-                    x,
-                    owner,
-                    prefix + letter,
-                    name.format(letter if several else ""),
-                    meaning.replace("{}", ("-" if x < 0 else "") + letter, 1),
-                )
-                for x, letter in zip(kept, "xyz", strict=True)
-            ]
-        )
+        several = bool(np.count_nonzero(kept) > 1)
+        entries = []
+        for x, letter in zip(kept, "xyz", strict=True):
+            words = meaning.replace("{}", ("-" if x < 0 else "") + letter, 1)
+            entries.append(
+                self.scalar(x, owner, prefix + letter, name.format(letter * several), words)
+            )
+        return np.array(entries)
 
     def tensor(self, values: Sequence[Sequence[float]], link: str, label: str) -> Matrix:
         """A link's inertia about its centre of mass."""
@@ -301,12 +235,9 @@ class Quantities:
 
     def cos_sin(self, angle: float, joint: str, field: str) -> tuple[Series, Series]:
         """The cosine and sine of a fixed angle. It is a symbol only if the robot names it."""
-        if (joint, field) in self._written:
-            return self._formulas.cos_sin(self._written[joint, field], f"the {field} of {joint}")
-        if named := self._named.get((joint, field)):
-            meaning = f"{field} of {joint}, rad" if named.factor == 1 else _OWN_NAME
-            index = self._index(named.name, named.value, meaning)
-            return Series.cos_sin(self.basis, index, rational(named.factor))
+        if (formula := self._named.get((joint, field))) is not None:
+            self._add_names(formula, f"{field} of {joint}, rad" if formula.is_Symbol else _OWN_NAME)
+            return self._cos_sin(formula, f"the {field} of {joint}")
         cos, sin = self.angles.cos_sin(angle, f"the {field} of {joint}")
         return self.number(cos), self.number(sin)
 
@@ -319,22 +250,49 @@ class Quantities:
                 self._add_names(formula)
         return used
 
-    def _add_names(self, formula: sympy.Expr) -> None:
-        for name in sorted(symbol.name for symbol in formula.free_symbols):
-            self._index(name, self._numbers[name], _OWN_NAME)
+    def _series(self, formula: sympy.Expr) -> Series:
+        """Sums, products and sines are multiplied out. Anything else, as 1/l, is one variable."""
+        if formula.is_Rational:
+            return self.number(Fraction(formula.p, formula.q))
+        if formula.is_number:
+            return self.number(rational(float(formula)))
+        if isinstance(formula, sympy.cos | sympy.sin):
+            cos, sin = self._cos_sin(formula.args[0], "a formula's angle")
+            return sin if isinstance(formula, sympy.sin) else cos
+        if _degree(formula) <= _MOST_DEGREE:
+            if formula.is_Add or formula.is_Mul:
+                return reduce(add if formula.is_Add else mul, map(self._series, formula.args))
+            if _is_product(formula):
+                return reduce(mul, [self._series(formula.base)] * int(formula.exp))
+        return Series.variable(self.basis, self._variable(formula))
+
+    def _cos_sin(self, angle: sympy.Expr, what: str) -> tuple[Series, Series]:
+        """The cosine and sine of a formula, by the addition theorems."""
+        constant, rest = sympy.expand_mul(angle).as_coeff_add(*angle.free_symbols)
+        cos, sin = map(self.number, self.angles.cos_sin(float(constant), what))
+        for multiple, part in (term.as_coeff_Mul(rational=True) for term in rest):
+            c, s = Series.cos_sin(
+                self.basis, self._variable(part), Fraction(multiple.p, multiple.q)
+            )
+            cos, sin = cos * c - sin * s, sin * c + cos * s
+        return cos, sin
+
+    def _add_names(self, formula: sympy.Expr, meaning: str = _OWN_NAME) -> None:
+        """A parameter has a field's meaning only if it is all of that field, but for the sign."""
+        for symbol in sorted(formula.free_symbols, key=str):
+            value = self._numbers[symbol.name]
+            is_plain = formula in (symbol, -symbol) and value > 0
+            self._index(symbol.name, value, meaning if is_plain else _OWN_NAME)
 
     def _index(self, name: str, value: float, meaning: str) -> int:
         symbol = sympy.Symbol(name)
-        if symbol not in self.values:
-            self.symbols.append(symbol)
-            self.values[symbol] = float(value)
+        self.values.setdefault(symbol, float(value))
         if self.meanings.get(symbol, _OWN_NAME) == _OWN_NAME:
             self.meanings[symbol] = meaning
-        return self.symbols.index(symbol)
+        return self._variable(symbol)
 
-    def _formula_index(self, part: sympy.Expr) -> int:
+    def _variable(self, part: sympy.Expr) -> int:
         """The variable for a parameter, or for a part of a formula that is not multiplied out."""
-        self._add_names(part)
         if part not in self.symbols:
             self.symbols.append(part)
         return self.symbols.index(part)

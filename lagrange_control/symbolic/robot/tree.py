@@ -15,7 +15,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.description.mechanism import dependence
-from lagrange_control.description.parts import INERTIAL_FIELDS, Joint, Link
+from lagrange_control.description.parts import INERTIAL_FIELDS, ORIGIN_FIELDS, Joint, Link
 from lagrange_control.description.robot import Robot
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.robot.quantities import Matrix, Quantities, decimal
@@ -54,19 +54,18 @@ class SymbolicLink:
 
 def symbolic_links(robot: Robot, quantities: Quantities) -> dict[str, SymbolicLink]:
     """Every link by name, parents first."""
-    labels = link_labels(robot)
-    joints = {
-        j.child: _symbolic_joint(robot, j, labels[j.parent], quantities) for j in robot.joints
-    }
+    labels = {robot.root: "0"}  # the index in a link's symbols: of the coordinate that moves it
+    for joint in robot.joints:
+        coordinate = dependence(robot, joint).coordinate
+        labels[joint.child] = labels[joint.parent] if coordinate is None else str(coordinate + 1)
+    joints = {j.child: _joint(robot, j, labels[j.parent], quantities) for j in robot.joints}
     result = {}
     for name, label in labels.items():
-        link = robot.link(name)
-        mass = quantities.scalar(
-            link.inertial.mass, name, "mass", f"m{label}", f"mass of {name}, kg"
+        link, meaning = robot.link(name), f"mass of {name}, kg"
+        mass = quantities.scalar(link.inertial.mass, name, "mass", f"m{label}", meaning)
+        center = (
+            _center(robot, link, label, joints, quantities) if mass else quantities.array([0] * 3)
         )
-        center = quantities.array([0, 0, 0])
-        if mass:
-            center = _center(robot, link, label, joints, quantities)
         if _is_named_rod(link, quantities):  # I = m l²/12 across it, with l = 2 |center|
             arm = cross_matrix(center)
             inertia = -(arm @ arm) * (mass * quantities.number(Fraction(1, 3)))
@@ -74,15 +73,6 @@ def symbolic_links(robot: Robot, quantities: Quantities) -> dict[str, SymbolicLi
             inertia = quantities.tensor(link.inertial.inertia, name, label)
         result[name] = SymbolicLink(joints.get(name), mass, center, inertia)
     return result
-
-
-def link_labels(robot: Robot) -> dict[str, str]:
-    """The index in each link's symbols: that of the coordinate that moves it, or 0."""
-    labels = {robot.root: "0"}
-    for joint in robot.joints:
-        coordinate = dependence(robot, joint).coordinate
-        labels[joint.child] = labels[joint.parent] if coordinate is None else str(coordinate + 1)
-    return labels
 
 
 def cross_matrix(vector: Matrix) -> Matrix:
@@ -132,16 +122,12 @@ def _is_named_rod(link: Link, quantities: Quantities) -> bool:
     return bool(rod.any()) and np.allclose(inertial.inertia, rod, 0, 1e-13 * np.abs(rod).max())
 
 
-def _symbolic_joint(
-    robot: Robot, joint: Joint, label: str, quantities: Quantities
-) -> SymbolicJoint:
+def _joint(robot: Robot, joint: Joint, label: str, quantities: Quantities) -> SymbolicJoint:
     name, follows = joint.name, dependence(robot, joint)
     meaning = f"{{}} of {name} in {joint.parent}, m"
     position = quantities.vector(joint.origin.xyz, name, "", f"l{{}}{label}", meaning)
     rotation = quantities.array(_IDENTITY)
-    for about, angle, field in zip(
-        _IDENTITY, joint.origin.rpy, ("roll", "pitch", "yaw"), strict=True
-    ):
+    for about, angle, field in zip(_IDENTITY, joint.origin.rpy, ORIGIN_FIELDS[3:], strict=True):
         turn = quantities.cos_sin(angle, name, field)
         rotation = _rotation(quantities.array(about), *turn) @ rotation
     still = quantities.array([0, 0, 0])
@@ -155,9 +141,8 @@ def _symbolic_joint(
         travel = axis * quantities.number(decimal(follows.offset))
         if coordinate is not None:
             travel = travel + rate * Series.variable(quantities.basis, coordinate)
-        return SymbolicJoint(
-            joint.parent, rotation, position + rotation @ travel, coordinate, still, rate
-        )
+        position = position + rotation @ travel
+        return SymbolicJoint(joint.parent, rotation, position, coordinate, still, rate)
     rotation = rotation @ _rotation(axis, *quantities.cos_sin(follows.offset, name, "offset"))
     if coordinate is not None:
         turn = Series.cos_sin(quantities.basis, coordinate, multiplier)

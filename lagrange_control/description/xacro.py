@@ -13,7 +13,7 @@ MOST_SECONDS = 20.0
 # The worker gets our module path, so that no file in the current folder shadows a library.
 _WORKER = (
     "import sys; sys.path[:] = sys.argv[1:]; "
-    "from lagrange_control.description.xacro.worker import main; main()"
+    "from lagrange_control.description.xacro_worker import main; main()"
 )
 
 
