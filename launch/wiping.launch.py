@@ -11,7 +11,7 @@ from lagrange_control.ros import launching
 def wiping(arguments):
     config = arguments["config"] or str(share_directory() / "config" / "wiping.yaml")
     nodes = launching.simulation({**arguments, "config": config, "robot": "panda", "demo": "false"})
-    task = [sys.executable, "-m", "lagrange_control.ros.tools.wiping"]
+    task = [sys.executable, str(share_directory() / "launch" / "wiping_task.py")]
     task += ["--ros-args", "-r", f"__ns:=/{arguments['namespace'].strip('/')}"]
     return [*nodes, ExecuteProcess(cmd=task, name="wiping", output="screen")]
 

@@ -28,6 +28,10 @@ class TakeoverServer:
             self._commanded = self._arm_time = arm_time
             self._counted, self._unanswered = now, 0.0
 
+    def expect_nothing(self) -> None:
+        """No command is due until the next has been seen."""
+        self._commanded = None
+
     def must_take_over(self, now: float, arm_time: float | None, timeout: float) -> bool:
         """Whether commands have just been found missing. `arm_time` is None without states.
 

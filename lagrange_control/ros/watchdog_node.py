@@ -83,11 +83,13 @@ class Watchdog:
                 self._is_armed = True
                 self.node.get_logger().info("Armed: states and commands are flowing.")
             server.hear_command(now, arm_time)
+        elif port.is_muted:  # so is the controller
+            server.expect_nothing()
         if server.must_take_over(now, None if is_blind else arm_time, self._timeout):
             self._take_over(_NO_STATES if is_blind else _NO_COMMANDS)
         if now - self._announced >= ANNOUNCE_PERIOD:
             self._announce(now, arm_time)
-        is_calm = answered and is_commanded and not server.takeover
+        is_calm = answered and (is_commanded or not self._is_armed) and not server.takeover
         if is_calm and controller.timeline.trusts_stamps and not self._parameters.simulated_time:
             # Waking up costs more than a cycle does, so it takes the states in batches.
             time.sleep(min(ANNOUNCE_PERIOD, self._timeout / 5, _BATCH / controller.rate))
@@ -115,7 +117,8 @@ class Watchdog:
     def _take_over(self, cause: str) -> None:
         self._cause, self._announced = cause, 0.0
         self._has_asked = self._is_told = False
-        self._controller.continue_from(self._commands.read())
+        if self._port.driver.ignores_us is None:
+            self._controller.continue_from(self._commands.read())
         self._on_driver(self._port.driver.ignores_us)
 
     def _on_driver(self, ignores_us: str | None) -> None:

@@ -81,7 +81,7 @@ def test_there_is_no_default_where_switching_back_holds_nothing(profile):
 class FakeManager:
     """Like ros2_control's, it deactivates first, and does not undo that if an activation fails."""
 
-    def __init__(self, monkeypatch, broken=(), is_chained=False):
+    def __init__(self, monkeypatch, broken=(), is_chained=False, others=()):
         class Request(SimpleNamespace):
             STRICT, timeout = 2, SimpleNamespace(sec=0)
 
@@ -93,14 +93,16 @@ class FakeManager:
         logger = SimpleNamespace(info=self.said.append, error=self.said.append)
         node = SimpleNamespace(get_logger=lambda: logger)
         parameters = SimpleNamespace(settings=all_settings({"profile": "ros2_control"}))
-        self.client_side = manager.Manager(node, parameters, self, "effort_controller", NAMES)
+        self.client_side = manager.Manager(
+            node, parameters, self, "effort_controller", NAMES, others
+        )
 
     def client(self, kind, name):
         return SimpleNamespace(name=name, wait_for_service=bool)
 
     def call(self, client, request, timeout):
         if client.name.endswith("list_controllers"):
-            return SimpleNamespace(controller=[self.state_of(x) for x in (CELL[0], *CELL[-2:])])
+            return SimpleNamespace(controller=[self.state_of(x) for x in (*CELL[:3], *CELL[-2:])])
         if not self.active >= set(request.deactivate_controllers):
             return SimpleNamespace(ok=False)
         self.active -= set(request.deactivate_controllers)
@@ -134,6 +136,16 @@ def test_after_a_failed_switch_someone_has_the_arm_or_it_is_said(
     fake.client_side.hand_back("Ctrl-C.")
     assert fake.active == active
     assert words in fake.said[-1]
+
+
+def test_under_mit_every_forward_controller_must_be_active_and_all_give_way(monkeypatch):
+    fake = FakeManager(monkeypatch, others=["forward_position"])
+    assert fake.client_side.forward_is_active() is False
+    assert fake.client_side.why_inactive == "forward_position is not active."
+    fake.active.add("forward_position")
+    assert fake.client_side.forward_is_active()
+    fake.client_side.hand_back("Ctrl-C.")
+    assert fake.active == {"plain"}
 
 
 def test_a_chained_plugin_does_not_count_as_obeying_us(monkeypatch):

@@ -35,7 +35,7 @@ def test_the_nodes_track_an_arm_that_is_heavier_than_its_model(rig, settings):
     assert "ERROR" not in rig.output() + rig.output("plant")
 
 
-def test_on_openarms_gains_the_position_alone_carries_the_arm_until_it_is_engaged(rig, forward):
+def test_openarms_gains_are_read_and_its_motors_hold_the_arm_after_ctrl_c(rig, forward):
     from std_msgs.msg import String
 
     from lagrange_control.ros.base import qos
@@ -58,8 +58,6 @@ def test_on_openarms_gains_the_position_alone_carries_the_arm_until_it_is_engage
     def sent():
         return np.array([arm.heard[name][-1].data for name in MIT])
 
-    folded = [np.zeros(6), POSE + gravity / GAINS["motor_stiffness"], np.zeros(6)]
-    np.testing.assert_allclose(sent(), folded, atol=1e-9)
     rig.until(lambda: rig.trigger("engage").success)
     arm.run(0.3)
     np.testing.assert_allclose(sent(), [gravity, POSE, np.zeros(6)], atol=1e-3)
@@ -70,6 +68,19 @@ def test_on_openarms_gains_the_position_alone_carries_the_arm_until_it_is_engage
     arm.plant.push([0, 0, -5], duration=0.2)
     arm.plant.advance(3.0)
     np.testing.assert_allclose(arm.plant.position, POSE, atol=1e-3)
+
+
+def test_no_position_is_sent_until_the_forward_controller_is_active(rig, forward):
+    from std_msgs.msg import Float64MultiArray
+
+    forward(NAMES, "position_controller")
+    commands = rig.listen(Float64MultiArray, "position_controller/commands")
+    rig.start("plant", rate=100)
+    patch = {"ros.hardware.driver.Driver.is_switched_away": True}
+    rig.start("controller", patch=patch, profile="position")
+    rig.await_control()
+    WatchedArm(rig).wait(0.3)
+    assert not commands
 
 
 def test_positions_never_go_to_a_controller_with_another_order(rig, forward):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
@@ -22,13 +23,12 @@ from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import pause_collection
 from lagrange_control.ros.messages.target_messages import Frames
 from lagrange_control.ros.messages.trajectory_messages import read_trajectory
-from lagrange_control.ros.messages.wire import Cursor
+from lagrange_control.ros.messages.wire import Cursor, read_stamped
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _MOST_QUEUED = 20
 _SHORT_MESSAGE = 1000  # bytes: reading this takes less than handing it to another thread
-Start = Callable[[Callable[[], Array], bool], None]
 
 
 class Motions:
@@ -46,7 +46,15 @@ class Motions:
         self._unread: deque[tuple[int, bytes]] = deque(maxlen=_MOST_QUEUED)  # the oldest drop out
         self._is_reading = threading.Lock()
         self._frames = Frames(controller.model)
-        self._moves = MoveTopics(node, controller.joint_names, self._in_root_frame, self._on_move)
+        self._moves: list[Goal] = []
+        self._results = node.create_publisher(String, "~/move_result", qos.reliable(10))
+        for topic, kind, read, straight in (
+            ("~/move_to_joints", JointState, self._positions, False),
+            ("~/move_to_pose", PoseStamped, self._pose, False),
+            ("~/move_straight_to_pose", PoseStamped, self._pose, True),
+        ):
+            callback = partial(self._on_move, read, straight)
+            node.create_subscription(kind, topic, callback, qos.reliable(10))
 
     def submit(self, job: Callable[[], None]) -> None:
         """Run `job` on the worker thread, after those before it."""
@@ -96,8 +104,12 @@ class Motions:
         self.last_problem = problem
 
     def report_outcome(self) -> None:
-        """Say why the last motion was aborted, once."""
-        self._moves.report()
+        """Publish how moves have ended, and say why the last motion was aborted, once."""
+        for move in list(self._moves):
+            if move.outcome is not None:
+                self._moves.remove(move)
+                line = ": ".join(filter(None, (move.outcome.value, move.message)))
+                self._results.publish(String(data=line))
         goal = self.goal
         if goal is not None and goal.outcome in (Outcome.LEFT_PATH, Outcome.MISSED_GOAL):
             self.goal = None
@@ -131,15 +143,18 @@ class Motions:
                 self.log_problem(f"Refused a trajectory: {error}")
         self._is_reading.release()
 
-    def _on_move(self, read: Callable[[], Array], straight: bool) -> None:
+    def _on_move(self, read: Callable[[Any], Array], straight: bool, message: Any) -> None:
+        """Each request gets one line on ~/move_result: its outcome, or its refusal."""
+
         def refuse(problem: str) -> None:
             self.log_problem(f"Refused a move: {problem}")
-            self._moves.refuse(problem)
+            self._results.publish(String(data=f"refused: {problem}"))
 
         def move() -> None:
             try:
-                self.goal = goal = self._controller.move_in_turn(self._ticket, read(), straight)
-                self._moves.watch(goal)
+                target = read(message)
+                self.goal = goal = self._controller.move_in_turn(self._ticket, target, straight)
+                self._moves.append(goal)
             except Exception as error:  # the worker would swallow it
                 refuse(str(error))
             finally:
@@ -150,60 +165,18 @@ class Motions:
         else:
             refuse("They arrive faster than they can be planned.")
 
-    def _in_root_frame(self, message: Any) -> Array:
-        p, o = message.pose.position, message.pose.orientation
-        numbers = np.array([p.x, p.y, p.z, o.x, o.y, o.z, o.w])
-        return self._frames.pose(message.header.frame_id, numbers)
-
-
-class MoveTopics:
-    """Each request gets one line on ~/move_result: its outcome, or its refusal."""
-
-    def __init__(
-        self, node: Any, names: tuple[str, ...], pose_of: Callable[[Any], Array], start: Start
-    ) -> None:
-        self._names = names
-        self._running: list[Goal] = []
-        self._results = node.create_publisher(String, "~/move_result", qos.reliable(10))
-        for topic, kind, read, straight in (
-            ("~/move_to_joints", JointState, self._positions, False),
-            ("~/move_to_pose", PoseStamped, pose_of, False),
-            ("~/move_straight_to_pose", PoseStamped, pose_of, True),
-        ):
-            callback = partial(self._on_request, start, read, straight)
-            node.create_subscription(kind, topic, callback, qos.reliable(10))
-
-    @staticmethod
-    def _on_request(
-        start: Start, read: Callable[[Any], Array], straight: bool, message: Any
-    ) -> None:
-        start(partial(read, message), straight)
+    def _pose(self, message: Any) -> Array:
+        return self._frames.pose(*read_stamped(serialize_message(message), 7))
 
     def _positions(self, message: Any) -> Array:
-        names = list(message.name) or list(self._names)
+        ours = self._controller.joint_names
+        names = list(message.name) or list(ours)
         if len(names) != len(message.position) or len(set(names)) < len(names):
             raise InputError(
                 f"It has {len(message.position)} positions for {len(set(names))} different joints."
             )
-        for name in names:
-            if name not in self._names:
-                raise InputError(unknown("joint", name, self._names))
-        if missing := [name for name in self._names if name not in names]:
+        if others := [name for name in names if name not in ours]:
+            raise InputError(unknown("joint", others[0], ours))
+        if missing := [name for name in ours if name not in names]:
             raise InputError(f"It lacks {', '.join(missing)}.")
-        return np.array([message.position[names.index(name)] for name in self._names])
-
-    def watch(self, goal: Goal) -> None:
-        """Report this move once it has ended."""
-        self._running.append(goal)
-
-    def refuse(self, problem: str) -> None:
-        """Report a move that did not start."""
-        self._results.publish(String(data=f"refused: {problem}"))
-
-    def report(self) -> None:
-        """Publish the outcomes of the moves that have ended."""
-        for goal in list(self._running):
-            if goal.outcome is not None:
-                self._running.remove(goal)
-                line = ": ".join(filter(None, (goal.outcome.value, goal.message)))
-                self._results.publish(String(data=line))
+        return np.array([message.position[names.index(name)] for name in ours])

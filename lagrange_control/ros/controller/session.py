@@ -15,10 +15,9 @@ from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import wait_until
-from lagrange_control.ros.controller.diagnostics import Diagnostics
 from lagrange_control.ros.controller.motions import Motions
 from lagrange_control.ros.controller.targets import TargetTopics
-from lagrange_control.ros.controller.telemetry import Telemetry
+from lagrange_control.ros.controller.telemetry import Diagnostics, Telemetry
 from lagrange_control.ros.hardware.arm_port import Exit, OtherPublishers
 from lagrange_control.ros.hardware.plugin_port import open_port
 from lagrange_control.ros.watchdog_node import (
@@ -274,7 +273,8 @@ class Session:
     def _take_back(self, request: Callable[[], None]) -> None:
         """The watchdog may carry a load that we know nothing of, so we go on from its torque."""
         is_held, self._was_refused = bool(self._takeover.holding), False
-        theirs = self._others.last_command() if is_held else None
+        is_carried = is_held and self.port.driver.ignores_us is None
+        theirs = self._others.last_command() if is_carried else None
         with self._handover:
             if theirs is not None:
                 self.controller.continue_from(theirs)

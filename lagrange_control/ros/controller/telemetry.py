@@ -1,19 +1,23 @@
-"""The decimated topics. Each is computed only while someone subscribes."""
+"""What the controller tells: /diagnostics, its log, and the decimated topics."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 from visualization_msgs.msg import MarkerArray
 
+from lagrange_control.checks.live import SLOWEST_RATE
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.command import MotorCommand
+from lagrange_control.control.modes import Mode
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.ros.base import qos
-from lagrange_control.ros.hardware.arm_port import ArmPort
+from lagrange_control.ros.hardware.arm_port import ArmPort, OtherPublishers
 from lagrange_control.ros.messages.markers import Markers
 from lagrange_control.ros.messages.trajectory_messages import tracking_points
 from lagrange_control.ros.messages.wire import set_time, set_wrench
@@ -22,6 +26,9 @@ try:
     from control_msgs.msg import JointTrajectoryControllerState
 except ImportError:
     JointTrajectoryControllerState = None
+_PERIOD = 1.0
+_START_UP = 3.0  # s in which discovery may take its time
+_NEAR = 0.8  # of a monitor's margin
 
 
 class Telemetry:
@@ -108,3 +115,132 @@ class Telemetry:
         elif command is not None:
             output.effort = command.tolist()
         return message
+
+
+class Diagnostics:
+    """Reports once a second, and at once when the mode changes."""
+
+    def __init__(self, node: Any, port: ArmPort, others: OtherPublishers) -> None:
+        self._others = others
+        self._node, self._port, self._controller = node, port, port.controller
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.reliable(10))
+        self._started = self._reported = time.monotonic()
+        self._mode = port.controller.loop.snapshot[:2]
+        self._logged: set[str] = set()
+        self._saturated = self._dropped = 0
+        self._was_silent = self._is_silent = False
+        self._margins: dict[str, float] = {}  # the largest since the last report
+
+    def update(self, last_problem: str) -> None:
+        """Publish a report if one is due."""
+        now, mode = time.monotonic(), self._controller.loop.snapshot[:2]
+        # Just after this process was frozen, the states seem to have stopped.
+        self._was_silent, self._is_silent = self._is_silent, self._port.states_have_stopped(now)
+        for name, margin in self._controller.margins.items():
+            self._margins[name] = max(margin, self._margins.get(name, 0.0))
+        if mode == self._mode and now - self._reported < _PERIOD:
+            return
+        if mode != self._mode and mode[0] is not Mode.STOPPED:
+            self._node.get_logger().info(f"Mode: {mode[0]}. {mode[1]}".strip())
+        self._mode, self._reported = mode, now
+        errors, warnings = self._errors(now), self._warnings()
+        problems = {**errors, **warnings}
+        for kind in problems.keys() - self._logged:
+            self._node.get_logger().warning(problems[kind])
+        self._logged = set(problems)
+
+        kind = DiagnosticStatus
+        level = kind.ERROR if errors else kind.WARN if warnings else kind.OK
+        values = {"mode": mode[0], "cause": mode[1], **self._figures()}
+        text = " ".join(problems.values()) or str(mode[0])
+        self._publish(level, text, {**values, "last_problem": last_problem})
+        self._margins = {}
+
+    def sign_off(self) -> None:
+        """A last report, or a monitor would go on showing the arm as engaged."""
+        mode, cause = self._controller.loop.snapshot[:2]
+        self._publish(DiagnosticStatus.OK, "inactive", {"mode": mode, "cause": cause})
+
+    def _publish(self, level: bytes, text: str, values: dict[str, object]) -> None:
+        status = DiagnosticStatus(
+            name=f"{self._node.get_fully_qualified_name()}: control",
+            hardware_id=self._controller.model.robot.name,
+            level=level,
+            message=text,
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+
+    def _errors(self, now: float) -> dict[str, str]:
+        controller, port, errors = self._controller, self._port, {}
+        if controller.mode is Mode.STOPPED:
+            errors[self._mode[1]] = f"Stopped: {self._mode[1]}"
+        if port.driver.mismatch is not None:
+            errors["order"] = f"No commands are sent: {port.driver.mismatch}"
+        if (problem := port.driver.handback_choice.error) is not None:
+            errors["handback"] = problem
+        if port.has_plugin and port.driver.is_switched_away:  # it reports only while it is active
+            return errors
+        if controller.heard is None and now - self._started > _START_UP:
+            missing, others = port.assembler.missing, sorted(port.assembler.other_joints)
+            errors["silence"] = f"No good state of {', '.join(missing)} on {port.states.topic}."
+            errors["silence"] += f" It names {', '.join(others)}." if others else ""
+        elif self._was_silent and port.states_have_stopped(now):
+            errors["silence"] = f"The states on {port.states.topic} stopped"
+            errors["silence"] += "." if port.driver.ignores_us else ", so there is no feedback."
+        return errors
+
+    def _warnings(self) -> dict[str, str]:
+        controller, port, warnings = self._controller, self._port, {}
+        rate, expected = controller.measured_rate, controller.settings.rate
+        if rate is not None and rate < (0.8 * expected if expected else SLOWEST_RATE):
+            warnings["slow"] = (
+                f"{port.states.topic} is slow: {rate:.0f} Hz, where {expected or 100:g} Hz is "
+                "expected. The gains follow it. Is it a throttled copy of the driver's topic, or "
+                "is this computer overloaded?"
+            )
+        if controller.loop.config.tuning.is_clamped and rate is not None:
+            warnings["gains"] = f"The gains are unstable at {rate:.0f} Hz, and have been lowered."
+        settings = controller.settings
+        feels = settings.collision_reaction != "none" or not controller.loop.config.law.is_stiff
+        if feels and settings.command_interface == "position" and not port.trusts_effort:
+            warnings["effort"] = (
+                "Only a force sensor can feel a push, since the measured effort is not used. "
+                "Check it with `lagrange check --live`, and then set effort_scale."
+            )
+        if (conflict := self._others.problem) is not None:
+            warnings["conflict"] = conflict
+        problem = port.driver.handback_choice.warning
+        if problem and time.monotonic() - self._started > _START_UP:
+            warnings["handback"] = problem
+        for name, margin in self._margins.items():
+            if margin > _NEAR and controller.mode is Mode.ENGAGED:
+                warnings[name] = f"The monitor {name} reached {margin:.0%} of its bound."
+        warnings |= {notice: notice for notice in controller.notices}
+        dropped = controller.dropped_samples + port.assembler.malformed
+        saturated = int(controller.loop.kernel.output.saturated_cycles)
+        if dropped > self._dropped:
+            warnings["dropped"] = f"Dropped {dropped - self._dropped} impossible or late states."
+        if saturated > self._saturated and port.driver.ignores_us is None:
+            warnings["saturated"] = f"A limit cut {saturated - self._saturated} commands."
+        self._dropped, self._saturated = dropped, saturated
+        return warnings
+
+    def _figures(self) -> dict[str, object]:
+        controller, cycle = self._controller, self._controller.cycle
+        latencies = np.array(self._port.latencies.copy() or [np.nan]) * 1e3
+        return {
+            "law": controller.settings.law,
+            "rate_hz": f"{controller.measured_rate or 0:.1f}",
+            "latency_median_ms": f"{np.median(latencies):.3f}",
+            "latency_max_ms": f"{latencies.max():.3f}",
+            "tracking_error": f"{0 if cycle is None else abs(cycle.e).max():.6f}",
+            "saturated_cycles": self._saturated,
+            "dropped_states": self._dropped,
+            "velocity": "estimated"
+            if np.any(controller.loop.kernel.estimator.velocity.is_estimated)
+            else "measured",
+            **{f"margin_{name}": f"{margin:.2f}" for name, margin in self._margins.items()},
+        }

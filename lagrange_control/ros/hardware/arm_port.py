@@ -15,9 +15,7 @@ from sensor_msgs.msg import JointState
 
 from lagrange_control.checks.hardware import refuse_simulated_tuning
 from lagrange_control.control.assembler import Assembler
-from lagrange_control.control.command import MotorCommand
 from lagrange_control.control.live import LiveController, await_rest
-from lagrange_control.control.modes import Mode
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters, load_model
@@ -79,8 +77,8 @@ class ArmPort:
         ]
         self.publisher = self.publishers[0]
         is_known = settings.profile in REPORTS_TORQUE or bool(settings.effort_scale.setting)
-        self.trusts_effort = is_known and settings.command_interface != "effort"
-        self._may_fold = list(settings.command_topics) == ["effort", "position", "velocity"]
+        self.takes_torque = settings.command_interface == "effort"
+        self.trusts_effort = is_known and not self.takes_torque
         self.states = Inbox(node, JointState, settings.state_topic, qos.best_effort(_QUEUE))
         self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
         self.command: Command | None = None
@@ -168,15 +166,17 @@ class ArmPort:
         if self._received:  # not every middleware tells
             self.latencies.append((time.time_ns() - self._received) * 1e-9)
 
+    @property
+    def is_muted(self) -> bool:
+        """Positions that follow the readings would let a soft servo sink just after a switch."""
+        return self.driver.is_switched_away and not self.takes_torque
+
     def _send(self, command: Command) -> None:
-        if self.driver.mismatch is not None:
-            return
-        self.command, self.sent = command, self.sent + 1
-        if self._may_fold and self.controller.mode is not Mode.ENGAGED:
-            command = _folded(MotorCommand(*command))
-        messages = self.format.write(self._stamp, command)
-        for publisher, message in zip(self.publishers, messages, strict=True):
-            publisher.publish(message)
+        if self.driver.mismatch is None and not self.is_muted:
+            messages = self.format.write(self._stamp, command)
+            for publisher, message in zip(self.publishers, messages, strict=True):
+                publisher.publish(message)
+            self.command, self.sent = command, self.sent + 1
 
     def states_have_stopped(self, now: float) -> bool:
         """Whether the arm's time runs on without states. A paused simulator's does not."""
@@ -209,18 +209,6 @@ class ArmPort:
             time.sleep(1 / self.controller.rate)
         for publisher in self.publishers:
             publisher.wait_for_all_acked(Duration(seconds=0.2))
-
-
-def _folded(command: MotorCommand) -> MotorCommand:
-    """The same torque by the position alone.
-
-    So the arm is carried whichever forward controllers are switched on, and the controller that
-    has it next, which writes only positions, is left no stale effort.
-    """
-    stiffness, push = command.stiffness, command.effort + command.damping * command.velocity
-    offset = np.divide(push, stiffness, out=0 * push, where=stiffness > 0)
-    effort = np.where(stiffness > 0, 0.0, push)
-    return command._replace(position=command.position + offset, velocity=0 * push, effort=effort)
 
 
 class OtherPublishers:
@@ -328,8 +316,7 @@ class Exit:
     @property
     def is_needed(self) -> bool:
         """Whether a real arm would be left with a constant torque, on which it drifts or falls."""
-        takes_torque = self._controller.settings.command_interface == "effort"
-        is_bare = takes_torque and self._driver.is_real and not self._port.has_plugin
+        is_bare = self._port.takes_torque and self._driver.is_real and not self._port.has_plugin
         return is_bare and self._has_arm()
 
     def hold(self, is_relieved: Callable[[], bool] = lambda: False) -> None:

@@ -200,20 +200,19 @@ class Driver:
             if self.mismatch or has_changed or surveyor.description.read() != survey.description:
                 self._judge(surveyor.ask(settings))
             # Early, since the user may switch back too, and a handback is urgent.
-            heirs = () if self.is_switched_away else self.handback_choice.names
+            is_stale = settings.command_interface == "effort" and not self.is_switched_away
+            heirs = self.handback_choice.names if is_stale else ()
             if heirs != prepared and all(map(self._prepare, heirs)):
                 prepared = heirs
             self._due.wait(self.poll_period)
 
     def _prepare(self, heir: str) -> bool:
-        """Tell a trajectory controller where to hold the arm. Say whether it answered."""
+        """Have a trajectory controller start from where the arm is. Say whether it answered."""
         assert self._surveyor is not None
         caller, namespace = self._surveyor.caller, self.forward.rpartition("/")[0]
         if heir not in self._heirs:
             self._heirs[heir] = caller.client(SetParameters, f"{namespace}/{heir}/set_parameters")
-        # If the last position command is ours, it includes what keeps the servos from sagging.
-        is_ours = self._parameters.settings.command_interface != "effort"
-        parameter = Parameter(_RESUMES, value=is_ours).to_parameter_msg()
+        parameter = Parameter(_RESUMES, value=False).to_parameter_msg()
         request = SetParameters.Request(parameters=[parameter])
         return caller.call(self._heirs[heir], request, _ANSWER_TIMES[0]) is not None
 

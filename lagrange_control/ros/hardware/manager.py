@@ -218,7 +218,7 @@ class Manager:
         # The generated plugin claims every interface itself.
         self._ours = [self._forward, *(self._others if len(kinds) < 2 else ())]
         missing = [name for name in self._ours if name not in active]
-        self.why_inactive = f"{' and '.join(missing)} {'are' if missing[1:] else 'is'} not active."
+        self.why_inactive = f"{', '.join(missing)} {'are' if missing[1:] else 'is'} not active."
         if getattr(main, "is_chained", False):
             self.why_inactive = f"{self._forward} follows another controller, and not this node."
             return False

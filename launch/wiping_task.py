@@ -13,13 +13,10 @@ from rclpy.executors import ExternalShutdownException
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
+from lagrange_control import Model, Trajectory, inverse_kinematics, load_robot
 from lagrange_control.arrays import Array
-from lagrange_control.description.load import load_robot
-from lagrange_control.dynamics.model import Model
-from lagrange_control.motion.inverse_kinematics import inverse_kinematics
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.messages.trajectory_messages import trajectory_message
-from lagrange_control.trajectory.trajectory import Trajectory
 
 _FORCE, _RADIUS, _TURN = 10.0, 0.08, 5.0  # N, m, and s for one circle
 _WAIT, _PAUSE = 2.5, 0.5  # s to find the table, and between two circles
