@@ -43,6 +43,7 @@ _PUBLIC = {
     "control.command": ["MotorCommand"],
     "control.controller": ["Controller"],
     "control.contact": ["GuardedMove"],
+    "control.weighing": ["Weighing"],
     "control.modes": ["Mode"],
     "kernel.laws.law": ["Law"],
     "kernel.monitor": ["Cycle"],

@@ -18,6 +18,7 @@ from lagrange_control.control.modes import Mode
 from lagrange_control.control.registry import with_law_named
 from lagrange_control.control.requests import Requests
 from lagrange_control.control.timeline import RateMeter
+from lagrange_control.control.weighing import Weighing
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
 from lagrange_control.kernel.modes import Event
@@ -45,7 +46,8 @@ class Controller:
         self.model = model
         self.joint_names = model.joint_names
         self._shape = (len(model.joint_names),)
-        self._is_running = False  # on a live arm, in `run`
+        self._is_running = False  # on a live arm: in `run`, or in a node
+        self._weigher: threading.Thread | None = None
         self._begin(build_config(model, checked, checked.rate or DEFAULT_RATE))
 
     def _begin(self, config: Config) -> None:
@@ -374,6 +376,32 @@ class Controller:
             if self._loop.contact is not None and self._loop.contact.has_started:
                 raise InputError("The sensor cannot be tared within a second of exerting a force.")
             self._loop.force_sensor.tare()
+
+    def weigh(self) -> Weighing:
+        """Find the mass and the centre of the tool's load, and take it as the payload.
+
+        The tool moves to and fro by about 4 cm, for 4 s. The arm must be at rest, with the load
+        clear of everything. It works best with a tuned or identified model.
+        """
+        goal = Weighing(self._loop, self._take_weight)
+        self._requests.weigh(self._requests.ticket(), goal)
+        return goal
+
+    def _take_weight(self, goal: Weighing) -> None:
+        """The loop calls this until the goal ends. A loop in real time must not wait for it."""
+
+        def take() -> None:
+            if self._configuring.acquire(blocking=False):
+                try:
+                    goal._conclude(self.configure)
+                finally:
+                    self._configuring.release()
+
+        if not self._is_running:
+            take()
+        elif not (self._weigher and self._weigher.is_alive()):
+            self._weigher = threading.Thread(target=take)
+            self._weigher.start()
 
     def jog(self, twist: ArrayLike, *, tool_axes: bool = False) -> Goal:
         """Move the tool at a twist, in the root link's axes or its own, while calls keep coming."""

@@ -28,7 +28,7 @@ class LiveController(Controller):
 
     def __init__(self, model: Model, settings: dict[str, Any], *, simulated: bool = False) -> None:
         super().__init__(model, **settings)
-        self.timeline = Timeline(simulated=simulated)
+        self.timeline, self._is_running = Timeline(simulated=simulated), True
         self.heard: float | None = None  # when the last good state arrived
         self.stamp = 0  # that state's, in ns
         self._requests.may_wait = self._is_ignored = False

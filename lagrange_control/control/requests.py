@@ -11,6 +11,7 @@ from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.loop import Loop
 from lagrange_control.control.modes import Mode
 from lagrange_control.control.streams import Streams, Treatment
+from lagrange_control.control.weighing import Weighing
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.kernel.modes import Event
@@ -143,6 +144,20 @@ class Requests:
                 self.require_ready()
             loop.config.planner.prepare(trajectory, self._robot.values("nearest_zero"))
         return self._when_ready(goal, begin)
+
+    def weigh(self, ticket: int, goal: Weighing) -> None:
+        """`Controller.weigh`. Its motion starts from where the reference rests."""
+
+        def begin() -> None:
+            with self.lock:
+                self._loop.resume(now := self._next_step(None))
+                generator = self._loop.generator
+                if generator.newest is not generator.target or now < generator.end:
+                    raise TrajectoryError("The arm must be at rest to weigh a load.")
+                motion = goal._motion(generator.forecast(now, for_plan=True)()[0])
+            self._start(ticket, self._plan(motion, None)[0], goal, None)
+
+        self._when_ready(goal, begin)
 
     def _plan(self, trajectory: Trajectory, origin: float | None) -> tuple[Plan, float]:
         loop = self._loop

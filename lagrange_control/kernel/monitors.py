@@ -175,9 +175,12 @@ class Stuck(Monitor):
     load: Array  # what the observer would give without friction
     unseen: Array  # speed
 
-    def __init__(self, tuning: Tuning, estimator: Estimator, observer: MomentumObserver) -> None:
+    def __init__(
+        self, tuning: Tuning, estimator: Estimator, observer: MomentumObserver, joints: Mask
+    ) -> None:
         super().__init__()
         self._tuning, self._estimator, self._observer = tuning, estimator, observer
+        self._joints = joints
         self._friction = scales.possible_friction(tuning)
         self._least = 0.005 * scales.strength(tuning)
         self.load, self.unseen = np.zeros((2, len(tuning.names)))
@@ -192,7 +195,7 @@ class Stuck(Monitor):
         applies = now.is_tracking | (now.is_following & tuning.is_hardware)
         # The last count of a coarse encoder is a jolt, which the observer must first forget.
         is_blind = estimator.is_blind & (estimator.silent_for > self._observer.settling_time)
-        is_blind = is_blind & applies & estimator.is_clear_of_stops
+        is_blind = is_blind & applies & estimator.is_clear_of_stops & self._joints
         is_sliding = abs(now.cycle.v) > STILL * tuning.radian + estimator.velocity_noise
         shown = np.clip(self.load, external - friction, external + friction)
         shown = low_pass(self.load, np.where(is_sliding, external, shown), dt, _LOAD_TIME)

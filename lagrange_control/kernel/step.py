@@ -13,6 +13,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.kernel import monitors, scales
 from lagrange_control.kernel.brake import Brake
 from lagrange_control.kernel.estimator import Estimator
+from lagrange_control.kernel.grip import Grip
 from lagrange_control.kernel.laws.gravity_compensation import Standby
 from lagrange_control.kernel.laws.law import Contact, JointSpring, Law
 from lagrange_control.kernel.limits import NO_LIMIT, Barrier, Fade, Output, Softening
@@ -83,6 +84,7 @@ class Kernel(Part):
         self.softening, self.fade = Softening(tuning, self.output.slew), Fade(tuning)
         self.standby, self.barrier = Standby(holding), Barrier(holding)
         self.brake = Brake(tuning, bare, self.output.passive)
+        self.grip = Grip(tuning, law.is_stiff)
         self._add_monitors(law)
         self.law = law
         weight = np.array(tuning.model.robot.gravity)
@@ -111,7 +113,7 @@ class Kernel(Part):
             monitors.Saturation(tuning, self.output),
             self.speed,
             self.tracking_error,
-            monitors.Stuck(tuning, estimator, observer),
+            monitors.Stuck(tuning, estimator, observer, ~self.grip.joints),
             monitors.Blocked(tuning),
         )
         self._feels = law.exerts_wrenches or tuning.settings.collision_reaction != "none"
@@ -158,7 +160,8 @@ class Kernel(Part):
         self.is_open_loop = self.is_blind | is_unseen.any()
 
     def _watch(self) -> None:
-        cycle, is_obeyed = self._cycle(), self.inputs.is_obeyed
+        cycle = self.grip.shown(self._cycle(), self.observer.torque)
+        is_obeyed = self.inputs.is_obeyed
         self.observer.reset(~is_obeyed)
         self.reversed.forget(~is_obeyed)
         self.observer.update(cycle, self.inputs.measured_effort * self._effort_scale)
@@ -216,7 +219,7 @@ class Kernel(Part):
     def _situation(self, cycle: Cycle) -> Situation:
         J = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool)
         # A trajectory's own effort may lean on something, in whole or in part.
-        external = self.observer.torque
+        external = self.observer.torque * ~self.grip.joints
         external = external - agreed(external, -self.inputs.effort) * self._is_following
         is_intended = self.contact.expected.max() > 0
         if self._feels:
@@ -271,7 +274,7 @@ class Kernel(Part):
         wanted = cycle.v_d * is_following
         error = self.softening.rolled_off(wanted - cycle.v, cycle.dt, time, self.must_restart)
         v = wanted - error * np.where(self._is_engaged, 1.0, self.softening.share)
-        self.trust = self._trust(cycle) * self.softening.share
+        self.trust = self._trust(cycle) * self.softening.share * ~self.grip.is_capped
         v_d, e = np.where(is_following, cycle.v_d, v), cycle.e * is_following
         return self.softening.applied(cycle._replace(v=v, v_d=v_d, e=e, e_dot=error * is_following))
 
@@ -298,6 +301,7 @@ class Kernel(Part):
         )
         self.must_restart, share = np.False_, self.softening.after_ringing
         torque = torque + motors.take_over(JointSpring(*spring), self._moment(cycle), seen, share)
+        torque = self.grip.applied(torque, cycle, self.gravity, self._is_following)
         torque = torque + self.inputs.effort * self._is_following
         torque = torque + self.barrier.torque(seen, self._is_following, self._is_engaged)
         is_sound = (abs(torque) <= NO_LIMIT).all()

@@ -84,6 +84,10 @@ class SafetySettings(Group):
     max_oscillation: PerJoint = setting(None, unit="rad/s or m/s", low=0)
     """The velocity amplitude, above the sensor's noise, at which a sustained oscillation trips the
     guard. Zero turns the guard off. Default: 0.03 rad/s or 0.0075 m/s."""
+    grip_force: PerJoint = setting(None, unit="N or N·m", low=0)
+    """What a finger's joint squeezes with when it is blocked. Zero makes it an ordinary joint.
+    Default: under a tracking law, a fifth of the effort limit on each joint that is a finger by its
+    name or place."""
     max_blocking_torque: PerJoint = setting(None, unit="N·m", low=0)
     """The torque with which a tracking law may press on something that is in its way, before the
     motion is aborted. A load's weight does not count. Zero turns the check off. Default: a quarter

@@ -55,3 +55,15 @@ def test_it_finds_the_table_and_presses_on_it_by_the_sensor(rig, tmp_path):
     wrenches.publish(push)
     rig.said(refusal)
     assert "No reading has come" not in rig.output()
+
+
+def test_the_weigh_service_answers_with_the_load_and_sets_the_parameters(rig):
+    from rcl_interfaces.srv import GetParameters
+
+    both = {"robot": "two_link", "rate": 100.0}
+    rig.start("plant", lockstep=True, initial_position=[0.3, 0.8], hidden_payload_mass=0.3, **both)
+    rig.start("controller", use_sim_time=True, state_timeout=30.0, **both)
+    rig.said("Commanding")
+    rig.until(lambda: "payload is 0." in rig.trigger("weigh").message)
+    found = rig.call(GetParameters, "lagrange_controller/get_parameters", names=["payload_mass"])
+    assert found.values[0].double_value == pytest.approx(0.3, abs=0.01)

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped, TwistStamped, WrenchStamped
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.parameter import Parameter
+from rclpy.task import Future
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
@@ -13,13 +16,14 @@ from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.contact import GuardedMove
 from lagrange_control.control.live import LiveController
+from lagrange_control.control.weighing import Weighing
 from lagrange_control.errors import LagrangeError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.controller.motions import Motions
 from lagrange_control.ros.messages.target_messages import Frames, JointTargetReader
 from lagrange_control.ros.messages.wire import read_stamped, set_pose, set_time
-from lagrange_control.trajectory.goal import Goal
+from lagrange_control.trajectory.goal import Goal, Outcome
 
 _POLL_PERIOD = 0.02  # s between two polls of a topic that is quiet
 _QUIET = 0.5  # s without a message
@@ -36,7 +40,10 @@ class TargetTopics:
         self._last: tuple[Goal, Array] | None = None
         self._move: GuardedMove | None = None
         self._contacts = node.create_publisher(PoseStamped, "~/contact_pose", qos.reliable(10))
+        self._node, self._weighings = node, dict[Weighing, Any]()
         node.create_service(Trigger, "~/tare", self._on_tare)
+        group = ReentrantCallbackGroup()  # a stop must not wait for it
+        node.create_service(Trigger, "~/weigh", self._on_weigh, callback_group=group)
         self._sensor, self._is_sensor_heard = node.get_parameter("wrench_topic").value, False
         # A wrench is often sent only once, and a lost zero would leave the arm pressing.
         stream, once = qos.best_effort(1), qos.reliable(1)
@@ -133,7 +140,10 @@ class TargetTopics:
             )
 
     def report(self) -> None:
-        """Publish where a guarded move has met something."""
+        """Answer a weighing that has ended, and publish where a guarded move has met something."""
+        for weighing in [x for x in list(self._weighings) if x.outcome is not None]:
+            self._weighings.pop(weighing).set_result(None)
+            self._node.executor.wake()
         if (move := self._move) is None or move.pose is None:
             return
         self._move, message = None, PoseStamped()
@@ -141,6 +151,22 @@ class TargetTopics:
         set_time(message.header.stamp, self._controller.stamp)
         set_pose(message.pose, move.pose)
         self._contacts.publish(message)
+
+    async def _on_weigh(self, request: Any, response: Any) -> Any:
+        try:
+            weighing = self._controller.weigh()
+        except LagrangeError as error:
+            response.message = str(error)
+            return response
+        self._weighings[weighing] = ended = Future(executor=self._node.executor)
+        await ended
+        response.success, response.message = weighing.outcome is Outcome.SUCCEEDED, weighing.message
+        if response.success:  # the parameters show what the controller uses
+            names = "payload_mass", "payload_center", "payload_inertia"
+            values = [np.array(getattr(self._controller.settings, x)).tolist() for x in names]
+            changed = [Parameter(x, value=value) for x, value in zip(names, values, strict=True)]
+            self._node.set_parameters_atomically(changed)
+        return response
 
     def _on_tare(self, request: Any, response: Any) -> Any:
         try:
