@@ -75,6 +75,7 @@ class ContactTask:
         self.keep_moving: Callable[[Cycle], None] | None = None  # renews that move's twist
         self.is_driving_move = False  # the wrench does, along an axis without stiffness
         self.has_started = self.is_over = self._has_waited = False
+        self.sag: Array | float = 0.0  # of a stiff servo under its command, before that move
         self._expected, self._idle_for = (0.0, 0.0), 0.0
 
     def release(self) -> None:

@@ -182,7 +182,7 @@ class Loop:
         problem, has_ended = contact.review(self.config, cycle, self.force_sensor)
         if has_ended:  # a guarded move holds where the arm is, and not where its reference got to
             self.goals.end(Outcome.SUCCEEDED, "")
-            self.generator.stop(cycle.t, np.outer([1, 0, 0], cycle.q))
+            self.generator.stop(cycle.t, np.outer([1, 0, 0], cycle.q + contact.sag))
         if problem is not None:
             self.handle(Event.FAULT, problem)
         elif contact.is_over:

@@ -161,6 +161,8 @@ class Streams:
             self.exert(1.5 * move.force * axis)
         contact = loop.contact = loop.contact or ContactTask()
         contact.move, contact.is_driving_move = move, presses
+        if loop.config.tuning.has_stiff_servo and loop.config.law.is_stiff:
+            contact.sag = q - loop.position
         contact.keep_moving = lambda cycle: target.jog(cycle.t, cycle.q_d, twist, False)
 
     def _pose_target(self, twist: Array | None) -> PoseTarget:

@@ -14,10 +14,11 @@ from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.tracing.trace import Part
 
 _SHARE = 0.2  # of the effort limit, by default
-_BLOCKED, _LEASH = 0.005, 0.02  # rad: the error from which it squeezes, and the most that it shows
-_RISE, _FALL = 0.25, 0.02  # s
-_AHEAD = 1.3  # times the reaction
-_CLOSING_SPEED = 0.5  # rad/s, at which the squeeze stops growing
+_BLOCKED, _LEASH = 0.008, 0.02  # rad: the error from which it squeezes, and the most that it shows
+_PATIENCE, _FALL = 0.2, 0.02  # s
+_SEED, _GROWTH = 0.002, 25.0  # of the grip, and 1/s
+_CREEP = 0.3  # rad/s: while a finger gives way faster, its squeeze stays as it is
+_AHEAD = 1.5  # times the reaction: the most that it squeezes with, so it lets off if that goes
 
 
 class Grip(Part):
@@ -27,6 +28,7 @@ class Grip(Part):
     """
 
     squeeze: Array  # as a signed share of the grip
+    blocked_for: Array
     is_capped: Mask
 
     def __init__(self, tuning: Tuning, is_stiff: bool) -> None:
@@ -35,8 +37,8 @@ class Grip(Part):
         force = tuning.settings.grip_force.resolve(tuning.names, default)
         self.joints = (force > 0) & (not tuning.has_stiff_servo)
         self._tuning, self._force, self._acts = tuning, force * self.joints, bool(self.joints.any())
-        self._speed = np.minimum(_CLOSING_SPEED * tuning.radian, tuning.envelope.velocity / 2)
-        self.squeeze, self.is_capped = np.zeros(len(force)), nowhere(len(force))
+        self.squeeze, self.blocked_for = np.zeros((2, len(force)))
+        self.is_capped = nowhere(len(force))
 
     def shown(self, cycle: Cycle, external: Array) -> Cycle:
         """Move the squeeze on, and give the cycle for the law, the monitors and the goal."""
@@ -44,11 +46,13 @@ class Grip(Part):
             return cycle
         side, radian = np.sign(cycle.e), self._tuning.radian
         is_short = self.joints & (abs(cycle.e) > _BLOCKED * radian) & (side * self.squeeze >= 0)
-        rise = cycle.dt / _RISE * (1 - side * cycle.v / self._speed)
-        # It grows only as far as something pushes back, or a free finger would shake.
+        is_still, share = abs(cycle.v) < _CREEP * radian, abs(self.squeeze)
+        self.blocked_for = (self.blocked_for + cycle.dt) * is_short * (is_still | (share > 0.1))
+        # It grows from a trifle, so that a finger which only sticks breaks free gently.
+        rise = _GROWTH * (share + _SEED) * is_still * (self.blocked_for > _PATIENCE)
         borne = np.clip(-_AHEAD * side * external / (self._force + TINY), 0.0, 1.0)
-        grown = side * np.clip(side * self.squeeze + rise, 0.0, borne)
-        fallen = low_pass(self.squeeze, 0.0, cycle.dt, _FALL) * (abs(self.squeeze) > 0.01)
+        grown = side * np.minimum(share + cycle.dt * rise, borne)
+        fallen = low_pass(self.squeeze, 0.0, cycle.dt, _FALL) * (share > 0.01)
         self.squeeze = np.where(is_short, grown, fallen)
         is_free = abs(self.squeeze) < 1
         e = np.where(self.joints, clamp(cycle.e, _LEASH * radian), cycle.e)

@@ -7,10 +7,10 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.errors import SettingError
 from lagrange_control.kernel import scales
-from lagrange_control.kernel.laws.law import JointSpring
+from lagrange_control.kernel.laws.law import Contact, JointSpring
 from lagrange_control.kernel.limits import NO_LIMIT, Output
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Mask, Scalar, beyond, clamp
+from lagrange_control.kernel.signals import TINY, Mask, Scalar, beyond, clamp, low_pass
 from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.tracing.linear_algebra import solve_positive
 from lagrange_control.tracing.trace import Part
@@ -18,7 +18,9 @@ from lagrange_control.tracing.trace import Part
 _LEAST_GAINS = 0.1  # of the firmest: enough to hold a floating arm whose computer has died
 _INTEGRAL_SHARE = 0.5  # of D/M, where Routh's criterion puts the limit on I/P
 _SERVO_DECELERATION, _SERVO_RATE = 15.0, 30.0  # rad/s² and 1/s, at most, in a stop
-_SERVO_DRAG = 4.0  # 1/s: an arm that is let go comes to rest, as friction would bring it
+_FREE_DAMPING = 0.05  # of that for contact: enough for a firm hand
+_JOLT, _JOLT_TIME = 0.02, 0.03  # of the effort limit, and s
+_SWING_TIME, _CALMING_TIME = 0.15, 1.0  # s
 
 
 class Moment(NamedTuple):
@@ -160,7 +162,8 @@ class StiffServo(Motors):
 
     Under a stiff law the model is the reference. Under a soft one it obeys M a + C v + g =
     τ + τ_external, with the law's τ and the measured push: that is admittance. In standby and
-    under the brake it comes to rest.
+    under the brake it comes to rest. A servo's lag would make it bounce on anything hard, so its
+    joints are damped: lightly, and heavily in an intended contact or after a bounce.
     """
 
     q: Array
@@ -168,9 +171,16 @@ class StiffServo(Motors):
     goal: Array  # of a stop
     rate: Scalar  # at which it is approached
     is_stopping: Scalar
+    steady_push: Array
+    swing: Array  # its recent rise and fall
+    hardness: Scalar  # the share that it has of the damping for contact
 
-    def __init__(self, tuning: Tuning, output: Output) -> None:
+    def __init__(self, tuning: Tuning, output: Output, contact: Contact) -> None:
         super().__init__(tuning, output)
+        self._contact, self._damping = contact, scales.contact_damping(tuning)
+        self._jolt = _JOLT * scales.strength(tuning)
+        self.steady_push, self.hardness = 0 * self._jolt, 0.0
+        self.swing = np.zeros((2, len(tuning.names)))
         self._fastest = np.minimum(tuning.envelope.velocity, NO_LIMIT)
         self.q, self.v, self.goal = np.zeros((3, len(tuning.names)))
         self.rate, self.is_stopping = 0.0, np.False_
@@ -207,14 +217,24 @@ class StiffServo(Motors):
         stopping = decay * np.stack([offset + slope * dt, self.v - self.rate * slope * dt])
 
         net = self._output.total + push - tuning.dynamics.inverse_dynamics(self.q, self.v, 0 * push)
-        drag = _SERVO_DRAG * (self.v - cycle.v_d * now.is_following)
-        v = self.v + dt * (solve_positive(tuning.inertia(self.q), net) - drag)
+        damping = self._damping_for(push, dt)
+        net = net - damping * (self.v - cycle.v_d * now.is_following)
+        v = self.v + dt * solve_positive(tuning.inertia(self.q) + np.diag(dt * damping), net)
         v = v / (1 + beyond(abs(v) / self._fastest, 1.0).max())
         yielding = np.stack([self.q + dt * v, v])
 
         moved = np.where(now.is_engaged, yielding, stopping + np.stack([self.goal, 0 * v]))
         self.q, self.v = np.where(now.is_tracking, np.stack([self.q, self.v]), moved)
         self.command = np.stack([self.q + turns, *np.zeros((4, len(push)))])
+
+    def _damping_for(self, push: Array, dt: Scalar) -> Any:
+        self.steady_push = low_pass(self.steady_push, push, dt, _JOLT_TIME)
+        change = np.stack([push - self.steady_push, self.steady_push - push]) / self._jolt
+        self.swing = np.maximum(change, low_pass(self.swing, 0.0, dt, _SWING_TIME))
+        jolt = self.swing.min(axis=0).max()
+        hardness = np.maximum(jolt * jolt, self._contact.expected.max() > 0)
+        self.hardness = np.clip(hardness, low_pass(self.hardness, 0.0, dt, _CALMING_TIME), 1.0)
+        return self._damping * np.maximum(self.hardness, _FREE_DAMPING)
 
     def torque_of(self, command: Array, cycle: Cycle) -> Array:
         # Their command may be a whole turn from q.
@@ -223,8 +243,10 @@ class StiffServo(Motors):
         return self._output.command
 
 
-def motors_for(tuning: Tuning, output: Output) -> Motors:
+def motors_for(tuning: Tuning, output: Output, contact: Contact) -> Motors:
     """Those of `command_interface`."""
     if tuning.takes_torque:
         return Motors(tuning, output)
-    return (StiffServo if tuning.has_stiff_servo else SpringMotors)(tuning, output)
+    if tuning.has_stiff_servo:
+        return StiffServo(tuning, output, contact)
+    return SpringMotors(tuning, output)

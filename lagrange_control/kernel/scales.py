@@ -9,6 +9,7 @@ from lagrange_control.kernel.tuning import Tuning
 _POSES = 64
 _FAST_MOTION = 10.0  # rad/s²
 _ROTOR_SHARE = 0.04  # kg·m² for each N·m of effort limit: twice that of known arms
+_CONTACT_DAMPING = 8.0  # N·m·s/rad for each N·m of a joint's effort limit
 _FRICTION_SHARE = 0.05  # of the effort limit
 # ẍ = −k ẋ(t − lag) rings from k × lag = 0.37 on, and diverges from 1.57.
 _DAMPING_TIMES_LAG = 0.45
@@ -49,6 +50,11 @@ def safe_inertia(inertias: Array, rounds: int = 0) -> Array:
         diagonal = diagonal / abs(root[:, None] * mobilities * root).sum(axis=2).max(axis=0)
         root = np.sqrt(diagonal)
     return diagonal / float(np.linalg.eigvalsh(root[:, None] * mobilities * root).max())
+
+
+def contact_damping(tuning: Tuning) -> Array:
+    """With this, admittance is stable against a rigid wall: it is above a servo's kp × its lag."""
+    return _CONTACT_DAMPING * strength(tuning) / tuning.radian * tuning.has_stiff_servo
 
 
 def strength(tuning: Tuning) -> Array:

@@ -80,7 +80,7 @@ class Kernel(Part):
         self.inputs, self.contact = Inputs(size), Contact()
         self.estimator, self.observer = Estimator(tuning), MomentumObserver(tuning)
         self.output = Output(tuning, arms_own, scale)
-        self.motors = motors_for(tuning, self.output)
+        self.motors = motors_for(tuning, self.output, self.contact)
         self.softening, self.fade = Softening(tuning, self.output.slew), Fade(tuning)
         self.standby, self.barrier = Standby(holding), Barrier(holding)
         self.brake = Brake(tuning, bare, self.output.passive)
@@ -240,6 +240,7 @@ class Kernel(Part):
         observed = beyond(self.observer.torque, 1.5 * now.stiction + doubt)
         if not self.tuning.has_stiff_servo:
             return observed
+        observed = np.where(self.contact.is_pressing, self.observer.torque, observed)
         wrench = self.contact.measured
         wrench = wrench - limited(wrench, _FAINTEST_PUSH) * ~self.contact.is_pressing
         return np.where(self.contact.is_measured, wrench.dot(now.jacobian), observed)

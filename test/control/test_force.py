@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.geared_arm import Build
+from support.servo_cell import ServoCell
 from support.wiping import ArmAtTable, wipe
 
 import lagrange_control as lc
@@ -230,3 +231,39 @@ def test_only_an_arms_own_sensor_is_read_by_its_makers_rules(profile, frame, top
         reading = np.r_[weight + to_tool @ [push, 0, 0], np.cross(center, weight)]
         controller.set_measured_wrench(sign * reading, frame, topic)
     np.testing.assert_allclose(controller.external_wrench, [3, 0, 0, 0, 0, 0], atol=1e-6)
+
+
+ADMITTANCE = {"law": "cartesian_impedance", "cartesian_stiffness": [1000, 1000, 0, 30, 30, 30]}
+
+
+@pytest.mark.parametrize("stiffness", [3e3, 3e5])
+def test_a_position_servo_presses_10_newtons_within_one(stiffness):
+    cell = ServoCell(0.002, stiffness, **ADMITTANCE)
+    cell.controller.set_wrench(10 * DOWN)
+    assert cell.run(2.5)[0][800:] == pytest.approx(10, abs=1) and not cell.controller.cause
+
+
+def test_a_position_servo_with_a_reversed_sensor_is_stopped():
+    cell = ServoCell(0.002, sign=-1, **ADMITTANCE)
+    cell.controller.set_wrench(10 * DOWN)
+    assert cell.run(1.0)[0].max() < 35 and "Check the force sensor" in cell.controller.cause
+
+
+def test_a_position_servo_ends_a_guarded_move_without_pressing_on():
+    cell = ServoCell(0.004)
+    move = cell.controller.move_until_contact([0, 0, -1], force=10.0)
+    forces, _ = cell.run(1.2)
+    assert move.outcome is lc.Outcome.SUCCEEDED and forces.max() < 22 and 0 < forces[-1] < 14
+
+
+def test_a_position_servo_is_guided_by_hand_and_does_not_bounce_on_a_table():
+    cell, pulls = ServoCell(0.01, law="gravity_compensation"), []
+    start = cell.arm.tool
+    for step in range(750):  # a firm hand goes 10 cm in a second
+        way = 0.05 * (1 - np.cos(np.pi * min(step / 500, 1)))
+        cell.hand = 2000 * (start + np.array([0, way, 0]) - cell.arm.tool)
+        pulls.append(np.linalg.norm(cell.hand))
+        cell.run(0.002)
+    assert max(pulls) < 25 and pulls[-1] < 3
+    cell.hand = 12 * DOWN[:3]
+    assert cell.run(2.5)[0][250:] == pytest.approx(12, abs=7) and not cell.controller.cause

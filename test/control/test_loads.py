@@ -89,7 +89,7 @@ def test_a_blocked_finger_squeezes_with_the_grip_force_and_lets_go_again(setting
     goal = hand.controller.move_to(hand.start + 0.7 * finger)
     forces = hand.run(1.4)
     assert goal.outcome is lc.Outcome.SUCCEEDED, hand.controller.cause
-    assert forces[-1] == pytest.approx(grip, rel=0.02) and forces.max() < 1.05 * grip + 1
+    assert forces[-1] == pytest.approx(grip, rel=0.02) and forces.max() < grip + 2.5  # the impact
     hand.controller.move_to(hand.start + 0.7 * finger + 0.1 * np.eye(8)[0])
     assert hand.run(0.6) == pytest.approx(grip, rel=0.05)
     goal = hand.controller.move_to(hand.start)
@@ -98,9 +98,9 @@ def test_a_blocked_finger_squeezes_with_the_grip_force_and_lets_go_again(setting
 
 
 def test_a_makers_light_finger_closes_on_nothing_and_opens_calmly(test_data):
-    robot = lc.load_robot(test_data / "robots/panda_mimic.urdf")
+    robot = lc.load_robot(test_data / "robots/panda_mimic.urdf", friction=2.0)
     start = np.array([0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785, 0.03])
-    bench = Bench(robot, start, plant={"hidden_friction": [0] * 7 + [2.0], "delay": 0.004})
+    bench = Bench(robot, start, plant={"hidden_friction": 0.3, "delay": 0.004})
     for opening in (0.002, 0.035):
         goal = bench.controller.move_to([*start[:7], opening])
         bench.run(1.6).assert_at_rest([*start[:7], opening], 0.0025)

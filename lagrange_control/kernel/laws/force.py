@@ -125,6 +125,7 @@ class ForceControl(Part):
         self._in_tool_axes = settings.cartesian_axes == "tool"
         self._rate = min(2 * float(tuning.omega.min()), scales.fastest_damping(tuning))
         self._gain = float(min(settings.force_bandwidth or self._rate / 4, self._rate / 2))
+        self._admits, self._drag = tuning.has_stiff_servo, scales.contact_damping(tuning)
         self._friction = scales.coulomb_friction(tuning)
         self.slope, self.last_contact = Slope(), np.eye(4)
         self.monitors = ForceError(), Approach(), Stretch()
@@ -149,11 +150,18 @@ class ForceControl(Part):
         branch(contact.is_running & (cycle.dt > 0), lambda: self._update(task, contact, cycle.dt))
         # On the free axes, the reference velocity is replaced by that of the surface's slope. Until
         # contact a slow creep is added, so that the law compensates the joints' friction.
-        wanted = task.twist - task.excess + _CREEP * self.is_searching * self.direction
+        creep = _CREEP * (self.is_searching & (not self._admits))
+        wanted = task.twist - task.excess + creep * self.direction
         v_d = cycle.v_d + task.inverse.dot(wanted - J.dot(cycle.v_d))
         a_d = cycle.a_d - task.inverse.dot(task.free.dot(J.dot(cycle.a_d)))
         push = task.free.dot(self.integral) + self.feedforward - task.damping.dot(task.excess)
-        return cycle._replace(v_d=v_d, a_d=a_d, e_dot=v_d - cycle.v), push.dot(J)
+        torque = push.dot(J)
+        if self._admits:  # the servo's damping is to resist the advance, and not to turn it aside
+            levers, way = self.direction.dot(J), task.inverse.dot(self.direction)
+            straight = self._drag * way * levers.dot(levers / (self._drag + TINY)) - levers
+            net = self.direction.dot(self.integral + contact.felt / _LEVER)
+            torque = torque + straight * net + self._drag * (v_d - cycle.v_d)
+        return cycle._replace(v_d=v_d, a_d=a_d, e_dot=v_d - cycle.v), torque
 
     def _task(self, cycle: Cycle, J: Array) -> _Task:
         dynamics, tool = self._tuning.dynamics, self._tuning.tool
@@ -208,10 +216,13 @@ class ForceControl(Part):
         direction, push = self.direction, task.free @ self.integral
         damping, advance = direction.dot(task.damping.dot(direction)), direction.dot(task.excess)
         along, deficit = direction.dot(push), direction.dot(error)
+        damping = damping + self._drag.dot(task.inverse.dot(direction) ** 2)
         share, lateral = 1 - deficit / size, push - along * direction
         is_touching = share > _TOUCHING
         regulated = lateral + dt * self._gain * (error - deficit * direction)
         lateral = np.where(is_touching, regulated, lateral * np.exp(-self._gain * dt))
+        if self._admits:  # that integrates the error already, and a second integrator would hunt
+            along, lateral = np.where(is_touching, size, along), 0 * lateral
         is_off_an_edge = ~is_touching & (advance > _FREE_FALL * speed)
         along = np.where(is_off_an_edge, np.minimum(along, damping * speed), along)
         # A tool that meets resistance may speed up a little, which lets the force rise sooner.
@@ -230,6 +241,8 @@ class ForceControl(Part):
         most, push = 2 * size + _FORCE_MARGIN + friction, lateral + along * direction
         self.integral = push / np.maximum(norm(push) / most, 1.0)
         is_saturated = (along > most) & (share < _FOUND) & (advance < speed / 2)
+        if self._admits:  # a reversed sensor would pull the tool ever further in
+            is_saturated, dt = deficit > size + _FORCE_MARGIN / 2, 20 * dt
         self.saturated_for = (self.saturated_for + dt) * is_saturated
 
     def _ramp_feedforward(
