@@ -60,7 +60,7 @@ class Config:
         is_same_law = type(self.law) is type(old.law)
         stale: tuple[str, ...] = () if is_same_law else ("law.",)
         if self.tuning.model is not old.tuning.model:
-            stale += "observer.", "brake.held.", "monitors.Stuck.", "motors.integral"
+            stale += "observer.", "brake.held.", "stuck.", "motors.integral", "external."
         self.machine.carry_on(old.machine, but=stale)
         if is_same_law:
             self.machine.in_numpy(lambda _: self.law.inherit(old.law), only="law.")

@@ -17,16 +17,18 @@ from lagrange_control.tracing.trace import branch
 
 _MOST_ERROR, _MOST_ERROR_ON_HARDWARE = 0.3, 0.1  # rad
 _BLOCKING_SHARE = 0.25  # of the effort limit
-_LOAD_LEVER = 0.1  # m: how far from the tool a load's centre may lie
 _YIELDING = 0.05  # rad/s: a joint that gives way faster is being pushed, and does not press
 _BLIND_SPEED = 0.2  # rad/s that a joint may gain unseen, if its encoder is dead
-_LOAD_TIME = 0.05  # s
+_LOAD_TIME, _SAG_TIME = 0.05, 1.0  # s
+_LOAD_FRICTION = 0.1  # of the load on a gear
+_BEHIND, _PROBE_TIME = 0.002, 0.2  # rad and s
 _BREAKAWAY = 1.75  # times the sliding friction: the most that static friction holds
 _SLOWEST_RINGING = 5.0  # Hz: a hand can shake an arm more slowly, and delay or gears ring faster
 _LEAST_RINGING, _HARD_RINGING = 0.03, 0.3  # rad/s
 _RIPPLE = 0.1  # of the speed: what gear error and cogging add, where they meet a resonance
 _LEAST_FEEDBACK = 3.0  # 1/s of damping: a command that swings less does not drive the joint
-_SHOWN_TIME, _EVIDENCE_TIME = 0.004, 0.2  # s
+_SHOWN_TIME = 0.015  # s, for each of two low-passes, which keep the ringing of a gear out
+_EVIDENCE_TIME = 0.2  # s
 _REVERSED_SPEED = 0.1  # rad/s that a joint must have gained against its torque
 _LEAST_EASING = 0.5  # rad/s²
 
@@ -64,6 +66,7 @@ class TrackingError(Persistent):
     """|e| against `max_tracking_error`. The default allows for softened gains and a new load."""
 
     cause = Cause.TRACKING_ERROR
+    sag: Array  # that the load explains, with the overshoot of one that is taken at once
 
     def __init__(self, tuning: Tuning, softening: Softening) -> None:
         super().__init__(len(tuning.names))
@@ -71,13 +74,15 @@ class TrackingError(Persistent):
         default = _MOST_ERROR_ON_HARDWARE if tuning.is_hardware else _MOST_ERROR
         self.bound = given.resolve(tuning.names, default * tuning.radian)
         self._most = given.resolve(tuning.names, _MOST_ERROR * tuning.radian)
-        self._tuning, self._softening = tuning, softening
+        self._tuning, self._softening, self.sag = tuning, softening, 0 * self.bound
         self._is_known = scales.has_known_drive(tuning)  # or friction would pass for a load
 
     def check(self, now: Situation) -> Reading:
         e, tuning = now.cycle.e, self._tuning
         sag = np.maximum(-now.load * np.sign(e), 0.0) / (tuning.kp * tuning.lightest_inertia)
-        bound = np.minimum(self.bound / self._softening.share + sag * self._is_known, self._most)
+        self.sag = np.maximum(2 * sag, low_pass(self.sag, 0.0, now.cycle.dt, _SAG_TIME))
+        bound = self.bound / self._softening.share + self.sag * self._is_known
+        bound = np.minimum(bound, self._most)
         return Reading.of(self.lasting(abs(e) * now.is_tracking), bound)
 
 
@@ -108,12 +113,10 @@ class Blocked(Persistent):
         default = _BLOCKING_SHARE * scales.strength(tuning)
         bound = tuning.settings.max_blocking_torque.resolve(tuning.names, default)
         self._bound = np.where(bound > 0, bound, np.inf)
-        self._tuning, self._lever = tuning, _LOAD_LEVER * tuning.envelope.turning
+        self._tuning = tuning
 
     def check(self, now: Situation) -> Reading:
-        rest = now.external - now.load
-        weight = norm(now.load) / (norm(now.jacobian[2]) + SHORTEST_LEVER)
-        rest = beyond(rest, now.stiction + weight * self._lever)
+        rest = beyond(now.external - now.load, now.stiction)
         is_pressing = np.sign(rest) * now.cycle.v < _YIELDING * self._tuning.radian
         applies = now.is_tracking & ~now.is_in_contact
         return Reading.of(self.lasting(abs(rest) * is_pressing * applies), self._bound)
@@ -174,6 +177,7 @@ class Stuck(Monitor):
     cause = Cause.STUCK
     load: Array  # what the observer would give without friction
     unseen: Array  # speed
+    probe: Array  # a torque that frees a stuck joint soon, since a slow reference would not
 
     def __init__(
         self, tuning: Tuning, estimator: Estimator, observer: MomentumObserver, joints: Mask
@@ -182,15 +186,16 @@ class Stuck(Monitor):
         self._tuning, self._estimator, self._observer = tuning, estimator, observer
         self._joints = joints
         self._friction = scales.possible_friction(tuning)
-        self._least = 0.005 * scales.strength(tuning)
-        self.load, self.unseen = np.zeros((2, len(tuning.names)))
+        self._least = 0.01 * scales.strength(tuning)
+        self.load, self.unseen, self.probe = np.zeros((3, len(tuning.names)))
 
     def check(self, now: Situation) -> Reading:
         tuning, estimator, dt = self._tuning, self._estimator, now.cycle.dt
         external = self._observer.torque
-        friction = self._friction + tuning.friction.per_load * abs(now.gravity - self.load)
+        friction = self._friction + tuning.friction.per_load * abs(now.gravity)
+        friction = friction + _LOAD_FRICTION * abs(self.load)
         # A soft law leans on things, which twists a gear by several steps of a coarse encoder.
-        held = _BREAKAWAY * friction + self._least * np.where(now.is_tracking, 1.0, 10.0)
+        held = _BREAKAWAY * friction + self._least * np.where(now.is_tracking, 1.0, 5.0)
         # Only a simulated wall is so rigid that a soft law presses on it and no count changes.
         applies = now.is_tracking | (now.is_following & tuning.is_hardware)
         # The last count of a coarse encoder is a jolt, which the observer must first forget.
@@ -200,6 +205,9 @@ class Stuck(Monitor):
         shown = np.clip(self.load, external - friction, external + friction)
         shown = low_pass(self.load, np.where(is_sliding, external, shown), dt, _LOAD_TIME)
         self.load = np.where(is_blind, self.load, shown)
+        lag = now.cycle.e * np.sign(now.cycle.v_d) - 4 * estimator.noise.step
+        is_behind = is_blind & now.is_tracking & (lag > _BEHIND * tuning.radian)
+        self.probe = (self.probe + np.sign(now.cycle.v_d) * held * dt / _PROBE_TIME) * is_behind
         excess = abs(beyond(external - self.load, held))
         counts = is_blind & (excess > 0)
         self.unseen = (self.unseen + excess * dt / tuning.lightest_inertia) * counts
@@ -312,17 +320,17 @@ class Oscillation(Monitor):
 class Reversed(Monitor):
     """Finds a joint that answers its command backwards, and lets it go.
 
-    A joint is suspect if the opposite of its command explains its motion, and then also how that
-    changes, or if it speeds up under the brake. A push can do either, so the joint then gets no
-    torque for a moment. That makes a pushed joint accelerate more, and a reversed one less.
+    A joint is suspect if the opposite of its command explains its motion or, with an unknown
+    rotor, if it speeds up under the brake. A push can do either, so the joint then gets no torque
+    for a moment. That makes a pushed joint accelerate more, and a reversed one less.
     """
 
     cause = Cause.REVERSED
     torques: Array  # rows: the command that acts, the one that the motion shows, and their net
+    halfway: Array
     misfit: Array  # rows: the impulse that a sound joint leaves unexplained, and a reversed one
     suspect_for: Array
-    baseline: Array  # the first two `torques`, when it became suspect
-    change_misfit: Array  # as `misfit`, of the changes since
+    peak: Array  # of its command since
     sound_for: Array
     is_let_go: Mask
     is_on_trial: Mask
@@ -339,9 +347,9 @@ class Reversed(Monitor):
         self._tuning, size = tuning, len(tuning.names)
         self._estimator, self._observer, self._brake, self._output = parts
         self._friction = _BREAKAWAY * tuning.model.mechanism.drives.coulomb_level()
-        self.torques, self.before = np.zeros((2, 3, size))
-        self.misfit, self.baseline, self.change_misfit = np.zeros((3, 2, size))
-        self.sound_for, self.suspect_for, self.findings = np.zeros((3, size))
+        self.torques, self.halfway, self.before = np.zeros((3, 3, size))
+        self.misfit, self._window = np.zeros((2, size)), self._brake.lag + 2.5 * _SHOWN_TIME
+        self.sound_for, self.suspect_for, self.peak, self.findings = np.zeros((4, size))
         self.is_let_go, self.is_on_trial = nowhere(size), nowhere(size)
         self.is_cleared, self.was_fast, self.clock = nowhere(size), nowhere(size), 0.0
 
@@ -359,19 +367,17 @@ class Reversed(Monitor):
         sent = self._observer.delay.acting - added
         shown = sent + self._observer.unfiltered
         latest = np.stack([sent, shown, shown + added - now.gravity])
-        self.torques = low_pass(self.torques, latest, dt, _SHOWN_TIME)
+        self.halfway = low_pass(self.halfway, latest, dt, _SHOWN_TIME)
+        self.torques = low_pass(self.torques, self.halfway, dt, _SHOWN_TIME)
         margins = self._suspicion(now)
         self.clock = self.clock + dt
         self.was_fast = self.was_fast & self._is_fast(now)
-        window = self._brake.lag + 3 * _SHOWN_TIME
-        branch(now.is_braking & (self.clock > window), lambda: self._try(now))
+        branch(now.is_braking & (self.clock > self._window), lambda: self._try(now))
         is_found = margins >= 1
-        self.before = np.where(is_found, self.torques, self.before)
-        self.clock = self.clock * ~is_found.any()
         keeps = now.is_braking
         self.findings = np.where(is_found, 2.0, self.findings * keeps)
-        self.is_on_trial = is_found | (self.is_on_trial & keeps)
-        self.is_let_go = self.is_on_trial | self.joints
+        self.is_on_trial = self.is_on_trial & keeps & ~self.joints
+        self.is_let_go = self.is_on_trial | self.joints | (self.suspect_for > 0)
         return Reading(np.maximum(margins, 1.0 * self.joints), *self.torques[:2])
 
     def _suspicion(self, now: Situation) -> Array:
@@ -387,15 +393,15 @@ class Reversed(Monitor):
         is_judged = is_telling & (self.sound_for < _EVIDENCE_TIME / 2) & ~self.is_let_go
         is_suspect = is_judged & (sound > 4 * backward + least) & (abs(now.cycle.v) > speed)
 
-        # A load of twice the command looks the same, but it does not change with the command.
-        self.suspect_for = (self.suspect_for + dt) * is_suspect
-        has_baseline = self.suspect_for > 2 * _SHOWN_TIME + dt
-        self.baseline = np.where(has_baseline, self.baseline, self.torques[:2])
-        sent, shown = self.torques[:2] - self.baseline
-        misfit = abs(np.stack([shown - sent, shown + sent]))
-        self.change_misfit = (self.change_misfit + misfit * dt) * has_baseline
-        sound, backward = self.change_misfit
-        margins: Array = sound / (3 * backward + least)
+        # A load of twice the command looks the same, but it stays when the command goes.
+        was_suspect = self.suspect_for > 0
+        self.suspect_for = (self.suspect_for + dt) * (is_suspect | was_suspect)
+        self.peak = np.maximum(self.peak * was_suspect, abs(self.halfway[0]))
+        is_over = self.suspect_for > self._window
+        self.suspect_for = self.suspect_for * ~is_over
+        self.sound_for = self.sound_for + _EVIDENCE_TIME * is_over
+        fit = np.minimum(sound / (3 * backward + least), self.peak / (2 * misfit[1] + TINY))
+        margins: Array = is_over * fit
         return margins
 
     def _is_fast(self, now: Situation) -> Mask:
@@ -415,7 +421,6 @@ class Reversed(Monitor):
         has_relapsed = (net - was_net) * heading > least  # since the brake came back
         is_open = self.was_fast & ~has_slowed & (tried | has_relapsed)
         self.findings = self.findings * (self.joints | is_open)
-        self.sound_for = self.sound_for + _EVIDENCE_TIME * (tried & ~eased)
         gains = self.was_fast & (net * heading > 0) & (sent * heading < 0) & ~self.is_let_go
         is_unchecked = (net * heading > 0.95 * was_net * heading) & (was_net * heading > 0)
         is_unchecked = (is_unchecked | (self.findings > 0)) & ~self.is_cleared

@@ -16,7 +16,7 @@ from lagrange_control.tracing.linear_algebra import solve_positive
 from lagrange_control.tracing.trace import Part
 
 _LEAST_GAINS = 0.1  # of the firmest: enough to hold a floating arm whose computer has died
-_INTEGRAL_SHARE = 0.5  # of D/M, where Routh's criterion puts the limit on I/P
+_INTEGRAL_SHARE = 0.3  # of D/M, where Routh's criterion puts the limit on I/P
 _SERVO_DECELERATION, _SERVO_RATE = 15.0, 30.0  # rad/s² and 1/s, at most, in a stop
 _FREE_DAMPING = 0.05  # of that for contact: enough for a firm hand
 _JOLT, _JOLT_TIME = 0.02, 0.03  # of the effort limit, and s
@@ -101,7 +101,7 @@ class SpringMotors(Motors):
         self._lag = scales.delay(tuning) + 0.5 / tuning.rate
         stiffness, damping = self._most
         damping = damping + scales.viscous_friction(tuning).diagonal()
-        slowest = np.minimum(damping / tuning.heaviest_inertia + tuning.kd / 2, tuning.rate / 10)
+        slowest = np.minimum(damping / tuning.heaviest_inertia, tuning.rate / 10)
         self._rate = _INTEGRAL_SHARE * np.minimum(slowest, stiffness / (damping + TINY))
         self.errors, self.gains = np.zeros((2, 2, size))
         self.surplus, self.integral, self.anchor = np.zeros((3, size))

@@ -13,6 +13,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.kernel import monitors, scales
 from lagrange_control.kernel.brake import Brake
 from lagrange_control.kernel.estimator import Estimator
+from lagrange_control.kernel.external import External
 from lagrange_control.kernel.grip import Grip
 from lagrange_control.kernel.laws.gravity_compensation import Standby
 from lagrange_control.kernel.laws.law import Contact, JointSpring, Law
@@ -21,16 +22,13 @@ from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle, Monitor, Situation
 from lagrange_control.kernel.motors import Moment, motors_for
 from lagrange_control.kernel.observer import STILL, MomentumObserver
-from lagrange_control.kernel.poses import limited
-from lagrange_control.kernel.signals import TINY, Scalar, beyond, largest
+from lagrange_control.kernel.signals import Scalar, largest
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.trace import Part, branch
 from lagrange_control.trajectory.envelope import Envelope
-from lagrange_control.trajectory.spline import agreed
 
 _STUCK_ERROR = 5e-4  # rad: a stuck joint that is nearer is left alone, or it would hunt
 _NUDGE_TIME = 0.25  # s
-_FAINTEST_PUSH = np.array([1.0, 0.05])  # N and N·m: a sensor drifts by as much
 _HARD_PUSH = 0.05  # of the effort limit, beyond friction
 
 
@@ -70,7 +68,6 @@ class Kernel(Part):
     seen: Array  # the same, as the law sees them
     trust: Array  # the share of each error that the law may integrate
     gravity: Array
-    push: Array  # the external torque, less what may be friction or a sensor's drift
 
     def __init__(
         self, law: Law, bare: Envelope, arms_own: Dynamics | None, scale: Array, state: State
@@ -79,6 +76,8 @@ class Kernel(Part):
         size, holding = len(tuning.names), tuning.for_holding()
         self.inputs, self.contact = Inputs(size), Contact()
         self.estimator, self.observer = Estimator(tuning), MomentumObserver(tuning)
+        feels = law.exerts_wrenches or tuning.settings.collision_reaction != "none"
+        self.external = External(tuning, self.observer, self.contact, feels)
         self.output = Output(tuning, arms_own, scale)
         self.motors = motors_for(tuning, self.output, self.contact)
         self.softening, self.fade = Softening(tuning, self.output.slew), Fade(tuning)
@@ -87,23 +86,21 @@ class Kernel(Part):
         self.grip = Grip(tuning, law.is_stiff)
         self._add_monitors(law)
         self.law = law
-        weight = np.array(tuning.model.robot.gravity)
-        self._down = weight / (np.linalg.norm(weight) + TINY)
-        self._declared_weight = tuning.settings.payload_mass * float(np.linalg.norm(weight))
-        self._per_effort = 1 / scales.strength(tuning)
+        self._hard_push = _HARD_PUSH * scales.strength(tuning)
         self._effort_scale = tuning.settings.effort_scale.resolve(tuning.names) * tuning.torque_gain
         self._has_known_drive = scales.has_known_drive(tuning)
         self.state, self.changes, self.cause = float(state), 0.0, np.zeros(5)
         self.must_restart, self.has_cycle = np.True_, np.False_
         self.was_interrupted = self.is_blind = self.is_open_loop = np.False_
         self.times, (self.table, self.seen) = np.zeros(2), np.zeros((2, 7, size))
-        self.trust, self.gravity, self.push = np.zeros((3, size))
+        self.trust, self.gravity = np.zeros((2, size))
 
     def _add_monitors(self, law: Law) -> None:
         tuning, estimator, observer = self.tuning, self.estimator, self.observer
         parts = estimator, self.softening, self.brake, self.output
         self.oscillation = monitors.Oscillation(tuning, parts, law.has_chosen_gains)
         self.reversed = monitors.Reversed(tuning, (estimator, observer, self.brake, self.output))
+        self.stuck = monitors.Stuck(tuning, estimator, observer)
         self.speed = monitors.Speed(tuning)
         self.tracking_error = monitors.TrackingError(tuning, self.softening)
         # A motor that closes its own loop cannot run away, whatever torque we add.
@@ -113,10 +110,9 @@ class Kernel(Part):
             monitors.Saturation(tuning, self.output),
             self.speed,
             self.tracking_error,
-            monitors.Stuck(tuning, estimator, observer, ~self.grip.joints),
+            self.stuck,
             monitors.Blocked(tuning),
         )
-        self._feels = law.exerts_wrenches or tuning.settings.collision_reaction != "none"
         if tuning.settings.collision_reaction != "none":
             self.monitors += monitors.Collision(tuning), monitors.ToolCollision(tuning)
 
@@ -166,9 +162,7 @@ class Kernel(Part):
         self.reversed.forget(~is_obeyed)
         self.observer.update(cycle, self.inputs.measured_effort * self._effort_scale)
         self.gravity = self.tuning.dynamics.gravity(cycle.q)
-        now = self._situation(cycle)
-        self.push = self._felt_push(now)
-        self._monitor(now)
+        self._monitor(self._situation(cycle))
         self.seen = np.stack(self._as_seen(self.motors.shown(self._moment(cycle), is_obeyed))[2:])
         self.times, self.table = np.stack(cycle[:2]), np.stack(cycle[2:])
         self.has_cycle = np.True_
@@ -181,8 +175,8 @@ class Kernel(Part):
         self.brake.is_on = self.brake.is_on & self._is_braking & self.inputs.is_obeyed
         torque = branch(self._is_braking, lambda: self._braking(cycle), lambda: torque)
         torque = self.fade.apply(torque, self.output.total, self.output.has_command, cycle.dt)
-        self.output.send(torque, cycle.q, cycle.dt, self.reversed.is_let_go & self._is_braking)
-        self.motors.send(self._moment(cycle), self.push, self._turns)
+        self.output.send(torque, cycle.q, cycle.dt, self.reversed.is_let_go)
+        self.motors.send(self._moment(cycle), self.external.push, self._turns)
         self.observer.applied(self.output.total)
         branch(self._is_engaged, lambda: self._learn(cycle, seen))
 
@@ -217,42 +211,14 @@ class Kernel(Part):
         return Cycle(t, np.minimum(elapsed, 3 * period), q, v, q_d, v_d, a_d, q_d - q, v_d - v)
 
     def _situation(self, cycle: Cycle) -> Situation:
-        J = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool)
-        # A trajectory's own effort may lean on something, in whole or in part.
-        external = self.observer.torque * ~self.grip.joints
-        external = external - agreed(external, -self.inputs.effort) * self._is_following
-        is_intended = self.contact.expected.max() > 0
-        if self._feels:
-            external = external - branch(
-                is_intended, lambda: self._intended(J), lambda: 0 * cycle.q
-            )
-        # A weight pulls the tool down, and a declared one that is missing pushes it up.
-        lever = self._down.dot(J[:3]) * self._per_effort
-        weight = lever.dot(external * self._per_effort) / (lever.dot(lever) + TINY)
-        load = np.maximum(weight, -self._declared_weight) * self._down.dot(J[:3])
-        modes = self._is_braking, *self._moment(cycle)[1:], is_intended
-        stiction = self.observer.stiction(self.gravity)
-        return Situation(cycle, *modes, self.gravity, J, external, load, stiction)
-
-    def _felt_push(self, now: Situation) -> Any:
-        """What admittance yields to: a force sensor's wrench, or else the observer's torque."""
-        doubt = np.where(self._has_known_drive, 0.01, _HARD_PUSH) / self._per_effort
-        observed = beyond(self.observer.torque, 1.5 * now.stiction + doubt)
-        if not self.tuning.has_stiff_servo:
-            return observed
-        observed = np.where(self.contact.is_pressing, self.observer.torque, observed)
-        wrench = self.contact.measured
-        wrench = wrench - limited(wrench, _FAINTEST_PUSH) * ~self.contact.is_pressing
-        return np.where(self.contact.is_measured, wrench.dot(now.jacobian), observed)
-
-    def _intended(self, J: Array) -> Any:
-        """Find the wrench on the tool, and give the torque of its part that is no collision."""
-        contact = self.contact
-        observed = branch(
-            contact.is_measured, lambda: contact.measured, lambda: self.observer.wrench(J)
-        )
-        contact.felt = observed
-        return limited(observed, contact.expected + TINY).dot(J)
+        J, external = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool), self.external
+        external.update(J, self.gravity, self.inputs.effort * self._is_following)
+        is_ours = self.inputs.is_obeyed & (self.state != State.STANDBY)
+        external.carry(cycle.dt, ~self.estimator.is_blind & ~self.reversed.is_let_go)
+        external.carried = external.carried * is_ours
+        modes = self._is_braking, *self._moment(cycle)[1:], self.contact.is_intended
+        torques = external.torque, external.load, external.stiction
+        return Situation(cycle, *modes, self.gravity, J, *torques)
 
     def _monitor(self, now: Situation) -> None:
         """Of the monitors that trip at once, the first with the gravest event names the cause."""
@@ -275,7 +241,8 @@ class Kernel(Part):
         wanted = cycle.v_d * is_following
         error = self.softening.rolled_off(wanted - cycle.v, cycle.dt, time, self.must_restart)
         v = wanted - error * np.where(self._is_engaged, 1.0, self.softening.share)
-        self.trust = self._trust(cycle) * self.softening.share * ~self.grip.is_capped
+        self.trust = self._trust(cycle) * self.softening.share * self.external.pace
+        self.trust = self.trust * ~self.grip.is_capped
         v_d, e = np.where(is_following, cycle.v_d, v), cycle.e * is_following
         return self.softening.applied(cycle._replace(v=v, v_d=v_d, e=e, e_dot=error * is_following))
 
@@ -294,7 +261,8 @@ class Kernel(Part):
     def _drive(self, cycle: Cycle, seen: Cycle) -> Any:
         """The law's torque or standby's, plus the trajectory's own and the limits' repulsion."""
         standby, motors = self.standby, self.motors
-        branch(self.must_restart, lambda: motors.restart(self.brake.held.recent[1]))
+        load = self.external.carried * self.law.is_given_load
+        branch(self.must_restart, lambda: motors.restart(self._held - load))
         torque, spring = branch(
             self._is_engaged,
             lambda: (self._law(seen), self.law.spring(seen)),
@@ -303,7 +271,7 @@ class Kernel(Part):
         self.must_restart, share = np.False_, self.softening.after_ringing
         torque = torque + motors.take_over(JointSpring(*spring), self._moment(cycle), seen, share)
         torque = self.grip.applied(torque, cycle, self.gravity, self._is_following)
-        torque = torque + self.inputs.effort * self._is_following
+        torque = torque + (self.inputs.effort + load + self.stuck.probe) * self._is_following
         torque = torque + self.barrier.torque(seen, self._is_following, self._is_engaged)
         is_sound = (abs(torque) <= NO_LIMIT).all()
         capped = self.output.capped(torque, cycle, self.gravity, self._is_following)
@@ -316,14 +284,19 @@ class Kernel(Part):
             law.torque_in_contact(seen, self.contact) if law.exerts_wrenches else law.torque(seen)
         )
 
+    @property
+    def _held(self) -> Any:
+        """The torque beyond the model's that has held the arm."""
+        return self.external.carried + self.brake.held.recent[1]
+
     def _learn(self, cycle: Cycle, seen: Cycle) -> None:
         self.law.learn(seen._replace(e=seen.e * self.trust), self.output.is_saturated)
         self.motors.learn(self._moment(cycle), self.trust)
         self.table = np.stack(self.law.logged_cycle(cycle)[2:])
         # While a joint slides, friction that its model lacks would pass for a load.
         is_known = self._has_known_drive | (abs(cycle.v) < STILL * self.tuning.radian)
-        is_holding = self._is_following & (self.contact.expected.max() == 0) & is_known
-        self.brake.held.learn(-self.observer.torque - self.inputs.effort, cycle.dt * is_holding)
+        is_holding = self._is_following & ~self.contact.is_intended & is_known
+        self.brake.held.learn(-self.external.torque - self.external.carried, cycle.dt * is_holding)
 
     def _braking(self, cycle: Cycle) -> Any:
         brake, estimator = self.brake, self.estimator
@@ -332,8 +305,8 @@ class Kernel(Part):
         branch(is_first, lambda: brake.start(cycle.q, cycle.v * acts, softening))
         weight = self.gravity + self.tuning.friction.offset
         noise, late = estimator.velocity_noise, self.softening.lateness
-        torque = weight + brake.torque(cycle, weight, noise, acts, late)
-        is_pushed = (abs(self.push) * self._per_effort > _HARD_PUSH).any()
+        torque = weight + self.external.carried + brake.torque(cycle, weight, noise, acts, late)
+        is_pushed = (abs(self.external.push) > self._hard_push).any()
         return torque + self.motors.hold(cycle, brake.is_arriving, is_pushed, is_first)
 
     def handle(self, event: Scalar, cause: Scalar, figures: Any = (0.0, 0.0, 0.0)) -> None:
@@ -368,7 +341,7 @@ class Kernel(Part):
         rest = Cycle(self.times[0], period, q, 0 * q, q, *np.zeros((4, len(q))))
         torque = self.tuning.dynamics.gravity(q)
         if not self.tuning.takes_torque:  # with a spring, a load can be held too
-            torque = torque + self.brake.held.recent[1]
+            torque = torque + self._held
         torque = torque + self.motors.hold(rest, np.True_, np.False_, np.False_)
         self.output.send(torque, q, period, self.reversed.is_let_go)
         self.motors.send(Moment(rest, np.False_, np.False_, np.False_), 0 * q, self._turns)
@@ -381,6 +354,7 @@ class Kernel(Part):
         self.fade.is_due, self.fade.has_held, self.fade.left = ~self._is_braking, np.False_, 0.0
         is_still = (abs(self.estimator.velocity.pace) < STILL * self.tuning.radian).all()
         held = is_still * (self.output.total - self.gravity - self.tuning.friction.offset)
+        self.external.carried = 0 * held
         self.brake.held.recent = np.stack([held, held])
 
     def _skip(self, jump: Array) -> None:

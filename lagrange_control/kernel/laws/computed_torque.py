@@ -20,6 +20,7 @@ class ComputedTorque(Law):
     Friction comes from the reference, since a measured velocity is noise near zero.
     """
 
+    is_given_load = True
     lagged: Array  # a_d through a low-pass
 
     def __init__(self, tuning: Tuning) -> None:

@@ -34,6 +34,11 @@ class Contact(Part):
         self.wrench, self.measured, self.felt = np.zeros((3, 6))
         self.is_pressing = self.is_running = self.in_tool_axes = self.is_measured = np.False_
 
+    @property
+    def is_intended(self) -> Scalar:
+        """Whether any contact is."""
+        return self.expected.max() > 0
+
 
 class JointSpring(NamedTuple):
     """The part of a law's torque that is stiffness × error + damping × error_rate, by joint."""
@@ -54,6 +59,7 @@ class Law(Part, ABC):
     follows_trajectories = True  # if not, the reference follows the arm
     is_stiff = True  # if so, a large tracking error is a fault
     needs_every_motor = True  # if so, an arm with passive joints is refused
+    is_given_load = False  # if so, the kernel adds the weight of any load that the observer shows
     exerts_wrenches = False  # if so, `torque_in_contact` runs in place of `torque`
     defaults: ClassVar[Mapping[str, float]] = {}  # the numbers that `law_parameters` may set
     gain_settings: ClassVar[tuple[str, ...]] = ("law_parameters",)  # beside natural_frequency
