@@ -9,13 +9,13 @@ from lagrange_control.kernel import scales
 from lagrange_control.kernel.laws.law import Contact
 from lagrange_control.kernel.observer import MomentumObserver
 from lagrange_control.kernel.poses import limited
-from lagrange_control.kernel.signals import TINY, Mask, Scalar, beyond, clamp, low_pass
+from lagrange_control.kernel.signals import TINY, Scalar, beyond, clamp, low_pass
 from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.tracing.trace import Part, branch
 
 _LOAD_LEVER = 0.1  # m: how far from the tool a load's centre may lie
 _LOAD_RATE, _FORGET_RATE = 40.0, 1.0  # 1/s
-_MASS_TIME = 0.2  # s
+_SMOOTHING, _MASS_TIME = 0.015, 0.2  # s
 _SWING = 0.2  # of a load: a smaller change is followed slowly
 _STATIC = 1.5  # times the sliding friction, which is all that the model has
 _DOUBT, _DOUBT_UNTUNED = 0.01, 0.05  # of the effort limit: what else the model may lack
@@ -30,9 +30,11 @@ class External(Part):
     """
 
     torque: Array  # the observer's, less what a trajectory or a contact task intends
+    smooth: Array  # the same through two more low-passes, without the ringing of gears
     stiction: Array  # the most of that which friction explains
     weight: Scalar  # of the load
     load: Array  # its torque
+    pressing: Array  # what no load explains
     mass: Scalar  # once it is clearly there
     pace: Array  # of an integral: one that suits the bare arm would swing under a heavy load
     carried: Array  # the torque that holds the load
@@ -53,9 +55,10 @@ class External(Part):
         self._rate = min(_LOAD_RATE, 0.5 / scales.lag(tuning)) * float(is_known.all())
         self.torque, self.load, self.stiction = np.zeros((3, len(strength)))
         self.pace, self.carried, self.push = np.zeros((3, len(strength)))
+        self.smooth, self.pressing = np.zeros((2, len(strength))), np.zeros(len(strength))
         self.weight = self.mass = 0.0
 
-    def update(self, J: Array, gravity: Array, leaning: Array) -> None:
+    def update(self, J: Array, gravity: Array, leaning: Array, dt: Scalar) -> None:
         """Sort the observer's torque. A trajectory may lean on something with `leaning`."""
         observed, contact = self._observer.torque, self._contact
         torque = observed - np.clip(observed, np.minimum(-leaning, 0), np.maximum(-leaning, 0))
@@ -63,35 +66,42 @@ class External(Part):
             torque = torque - branch(contact.is_intended, lambda: self._met(J), lambda: 0 * torque)
         self.torque, self.stiction = torque, self._observer.stiction(gravity + self.carried)
 
-        self._weigh(J[:3])
+        dt = dt * self._observer.is_settled
+        first = low_pass(self.smooth[0], torque, dt, _SMOOTHING)
+        self.smooth = np.stack([first, low_pass(self.smooth[1], first, dt, _SMOOTHING)])
+        self._weigh(J[:3], self.smooth[1])
         self.push = beyond(observed, self._hidden)
         if self._tuning.has_stiff_servo:
             drift = limited(contact.measured, _FAINTEST_PUSH) * ~contact.is_pressing
             self.push = np.where(contact.is_measured, (contact.measured - drift).dot(J), self.push)
 
-    def _weigh(self, J: Array) -> None:
-        """Least squares on τ = W Jᵀ down."""
-        lever = self._down.dot(J)
-        weighted = lever * self._weights
-        weight = weighted.dot(self.torque) / (weighted.dot(lever) + TINY)
-        self.weight = np.maximum(weight, -self._declared)
-        off_centre = clamp(self.torque - self.weight * lever, abs(self.weight) * self._lever)
-        self.load = self.weight * lever + off_centre
+    def _weigh(self, J: Array, torque: Array) -> None:
+        self.weight, self.load = self._as_load(J, torque)
+        # The smooth torque is late, but ringing is no pressure.
+        quick, slow = self.torque - self._as_load(J, self.torque)[1], 3 * (torque - self.load)
+        self.pressing = np.clip(quick, np.minimum(slow, 0.0), np.maximum(slow, 0.0))
         added = self.mass * (J * J).sum(axis=0) / self._tuning.heaviest_inertia
         self.pace = 1 / (1 + np.maximum(added, 0.0))
 
-    def carry(self, dt: Scalar, is_seen: Mask) -> None:
-        """Follow the load, on the joints whose motion is seen."""
+    def _as_load(self, J: Array, torque: Array) -> tuple[Scalar, Array]:
+        """The weight W that best gives τ = W Jᵀ down, and all of `torque` that it can explain."""
+        lever = self._down.dot(J)
+        weighted = lever * self._weights
+        weight = np.maximum(weighted.dot(torque) / (weighted.dot(lever) + TINY), -self._declared)
+        return weight, weight * lever + clamp(torque - weight * lever, abs(weight) * self._lever)
+
+    def carry(self, dt: Scalar, share: Array) -> None:
+        """Follow the load, with this `share` of the usual rate."""
         is_clear = (abs(self.load) > self._hidden).any()
         self.mass = low_pass(self.mass, is_clear * self.weight / self._g, dt, _MASS_TIME)
         # The load's inertia shows too, and following that quickly would take the damping away.
         change = beyond(-self.load - self.carried, self._hidden)
         is_gone = abs(self.load) < abs(self.carried) / 3
         quick = beyond(change, _SWING * abs(self.carried))
-        quick = quick * np.where(is_gone, 1.0, np.sqrt(self.pace))
-        step = self._rate * (quick + change * self.pace / 10)
+        slow = (quick * np.sqrt(self.pace) + change * self.pace / 10) * share
+        step = self._rate * np.where(is_gone, change, slow)
         step = step - _FORGET_RATE * self.carried * (abs(self.load) < self._hidden)
-        step = step * is_seen * ~self._contact.is_intended
+        step = step * ~self._contact.is_intended
         self.carried = clamp(self.carried + dt * step, self._strength)
 
     @property

@@ -38,7 +38,8 @@ class Situation(NamedTuple):
     jacobian: Array  # of the tool
     external: Array  # the observer's torque, less what a trajectory or a contact task intends
     load: Array  # the part of that which a weight at the tool explains
-    stiction: Array  # and the most that friction does
+    pressing: Array  # and the part that it does not
+    stiction: Array  # the most that friction explains
 
 
 class Reading(NamedTuple):

@@ -116,7 +116,7 @@ class Blocked(Persistent):
         self._tuning = tuning
 
     def check(self, now: Situation) -> Reading:
-        rest = beyond(now.external - now.load, now.stiction)
+        rest = beyond(now.pressing, now.stiction)
         is_pressing = np.sign(rest) * now.cycle.v < _YIELDING * self._tuning.radian
         applies = now.is_tracking & ~now.is_in_contact
         return Reading.of(self.lasting(abs(rest) * is_pressing * applies), self._bound)
@@ -200,6 +200,7 @@ class Stuck(Monitor):
         applies = now.is_tracking | (now.is_following & tuning.is_hardware)
         # The last count of a coarse encoder is a jolt, which the observer must first forget.
         is_blind = estimator.is_blind & (estimator.silent_for > self._observer.settling_time)
+        is_blind, dt = is_blind & self._observer.is_settled, dt * self._observer.is_settled
         is_blind = is_blind & applies & estimator.is_clear_of_stops & self._joints
         is_sliding = abs(now.cycle.v) > STILL * tuning.radian + estimator.velocity_noise
         shown = np.clip(self.load, external - friction, external + friction)
@@ -238,7 +239,7 @@ class Oscillation(Monitor):
     peak: Array  # of the sizes in this run of swings
     mean: Array
     evidence: Array
-    brake_softening: Scalar
+    calm: Scalar  # the share of its damping with which the brake starts, after ringing
 
     def __init__(
         self,
@@ -256,7 +257,7 @@ class Oscillation(Monitor):
         self._rotor = np.minimum(lightest, np.where(armature > 0, armature, lightest / 10))
         # Without rotors in its model, a softer arm could not track.
         self._may_soften = np.bool_(armature.any() and not has_chosen_gains)
-        self.direction, self.brake_softening = np.ones(size), 1.0
+        self.direction, self.calm = np.ones(size), 1.0
         self.extreme, self.turned = np.zeros((2, 3, size))
         self.torques = np.zeros((2, size))
         self.size, self.duration, self.growth, self.peak, self.mean, self.evidence = np.zeros(
@@ -287,7 +288,7 @@ class Oscillation(Monitor):
         is_regular = (duration < 3.01 * self.duration) & (self.duration < 3.01 * duration)
         is_driven = (size > 1.5 * asked) & (torque > _LEAST_FEEDBACK * self._rotor * size)
         goes_on = is_regular & is_driven & (duration < 1.25)
-        growth = np.clip(np.log((size + TINY) / (self.peak + TINY)), 0.0, 0.35)
+        growth = np.clip(np.log((size + TINY) / (self.peak + TINY)), 0.0, 0.4)
         lasts = size + self.size > 1.94 * self.mean
         weight = np.clip(size / (2 * _HARD_RINGING * self._radian), 0.2, 1.0) / 7
         evidence = self.evidence + growth + np.where(lasts, weight, -weight)
@@ -308,11 +309,10 @@ class Oscillation(Monitor):
         growth = np.maximum((self.growth * (self.evidence >= 1)).max(), 1.0)
         cut, self.evidence = np.minimum(2 * growth**1.5, 10.0), 0 * self.evidence
         branch(now.is_braking, lambda: self._brake.soften(cut))
-        rings = is_fast & ~now.is_braking
-        self.brake_softening = np.maximum(self.brake_softening / np.where(rings, cut, 1.0), SOFTEST)
-        softens = rings & self._may_soften & (softening.after_ringing > SOFTEST)
+        self.calm = np.maximum(self.calm / np.where(is_fast, cut, 1.0), SOFTEST)
+        softens = is_fast & ~now.is_braking & self._may_soften & (softening.after_ringing > SOFTEST)
         # The roll-off comes down with ω, so the gain at the resonance falls as its square.
-        softer = np.maximum(softening.after_ringing / cut**0.7, SOFTEST)
+        softer = np.maximum(softening.after_ringing / cut**0.85, SOFTEST)
         softening.after_ringing = np.where(softens, softer, softening.after_ringing)
         return np.where(softens | now.is_braking, Event.NONE, Event.FAULT)
 
@@ -330,7 +330,7 @@ class Reversed(Monitor):
     halfway: Array
     misfit: Array  # rows: the impulse that a sound joint leaves unexplained, and a reversed one
     suspect_for: Array
-    peak: Array  # of its command since
+    peaks: Array  # of the first two `torques` since
     sound_for: Array
     is_let_go: Mask
     is_on_trial: Mask
@@ -348,8 +348,9 @@ class Reversed(Monitor):
         self._estimator, self._observer, self._brake, self._output = parts
         self._friction = _BREAKAWAY * tuning.model.mechanism.drives.coulomb_level()
         self.torques, self.halfway, self.before = np.zeros((3, 3, size))
-        self.misfit, self._window = np.zeros((2, size)), self._brake.lag + 2.5 * _SHOWN_TIME
-        self.sound_for, self.suspect_for, self.peak, self.findings = np.zeros((4, size))
+        self.misfit, self.peaks = np.zeros((2, 2, size))
+        self._window = self._brake.lag + 2.5 * _SHOWN_TIME
+        self.sound_for, self.suspect_for, self.findings = np.zeros((3, size))
         self.is_let_go, self.is_on_trial = nowhere(size), nowhere(size)
         self.is_cleared, self.was_fast, self.clock = nowhere(size), nowhere(size), 0.0
 
@@ -383,7 +384,9 @@ class Reversed(Monitor):
     def _suspicion(self, now: Situation) -> Array:
         """It is 1 where the motion fits a reversed joint far better than a sound one."""
         tuning, dt, (sent, shown, _) = self._tuning, now.cycle.dt, self.torques
-        misfit = abs(beyond(np.stack([shown - sent, shown + sent]), self._friction))
+        is_sliding = abs(now.cycle.v) > STILL * tuning.radian + self._estimator.velocity_noise
+        doubt = self._friction * np.stack([np.ones(len(sent)), 1 - 0.8 * is_sliding])
+        misfit = abs(beyond(np.stack([shown - sent, shown + sent]), doubt))
         self.misfit = low_pass(self.misfit, misfit * _EVIDENCE_TIME, dt, _EVIDENCE_TIME)
         speed = _REVERSED_SPEED * tuning.radian + self._estimator.velocity_noise
         least, (sound, backward) = speed * tuning.lightest_inertia, self.misfit
@@ -391,16 +394,17 @@ class Reversed(Monitor):
         # A hand that guides a floating joint works against the damping, and so looks reversed.
         is_telling = now.is_tracking | (abs(now.gravity - self._output.added) > abs(sent) / 2)
         is_judged = is_telling & (self.sound_for < _EVIDENCE_TIME / 2) & ~self.is_let_go
-        is_suspect = is_judged & (sound > 4 * backward + least) & (abs(now.cycle.v) > speed)
+        is_suspect = is_judged & (sound > 3 * backward + least) & (abs(now.cycle.v) > speed)
 
         # A load of twice the command looks the same, but it stays when the command goes.
         was_suspect = self.suspect_for > 0
         self.suspect_for = (self.suspect_for + dt) * (is_suspect | was_suspect)
-        self.peak = np.maximum(self.peak * was_suspect, abs(self.halfway[0]))
+        self.peaks = np.maximum(self.peaks * was_suspect, abs(self.torques[:2]))
         is_over = self.suspect_for > self._window
         self.suspect_for = self.suspect_for * ~is_over
         self.sound_for = self.sound_for + _EVIDENCE_TIME * is_over
-        fit = np.minimum(sound / (3 * backward + least), self.peak / (2 * misfit[1] + TINY))
+        cut, eased = self.peaks - abs(self.torques[:2])
+        fit = np.minimum(sound / (1.5 * backward + least), 2 * eased / (cut + TINY))
         margins: Array = is_over * fit
         return margins
 

@@ -54,6 +54,7 @@ class MomentumObserver(Part):
     halfway: Array
     unfiltered: Array
     has_past: Scalar
+    age: Scalar
     t: Scalar
     q: Array
     v: Array
@@ -71,12 +72,17 @@ class MomentumObserver(Part):
         self.torque, self.halfway, self.unfiltered = np.zeros((3, size))
         self.q, self.v, self.friction, self.effort = np.zeros((4, size))
         self.is_measured = nowhere(size)
-        self.has_past, self.t = np.False_, 0.0
+        self.has_past, self.t, self.age = np.False_, 0.0, 0.0
 
     def reset(self, when: Scalar) -> None:
         """Forget the past, after a time in which the applied torque was unknown."""
         self.torque, self.halfway = self.torque * ~when, self.halfway * ~when
-        self.has_past = self.has_past & ~when
+        self.has_past, self.age = self.has_past & ~when, self.age * ~when
+
+    @property
+    def is_settled(self) -> Scalar:
+        """Whether it has had the time to show a lasting torque."""
+        return self.age > self.settling_time
 
     def update(self, cycle: Cycle, effort: Array) -> None:
         """Take in a state, and the motors' whole torque, which is NaN if it is not measured."""
@@ -97,6 +103,7 @@ class MomentumObserver(Part):
         share = is_known * -np.expm1(-self._bandwidth * np.maximum(dt, 0.0))
         self.halfway = self.halfway + share * (self.unfiltered - self.halfway)
         self.torque = self.torque + share * (self.halfway - self.torque)
+        self.age = self.age + is_known * dt
         self.t, self.q, self.v, self.friction = cycle.t, q, v, friction
 
     def applied(self, torque: Array) -> None:

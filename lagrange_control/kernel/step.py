@@ -212,12 +212,13 @@ class Kernel(Part):
 
     def _situation(self, cycle: Cycle) -> Situation:
         J, external = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool), self.external
-        external.update(J, self.gravity, self.inputs.effort * self._is_following)
+        external.update(J, self.gravity, self.inputs.effort * self._is_following, cycle.dt)
         is_ours = self.inputs.is_obeyed & (self.state != State.STANDBY)
-        external.carry(cycle.dt, ~self.estimator.is_blind & ~self.reversed.is_let_go)
+        is_seen = ~self.estimator.is_blind & ~self.reversed.is_let_go
+        external.carry(cycle.dt, is_seen * self.oscillation.calm**2 * self.softening.share)
         external.carried = external.carried * is_ours
         modes = self._is_braking, *self._moment(cycle)[1:], self.contact.is_intended
-        torques = external.torque, external.load, external.stiction
+        torques = external.torque, external.load, external.pressing, external.stiction
         return Situation(cycle, *modes, self.gravity, J, *torques)
 
     def _monitor(self, now: Situation) -> None:
@@ -301,7 +302,7 @@ class Kernel(Part):
     def _braking(self, cycle: Cycle) -> Any:
         brake, estimator = self.brake, self.estimator
         acts = (self.output.effort > 0) & ~self.reversed.is_let_go  # a passive joint has no brake
-        softening, is_first = self.oscillation.brake_softening, ~brake.is_on
+        softening, is_first = self.oscillation.calm, ~brake.is_on
         branch(is_first, lambda: brake.start(cycle.q, cycle.v * acts, softening))
         weight = self.gravity + self.tuning.friction.offset
         noise, late = estimator.velocity_noise, self.softening.lateness
@@ -317,13 +318,13 @@ class Kernel(Part):
             after = np.where(event == kind, target, after)
             fades = fades | ((event == kind) & transition.fades)
         changes = after != self.state
+        self.observer.reset(changes & (self.state == State.STANDBY))  # the arm may not have obeyed
         self.state, self.changes = after, self.changes + changes
         self.cause = np.where(changes, np.stack([event + 0.0, cause + 0.0, *figures]), self.cause)
         self.must_restart = self.must_restart | changes | (event == Event.RESTART)
         is_smoothed = np.bool_(False) | (event == Event.FADE) | (event == Event.RESTART)
         self.fade.is_due = np.where(changes, fades, self.fade.is_due | is_smoothed)
         self.fade.left = self.fade.left * (fades | ~changes)
-        self.observer.reset(changes & self._is_engaged)  # until now, the arm may not have obeyed
         self.brake.held.recent = self.brake.held.recent * (self.state != State.STANDBY)
         self.estimator.accept_readings(
             np.False_ | (event == Event.ENGAGE) | (event == Event.STANDBY)

@@ -10,13 +10,10 @@ from support.geared_arm import OWN_ARMS, Build, as_measured, as_shipped
 import lagrange_control as lc
 
 GEARED = {"geared": True, "gear_frequency": 35, "delay": 0.01}
-SWAYS = pytest.mark.xfail(reason="with no friction, 0.13 rad/s is left after 2 s", strict=True)
 
 
 # The four arms, and among them light rotors, no friction, no rotors, 100 Hz and 10 ms.
-@pytest.mark.parametrize(
-    "seed", [8, 40, 146, 173, *(pytest.param(x, marks=SWAYS) for x in (34, 155))]
-)
+@pytest.mark.parametrize("seed", [8, 40, 146, 173, 34, 155])
 def test_an_arm_as_shipped_stops_calmly_and_says_what_its_model_lacks(seed):
     result = as_shipped(None, Build.drawn(seed, OWN_ARMS))
     assert result.is_calm, result

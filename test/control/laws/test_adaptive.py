@@ -8,6 +8,10 @@ from support.late_arm import POSES, LateArm, arm_and_pose, model_of, rms, waves
 import lagrange_control as lc
 from lagrange_control.control.arm import point_mass
 from lagrange_control.description.inertial import to_matrix
+from lagrange_control.kernel.laws.adaptive import Adaptive
+from lagrange_control.kernel.tuning import Tuning
+from lagrange_control.settings.control import ControlSettings
+from lagrange_control.trajectory.envelope import Envelope
 
 PLANAR = np.array([0.3, 0.5])
 
@@ -66,7 +70,7 @@ def test_the_adapted_torque_is_passivity_on_the_adapted_robot():
     controller = lc.Controller(model, law="adaptive", natural_frequency=4, adaptation_gain=1e-9)
     controller.step(0.0, POSE, 0 * POSE)
     payload, estimate = point_mass(1.5, [0.03, 0.05, 0.1]), law_of(controller).inertia
-    estimate._set_estimate(to_matrix(payload.parameters()) / estimate._unit)
+    estimate.x[...] = to_matrix(payload.parameters()) / estimate._unit
     real, v_r = lc.Model(model.robot.with_payload(payload)), 4 * (POSE - q)
     expected = real.mass_matrix(q) @ (-4 * v) + real.coriolis_matrix(q, v) @ v_r + real.gravity(q)
     expected += 4 * model.mass_matrix(q) @ (v_r - v)
@@ -87,14 +91,14 @@ def test_friction_is_found():
 @given(st.integers(0, 10**6), st.sampled_from(["payload", "links"]), st.floats(-2, 4))
 def test_estimates_stay_possible_and_bounded_whatever_the_errors(seed, adapt, exponent):
     model, random = model_of("two_link"), np.random.default_rng(seed)
-    controller = lc.Controller(model, law="adaptive", adapt=adapt, max_adapted_mass=3.0)
-    law = law_of(controller)
+    settings = ControlSettings().updated({"adapt": adapt, "max_adapted_mass": 3.0})
+    law = Adaptive(Tuning(Envelope(model), settings, 1000.0))
     most = law.inertia.moments[:, 3, 3] + 3.0
     for _ in range(20):
         q, v, v_d, a_d, e = random.normal(size=(5, 2))
         cycle = lc.Cycle(0.0, 0.001, q, v, q + e, v_d, a_d, 10**exponent * e, v_d - v)
         law.torque(cycle)
-        law.learn(cycle, False)
+        law.learn(cycle, np.False_)
         assert np.linalg.eigvalsh(law.inertia.moments).min() > -1e-12
         assert (law.inertia.moments[:, 3, 3] <= most + 1e-9).all()
         friction = np.array(list(law.friction.named().values()))

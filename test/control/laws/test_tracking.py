@@ -55,7 +55,7 @@ def test_robust_adds_no_more_than_its_stated_bound():
         lc.Controller(model, law="passivity"),
     )
     for step in range(300):
-        q = POSE + 0.01 * (step > 0)
+        q = POSE + (0.01 + 1e-9 * (step % 2)) * (step > 0)  # a reading that repeats is stuck
         added = robust.step(step / 1000, q, 0 * q) - plain.step(step / 1000, q, 0 * q)
     np.testing.assert_allclose(added, -0.01)
 
