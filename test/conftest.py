@@ -37,7 +37,9 @@ def no_tracing(monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Compiled models stay out of the user's cache."""
+    """Compiled models stay out of the user's cache. The workers of one run share theirs."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LAGRANGE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("LAGRANGE_CACHE_DIR", str(folder))
         yield

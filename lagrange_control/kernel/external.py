@@ -59,7 +59,7 @@ class External(Part):
         self.weight = self.mass = 0.0
 
     def update(self, J: Array, gravity: Array, leaning: Array, dt: Scalar) -> None:
-        """Sort the observer's torque. A trajectory may lean on something with `leaning`."""
+        """Sort the observer's torque. A trajectory or a finger may press with `leaning`."""
         observed, contact = self._observer.torque, self._contact
         torque = observed - np.clip(observed, np.minimum(-leaning, 0), np.maximum(-leaning, 0))
         if self._feels:
@@ -72,6 +72,7 @@ class External(Part):
         self._weigh(J[:3], self.smooth[1])
         self.push = beyond(observed, self._hidden)
         if self._tuning.has_stiff_servo:
+            self.push = np.where(contact.is_pressing, observed, self.push)
             drift = limited(contact.measured, _FAINTEST_PUSH) * ~contact.is_pressing
             self.push = np.where(contact.is_measured, (contact.measured - drift).dot(J), self.push)
 

@@ -249,6 +249,7 @@ class Oscillation(Monitor):
     ) -> None:
         super().__init__()
         self._estimator, self._softening, self._brake, self._output = parts
+        self._has_stiff_servo = tuning.has_stiff_servo
         size, self._radian = len(tuning.names), tuning.radian
         least = tuning.settings.max_oscillation.resolve(tuning.names, _LEAST_RINGING * self._radian)
         self._least = np.where(least > 0, least, np.inf)
@@ -274,22 +275,23 @@ class Oscillation(Monitor):
         feedback = self._output.total - now.gravity
         low, high = np.minimum(self.torques[0], feedback), np.maximum(self.torques[1], feedback)
         retreat = (self.extreme[0] - error) * self.direction
-        turns = retreat > 2 * floor
-        branch(turns.any(), lambda: self._judge(turns, high - low, now))
+        turns = retreat > floor
+        branch(turns.any(), lambda: self._judge(turns, floor, high - low, now))
         self.torques = np.where(turns, feedback, np.stack([low, high]))
         self.extreme = np.where(turns | (retreat < 0), here, self.extreme)
         self.direction = np.where(turns, -self.direction, self.direction)
         self.evidence = self.evidence * (cycle.t - self.turned[1] < 6 * self.duration)
         return Reading(self.evidence, 0.5 / (self.duration + TINY), self.size / 2)
 
-    def _judge(self, turns: Mask, torque: Array, now: Situation) -> None:
+    def _judge(self, turns: Mask, floor: Array, torque: Array, now: Situation) -> None:
         size, duration, asked = abs(self.extreme - self.turned)
         # Sampling makes the durations differ.
         is_regular = (duration < 3.01 * self.duration) & (self.duration < 3.01 * duration)
         is_driven = (size > 1.5 * asked) & (torque > _LEAST_FEEDBACK * self._rotor * size)
+        is_driven = is_driven & ~(now.is_tracking & self._has_stiff_servo)  # no feedback of ours
         goes_on = is_regular & is_driven & (duration < 1.25)
-        growth = np.clip(np.log((size + TINY) / (self.peak + TINY)), 0.0, 0.4)
-        lasts = size + self.size > 1.94 * self.mean
+        growth = np.clip(np.log((size + TINY) / (self.peak + TINY)), 0.0, 0.35)
+        lasts = (size + self.size > 1.94 * self.mean) & (size > 2 * floor)
         weight = np.clip(size / (2 * _HARD_RINGING * self._radian), 0.2, 1.0) / 7
         evidence = self.evidence + growth + np.where(lasts, weight, -weight)
         # A person or a task can push slowly and regularly, but seldom harder every time.
@@ -402,9 +404,10 @@ class Reversed(Monitor):
         self.peaks = np.maximum(self.peaks * was_suspect, abs(self.torques[:2]))
         is_over = self.suspect_for > self._window
         self.suspect_for = self.suspect_for * ~is_over
-        self.sound_for = self.sound_for + _EVIDENCE_TIME * is_over
         cut, eased = self.peaks - abs(self.torques[:2])
-        fit = np.minimum(sound / (1.5 * backward + least), 2 * eased / (cut + TINY))
+        due = np.minimum(cut, self.peaks[1]) / 2  # a motor at its top speed gives less than `sent`
+        self.sound_for = self.sound_for + _EVIDENCE_TIME * (is_over & (eased < due / 4))
+        fit = np.minimum(sound / (1.5 * backward + least), eased / (due + TINY))
         margins: Array = is_over * fit
         return margins
 

@@ -232,7 +232,7 @@ class StiffServo(Motors):
         change = np.stack([push - self.steady_push, self.steady_push - push]) / self._jolt
         self.swing = np.maximum(change, low_pass(self.swing, 0.0, dt, _SWING_TIME))
         jolt = self.swing.min(axis=0).max()
-        hardness = np.maximum(jolt * jolt, self._contact.expected.max() > 0)
+        hardness = np.maximum(jolt * jolt, self._contact.is_intended)
         self.hardness = np.clip(hardness, low_pass(self.hardness, 0.0, dt, _CALMING_TIME), 1.0)
         return self._damping * np.maximum(self.hardness, _FREE_DAMPING)
 

@@ -100,7 +100,7 @@ class Kernel(Part):
         parts = estimator, self.softening, self.brake, self.output
         self.oscillation = monitors.Oscillation(tuning, parts, law.has_chosen_gains)
         self.reversed = monitors.Reversed(tuning, (estimator, observer, self.brake, self.output))
-        self.stuck = monitors.Stuck(tuning, estimator, observer)
+        self.stuck = monitors.Stuck(tuning, estimator, observer, ~self.grip.joints)
         self.speed = monitors.Speed(tuning)
         self.tracking_error = monitors.TrackingError(tuning, self.softening)
         # A motor that closes its own loop cannot run away, whatever torque we add.
@@ -212,7 +212,9 @@ class Kernel(Part):
 
     def _situation(self, cycle: Cycle) -> Situation:
         J, external = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool), self.external
-        external.update(J, self.gravity, self.inputs.effort * self._is_following, cycle.dt)
+        leaning = self.inputs.effort * self._is_following
+        leaning = np.where(self.grip.joints, -self.observer.torque, leaning)
+        external.update(J, self.gravity, leaning, cycle.dt)
         is_ours = self.inputs.is_obeyed & (self.state != State.STANDBY)
         is_seen = ~self.estimator.is_blind & ~self.reversed.is_let_go
         external.carry(cycle.dt, is_seen * self.oscillation.calm**2 * self.softening.share)

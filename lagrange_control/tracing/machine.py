@@ -2,19 +2,25 @@
 
 import ctypes
 import gc
+import io
+import pickle
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lagrange_control.dynamics.compiled.cache import cached, digest
 from lagrange_control.tracing.tape import Tape, interpreter
 from lagrange_control.tracing.trace import Layout, Part, TooLong, trace
 
 Entry = Callable[[Any], object]
 _LONGEST_WAIT = 0.5  # s, on a user's first run. It takes a fifth of that to build the interpreter.
 _MOST_KEPT = 64
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = sorted((str(x), x.stat().st_ctime_ns) for x in _PACKAGE.rglob("*.py"))
 _tapes: dict[object, list[Tape] | None] = {}
 
 
@@ -85,18 +91,42 @@ def _traced(layout: Layout, entries: tuple[Entry, ...]) -> list[Tape] | None:
     try:
         tapes = _tapes.pop(key)
     except KeyError:
-        tapes, start, collects = [], layout.size, gc.isenabled()
-        gc.disable()  # it would search the growing graph again and again, for a third of the time
-        try:
-            for entry in entries:
-                tapes.append(Tape(trace(layout, entry), start))
-                start += len(tapes[-1].registers)
-        except TooLong:
-            tapes = None
-        finally:
-            if collects:
-                gc.enable()
+        tapes = _stored(layout, entries) if _is_ours(layout, entries) else _trace(layout, entries)
     _tapes[key] = tapes  # the newest last
     for oldest in list(_tapes)[:-_MOST_KEPT]:
         _tapes.pop(oldest, None)
+    return tapes
+
+
+def _is_ours(layout: Layout, entries: tuple[Entry, ...]) -> bool:
+    """Whether `_SOURCES` stands for all of the code."""
+    kinds = [x for x in layout.structure if isinstance(x, type)]
+    return all(x.__module__.startswith(_PACKAGE.name + ".") for x in (*kinds, *entries))
+
+
+def _stored(layout: Layout, entries: tuple[Entry, ...]) -> list[Tape] | None:
+    """Tracing takes about a second, so the user's cache keeps the result."""
+    recipe = io.BytesIO()
+    pickler = pickle.Pickler(recipe)
+    pickler.fast = True  # equal values then give equal bytes
+    pickler.dump((_SOURCES, np.__version__, layout.structure, entries))
+
+    def build(path: Path) -> None:
+        path.write_bytes(pickle.dumps(_trace(layout, entries)))
+
+    return cached(digest(recipe.getvalue()), build, lambda x: pickle.loads(x.read_bytes()), ".tape")
+
+
+def _trace(layout: Layout, entries: tuple[Entry, ...]) -> list[Tape] | None:
+    tapes, start, collects = [], layout.size, gc.isenabled()
+    gc.disable()  # it would search the growing graph again and again, for a third of the time
+    try:
+        for entry in entries:
+            tapes.append(Tape(trace(layout, entry), start))
+            start += len(tapes[-1].registers)
+    except TooLong:
+        return None
+    finally:
+        if collects:
+            gc.enable()
     return tapes

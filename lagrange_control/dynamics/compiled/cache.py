@@ -1,4 +1,4 @@
-"""Compiled libraries, kept for each user.
+"""Compiled libraries and traced programs, kept for each user.
 
 An entry is named KEY-DIGEST.so, after what it was built from and after its own content. It appears
 in one rename, and is loaded only if its content matches that digest.
@@ -10,6 +10,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from platformdirs import user_cache_dir
 from lagrange_control.errors import LagrangeWarning, UnavailableError
 
 Loaded = TypeVar("Loaded")
+_MOST_ENTRIES = 500  # of each kind
 
 
 def cache_folder() -> Path:
@@ -32,12 +34,14 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def cached(recipe: str, build: Callable[[Path], None], load: Callable[[Path], Loaded]) -> Loaded:
+def cached(
+    recipe: str, build: Callable[[Path], None], load: Callable[[Path], Loaded], suffix: str = ".so"
+) -> Loaded:
     """Load the library that `recipe` describes, after building it if there is no intact one."""
     key = digest(recipe.encode())
     try:
         folder = _private_folder(cache_folder())
-        return load(_find(folder, key) or _add(folder, key, build))
+        return load(_find(folder, key) or _add(folder, key, build, suffix))
     except (OSError, ImportError, RuntimeError) as error:
         warnings.warn(
             f"The cache of compiled models cannot be used, so each start compiles again: {error}. "
@@ -47,7 +51,7 @@ def cached(recipe: str, build: Callable[[Path], None], load: Callable[[Path], Lo
         )
     try:
         with tempfile.TemporaryDirectory(prefix="lagrange-") as scratch:
-            return load(_add(Path(scratch), key, build))
+            return load(_add(Path(scratch), key, build, suffix))
     except (OSError, ImportError) as error:
         raise UnavailableError(
             f"The compiled model cannot be loaded: {error}. Use the backend 'pinocchio'."
@@ -65,19 +69,27 @@ def _private_folder(folder: Path) -> Path:
 
 
 def _find(folder: Path, key: str) -> Path | None:
-    for entry in folder.glob(f"{key}-*.so"):
-        if entry.is_file() and entry.name == f"{key}-{digest(entry.read_bytes())}.so":
+    for entry in folder.glob(f"{key}-*"):
+        if entry.is_file() and entry.stem == f"{key}-{digest(entry.read_bytes())}":
             return entry
     return None
 
 
-def _add(folder: Path, key: str, build: Callable[[Path], None]) -> Path:
+def _add(folder: Path, key: str, build: Callable[[Path], None], suffix: str) -> Path:
     with FileLock(folder / f"{key}.lock"):  # the system releases it if its holder is killed
         if entry := _find(folder, key):  # another process built it while we waited
             return entry
         for stale_build in folder.glob(f"{key}.building-*"):
             shutil.rmtree(stale_build, ignore_errors=True)
+        _drop_oldest(folder, suffix)
         with tempfile.TemporaryDirectory(dir=folder, prefix=f"{key}.building-") as scratch:
             library = Path(scratch) / "library.so"
             build(library)
-            return library.replace(folder / f"{key}-{digest(library.read_bytes())}.so")
+            return library.replace(folder / f"{key}-{digest(library.read_bytes())}{suffix}")
+
+
+def _drop_oldest(folder: Path, suffix: str) -> None:
+    with suppress(FileNotFoundError):  # another process is at it too
+        for entry in sorted(folder.glob(f"*-*{suffix}"), key=os.path.getmtime)[:-_MOST_ENTRIES]:
+            entry.unlink()
+            entry.with_name(entry.name.partition("-")[0] + ".lock").unlink()
