@@ -1,18 +1,22 @@
 """From the probe's records to a tuned arm."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lagrange_control.autotune.design import Joints, choose_gains
 from lagrange_control.autotune.measurements import Measurements, lighter, measure, sensor_words
 from lagrange_control.autotune.procedure import ProbeResult, untuned
-from lagrange_control.autotune.response import Workspace
+from lagrange_control.autotune.response import NO_FIT, Workspace
 from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped, plain
+from lagrange_control.control.causes import UNTUNED
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import RunError
+from lagrange_control.kernel.tuning import MOTOR_RANGES, MOTOR_RATES
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 
@@ -20,6 +24,12 @@ _NOISE_SHARE = 0.01  # of the effort limit, as the RMS torque that the sensor's 
 _MOST_LIGHTER = 0.4  # of a joint's inertia
 _FRICTION_ERROR, _MODEL_ERROR = 0.25, 0.05  # of the friction, and of the links' torque
 _ACCELERATION = 2.0  # rad/s², in a usual motion
+_STICTION, _STICKS = 2.0, 0.01  # of Coulomb friction and of the effort limit: more is no stiction
+_SPRING = ("stiffness", "damping")
+_NOTHING_TO_TUNE = (
+    "The servos do not sag, and no effort is measured, so there is nothing to tune. With "
+    "effort_scale, their effort would give the friction and the rotors."
+)
 
 
 def analyze_probe(probed: ProbeResult, robot: Robot, given: Mapping[str, Any]) -> TunedArm:
@@ -33,26 +43,62 @@ def analyze_probe(probed: ProbeResult, robot: Robot, given: Mapping[str, Any]) -
 
 
 def _fit_and_design(probed: ProbeResult, robot: Robot, given: Mapping[str, Any]) -> TunedArm:
-    problems, arm = probed.problems, None
+    problems, arm, kept = probed.problems, None, untuned(given)
     if probed.records:
         measured = measure(probed, robot)
-        arm = _with_settings(measured.arm, untuned(given), measured.arm.settings)
+        arm = _with_settings(measured.arm, kept, measured.arm.settings)
         problems = problems or [
             lighter(name, joint)
             for name, joint in arm.joints.items()
             if joint.lacking > _MOST_LIGHTER
         ]
         if not problems:
+            choose = _with_gains if probed.settings.command_interface == "effort" else _with_springs
             try:
-                return _with_gains(measured._replace(arm=arm), probed)
+                return choose(measured._replace(arm=arm), probed)
             except RunError as error:
                 problems = [str(error)]
-    raise TuningStopped(" ".join(problems), arm, probed.was_interrupted)
+    elif probed.pose is not None and not problems:
+        figures = math.nan, float(f"{probed.rate:.3g}"), probed.duration, probed.pose
+        arm = TunedArm(
+            robot, {}, {}, *figures, (_NOTHING_TO_TUNE,), {}, {}, is_simulated=probed.is_simulated
+        )
+        return _with_settings(arm, kept, {"rate": arm.rate})
+    words = " ".join(problems).replace(UNTUNED, "")
+    raise TuningStopped(words, arm and replace(arm, problem=words), probed.was_interrupted)
+
+
+def _with_springs(measured: Measurements, probed: ProbeResult) -> TunedArm:
+    """The motors' gains stay near those that held the arm calmly, since their loop is unseen."""
+    arm, names, given = measured.arm, measured.arm.robot.joint_names, probed.settings
+    if probed.servos is not None:
+        gains = [arm.settings.get(f"motor_{x}", [math.nan] * len(names)) for x in _SPRING]
+        return _with_columns(arm, motor_stiffness=gains[0], motor_damping=gains[1])
+    kp, kd = np.array([probed.records[joint].gains for joint in range(len(names))]).T
+    settings: dict[str, Any] = {"feedforward_lead": arm.delay + 0.5 / arm.rate}
+    if not any(getattr(given, f"{most}motor_{x}") for x in _SPRING for most in ("", "max_")):
+        borne = MOTOR_RATES[1] * measured.fit.rotor
+        is_known = np.array([x.unexplained < NO_FIT for x in arm.joints.values()])
+        kd = np.where(is_known, kd.clip(borne, 2 * borne).clip(kd / 2, 4 * kd), kd)
+        scale = given.command_scale.resolve(names) / [x.torque_gain for x in arm.joints.values()]
+        kd = np.minimum(kd, MOTOR_RANGES[1] / scale)
+        kp = np.minimum(MOTOR_RATES[0] * kd, MOTOR_RANGES[0] / scale)
+        settings |= {"max_motor_stiffness": kp, "max_motor_damping": kd}
+    return _with_columns(_with_settings(arm, {}, settings), motor_stiffness=kp, motor_damping=kd)
+
+
+def _with_columns(arm: TunedArm, **columns: ArrayLike) -> TunedArm:
+    rows = np.array(list(columns.values())).T.tolist()
+    joints = {
+        name: joint._replace(**dict(zip(columns, row, strict=True)))
+        for (name, joint), row in zip(arm.joints.items(), rows, strict=True)
+    }
+    return replace(arm, joints=joints)
 
 
 def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
-    arm, fit, responses, coulomb = measured
-    links, names, armature = probed.links, arm.robot.joint_names, arm.robot.values("armature")
+    arm, links, fit, responses, coulomb, breakaway = measured
+    names, armature = arm.robot.joint_names, arm.robot.values("armature")
     envelope = Envelope(links.with_robot(links.robot.with_values(armature=armature)))
     space = Workspace(links, fit, responses, arm.pose, arm.rate)
     moving = _ACCELERATION * probed.unit * envelope.heaviest_inertia
@@ -62,8 +108,6 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
     design = choose_gains(space, fit, Joints(armature, lightest, wrong, *noise, most_noise))
     gains, loops, each, together, is_noisy = design
 
-    table = np.array([gains.omega, gains.zeta, each.gain.min(axis=0), each.phase.min(axis=0)])
-    fields = ("natural_frequency", "damping_ratio", "gain_margin", "phase_margin")
     settings: dict[str, Any] = {
         "roll_off": gains.roll_off.round(5),
         "feedforward_lead": arm.delay + 0.5 / arm.rate,
@@ -74,16 +118,22 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
     }
     if (has_floor := gains.extra_inertia > 1e-3 * lightest).any():
         settings["min_stiffness"] = has_floor * (lightest + gains.extra_inertia) * gains.omega**2
+    if (sticks := breakaway > _STICTION * coulomb + _STICKS * probed.strength).any():
+        settings["breakaway_friction"] = sticks * (breakaway - coulomb)
+    arm = _with_columns(
+        _with_settings(arm, {}, settings),
+        natural_frequency=gains.omega,
+        damping_ratio=gains.zeta,
+        roll_off=gains.roll_off,
+        gain_margin=each.gain.min(axis=0),
+        phase_margin=each.phase.min(axis=0),
+    )
     noisy = [
         f"The gains of {names[j]} are limited by {sensor_words(probed.records[j], j, noise[1, j])}."
         for j in np.flatnonzero(is_noisy)
     ]
     return replace(
-        _with_settings(arm, {}, settings),
-        joints={
-            name: arm.joints[name]._replace(**dict(zip(fields, column, strict=True)))
-            for name, column in zip(names, table.T.tolist(), strict=True)
-        },
+        arm,
         curves={
             name: arm.curves[name]._replace(
                 frequencies=space.frequencies / (2 * np.pi), loops=loops[:, :, joint]

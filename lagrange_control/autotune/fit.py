@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.signal import find_peaks
 
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.spectra import Complex, Spectra
@@ -28,6 +29,7 @@ _USUAL = np.array([0, 0, *np.log([0.05, 4e-4, 1e-4, 1]), 0, 0, 0, 0])
 _USUAL_SPREAD = np.array([np.inf, np.inf, 1.5, 2, 3, 0.1, 0.7, np.inf, np.inf, 2])
 _OUTLIER = 0.15  # the residual from which a tone counts for less
 _SOFTEST, _RIGID = 12.0, 12000.0  # rad/s: the lowest antiresonance, and that of a rigid gear
+_HIGHEST = 2500.0  # rad/s: a resonance beyond it is not looked for
 _ROTORS = np.geomspace(1e-4, 0.05, 14)  # to try, in kg·m² for each N·m of effort
 _LEAST_SLIDING = 0.5  # s
 _SEEN = 1.3  # how much worse a rigid gear must fit
@@ -60,13 +62,22 @@ class DriveFit:
     sensors: Sensors = ON_THE_MOTOR
 
 
+def rigid_drives(rotor: Array, damping: Array, delay: float) -> DriveFit:
+    """Drives of which no frequency response is known."""
+    zero = 0 * rotor
+    return DriveFit(rotor, zero, damping, zero + np.inf, zero, zero, zero + 1, zero + delay)
+
+
 class Response(NamedTuple):
-    """A joint's velocity over its torque at each tone, and the share of it that the fit misses."""
+    """A joint's velocity over its torque at each tone, while the other joints' sensors rest."""
 
     frequencies: Array
     measured: Complex
     fitted: Complex
-    unexplained: float
+    unexplained: float  # the share of the torque that the fit misses
+    grid: Array  # finer frequencies, which reach any resonance
+    curve: Complex  # the fit at those
+    resonance: float  # at its highest peak, or NaN
 
 
 class _Problem:
@@ -110,22 +121,27 @@ class _Problem:
         s = 1j * np.concatenate([x.knots, x.frequencies + rate, x.frequencies - rate])
         torque, encoder = self._rows(guesses, joint, s)
         delay = guesses[:, joint, [_AGE, _DELAY]].sum(axis=1)[:, None] / 1e3
-        hold = np.exp(-s * delay) * -np.expm1(-s * x.period) / (s * x.period)
-        impedance, own = torque[..., joint] / hold, encoder[..., joint]
+        hold = _hold(s, delay, x.period)
+        own, in_tones = encoder[..., joint], x.velocity[:, joint].sum(axis=0)
+        # A motor's own spring is not late, though the recorded torque, which has it, is.
+        spring = x.gains[0] * own / s + x.gains[1]
+        sent = x.torque.sum(axis=0) + spring[:, tones] * in_tones
+        closed = torque[..., joint] + spring
+        torque[..., joint] = closed - hold * spring
 
         # The steps of a held command ring a gear above half of the rate, which samples fold back.
-        images = x.torque.sum(axis=0) / impedance[:, knots:].reshape(count, 2, -1)
+        images = sent[:, None] * (hold / closed)[:, knots:].reshape(count, 2, -1)
+        folded_position = (images * (own / s)[:, knots:].reshape(count, 2, -1)).sum(axis=1)
         # All further images meet only inertia, for which their sum is known.
-        inertial = (s / torque[..., joint])[:, knots:].reshape(count, 2, -1).mean(axis=1)
+        inertial = (s / closed)[:, knots:].reshape(count, 2, -1).mean(axis=1)
         inertial = inertial.real.clip(0, np.exp(-guesses[:, joint, _ROTOR, None]))
         near = (hold / s)[:, np.append(tones, np.arange(knots, len(s)))].reshape(count, 3, -1)
         far = _held_integrator(s[tones], delay, x.period) - near.sum(axis=1)
-        folded = images.sum(axis=1) + inertial * far * x.torque.sum(axis=0)
-        folded_position = (images * (own / s)[:, knots:].reshape(count, 2, -1)).sum(axis=1)
+        folded = images.sum(axis=1) + inertial * far * sent
         velocity = x.velocity.reshape(-1, len(tones))
         needed, speed = (
-            y[:, :knots].reshape(count, -1) @ velocity - y[:, tones, joint] * folded
-            for y in (torque, encoder)
+            y[:, :knots].reshape(count, -1) @ velocity - whole[:, tones] * folded
+            for y, whole in ((torque, closed), (encoder, own))
         )
         applied, rise = hold[:, :knots] @ x.torque, x.rise - s[tones] * folded_position
         through = _power(torque[:, :knots, joint] @ x.velocity[:, joint])
@@ -135,7 +151,12 @@ class _Problem:
             _power(speed) + _power(rise) + floor,
         ]
         left, right = np.stack([needed, speed], axis=1), np.stack([applied, rise], axis=1)
-        return left, right, impedance[:, tones], np.sqrt(np.stack(sizes, axis=1) + 1e-60)
+        return (
+            left,
+            right,
+            (torque[..., joint] / hold)[:, tones],
+            np.sqrt(np.stack(sizes, axis=1) + 1e-60),
+        )
 
     def residuals(self, guesses: Array, joint: int) -> Complex:
         left, right, _, size = self.sides(guesses, joint)
@@ -232,13 +253,36 @@ class _Problem:
         rigid[joints, _STIFFNESS] = np.log(self.loads(guess).diagonal()[joints] * _RIGID**2)
         return rigid
 
-    def response(self, guess: Array, joint: int) -> Response:
+    def response(self, guess: Array, joint: int, is_flexible: bool) -> Response:
         left, right, impedance, size = (x[0] for x in self.sides(guess[None], joint))
-        apart = abs(left - right)[0] / size[0]
-        spectra, measured = self.spectra[joint], left[0] / (right[0] + 1e-30) / impedance
-        is_seen = spectra.sliding_time > _LEAST_SLIDING  # a few samples fit anything
-        unexplained = float(np.quantile(apart, 0.6)) if is_seen else 1.0
-        return Response(spectra.frequencies, measured, 1 / impedance, unexplained)
+        x, delay = self.spectra[joint], guess[joint, [_AGE, _DELAY]].sum() / 1e3
+        is_seen = x.sliding_time > _LEAST_SLIDING  # a few samples fit anything
+        unexplained = np.quantile(abs(left - right)[0] / size[0], 0.6) if is_seen else 1.0
+        grid = np.geomspace(x.frequencies[0], _HIGHEST, 600)
+        s = 1j * np.append(x.frequencies, grid)
+        bare = 1 / self._rows(guess[None], joint, s)[0][0, :, joint]
+        fitted, curve = np.split(bare * _hold(s, delay, x.period), [len(x.frequencies)])
+        measured = 1 / (impedance * (right[0] / (left[0] + 1e-30) - 1) + 1 / fitted)
+        peaks, found = find_peaks(np.log(abs(bare[len(fitted) :])), prominence=0.0)
+        resonance = (
+            grid[peaks[found["prominences"].argmax()]] if is_flexible and len(peaks) else np.nan
+        )
+        shown = grid < 1.2 * np.fmax(resonance, x.frequencies[-1])
+        return Response(
+            x.frequencies,
+            measured,
+            fitted,
+            float(unexplained),
+            grid[shown],
+            curve[shown],
+            resonance,
+        )
+
+
+def _hold(s: Complex, delay: Array, period: float) -> Complex:
+    """A command is late, and then held for one period."""
+    response: Complex = np.exp(-s * delay) * -np.expm1(-s * period) / (s * period)
+    return response
 
 
 def _held_integrator(s: Complex, delay: Array, period: float) -> Complex:
@@ -313,7 +357,7 @@ def fit_drives(
         lead,
         problem.sensors if is_seen.any() else ON_THE_MOTOR,
     )
-    return fit, {joint: problem.response(guess, joint) for joint in spectra}
+    return fit, {joint: problem.response(guess, joint, is_seen[joint]) for joint in spectra}
 
 
 def _velocity_lag(x: Spectra) -> float:

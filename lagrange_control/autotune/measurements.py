@@ -1,54 +1,71 @@
 """What the probe measured, as a robot, a table, and doubts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.fit import DriveFit, Response, fit_drives
+from lagrange_control.autotune.fit import DriveFit, Response, fit_drives, rigid_drives
+from lagrange_control.autotune.held import Weighing
 from lagrange_control.autotune.probe import JointRecord
-from lagrange_control.autotune.procedure import ProbeResult
-from lagrange_control.autotune.response import NO_FIT, resonances
+from lagrange_control.autotune.procedure import ProbeResult, links_of
+from lagrange_control.autotune.response import NO_FIT
 from lagrange_control.autotune.result import Curves, TunedArm, TunedJoint
-from lagrange_control.autotune.spectra import Spectra, noise_of, step_of
+from lagrange_control.autotune.spectra import Friction, Spectra, breakaway, noise_of, step_of
+from lagrange_control.autotune.weights import Weights, fit_weights
+from lagrange_control.control.arm import loaded_robot, tool_link
 from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.model import Model
 
 _LOADED = 0.03  # of the effort limit: less gravity says nothing of the command's scale
 _WRONG_SCALE, _WRONG_GRAVITY = 1.25, 0.03  # a factor, and a share of the effort limit
-_POOR_FIT = 0.2  # an arm that is just as the model has it leaves up to 15% unexplained
+_GAIN_SPREAD, _STIFFNESS_SPREAD = 0.1, 2.0  # how far the logarithm of each is usually wrong
+_SAME_GAIN, _GUESSED = 0.002, 0.3  # a gain that counts as one, and a spread that is too wide
+_TORQUE_NOISE, _FRICTION_NOISE = 0.003, 0.05  # of the effort limit and of friction, in a weighing
+_END, _STUCK = 0.08, 2e-4  # rad: near the end of a slide, and the band of a joint that sticks
+_POOR_FIT = 0.2  # of the tones' torque, left unexplained
 _LIGHTER = 0.2  # of a joint's inertia
 _VISCOUS_TIME = 0.02  # s: an inertia below the viscous friction times this hardly shows
 _ROUGH_DELAY = 0.005  # s, which is near enough for friction
 _CALM, _RIPPLE = 0.4, 0.012  # s at the end of a record without tones, and the rad/s RMS that count
 _ALIASING = 0.35  # of the rate: a resonance above this is hard to tell from its alias
+_LEAST_RATE = 90.0  # Hz
 
 
 class Measurements(NamedTuple):
     """An arm without gains, and what the choice of those needs."""
 
     arm: TunedArm
+    links: Model
     fit: DriveFit
     responses: dict[int, Response]
     coulomb: Array  # what the arm does not make up for itself
+    breakaway: Array
 
 
 def measure(probed: ProbeResult, robot: Robot) -> Measurements:
     """Fit the joints that have a record."""
-    links, pose, names, records = probed.links, probed.pose, robot.joint_names, probed.records
+    weights, records, names = _weights(probed, robot), probed.records, robot.joint_names
+    if weights.changes.any():
+        robot = weights.applied(robot)
+        probed = replace(probed, links=links_of(loaded_robot(robot, probed.settings)))
+    pose, gain, servos = probed.pose, weights.gain, probed.servos
     assert pose is not None
-    inertia, spectra = links.mass_matrix(pose), {j: _spectra(probed, j) for j in sorted(records)}
-    noise, frictions = np.zeros((2, len(names))), np.zeros((3, len(names)))
+    inertia = probed.links.mass_matrix(pose)
+    spectra = {j: _spectra(probed, j, gain[j]) for j in sorted(records)}
+    noise, responses = np.zeros((2, len(names))), {}
     for joint, record in records.items():
         calm = record.t > record.t[-1] - _CALM
         noise[:, joint] = [noise_of(x[calm, joint]) for x in (record.q, record.v)]
-        frictions[:, joint] = spectra[joint].friction(inertia[joint], _ROUGH_DELAY)
-    fit, responses = fit_drives(spectra, inertia, frictions[0].copy(), probed.strength, noise[0])
-    for joint, x in spectra.items():
-        frictions[:, joint] = x.friction(inertia[joint], fit.delay[joint])
-    damping, coulomb, offset = frictions
+    damping, *_, extra = _frictions(spectra, inertia, _rough_delay(probed))
+    if servos is None:
+        fit, responses = fit_drives(spectra, inertia, damping, probed.strength, noise[0])
+    else:
+        fit = rigid_drives(extra.clip(0), damping, _rough_delay(probed)[0])
+    damping, coulomb, offset, *_ = _frictions(spectra, inertia, fit.delay)
 
     # The torque's scale and the links' inertia are hard to tell from the rotor's, but their sum is
     # well seen. The rotor takes what it can of the difference.
@@ -57,18 +74,24 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
     armature = beyond_links.clip(np.where(np.isinf(fit.stiffness), 0, 0.8 * rotor), 1.25 * rotor)
     lacking = -beyond_links / (inertia.diagonal() + _VISCOUS_TIME * damping)
 
-    weight = links.gravity(pose) - probed.added(pose)
-    held = np.where(abs(weight) > _LOADED * probed.strength, weight, np.nan)
-    resonance = np.where(np.isinf(fit.stiffness), np.nan, resonances(fit, inertia) / (2 * np.pi))
     rate, delay = float(f"{probed.rate:.3g}"), float(fit.delay[list(records)].mean())
-    settings: dict[str, Any] = {"rate": rate, "loop_delay": round(delay, 5)}
+    settings: dict[str, Any] = {"rate": rate}
     values = {"armature": armature, "load_friction": robot.values("load_friction")}
     share = 1 - probed.settings.arm_adds_friction
-    if not share:  # the arm claims to leave no friction, and we measured what it does leave
-        share, settings["arm_adds_friction"], values["load_friction"] = 1.0, 0.0, 0 * weight
+    if not share or (servos and share < 1):  # we measured what is left, and can know no more
+        share, settings["arm_adds_friction"], values["load_friction"] = 1.0, 0.0, 0 * gain
     values |= {"friction": coulomb / share, "damping": damping / share}
     if len(records) == len(names) and probed.settings.default_armature.resolve(names).any():
         settings["default_armature"] = 0.0
+    if servos is None:
+        settings["loop_delay"] = round(delay, 5)
+    elif servos.sag:
+        # Without a measured effort, a servo's damping and its friction cannot be told apart.
+        unit = 1.0 if servos.is_measured else gain
+        settings |= {"motor_stiffness": unit * servos.stiffness, "motor_damping": servos.damping}
+        gain = gain / unit
+    if (abs(gain - 1) > _SAME_GAIN).any():
+        settings["torque_gain"] = gain
     lines = {
         f"joint.{names[joint]}.{key}": float(f"{column[joint]:.5g}")
         for joint in spectra
@@ -80,25 +103,35 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
         )
         for key in values
     }
-    drives = new["armature"], new["friction"], new["damping"], offset, held / (held + offset)
-    table = np.array([*drives, *noise, resonance, lacking])
-    joints = {
-        names[joint]: TunedJoint(*table[:, joint].tolist(), responses[joint].unexplained)
-        for joint in spectra
-    }
+
+    weight = probed.links.gravity(pose) - probed.added(pose)
+    held = np.where(abs(weight) > _LOADED * probed.strength, weight, np.nan)
+    resonance, misfit = np.full((2, len(names)), np.nan)
+    for joint, response in responses.items():
+        resonance[joint], misfit[joint] = response.resonance / math.tau, response.unexplained
+    drives = new["armature"], new["friction"], new["damping"], offset, gain * held / (held + offset)
+    table = np.array([*drives, gain, *noise, resonance, lacking, misfit])
+    joints = {names[j]: TunedJoint(*table[:, j].tolist()) for j in spectra}
     doubts = [
         x for j in spectra for x in _model_doubts(names[j], joints[names[j]], probed.strength[j])
     ]
+    if guessed := [names[j] for j in spectra if weights.spread[j] > _GUESSED]:
+        doubts.append(
+            f"The stiffness of {', '.join(guessed)} is a guess, since gravity hardly loads it here "
+            "and no effort is measured. Tune with further poses, or with a known mass."
+        )
     none = np.empty(0)
     curves = {
-        names[joint]: Curves(x.frequencies / (2 * np.pi), x.measured, x.fitted, none, none + 0j)
+        names[joint]: Curves(
+            x.frequencies / math.tau, x.measured, x.grid / math.tau, x.curve, none, none + 0j
+        )
         for joint, x in responses.items()
     }
     arm = TunedArm(
         robot.with_values(**new),
         settings,
         joints,
-        delay,
+        math.nan if servos else delay,
         rate,
         probed.duration,
         pose,
@@ -106,18 +139,80 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
         curves,
         lines,
         has_link_encoders=fit.sensors.link_position,
+        has_new_weights=bool(weights.changes.any()),
+        is_simulated=probed.is_simulated,
     )
-    return Measurements(arm, replace(fit, damping=damping), responses, coulomb)
+    stuck = np.zeros(len(names))
+    for joint in spectra:
+        stuck[joint] = _breakaway(probed, joint, gain[joint], offset[joint], noise[0, joint])
+    fit = replace(fit, damping=damping)
+    return Measurements(arm, probed.links, fit, responses, coulomb, stuck)
 
 
-def _spectra(probed: ProbeResult, joint: int) -> Spectra:
+def _rough_delay(probed: ProbeResult) -> Array:
+    """What the controller will assume of a servo, or else what is near enough for friction."""
+    servos, ones = probed.servos, np.ones(len(probed.unit))
+    return ones * (_ROUGH_DELAY if servos is None else (not servos.is_measured) / probed.rate)
+
+
+def _frictions(spectra: Mapping[int, Spectra], inertia: Array, delay: Array) -> Array:
+    """The fields of `Friction`, each for all joints."""
+    table = np.zeros((len(Friction._fields), len(inertia)))
+    for joint, x in spectra.items():
+        table[:, joint] = x.friction(inertia[joint], delay[joint])
+    return table
+
+
+def _spectra(probed: ProbeResult, joint: int, gain: float) -> Spectra:
     """Only our command is delayed, and not the gravity torque that the arm adds itself."""
     record, links = probed.records[joint], probed.links
     t, q, v, torque = (x[record.t >= record.start] for x in record[:4])
-    own, weight = probed.added(q), links.inverse_dynamics(q, v, 0 * v)
+    slide = JointRecord(t, q, v, torque, record.start, tuple(gain * x for x in record.gains))
+    own, weight = gain * probed.added(q), links.inverse_dynamics(q, v, 0 * v)
     ours = 1 - probed.settings.arm_adds_friction
     load = weight + ours * links.friction(v, load=weight) - own
-    return Spectra(t, q, v, (torque - own)[:, joint], load[:, joint], joint, probed.unit[joint])
+    return Spectra(
+        slide, (gain * torque - own)[:, joint], load[:, joint], joint, probed.unit[joint]
+    )
+
+
+def _weights(probed: ProbeResult, robot: Robot) -> Weights:
+    """From both ends of each joint's slide, and from any further poses."""
+    links, settings, servos, size = probed.links, probed.settings, probed.servos, len(probed.unit)
+    assert probed.pose is not None
+    spectra = {joint: _spectra(probed, joint, 1.0) for joint in probed.records}
+    frictions = _frictions(spectra, links.mass_matrix(probed.pose), _rough_delay(probed))
+    _, coulomb, offset, spring, _ = frictions
+    weighings = list(probed.weighings)
+    for joint, record in probed.records.items():
+        for away in np.outer([-_END, _END], probed.unit * np.eye(size)[joint]):
+            q = record.q[record.t >= record.start][0] + away
+            torque = links.gravity(q) + offset + spring * away
+            weighings.append(Weighing(q, np.where(away != 0, torque, np.nan), 0.0))
+    is_held = settings.command_interface != "effort"
+    weights = fit_weights(
+        weighings,
+        links_of(robot),
+        links,
+        tool_link(robot, settings),
+        _TORQUE_NOISE * probed.strength + _FRICTION_NOISE * coulomb,
+        _STIFFNESS_SPREAD if servos and not servos.is_measured else _GAIN_SPREAD,
+        fits_links=is_held and not settings.arm_adds_gravity,
+    )
+    # A large error is a mistake for the user to mend, unless the motors hold the arm regardless.
+    is_ordinary = abs(np.log(weights.gain)) < math.log(_WRONG_SCALE)
+    is_ordinary &= abs(offset) < _WRONG_GRAVITY * probed.strength
+    return weights._replace(gain=np.where(is_ordinary | is_held, weights.gain, 1.0))
+
+
+def _breakaway(probed: ProbeResult, joint: int, gain: float, offset: float, noise: float) -> float:
+    """The most friction that held a joint in its relay."""
+    record = probed.records[joint]
+    t, q, _, torque = (x[record.t < record.start] for x in record[:4])
+    if not len(t):
+        return 0.0
+    push = (gain * torque - probed.links.gravity(q))[:, joint] - offset
+    return breakaway(t, q[:, joint], push, _STUCK * probed.unit[joint] + 4 * noise)
 
 
 def lighter(name: str, joint: TunedJoint) -> str:
@@ -146,8 +241,13 @@ def _model_doubts(name: str, joint: TunedJoint, strength: float) -> Iterator[str
 def _fit_doubts(
     probed: ProbeResult, joints: dict[str, TunedJoint], spectra: dict[int, Spectra]
 ) -> Iterator[str]:
+    cure = "Aliasing makes the fit of the gears and the margins less certain. Raise the rate."
+    if aliased := [name for name, x in joints.items() if x.resonance > _ALIASING * probed.rate]:
+        yield f"The resonance of {', '.join(aliased)} is above a third of the rate. {cure}"
+    elif probed.rate < _LEAST_RATE and probed.servos is None:
+        yield f"Most gears resonate above a third of this rate, {probed.rate:.0f} Hz. {cure}"
     for (name, joint), x in zip(joints.items(), spectra.values(), strict=True):
-        if joint.unexplained <= _POOR_FIT:
+        if not joint.unexplained > _POOR_FIT:
             continue
         record, unit = probed.records[x.joint], probed.unit[x.joint]
         causes = list(_causes(record, joint, x, unit)) or [
@@ -175,8 +275,6 @@ def _causes(record: JointRecord, joint: TunedJoint, x: Spectra, unit: float) -> 
         yield f"cogging or gear ripple, which shakes it by {ripple**0.5:.2g} rad/s"
     if (late := np.mean(periods > 1.5 * x.period)) > 0.02:
         yield f"a busy computer, since {late:.0%} of the states came late"
-    if joint.resonance * x.period > _ALIASING:
-        yield f"a resonance at {joint.resonance:.0f} Hz, which needs three times that as the rate"
     if x.sliding_time < 0.25 * (record.t[-1] - record.start):
         yield "friction that made it stick for most of its probe"
 

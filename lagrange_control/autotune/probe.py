@@ -33,7 +33,7 @@ class JointRecord(NamedTuple):
     v: Array
     torque: Array
     start: float  # of the slide
-    armature: float  # roughly
+    gains: tuple[float, ...] = (0.0, 0.0)  # kp and kd, if the motor itself closes a spring
 
 
 class Experiment:
@@ -47,9 +47,7 @@ class Experiment:
         self._dynamics, self._lightest = links.unchecked, tuning.envelope.lightest_inertia
         inertias = np.array([self._lightest, scales.heaviest_rotor(tuning)])
         self._hold = SoftHold(q, tuning.model.robot.values("armature"), inertias, ranges.unit)
-        self._friction = self._viscous = self._apparent_inertia = (
-            0.0  # of the joint that slides, roughly
-        )
+        self._friction = self._viscous = self._apparent_inertia = 0.0  # of the joint that slides
         self._slow_error = np.zeros(size)  # the slow part of each speed error
         self._middle = (ranges.low + ranges.high) / 2
         self._largest_excursion = (ranges.high - ranges.low) / 2 + OVERSHOOT * ranges.unit
@@ -60,7 +58,7 @@ class Experiment:
         self._zero = self.noise = np.zeros(size)
         self._index = np.arange(size)
         self.joint = -1  # the one that is rocked. It is negative while all are held.
-        self._finished: dict[int, tuple[list[_Row], float, float]] = {}
+        self._finished: dict[int, tuple[list[_Row], float]] = {}
         self.problems: list[str] = []
 
     def begin(self) -> None:
@@ -71,9 +69,9 @@ class Experiment:
     def records(self) -> dict[int, JointRecord]:
         """The joints that are done. Making their arrays takes too long for a control cycle."""
         records = {}
-        for joint, (rows, start, armature) in self._finished.copy().items():
+        for joint, (rows, start) in self._finished.copy().items():
             t, q, v, torque = map(np.array, zip(*rows, strict=True))
-            records[joint] = JointRecord(t, q, v, torque, start, armature)
+            records[joint] = JointRecord(t, q, v, torque, start)
         return records
 
     def torque(self, cycle: Cycle) -> Array:
@@ -122,7 +120,7 @@ class Experiment:
                 self._begin_relay(cycle)
         elif isinstance(stage, Slide):
             if stage.is_done:
-                self._finished[joint] = self._rows, self._slide_start, self._hold.armature[joint]
+                self._finished[joint] = self._rows, self._slide_start
                 self._bias[joint] += (self._friction_error[True] + self._friction_error[False]) / 2
                 self._next_joint()
         elif stage.is_backwards:

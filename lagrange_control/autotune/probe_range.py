@@ -11,6 +11,8 @@ from lagrange_control.trajectory.envelope import Envelope
 
 REACH = 0.125  # rad each way, where there is room
 OVERSHOOT = 0.06  # rad beyond that, at which the arm is stopped
+WEIGHING_REACH, POSE_REACH = 0.1, 0.6  # rad: each way through a further pose, and to a drawn one
+MOST_POSES = 50
 _LEAST = 0.05  # rad each way, which the relay needs
 _CLEARANCE = 0.02  # m, for the joints that are held softly meanwhile
 
@@ -35,10 +37,7 @@ def probe_unit(envelope: Envelope) -> Array:
 def range_around(envelope: Envelope, checker: CollisionChecker, pose: Array) -> ProbeRange:
     """Raises RunError, naming each joint that has too little room, and the cure."""
     unit, size = probe_unit(envelope), len(pose)
-    margins = checker.margins_from(pose)
-    wide = checker.margins_from(pose, envelope.model.robot.scene.margin + _CLEARANCE)
-    margins = np.where(wide > margins + _CLEARANCE - 1e-3, wide, margins)
-    ends, problems = np.empty((2, size)), []
+    margins, ends, problems = _margins(envelope, checker, pose), np.empty((2, size)), []
     for joint, name in enumerate(envelope.names):
         wanted, needed = (np.array([REACH, _LEAST]) + OVERSHOOT) * unit[joint]
         length = "rad" if envelope.turning[joint] else "m"
@@ -58,3 +57,42 @@ def range_around(envelope: Envelope, checker: CollisionChecker, pose: Array) -> 
     if problems:
         raise RunError(" ".join(["The arm has no room to be tuned here.", *problems]))
     return ProbeRange(pose, ends[0], ends[1], unit)
+
+
+def _margins(envelope: Envelope, checker: CollisionChecker, pose: Array) -> Array:
+    margins = checker.margins_from(pose)
+    wide = checker.margins_from(pose, envelope.model.robot.scene.margin + _CLEARANCE)
+    return np.where(wide > margins + _CLEARANCE - 1e-3, wide, margins)
+
+
+def further_poses(
+    envelope: Envelope, checker: CollisionChecker, start: Array, wanted: Array | int, tool: str
+) -> list[Array]:
+    """The `wanted` poses, checked for a round trip from `start`, or that many drawn ones.
+
+    Those never lower the tool, since a table may not have been declared.
+    """
+    unit, margins = probe_unit(envelope), _margins(envelope, checker, start)
+    reach, model, poses = WEIGHING_REACH * unit, envelope.model, [start]
+
+    def obstacle(pose: Array) -> str:
+        if (outside := (pose - reach < envelope.lower) | (pose + reach > envelope.upper)).any():
+            return f"{envelope.names[int(outside.argmax())]} is too near a limit there"
+        path = np.array([poses[-1] - reach * (len(poses) > 1), pose - reach, pose + reach])
+        found = checker.first_collision(np.vstack([path, pose - reach, start]), margins)
+        return f"{found[1].first} nears {found[1].second} on the way" if found else ""
+
+    if not isinstance(wanted, int):
+        for number, pose in enumerate(wanted, 1):
+            if words := obstacle(pose):
+                raise RunError(f"The arm was not moved. Pose {number} will not do: {words}.")
+            poses.append(pose)
+        return poses[1:]
+    draws = np.random.default_rng(0).uniform(-1, 1, (60 * wanted, len(start)))
+    for pose in start + (POSE_REACH * unit - reach) * draws:
+        fall = (model.pose(pose, tool) - model.pose(start, tool))[:3, 3].dot(model.robot.gravity)
+        if len(poses) <= wanted and fall <= 1e-9 and not obstacle(pose):
+            poses.append(pose)
+    if len(poses) <= wanted:
+        raise RunError("The arm has no room for further poses here. Give the poses yourself.")
+    return poses[1:]

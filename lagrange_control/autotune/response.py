@@ -30,10 +30,11 @@ def frequency_grid(rate: float) -> Array:
 
 
 def resonances(fit: DriveFit, links: Array) -> Array:
-    """Each gear's resonance in rad/s while the other links are locked, or infinity."""
-    load = links.diagonal() + fit.behind_gear
-    resonance: Array = np.sqrt(fit.stiffness * (1 / load + 1 / fit.rotor))
-    return resonance
+    """Each gear's resonance in rad/s while the other links are locked, or NaN."""
+    load, rotor = links.diagonal() + fit.behind_gear, fit.rotor + 1e-30
+    return np.where(
+        np.isinf(fit.stiffness), np.nan, np.sqrt(fit.stiffness * (1 / load + 1 / rotor))
+    )
 
 
 def sampled_response(
@@ -132,7 +133,7 @@ def _with_assumed_gears(fit: DriveFit, links: Array, highest: float) -> DriveFit
 def _doubted(fit: DriveFit, links: Array, doubt: Array) -> DriveFit:
     """A gear that rattles in its backlash seems well damped, which it is not under load."""
     trust = np.maximum(1 - doubt / (NO_FIT - GOOD_FIT), 0.0)
-    usual = np.minimum(2 * _ASSUMED_DAMPING / resonances(fit, links), fit.loss)
+    usual = np.fmin(2 * _ASSUMED_DAMPING / resonances(fit, links), fit.loss)
     loss = usual + trust * (fit.loss - usual)
     return replace(fit, loss=loss, brake=trust * fit.brake, gain=fit.gain * (1 + doubt))
 

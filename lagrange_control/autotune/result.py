@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.autotune.procedure import untuned
 from lagrange_control.autotune.spectra import Complex
 from lagrange_control.description.robot import Robot
+from lagrange_control.description.urdf.edit import edited_urdf
 from lagrange_control.errors import RunError
 from lagrange_control.files import PathLike, replacing
 
@@ -24,6 +26,7 @@ class TunedJoint(NamedTuple):
     damping: float
     gravity_error: float  # what holding it takes beyond the model's torque
     command_gain: float  # the torque that it gives for each that is asked, if gravity shows that
+    torque_gain: float  # the part of that which the controller now makes up for
     position_noise: float  # RMS while it slides, so with that of steps
     velocity_noise: float
     resonance: float  # Hz
@@ -31,6 +34,9 @@ class TunedJoint(NamedTuple):
     unexplained: float  # the share of the probe's torque that the fit leaves
     natural_frequency: float = math.nan
     damping_ratio: float = math.nan
+    roll_off: float = math.nan
+    motor_stiffness: float = math.nan  # under `mit` and `position`
+    motor_damping: float = math.nan
     gain_margin: float = math.nan  # dB, the least across the workspace, with the others closed
     phase_margin: float = math.nan  # degrees, likewise
 
@@ -47,6 +53,7 @@ class Curves(NamedTuple):
 
     tones: Array
     measured_mobility: Complex
+    fitted_at: Array
     fitted_mobility: Complex
     frequencies: Array
     loops: Complex  # at the probed pose, and then across the workspace
@@ -69,23 +76,39 @@ class TunedArm:
     margins: ArmMargins | None = None  # the least across the workspace
     margins_at_pose: ArmMargins | None = None
     has_link_encoders: bool = False
+    has_new_weights: bool = False  # so `robot` has other links, which no config can hold
+    is_simulated: bool = False
+    problem: str = ""  # why tuning did not finish
 
     def save(self, path: PathLike, *, beside: Mapping[str, Any] | None = None) -> None:
         """Write a ROS 2 parameter file, for `--config` and the launch files.
 
-        `beside` has more settings for it, such as those of `load_robot` and of the nodes.
+        `beside` has more settings for it, such as those of `load_robot` and of the nodes. If
+        the links were weighed, it names a URDF with their weights, which is written next to it.
         """
+        if self.has_new_weights:
+            with replacing(urdf := weighed_path(path)) as scratch:
+                scratch.write_bytes(edited_urdf(self.robot))
+            beside = {**(beside or {}), "robot": str(urdf.expanduser().resolve())}
         with replacing(path) as scratch:
             scratch.write_text(self.to_yaml(beside=beside), encoding="utf-8")
 
     def to_yaml(self, *, beside: Mapping[str, Any] | None = None) -> str:
         """The text that `save` writes."""
         values = {**plain(untuned(beside or {})), **self.config}
+        values["tuned_in_simulation"] = self.is_simulated
         note = "# Written by `lagrange tune`. Values by joint name override the URDF's.\n"
-        if self.margins is None:
+        if self.is_simulated:
+            note += "# This tuned a simulated arm, so it does not suit a real one.\n"
+        if self.problem:
             note += "# Tuning did not finish, so this has no gains, and may lack joints.\n"
         note += "".join(f"# {' '.join(doubt.split())}\n" for doubt in self.doubts)
         return note + yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
+
+
+def weighed_path(config: PathLike) -> Path:
+    """Where the URDF with the fitted weights goes."""
+    return Path(config).with_name(f"{Path(config).stem}_weighed.urdf")
 
 
 class TuningStopped(RunError):

@@ -8,12 +8,14 @@ So no reading is ever differenced.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import fft, ifft, next_fast_len
 from scipy.ndimage import label, uniform_filter1d
 from scipy.optimize import lsq_linear
 
 from lagrange_control.arrays import Array
+from lagrange_control.autotune.probe import JointRecord
 from lagrange_control.autotune.slide import tones
 
 Complex = NDArray[Any]  # NumPy's stubs lose the complex type in arithmetic
@@ -21,15 +23,17 @@ Complex = NDArray[Any]  # NumPy's stubs lose the complex type in arithmetic
 _BELOW, _ABOVE = np.array([-2, -1, 0.01, 0.4, 0.7, 0.85]), np.array([1.04, 1.1])  # further knots
 _RINGING = 2.0  # s of zeros after a record, in which the links' ringing dies
 _SLIDING, _SMOOTHING = 0.05, 0.03  # rad/s, and the s over which it is averaged
-_TAPER, _SHORTEST, _BLOCK = 0.2, 0.12, 0.25  # s
+_TAPER, _SHORTEST, _BLOCK, _STUCK_TIME = 0.2, 0.12, 0.25, 0.04  # s
 
 
 class Friction(NamedTuple):
-    """τ = damping v + coulomb sign v + offset, beyond what the links need."""
+    """τ = damping v + coulomb sign v + offset + spring (q − q₀) + inertia a, beyond the links'."""
 
     damping: float
     coulomb: float
     offset: float
+    spring: float
+    inertia: float
 
 
 class Spectra:
@@ -42,10 +46,11 @@ class Spectra:
     """
 
     def __init__(
-        self, t: Array, q: Array, v: Array, torque: Array, load: Array, joint: int, unit: float
+        self, record: JointRecord, torque: Array, load: Array, joint: int, unit: float
     ) -> None:
         """`torque` is this joint's command, and `load` the part of it that gravity takes."""
-        self.joint, self.period = joint, float(np.median(np.diff(t)))
+        t, q, v = record[:3]
+        self.joint, self.period, self.gains = joint, float(np.median(np.diff(t))), record.gains
         self.frequencies, amplitudes = tones(1 / self.period)
         self._t = even = np.arange(t[0], t[-1], self.period)
         self._impulse = np.interp(even, t, np.append(0.0, np.cumsum(torque[:-1] * np.diff(t))))
@@ -101,13 +106,24 @@ class Spectra:
         blocks, slopes = np.cos(phase) ** 2, -np.pi / _BLOCK * np.sin(2 * phase)
         slopes = slopes * self._window + blocks * self._slope
         blocks *= self._window
-        applied = np.gradient(np.interp(t - delay, t, self._impulse), t)
+        # A motor's own spring acts on the present state, and only its target is late.
+        spring = self.gains[0] * (self._q - self._q[0]) + self.gains[1] * self._v[:, joint]
+        sent = self._impulse + (np.cumsum(spring) - spring) * self.period
+        applied = np.gradient(np.interp(t - delay, t, sent), t) - spring
         target = blocks.dot(applied - self._load) + slopes.dot(self._v.dot(inertia))
         away = self._q - self._q[0]  # a cable, or an error in gravity, acts as a spring
         terms = np.column_stack([self._v[:, joint], self._direction, np.ones(len(t)), away])
         columns = np.column_stack([blocks.dot(terms), -slopes.dot(self._v[:, joint])])
         least = [0.0, 0.0, -np.inf, -np.inf, -np.inf]
-        return Friction(*lsq_linear(columns, target, (least, np.inf), "bvls").x[:3].tolist())
+        return Friction(*lsq_linear(columns, target, (least, np.inf), "bvls").x.tolist())
+
+
+def breakaway(t: Array, q: Array, push: Array, band: float) -> float:
+    """The largest push under which a joint stayed within a band for some time."""
+    width = max(round(_STUCK_TIME * (len(t) - 1) / (t[-1] - t[0])), 2)
+    positions, pushes = (sliding_window_view(x, width) for x in (q, push))
+    is_stuck = np.ptp(positions, axis=1) < band
+    return float(abs(pushes[is_stuck].mean(axis=1)).max(initial=0.0))
 
 
 def noise_of(readings: Array) -> float:

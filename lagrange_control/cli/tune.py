@@ -6,26 +6,27 @@ about ten seconds each. Without --live or --arm, the arm is a simulated one.
 
 import argparse
 import contextlib
+import shlex
 import signal
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import signals_to
 
 from lagrange_control.arms.arm import Arm
 from lagrange_control.arms.connect import is_simulated
 from lagrange_control.autotune.analysis import analyze_probe
-from lagrange_control.autotune.probe_range import OVERSHOOT, REACH, probe_unit
+from lagrange_control.autotune.probe_range import OVERSHOOT, POSE_REACH, REACH, probe_unit
 from lagrange_control.autotune.procedure import probe_settings, run_probe
-from lagrange_control.autotune.result import TunedArm, TuningStopped
-from lagrange_control.autotune.tune import tune
+from lagrange_control.autotune.result import TunedArm, TuningStopped, weighed_path
+from lagrange_control.autotune.tune import TunableArm, checked_poses, tune
 from lagrange_control.cli import arm, options
 from lagrange_control.collision.checker import checker_for
-from lagrange_control.control.realtime import signals_to
+from lagrange_control.control.realtime import shlex
 from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
@@ -35,7 +36,6 @@ from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import plant_values
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.plant import PlantSettings, WorldSettings
-from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.simulation.plant import Plant
 from lagrange_control.trajectory.demo import demo_start
@@ -43,7 +43,8 @@ from lagrange_control.trajectory.envelope import Envelope
 
 _SECONDS_A_JOINT = 10
 _INTERRUPTED = 130
-_SIMULATED = "This tuned a simulated arm, so it does not suit a real one. Use --live or --arm."
+_POSES = "under mit or position: also weigh the links in N poses, up to 0.6 rad away"
+_KNOWN_MASS = "and weigh them again with this mass, which you are asked to fix to the tool"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +53,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_geared(parser)
     add = parser.add_argument
     add("--rate", metavar="HZ", help="the simulated arm's control rate (default: 1000)")
+    add("--poses", type=int, default=0, metavar="N", help=_POSES)
+    add("--known-mass", type=float, default=0.0, metavar="KG", help=_KNOWN_MASS)
     add("--live", action="store_true", help="tune a running driver, through the setting `profile`")
     add("--yes", action="store_true", help="move without asking")
     add("--use-sim-time", action="store_true", help="with --live: the driver publishes /clock")
@@ -67,14 +70,15 @@ def run(arguments: argparse.Namespace) -> int:
     is_real = arguments.live or bool(arguments.arm and not is_simulated(arguments.arm))
     if is_real and arguments.geared:
         raise InputError("--geared describes a simulated arm, so it does not go with a real one.")
-    check_outputs([output, output.with_suffix(".html")], [*robot.files, arguments.config])
+    outputs = [output, output.with_suffix(".html"), weighed_path(output)]
+    is_weighed = arguments.arm or options.checked_settings(arguments).command_interface != "effort"
+    check_outputs(outputs[: 3 if is_weighed else 2], [*robot.files, arguments.config])
     given = options.settings_from(arguments) | ({"rate": arguments.rate} if arguments.rate else {})
     # A simulated arm's flaws are no part of the result.
     kept = ControlSettings.pick(given) | {
         key: value for key, value in given.items() if key not in PlantSettings.pick(given)
     }
     saved = kept | _start_and_world(options.settings_from(arguments, options.PLANT))
-    saved["tuned_in_simulation"] = not is_real
     with contextlib.ExitStack() as stack:  # the result is saved first, since closing may wait
         tuner: Callable[..., TunedArm] = _live if arguments.live else _simulated
         if arguments.arm:
@@ -117,25 +121,30 @@ def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any
         envelope = Envelope(model)
         ranges = (REACH + OVERSHOOT) * probe_unit(envelope)
         plant.place(np.clip(plant.position, envelope.lower + ranges, envelope.upper - ranges))
-    tuned = tune(robot, plant, **ControlSettings.pick(given))
-    if given.get("profile", "simulation") not in SIMULATORS:
-        return replace(tuned, doubts=(_SIMULATED, *tuned.doubts))
-    return tuned
+    return _tune(plant, arguments, robot, given)
+
+
+def _tune(
+    device: TunableArm, arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]
+) -> TunedArm:
+    weighing = {"poses": arguments.poses, "known_mass": arguments.known_mass}
+    return tune(robot, device, **weighing, **ControlSettings.pick(given))
 
 
 def _connected(
     device: Arm, arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]
 ) -> TunedArm:
-    _announce(robot)
+    _announce(robot, arguments.poses)
     arm.confirm(arguments)
-    return tune(robot, device, **ControlSettings.pick(given))
+    return _tune(device, arguments, robot, given)
 
 
-def _announce(robot: Robot) -> None:
+def _announce(robot: Robot, poses: int) -> None:
+    further = f" Then all move to {poses} poses, up to {POSE_REACH:g} rad away." * bool(poses)
     _say(
         f"Each of {', '.join(robot.joint_names)} will rock and hum for about {_SECONDS_A_JOINT} s, "
-        "within 0.2 rad of where it is, as soon as the driver takes our commands. That keeps clear "
-        "of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."
+        f"within 0.2 rad of where it is, as soon as the driver takes our commands.{further} That "
+        "keeps clear of the arm itself, and of any `floor` and `boxes`. Nothing else is checked."
     )
 
 
@@ -153,14 +162,15 @@ def _live(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) ->
         controller = session.controller
         robot = controller.model.robot
         checker = checker_for(robot)
-        _announce(robot)
+        weighing = checked_poses(robot, controller.settings, arguments.poses, arguments.known_mass)
+        _announce(robot, arguments.poses)
         if not session.has_fallback:
             _say("Neither a watchdog nor handback_controller will hold the arm afterwards.")
         arm.confirm(arguments)
         commanding = stack.enter_context(contextlib.ExitStack())
         commanding.enter_context(session.commanding())
         session.await_driver(_say, may_ask=not arguments.yes)
-        probed = run_probe(controller, checker, session.wait)
+        probed = run_probe(controller, checker, session.wait, weighing)
         with contextlib.suppress(RunError, KeyboardInterrupt):
             session.wait(0.5)
             session.hold(_say, may_ask=not arguments.yes)
@@ -180,29 +190,45 @@ def _say(words: str) -> None:
 def _report(
     arguments: argparse.Namespace, tuned: TunedArm, given: dict[str, Any], output: Path
 ) -> None:
+    urdf = [weighed_path(output)] * tuned.has_new_weights
     with _uninterrupted():
         try:
-            with writing([output], precious=not given["tuned_in_simulation"]):
+            with writing([output, *urdf], precious=not tuned.is_simulated):
                 tuned.save(output, beside=given)
         except InputError:  # the disk has filled up meanwhile, say
             _say(f"Save this config by hand:\n{tuned.to_yaml(beside=given)}")
             raise
-    from lagrange_control.report.tuning import write_page  # Matplotlib is slow to import
+    from lagrange_control.report import tuning  # Matplotlib is slow to import
 
-    page = output.with_suffix(".html")
-    with writing([page], precious=arguments.live):
-        write_page(tuned, page)
+    page, step = output.with_suffix(".html"), _next_step(arguments, tuned, output)
+    with writing([page], precious=not tuned.is_simulated):
+        tuning.write_page(tuned, page, [output, *urdf], step)
     if arguments.json:
-        figures = ("delay", "rate", "duration", "pose", "doubts", "settings")
+        figures = ("delay", "rate", "duration", "pose", "doubts", "problem", "settings")
         result: dict[str, Any] = {name: getattr(tuned, name) for name in figures}
         result["joints"] = {name: joint._asdict() for name, joint in tuned.joints.items()}
         for name in ("margins", "margins_at_pose"):
             result[name] = getattr(tuned, name) and getattr(tuned, name)._asdict()
         options.print_json({**result, "output": output, "report": page})
         return
-    from lagrange_control.report.tuning import summary, tables
-
-    print(*tables(tuned), summary(tuned), sep="\n\n")
+    print(*tuning.tables(tuned), tuning.summary(tuned), sep="\n\n")
     for doubt in tuned.doubts:
         _say(f"warning: {doubt}")
-    print(f"Wrote {output} and {page}")
+    if not tuned.problem:
+        _say(tuning.verdict(tuned))
+    print(f"Wrote {', '.join(map(str, [output, *urdf]))} and {page}")
+    if not tuned.problem:
+        print(f"Next: {step}")
+
+
+def _next_step(arguments: argparse.Namespace, tuned: TunedArm, config: Path) -> str:
+    """The command to run now."""
+    robot = str(weighed_path(config) if tuned.has_new_weights else arguments.robot)
+    if tuned.is_simulated:
+        flaws = ["--geared"] * arguments.geared
+        return shlex.join(["lagrange", "simulate", robot, "--config", str(config), *flaws])
+    if arguments.arm:
+        words = [robot, "--config", str(config), "--arm", arguments.arm, "-o", "shown.csv"]
+        return shlex.join(["lagrange", "record", *words])
+    launch = ["ros2", "launch", "lagrange_control", "hardware.launch.py"]
+    return shlex.join([*launch, f"config:={config}"])

@@ -6,7 +6,7 @@ from lagrange_control.kernel import scales
 from lagrange_control.kernel.laws.law import Law
 from lagrange_control.kernel.modes import Cause
 
-_UNTUNED = " If it is geared, its model lacks rotor inertia or friction: run `lagrange tune`."
+UNTUNED = " If it is geared, its model lacks rotor inertia or friction: run `lagrange tune`."
 
 
 class Words(NamedTuple):
@@ -78,4 +78,4 @@ def describe(law: Law, cause: Cause, joint: float, *figures: float) -> str:
     tuning, (text, may_be_untuned) = law.tuning, WORDS[cause]
     message = text.format(*figures, joint=tuning.names[int(joint)], tool=tuning.tool)
     is_untuned = law.follows_trajectories and not scales.has_known_drive(tuning)[int(joint)]
-    return message + _UNTUNED * bool(may_be_untuned and is_untuned)
+    return message + UNTUNED * bool(may_be_untuned and is_untuned)

@@ -22,8 +22,8 @@ UNMEASURED_DELAY = 0.01  # s
 _UNSTABLE_IN_SIMULATION, _UNSTABLE_WITH_A_DRIVER = 1.9, 0.65
 _OMEGA_TIMES_LAG = 0.15  # a fourth of what a rigid arm bears
 _SLIDING_SPEED = 1e-4  # at least, so that rounding in a reference at rest flips no friction
-_MOTOR_RANGES = 500.0, 5.0  # of kp and kd in Damiao's frames, which other makers share
-_MOTOR_RATES = 50.0, 250.0  # 1/s: kp / kd, and the kd / rotor that a motor's own loop bears
+MOTOR_RANGES = 500.0, 5.0  # of kp and kd in Damiao's frames, which other makers share
+MOTOR_RATES = 50.0, 250.0  # 1/s: kp / kd, and the kd / rotor that a motor's own loop bears
 _LIGHTEST_ROTOR, _ROTOR_PER_EFFORT = 0.002, 4e-4  # kg·m², and for each N·m: of such motors
 
 
@@ -136,9 +136,9 @@ class Tuning(Part):
             guess = np.maximum(envelope.lightest_inertia, _LIGHTEST_ROTOR)
             guess = np.minimum(10 * guess, _ROTOR_PER_EFFORT * envelope.effort / self.radian)
             rotor = self.model.robot.values("armature")
-            borne = _MOTOR_RATES[1] * np.where(rotor > 0, rotor, guess)
-            damping = settings.max_motor_damping.resolve(names, np.minimum(borne, _MOTOR_RANGES[1]))
-            firm = np.minimum(_MOTOR_RATES[0] * damping, _MOTOR_RANGES[0])
+            borne = MOTOR_RATES[1] * np.where(rotor > 0, rotor, guess)
+            damping = settings.max_motor_damping.resolve(names, np.minimum(borne, MOTOR_RANGES[1]))
+            firm = np.minimum(MOTOR_RATES[0] * damping, MOTOR_RANGES[0])
             stiffness = settings.max_motor_stiffness.resolve(names, firm)
         fixed = settings.motor_stiffness, settings.motor_damping
         return np.array([fixed[0].resolve(names, stiffness), fixed[1].resolve(names, damping)])

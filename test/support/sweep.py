@@ -2,11 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 import lagrange_control as lc
+from lagrange_control.simulation.run import answer
 from support import builds
 from support.geared_arm import Build, GearedArm
 from support.tuned_arm import Watched
@@ -198,7 +200,7 @@ class Trial(NamedTuple):
 def trial(case, robot, settings, *, seed=1, duration=SWING_TIME, swing_only=False):
     """It swings, holds, follows a stream, and is stopped at speed."""
     controller = lc.Controller(lc.Model(robot), **settings)
-    run = Run(case, lambda x: controller.step(x.time, x.position, x.velocity), seed)
+    run = Run(case, partial(answer, controller), seed)
     controller.engage()
     run(0.5)
     errors, hunting = [np.inf, np.inf], np.inf

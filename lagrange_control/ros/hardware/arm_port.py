@@ -13,6 +13,7 @@ import numpy as np
 from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 
+from lagrange_control.arrays import Array
 from lagrange_control.checks.hardware import refuse_simulated_tuning
 from lagrange_control.control.assembler import Assembler
 from lagrange_control.control.live import LiveController, await_rest
@@ -82,6 +83,7 @@ class ArmPort:
         self.states = Inbox(node, JointState, settings.state_topic, qos.best_effort(_QUEUE))
         self.latencies: deque[float] = deque(maxlen=1000)  # from a state's arrival to its answer
         self.command: Command | None = None
+        self.effort: Array | None = None  # the last that was measured, in the driver's unit
         self.sent = 0
         # After a freeze in the middle of a cycle, its command is old and the arm may be another's.
         self.is_current: Callable[[], bool] = lambda: True
@@ -155,6 +157,7 @@ class ArmPort:
         if state is None:
             return False
         self._stamp = stamp or (self._clock.now().nanoseconds if self._simulated else 0)
+        self.effort = state[2]
         effort = state[2] if self.trusts_effort else None
         send = None if silent else self._reply
         return self.controller.receive(self._stamp, now, state[0], state[1], send, effort)

@@ -12,6 +12,7 @@ import rclpy
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
+from lagrange_control.autotune.procedure import wrong_signs
 from lagrange_control.control.realtime import interruptible
 from lagrange_control.errors import RunError
 from lagrange_control.ros.base.parameters import NodeParameters
@@ -77,6 +78,8 @@ class TuningSession(Session):
         """Wait until the driver obeys us alone. The user may have to switch it first."""
         self.wait(_DRIVER_STATUS_TIME)
         self.wait(_MEASURED_STATES / (self.controller.measured_rate or self.controller.rate))
+        if words := wrong_signs(self.controller, self.controller.loop.position, self.port.effort):
+            raise RunError(words)
         driver, timeout = self.port.driver, math.inf if may_ask else self._timeout
         if driver.has_forward and not driver.sees_switches:
             blind = "No controller manager answers, so the switch to our commands cannot be seen."
