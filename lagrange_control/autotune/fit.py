@@ -263,10 +263,9 @@ class _Problem:
         bare = 1 / self._rows(guess[None], joint, s)[0][0, :, joint]
         fitted, curve = np.split(bare * _hold(s, delay, x.period), [len(x.frequencies)])
         measured = 1 / (impedance * (right[0] / (left[0] + 1e-30) - 1) + 1 / fitted)
-        peaks, found = find_peaks(np.log(abs(bare[len(fitted) :])), prominence=0.0)
-        resonance = (
-            grid[peaks[found["prominences"].argmax()]] if is_flexible and len(peaks) else np.nan
-        )
+        accelerance = abs(bare * s)[len(fitted) :]
+        peaks = find_peaks(accelerance)[0]
+        resonance = grid[peaks[accelerance[peaks].argmax()]] if is_flexible and len(peaks) else np.nan
         shown = grid < 1.2 * np.fmax(resonance, x.frequencies[-1])
         return Response(
             x.frequencies,

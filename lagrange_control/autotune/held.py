@@ -16,9 +16,9 @@ from lagrange_control.kernel import scales
 from lagrange_control.trajectory.goal import Outcome
 from lagrange_control.trajectory.trajectory import Trajectory
 
-_TONE_SPEED, _TONE_SHARES = 0.05, (0.004, 0.02)  # rad/s that kd allows, and of the effort limit
+_TONE_SPEED, _TONE_SHARES = 0.1, (0.008, 0.03)  # rad/s that kd allows, and of the effort limit
 _SPEED, _SHORTEST, _PAUSE = 0.5, 1.3, 0.4  # rad/s at most between poses, and s
-_SAG, _NO_SAG = 0.01, 0.0015  # rad: what is made up for before the probe, and what is none
+_SAG, _NO_SAG = 0.01, 0.005  # rad: what is made up for before the probe, and what is none
 _FIRM = 10.0  # effort limits a radian: a servo's stiffness until that is measured
 
 
@@ -183,7 +183,6 @@ class HeldProbe:
             sag |= math.hypot(*steady[:2]) > _NO_SAG * self._ranges.unit[joint]
             if is_measured:
                 effort = (rows.effort * scale.resolve(names))[:, joint]
-                columns = np.column_stack([error, -v, one])
-                kp, kd, _ = np.linalg.lstsq(columns, effort, rcond=None)[0]
+                kp, kd = np.linalg.lstsq(np.column_stack([error, -v]), effort, rcond=None)[0]
                 stiffness[joint], damping[joint] = kp, max(kd - kp * lag, 0.0)
         return Servos(stiffness, damping, is_measured, sag)

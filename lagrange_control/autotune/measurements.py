@@ -80,15 +80,16 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
     share = 1 - probed.settings.arm_adds_friction
     if not share or (servos and share < 1):  # we measured what is left, and can know no more
         share, settings["arm_adds_friction"], values["load_friction"] = 1.0, 0.0, 0 * gain
-    values |= {"friction": coulomb / share, "damping": damping / share}
+    # Without a measured effort, a servo's damping and its viscous friction cannot be told apart.
+    in_servo = damping * bool(servos and not servos.is_measured)
+    values |= {"friction": coulomb / share, "damping": (damping - in_servo) / share}
     if len(records) == len(names) and probed.settings.default_armature.resolve(names).any():
         settings["default_armature"] = 0.0
     if servos is None:
         settings["loop_delay"] = round(delay, 5)
     elif servos.sag:
-        # Without a measured effort, a servo's damping and its friction cannot be told apart.
         unit = 1.0 if servos.is_measured else gain
-        settings |= {"motor_stiffness": unit * servos.stiffness, "motor_damping": servos.damping}
+        settings |= {"motor_stiffness": unit * servos.stiffness, "motor_damping": servos.damping + in_servo}
         gain = gain / unit
     if (abs(gain - 1) > _SAME_GAIN).any():
         settings["torque_gain"] = gain
@@ -247,7 +248,8 @@ def _fit_doubts(
     elif probed.rate < _LEAST_RATE and probed.servos is None:
         yield f"Most gears resonate above a third of this rate, {probed.rate:.0f} Hz. {cure}"
     for (name, joint), x in zip(joints.items(), spectra.values(), strict=True):
-        if not joint.unexplained > _POOR_FIT:
+        takes_torque = probed.settings.command_interface == "effort"
+        if not joint.unexplained > (_POOR_FIT if takes_torque else NO_FIT):
             continue
         record, unit = probed.records[x.joint], probed.unit[x.joint]
         causes = list(_causes(record, joint, x, unit)) or [
@@ -255,7 +257,8 @@ def _fit_doubts(
         ]
         gains = "lower for it"
         if joint.unexplained > NO_FIT:
-            gains = "cautious ones, found from its measured response"
+            found = "cautious ones, found from its measured response"
+            gains = found if takes_torque else "those that it was probed with"
         yield (
             f"The fit leaves {joint.unexplained:.0%} of the torque on {name} unexplained, so its "
             f"gains are {gains}. The likely cause is {', and '.join(causes)}."
