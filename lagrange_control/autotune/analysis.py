@@ -114,6 +114,7 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
         "velocity_lag": fit.velocity_filter + fit.velocity_delay,
         "natural_frequency": gains.omega,
         "damping_ratio": gains.zeta,
+        "integral_ratio": gains.integral_ratio,
         "tuned_inertia": envelope.heaviest_inertia,
     }
     if (has_floor := gains.extra_inertia > 1e-3 * lightest).any():

@@ -29,12 +29,14 @@ from lagrange_control.errors import RunError
 GAIN_MARGIN, PHASE_MARGIN = 6.0, 40.0  # dB and degrees
 _CENTRE, _RADIUS = 0.62, 1.35  # 1.38 would leave nothing in hand
 _OMEGAS, _ZETAS = (0.5, 80.0), (0.35, 1.2)
+_INTEGRALS = 0.2, 0.6  # the least and the most integral ratio, over ζ
 _ROLL_OFFS, _NO_ROLL_OFF = (0.001, 0.012), 0.002  # s: those to start from, and a log's offset
 _LONGEST_ROLL_OFF = 0.08  # s
 _DRIVER_BOUND = 0.6  # Kd × period, just under what the controller accepts
 _MOST_EXTRA = 3.0  # times a joint's lightest inertia
 _MOTION = np.array([2.0, 5.0, 12.0, 30.0])  # rad/s: where errors in the model's torque act
 _NEAR = 0.7  # of the radius: from here a point is one of the bounds
+_KINDS = 5  # of unknown, for each joint
 _STEPS, _REACH, _PENALTY = 25, 0.3, 8.0
 
 
@@ -60,7 +62,7 @@ class Design(NamedTuple):
 
 
 class _Search:
-    """A choice is the logarithms of each ω, ζ, feedback inertia and roll-off, in that order."""
+    """A choice is the logarithms of each ω, ζ, feedback inertia, roll-off, and integral ratio over ζ."""
 
     def __init__(self, space: Workspace, fit: DriveFit, joints: Joints) -> None:
         self._space, self._fit, self._joints = space, fit, joints
@@ -69,18 +71,20 @@ class _Search:
         self._heaviest = self._inertias.diagonal(axis1=1, axis2=2).max(axis=0)
         # Computed torque scales its gains by inertia, which leaves a light, viscous joint too soft.
         most = _MOST_EXTRA + fit.damping * (fit.delay + 1 / space.rate) / joints.lightest
-        self._low = self.choice(_OMEGAS[0], _ZETAS[0], 1.0, 0.0)
-        self._high = self.choice(_OMEGAS[1], _ZETAS[1], most, _LONGEST_ROLL_OFF)
+        self._low = self.choice(_OMEGAS[0], _ZETAS[0], 1.0, 0.0, _INTEGRALS[0])
+        self._high = self.choice(_OMEGAS[1], _ZETAS[1], most, _LONGEST_ROLL_OFF, _INTEGRALS[1])
 
-    def choice(self, omega: float, zeta: float, inertia: Array | float, roll_off: float) -> Array:
+    def choice(
+        self, omega: float, zeta: float, inertia: Array | float, roll_off: float, integral: float
+    ) -> Array:
         ones = np.ones(len(self._eye))
-        rows = omega, zeta, inertia, roll_off + _NO_ROLL_OFF
+        rows = omega, zeta, inertia, roll_off + _NO_ROLL_OFF, integral
         return np.log(np.concatenate([x * ones for x in rows]))
 
     def gains(self, choice: Array) -> Gains:
-        omega, zeta, inertia, roll_off = np.exp(choice).reshape(4, -1)
+        omega, zeta, inertia, roll_off, integral = np.exp(choice).reshape(_KINDS, -1)
         roll_off = np.maximum(roll_off - _NO_ROLL_OFF, 0.0)
-        return Gains(omega, zeta, (inertia - 1) * self._joints.lightest, roll_off)
+        return Gains(omega, zeta, (inertia - 1) * self._joints.lightest, roll_off, integral * zeta)
 
     def _feedback(self, choice: Array) -> Complex:
         return np.array(self.gains(choice).response(self._space.rate, self._space.frequencies))
@@ -106,7 +110,7 @@ class _Search:
         ).T @ _MOTION
         # The worst joint counts most. Of equal gains, those with the least extra inertia are best.
         error = np.log(squares.sum()) / 2 + np.log(squares).mean() / 4
-        error += 0.05 * choice.reshape(4, -1)[2].mean()
+        error += 0.05 * choice.reshape(_KINDS, -1)[2].mean()
         kd = 2 * gains.zeta * gains.omega
         damped = kd * joints.velocity_noise / np.sqrt(1 + 2 * gains.roll_off * rate)
         noise = np.hypot(damped, gains.omega**2 * joints.position_noise) + 1e-30
@@ -142,7 +146,7 @@ class _Search:
         pushed = np.einsum("kij,kj->ki", self._inertias[case], right) + extra * right
         by_feedback = left * np.einsum("akij,kj->aki", plant, pushed)
         by_extra = np.einsum("aki,akij->kj", left * self._feedback(choice)[:, tone], plant) * right
-        rows = np.repeat(np.eye(4), len(eye), axis=1)  # each joint's feedback is its own
+        rows = np.repeat(np.eye(_KINDS), len(eye), axis=1)  # each joint's feedback is its own
         changes = _slopes(self._feedback, choice, rows)[:, :, tone]
         slopes = np.einsum("raki,aki->kri", changes, by_feedback)
         slopes[:, 2] = by_extra * (extra + self._joints.lightest)
@@ -163,11 +167,11 @@ class _Search:
         """Low gains. A loop cannot turn unstable from there without crossing the disk."""
         omega = 1.0
         while omega < 20:
-            loops = self.loops(self.choice(2 * omega, 0.7, 1.0, roll_off))
+            loops = self.loops(self.choice(2 * omega, 0.7, 1.0, roll_off, _INTEGRALS[0]))
             if (abs(loops.diagonal(axis1=2, axis2=3) + 1) < 0.6).any():
                 break
             omega *= 1.6
-        return self.choice(omega, 0.7, 1.0, roll_off)
+        return self.choice(omega, 0.7, 1.0, roll_off, _INTEGRALS[0])
 
     def improve(self, choice: Array, steps: int) -> tuple[float, Array]:
         """The best of a sequence of linear programs, whose last unknown is the excess over a bound.
@@ -214,8 +218,8 @@ def choose_gains(space: Workspace, fit: DriveFit, joints: Joints) -> Design:
     choice = min(ends, key=lambda x: x[0])[1]
     for trim in range(1, 12):  # the margins proper have the last word
         loops, gains = search.loops(choice), search.gains(choice)
-        each = joint_margins(own := joint_loops(loops), space.frequencies, gains.omega)
-        together = arm_margins(characteristic_loci(loops), space.frequencies, gains.omega)
+        each = joint_margins(own := joint_loops(loops), space.frequencies, gains.lowest)
+        together = arm_margins(characteristic_loci(loops), space.frequencies, gains.lowest)
         if all(
             x.gain.min() >= GAIN_MARGIN and x.phase.min() >= PHASE_MARGIN for x in (each, together)
         ):

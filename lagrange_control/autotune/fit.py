@@ -265,7 +265,9 @@ class _Problem:
         measured = 1 / (impedance * (right[0] / (left[0] + 1e-30) - 1) + 1 / fitted)
         accelerance = abs(bare * s)[len(fitted) :]
         peaks = find_peaks(accelerance)[0]
-        resonance = grid[peaks[accelerance[peaks].argmax()]] if is_flexible and len(peaks) else np.nan
+        resonance = (
+            grid[peaks[accelerance[peaks].argmax()]] if is_flexible and len(peaks) else np.nan
+        )
         shown = grid < 1.2 * np.fmax(resonance, x.frequencies[-1])
         return Response(
             x.frequencies,

@@ -7,24 +7,25 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.spectra import Complex
 
-_ABOVE_INTEGRAL = 0.6  # of ω. At 0.32 ω the integrator crosses −180°, with 20 dB to lose.
+_ABOVE_INTEGRAL = 1.7  # of √(Ki/Kd)
 _MOST_GAIN = 60.0  # dB
 _LOCUS_STEP = 0.12  # a relative change over which a locus is straight to within 0.2%
 
 
 class Gains(NamedTuple):
-    """For each joint ω, ζ, and what feedback adds to the model's inertia, and the time
-    constant of the low-pass on the velocity error."""
+    """For each joint: the settings of these names, and what feedback adds to its inertia."""
 
     omega: Array
     zeta: Array
     extra_inertia: Array
     roll_off: Array
+    integral_ratio: Array
 
     @property
-    def integral_ratio(self) -> Array:
-        """Ki/ω³, as the controller's default has it."""
-        return np.minimum(self.zeta, 1.0) / 5
+    def lowest(self) -> Array:
+        """The frequency from which margins count. Below it, the integrator crosses −180°."""
+        lowest: Array = _ABOVE_INTEGRAL * self.omega * np.sqrt(self.integral_ratio / 2 / self.zeta)
+        return lowest
 
     def response(self, rate: float, frequencies: Array) -> tuple[Complex, Complex]:
         """The feedback on position and on velocity, each of shape (frequencies, n)."""
@@ -51,9 +52,9 @@ def joint_loops(loops: Complex) -> Complex:
     return each
 
 
-def joint_margins(loops: Complex, frequencies: Array, omega: Array) -> Margins:
+def joint_margins(loops: Complex, frequencies: Array, lowest: Array) -> Margins:
     """The margins of loops of shape (..., frequencies, n), as arrays of shape (..., n)."""
-    return _margins(loops[..., :-1, :], loops[..., 1:, :], frequencies, omega)
+    return _margins(loops[..., :-1, :], loops[..., 1:, :], frequencies, lowest)
 
 
 def characteristic_loci(loops: Complex) -> Complex:
@@ -69,17 +70,17 @@ def characteristic_loci(loops: Complex) -> Complex:
     return loci.reshape(diagonal.shape)
 
 
-def arm_margins(loci: Complex, frequencies: Array, omega: Array) -> Margins:
+def arm_margins(loci: Complex, frequencies: Array, lowest: Array) -> Margins:
     """Each pose's margins when all gains change together: the generalised Nyquist criterion."""
     before, after = loci[:, :-1], loci[:, 1:]
     nearest = abs(before[..., :, None] - after[..., None, :]).argmin(axis=-1)
-    each = _margins(before, np.take_along_axis(after, nearest, -1), frequencies, omega.max())
+    each = _margins(before, np.take_along_axis(after, nearest, -1), frequencies, lowest.max())
     return Margins(*(x.min(axis=-1) for x in each))
 
 
-def _margins(before: Complex, after: Complex, frequencies: Array, omega: Array) -> Margins:
+def _margins(before: Complex, after: Complex, frequencies: Array, lowest: Array) -> Margins:
     """From the straight pieces of Nyquist curves, each from `before` to `after`."""
-    crosses = (before.imag * after.imag <= 0) & (frequencies[1:, None] > _ABOVE_INTEGRAL * omega)
+    crosses = (before.imag * after.imag <= 0) & (frequencies[1:, None] > lowest)
     crosses[..., -1, :] = True  # at the Nyquist frequency every curve meets its mirror image
     share = abs(before.imag) / (abs(before.imag) + abs(after.imag) + 1e-300)
     reach = np.where(crosses, -(before.real + share * (after.real - before.real)), 0.0)

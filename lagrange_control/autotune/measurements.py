@@ -89,7 +89,10 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
         settings["loop_delay"] = round(delay, 5)
     elif servos.sag:
         unit = 1.0 if servos.is_measured else gain
-        settings |= {"motor_stiffness": unit * servos.stiffness, "motor_damping": servos.damping + in_servo}
+        settings |= {
+            "motor_stiffness": unit * servos.stiffness,
+            "motor_damping": servos.damping + in_servo,
+        }
         gain = gain / unit
     if (abs(gain - 1) > _SAME_GAIN).any():
         settings["torque_gain"] = gain

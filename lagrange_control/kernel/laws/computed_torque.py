@@ -42,8 +42,9 @@ class ComputedTorque(Law):
         # M a + C v + g is one Newton–Euler pass, with no need to form M or C.
         tau = tuning.dynamics.inverse_dynamics(q, v, a_d + feedback)
         tau = tau + tuning.extra_inertia * feedback
-        breakaway = tuning.friction.direction(v_d) - np.tanh(v_d / tuning.radian / _BREAKAWAY_SPEED)
-        return tau + tuning.friction(v_d, tau) + self._breakaway * breakaway
+        heading = tuning.friction.direction(v_d)
+        is_slow = 1 - np.tanh(np.maximum(heading * v, 0.0) / tuning.radian / _BREAKAWAY_SPEED)
+        return tau + tuning.friction(v_d, tau) + self._breakaway * heading * is_slow
 
     def _predicted(self, cycle: Cycle) -> tuple[Array, Array, Array, Array]:
         """q, v, v_d and a_d as they will be when this torque acts."""
