@@ -26,7 +26,7 @@ LONGEST_DELAY = 0.05  # s
 _ROTOR, _STIFFNESS, _BEHIND, _LOSS, _BRAKE, _GAIN, _AGE, _DELAY, _FILTER, _LEAD = range(10)
 _OWN, _SHARED = range(7), range(7, 10)
 _USUAL = np.array([0, 0, *np.log([0.05, 4e-4, 1e-4, 1]), 0, 0, 0, 0])
-_USUAL_SPREAD = np.array([np.inf, np.inf, 1.5, 2, 3, 0.1, 0.7, np.inf, np.inf, 2])
+_USUAL_SPREAD = np.array([np.inf, np.inf, 1.5, 2, 3, 0.03, 0.7, np.inf, np.inf, 2])
 _OUTLIER = 0.15  # the residual from which a tone counts for less
 _SOFTEST, _RIGID = 12.0, 12000.0  # rad/s: the lowest antiresonance, and that of a rigid gear
 _HIGHEST = 2500.0  # rad/s: a resonance beyond it is not looked for
@@ -165,7 +165,7 @@ class _Problem:
 
     def costs(self, guesses: Array, joints: Sequence[int]) -> Array:
         """Cauchy's loss, and what speaks against unusual values."""
-        costs: Array = ((guesses - _USUAL) ** 2 / _USUAL_SPREAD**2)[:, joints].sum(axis=(1, 2)) / 2
+        costs: Array = 2 * np.log1p(_oddness(guesses))[:, joints].sum(axis=(1, 2))
         for joint in joints:
             costs += np.log1p(abs(self.residuals(guesses, joint) / _OUTLIER) ** 2).sum(axis=1)
         return costs
@@ -213,11 +213,11 @@ class _Problem:
         moves = np.zeros((len(free), *guess.shape))
         for move, (joint, column) in zip(moves, free, strict=True):
             move[slice(None) if joint < 0 else joint, column] = 1
-        prior = (moves / _USUAL_SPREAD)[:, joints].reshape(len(free), -1)
         cost, dampers = self.costs(guess[None], joints)[0], np.array([1e-3, 0.1, 3, 100, 3e3])
         for _ in range(steps):
-            curvature = prior @ prior.T
-            slope = prior @ ((guess - _USUAL) / _USUAL_SPREAD)[joints].ravel()
+            spread = _USUAL_SPREAD * np.sqrt(1 + _oddness(guess))
+            prior = (moves / spread)[:, joints].reshape(len(free), -1)
+            curvature, slope = prior @ prior.T, prior @ ((guess - _USUAL) / spread)[joints].ravel()
             for joint in joints:
                 felt = [
                     k for k, (j, column) in enumerate(free) if j in (joint, -1) or column <= _BEHIND
@@ -278,6 +278,11 @@ class _Problem:
             curve[shown],
             resonance,
         )
+
+
+def _oddness(guesses: Array) -> Array:
+    oddness: Array = ((guesses - _USUAL) / (2 * _USUAL_SPREAD)) ** 2
+    return oddness
 
 
 def _hold(s: Complex, delay: Array, period: float) -> Complex:

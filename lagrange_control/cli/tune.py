@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import signals_to
 
 from lagrange_control.arms.arm import Arm
 from lagrange_control.arms.connect import is_simulated
@@ -26,6 +25,7 @@ from lagrange_control.autotune.result import TunedArm, TuningStopped, weighed_pa
 from lagrange_control.autotune.tune import TunableArm, checked_poses, tune
 from lagrange_control.cli import arm, options
 from lagrange_control.collision.checker import checker_for
+from lagrange_control.control.realtime import signals_to
 from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
