@@ -29,7 +29,7 @@ _USUAL = np.array([0, 0, *np.log([0.05, 4e-4, 1e-4, 1]), 0, 0, 0, 0])
 _USUAL_SPREAD = np.array([np.inf, np.inf, 1.5, 2, 3, 0.03, 0.7, np.inf, np.inf, 2])
 _OUTLIER = 0.15  # the residual from which a tone counts for less
 _SOFTEST, _RIGID = 12.0, 12000.0  # rad/s: the lowest antiresonance, and that of a rigid gear
-_HIGHEST = 2500.0  # rad/s: a resonance beyond it is not looked for
+_HIGHEST, _NEAR = 2500.0, 0.25  # rad/s up to which a peak is looked for, and how far it may shift
 _ROTORS = np.geomspace(1e-4, 0.05, 14)  # to try, in kg·m² for each N·m of effort
 _LEAST_SLIDING = 0.5  # s
 _SEEN = 1.3  # how much worse a rigid gear must fit
@@ -77,7 +77,7 @@ class Response(NamedTuple):
     unexplained: float  # the share of the torque that the fit misses
     grid: Array  # finer frequencies, which reach any resonance
     curve: Complex  # the fit at those
-    resonance: float  # at its highest peak, or NaN
+    resonance: float  # the gear's peak in it, or NaN
 
 
 class _Problem:
@@ -253,7 +253,8 @@ class _Problem:
         rigid[joints, _STIFFNESS] = np.log(self.loads(guess).diagonal()[joints] * _RIGID**2)
         return rigid
 
-    def response(self, guess: Array, joint: int, is_flexible: bool) -> Response:
+    def response(self, guess: Array, joint: int, alone: float) -> Response:
+        """`alone` is the joint's resonance while the other links are locked."""
         left, right, impedance, size = (x[0] for x in self.sides(guess[None], joint))
         x, delay = self.spectra[joint], guess[joint, [_AGE, _DELAY]].sum() / 1e3
         is_seen = x.sliding_time > _LEAST_SLIDING  # a few samples fit anything
@@ -263,11 +264,10 @@ class _Problem:
         bare = 1 / self._rows(guess[None], joint, s)[0][0, :, joint]
         fitted, curve = np.split(bare * _hold(s, delay, x.period), [len(x.frequencies)])
         measured = 1 / (impedance * (right[0] / (left[0] + 1e-30) - 1) + 1 / fitted)
-        accelerance = abs(bare * s)[len(fitted) :]
-        peaks = find_peaks(accelerance)[0]
-        resonance = (
-            grid[peaks[accelerance[peaks].argmax()]] if is_flexible and len(peaks) else np.nan
-        )
+        # Its neighbours' gears make peaks too, and shift its own.
+        peaks = grid[find_peaks(abs(bare * s)[len(fitted) :])[0]]
+        near = sorted(peaks[abs(np.log(peaks / alone)) < _NEAR], key=lambda peak: abs(peak - alone))
+        resonance = near[0] if near else alone
         shown = grid < 1.2 * np.fmax(resonance, x.frequencies[-1])
         return Response(
             x.frequencies,
@@ -303,6 +303,12 @@ def _power(tones: Complex) -> Array:
     """With that of the neighbouring tones, since they may cancel each other."""
     power: Array = uniform_filter1d(tones.real**2 + tones.imag**2, 3, mode="nearest")
     return abs(power)
+
+
+def resonances(fit: DriveFit, links: Array) -> Array:
+    """Each gear's resonance in rad/s while the other links are locked, or NaN."""
+    mobility = 1 / (links.diagonal() + fit.behind_gear) + 1 / fit.rotor
+    return np.where(np.isinf(fit.stiffness), np.nan, np.sqrt(fit.stiffness * mobility))
 
 
 def fit_drives(
@@ -363,7 +369,8 @@ def fit_drives(
         lead,
         problem.sensors if is_seen.any() else ON_THE_MOTOR,
     )
-    return fit, {joint: problem.response(guess, joint, is_seen[joint]) for joint in spectra}
+    alone = resonances(fit, links)
+    return fit, {joint: problem.response(guess, joint, alone[joint]) for joint in spectra}
 
 
 def _velocity_lag(x: Spectra) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.fit import DriveFit, Response
+from lagrange_control.autotune.fit import DriveFit, Response, resonances
 from lagrange_control.autotune.spectra import Complex
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
@@ -27,14 +27,6 @@ def frequency_grid(rate: float) -> Array:
     knee = min(40.0, top / 8)
     fine = np.geomspace(knee, top, math.ceil(math.log(top / knee) / 0.016))
     return np.append(np.geomspace(0.5, knee, 30, endpoint=False), fine)
-
-
-def resonances(fit: DriveFit, links: Array) -> Array:
-    """Each gear's resonance in rad/s while the other links are locked, or NaN."""
-    load, rotor = links.diagonal() + fit.behind_gear, fit.rotor + 1e-30
-    return np.where(
-        np.isinf(fit.stiffness), np.nan, np.sqrt(fit.stiffness * (1 / load + 1 / rotor))
-    )
 
 
 def sampled_response(
