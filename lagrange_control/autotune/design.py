@@ -62,7 +62,7 @@ class Design(NamedTuple):
 
 
 class _Search:
-    """A choice is the logarithms of each ω, ζ, feedback inertia, roll-off, and integral ratio over ζ."""
+    """A choice is the logarithms of each ω, ζ, inertia, roll-off, and integral ratio over ζ."""
 
     def __init__(self, space: Workspace, fit: DriveFit, joints: Joints) -> None:
         self._space, self._fit, self._joints = space, fit, joints

@@ -170,14 +170,12 @@ def _frictions(spectra: Mapping[int, Spectra], inertia: Array, delay: Array) -> 
 def _spectra(probed: ProbeResult, joint: int, gain: float) -> Spectra:
     """Only our command is delayed, and not the gravity torque that the arm adds itself."""
     record, links = probed.records[joint], probed.links
-    t, q, v, torque = (x[record.t >= record.start] for x in record[:4])
-    slide = JointRecord(t, q, v, torque, record.start, tuple(gain * x for x in record.gains))
+    _, q, v, torque, _, gains = record
     own, weight = gain * probed.added(q), links.inverse_dynamics(q, v, 0 * v)
+    record = record._replace(torque=gain * torque - own, gains=tuple(gain * x for x in gains))
     ours = 1 - probed.settings.arm_adds_friction
     load = weight + ours * links.friction(v, load=weight) - own
-    return Spectra(
-        slide, (gain * torque - own)[:, joint], load[:, joint], joint, probed.unit[joint]
-    )
+    return Spectra(record, load[:, joint], joint, probed.unit[joint])
 
 
 def _weights(probed: ProbeResult, robot: Robot) -> Weights:
@@ -190,7 +188,7 @@ def _weights(probed: ProbeResult, robot: Robot) -> Weights:
     weighings = list(probed.weighings)
     for joint, record in probed.records.items():
         for away in np.outer([-_END, _END], probed.unit * np.eye(size)[joint]):
-            q = record.q[record.t >= record.start][0] + away
+            q = record.q[0] + away
             torque = links.gravity(q) + offset + spring * away
             weighings.append(Weighing(q, np.where(away != 0, torque, np.nan), 0.0))
     is_held = settings.command_interface != "effort"

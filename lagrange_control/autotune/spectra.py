@@ -45,11 +45,9 @@ class Spectra:
     rate of change, by tone. The tones are the knots at `on_tones`.
     """
 
-    def __init__(
-        self, record: JointRecord, torque: Array, load: Array, joint: int, unit: float
-    ) -> None:
-        """`torque` is this joint's command, and `load` the part of it that gravity takes."""
-        t, q, v = record[:3]
+    def __init__(self, record: JointRecord, load: Array, joint: int, unit: float) -> None:
+        """`load` is the part of this joint's command that gravity takes."""
+        t, q, v, torque = *record[:3], record.torque[:, joint]
         self.joint, self.period, self.gains = joint, float(np.median(np.diff(t))), record.gains
         self.frequencies, amplitudes = tones(1 / self.period)
         self._t = even = np.arange(t[0], t[-1], self.period)
@@ -59,7 +57,8 @@ class Spectra:
         self._q, self._v = q, np.column_stack(speeds)
         speed = uniform_filter1d(speeds[joint], max(round(_SMOOTHING / self.period), 1))
         self._direction = np.sign(speed)
-        stretches, count = label((abs(speed) > _SLIDING * unit) & ~has_gap)
+        slides = (abs(speed) > _SLIDING * unit) & (even >= record.start)
+        stretches, count = label(slides & ~has_gap)
 
         self._window, self._slope = np.zeros((2, len(even)))
         waves = np.exp(-1j * np.outer(self.frequencies, even)) * self.period / amplitudes[:, None]

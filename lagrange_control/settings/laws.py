@@ -39,8 +39,8 @@ class LawSettings(Group):
     """How late the measured velocity is beside the position, as after a driver's filter.
     `computed_torque` compares it with a reference velocity that is as late."""
     breakaway_friction: PerJoint = setting(0.0, unit="N·m", low=0)
-    """The further friction that `computed_torque` feeds forward to a joint that is yet to move. It is
-    for an arm that makes up for its own friction only once it moves."""
+    """The further friction that `computed_torque` feeds forward to a joint that is yet to move.
+    It is for an arm that makes up for its own friction only once it moves."""
     tuned_inertia: PerJoint = setting(None, unit="kg·m² or kg", low=1e-12)
     """The largest inertia of each joint that `natural_frequency` was tuned for. If a payload or
     heavier links exceed it, the controller lowers ω in proportion, so that the gain at a gear's

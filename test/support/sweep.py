@@ -215,7 +215,8 @@ def trial(case, robot, settings, *, seed=1, duration=SWING_TIME, swing_only=Fals
             controller.set_joint_target(start + 0.15 * (1 - np.cos(np.pi * t)))
 
     if controller.mode == "engaged" and not swing_only:
-        hunting = float(np.ptp(run(1.5)[1][-round(case.rate / 2) :], axis=0).max())
+        # For longer than a goal may take to be reached.
+        hunting = float(np.ptp(run(3.2)[1][-round(case.rate) :], axis=0).max())
         run(1.5, stream)
     cause = "" if controller.mode == "engaged" else controller.cause
     if not swing_only:
