@@ -7,6 +7,7 @@ Name parts to run only those.
 import gc
 import itertools
 import sys
+import time
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from support import streams
 
 TRAJECTORIES = "lagrange_controller/joint_trajectory"
+UNHINDERED = {"move_speed": 1.0, "avoid_collisions": False}
 FRANKA = {"profile": "franka", "rate": 1000}
 
 
@@ -34,7 +36,9 @@ def steps():
     for _ in range(25):
         V, A, J = rng.uniform(0.5, 3, 6), rng.uniform(2, 20, 6), rng.uniform(50, 2000, 6)
         model = lc.Model(lc.load_robot("ur5", effort=1e6, velocity=V))
-        controller = lc.Controller(model, rate=1000, blend_acceleration=A, blend_jerk=J)
+        controller = lc.Controller(
+            model, rate=1000, blend_acceleration=A, blend_jerk=J, **UNHINDERED
+        )
         home, clock = streams.HOME["ur5"], iter(np.arange(10**5) / 1000)
 
         def step(controller=controller, clock=clock, home=home):
@@ -96,7 +100,7 @@ def lags():
             )
 
 
-def arbitrary(count=100):
+def arbitrary(count=40):
     warnings.simplefilter("ignore", lc.LagrangeWarning)
     for name, slew in (("ur5", None), ("panda", 900.0)):
         shares, excess, miss = [], 0.0, 0.0
@@ -110,6 +114,36 @@ def arbitrary(count=100):
         row(
             "Beyond the stopping distance, and off the last target", f"{excess:.1e}, {miss:.1e} rad"
         )
+
+
+def cost():
+    """The CPU time of a request and of `step`, at 1 kHz on a Panda that keeps to its reference."""
+    model, home = lc.Model(lc.load_robot("panda", floor=0.0)), streams.HOME["panda"]
+    path = home + 0.1 * (1 - np.cos(2e-3 * np.arange(1000)))[:, None]
+    poses, plan = model.pose(path, model.robot.tip), lc.Trajectory([1.0], [home + 0.2])
+    kinds = {
+        "a planned trajectory": lambda c, k: None,
+        "joint targets": lambda c, k: c.set_joint_target(path[k]),
+        "poses": lambda c, k: c.set_target(poses[k]),
+        "one-point trajectories": lambda c, k: c.follow(lc.Trajectory([0.01], [path[k]])),
+    }
+
+    def once(send):
+        controller, spent = lc.Controller(model, rate=1000, collision_reaction="stop"), np.zeros(2)
+        controller.follow(plan)
+        controller.step(0.0, home, 0 * home)
+        for k in range(1, len(path)):
+            q, v, a = controller.cycle[4:7]
+            q, v, began = q + 1e-3 * v + 5e-7 * a, v + 1e-3 * a, time.thread_time()
+            controller.step(k / 1000, q, v)
+            stepped = time.thread_time()
+            send(controller, k)
+            spent += stepped - began, time.thread_time() - stepped
+        return 1e6 * spent / k
+
+    for title, send in kinds.items():
+        step, request = np.min([once(send) for _ in range(3)], axis=0)
+        row(f"Following {title}: step, and request", f"{step:.0f} µs, {request:.0f} µs")
 
 
 def node():
@@ -230,6 +264,12 @@ def node():
 
 if __name__ == "__main__":
     print("| Measure | Result |\n| --- | --- |")
-    for part, needs in ((steps, "ruckig"), (lags, "numpy"), (arbitrary, "numpy"), (node, "rclpy")):
+    for part, needs in (
+        (steps, "ruckig"),
+        (lags, "numpy"),
+        (arbitrary, "numpy"),
+        (cost, "numpy"),
+        (node, "rclpy"),
+    ):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part() if find_spec(needs) else row(part.__name__, f"skipped: it needs {needs}")
