@@ -22,12 +22,12 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import refuse_overwriting
 from lagrange_control.logs.load import load_log
+from lagrange_control.motion.move import with_lead_in
+from lagrange_control.motion.screen import collision_along
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import AllSettings, all_settings
-from lagrange_control.trajectory.collisions import collision_along
 from lagrange_control.trajectory.demo import demo_motion
 from lagrange_control.trajectory.goal import Outcome
-from lagrange_control.trajectory.lead_in import with_lead_in
 from lagrange_control.trajectory.trajectory import Trajectory
 
 Plan = Callable[[Array], Trajectory]  # the whole motion, from where the arm is

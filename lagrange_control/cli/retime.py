@@ -17,9 +17,8 @@ from lagrange_control.control.arm import loaded_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
-from lagrange_control.motion.limits import RetimeOptions
-from lagrange_control.motion.retime import retime
-from lagrange_control.trajectory.collisions import collision_along
+from lagrange_control.motion.retime import RetimeOptions, retime
+from lagrange_control.motion.screen import collision_along
 from lagrange_control.trajectory.trajectory import Trajectory
 
 

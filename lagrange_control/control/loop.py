@@ -17,9 +17,8 @@ from lagrange_control.kernel.laws.law import Given
 from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.motors import StiffServo
-from lagrange_control.trajectory.generator import ReferenceGenerator
+from lagrange_control.trajectory.generator import GoalTracker, ReferenceGenerator
 from lagrange_control.trajectory.goal import Goal, Outcome
-from lagrange_control.trajectory.goal_tracker import GoalTracker
 from lagrange_control.trajectory.plan import Plan
 
 Send = Callable[[Any], None]  # takes a Command

@@ -11,11 +11,10 @@ from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.kernel.laws.cartesian_impedance import STIFFNESS, CartesianImpedance
 from lagrange_control.kernel.laws.law import Law
 from lagrange_control.kernel.poses import both_halves, pose_error, six
-from lagrange_control.motion.pose_solver import TYPED
+from lagrange_control.motion.inverse_kinematics import TYPED
 from lagrange_control.trajectory.goal import goal_time
 from lagrange_control.trajectory.joint_generator import JointGenerator
-from lagrange_control.trajectory.target_filter import LONGEST_PERIOD, TargetFilter
-from lagrange_control.trajectory.targets import Target
+from lagrange_control.trajectory.targets import LONGEST_PERIOD, Target, TargetFilter
 
 _NEAR = (0.005, 0.05)  # m and rad: the tool has arrived
 _EXACT = 2e-5  # m: the reference has arrived

@@ -15,9 +15,8 @@ from lagrange_control.control.pose_target import PoseTarget, Tool
 from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
 from lagrange_control.kernel.modes import Event, State
 from lagrange_control.trajectory.goal import GOAL_TOLERANCE, Arrival, Goal, Tolerances
-from lagrange_control.trajectory.target_filter import TargetFilter
-from lagrange_control.trajectory.targets import JointTarget, Target, TrajectoryTarget
-from lagrange_control.trajectory.to_rest import turned_round
+from lagrange_control.trajectory.reference_limits import turned_round
+from lagrange_control.trajectory.targets import JointTarget, Target, TargetFilter, TrajectoryTarget
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _RECENT = 0.3  # s: a motion has just ended, or a trajectory has just come

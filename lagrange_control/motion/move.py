@@ -1,4 +1,4 @@
-"""Move: from wherever an arm is to joint positions or a pose, timed and free of collision."""
+"""Moves from wherever an arm is: to joint positions, to a pose, or to a trajectory's start."""
 
 import math
 from collections.abc import Mapping
@@ -9,23 +9,30 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array, as_numbers, as_vector
 from lagrange_control.collision.checker import CollisionChecker
+from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
-from lagrange_control.motion.inverse_kinematics import nearest_solution
-from lagrange_control.motion.limits import RetimeOptions, TimingLimits
-from lagrange_control.motion.line import straight_line
+from lagrange_control.motion.inverse_kinematics import (
+    PoseSolver,
+    as_target,
+    nearest_solution,
+    straight_line,
+)
 from lagrange_control.motion.path import paths_of
-from lagrange_control.motion.pose_solver import PoseSolver, as_target
-from lagrange_control.motion.retime import timed
+from lagrange_control.motion.retime import RetimeOptions, TimingLimits, timed
+from lagrange_control.motion.screen import collision_along
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.trajectory.collisions import collision_along
-from lagrange_control.trajectory.reference_limits import ReferenceLimits
-from lagrange_control.trajectory.to_rest import stop_points
+from lagrange_control.trajectory.envelope import Envelope
+from lagrange_control.trajectory.plan import Planner
+from lagrange_control.trajectory.reference_limits import ReferenceLimits, stop_points
 from lagrange_control.trajectory.trajectory import Trajectory
 
 PLANNING_TIME = 0.25  # s for which a running motion goes on, while a move is planned from its end
 _RAMP = 0.1  # s from no acceleration to all of it, which spares the gears a knock
 _TOLERANCE = 1e-5  # rad or m, of the curve through a line's points
 _MOVEIT = "move_to goes around nothing: plan such a motion with MoveIt."
+_SPEED = 0.3  # rad/s at most, on the way to the first point
+_SHORTEST = 2.0  # s
+_ACCELERATION = 2.5  # rad/s², of a run-up and of a stop
 
 
 class Move:
@@ -44,9 +51,8 @@ class Move:
         self._envelope, self._straight, names = envelope, straight, envelope.names
         self._robot, self._checker = envelope.model.robot, checker
         self._target = self._checked(as_numbers(target, "The target"))
-        self._link = (
-            self._robot.tool(settings.tool_link) if straight or self._target.ndim > 1 else ""
-        )
+        is_for_tool = straight or self._target.ndim > 1
+        self._link = self._robot.tool(settings.tool_link) if is_for_tool else ""
         chosen = RetimeOptions().updated({"velocity_share": settings.move_speed, **options})
         acceleration = chosen.acceleration_limit.resolve(
             names, chosen.velocity_share * braking.acceleration
@@ -92,12 +98,8 @@ class Move:
         return whole
 
     def _points(self, start: Array) -> Array:
-        envelope, model, link, target = (
-            self._envelope,
-            self._envelope.model,
-            self._link,
-            self._target,
-        )
+        envelope, model = self._envelope, self._envelope.model
+        link, target = self._link, self._target
         by_position = len(start) <= 3  # such an arm cannot choose its orientation on the way
         goal = None
         if target.ndim == 1:
@@ -117,3 +119,33 @@ class Move:
             if goal is None:  # If the pose itself is out of reach, that is the better message.
                 nearest_solution(model, link, target, start, limits, None)
             raise
+
+
+def with_lead_in(model: Model, trajectory: Trajectory, here: Array) -> tuple[Trajectory, float]:
+    """The whole motion from `here`, checked against the limits, and how long its lead-in takes.
+
+    It names every joint and has velocities, which joint_trajectory_controller needs to be smooth.
+    """
+    envelope = Envelope(model)
+    settings = {"allow_partial_joints_goal": True, "blend_acceleration": _ACCELERATION}
+    planner = Planner(envelope, ControlSettings().updated(settings))
+    knots = trajectory.times
+    states = planner.prepare(trajectory, here).path.sample_many(knots)
+    # A moving end gets a stop, and a moving start a run-up, which is a stop played backwards.
+    after, stop = stop_points(states[-1] * [[1], [1], [0]], planner.limits)
+    before, run_up = stop_points(states[0] * [[1], [-1], [0]], planner.limits)
+    knots = np.concatenate([knots[0] - before[:0:-1], knots, knots[-1] + after[1:]])
+    q, v, a = np.vstack([run_up[:0:-1] * [[1], [-1], [1]], states, stop[1:]]).transpose(1, 0, 2)
+    speed = np.minimum(_SPEED * envelope.radian, envelope.velocity / 4)
+    lead = max(float(np.max(1.875 * abs(q[0] - here) / speed)), _SHORTEST)  # a quintic's peak
+    rest = np.zeros_like(here)
+    times = np.concatenate([[0.0], knots - knots[0] + lead])
+    whole = Trajectory(
+        times,
+        np.vstack([here, q]),
+        np.vstack([rest, v]),
+        None if trajectory.accelerations is None else np.vstack([rest, a]),
+        joint_names=model.joint_names,
+    )
+    planner.prepare(whole, here)
+    return whole, lead

@@ -2,24 +2,127 @@
 
 # ruff: noqa: RUF009
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
 
 from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.dynamics.model import Model
+from lagrange_control.dynamics.sampling import position_range
 from lagrange_control.errors import InputError, SettingError
 from lagrange_control.motion.path import for_robot
-from lagrange_control.motion.payload_torques import PayloadTorques
-from lagrange_control.motion.workspace import WorstCaseSearch
 from lagrange_control.settings.schema import Group, PerJoint, setting
 from lagrange_control.trajectory.trajectory import Trajectory
 
+_NEGLIGIBLE = 1e-9  # N·m for each kilogram: the rounding of a joint that does not carry the payload
+_TRIALS = 3000
+_STARTS = 2  # for each joint and direction
+_STEP = 1e-6
 _MOST_SAMPLES = 200_000
 _SAMPLES = 4000
 _RUN_UP = 0.5  # s to full speed, where no acceleration is given
+
+
+@dataclass(frozen=True, eq=False)
+class PayloadTorques:
+    """`heavier` is `model` with one kilogram of payload. States have shape (3, N, n)."""
+
+    model: Model
+    heavier: Model
+    effort: Array
+
+    def torques(self, states: Array, mass: float) -> Array:
+        """With friction, and a payload of this mass."""
+        rigid = self.model.inverse_dynamics(*states)
+        if mass:
+            rigid += mass * (self.heavier.inverse_dynamics(*states) - rigid)
+        return rigid + self.model.friction(states[1], load=rigid)
+
+    def max_payload(self, states: Array) -> tuple[float, str | None]:
+        """The largest mass with which every state is within the limits, and the limiting joint.
+
+        The rigid-body torque is linear in the mass, and the effort grows with that torque. So each
+        state and joint allows one interval of masses.
+        """
+        bare, v = self.model.inverse_dynamics(*states), states[1]
+        slope = self.heavier.inverse_dynamics(*states) - bare
+        drives, is_loaded = self.model.mechanism.drives, abs(slope) > _NEGLIGIBLE
+        low, high = (drives.load_under(v, side * self.effort) - bare for side in (-1, 1))
+        ends = np.array([low, high]) / np.where(is_loaded, slope, 1.0)
+        unloaded = np.where((low <= 0) & (high >= 0), np.inf, -np.inf)
+        most = np.where(is_loaded, ends.max(axis=0), unloaded).min(axis=0)
+        least = np.where(is_loaded, ends.min(axis=0), 0.0).max(axis=0)
+        names = self.model.joint_names
+        if most.min() < max(least.max(), 0.0):
+            return math.nan, names[most.argmin() if most.min() < 0 else least.argmax()]
+        return float(most.min()), names[most.argmin()] if np.isfinite(most.min()) else None
+
+
+class WorstCaseSearch:
+    """The search climbs from the worst of many samples, so it may fall a little short of a peak.
+
+    States are (3, N, n), and positions that collide are among them.
+    """
+
+    def __init__(self, load: PayloadTorques, speed: Array, acceleration: Array) -> None:
+        self._load = load
+        lower, upper = position_range(load.model.robot)
+        self._middle = np.array([(lower + upper) / 2, 0 * speed, 0 * speed])[:, None]
+        self._half = np.array([(upper - lower) / 2, speed, acceleration])[:, None]
+
+    def samples(self, count: int) -> Array:
+        """Uniform, and the same on every call."""
+        return self._states(self._shares(count))
+
+    def worst(self, mass: float, *, power: bool = False) -> Array:
+        """For each joint and direction, states with the most torque, or with the most power."""
+
+        def demand(shares: Array) -> Array:
+            states = self._states(shares)
+            return self._load.torques(states, mass) * (states[1] if power else 1.0)
+
+        def cost(x: Array, joint: int, scale: float) -> tuple[float, Array]:
+            nudges = np.where(x > 0, -_STEP, _STEP)
+            values = scale * demand(np.vstack([x, x + np.diag(nudges)]))[:, joint]
+            return float(values[0]), (values[1:] - values[0]) / nudges
+
+        shares, size = self._shares(_TRIALS), self._half.shape[2]
+        shares[:, size:] = np.sign(shares[:, size:])  # the worst speeds are mostly the highest
+        values, bounds = demand(shares), [(-1, 1)] * 3 * size
+        found = []
+        for joint, side in np.ndindex(size, 2):
+            scale = (2 * side - 1) / (abs(values[:, joint]).max() + 1e-9)
+            for start in shares[np.argsort(scale * values[:, joint])[:_STARTS]]:
+                climb = minimize(
+                    cost, start, (joint, scale), jac=True, bounds=bounds, options={"maxiter": 30}
+                )
+                found += [start, climb.x]
+        return self._states(np.array(found))
+
+    def max_payload(self) -> tuple[float, str | None]:
+        """The largest payload and the limiting joint, by iterating mass and worst states."""
+        states = self.samples(_TRIALS)
+        mass, joint = self._load.max_payload(states)
+        for _ in range(4):
+            if math.isnan(mass):
+                break
+            before = mass
+            states = np.hstack([states, self.worst(mass if math.isfinite(mass) else 0.0)])
+            mass, joint = self._load.max_payload(states)
+            if mass > 0.999 * before or math.isinf(mass):
+                break
+        return mass, joint
+
+    def _shares(self, count: int) -> Array:
+        return np.random.default_rng(0).uniform(-1, 1, (count, self._half.size))
+
+    def _states(self, shares: Array) -> Array:
+        by_order = shares.reshape(len(shares), 3, -1).transpose(1, 0, 2)
+        return np.array(self._middle + self._half * by_order)
 
 
 @dataclass(frozen=True)

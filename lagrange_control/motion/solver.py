@@ -10,7 +10,6 @@ from scipy.linalg import solveh_banded
 from scipy.ndimage import minimum_filter1d
 
 from lagrange_control.arrays import Array
-from lagrange_control.motion.grid import slope_limited
 
 POINTS = np.array([0.0, 0.5, 1.0])  # of each cell, at which the constraints hold
 # The weights of a cell's three coefficients in x, x′ and x″, at each of those points.
@@ -87,10 +86,15 @@ def fastest(stacked: list[Array], tightening: Array) -> Array:
         dual = dual + _step_to_boundary(0.99 * dual, d_dual) * d_dual
         values, slopes = _evaluate(c, *rows)
         slack = np.where(values < 1 - slack / 2, 1 - values, slack)
-        centering = max(
-            _CENTERING, 1 - length
-        )  # a short step says that the gap is closing too fast
+        centering = max(_CENTERING, 1 - length)  # after a short step, the gap must close slower
     return c
+
+
+def slope_limited(values: Array, ramp: Array) -> Array:
+    """The largest function below `values` that rises and falls no faster than `ramp` rises."""
+    rising = np.minimum.accumulate(values - ramp) + ramp
+    falling = np.minimum.accumulate((values + ramp)[::-1])[::-1] - ramp
+    return np.array(np.minimum(rising, falling))
 
 
 def _first_guess(linear: Array, constant: Array, rooted: Array, root: Array) -> Array:

@@ -14,6 +14,7 @@ from lagrange_control.errors import TrajectoryError
 _LEVER = 0.25  # m: thresholds in radians become metres by this, for prismatic joints
 _FASTEST = 30.0  # rad/s, for a joint with no velocity limit
 _CHUNK = 250  # samples at a time, so that a control loop on another thread is not held up
+_WINDOW = 0.05  # s, within which the command makes up a step in a plan's acceleration
 
 # A planner's points may touch a limit, and the polynomial between two close ones then bulges.
 _CLOSE = 0.25  # s
@@ -114,6 +115,22 @@ class Envelope:
             allowed = tau <= self.effort * slack["effort"]
             self._require(times, tau, allowed, self.effort, "effort limit")
 
+    def check_rate(
+        self, sample: Callable[[Array], Array], knots: Array, slew: Array, with_gravity: bool
+    ) -> None:
+        """The same where the command's mean rate over a window passes `slew`."""
+
+        def torque(times: Array) -> Array:
+            q, v, a = sample(times).transpose(1, 0, 2)
+            tau = self.model.inverse_dynamics(q, v, a)
+            return tau if with_gravity else tau - self.model.gravity(q)
+
+        every = sample_times(knots)[0] if np.isfinite(slew).any() else knots[:0]
+        for first in range(0, len(every), _CHUNK // 2):
+            times = every[first : first + _CHUNK // 2]
+            rate = abs(torque(np.minimum(times + _WINDOW, every[-1])) - torque(times)) / _WINDOW
+            self._require(times, rate, rate <= 1.02 * slew, slew, "torque rate limit")
+
     def _require(
         self, times: Array, values: Array, allowed: np.ndarray, limits: Array, limit_name: str
     ) -> None:
@@ -122,7 +139,8 @@ class Envelope:
         joint = np.argwhere(~allowed)[0, 1]
         worst = np.argmax(np.where(allowed[:, joint], -1, abs(values[:, joint] - limits[joint])))
         length, force = ("rad", "N·m") if self.turning[joint] else ("m", "N")
-        unit = {"velocity limit": f"{length}/s", "effort limit": force}.get(limit_name, length)
+        units = {"velocity": f"{length}/s", "effort": force, "torque": f"{force}/s"}
+        unit = units.get(limit_name.split()[0], length)
         raise TrajectoryError(
             f"{self.names[joint]} would need {values[worst, joint]:.5g} {unit} at "
             f"{times[worst]:.3f} s, past its {limit_name} of {limits[joint]:.5g} {unit}."

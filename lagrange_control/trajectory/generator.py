@@ -1,4 +1,4 @@
-"""The online reference generator: from any state to the newest target, within the limits."""
+"""The online reference generator, and the goal of the motion that it is running."""
 
 import copy
 import math
@@ -9,10 +9,11 @@ import numpy as np
 
 from lagrange_control.arrays import Array, any_true, within
 from lagrange_control.errors import TrajectoryError
+from lagrange_control.trajectory.goal import Goal, Outcome
 from lagrange_control.trajectory.joint_generator import JointGenerator
 from lagrange_control.trajectory.plan import Plan, Planner
+from lagrange_control.trajectory.reference_limits import stop_curve
 from lagrange_control.trajectory.targets import Target
-from lagrange_control.trajectory.to_rest import stop_curve
 
 _LIMITS_PERIOD = 0.02  # s between two updates of the limits from the model
 _MOST_QUEUED = 1000  # targets with stamps in the future
@@ -208,3 +209,53 @@ class ReferenceGenerator:
         self.t, self.state = t, self._joints.state.copy()
         if is_final and not any_true(self.state[1:] != 0):
             self.end = min(self.end, t)
+
+
+class GoalTracker:
+    """`current` is the goal of the newest request, until that ends."""
+
+    def __init__(self) -> None:
+        self.current: Goal | None = None
+        self._deferred: Callable[[], None] | None = None
+
+    def end(self, outcome: Outcome, message: str) -> None:
+        """End the goal, if there is one. The reference runs on."""
+        goal, self.current, self._deferred = self.current, None, None
+        if goal is not None:
+            goal.finish(outcome, message)
+
+    def replace(self, goal: Goal, kind: str, deferred: Callable[[], None] | None = None) -> None:
+        """Preempt the goal. `deferred` starts the new one once the arm's position is known."""
+        self.end(Outcome.PREEMPTED, f"A newer {kind} replaced this one.")
+        self.current, self._deferred = goal, deferred
+
+    def start_deferred(self) -> None:
+        """Start the motion that was asked for before the first state, if there is one."""
+        if self._deferred is not None:
+            goal, start, self.current, self._deferred = self.current, self._deferred, None, None
+            try:
+                start()
+            except TrajectoryError as error:
+                if goal is not None:
+                    goal.finish(Outcome.PREEMPTED, str(error))
+                raise
+
+    def check(self, generator: ReferenceGenerator, t: float, e: Array, e_dot: Array) -> str | None:
+        """Check the tolerances of the running motion, and say why if the arm must give it up."""
+        goal, running = self.current, generator.target
+        if goal is None:
+            return None
+        goal.is_attended = True
+        if running.goal is not goal:  # until the goal's stamp, the earlier tolerances hold
+            if running.goal and t < generator.end and (error := running.goal._off_path(e, e_dot)):
+                goal.finish(Outcome.LEFT_PATH, error)
+        elif running.failure:  # no fault of the arm, which goes on holding its reference
+            self.end(Outcome.MISSED_GOAL, running.failure)
+            return None
+        else:
+            goal.judge(t - generator.end, generator.state[0], e, e_dot)
+        if goal.outcome is None:
+            return None
+        self.current = None
+        is_held = goal.outcome is Outcome.MISSED_GOAL and goal._is_soft
+        return None if is_held or goal.outcome is Outcome.SUCCEEDED else goal.message

@@ -11,10 +11,13 @@ from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.goal import Goal
 from lagrange_control.trajectory.recording import unwrapped
-from lagrange_control.trajectory.reference_limits import ReferenceLimits
+from lagrange_control.trajectory.reference_limits import (
+    SHORTEST_MOVE,
+    ReferenceLimits,
+    blend_curve,
+    stop_curve,
+)
 from lagrange_control.trajectory.spline import Spline, between, hermite, smooth_velocities
-from lagrange_control.trajectory.to_rest import SHORTEST_MOVE, blend_curve, stop_curve
-from lagrange_control.trajectory.torque_rate import TorqueRate
 from lagrange_control.trajectory.trajectory import Trajectory
 
 _BLEND_BELOW = 0.25  # s: a first point that comes later than this is reached exactly on time
@@ -82,7 +85,7 @@ class Planner:
         jerk = settings.blend_jerk.resolve(envelope.names, np.nan)
         self.limits = ReferenceLimits(envelope, acceleration, jerk, slew)
         self.slow_speed = np.minimum(settings.move_speed * self.limits.rated, self.limits.velocity)
-        self._torque_rate = TorqueRate(envelope, slew, settings.arm_adds_gravity)
+        self._rate_limit = slew, not settings.arm_adds_gravity
 
     def prepare(self, trajectory: Trajectory, here: Array, elapsed: float = 0.0) -> Plan:
         """Interpolate and check a trajectory, for an arm that is `here` after `elapsed` of it."""
@@ -97,7 +100,7 @@ class Planner:
         path = Spline(knots, np.concatenate([hermite(times, q, v, a), stop.pieces]), stop.end)
         extra = None if efforts is None else lambda times: efforts.sample_many(times)[:, 0]
         self.envelope.check(path.sample_many, times, start=here, extra_effort=extra)
-        self._torque_rate.check(path.sample_many, times)
+        self.envelope.check_rate(path.sample_many, times, *self._rate_limit)
         braking = np.unique([times[-1], knots[-1]])
         self.envelope.check(path.sample_many, braking, start=here, position_only=True)
         cubic = trajectory.velocities is not None and a is None
@@ -158,7 +161,7 @@ class Planner:
         knots = np.unique([plan.begin, plan.joined_at]) - plan.origin
         if len(knots) > 1:
             self.envelope.check(plan.sample_many, knots, start=plan.start[0])
-            self._torque_rate.check(plan.sample_many, knots)
+            self.envelope.check_rate(plan.sample_many, knots, *self._rate_limit)
 
 
 def _effort_spline(times: Array, efforts: Array | None) -> Spline | None:

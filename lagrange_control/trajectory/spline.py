@@ -8,6 +8,10 @@ from scipy.interpolate import CubicSpline
 
 from lagrange_control.arrays import Array
 
+# 1, s, … s⁵, and their first and second derivatives
+_FACTORS = np.array([[1.0, 1, 1, 1, 1, 1], [0, 1, 2, 3, 4, 5], [0, 0, 2, 6, 12, 20]])
+_POWERS = np.maximum(np.arange(6.0) - np.arange(3)[:, None], 0.0)
+
 
 class Spline:
     """Quintic pieces between knots, at rest after the last, and a parabola before the first.
@@ -34,27 +38,15 @@ class Spline:
         """Position, velocity and acceleration at time t, as three rows."""
         piece = bisect_right(self._knot_list, t)
         s = t - self._knot_list[piece - 1 if piece else 0]
-        state: Array = np.array(_powers(s, 0.0)).dot(self._coefficients[piece])
+        state: Array = (_FACTORS * s**_POWERS).dot(self._coefficients[piece])
         return state
 
     def sample_many(self, times: Array) -> Array:
         """The same for many times, with shape (N, 3, n)."""
         pieces = np.searchsorted(self.knots, times, side="right")
-        s = times - self._origins[pieces]
-        basis = np.array(_powers(s, np.zeros_like(s))).transpose(2, 0, 1)
+        basis = _FACTORS * np.vander(times - self._origins[pieces], 6, True)[:, _POWERS.astype(int)]
         states: Array = basis @ self._coefficients[pieces]
         return states
-
-
-def _powers(s: float | Array, zero: float | Array) -> tuple[tuple[float | Array, ...], ...]:
-    """1, s, … s⁵, and their first and second derivatives."""
-    one, s2 = zero + 1.0, s * s
-    s3, s4 = s2 * s, s2 * s2
-    return (
-        (one, s, s2, s3, s4, s4 * s),
-        (zero, one, 2 * s, 3 * s2, 4 * s3, 5 * s4),
-        (zero, zero, 2 * one, 6 * s, 12 * s2, 20 * s3),
-    )
 
 
 def hermite(times: Array, q: Array, v: Array | None = None, a: Array | None = None) -> Array:

@@ -6,7 +6,7 @@ from scipy.interpolate import BPoly
 from support.closed_loop import POSE, Bench, cruise, move
 
 import lagrange_control as lc
-from lagrange_control.trajectory.lead_in import with_lead_in
+from lagrange_control.motion.move import with_lead_in
 from lagrange_control.trajectory.spline import Spline, hermite, smooth_velocities
 
 NAMES = lc.load_robot("ur5").joint_names

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import lagrange_control as lc
 from lagrange_control.trajectory.joint_generator import JointGenerator
-from lagrange_control.trajectory.target_filter import TargetFilter
-from lagrange_control.trajectory.to_rest import blend_curve, stop_curve
+from lagrange_control.trajectory.reference_limits import blend_curve, stop_curve
+from lagrange_control.trajectory.targets import TargetFilter
 
 V, A, J, DT = 2.0, 10.0, 200.0, 0.001
 
