@@ -361,7 +361,7 @@ class Exit:
         timeout = _LONGEST_BLIND if is_blind else _LONGEST_OPEN_LOOP
         if now - self._open_since >= timeout and self._handback is None:
             blind = f"No good states arrive on {self._port.states.topic}."
-            why = blind if is_blind else controller.cause
+            why = blind if is_blind else controller.cause or "A joint has no feedback."
             self._handback = threading.Thread(
                 target=self._driver.hand_back, args=(why,), daemon=True
             )
