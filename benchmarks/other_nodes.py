@@ -1,6 +1,6 @@
-"""Counts the motions that the three nodes lose while 200 other nodes start and stop.
+"""Counts the motions that the three nodes lose while 100 other nodes start and stop.
 
-It takes over two minutes, and needs rclpy and an otherwise idle computer.
+It takes over a minute, and needs rclpy and an otherwise idle computer.
 """
 
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
-NODES, INTERVAL = 200, 0.6  # and the seconds from one start to the next
+NODES, INTERVAL = 100, 0.6  # and the seconds from one start to the next
 
 
 def come_and_go(namespace):
