@@ -109,6 +109,8 @@ class Franka(Arm):
         with self._in_plain_words():
             if torque is not None and self._control is None:
                 self._start()
+            elif self._control is None:
+                self.client.read_once()  # a full socket drops new states, so this one may be old
             for _ in range(max(round(duration * self.rate), 1)):
                 if torque is not None:
                     last = np.array(self._raw.tau_J_d)

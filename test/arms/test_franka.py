@@ -62,14 +62,17 @@ def start_moving(arm, controller):
 def is_tuned_and_tracks():
     with connected() as (robot, arm, _):
         tuned = lc.tune(robot, arm)
+        print(tuned.to_yaml())
         controller, times = (
             lc.Controller(lc.Model(tuned.robot), **tuned.settings),
             np.arange(61) / 20,
         )
         with lc.run(arm, controller, log="swing.csv"):
             swing = arm.measure().position + 0.4 * np.sin(np.pi * times[:, None] / 3) ** 4
-            assert controller.follow(lc.Trajectory(times, swing)).wait() is lc.Outcome.SUCCEEDED
+            goal = controller.follow(lc.Trajectory(times, swing))
+            assert goal.wait() is lc.Outcome.SUCCEEDED, goal.message
     log = lc.load_log("swing.csv")
+    assert np.diff(log.time).max() < 1  # the first state was fresh
     moving = log.reference_position[:, 0] > swing[0, 0] + 1e-3
     errors = np.sqrt(np.mean((log.position - log.reference_position)[moving] ** 2, axis=0))
     print(f"RMS errors in mrad: {1e3 * errors}")
