@@ -29,7 +29,8 @@ _SMOOTHING = 0.03  # s, of the other's velocity, or the delay would make light j
 _REACH = 0.15  # rad: the spring stretches no farther
 _STRENGTH = 0.5  # of the effort limit, at most
 _APPROACH_SPEED, _FADE_TIME = 0.3, 1.0  # rad/s and s
-_SLIDING = 0.1  # rad/s of the leader, from which the follower's friction is made up for
+_SLIDING = 0.05  # rad/s, from which friction is made up for
+_RELIEF = 0.7  # of the leader's friction. With all of it, the pair would drift.
 
 
 @contextmanager
@@ -77,7 +78,7 @@ def teleoperate(
 
 
 class Coupling(GravityCompensation):
-    """τ = g(q) + K (q_other − q) + D (v_other − v), on both arms. The follower adds its friction.
+    """τ = g(q) + K (q_other − q) + D (v_other − v), plus friction, on both arms.
 
     At rest both springs have the same stretch, so the hand gets the torque that the world gets,
     times `feedback`. It needs no force sensor, and under `mit` each spring closes in its motors.
@@ -113,7 +114,7 @@ class Coupling(GravityCompensation):
             return floating
         q, v = self.other.q, self.other.v
         if math.isnan(self._began):
-            self._began, self._gap, self._v = cycle.t, q - cycle.q, 0 * v
+            self._began, self._gap, self._v = cycle.t, q - cycle.q, 0 * q
         gliding = max(1.5 * abs(self._gap / radian).max() / _APPROACH_SPEED, _FADE_TIME)
         since, share = cycle.t - self._began - gliding, 1.0
         if self._leads:
@@ -121,14 +122,14 @@ class Coupling(GravityCompensation):
         elif (left := -since / gliding) > 0:
             q = q - self._gap * left**2 * (3 - 2 * left)
             v = v + self._gap * 6 * left * (1 - left) / gliding
-        self._v = v = low_pass(self._v, v, cycle.dt, _SMOOTHING)
-        stiffness, damping = share * self._gains
+        self._v = low_pass(self._v, np.array([v, cycle.v]), cycle.dt, _SMOOTHING)
+        (v, own), (stiffness, damping) = self._v, share * self._gains
         self._spring = JointSpring(clamp(q - cycle.q, self._reach), v - cycle.v, stiffness, damping)
+        # Both make up for their friction by the leader's velocity, which the hand has chosen.
+        guided, relief = (own, share * _RELIEF) if self._leads else (v, 1.0)
+        coulomb = self.tuning.friction.level(floating) * np.tanh(guided / (_SLIDING * radian))
         torque: Array = floating + stiffness * self._spring.error + damping * (v - cycle.v)
-        if not self._leads:
-            coulomb = self.tuning.friction.level(floating) * np.tanh(v / (_SLIDING * radian))
-            torque = torque + coulomb + self._viscous.dot(v)
-        return torque
+        return torque + relief * (coulomb + self._viscous.dot(guided))
 
     def spring(self, cycle: Cycle) -> JointSpring:
         return self._spring

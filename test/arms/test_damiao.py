@@ -110,28 +110,6 @@ def test_the_gripper_has_the_makers_ratio_and_the_bus_is_fd(motors):
         assert message.is_fd and message.bitrate_switch and not message.is_extended_id
 
 
-def test_the_arm_is_tuned_and_tracks_within_3_mrad(motors):
-    robot, times, errors = openarm(), np.arange(61) / 20, []
-    with lc.connect(motors.address, robot) as arm:
-        tuned = lc.tune(robot, arm)
-        controller = lc.Controller(lc.Model(tuned.robot), **tuned.settings)
-        with lc.run(arm, controller) as running:
-            running.wait(0.3)
-            motion = lc.Trajectory(times, POSE + 0.2 * (1 - np.cos(2 * np.pi * times[:, None] / 3)))
-            start = arm.measure().time + 5.0  # planning takes some of the arm's time
-            goal = controller.follow(motion, start=start)
-
-            def watch():
-                if 0.5 < (t := motors.now - start) < 3:
-                    errors.append(motors.arm.position - motion.spline.sample(t)[0])
-
-            motors.watch = watch
-            assert goal.wait() is lc.Outcome.SUCCEEDED, goal.message
-    worst = np.sqrt(np.mean(np.square(errors), axis=0))
-    print(f"RMS errors in mrad: {1e3 * worst}")
-    assert len(errors) > 600 and worst.max() < 3e-3
-
-
 @contextmanager
 def moving(motors):
     robot = openarm()

@@ -69,20 +69,19 @@ class Pair:
 
         return self.run(3.0, world)
 
-    def press(self, direction, force=10.0, seconds=3.0):
-        """A hand takes the leader at 0.1 m/s to a wall of 10 kN/m, 3 cm from the follower.
+    def press(self, direction, force=10.0, seconds=2.0):
+        """A hand pushes the leader's tool, and the follower meets a wall of 10 kN/m after 2 cm.
 
-        It holds the tool as a soft spring, and pushes no harder than `force`. Rows: the force of
-        the hand, and that on the wall.
+        The hand is a force that rises in 0.5 s, and a damper. Rows: its force, and that on the wall.
         """
         leader, follower, n = self.leader, self.follower, np.array(direction, float)
-        start, wall, began = leader.tool, follower.tool @ n + 0.03, leader.time
-        last, h = [start, follower.tool], PERIOD / TICKS
+        wall, began = follower.tool @ n + 0.02, leader.time
+        last, h = [leader.tool, follower.tool], PERIOD / TICKS
+        leader.data.xfrc_applied[:] = 0
 
         def world():
             here, there = leader.tool, follower.tool
-            hand = 500 * (start + 0.1 * (leader.time - began) * n - here)
-            hand += (min(hand @ n, force) - hand @ n) * n - 10 * (here - last[0]) / h
+            hand = force * min((leader.time - began) / 0.5, 1) * n - 20 * (here - last[0]) / h
             depth = there @ n - wall
             push = (depth > 0) * max(1e4 * depth + 10 * (there - last[1]) @ n / h, 0.0)
             leader.push(hand)
