@@ -117,8 +117,8 @@ class Run:
                 for thread in threads:
                     thread.daemon = True
                     thread.start()
-                while not (self.cycles or self._ended.wait(_POLL)):
-                    pass
+                while self.cycles < 2 and not self._ended.wait(_POLL):
+                    pass  # the first command takes a while, which would abort a motion
                 self.check()
                 yield
             finally:
@@ -188,7 +188,7 @@ class Run:
                     if not events or words != events[-1].text:
                         events.append(LogEvent(t, words))
             if first:
-                save_beside(Path(path).expanduser(), events[1:MOST_EVENTS], conditions)
+                save_beside(Path(path).expanduser(), tuple(events[1:MOST_EVENTS]), conditions)
         except Exception as error:
             self._fail(RunError(str(error)))
 

@@ -128,8 +128,9 @@ class Coupling(GravityCompensation):
         # Both make up for their friction by the leader's velocity, which the hand has chosen.
         guided, relief = (own, share * _RELIEF) if self._leads else (v, 1.0)
         coulomb = self.tuning.friction.level(floating) * np.tanh(guided / (_SLIDING * radian))
-        torque: Array = floating + stiffness * self._spring.error + damping * (v - cycle.v)
-        return torque + relief * (coulomb + self._viscous.dot(guided))
+        pull = stiffness * self._spring.error + damping * (v - cycle.v)
+        torque: Array = floating + pull + relief * (coulomb + self._viscous.dot(guided))
+        return torque
 
     def spring(self, cycle: Cycle) -> JointSpring:
         return self._spring

@@ -137,8 +137,9 @@ class Tuning(Part):
             guess = np.minimum(10 * guess, _ROTOR_PER_EFFORT * envelope.effort / self.radian)
             rotor = self.model.robot.values("armature")
             borne = MOTOR_RATES[1] * np.where(rotor > 0, rotor, guess)
-            damping = settings.max_motor_damping.resolve(names, np.minimum(borne, MOTOR_RANGES[1]))
-            firm = np.minimum(MOTOR_RATES[0] * damping, MOTOR_RANGES[0])
+            ranges = np.outer(MOTOR_RANGES, self.radian**-2)  # a finger's are in N/m
+            damping = settings.max_motor_damping.resolve(names, np.minimum(borne, ranges[1]))
+            firm = np.minimum(MOTOR_RATES[0] * damping, ranges[0])
             stiffness = settings.max_motor_stiffness.resolve(names, firm)
         fixed = settings.motor_stiffness, settings.motor_damping
         return np.array([fixed[0].resolve(names, stiffness), fixed[1].resolve(names, damping)])

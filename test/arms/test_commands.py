@@ -4,13 +4,11 @@ import io
 import json
 import time
 
-import numpy as np
 import pytest
 from support import builds
 from support.can_motors import Motors
 
 import lagrange_control as lc
-from lagrange_control.arms.arm import LocalArm
 from lagrange_control.cli.main import main
 
 START = "initial_position=[0.3, 0.6]"
@@ -52,26 +50,6 @@ def test_tune_writes_a_config_that_no_real_arm_takes(capsys):
     play = ["play", "pendulum", "--demo", "--config", "tuned.yaml", "--yes"]
     assert main([*play, "--arm", "damiao://nowhere?interface=virtual"]) == 2
     assert "tuned on a simulated arm" in capsys.readouterr().err
-
-
-def test_teleoperate_brings_the_follower_over_and_records_both(monkeypatch):
-    real, stepped = LocalArm.step, set()
-
-    def step(arm, command, duration):  # neither simulation may run ahead of the other
-        stepped.add(arm)
-        behind = [x for x in stepped if x.is_running and command is not None]
-        for _ in range(1000):
-            if not any(x.is_running and x.plant.time < arm.plant.time - 0.02 for x in behind):
-                break
-            time.sleep(0.001)
-        real(arm, command, duration)
-
-    monkeypatch.setattr(LocalArm, "step", step)
-    arms = [f"sim://?rate=250&initial_position={q}" for q in (0.3, 0.5)]
-    assert main(["teleoperate", "two_link", *arms, "-o", "a.csv", "--duration", "3", "--yes"]) == 0
-    leader, follower = (lc.load_log(f"a.{role}.csv") for role in ("leader", "follower"))
-    assert follower.position[-1] == pytest.approx(leader.position[-1], abs=0.02)
-    assert np.ptp(leader.position, axis=0).max() < 0.05 and abs(follower.velocity).max() < 0.4
 
 
 @pytest.mark.parametrize("words", [["play", "--demo"], ["record", "-o", "a.csv"], ["tune"]])

@@ -6,6 +6,7 @@ for each command, so the machine's load changes nothing.
 """
 
 import importlib.util
+import itertools
 import os
 import resource
 import select
@@ -17,12 +18,14 @@ import threading
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import lagrange_control as lc
 
+pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 ADDRESS, POSE = "franka://127.0.0.1", np.array([0.0, -0.4, 0.0, -2.0, 0.0, 1.8, 0.8])
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
 
@@ -134,6 +137,42 @@ def test_the_arm(scenario, tmp_path):
     )
     print(result.stdout)
     assert result.returncode == 0, result.stderr[-3000:]
+
+
+def test_its_wrench_and_its_reflexes_reach_the_user(monkeypatch):
+    """franky-sim has neither. The frames and the sign are those of libfranka's robot_state.h."""
+    client = pytest.importorskip("pylibfranka")
+    robot = lc.load_robot("panda", joints=[f"panda_joint{k}" for k in range(1, 8)])
+    model, flange = lc.Model(robot), np.eye(4)
+    flange[2, 3] = 0.107
+    flange = model.pose(POSE, "panda_link7") @ flange
+    hand, stiffness = np.linalg.inv(flange) @ model.pose(POSE, robot.tip), np.eye(4)[[1, 2, 0, 3]]
+    stiffness[:3, 3] = 0.01, 0.02, 0.05
+    frame, push = flange @ hand @ stiffness, np.array([1.0, -2.0, 3.0])  # on the tool's origin
+    moment = np.cross((flange @ hand - frame)[:3, 3], push)
+    state = SimpleNamespace(q=POSE, dq=0 * POSE, tau_J=0 * POSE, tau_J_d=0 * POSE, robot_mode=None)
+    state.F_T_EE, state.EE_T_K = hand.T.ravel(), stiffness.T.ravel()
+    state.m_total, state.F_x_Ctotal, state.K_F_ext_hat_K = 0.73, [0, 0, 0.03], np.zeros(6)
+    ticks, errors = itertools.count(), []
+    state.time = SimpleNamespace(to_sec=lambda: next(ticks) / 1000)
+
+    def read():
+        if errors:
+            raise client.ControlException(errors[0])
+        return state, None
+
+    control = SimpleNamespace(readOnce=read, writeOnce=lambda _: None)
+    fake = SimpleNamespace(read_once=lambda: state, start_torque_control=lambda: control)
+    monkeypatch.setattr(client, "Robot", lambda *_: fake)
+    controller = lc.Controller(model)
+    with lc.connect(ADDRESS, robot) as arm, lc.run(arm, controller, engage=False) as running:
+        running.wait(0.15)
+        state.K_F_ext_hat_K = -(np.array([push, moment]) @ frame[:3, :3]).ravel()
+        running.wait(0.01)
+        assert controller.external_wrench == pytest.approx([*push, 0, 0, 0], abs=1e-9)
+        errors.append('libfranka: Move command aborted: motion aborted by reflex! ["joint_reflex"]')
+        with pytest.raises(lc.RunError, match=r"felt a collision.*joint_reflex"):
+            running.wait()
 
 
 if __name__ == "__main__":

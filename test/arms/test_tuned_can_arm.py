@@ -1,4 +1,7 @@
-"""QDD_LIKE is tuned once, over the virtual bus. Then it tracks, and two of it are coupled."""
+"""The tutorial tunes QDD_LIKE once, over the virtual bus. Then it tracks, and two are coupled."""
+
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,19 +12,29 @@ from support.teleoperation import Pair
 import lagrange_control as lc
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
+PAGE = Path(__file__).parents[2] / "docs" / "python-arm.md"
 
 
 @pytest.fixture(scope="module")
-def tuned():
+def tuned(tmp_path_factory):
+    script, names = re.search(r"```py\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)[1], {}
     with pytest.MonkeyPatch.context() as patch:
-        motors = Motors(patch, "tuning")
-        with motors.bus, lc.connect(motors.address, openarm()) as arm:
-            return lc.tune(openarm(), arm)
+        patch.chdir(tmp_path_factory.mktemp("tutorial"))
+        Path("openarm.urdf").symlink_to(builds.urdf_path(builds.QDD["urdf"]))
+        motors = Motors(patch, "tutorial")
+        with motors.bus:
+            exec(script.replace("sim://can", motors.address), names)
+        log = lc.load_log("episode.csv")
+    assert [event.text for event in log.events] == ["Mode: stopped. The run has ended."]
+    assert np.ptp(log.position, axis=0) == pytest.approx(0.2, abs=0.03)
+    return names["tuned"]
 
 
 def test_it_tracks_a_swing_within_3_mrad(tuned, monkeypatch):
     motors, times, errors = Motors(monkeypatch, "tracking", seed=1), np.arange(61) / 20, []
-    motion = lc.Trajectory(times, builds.QDD["pose"] + 0.2 - 0.2 * np.cos(times[:, None] * np.pi / 1.5))
+    motion = lc.Trajectory(
+        times, builds.QDD["pose"] + 0.2 - 0.2 * np.cos(times[:, None] * np.pi / 1.5)
+    )
     controller = lc.Controller(lc.Model(tuned.robot), **tuned.settings)
 
     def watch():
@@ -36,3 +49,27 @@ def test_it_tracks_a_swing_within_3_mrad(tuned, monkeypatch):
     errors = np.sqrt(np.mean(np.square(errors), axis=0))
     print(f"RMS errors in mrad: {1e3 * errors}")
     assert errors.max() < 3e-3
+
+
+def coupled(tuned, monkeypatch, **options):
+    monkeypatch.setattr("lagrange_control.arms.teleoperation._FADE_TIME", 0.1)
+    pair = Pair(lc.Model(tuned.robot), seed=2, **tuned.settings, **options)
+    start = pair.leader.link.copy()
+    pair.run(0.25, lambda: pair.guide(start, 0.0))
+    return pair
+
+
+def test_the_follower_stays_within_20_mrad_of_the_leader(tuned, monkeypatch):
+    leader, follower, _ = coupled(tuned, monkeypatch).swing().transpose(1, 0, 2)
+    errors = np.sqrt(np.mean((leader - follower) ** 2, axis=0))
+    print(f"RMS errors in mrad: {1e3 * errors}")
+    assert np.ptp(leader, axis=0).min() > 0.38 and errors.max() < 0.02
+
+
+@pytest.mark.parametrize("direction", [(1, 0, 0), (0, -1, 0), (0, 0, -1)])
+def test_the_hand_feels_a_stiff_wall_which_the_follower_rests_on(tuned, monkeypatch, direction):
+    hand, wall = coupled(tuned, monkeypatch).press(direction).T
+    print(f"The wall gets {wall[-500:].mean():.1f} N")
+    assert hand[-500:].mean() == pytest.approx(10, abs=0.3)
+    assert hand[-500:].mean() == pytest.approx(wall[-500:].mean(), rel=0.3)
+    assert np.ptp(wall[-500:]) < 1 and wall.max() < 15

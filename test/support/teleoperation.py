@@ -72,7 +72,7 @@ class Pair:
     def press(self, direction, force=10.0, seconds=2.0):
         """A hand pushes the leader's tool, and the follower meets a wall of 10 kN/m after 2 cm.
 
-        The hand is a force that rises in 0.5 s, and a damper. Rows: its force, and that on the wall.
+        The hand is a force that rises in 0.5 s, and a damper. Rows: its force, and the wall's.
         """
         leader, follower, n = self.leader, self.follower, np.array(direction, float)
         wall, began = follower.tool @ n + 0.02, leader.time
