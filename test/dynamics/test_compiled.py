@@ -52,11 +52,13 @@ def assert_agrees_with_pinocchio(model):
     assert_close(model.jacobian(q, tip), peer.jacobian(q, tip))
 
 
-@pytest.mark.parametrize("name", ["pendulum", "ur5", "panda"])
+@pytest.mark.usefixtures("quick_builds")
+@pytest.mark.parametrize("name", ["pendulum", "panda"])
 def test_arms_agree_with_pinocchio(name):
     assert_agrees_with_pinocchio(lc.Model(lc.load_robot(name), backend="compiled"))
 
 
+@pytest.mark.usefixtures("quick_builds")
 def test_a_tree_with_mimic_joints_and_coupled_rotors_agrees_with_pinocchio():
     robot = random_robot(3, 10)
     coupling = Coupling("motor", ((robot.joint_names[0], 2.0), (robot.joint_names[1], -1.0)), 0.3)
@@ -78,6 +80,7 @@ def test_other_vector_widths_and_compilers_agree_without_warnings(command, monke
     assert_close(model.rollout(q, v, 0.01)[1], lc.Model(model.robot).rollout(q, v, 0.01)[1])
 
 
+@pytest.mark.usefixtures("quick_builds")
 def test_a_large_robot_leaves_its_longest_functions_to_pinocchio(monkeypatch):
     monkeypatch.setattr("lagrange_control.dynamics.compiled.libraries._MOST_PAIRS", 2)
     monkeypatch.setenv("LAGRANGE_CACHE_DIR", os.environ["LAGRANGE_CACHE_DIR"] + "-large")
@@ -91,6 +94,7 @@ def test_a_large_robot_leaves_its_longest_functions_to_pinocchio(monkeypatch):
 
 
 def test_other_inertias_and_rotors_need_no_compiler_run(model, monkeypatch):
+    assert_agrees_with_pinocchio(model)
     monkeypatch.delattr(Compiler, "build")
     rng, q = np.random.default_rng(0), np.ones(6)
     before = model.gravity(q)
@@ -218,6 +222,7 @@ def test_a_result_belongs_to_the_caller_and_a_copy_works_alone(model):
         np.testing.assert_array_equal(twin.mass_matrix(np.ones(6)), kept)
 
 
+@pytest.mark.usefixtures("quick_builds")
 def test_derivatives_agree_with_pinocchio_and_are_built_only_when_asked_for(monkeypatch):
     robot = random_robot(2, 3)
     assert any(joint.mimic for joint in robot.joints)

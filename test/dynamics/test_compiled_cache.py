@@ -23,7 +23,10 @@ def test_concurrent_starts_build_once_and_damaged_entries_are_built_again(tmp_pa
     compiler, log = tmp_path / "counting-cc", tmp_path / "log"
     compiler.write_text(f'#!/bin/sh\necho "$*" >> "{log}"\nexec cc "$@"\n')
     compiler.chmod(0o700)
-    environment = os.environ | {"CC": str(compiler), "LAGRANGE_CACHE_DIR": str(tmp_path / "a b")}
+    environment = os.environ | {
+        "CC": f"{compiler} -O0",
+        "LAGRANGE_CACHE_DIR": str(tmp_path / "a b"),
+    }
     expected = lc.Model(lc.load_robot("pendulum")).gravity([1.0])[0]
 
     def builds_in(count):

@@ -9,7 +9,10 @@ from support.random_robots import random_robot, with_springs
 import lagrange_control as lc
 from lagrange_control.description.urdf.edit import edited_urdf
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*limits are zero or not given")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*limits are zero or not given"),
+    pytest.mark.usefixtures("quick_builds"),
+]
 SPRING = {"spring_stiffness": 3.0, "spring_rest": 0.4}
 ROBOTS = {
     "mimic": with_springs(random_robot(8, 5)),

@@ -13,7 +13,7 @@ from lagrange_control.description.parts import Coupling
 
 
 @pytest.fixture(params=["pinocchio", "compiled"])
-def build(request):
+def build(request, quick_builds):
     if request.param == "compiled" and not shutil.which("cc"):
         pytest.skip("there is no C compiler")
     return lambda robot: lc.Model(robot, backend=request.param)

@@ -16,7 +16,7 @@ from lagrange_control.progress import progress
 FALLBACK_HINT = "Or use the backend 'pinocchio', which needs no compiler."
 # Never -ffast-math: it would drop the checks for NaN and the rounding in lanes.h. The last flag
 # stops the compiler from pairing up unrelated scalars, which costs more than it saves.
-_FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-ffp-contract=fast", "-fno-tree-vectorize")
+_FLAGS = ("-std=gnu11", "-fPIC", "-ffp-contract=fast", "-fno-tree-vectorize")
 _KEEP_ORDER = ("-fno-tree-ter", "-fno-schedule-insns2")  # GCC's own would undo `schedule`'s
 _LINKING = ("-shared", *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()))
 
@@ -56,7 +56,7 @@ def cores() -> int:
 
 
 def system_compiler() -> Compiler:
-    """$CC, or else cc. It builds for this processor, unless $CC has -march or -mcpu."""
+    """$CC, or else cc. It optimises for this processor, unless $CC has -O, -march or -mcpu."""
     return _probe(os.environ.get("CC", "").strip() or "cc")
 
 
@@ -66,6 +66,7 @@ def _probe(setting: str) -> Compiler:
         words = shlex.split(setting)
     except ValueError as error:
         raise UnavailableError(f"Mend CC, which is {setting!r}: {error}. {FALLBACK_HINT}") from None
+    words += [] if any(word.startswith("-O") for word in words) else ["-O2"]
     chosen = any(word.startswith(("-march", "-mcpu")) for word in words)
     try:
         return _describe((*words, *_FLAGS, *(() if chosen else ("-march=native",))))
