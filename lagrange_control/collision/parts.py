@@ -120,15 +120,13 @@ def candidate_pairs(
             return False
         # Across one joint, a guessed capsule is too coarse to check.
         inner, outer = sorted((first.body, second.body))
-        is_coarse = (first.is_guessed or second.is_guessed) and mechanism.bodies[
-            outer
-        ].parent == inner
+        are_neighbors = mechanism.bodies[outer].parent == inner
+        is_coarse = are_neighbors and (first.is_guessed or second.is_guessed)
         return first.is_fixture or second.is_fixture or not is_coarse
 
     every = combinations(range(len(parts)), 2)
-    pairs = np.array([(i, k) for i, k in every if is_checked(parts[i], parts[k])], int).reshape(
-        -1, 2
-    )
+    checked = [(i, k) for i, k in every if is_checked(parts[i], parts[k])]
+    pairs = np.array(checked, int).reshape(-1, 2)
     first, second = reach[pairs[:, 0]], reach[pairs[:, 1]]
     first, second = first * (second == 0), second * (first == 0)  # a shared joint moves both
     turning = np.array([body.joint.kind != "prismatic" for body in mechanism.bodies])

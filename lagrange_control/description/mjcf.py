@@ -133,15 +133,12 @@ class _Reader:
             return Joint(name, "floating", parent, child, Pose.from_matrix(origin))
         axis, limited = model.jnt_axis[index], model.jnt_limited[index]
         limits = model.jnt_range[index].tolist() if limited else (-math.inf, math.inf)
-        motion: JointKind = (
-            "prismatic" if kind == _SLIDE else "revolute" if limited else "continuous"
-        )
+        turning: JointKind = "revolute" if limited else "continuous"
+        motion: JointKind = "prismatic" if kind == _SLIDE else turning
         joint = Joint(name, motion, parent, child, Pose(), vector(axis), *limits)
         drawn_at = model.qpos0[model.jnt_qposadr[index]]  # its `ref`
-        pose, drive = (
-            Pose.from_matrix(origin @ joint.transform(-drawn_at)),
-            drive_values(model, index),
-        )
+        pose = Pose.from_matrix(origin @ joint.transform(-drawn_at))
+        drive = drive_values(model, index)
         return replace(
             joint, origin=pose, effort=self._efforts[index], mimic=self._mimics.get(name), **drive
         )
@@ -306,10 +303,8 @@ def unpowered(model: Any, joints: Sequence[str]) -> Iterator[Finding]:
     """A file with actuators on only some joints may mean the others as passive."""
     if not np.isin(model.actuator_trntype, _ON_JOINT + _ON_TENDON).all() or not model.nu:
         return
-    driven, fixed = (
-        {k for k in range(model.njnt) if _actuators(model, _ON_JOINT, k)},
-        _fixed_tendons(model),
-    )
+    driven = {k for k in range(model.njnt) if _actuators(model, _ON_JOINT, k)}
+    fixed = _fixed_tendons(model)
     for tendon in range(model.ntendon):
         if _actuators(model, _ON_TENDON, tendon):
             if tendon not in fixed:

@@ -149,11 +149,8 @@ class Robot:
             fields |= vars(joint)
             fields |= zip(ORIGIN_FIELDS, (*joint.origin.xyz, *joint.origin.rpy), strict=True)
         if link := self._links_by_name.get(symbol.owner):
-            (x, y, z), mass, center = (
-                link.inertial.inertia,
-                link.inertial.mass,
-                link.inertial.center,
-            )
+            mass, center = link.inertial.mass, link.inertial.center
+            x, y, z = link.inertial.inertia
             fields |= zip(INERTIAL_FIELDS, (mass, *center, *x, *y[1:], z[2]), strict=True)
         value = fields.get(symbol.field)
         return value is not None and math.isclose(value, symbol.value, abs_tol=1e-15, rel_tol=1e-12)

@@ -67,9 +67,8 @@ def free_plan(drives: Drives, q: Array, duration: float, step: float) -> tuple[S
     _check_memory(duration / step, q.size)
     count, size = _step_count(duration, step), q.shape[-1]
     lossless = replace(drives.with_friction_share(0.0), torque_offset=np.zeros(size))
-    return Stepping(lossless, duration / max(count, 1), 1, False), np.broadcast_to(
-        0.0, (count, size)
-    )
+    stepping = Stepping(lossless, duration / max(count, 1), 1, False)
+    return stepping, np.broadcast_to(0.0, (count, size))
 
 
 def held_plan(

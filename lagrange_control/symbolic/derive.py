@@ -197,15 +197,11 @@ def spring_energy(
     energy = sympy.S.Zero
     for body in mechanism.bodies:
         joint, index = body.joint, body.coordinate
-        stiffness = _drive_symbol(
-            quantities, joint.spring_stiffness, joint.name, "spring_stiffness", index + 1
-        )
-        if stiffness:
-            rest = _drive_symbol(
-                quantities, joint.spring_rest, joint.name, "spring_rest", index + 1
-            )
+        name, label = joint.name, index + 1
+        if k := _drive_symbol(quantities, joint.spring_stiffness, name, "spring_stiffness", label):
+            rest = _drive_symbol(quantities, joint.spring_rest, name, "spring_rest", label)
             ratio, offset = (quantities.number(decimal(x)) for x in (body.multiplier, body.offset))
-            energy += write(stiffness) * (write(ratio) * q[index] + write(offset - rest)) ** 2 / 2
+            energy += write(k) * (write(ratio) * q[index] + write(offset - rest)) ** 2 / 2
     return energy
 
 

@@ -96,10 +96,8 @@ def derive_from_energies(
         raise InputError("An input may stand in forces only, not in T, V or dissipation.")
     require_distinct_names({*q, *v, *tau, *sympy.Tuple(T, V, D, *Q).free_symbols})
 
-    columns, symbols = (
-        (q, v, [fresh(f"{x}_ddot") for x in q], tau),
-        sympy.Tuple(T, V, D, *(Q or tau)),
-    )
+    columns = (q, v, [fresh(f"{x}_ddot") for x in q], tau)
+    symbols = sympy.Tuple(T, V, D, *(Q or tau))
     equations = EnergyEquations(str(name), list(map(str, q)), columns, t, symbols.free_symbols)
     equations.define(T, V, D, sympy.ImmutableMatrix(Q or tau))
     equations.parameters = parameter_values(equations, parameters, allow_unknown=True)

@@ -263,9 +263,8 @@ def build_modified(chain: Chain, rows: Sequence[Row], tool: Triple) -> None:
 
 def _along_z(chain: Chain, row: Row, link: str) -> None:
     xyz, rpy = (_O, _O, row.quantity("d", "length")), (_O, _O, row.quantity("theta", "angle"))
-    chain.add_moving(
-        row, link, row.choice("type", _TYPES) == "prismatic", (0.0, 0.0, 1.0), xyz, rpy
-    )
+    slides = row.choice("type", _TYPES) == "prismatic"
+    chain.add_moving(row, link, slides, (0.0, 0.0, 1.0), xyz, rpy)
 
 
 def _along_x(chain: Chain, row: Row, link: str) -> None:

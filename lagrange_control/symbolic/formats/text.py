@@ -138,9 +138,9 @@ def _jacobians(equations: LagrangianSystem) -> Iterator[Section]:
 def _energies(equations: LagrangianSystem) -> Iterator[Section]:
     robot, short = hasattr(equations, "jacobians"), is_short(equations.T, _MOST_TO_REPEAT)
     remark = "Each link has its mass m, and its inertia I turned by its rotation R. Rotors add Jr."
-    remark = (remark if robot else "") + (
-        "" if short else " Its coefficients are listed as M below."
-    )
+    remark = remark if robot else ""
+    if not short:
+        remark += " Its coefficients are listed as M below."
     kinetic: Results | None = [(Name("T", "T"), equations.T)] if short else None
     yield Section("Kinetic energy", remark, _RULES["T"] if robot else None, kinetic)
     plain, latex = "V = -sum of m gravity' p", r"V = -\sum_{\text{links}} m\,\vec g^{\,\top} p"
