@@ -98,30 +98,36 @@ class Franka(Arm):
 
     def measure_wrench(self) -> Array:
         """The wrench that the arm exerts, by its own estimate, in the frame of its last link."""
-        raw = self._raw
-        frame = (np.reshape(raw.EE_T_K, (4, 4)) @ np.reshape(raw.F_T_EE, (4, 4))).T
-        force, moment = np.reshape(raw.K_F_ext_hat_K, (2, 3)) @ frame[:3, :3].T
-        lever = pin.skew(np.add(frame[:3, 3], [0, 0, _FLANGE]))
-        return np.concatenate([force, moment + lever @ force])
+        wrench: Array = self._to_link.dot(self._raw.K_F_ext_hat_K)
+        return wrench
 
     def _exchange(self, command: Command | None, duration: float) -> Measurement:
-        torque = None if command is None else as_vector(command, 7, "The command")
+        torque = None if command is None else as_vector(command, 7, "The command").tolist()
         with self._in_plain_words():
             if torque is not None and self._control is None:
                 self._start()
             elif self._control is None:
-                self.client.read_once()  # a full socket drops new states, so this one may be old
+                self._listen()
             for _ in range(max(round(duration * self.rate), 1)):
                 if torque is not None:
-                    last = np.array(self._raw.tau_J_d)
-                    limited = np.clip(torque, last - _LARGEST_STEP, last + _LARGEST_STEP)
-                    self._control.writeOnce(pylibfranka.Torques(limited.tolist()))
+                    limited = [
+                        min(max(wanted, last - _LARGEST_STEP), last + _LARGEST_STEP)
+                        for wanted, last in zip(torque, self._raw.tau_J_d, strict=True)
+                    ]
+                    self._control.writeOnce(pylibfranka.Torques(limited))
                 # pylibfranka waits with the interpreter locked, so let other threads run first.
                 time.sleep(max(self._stepped + _IDLE - time.monotonic(), 0.0))
                 is_idle = self._control is None
                 self._raw: Any = self.client.read_once() if is_idle else self._control.readOnce()[0]
         raw = self._raw
         return Measurement(raw.time.to_sec(), *np.array([raw.q, raw.dq, raw.tau_J]))
+
+    def _listen(self) -> None:
+        """Read a state for its frames alone. It may be old, since a full socket drops new ones."""
+        raw = self.client.read_once()
+        frame = (np.reshape(raw.EE_T_K, (4, 4)) @ np.reshape(raw.F_T_EE, (4, 4))).T
+        frame[2, 3] += _FLANGE
+        self._to_link = pin.SE3(frame).dualAction
 
     def _start(self) -> None:
         if self._raw.robot_mode == pylibfranka.RobotMode.Reflex:

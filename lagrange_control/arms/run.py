@@ -19,7 +19,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.control.arm import scale_of
 from lagrange_control.control.command import Command
 from lagrange_control.control.controller import Controller
-from lagrange_control.control.live import await_rest
+from lagrange_control.control.live import LiveController, await_rest
 from lagrange_control.control.loop import Snapshot
 from lagrange_control.control.realtime import interruptible, prompt_loop, signals_to
 from lagrange_control.errors import InputError, LagrangeWarning, RunError
@@ -74,7 +74,7 @@ class Run:
         self.arm = arm = arm if isinstance(arm, Arm) else LocalArm(arm)
         if arm.joint_names and arm.joint_names != controller.joint_names:
             raise InputError("The controller and the arm must have the same joints, in order.")
-        if arm.is_running or controller._is_running:
+        if arm.is_running or (controller._is_running and type(controller) is not LiveController):
             raise InputError("The arm or the controller is in another `run` already.")
         _adopt(arm, controller)
         (controller.engage if engage else controller.standby)()

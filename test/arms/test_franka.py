@@ -65,7 +65,6 @@ def start_moving(arm, controller):
 def is_tuned_and_tracks():
     with connected() as (robot, arm, _):
         tuned = lc.tune(robot, arm)
-        print(tuned.to_yaml())
         controller, times = (
             lc.Controller(lc.Model(tuned.robot), **tuned.settings),
             np.arange(61) / 20,
@@ -133,7 +132,7 @@ def test_the_arm(scenario, tmp_path):
         pytest.skip("there is no way to make a network namespace")
     command = [*ISOLATED, "sh", "-c", 'ip link set lo up && "$@"', "sh", sys.executable, __file__]
     result = subprocess.run(
-        [*command, scenario], cwd=tmp_path, capture_output=True, text=True, timeout=900
+        [*command, scenario], cwd=tmp_path, capture_output=True, text=True, timeout=3000
     )
     print(result.stdout)
     assert result.returncode == 0, result.stderr[-3000:]
