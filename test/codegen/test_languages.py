@@ -104,9 +104,7 @@ def check(language, folder, names, tolerance, everything=(), single=False):
 
 @pytest.mark.parametrize("language", RUNNERS)
 def test_generated_code_agrees_with_pinocchio(language, tmp_path):
-    """A printer knows nothing of the robot, so those that are slow to run get only the hardest."""
-    names = robots() if language in ("c", "python") else ("panda", "mixed", "pendulum")
-    check(language, tmp_path, names, 1e-9, everything=("mixed", "pendulum"))
+    check(language, tmp_path, robots(), 1e-9, everything=("mixed", "pendulum"))
 
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
