@@ -43,7 +43,8 @@ class External(Part):
     def __init__(
         self, tuning: Tuning, observer: MomentumObserver, contact: Contact, feels: bool
     ) -> None:
-        self._tuning, self._observer, self._contact, self._feels = tuning, observer, contact, feels
+        self._tuning, self._observer, self._contact = tuning, observer, contact
+        self._feels = np.bool_(feels)  # a parameter, so that the plugin can change its law
         gravity = np.array(tuning.model.robot.gravity)
         self._strength = strength = scales.strength(tuning)
         self._g = float(np.linalg.norm(gravity)) or np.inf
@@ -62,8 +63,8 @@ class External(Part):
         """Sort the observer's torque. A trajectory or a finger may press with `leaning`."""
         observed, contact = self._observer.torque, self._contact
         torque = observed - np.clip(observed, np.minimum(-leaning, 0), np.maximum(-leaning, 0))
-        if self._feels:
-            torque = torque - branch(contact.is_intended, lambda: self._met(J), lambda: 0 * torque)
+        is_met = self._feels & contact.is_intended
+        torque = torque - branch(is_met, lambda: self._met(J), lambda: 0 * torque)
         self.torque, self.stiction = torque, self._observer.stiction(gravity + self.carried)
 
         dt = dt * self._observer.is_settled

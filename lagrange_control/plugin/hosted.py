@@ -30,6 +30,7 @@ from lagrange_control.kernel.motors import StiffServo
 from lagrange_control.kernel.signals import Scalar
 from lagrange_control.kernel.step import Kernel
 from lagrange_control.plugin.references import MOST_EVENTS, Chain, Guidance, Path
+from lagrange_control.tracing.machine import stored
 from lagrange_control.tracing.printing import c_function
 from lagrange_control.tracing.trace import Layout, Part, Program, TraceError, branch, trace
 
@@ -53,8 +54,9 @@ class Switch(Law):
                 laws.append(chosen if kind is type(chosen) else kind(chosen.tuning))
         self.laws, self.choice, self.last_choice = tuple(laws), float(laws.index(chosen)), -1.0
         self.monitors = tuple(monitor for law in laws for monitor in law.monitors)
-        traits = np.array([chosen.follows_trajectories, chosen.is_stiff])
-        self.follows_trajectories, self.is_stiff = traits
+        for trait, default in vars(Law).items():
+            if isinstance(default, bool) and trait not in vars(Switch):
+                setattr(self, trait, np.bool_(getattr(chosen, trait)))
 
     def _chosen(self, call: Callable[[Law], Any], first: int = 0) -> Any:
         if first == len(self.laws) - 1:
@@ -129,7 +131,6 @@ class Hosted(Kernel):
         vars(self).update(vars(config.kernel))
         size = len(config.tuning.names)
         self.law = Switch(config.law) if type(config.law) in SWITCHABLE else config.law
-        self._heeds_contact, self._feels = np.bool_(self._feels), True
         self.host, self.link, self.commands = Host(config.tuning.rate), Link(), Commands(size)
         self.chain = Chain(config.tuning, self.tracking_error.bound)
         self.path = Path(config.planner.limits.acceleration)
@@ -233,9 +234,6 @@ class Hosted(Kernel):
     def _is_following(self) -> Scalar:
         return super()._is_following & ~self._is_forwarding
 
-    def _intended(self, J: Array) -> Any:
-        return super()._intended(J) * self._heeds_contact
-
     def _drive(self, cycle: Cycle, seen: Cycle) -> Any:
         def forwarded() -> Any:
             return self.commands.values / self.output.scale + self.output.arms_part(cycle.q)
@@ -284,6 +282,17 @@ def traced_update(kernel: Hosted) -> tuple[Layout, Program]:
             "its state in arrays and floats, and take the time from `cycle`."
         )
     return layout, program
+
+
+def summary(kernel: Hosted) -> tuple[int, list[int]]:
+    """Its program's fingerprint, and the cells that this changes."""
+
+    def work_out(*_: object) -> tuple[int, list[int]]:
+        program = traced_update(kernel)[1]
+        return fingerprint(program), list(program.stores)
+
+    is_built_in = isinstance(kernel.law, Switch)
+    return stored(Layout(kernel), (Hosted.update,), work_out) if is_built_in else work_out()
 
 
 def fingerprint(program: Program) -> int:

@@ -19,11 +19,11 @@ from lagrange_control.errors import SettingError
 from lagrange_control.kernel.limits import NO_LIMIT
 from lagrange_control.kernel.modes import Event, State
 from lagrange_control.kernel.step import Kernel
-from lagrange_control.plugin.hosted import Hosted, cells, fingerprint, traced_update
+from lagrange_control.plugin.hosted import Hosted, cells, summary
 from lagrange_control.plugin.references import KNOTS, MOST_EVENTS
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.tracing.machine import Machine
-from lagrange_control.tracing.trace import Layout, Program
+from lagrange_control.tracing.trace import Layout
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.plan import Plan
 
@@ -86,7 +86,7 @@ class RemoteController(LiveController):
         self._find_obstacle()
         if kernel.link.sender != self._sender:
             self._events, self._handled = [], 0.0
-            kernel.state[()] = State.STANDBY if self.obstacle else State.STOPPED
+            kernel.state[()] = State.STANDBY
         else:
             del self._events[: int(kernel.link.handled - self._handled)]
             self._handled = kernel.link.handled.item()
@@ -170,7 +170,7 @@ class RemoteController(LiveController):
         kernel = Hosted(config)
         # A user's law may have read any setting into its code.
         if Layout(kernel).structure != self._checked or config.kernel.law is not config.law:
-            self._check(*traced_update(kernel))
+            self._check(Layout(kernel), *summary(kernel))
         machine = Machine(kernel, (Kernel.obey,))
         kernel = copy.copy(kernel)  # the loop is to see the law that runs, and not the switch
         kernel.law = config.law
@@ -187,11 +187,11 @@ class RemoteController(LiveController):
                 is_inherited = self._is_mirrored & (machine.memory[:size] != old[:size])
                 self._inherited[is_inherited] = machine.memory[:size][is_inherited]
 
-    def _check(self, layout: Layout, program: Program) -> None:
+    def _check(self, layout: Layout, program: int, changed: list[int]) -> None:
         """Raise unless the plugin has this program. Note whose each cell of its report is."""
-        if fingerprint(program) != self._program:
+        if program != self._program:
             raise OtherProgram(_OTHER_PROGRAM)
-        is_state = np.isin(np.arange(cells(layout, "guidance.").start), list(program.stores))
+        is_state = np.isin(np.arange(cells(layout, "guidance.").start), changed)
         is_ours = np.zeros_like(is_state)
         for path, field in layout.fields.items():
             is_state[field.place] |= field.is_state

@@ -91,7 +91,8 @@ def _traced(layout: Layout, entries: tuple[Entry, ...]) -> list[Tape] | None:
     try:
         tapes = _tapes.pop(key)
     except KeyError:
-        tapes = _stored(layout, entries) if _is_ours(layout, entries) else _trace(layout, entries)
+        is_ours = _is_ours(layout, entries)
+        tapes = stored(layout, entries, _trace) if is_ours else _trace(layout, entries)
     _tapes[key] = tapes  # the newest last
     for oldest in list(_tapes)[:-_MOST_KEPT]:
         _tapes.pop(oldest, None)
@@ -104,15 +105,15 @@ def _is_ours(layout: Layout, entries: tuple[Entry, ...]) -> bool:
     return all(x.__module__.startswith(_PACKAGE.name + ".") for x in (*kinds, *entries))
 
 
-def _stored(layout: Layout, entries: tuple[Entry, ...]) -> list[Tape] | None:
-    """Tracing takes about a second, so the user's cache keeps the result."""
+def stored(layout: Layout, entries: tuple[Entry, ...], make: Callable[..., Any]) -> Any:
+    """`make(layout, entries)`, which the user's cache keeps, since tracing takes about a second."""
     recipe = io.BytesIO()
     pickler = pickle.Pickler(recipe)
     pickler.fast = True  # equal values then give equal bytes
-    pickler.dump((_SOURCES, np.__version__, layout.structure, entries))
+    pickler.dump((_SOURCES, np.__version__, layout.structure, entries, make.__name__))
 
     def build(path: Path) -> None:
-        path.write_bytes(pickle.dumps(_trace(layout, entries)))
+        path.write_bytes(pickle.dumps(make(layout, entries)))
 
     return cached(digest(recipe.getvalue()), build, lambda x: pickle.loads(x.read_bytes()), ".tape")
 
