@@ -166,12 +166,22 @@ def test_after_a_change_of_law_a_force_is_held_through_a_stall(arms):
     with engaged(arm, planes=[0, 0, height - 0.005, 0, 0, 1]) as rig:
         rig.node.configure(law="cartesian_impedance")
         rig.node.set_wrench([0, 0, -10, 0, 0, 0])
-        rig.run(3.0)
+
+        def sense():
+            rotation = arm.model.pose(rig.plant.position, arm.model.robot.tip)[:3, :3]
+            reading = rig.plant.external_wrench.reshape(2, 3) @ rotation
+            rig.node.set_measured_wrench((reading + weight @ rotation).ravel())
+
+        weight = np.outer([0.1, 0], arm.model.robot.gravity)  # the payload's
+        rig.run(3.0, each=sense)
         for stalled in (True, False):
-            rig.run(0.5, stalled=stalled, each=lambda: forces.append(rig.plant.external_wrench[2]))
-        # With no sensor, the joints' friction hides some of it.
-        assert np.ptp(forces) < 0.05 and forces[0] == pytest.approx(10, abs=1.5)
-        assert rig.node.external_wrench[2] == pytest.approx(10, abs=1.5)
+            rig.run(
+                0.5,
+                stalled=stalled,
+                each=lambda: (sense(), forces.append(rig.plant.external_wrench[2])),
+            )
+        np.testing.assert_allclose(forces, 10, atol=0.3)  # by the observer, friction hides 1.2 N
+        assert rig.node.external_wrench[2] == pytest.approx(10, abs=0.3)
         rig.node.configure(law="pid")
         goal = rig.node.follow(swing(rig, 0.1, 1.0))
         rig.run(2.0)
