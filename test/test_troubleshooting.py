@@ -14,7 +14,7 @@ GAP = "…"
 NEED_NO_ACTION = (
     "was requested|was cancelled|was changed|was deactivated|replaced|later request|made contact "
     "after|Keep the tool free|Slowed a trajectory|Aborted the motion|Handed the arm|Armed: |is "
-    "ending|has the arm again"
+    "ending|has the arm again|was reset|The payload is|The motion failed|The law runs in …"
 )
 
 
