@@ -281,6 +281,10 @@ class Oscillation(Monitor):
         self.extreme = np.where(turns | (retreat < 0), here, self.extreme)
         self.direction = np.where(turns, -self.direction, self.direction)
         self.evidence = self.evidence * (cycle.t - self.turned[1] < 6 * self.duration)
+        # A swing that is yet to turn may already have outgrown the last.
+        has_outgrown = abs(self.extreme[0] - self.turned[0]) > 1.5 * self.size
+        has_outgrown = has_outgrown & (self.growth > 1.5) & (self.evidence > 0.75)
+        self.evidence = np.where(has_outgrown, 1.0, self.evidence)
         return Reading(self.evidence, 0.5 / (self.duration + TINY), self.size / 2)
 
     def _judge(self, turns: Mask, floor: Array, torque: Array, now: Situation) -> None:
@@ -394,9 +398,10 @@ class Reversed(Monitor):
         least, (sound, backward) = speed * tuning.lightest_inertia, self.misfit
         self.sound_for = self.sound_for + dt * (backward > 4 * sound + least)
         # A hand that guides a floating joint works against the damping, and so looks reversed.
-        is_telling = now.is_tracking | (abs(now.gravity - self._output.added) > abs(sent) / 2)
+        is_telling = abs(now.gravity - self._output.added) > abs(sent) / 4
+        is_telling = is_telling | now.is_tracking | now.is_braking
         is_judged = is_telling & (self.sound_for < _EVIDENCE_TIME / 2) & ~self.is_let_go
-        is_suspect = is_judged & (sound > 3 * backward + least) & (abs(now.cycle.v) > speed)
+        is_suspect = is_judged & (sound > 2.5 * backward + least) & (abs(now.cycle.v) > speed)
 
         # A load of twice the command looks the same, but it stays when the command goes.
         was_suspect = self.suspect_for > 0
