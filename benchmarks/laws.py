@@ -1,81 +1,69 @@
-"""What one cycle costs under each law on the Panda, against computed torque.
+"""The CPU time of `Controller.step` on a Panda, along a trajectory, with collision detection.
 
-A cycle is all of `Controller.step` along a trajectory: the reference, the law, the safety layer,
-learning, and the observer with its collision check. "Until the command" is the part of it that a
-node spends before it publishes.
+Given another checkout's folder, it adds the ratio to that.
 """
 
+import json
+import os
+import subprocess
+import sys
 import time
+from pathlib import Path
 
-import numpy as np
-
-import lagrange_control as lc
-
-CYCLES, REPEATS, RATE = 100, 25, 1000.0
-LAWS = {
-    "computed_torque": {},
-    "gravity_compensation": {},
-    "pid": {},
-    "passivity": {},
-    "robust": {},
-    "adaptive": {},
-    "adaptive, all links": {"adapt": "links"},
-    "joint_impedance": {},
-    "cartesian_impedance": {},
-}
+POSE = [0.0, -0.4, 0.0, -1.9, 0.0, 1.6, 0.5]
+LAWS = [
+    "computed_torque",
+    "adaptive",
+    "cartesian_impedance",
+    "joint_impedance",
+    "passivity",
+    "robust",
+    "pid",
+]
+BACKENDS = "pinocchio", "compiled"
+CYCLES, BATCH, ROUNDS = 1500, 100, 2
 
 
-class Bench:
-    """One controller in a closed loop, whose own time alone is counted."""
-
-    def __init__(self, model: lc.Model, name: str) -> None:
-        law = name.partition(",")[0]
-        start = np.array([0.0, -0.4, 0.0, -1.9, 0.0, 1.6, 0.5])
-        self.plant = lc.Plant(model, position=start)
-        self.controller = lc.Controller(
-            model, law=law, rate=RATE, collision_reaction="stop", **LAWS[name]
-        )
-        if law != "gravity_compensation":
-            self.controller.follow(lc.demo_motion(model, start))
-        self.best = self.best_latency = np.inf
-        self._sent = 0.0
-        loop = self.controller._loop
-        review = loop._review
-
-        def timed_review(*arguments: object) -> None:
-            self._sent = time.perf_counter()
-            review(*arguments)
-
-        loop._review = timed_review
-
-    def repeat(self) -> None:
-        whole, latency = [], []
-        for _ in range(CYCLES):
-            state = self.plant.measure()
-            start = time.perf_counter()
-            command = self.controller.step(state.time, state.position, state.velocity)
-            whole.append(time.perf_counter() - start)
-            latency.append(self._sent - start)
-            self.plant.step(command, 1 / RATE)
-        self.best = min(self.best, np.median(whole))
-        self.best_latency = min(self.best_latency, np.median(latency))
+def measure(lc, model, law):
+    """In µs. The states are recorded first, so that nothing runs between two steps."""
+    pair = [lc.Controller(model, law=law, collision_reaction="stop") for _ in range(2)]
+    plant, states, costs = lc.Plant(model, position=POSE), [], []
+    for controller in pair:
+        controller.follow(lc.demo_motion(model, POSE))
+    for _ in range(CYCLES):
+        states.append(plant.measure()[:3])
+        plant.step(pair[0].step(*states[-1]), 0.001)
+    for first in range(0, CYCLES, BATCH):
+        began = time.thread_time()
+        for state in states[first : first + BATCH]:
+            pair[1].step(*state)
+        costs.append(1e6 * (time.thread_time() - began) / BATCH)
+    assert pair[1].mode == "engaged", pair[1].cause
+    return sorted(costs)[len(costs) // 2]
 
 
-def main() -> None:
-    model = lc.Model(lc.load_robot("panda"))
-    benches = {name: Bench(model, name) for name in LAWS}
-    for _ in range(REPEATS):  # interleaved, so that a busy machine slows all alike
-        for bench in benches.values():
-            bench.repeat()
-    peer = benches["computed_torque"].best
-    print("| Measure | Ours | Peer | Ratio |\n| --- | --- | --- | --- |")
-    for name, bench in benches.items():
-        if bench.controller.mode != "engaged":
-            raise SystemExit(f"{name} stopped: {bench.controller.cause}")
-        ours = f"{1e6 * bench.best:.0f} µs ({1e6 * bench.best_latency:.0f} until the command)"
-        theirs = f"{1e6 * peer:.0f} µs, computed_torque"
-        print(f"| One cycle, {name} | {ours} | {theirs} | {bench.best / peer:.2f} |")
+def measure_all():
+    import lagrange_control as lc
+
+    robot = lc.load_robot("panda", joints=[f"panda_joint{k}" for k in range(1, 8)])
+    models = {backend: lc.Model(robot, backend=backend) for backend in BACKENDS}
+    cases = [(BACKENDS[0], law) for law in LAWS] + [(BACKENDS[1], law) for law in LAWS[:3]]
+    return {f"{law}, {backend}": measure(lc, models[backend], law) for backend, law in cases}
+
+
+def measured_in(folder):
+    environment = {**os.environ, "PYTHONPATH": str(folder)}
+    return json.loads(subprocess.check_output([sys.executable, __file__, "-"], env=environment))
+
+
+def main():
+    folders = [Path(__file__).parents[1], *sys.argv[1:2]]
+    rounds = [[measured_in(folder) for folder in folders] for _ in range(ROUNDS)]
+    for name in rounds[0][0]:
+        ours, *other = (min(x[name] for x in column) for column in zip(*rounds, strict=True))
+        ratio = f", {other[0] / ours:.1f} times as fast as {other[0]:.0f}" if other else ""
+        print(f"{name}: {ours:.0f} µs a step{ratio}")
 
 
 if __name__ == "__main__":
-    main()
+    print(json.dumps(measure_all())) if sys.argv[1:] == ["-"] else main()

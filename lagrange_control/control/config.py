@@ -122,6 +122,8 @@ def build_config(
         State.ENGAGED if settings.profile == "simulation" else State.STANDBY,
     )
     machine = Machine(kernel, _ENTRIES, traced=tuning.dynamics.is_traceable)
+    if model.backend == "compiled" and previous is None:  # a running arm waits for no compiler
+        machine.compile()
     return Config(
         settings, tuning, made, kernel, machine, planner, guard, bare, arms_own, arm_model
     )

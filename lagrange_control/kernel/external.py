@@ -53,7 +53,9 @@ class External(Part):
         self._weights, self._lever = strength**-2.0, _LOAD_LEVER * tuning.envelope.turning
         is_known = scales.has_known_drive(tuning)
         self._doubt = np.where(is_known, _DOUBT, _DOUBT_UNTUNED) * strength
-        self._rate = min(_LOAD_RATE, 0.5 / scales.lag(tuning)) * float(is_known.all())
+        # Unknown rotors, friction or delay would pass for a load.
+        is_tuned = is_known.all() and (tuning.settings.loop_delay or not tuning.is_hardware)
+        self._rate = min(_LOAD_RATE, 0.5 / scales.lag(tuning)) if is_tuned else 0.0
         self.torque, self.load, self.stiction = np.zeros((3, len(strength)))
         self.pace, self.carried, self.push = np.zeros((3, len(strength)))
         self.smooth, self.pressing = np.zeros((2, len(strength))), np.zeros(len(strength))

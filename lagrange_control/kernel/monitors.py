@@ -354,6 +354,7 @@ class Reversed(Monitor):
         self._estimator, self._observer, self._brake, self._output = parts
         self._friction = _BREAKAWAY * tuning.model.mechanism.drives.coulomb_level()
         self.torques, self.halfway, self.before = np.zeros((3, 3, size))
+        self._strength = scales.strength(tuning)
         self.misfit, self.peaks = np.zeros((2, 2, size))
         self._window = self._brake.lag + 2.5 * _SHOWN_TIME
         self.sound_for, self.suspect_for, self.findings = np.zeros((3, size))
@@ -401,7 +402,11 @@ class Reversed(Monitor):
         is_telling = abs(now.gravity - self._output.added) > abs(sent) / 4
         is_telling = is_telling | now.is_tracking | now.is_braking
         is_judged = is_telling & (self.sound_for < _EVIDENCE_TIME / 2) & ~self.is_let_go
-        is_suspect = is_judged & (sound > 2.5 * backward + least) & (abs(now.cycle.v) > speed)
+        # Reversed motors explain every joint's motion, and a push or a load does not.
+        is_alone = sound / self._strength > 2 * (self.misfit.min(axis=0) / self._strength).max()
+        is_suspect = (
+            is_judged & is_alone & (sound > 2.5 * backward + least) & (abs(now.cycle.v) > speed)
+        )
 
         # A load of twice the command looks the same, but it stays when the command goes.
         was_suspect = self.suspect_for > 0
@@ -413,7 +418,7 @@ class Reversed(Monitor):
         due = np.minimum(cut, self.peaks[1]) / 2  # a motor at its top speed gives less than `sent`
         self.sound_for = self.sound_for + _EVIDENCE_TIME * (is_over & (eased < due / 4))
         fit = np.minimum(sound / (1.5 * backward + least), eased / (due + TINY))
-        margins: Array = is_over * fit
+        margins: Array = is_over * fit * is_alone
         return margins
 
     def _is_fast(self, now: Situation) -> Mask:

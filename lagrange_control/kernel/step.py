@@ -244,8 +244,7 @@ class Kernel(Part):
         wanted = cycle.v_d * is_following
         error = self.softening.rolled_off(wanted - cycle.v, cycle.dt, time, self.must_restart)
         v = wanted - error * np.where(self._is_engaged, 1.0, self.softening.share)
-        self.trust = self._trust(cycle) * self.softening.share * self.external.pace
-        self.trust = self.trust * ~self.grip.is_capped
+        self.trust = self._trust(cycle) * self.softening.share * ~self.grip.is_capped
         v_d, e = np.where(is_following, cycle.v_d, v), cycle.e * is_following
         return self.softening.applied(cycle._replace(v=v, v_d=v_d, e=e, e_dot=error * is_following))
 
@@ -293,8 +292,10 @@ class Kernel(Part):
         return self.external.carried + self.brake.held.recent[1]
 
     def _learn(self, cycle: Cycle, seen: Cycle) -> None:
-        self.law.learn(seen._replace(e=seen.e * self.trust), self.output.is_saturated)
-        self.motors.learn(self._moment(cycle), self.trust)
+        paced = self.trust * self.external.pace
+        trust = np.where(self._has_known_drive & self.law.is_given_load, paced, self.trust)
+        self.law.learn(seen._replace(e=seen.e * trust), self.output.is_saturated)
+        self.motors.learn(self._moment(cycle), paced)
         self.table = np.stack(self.law.logged_cycle(cycle)[2:])
         # While a joint slides, friction that its model lacks would pass for a load.
         is_known = self._has_known_drive | (abs(cycle.v) < STILL * self.tuning.radian)

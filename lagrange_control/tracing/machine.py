@@ -1,4 +1,4 @@
-"""Runs the methods of a tree of parts on one flat memory: as tapes, or else in NumPy."""
+"""Runs the methods of a tree of parts on one flat memory: as tapes, compiled, or in NumPy."""
 
 import ctypes
 import gc
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.dynamics.compiled.cache import cached, digest
+from lagrange_control.dynamics.compiled.compiler import system_compiler
+from lagrange_control.tracing.printing import c_function
 from lagrange_control.tracing.tape import Tape, interpreter
 from lagrange_control.tracing.trace import Layout, Part, TooLong, trace
 
@@ -21,6 +23,7 @@ _LONGEST_WAIT = 0.5  # s, on a user's first run. It takes a fifth of that to bui
 _MOST_KEPT = 64
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = sorted((str(x), x.stat().st_ctime_ns) for x in _PACKAGE.rglob("*.py"))
+_libraries: dict[object, ctypes.PyDLL] = {}
 _tapes: dict[object, list[Tape] | None] = {}
 
 
@@ -46,10 +49,33 @@ class Machine:
         }
         self._bind()
         self.run: list[Callable[[], object]] = [partial(self.in_numpy, entry) for entry in entries]
-        self.is_on_tape = False
-        if self._tapes:
+        self.is_on_tape, self._key = False, (layout.structure, tuple(entries))
+        if self._key in _libraries:
+            self.compile()
+        elif self._tapes:
             wait([building], _LONGEST_WAIT)
             building.add_done_callback(self._use_tapes)
+
+    def compile(self) -> None:
+        """Run compiled C in place of the tapes, as later machines of this structure then do.
+
+        That is five times as fast, and takes half a minute the first time.
+        """
+        if not self._tapes:
+            return
+        layout, entries, compiler = self.layout, self._key[1], system_compiler()
+
+        def build(path: Path) -> None:
+            functions = [c_function(f"f{k}", trace(layout, x)) for k, x in enumerate(entries)]
+            sources = ["\n".join(["#include <math.h>", *lines]) for lines in functions]
+            compiler.build(sources, path, ["-O1", "-fno-math-errno"])
+
+        if self._key not in _libraries:
+            recipe = repr((_recipe(layout, entries), compiler))
+            _libraries[self._key] = cached(recipe, build, lambda path: ctypes.PyDLL(str(path)))
+        memory = self.memory.ctypes.data_as(ctypes.c_void_p)
+        self.run = [partial(_libraries[self._key][f"f{k}"], memory) for k in range(len(entries))]
+        self._tapes, self.is_on_tape = [], True
 
     def in_numpy(self, function: Entry, *, only: str = "") -> None:
         """Do `function(root)` on plain arrays. It may change state whose path starts `only`."""
@@ -107,15 +133,20 @@ def _is_ours(layout: Layout, entries: tuple[Entry, ...]) -> bool:
 
 def stored(layout: Layout, entries: tuple[Entry, ...], make: Callable[..., Any]) -> Any:
     """`make(layout, entries)`, which the user's cache keeps, since tracing takes about a second."""
-    recipe = io.BytesIO()
-    pickler = pickle.Pickler(recipe)
-    pickler.fast = True  # equal values then give equal bytes
-    pickler.dump((_SOURCES, np.__version__, layout.structure, entries, make.__name__))
 
     def build(path: Path) -> None:
         path.write_bytes(pickle.dumps(make(layout, entries)))
 
-    return cached(digest(recipe.getvalue()), build, lambda x: pickle.loads(x.read_bytes()), ".tape")
+    recipe = _recipe(layout, entries) + make.__name__
+    return cached(recipe, build, lambda path: pickle.loads(path.read_bytes()), ".tape")
+
+
+def _recipe(layout: Layout, entries: tuple[Entry, ...]) -> str:
+    recipe = io.BytesIO()
+    pickler = pickle.Pickler(recipe)
+    pickler.fast = True  # equal values then give equal bytes
+    pickler.dump((_SOURCES, np.__version__, layout.structure, entries))
+    return digest(recipe.getvalue())
 
 
 def _trace(layout: Layout, entries: tuple[Entry, ...]) -> list[Tape] | None:

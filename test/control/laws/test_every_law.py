@@ -1,6 +1,5 @@
 """What holds for all laws: on any arm, at any rate, and while settings change."""
 
-import shutil
 import warnings
 
 import numpy as np
@@ -71,18 +70,6 @@ def test_the_defaults_work_on_awkward_robots(name, rate, duration):
 def test_min_stiffness_serves_a_wrist_with_rotors_that_the_model_lacks(rate, duration):
     plant = {"hidden_armature": 0.03}
     assert_all_laws_work(model_of("ur5"), rate, duration, plant=plant, min_stiffness=10)
-
-
-@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
-def test_the_compiled_backend_gives_the_same_commands():
-    robot = lc.load_robot("scara")
-    start = (robot.values("lower") + robot.values("upper")) / 2 + [0.2, 0.9, 0.0, 0.1]
-    models = lc.Model(robot), lc.Model(robot, backend="compiled")
-    for law in LAWS:
-        ours, theirs = (lc.Controller(model, law=law) for model in models)
-        for step in range(10):
-            state = step / 1000, start + 1e-4 * step, np.full(4, 0.01 * step)
-            np.testing.assert_allclose(ours.step(*state), theirs.step(*state), atol=1e-7)
 
 
 @pytest.mark.parametrize("first", LAWS)

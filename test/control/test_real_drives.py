@@ -1,0 +1,91 @@
+"""Loads and faults on arms with gears, backlash, stiction and coarse readings."""
+
+import numpy as np
+import pytest
+from support.rig import Rig
+
+LOADED = {"ur": ({}, 8.8), "openarm": ({"pose": [0.3, 1.0, 0.0]}, 1.0)}  # and kg
+
+
+def tool_shift(rig, before):
+    """How far the motors have let the tool go, which leaves out the flex of the gears."""
+    model = rig.controller.model
+    poses = (model.pose(q, rig.case.build["tool"]) for q in (before, rig.arm.position))
+    return np.linalg.norm(np.subtract(*poses)[:3, 3])
+
+
+@pytest.mark.parametrize(
+    ("family", "interface"), [("ur", "effort"), ("openarm", "effort"), ("openarm", "mit")]
+)
+def test_a_load_that_is_taken_at_once_is_held_and_stays_up_after_a_stop(family, interface):
+    flaws, mass = LOADED[family]
+    rig = Rig(family, flaws, rate=500.0, command_interface=interface)
+    rig.run(0.5)
+    before = rig.arm.position.copy()
+    rig.arm.carry(mass)
+    rig.run(4.0)
+    rig.assert_engaged()
+    assert tool_shift(rig, before) < 0.01
+    rig.controller.stop()
+    rig.run(3.0)
+    assert tool_shift(rig, before) < 0.01
+    assert not rig.controller.is_open_loop
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_losing_a_declared_load_throws_nothing(is_stopped):
+    load = {"payload_mass": 5.0, "payload_center": [0, 0, 0.05], "tool_link": "tool0"}
+    rig = Rig("ur", {"payload": 5.0}, rate=500.0, **load)
+    rig.run(1.0)
+    if is_stopped:
+        rig.controller.stop()
+    before = rig.run(1.0).link[-1]
+    rig.arm.carry(0.0)
+    assert abs(rig.run(2.0).link - before).max() < 0.05
+
+
+@pytest.mark.parametrize("speed", [0.0, 0.02, 0.1, 1.0])
+@pytest.mark.parametrize(("family", "joint"), [("ur", 2), ("openarm", 0), ("openarm", 2)])
+def test_a_frozen_encoder_lets_no_joint_go_far(family, joint, speed):
+    rig, along = Rig(family, rate=500.0), -speed * np.eye(3)[joint]
+    rig.run(0.4)
+    cruise = 0.4 if speed == 1 else 4.0
+    offsets = np.outer([0, 0.15, 0.15 + cruise, 0.3 + cruise], along)
+    rig.follow([0, 0.3, 0.3 + cruise, 0.6 + cruise], offsets, np.outer([0, 1, 1, 0], along))
+    before = rig.run(0.45).link[-1]
+    rig.assert_engaged()
+    after = rig.run(3.0, frozen=joint, until=lambda: rig.controller.is_open_loop).link
+    assert abs(after - before)[:, joint].max() < 0.2
+    assert rig.controller.is_open_loop or not speed
+
+
+@pytest.mark.parametrize(("family", "joint"), [("ur", 2), ("openarm", 1), ("openarm", 2)])
+def test_a_reversed_joint_is_given_up_within_half_a_radian(family, joint):
+    rig = Rig(family, rate=500.0, command_scale=1 - 2 * np.eye(3)[joint])
+    before = rig.run(0.002).link[0]
+    rig.follow([0, 1], [0, 0.2])
+    after = rig.run(1.0, until=lambda: rig.controller.is_open_loop).link
+    assert rig.controller.is_open_loop
+    assert abs(after - before).max() < 0.5
+
+
+@pytest.mark.parametrize("family", ["ur", "openarm"])
+def test_a_stop_at_speed_shakes_nothing_and_lets_no_joint_go(family):
+    rig = Rig(family, rate=500.0, max_oscillation=0, feedback_limit=15)
+    rig.run(0.3)
+    rig.follow([0, 1.2], [0, 0.6])
+    entry = abs(rig.run(0.6).speed).max()
+    rig.controller.stop()
+    assert abs(rig.run(1.0).speed).max() < 1.5 * entry
+    assert abs(rig.run(0.3).speed).max() < 0.1
+    assert not rig.controller.is_open_loop
+
+
+def test_on_a_busy_computer_the_gains_follow_at_once():
+    rig, random, fastest = Rig("ur", rate=500.0), np.random.default_rng(0), 0.0
+    rig.run(0.3)
+    rig.follow([0, 2], [0, 0.9])
+    while rig.arm.time < 2.3:  # each command is up to 20 ms late, and is held until the next
+        rig.period = rig.arm.delay = 0.002 * random.integers(1, 11)
+        fastest = max(fastest, abs(rig.run(rig.period).speed).max())
+    assert fastest < 1.5
