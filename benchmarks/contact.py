@@ -66,7 +66,7 @@ def servo():
 
 def weigh():
     """A tuned arm takes a load 5 cm beyond its tool, which it has not been told of."""
-    for family, masses in (("ur", (0, 2, 4)), ("openarm", (0, 0.5, 1))):
+    for family, masses in (("ur", (1, 2, 4)), ("openarm", (0, 0.5, 1))):
         case = sweep.named(family, rate=250.0)
         result, _ = case.tune()
         for mass in masses:

@@ -17,6 +17,7 @@ _TIMES = np.array([0.0, 1.0, 3.0, 4.0])  # s: out, across and back
 _TURN, _SHIFT, _TRAVEL = 0.15, 0.02, 0.04  # rad and m at most for a joint, and m for them all
 _BINS, _CORRELATION = 40, 3.0  # what is left in neighbouring bins is alike, so it counts more
 _SCALE_DOUBT, _FRICTION_DOUBT = 0.03, 0.05  # the shares of them that may be wrong
+_SLIDING = 0.3  # of a joint's top speed
 _SIZE = 0.15  # m: how far a load's centre is expected to be from the tool
 
 
@@ -49,7 +50,7 @@ class Weighing(Goal):
         room = np.maximum(np.array([envelope.upper - q, q - envelope.lower]) - _SHIFT, 0.0)
         out, back = np.minimum(reach, room)
         rest = np.zeros((4, len(q)))
-        return Trajectory(_TIMES, [q, q + out, q - back, q], rest, rest)
+        return Trajectory(_TIMES, [q, q + out, q - back, q], rest)
 
     def judge(self, overtime: float, q_d: Array, e: Array, e_dot: Array) -> None:
         """Record the external torque, and have it evaluated once the motion is over."""
@@ -106,18 +107,22 @@ def _fitted(config: Config, known: Array, means: Array) -> tuple[Array, float]:
     felt, axes = np.array(model.robot.gravity) - linear, axes.transpose(0, 2, 1)
     by_moment = np.cross(axes, angular) @ J[:, :3] + np.cross(axes, felt) @ J[:, 3:]
     Y = np.concatenate([felt @ J[:, :3], by_moment], axis=1).transpose(2, 0, 1)  # joint, sample
-    friction, is_stuck = scales.possible_friction(tuning), np.ptp(q, axis=0) < 0.01 * tuning.radian
+    friction, speed = scales.possible_friction(tuning), abs(np.gradient(q, axis=0))
+    is_stuck = np.ptp(q, axis=0) < 0.01 * tuning.radian
     offset = 1e-4 * scales.strength(tuning) + friction * np.where(is_stuck, 1.0, _FRICTION_DOUBT)
+    slides = (speed >= _SLIDING * speed.max(axis=0)).T  # near rest, friction may be anything
     rigid = model.inverse_dynamics(q, 0 * q, a).T
     load, spread = known, np.full(4, 10 * _bearable(config))
     for _ in range(4):
         left = external.T - Y @ (load - known)
-        left -= heading.T * (left * heading.T).mean(axis=1, keepdims=True)
-        scatter = offset + _CORRELATION * left.std(axis=1)
+        for pattern in (slides, slides * heading.T):
+            left = left - pattern * ((left * pattern).sum(axis=1) / slides.sum(axis=1))[:, None]
+        scatter = offset + _CORRELATION * np.sqrt((left**2).mean(axis=1, where=slides))
+        scatter = np.where(slides, scatter[:, None], (scatter + 100 * friction)[:, None])
         scale = _SCALE_DOUBT * (rigid - Y @ (load - known))
         errors = np.stack([scale, (friction * heading).T, np.outer(offset, np.ones(len(q)))])
         noise = np.einsum("ejs,ejt->jst", errors, errors)
-        weighted = np.linalg.solve(noise + np.eye(len(q)) * scatter[:, None, None] ** 2, Y)
+        weighted = np.linalg.solve(noise + np.eye(len(q)) * scatter[:, None] ** 2, Y)
         covariance = np.linalg.inv(np.einsum("jsa,jsb->ab", weighted, Y) + np.diag(spread**-2))
         load = covariance @ np.einsum("jsa,js->a", weighted, external.T + Y @ known)
         # A centre that the motion does not show is taken to be near the tool.

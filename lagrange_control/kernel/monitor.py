@@ -33,7 +33,6 @@ class Situation(NamedTuple):
     is_engaged: Scalar  # the law runs
     is_following: Scalar  # and it has a reference
     is_tracking: Scalar  # and it is stiff
-    is_in_contact: Scalar  # on purpose
     gravity: Array
     jacobian: Array  # of the tool
     external: Array  # the observer's torque, less what a trajectory or a contact task intends

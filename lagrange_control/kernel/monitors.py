@@ -6,6 +6,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.kernel import scales
 from lagrange_control.kernel.brake import Brake
 from lagrange_control.kernel.estimator import Estimator
+from lagrange_control.kernel.laws.law import Contact
 from lagrange_control.kernel.limits import SOFTEST, Output, Softening
 from lagrange_control.kernel.modes import Cause, Event
 from lagrange_control.kernel.monitor import Monitor, Reading, Situation
@@ -108,18 +109,19 @@ class Blocked(Persistent):
 
     cause = Cause.BLOCKED
 
-    def __init__(self, tuning: Tuning) -> None:
+    def __init__(self, tuning: Tuning, contact: Contact) -> None:
         super().__init__(len(tuning.names))
         default = _BLOCKING_SHARE * scales.strength(tuning)
         bound = tuning.settings.max_blocking_torque.resolve(tuning.names, default)
         self._bound = np.where(bound > 0, bound, np.inf)
-        self._tuning = tuning
+        self._tuning, self._contact = tuning, contact
 
     def check(self, now: Situation) -> Reading:
-        rest = beyond(now.pressing, now.stiction)
+        # A guarded move may press as it intends, and no harder if its sensor has frozen.
+        intended = self._contact.expected[0] * np.sqrt((now.jacobian[:3] ** 2).sum(axis=0))
+        rest = beyond(now.pressing, now.stiction + intended)
         is_pressing = np.sign(rest) * now.cycle.v < _YIELDING * self._tuning.radian
-        applies = now.is_tracking & ~now.is_in_contact
-        return Reading.of(self.lasting(abs(rest) * is_pressing * applies), self._bound)
+        return Reading.of(self.lasting(abs(rest) * is_pressing * now.is_tracking), self._bound)
 
     def trip(self, now: Situation) -> Scalar:
         return Event.ABORT

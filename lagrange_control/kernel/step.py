@@ -111,7 +111,7 @@ class Kernel(Part):
             self.speed,
             self.tracking_error,
             self.stuck,
-            monitors.Blocked(tuning),
+            monitors.Blocked(tuning, self.contact),
         )
         if tuning.settings.collision_reaction != "none":
             self.monitors += monitors.Collision(tuning), monitors.ToolCollision(tuning)
@@ -219,7 +219,7 @@ class Kernel(Part):
         is_seen = ~self.estimator.is_blind & ~self.reversed.is_let_go
         external.carry(cycle.dt, is_seen * self.oscillation.calm**2 * self.softening.share)
         external.carried = external.carried * is_ours
-        modes = self._is_braking, *self._moment(cycle)[1:], self.contact.is_intended
+        modes = self._is_braking, *self._moment(cycle)[1:]
         torques = external.torque, external.load, external.pressing, external.stiction
         return Situation(cycle, *modes, self.gravity, J, *torques)
 

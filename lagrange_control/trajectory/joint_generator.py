@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.tracing.dynamics import MOST_BODIES
 from lagrange_control.tracing.machine import Entry, Machine
 from lagrange_control.tracing.trace import Part, branch
 from lagrange_control.trajectory.s_curve import ON_TARGET, after, approach, stop_point, towards
@@ -23,7 +24,7 @@ class Stepper(Part):
 
     def __init__(self, size: int, *entries: Entry) -> None:
         self.size = size
-        self._machine = Machine(self, entries)
+        self._machine = Machine(self, entries, traced=size <= MOST_BODIES)
         self._run = self._machine.run
 
     def twin(self: _Self) -> _Self:

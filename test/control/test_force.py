@@ -198,6 +198,16 @@ def test_a_guarded_move_stops_whatever_way_the_sensor_points(model, turn):
     assert move.outcome is lc.Outcome.SUCCEEDED and plant.external_wrench[2] > 4
 
 
+def test_a_guarded_move_with_a_frozen_sensor_does_not_crush(model):
+    plant, controller = bench(model)
+    move = controller.move_until_contact([0, 0, -1], force=5.0)
+    while move.outcome is None:
+        controller.set_measured_wrench(np.zeros(6))
+        plant.step(controller.step(plant.time, plant.position, plant.velocity), 0.004)
+        assert plant.external_wrench[2] < 100
+    assert "blocked" in move.message
+
+
 def test_a_guarded_move_just_after_a_tare_makes_contact(model):
     plant, controller = bench(model, flaws={"wrench_sensor": True})
     lc.simulate(plant, controller, 0.2)

@@ -84,6 +84,24 @@ def test_a_twist_jogs_the_tool_until_it_stops_coming():
     assert run.goals[-1].outcome is lc.Outcome.SUCCEEDED
 
 
+def test_without_a_compiler_streams_give_the_same_reference(monkeypatch):
+    pose = shifted_poses("ur5", [[0, 0.002, 0]])[0]
+
+    def send(controller, index, q):
+        if index < 6:
+            return controller.set_joint_target(HOME["ur5"] + 0.004 * index)
+        return controller.set_target(pose) if index % 3 else controller.jog([0.1, 0, 0, 0, 0, 0])
+
+    def reference():
+        return drive(
+            "ur5", 0.6, [*0.02 * np.arange(6), *0.3 + 0.02 * np.arange(6)], send, rate=100
+        ).q_d
+
+    on_tape = reference()
+    monkeypatch.setattr("lagrange_control.trajectory.joint_generator.MOST_BODIES", 0)
+    np.testing.assert_allclose(reference(), on_tape, atol=1e-9)
+
+
 def test_jogging_through_a_wrist_singularity_keeps_the_limits():
     start = HOME["ur5"] * [1, 1, 1, 1, 0.05, 1]
     bench = Bench(start=start)
