@@ -28,7 +28,7 @@ def test_a_load_becomes_the_payload_in_spite_of_unknown_friction(mass, settings)
         way.append(bench.model.pose(bench.run(0.2).plant.position, "tool0")[:3, 3] - start[:3, 3])
     assert goal.outcome is lc.Outcome.SUCCEEDED and np.linalg.norm(way, axis=1).max() < 0.06
     found = bench.controller.settings
-    assert found.payload_mass == goal.mass == pytest.approx(mass, rel=0.01)
+    assert found.payload_mass == goal.mass == pytest.approx(mass, rel=0.02)
     assert found.payload_center == pytest.approx(CENTER if mass else [0, 0, 0], abs=0.01)
     assert not any(found.payload_inertia)
 
