@@ -26,6 +26,7 @@ _BEHIND, _PROBE_TIME = 0.002, 0.2  # rad and s
 _BREAKAWAY = 1.75  # times the sliding friction: the most that static friction holds
 _SLOWEST_RINGING = 5.0  # Hz: a hand can shake an arm more slowly, and delay or gears ring faster
 _LEAST_RINGING, _HARD_RINGING = 0.03, 0.3  # rad/s
+_COGGING_TIME, _MOST_COGGING = 0.005, 0.2  # s, for which it acts one way, and rad/s
 _RIPPLE = 0.1  # of the speed: what gear error and cogging add, where they meet a resonance
 _LEAST_FEEDBACK = 3.0  # 1/s of damping: a command that swings less does not drive the joint
 _SHOWN_TIME = 0.015  # s, for each of two low-passes, which keep the ringing of a gear out
@@ -208,14 +209,21 @@ class Stuck(Monitor):
         shown = np.clip(self.load, external - friction, external + friction)
         shown = low_pass(self.load, np.where(is_sliding, external, shown), dt, _LOAD_TIME)
         self.load = np.where(is_blind, self.load, shown)
-        lag = now.cycle.e * np.sign(now.cycle.v_d) - 4 * estimator.noise.step
-        is_behind = is_blind & now.is_tracking & (lag > _BEHIND * tuning.radian)
-        self.probe = (self.probe + np.sign(now.cycle.v_d) * held * dt / _PROBE_TIME) * is_behind
+        self._probe(now, is_blind, held)
         excess = abs(beyond(external - self.load, held))
         counts = is_blind & (excess > 0)
         self.unseen = (self.unseen + excess * dt / tuning.lightest_inertia) * counts
         margins = self.unseen / (_BLIND_SPEED * tuning.radian)
         return Reading(margins, abs(external - self.load), held)
+
+    def _probe(self, now: Situation, is_blind: Mask, held: Array) -> None:
+        e, v_d, dt = now.cycle.e, now.cycle.v_d, now.cycle.dt
+        least = np.where(v_d == 0, 2 * _BEHIND, _BEHIND) * self._tuning.radian
+        is_behind = (abs(e) > least + 4 * self._estimator.noise.step) & (e * v_d >= 0)
+        is_behind = is_behind & now.is_tracking
+        rising = self.probe + np.sign(e) * held * dt / _PROBE_TIME
+        falling = low_pass(self.probe, 0.0, dt, _PROBE_TIME / 5)
+        self.probe = np.where(is_blind, rising, falling) * is_behind
 
     def trip(self, now: Situation) -> Scalar:
         has_tripped = self.unseen >= _BLIND_SPEED * self._tuning.radian
@@ -253,11 +261,15 @@ class Oscillation(Monitor):
         self._estimator, self._softening, self._brake, self._output = parts
         self._has_stiff_servo = tuning.has_stiff_servo
         size, self._radian = len(tuning.names), tuning.radian
-        least = tuning.settings.max_oscillation.resolve(tuning.names, _LEAST_RINGING * self._radian)
-        self._least = np.where(least > 0, least, np.inf)
         armature, lightest = tuning.model.robot.values("armature"), tuning.envelope.lightest_inertia
         # The damper acts on the rotor alone, which may be far lighter than the link.
         self._rotor = np.minimum(lightest, np.where(armature > 0, armature, lightest / 10))
+        # Cogging is a part of the friction, and shakes a light rotor within its backlash.
+        friction = tuning.model.mechanism.drives.coulomb_level() * (armature > 0)
+        shaken = np.minimum(_COGGING_TIME * friction / self._rotor, _MOST_COGGING * self._radian)
+        self._usual = _LEAST_RINGING * self._radian + shaken
+        least = tuning.settings.max_oscillation.resolve(tuning.names, self._usual)
+        self._least = np.where(least > 0, least, np.inf)
         # Without rotors in its model, a softer arm could not track.
         self._may_soften = np.bool_(armature.any() and not has_chosen_gains)
         self.direction, self.calm = np.ones(size), 1.0
@@ -271,7 +283,7 @@ class Oscillation(Monitor):
         cycle, estimator = now.cycle, self._estimator
         error = np.where(now.is_following, cycle.e_dot, -cycle.v)
         here = np.stack([error, cycle.t + 0 * error, cycle.v_d * now.is_following])
-        least = np.where(now.is_braking, _LEAST_RINGING * self._radian, self._least)
+        least = np.where(now.is_braking, self._usual, self._least)
         speed = (abs(estimator.velocity.pace) / self._radian).max()
         floor = least + estimator.velocity_noise + _RIPPLE * speed * self._radian
         feedback = self._output.total - now.gravity

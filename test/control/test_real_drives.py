@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support.rig import Rig
 
+import lagrange_control as lc
+
 LOADED = {"ur": ({}, 8.8), "openarm": ({"pose": [0.3, 1.0, 0.0]}, 1.0)}  # and kg
 
 
@@ -79,6 +81,15 @@ def test_a_stop_at_speed_shakes_nothing_and_lets_no_joint_go(family):
     assert abs(rig.run(1.0).speed).max() < 1.5 * entry
     assert abs(rig.run(0.3).speed).max() < 0.1
     assert not rig.controller.is_open_loop
+
+
+def test_cogging_on_a_light_wrist_is_no_oscillation_and_a_joint_that_sticks_arrives():
+    rig = Rig("openarm", min_stiffness=2, natural_frequency=[7, 10, 14])
+    rig.swing()
+    rig.run(3.0)
+    rig.assert_engaged()
+    assert rig.goal.outcome is lc.Outcome.SUCCEEDED
+    assert np.ptp(rig.run(2.0).link, axis=0).max() < 0.003
 
 
 def test_on_a_busy_computer_the_gains_follow_at_once():
