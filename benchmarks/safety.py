@@ -1,9 +1,8 @@
-"""The safety layer's long runs: geared arms, sensor faults, and a healthy arm that is handled.
+"""The safety layer's long runs: sensor faults, and a healthy arm that is handled.
 
-`safety.py [sweep] [faults] [healthy]`. The sweep needs MuJoCo and LAGRANGE_TEST_DATA.
+`safety.py [faults] [healthy]`. The sweep of tuning.py has arms that are not tuned too.
 """
 
-import os
 import sys
 from pathlib import Path
 
@@ -12,42 +11,15 @@ import numpy as np
 import lagrange_control as lc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
-from support import geared_arm, sensor_faults
+from support import sensor_faults
 from support.closed_loop import POSE, move
 
-ARMS = 200
 TOUCHED = "wrist_1_link"  # a point force farther out would flip the free wrist
 DRIVERS = {
     "noisy, 500 Hz": (500.0, sensor_faults.NOISE),
     "noisy, 100 Hz": (100.0, sensor_faults.NOISE),
     "no velocities, 1 kHz": (1000.0, {"measure_velocity": False, "quantization": 1e-5}),
 }
-
-
-def sweep() -> bool:
-    folder = Path(os.environ["LAGRANGE_TEST_DATA"])
-    builds = [geared_arm.Build.drawn(seed) for seed in range(ARMS)]
-    fast, passed = [build for build in builds if build.rate >= 500], True
-    for name, swing, chosen in (
-        ("as shipped", geared_arm.as_shipped, builds),
-        ("with true rotors, friction and delay", geared_arm.as_measured, fast),
-    ):
-        results = [swing(folder, build) for build in chosen]
-        for build, result in zip(chosen, results, strict=True):
-            if not result.is_calm or (chosen is fast and not result.finished):
-                passed = False
-                print("Failed:", build, result)
-        errors = [1e3 * result.error for result in results if result.finished]
-        print(
-            f"{len(results)} arms {name}: {len(errors)} finish, with a median error of "
-            f"{np.median(errors):.2g} mrad RMS and at most {max(errors):.2g}; "
-            f"{sum('lowered' in x.cause for x in results)} had their gains lowered. At worst "
-            f"{max(x.speed for x in results):.2f} times the motion's speed, and at the end "
-            f"{max(x.speed_at_end for x in results):.3f} rad/s and a ripple of "
-            f"{max(x.ripple_at_end for x in results):.1%}.",
-            flush=True,
-        )
-    return passed
 
 
 def faults() -> bool:
@@ -129,6 +101,6 @@ def healthy() -> bool:
 
 
 if __name__ == "__main__":
-    parts = {"sweep": sweep, "faults": faults, "healthy": healthy}
+    parts = {"faults": faults, "healthy": healthy}
     results = [parts[name]() for name in sys.argv[1:] or parts]
     sys.exit(0 if all(results) else 1)

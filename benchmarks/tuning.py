@@ -1,109 +1,106 @@
-"""Auto-tuning on geared MuJoCo arms, of which it is told nothing but the maker's URDF.
+"""Tuning of arms with the flaws of real ones, from nothing but the maker's URDF.
 
-LAGRANGE_TEST_DATA=... python benchmarks/tuning.py named    # three arms, three builds each
-LAGRANGE_TEST_DATA=... python benchmarks/tuning.py 0 40     # these seeds of the sweep
-    python benchmarks/tuning.py live                            # the plant node, by three profiles
+Each part needs MuJoCo and LAGRANGE_TEST_DATA. Errors are in mrad.
+
+    tuning.py kinds        three kinds of arm, on five seeds each
+    tuning.py motors       the low-cost arm under mit and position
+    tuning.py pid          an arm that makes up for its own friction, against the best PID
+    tuning.py margins      stated gain margins, against the gain from which the arm rings
+    tuning.py sweep 0 20   these seeds of the sweep
 """
 
-import json
-import os
-import subprocess
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import minimize
 
 import lagrange_control as lc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
-from support.geared_arm import ARMS, Build, GearedArm, swing
-from support.tuned_arm import PASSING, Watched, is_stable, random_poses, ringing_gain
+from support import sweep
+from support.geared_arm import Build, GearedArm
+from support.tuned_arm import PASSING, ringing_gain
 
-NAMED = [
-    Build(name, *build)
-    for name in list(ARMS)[:3]
+
+def line(label, score):
+    words = f"{label:24} PD with gravity {1e3 * score.pd:6.2f} | "
+    if (trial := score.trial) is None:
+        return words + score.refusal
+    words += f"ours {1e3 * trial.error:5.2f}, link {1e3 * trial.link_error:5.2f}, held within "
+    words += f"{1e3 * trial.hunting:.2f} | probe {score.duration:.0f} s, {score.reach:.2f} rad, "
+    return words + f"{score.speed:.2f} rad/s {'WILD ' * score.is_wild}{trial.cause}"
+
+
+def kinds():
+    for family, rate in (("ur", 500.0), ("franka", 500.0), ("openarm", 250.0)):
+        for seed in range(5):
+            score = sweep.score(sweep.named(family, rate=rate), seed)
+            print(line(f"{family}, seed {seed}", score), flush=True)
+
+
+def motors():
+    case = sweep.named("openarm", rate=250.0)
+    for gravity in (False, True):
+        error = sweep.motor_pd_error(case, gravity=gravity)
+        print(f"The motors' own PD{' with gravity' * gravity}: {1e3 * error:.1f}")
+    for kind in sweep.MOTORS:
+        print(line(kind, sweep.score(sweep.with_motors(case, kind))), flush=True)
+
+
+def pid():
+    """The PID's gains are searched for on this very swing, with no margin and with 6 dB."""
+    case = sweep.named("ur", like=False, adds_friction=0.8, adds_gravity=True)
+    tuned, _ = case.tune()
+
+    def error(logarithms, duration, factors):
+        gains = np.repeat(np.exp(logarithms).reshape(3, 2), 3, axis=1)
+        runs = [sweep.pid_errors(case, *x * gains, duration=duration) for x in factors]
+        return np.log(max(run[0] for run in runs))
+
+    start = np.log([6e4, 6e3, 500, 45, 1.5e6, 1.2e5])
+    for duration in (sweep.SWING_TIME, 0.7):
+        ours = sweep.trial(case, tuned.robot, tuned.settings, duration=duration, swing_only=True)
+        words = f"0.4 rad in {duration} s: ours {1e3 * ours.error:.3f}"
+        for name, factors in (("no margin", [1]), ("6 dB", [1, 2])):
+            first = start - 1.2 * np.log(factors[-1])
+            options = {"maxfev": 70, "initial_simplex": np.vstack([first, first + 0.3 * np.eye(6)])}
+            best = minimize(error, first, (duration, factors), "Nelder-Mead", options=options)
+            words += f", best PID with {name} {1e3 * np.exp(best.fun):.3f}"
+        print(words, flush=True)
+
+
+def margins():
     for build in (
-        (0.015, 0.0, 12, 0.002, 1000.0),
-        (0.012, 0.02, 15, 0.004, 500.0),
-        (0.01, 0.03, 20, 0.008, 250.0),
+        Build("ur5e_ros2", 0.012, 0.02, 15, 0.004, 500.0),
+        Build("iiwa14_drake", 0.015, 0.0, 12, 0.002, 250.0),
+        Build("fr3_hand", 0.01, 0.03, 20, 0.008, 250.0),
+    ):
+        tuned, watched = sweep.geared(build).tune()
+        stated, folder = tuned.margins_at_pose.gain, watched.arm.folder
+        before = tuned.pose - PASSING  # the margin is for the pose, so the slide is judged there
+        arm = lambda: GearedArm(folder, build, before)  # noqa: B023, E731
+        found = ringing_gain(arm, lc.Model(tuned.robot), tuned.settings, stated)
+        print(f"{build}: {stated:.1f} dB stated, {found:.1f} found", flush=True)
+
+
+def run_sweep(first, end):
+    scores = []
+    for seed in range(int(first), int(end)):
+        case = sweep.drawn(seed)
+        scores.append(sweep.score(case))
+        print(line(f"{seed} {case.name}, {case.rate:.0f} Hz", scores[-1]), flush=True)
+    print(
+        f"Of {len(scores)} arms, {sum(x.is_wild for x in scores)} ran wild, "
+        f"{sum(x.beats_pd for x in scores)} were tuned and beat PD with gravity, and "
+        f"{sum(bool(x.trial and x.trial.cause) for x in scores)} had a false stop."
     )
-]
-HEADING = (
-    "arm              seed  rotor friction  Hz  ms  rate |    s   rad rad/s | mrad stable | "
-    "dB stated, found | misfit, doubts"
-)
-
-
-def trial(folder, build):
-    """One line of the table."""
-    words = (
-        f"{build.name:17}{build.seed:4} {build.rotor:6.4f} {build.friction:8.4f} "
-        f"{build.ringing:3.0f} {1e3 * build.delay:3.0f} {build.rate:5.0f} | "
-    )
-    arm = Watched(GearedArm(folder, build))
-    try:
-        tuned = lc.tune(arm.arm.shipped.robot, arm, rate=build.rate, profile="ros2_control")
-    except lc.TuningStopped as error:
-        return f"{words}{error}"
-    words += f"{arm.arm.time:4.0f} {arm.reach:5.3f} {arm.speed:5.2f} | "
-    model = lc.Model(tuned.robot)
-    run = swing(GearedArm(folder, build), lc.Controller(model, **tuned.settings), settling=0.6)
-    poses = random_poses(tuned.robot, 10, build.seed)
-    stable = sum(is_stable(GearedArm(folder, build, q), model, tuned.settings) for q in poses)
-    stated = tuned.margins_at_pose.gain
-    before = tuned.pose - PASSING  # the margin is for the pose, so the slide is judged there
-    found = ringing_gain(lambda: GearedArm(folder, build, before), model, tuned.settings, stated)
-    error = 1e3 * run.error if run.finished else np.inf
-    misfit = max(joint.unexplained for joint in tuned.joints.values())
-    words += f"{error:5.2f} {stable:5} | {stated:5.1f} {found:5.1f} | {misfit:4.0%} "
-    return words + len(tuned.doubts) * "?"
-
-
-def live_trial(profile, folder):
-    """`lagrange tune --live` on the plant node, in real time. The true rotors are 0.6 and 0.2."""
-    from lagrange_control.ros.base.isolation import child, node_command
-
-    plant = {"robot": "two_link", "profile": profile, "rate": 200, "geared": True}
-    plant |= {"initial_position": [-0.9, 0.7], "default_armature": 0.0}
-    words = ["tune", "two_link", "--live", "--yes", "--json", "--wait", "60", "--namespace", "/arm"]
-    words += ["--joints", "joint1", "joint2", "-o", str(folder / "arm.yaml")]
-    words += ["--set", f"profile={profile}", "program_topic=", "state_timeout=1"]
-    with child(node_command("plant", "/arm", plant, folder)):
-        done = subprocess.run(
-            [sys.executable, "-m", "lagrange_control", *words], stdout=subprocess.PIPE
-        )
-    if done.returncode:
-        return f"{profile}: failed"
-    result = json.loads(done.stdout)
-    joints = (
-        f"rotor {x['armature']:.3f}, misfit {x['unexplained']:.0%}, ω {x['natural_frequency']:.0f}"
-        for x in result["joints"].values()
-    )
-    return f"{profile}: {1e3 * result['delay']:.1f} ms; " + "; ".join(joints)
-
-
-def live():
-    from lagrange_control.ros.base.isolation import isolate
-
-    isolate()
-    for profile in ("ros2_control", "ur", "franka"):
-        with tempfile.TemporaryDirectory() as folder:
-            print(live_trial(profile, Path(folder)), flush=True)
-
-
-def main():
-    if sys.argv[1:] == ["live"]:
-        live()
-        return
-    warnings.simplefilter("ignore", lc.LagrangeWarning)
-    folder, words = Path(os.environ["LAGRANGE_TEST_DATA"]), sys.argv[1:] or ["named"]
-    builds = NAMED if words == ["named"] else map(Build.drawn, range(*map(int, words)))
-    print(HEADING)
-    for build in builds:
-        print(trial(folder, build), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", lc.LagrangeWarning)
+    parts = {"kinds": kinds, "motors": motors, "pid": pid, "margins": margins, "sweep": run_sweep}
+    if not sys.argv[1:] or sys.argv[1] not in parts:
+        sys.exit(__doc__)
+    parts[sys.argv[1]](*sys.argv[2:])

@@ -133,11 +133,32 @@ def test_a_wrong_scale_is_named_with_its_cure(robot):
 @pytest.mark.parametrize("gravity", [(0, 0, 0), (0, 0, -9.81)])
 def test_a_backwards_joint_is_named(gravity):
     robot = lc.load_robot("two_link", gravity=gravity)
-    arm = Watched(geared_plant(robot, command_scale=[1, -1], **RIGID))
-    with pytest.raises(
-        lc.TuningStopped, match=f"{robot.joint_names[1]}.*sign of its command_scale"
-    ):
+    arm, cure = geared_plant(robot, command_scale=[1, -1], **RIGID), "sign of its command_scale"
+    with pytest.raises(lc.TuningStopped, match=f"{robot.joint_names[1]}.*{cure}") as stop:
         lc.tune(robot, arm, rate=200)
+    assert "lagrange tune" not in str(stop.value)
+
+
+def test_a_wrong_sign_is_found_in_the_holding_effort_before_anything_is_sent(robot):
+    arm = Watched(plant := geared_plant(robot, **RIGID))
+    arm.step = lambda *_: pytest.fail("A command was sent.")
+    with pytest.raises(lc.TuningStopped, match=f"holds {robot.joint_names[0]} is opposite"):
+        lc.tune(robot.with_values(effort=[50, 50]), arm, rate=100, command_scale=[-1, 1])
+    assert plant.time == 0
+
+
+def test_a_weak_motor_is_made_up_for(robot):
+    weak = {"torque_gain": [0.9, 1.0], "arm_adds_gravity": True}
+    robot = robot.with_values(effort=[60, 10])
+    tuned = lc.tune(robot, geared_plant(robot, **weak, **RIGID), rate=100, arm_adds_gravity=True)
+    np.testing.assert_allclose(tuned.settings["torque_gain"], [0.9, 1.0], atol=0.01)
+    np.testing.assert_allclose(tuned.robot.values("friction"), [2.0, 0.7], rtol=0.03)
+    assert not tuned.doubts
+
+
+def test_a_low_rate_is_warned_of(robot):
+    tuned = lc.tune(robot, geared_plant(robot), rate=40)
+    assert any("Aliasing" in doubt for doubt in tuned.doubts)
 
 
 def test_a_stuck_joint_is_named_and_the_others_are_kept(robot):

@@ -1,6 +1,7 @@
 """lagrange tune on a simulated arm."""
 
 import json
+import re
 
 import pytest
 
@@ -24,11 +25,24 @@ def test_it_writes_a_config_that_simulate_takes_and_a_report(tmp_path, capsys):
     values = read_config(config, "lagrange_watchdog")
     assert (values["floor"], "delay" in values) == (-3, False)
     assert list(values["planes"]) == [0, 0, -2, 0, 0, 1]
-    assert config.with_suffix(".html").read_text().count("<img") == 1
+    page = config.with_suffix(".html").read_text()
+    assert page.count("<img") == 1
+    assert "The arm is tuned." in page
+    assert f"lagrange simulate pendulum --config {config}" in page
     again = ["--config", str(config), "--no-pictures", "--json", "-o", str(tmp_path)]
     assert main(["simulate", "pendulum", *again, "--set", "delay=0.01"]) == 0
     assert json.loads(capsys.readouterr().out)["rms_error_mrad"] < 1
     assert lc.load_log(tmp_path / "run.csv").position[0] == pytest.approx([0.3])
+
+
+def test_weighed_links_go_into_a_urdf_that_the_config_names(tmp_path, capsys):
+    config, urdf = tmp_path / "arm.yaml", tmp_path / "arm_weighed.urdf"
+    arm = ["command_interface=mit", "mass_scale=1.2", "hidden_friction=0.1", "effort=30"]
+    assert main([*WORDS, "-o", str(config), "--known-mass", "0.5", "--set", *arm]) == 0
+    assert f"Next: lagrange simulate {urdf}" in capsys.readouterr().out
+    assert read_config(config, "lagrange_controller")["robot"] == str(urdf)
+    before, after = (lc.Model(lc.load_robot(x)).gravity([1.0]) for x in ("pendulum", urdf))
+    assert after == pytest.approx(1.2 * before, rel=0.04)
 
 
 def test_a_stop_leaves_an_earlier_tuning_alone(tmp_path, capsys):
@@ -38,11 +52,15 @@ def test_a_stop_leaves_an_earlier_tuning_alone(tmp_path, capsys):
     assert main(["tune", "two_link", "--rate", "100", "-o", str(config), *stuck]) == 1
     assert "did not move" in capsys.readouterr().err
     assert config.read_text() == "rate: 100\n"
+    page = (tmp_path / "arm.partial.html").read_text()
+    assert re.search(r"is not tuned\. \w+ did not move", page)
     kept = read_config(tmp_path / "arm.partial.yaml", "lagrange_controller")
     assert sum(key.endswith(".armature") for key in kept) == 1
 
 
-@pytest.mark.parametrize("words", [["-o", "arm.html"], ["--live", "--geared"], ["--rate", "0"]])
+@pytest.mark.parametrize(
+    "words", [["-o", "arm.html"], ["--live", "--geared"], ["--rate", "0"], ["--poses", "3"]]
+)
 def test_bad_options_are_refused(words, capsys):
     assert main([*WORDS, *words]) == 2
     assert capsys.readouterr().err.startswith("error:")

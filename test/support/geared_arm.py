@@ -76,7 +76,7 @@ class GearedArm:
 
     def __init__(self, folder, build, position=None):
         self.mujoco = mujoco = pytest.importorskip("mujoco")
-        self.build, self.shipped = build, shipped(folder, build.name)
+        self.folder, self.build, self.shipped = folder, build, shipped(folder, build.name)
         robot = self.shipped.robot
         self.joint_names, self.effort_limit = robot.joint_names, robot.values("effort")
         self.start = start = np.array(

@@ -1,8 +1,8 @@
 """Arms drawn at random with the flaws of real ones, and the trials that a tuned arm must pass."""
 
 import warnings
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,14 @@ from support.geared_arm import Build, GearedArm
 from support.tuned_arm import Watched
 
 SWING, SWING_TIME = 0.4, 1.39  # rad out and back, and s each way: up to 0.54 rad/s
+WILD = 1.5  # rad/s
 WARM = 300.0  # s for which an arm has run
 FAMILIES = {
     "ur": (builds.UR, builds.UR_LIKE, builds.UR_GAINS),
     "franka": (builds.FRANKA, builds.FRANKA_LIKE, builds.FRANKA_GAINS),
     "openarm": (builds.QDD, builds.QDD_LIKE, builds.QDD_GAINS),
 }
+MOTORS = ("mit", "mit, fixed gains", "position")
 _BY_DEGREE = (  # flaws of which an arm may have more or less
     "jitter", "current_lag", "position_noise", "presliding", "load_friction", "gear_error",
     "hardening", "backlash", "warm_loss", "mass_error", "cogging", "cable", "age", "velocity_lag",
@@ -36,6 +38,7 @@ class Case:
     rate: float
     profile: str
     gains: tuple
+    settings: dict = field(default_factory=dict)
 
     def arm(self, seed=0):
         if isinstance(self.build, Build):
@@ -45,6 +48,10 @@ class Case:
         return arm
 
     def robot(self):
+        return self._robot
+
+    @cached_property
+    def _robot(self):
         if isinstance(self.build, Build):
             return self.arm().shipped.robot
         chosen = {"joints": self.build["joints"], "locked": self.build.get("locked", {})}
@@ -57,10 +64,14 @@ class Case:
 
     def tune(self, seed=0, **settings):
         """The result, and the arm that shows how far and how fast it was moved."""
-        if self.profile == "ur":
-            settings = {"arm_adds_friction": self.has("adds_friction")} | settings
         arm = Watched(self.arm(seed))
-        return lc.tune(self.robot(), arm, rate=self.rate, profile=self.profile, **settings), arm
+        return lc.tune(self.robot(), arm, **self.told | settings), arm
+
+    @property
+    def told(self):
+        """The settings that its user knows."""
+        own = {"arm_adds_friction": self.has("adds_friction")} if self.profile == "ur" else {}
+        return {"rate": self.rate, "profile": self.profile} | own | self.settings
 
 
 def named(family, joints=None, *, like=True, rate=500.0, **flaws):
@@ -72,12 +83,28 @@ def named(family, joints=None, *, like=True, rate=500.0, **flaws):
     return Case(family, builds.only(build, joints), rate, profile, gains)
 
 
+def with_motors(case, kind):
+    """The same arm under one of `MOTORS`. Its driver's own gains are those of PD."""
+    fixed = {"fixed_gains": case.gains}
+    given = dict(zip(("motor_stiffness", "motor_damping"), case.gains, strict=True))
+    driver, settings = {
+        "mit": ({}, {"command_interface": "mit"}),
+        "mit, fixed gains": (fixed, {"command_interface": "mit"} | given),
+        "position": (fixed | {"takes_positions": True}, {"command_interface": "position"}),
+    }[kind]
+    return replace(case, build=case.build | driver, settings=settings)
+
+
+def geared(build):
+    """An arm with no flaw but its rotors, friction, gears and delay."""
+    effort = GearedArm(builds.urdf_path("").parent, build).effort_limit
+    return Case(build.name, build, build.rate, "ros2_control", (15 * effort, 0.5 * effort))
+
+
 def drawn(seed):
     """Every tenth arm is a plain geared one. Of the others, most have three joints free."""
     if seed % 10 == 9:
-        build = Build.drawn(seed // 10)
-        effort = GearedArm(builds.urdf_path("").parent, build).effort_limit
-        return Case(build.name, build, build.rate, "ros2_control", (15 * effort, 0.5 * effort))
+        return geared(Build.drawn(seed // 10))
     random = np.random.default_rng([seed, 24])
     family = list(FAMILIES)[seed % 10 % 3]
     plain, like, _ = FAMILIES[family]
@@ -183,6 +210,20 @@ def pd_error(case):
     return min(errors)
 
 
+def motor_pd_error(case, *, gravity):
+    """That of the motors' own PD, which is sent the position, and perhaps gravity."""
+    model, arm = lc.Model(case.robot()), case.arm(1)
+    start, zero = arm.measure().position, 0 * arm.position
+
+    def command(state):
+        target = start + swing_at(state.time - WARM - 0.5)[0]
+        return lc.MotorCommand(target, zero, *case.gains, gravity * model.gravity(state.position))
+
+    run = Run(case, command)
+    run(0.5)
+    return swing_errors(start, *run(2 * SWING_TIME))[0]
+
+
 class Trial(NamedTuple):
     """Errors are in rad. `cause` is that of a false stop, and empty if there was none."""
 
@@ -192,10 +233,6 @@ class Trial(NamedTuple):
     fastest: float
     cause: str
 
-    @property
-    def is_wild(self):
-        return self.fastest > 1.5
-
 
 def trial(case, robot, settings, *, seed=1, duration=SWING_TIME, swing_only=False):
     """It swings, holds, follows a stream, and is stopped at speed."""
@@ -203,11 +240,11 @@ def trial(case, robot, settings, *, seed=1, duration=SWING_TIME, swing_only=Fals
     run = Run(case, partial(answer, controller), seed)
     controller.engage()
     run(0.5)
-    errors, hunting = [np.inf, np.inf], np.inf
+    errors, hunting, goal = [np.inf, np.inf], np.inf, None
     if controller.mode == "engaged":
         start = controller.cycle.q_d.copy()
         rest, points = np.zeros((3, len(start))), [start, start + SWING, start]
-        controller.follow(lc.Trajectory([0, duration, 2 * duration], points, rest, rest))
+        goal = controller.follow(lc.Trajectory([0, duration, 2 * duration], points, rest, rest))
         errors = swing_errors(start, *run(2 * duration), duration)
 
     def stream(t):
@@ -217,10 +254,49 @@ def trial(case, robot, settings, *, seed=1, duration=SWING_TIME, swing_only=Fals
     if controller.mode == "engaged" and not swing_only:
         # For longer than a goal may take to be reached.
         hunting = float(np.ptp(run(3.2)[1][-round(case.rate) :], axis=0).max())
-        run(1.5, stream)
+        run(1.5 * (goal.outcome is lc.Outcome.SUCCEEDED) + 0.02, stream)
     cause = "" if controller.mode == "engaged" else controller.cause
+    if not (cause or swing_only or goal.outcome is lc.Outcome.SUCCEEDED):
+        cause = goal.message or "The swing never ended."
     if not swing_only:
         controller.stop()
         run(1.0)
         cause = cause or ("The brake let a joint go." if controller.is_open_loop else "")
     return Trial(*errors, hunting, run.fastest, cause)
+
+
+class Score(NamedTuple):
+    """`duration`, `reach` and `speed` are the probe's. There is no `trial` after a `refusal`."""
+
+    pd: float
+    untuned: Trial
+    duration: float
+    reach: float
+    speed: float
+    trial: Trial | None
+    refusal: str = ""
+
+    @property
+    def is_wild(self):
+        return max(self.speed, self.untuned.fastest, (self.trial or self.untuned).fastest) > WILD
+
+    @property
+    def beats_pd(self):
+        return self.trial is not None and self.trial.error < self.pd
+
+
+def score(case, seed=0):
+    """The arm is run with PD, with our defaults, and after tuning."""
+    pd = pd_error(replace(case, build=_on_torques(case.build)))
+    untuned = trial(case, case.robot(), case.told, seed=seed + 1, swing_only=True)
+    arm = Watched(case.arm(seed))
+    try:
+        tuned = lc.tune(case.robot(), arm, **case.told)
+    except lc.TuningStopped as stop:
+        return Score(pd, untuned, np.nan, arm.reach, arm.speed, None, str(stop))
+    result = trial(case, tuned.robot, tuned.settings, seed=seed + 1)
+    return Score(pd, untuned, tuned.duration, arm.reach, arm.speed, result)
+
+
+def _on_torques(build):
+    return build if isinstance(build, Build) else build | {"takes_positions": False}
