@@ -31,8 +31,8 @@ def test_a_quick_part_of_the_sweep(seed):
 
 
 def test_a_coarse_encoder_is_named_as_the_cause():
-    case = sweep.named("openarm", [4], like=False, rate=250.0, count=2e-3, velocity_lag=0.003)
-    assert "encoder's step of 2 mrad" in " ".join(case.tune()[0].doubts)
+    case = sweep.named("openarm", [4], like=False, rate=250.0, count=4e-4, velocity_lag=0.003)
+    assert "encoder's step of 0.4 mrad" in " ".join(case.tune()[0].doubts)
 
 
 def test_an_arm_that_makes_up_for_its_friction_is_helped_to_break_away():
@@ -71,7 +71,7 @@ def test_a_known_mass_tells_weak_motors_from_heavy_links():
 
 
 def test_a_servo_that_does_not_sag_is_given_no_stiffness():
-    servo = builds.UR_SERVO | {"fixed_gains": np.array([[12e3], [250.0]])}
+    servo = builds.UR_SERVO | {"fixed_gains": ([12e3], [250.0])}
     case = sweep.named("ur", [1], rate=250.0, **servo)
     tuned = lc.tune(case.robot(), case.arm(), rate=250, profile="position")
     assert "motor_stiffness" not in tuned.settings

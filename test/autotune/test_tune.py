@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag, eigvalsh
 from support.geared_arm import Build, GearedArm, swing
 from support.tuned_arm import Watched, geared_plant, is_stable
 
@@ -25,10 +26,23 @@ def test_it_finds_the_drives_gently(run):
     for name, share in (("armature", 0.03), ("friction", 0.03), ("damping", 0.1)):
         np.testing.assert_allclose(tuned.robot.values(name), true.values(name), rtol=share)
     assert tuned.delay == pytest.approx(0.006, abs=3e-4)
-    np.testing.assert_allclose(column(tuned, "resonance"), [14, 23], rtol=0.1)
     np.testing.assert_allclose(column(tuned, "velocity_noise"), 1e-3, rtol=0.5)
     assert (arm.reach < 0.2, arm.speed < 1, tuned.duration < 25) == (True, True, True)
     assert not tuned.doubts
+
+
+def test_the_resonance_is_a_peak_of_the_plot_and_a_mode_of_the_arm(run, robot):
+    """The gears ring at 14 and 23 Hz while the other link is locked. Here only its motor is."""
+    tuned, rotors = run[0], np.array([0.8, 0.3])
+    links = lc.Model(robot).mass_matrix(tuned.pose) + np.diag(0.1 * rotors)
+    gears = (2 * np.pi * np.array([14, 23])) ** 2 / (1 / links.diagonal() + 1 / (0.9 * rotors))
+    for j, (name, joint) in enumerate(tuned.joints.items()):
+        twists = np.column_stack([np.eye(2), -np.eye(2)[j]])
+        squares = eigvalsh(twists.T * gears @ twists, block_diag(links, 0.9 * rotors[j]))
+        assert abs(np.sqrt(abs(squares)) / (2 * np.pi) / joint.resonance - 1).min() < 0.07
+        curves = tuned.curves[name]
+        at = abs(curves.fitted_at - joint.resonance).argmin()
+        assert abs(curves.fitted_mobility[at - 9 : at + 10]).argmax() in range(7, 12)
 
 
 def test_the_arm_rings_where_the_margin_says(run, robot):

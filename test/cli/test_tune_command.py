@@ -38,7 +38,9 @@ def test_it_writes_a_config_that_simulate_takes_and_a_report(tmp_path, capsys):
 def test_weighed_links_go_into_a_urdf_that_the_config_names(tmp_path, capsys):
     config, urdf = tmp_path / "arm.yaml", tmp_path / "arm_weighed.urdf"
     arm = ["command_interface=mit", "mass_scale=1.2", "hidden_friction=0.1", "effort=30"]
-    assert main([*WORDS, "-o", str(config), "--known-mass", "0.5", "--set", *arm]) == 0
+    assert (
+        main([*WORDS, "-o", str(config), "--poses", "3", "--known-mass", "0.5", "--set", *arm]) == 0
+    )
     assert f"Next: lagrange simulate {urdf}" in capsys.readouterr().out
     assert read_config(config, "lagrange_controller")["robot"] == str(urdf)
     before, after = (lc.Model(lc.load_robot(x)).gravity([1.0]) for x in ("pendulum", urdf))
