@@ -6,6 +6,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.kernel.tuning import Tuning
 
+BREAKAWAY = 1.75  # times the sliding friction: the most that static friction holds
 _POSES = 64
 _FAST_MOTION = 10.0  # rad/s²
 _ROTOR_SHARE = 0.04  # kg·m² for each N·m of effort limit: twice that of known arms

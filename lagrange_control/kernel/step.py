@@ -22,6 +22,8 @@ from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle, Monitor, Situation
 from lagrange_control.kernel.motors import Moment, motors_for
 from lagrange_control.kernel.observer import STILL, MomentumObserver
+from lagrange_control.kernel.oscillation import Oscillation
+from lagrange_control.kernel.reversal import Reversed
 from lagrange_control.kernel.signals import Scalar, largest
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.trace import Part, branch
@@ -98,8 +100,8 @@ class Kernel(Part):
     def _add_monitors(self, law: Law) -> None:
         tuning, estimator, observer = self.tuning, self.estimator, self.observer
         parts = estimator, self.softening, self.brake, self.output
-        self.oscillation = monitors.Oscillation(tuning, parts, law.has_chosen_gains)
-        self.reversed = monitors.Reversed(tuning, (estimator, observer, self.brake, self.output))
+        self.oscillation = Oscillation(tuning, parts, law.has_chosen_gains)
+        self.reversed = Reversed(tuning, (estimator, observer, self.brake, self.output))
         self.stuck = monitors.Stuck(tuning, estimator, observer, ~self.grip.joints)
         self.speed = monitors.Speed(tuning)
         self.tracking_error = monitors.TrackingError(tuning, self.softening)
