@@ -12,6 +12,7 @@ from lagrange_control.logs.log import Log
 SLOWEST_RATE = 90.0  # Hz: the default gains are tested from 100
 _SMOOTHING = 0.05  # s
 _LOADED = 0.1  # of the joint's worst gravity torque: below that, stiction hides the sign
+_STICTION = 0.04  # of the effort limit: so much of a load may rest on the gears' friction
 _PLAUSIBLE = (0.67, 1.5)  # measured over predicted: stiction and a poor URDF explain this much
 
 
@@ -68,7 +69,9 @@ def _measured_over_predicted(model: Model, time: Array, q: Array, effort: Array)
     needed = np.maximum(_LOADED * worst, 0.02 * np.where(np.isfinite(limit), limit, worst.max()))
     loaded = np.sqrt(power) > np.maximum(needed, 1e-6)
     slope = np.mean(measured[inner] * predicted, axis=0) / np.where(loaded, power, np.nan)
-    return np.asarray(slope)
+    is_odd = (slope < _PLAUSIBLE[0]) | (slope > _PLAUSIBLE[1])
+    may_be_friction = abs(slope - 1) * np.sqrt(power) < _STICTION * np.nan_to_num(limit, posinf=0)
+    return np.where(is_odd & may_be_friction, np.nan, slope)
 
 
 def _ratio_finding(name: str, ratio: float) -> Finding | None:

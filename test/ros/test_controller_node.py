@@ -46,6 +46,7 @@ def test_untidy_states_and_bad_input_leave_a_motion_running(rig, arm):
     assert (status["mode"], status["rate_hz"]) == ("engaged", "200.0")
     assert int(status["dropped_states"]) > 30
     assert float(status["latency_median_ms"]) > 0
+    assert 0 <= float(status["margin_speed"]) < 0.1
 
 
 def test_it_publishes_the_reference_the_dynamics_and_markers(rig, arm):
@@ -103,8 +104,11 @@ def test_a_target_pose_needs_a_fixed_frame(rig, arm):
 
 
 def test_the_services_change_the_mode(rig, arm):
-    rig.send(cruise(POSE, 0.1, 10.0))
+    rig.send(cruise(POSE, 0.1 * np.eye(6)[0], 50.0))
     rig.until(lambda: arm.plant.velocity[0] > 0.09)
+    assert rig.set("max_speed", 0.12).successful
+    rig.said("The monitor speed reached 8")
+    assert rig.set("max_speed", 1.0).successful
     assert rig.trigger("stop").success
     arm.reaches(arm.plant.position, 0.05)
     assert "A stop was requested" in rig.status()["message"]

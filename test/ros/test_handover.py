@@ -67,3 +67,14 @@ def test_named_commands_drive_the_plant_on_isaacs_topics(rig):
     rig.until(lambda: rig.trigger("engage").success)
     rig.send(move(POSE, POSE + 0.2, 1.0))
     rig.until(lambda: abs(arm.now().table[0] - POSE - 0.2).max() < 1e-4)
+
+
+def test_a_real_arm_is_not_engaged_before_its_watchdog_is_armed(rig, forward):
+    from std_msgs.msg import Int32
+
+    forward(NAMES)
+    watchdog = rig.node.create_publisher(Int32, "lagrange_watchdog/takeover", 1)
+    rig.start("controller", use_sim_time=True, watchdog_timeout=5.0, **REAL)
+    ScriptedArm(rig)
+    assert "not armed yet" in rig.trigger("engage").message
+    rig.until(lambda: watchdog.publish(Int32(data=0)) or rig.trigger("engage").success)

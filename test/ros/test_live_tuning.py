@@ -1,8 +1,12 @@
 """lagrange tune --live, on the plant node."""
 
 import json
+import signal
+import time
 
 import pytest
+from support.closed_loop import POSE
+from support.ros_rig import NAMES, WatchedArm
 
 
 def test_it_commissions_an_arm_that_adds_its_own_gravity(rig, tmp_path):
@@ -21,3 +25,20 @@ def test_it_commissions_an_arm_that_adds_its_own_gravity(rig, tmp_path):
     )  # the profile's
     assert result["delay"] == pytest.approx(0.01, abs=1e-3)
     assert result["settings"]["profile"] == "franka"
+
+
+def test_after_ctrl_c_it_holds_an_arm_that_nothing_can_take(rig, forward, tmp_path):
+    forward(NAMES)
+    rig.start("plant", profile="kuka", rate=100, lockstep=True, initial_position=POSE.tolist())
+    words = ["tune", "ur5", "--live", "--yes", "--use-sim-time", "--namespace", rig.namespace]
+    words += ["--wait", "60", "-o", tmp_path / "arm.yaml", "--set", "profile=kuka"]
+    patch = {"ros.hardware.driver.Driver.is_switch_unseen": False}
+    tuner, arm = rig.lagrange(*words, "state_timeout=1000", patch=patch), WatchedArm(rig)
+    rig.said("Mode: engaged", "err")
+    tuner.send_signal(signal.SIGINT)
+    rig.said("The arm is braked", "err")
+    time.sleep(0.3)  # or the next signal would pass for an echo
+    arm.wait(0.5)
+    assert tuner.poll() is None
+    tuner.send_signal(signal.SIGINT)
+    assert rig.ended(tuner) != 0

@@ -46,10 +46,10 @@ class Rig(contextlib.ExitStack):
             return self.enter_context(child([*prefix, *command], file))
         return self.enter_context(Fork(command[2], command[3:], output, patch=patch))
 
-    def lagrange(self, *words, answer=""):
+    def lagrange(self, *words, **options):
         """Start the command. Its output is that of "out" and of "err"."""
         out, err = self.folder / "out.txt", self.folder / "err.txt"
-        fork = Fork("lagrange_control.cli.main", list(map(str, words)), out, err, answer=answer)
+        fork = Fork("lagrange_control.cli.main", list(map(str, words)), out, err, **options)
         return self.enter_context(fork)
 
     def ended(self, process):

@@ -88,7 +88,7 @@ class Driver:
         self._noting = threading.Lock()
         self._is_closed = False
         self.poll_period = POLL_PERIOD
-        self.sees_switches = False  # the manager has answered
+        self._has_answered = False  # the manager
         self.mismatch: str | None = None  # why our commands would not act as they are meant
         at_exit.callback(self.close)
 
@@ -106,6 +106,11 @@ class Driver:
     def has_forward(self) -> bool:
         """Whether a forward controller has answered."""
         return bool(self._survey.forwards)
+
+    @property
+    def is_switch_unseen(self) -> bool:
+        """Whether there is one, and no manager says when it is active."""
+        return self.has_forward and not self._has_answered
 
     @property
     def plugin_program(self) -> int:
@@ -220,7 +225,7 @@ class Driver:
         """Ask the manager now, and wait for it: the last poll may be from before a switch."""
         with self._asking:
             if self._manager and (is_active := self._manager.forward_is_active()) is not None:
-                self.sees_switches = True
+                self._has_answered = True
                 self.note("forward", is_active, self._manager.why_inactive)
 
     def hand_back(self, why: str) -> None:

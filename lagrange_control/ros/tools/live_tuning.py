@@ -81,7 +81,7 @@ class TuningSession(Session):
         if words := wrong_signs(self.controller, self.controller.loop.position, self.port.effort):
             raise RunError(words)
         driver, timeout = self.port.driver, math.inf if may_ask else self._timeout
-        if driver.has_forward and not driver.sees_switches:
+        if driver.is_switch_unseen:
             blind = "No controller manager answers, so the switch to our commands cannot be seen."
             if may_ask:
                 say(f"{blind} Make it now, and then press Enter.")
