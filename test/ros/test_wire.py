@@ -17,7 +17,7 @@ def test_states_are_read_as_rclpy_reads_them(names, frame, velocities, efforts):
     from lagrange_control.ros.messages.wire import read_state
 
     rng = np.random.default_rng(0)
-    for order in (names, names[::-1]):
+    for order in (names, names, names[::-1], names):  # field by field, and then by its layout
         rows = [rng.normal(size=size).tolist() for size in (len(names), velocities, efforts)]
         message = JointState(name=order, position=rows[0], velocity=rows[1], effort=rows[2])
         message.header.frame_id, message.header.stamp.sec = frame, int(rng.integers(2**31))
@@ -29,6 +29,19 @@ def test_states_are_read_as_rclpy_reads_them(names, frame, velocities, efforts):
             np.testing.assert_array_equal(table, expected)
         else:
             assert table is None
+
+
+def test_a_state_of_the_same_size_with_other_lengths_is_not_read_by_the_last_ones_layout():
+    from rclpy.serialization import serialize_message
+    from sensor_msgs.msg import JointState
+
+    from lagrange_control.ros.messages.wire import read_state
+
+    for split in (2, 2, 1, 3, 4, 2):
+        rest = [0.0] * 4
+        state = JointState(name=["a", "b"], position=[1.0, 2.0], velocity=rest[:split])
+        state.effort = rest[split:]
+        assert (read_state(serialize_message(state))[2] is None) is (split != 2)
 
 
 @pytest.mark.parametrize(

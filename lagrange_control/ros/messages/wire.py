@@ -20,6 +20,8 @@ NANOSECONDS = 1_000_000_000
 _UNPACKERS = {x: [struct.Struct(x + code).unpack_from for code in ("I", "iI")] for x in "<>"}
 _ROWS = ("position", "velocity", "kp", "kd", "effort")  # the fields of a MotorCommand
 
+_layouts: dict[int, tuple[bytes, tuple[str, ...], int, int]] = {}  # of states, by their size
+
 Command = Array | MotorCommand
 
 
@@ -53,36 +55,36 @@ class Cursor:
 
     def __init__(self, raw: bytes) -> None:
         self.order = "<" if raw[1] & 1 else ">"
-        self._raw, self._at = raw, 4
+        self._raw, self.at = raw, 4
         self._count, self._time = _UNPACKERS[self.order]
         self.stamp, self.frame = self.time(), self.array(1)[:-1].decode(errors="replace")
 
     def count(self) -> int:
         """The length of the sequence that follows."""
-        self._at += -self._at % 4 + 4
-        return int(self._count(self._raw, self._at - 4)[0])
+        self.at += -self.at % 4 + 4
+        return int(self._count(self._raw, self.at - 4)[0])
 
     def time(self) -> int:
         """A Time or Duration, in ns."""
-        seconds, rest = self._time(self._raw, self._at)
-        self._at += 8
+        seconds, rest = self._time(self._raw, self.at)
+        self.at += 8
         return int(seconds * NANOSECONDS + rest)
 
     def array(self, item_size: int, count: int | None = None) -> bytes:
         """The bytes of a sequence, or of `count` plain fields."""
         if size := item_size * (self.count() if count is None else count):
-            self._at += (4 - self._at) % item_size + size
-        return self._raw[self._at - size : self._at]
+            self.at += (4 - self.at) % item_size + size
+        return self._raw[self.at - size : self.at]
 
     def names(self) -> tuple[str, ...]:
         """A sequence of strings."""
         count, names = self.count(), []
-        raw, at, length_at = self._raw, self._at, self._count
+        raw, at, length_at = self._raw, self.at, self._count
         for _ in range(count):
             start = at + -at % 4 + 4
             at = start + length_at(raw, start - 4)[0]
             names.append(raw[start : at - 1].decode(errors="replace"))
-        self._at = at
+        self.at = at
         return tuple(names)
 
 
@@ -92,11 +94,21 @@ def read_state(raw: bytes) -> tuple[int, tuple[str, ...], Array | None]:
     What it lacks is NaN. The table is None if the positions or velocities have another length
     than the names, since nobody can tell then which number is whose.
     """
+    if known := _layouts.get(len(raw)):  # the usual case: a whole state, laid out as the last
+        head, names, first, stride = known
+        has_all = _UNPACKERS["<"][0](raw, first + stride - 8)[0] == len(names)  # velocities
+        if has_all and raw.startswith(head, 12):
+            seconds, rest = _UNPACKERS["<"][1](raw, 4)
+            table = np.ndarray((3, len(names)), "<f8", raw, first, (stride, 8))
+            return seconds * NANOSECONDS + rest, names, table
     cursor = Cursor(raw)
     names, rows = cursor.names(), (cursor.array(8), cursor.array(8), cursor.array(8))
     size, kind = 8 * len(names), cursor.order + "f8"
     if not size or len(rows[0]) != size or len(rows[1]) not in (0, size):
         return cursor.stamp, names, None
+    if cursor.order == "<" and len(rows[1]) == len(rows[2]) == size and len(_layouts) < 16:
+        first = cursor.at - 3 * size - 16  # two lengths of 4 bytes, each padded to 8
+        _layouts[len(raw)] = raw[12:first], names, first, size + 8
     whole = [x if len(x) == size else np.full(len(names), np.nan, kind).tobytes() for x in rows]
     return cursor.stamp, names, np.frombuffer(b"".join(whole), kind).reshape(3, -1).astype(float)
 
