@@ -109,7 +109,8 @@ class Experiment:
         assert cycle is not None
         if not within(cycle.q - self._middle, self._largest_excursion):
             name = names[int(np.argmax(abs(cycle.q - self._middle) / self._largest_excursion))]
-            cause = f"{name} left the probe's range. Check its command_scale, and the payload."
+            cure = "Check its command_scale and the payload, and raise any feedback_limit."
+            cause = f"{name} left the probe's range. {cure}"
             loop.handle(Event.FAULT, cause)
         if joint < 0 or not cycle.dt:
             return
