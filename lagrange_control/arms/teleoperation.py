@@ -30,7 +30,7 @@ _REACH = 0.15  # rad: the spring stretches no farther
 _STRENGTH = 0.5  # of the effort limit, at most
 _APPROACH_SPEED, _FADE_TIME = 0.3, 1.0  # rad/s and s
 _SLIDING = 0.05  # rad/s, from which friction is made up for
-_RELIEF = 0.7  # of the leader's friction. With all of it, the pair would drift.
+_RELIEF = 0.9  # of the model's friction, which may be too high
 
 
 @contextmanager
@@ -91,7 +91,7 @@ class Coupling(GravityCompensation):
         super().__init__(tuning)
         if tuning.takes_torque:
             inertia = scales.safe_inertia(scales.sampled_inertias(tuning)[1], rounds=3)
-            firmest, damping = np.inf, scales.fastest_damping(tuning) * inertia
+            firmest, damping = np.inf, scales.fastest_damping(tuning) / 2 * inertia
         else:
             firmest, damping = tuning.motor_gains
         stiffness, zero = np.minimum(firmest, damping / _DAMPING_TIME), 0 * tuning.radian
@@ -124,12 +124,15 @@ class Coupling(GravityCompensation):
             v = v + self._gap * 6 * left * (1 - left) / gliding
         self._v = low_pass(self._v, np.array([v, cycle.v]), cycle.dt, _SMOOTHING)
         (v, own), (stiffness, damping) = self._v, share * self._gains
-        self._spring = JointSpring(clamp(q - cycle.q, self._reach), v - cycle.v, stiffness, damping)
+        error = clamp(q - cycle.q, self._reach)
+        self._spring = JointSpring(error, v - cycle.v, stiffness, damping)
         # Both make up for their friction by the leader's velocity, which the hand has chosen.
-        guided, relief = (own, share * _RELIEF) if self._leads else (v, 1.0)
+        guided, pull = own if self._leads else v, stiffness * error
         coulomb = self.tuning.friction.level(floating) * np.tanh(guided / (_SLIDING * radian))
-        pull = stiffness * self._spring.error + damping * (v - cycle.v)
-        torque: Array = floating + pull + relief * (coulomb + self._viscous.dot(guided))
+        relief = _RELIEF * (coulomb + self._viscous.dot(guided))
+        if self._leads:  # it only weakens the spring, so a leader that is let go comes to rest
+            relief = np.clip(relief, np.minimum(-pull, 0.0), np.maximum(-pull, 0.0))
+        torque: Array = floating + pull + damping * (v - cycle.v) + relief
         return torque
 
     def spring(self, cycle: Cycle) -> JointSpring:

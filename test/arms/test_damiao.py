@@ -16,7 +16,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from support import builds
-from support.can_motors import Motors, can, openarm
+from support.can_motors import Motors, can, robot_of
 
 import lagrange_control as lc
 from lagrange_control.arms.damiao import pack, unpack
@@ -63,7 +63,7 @@ def test_a_reply_is_read_as_the_makers_read_it():
 
 
 def test_connecting_only_asks_and_the_first_command_enables(motors):
-    with lc.connect(motors.address, openarm()) as arm:
+    with lc.connect(motors.address, robot_of()) as arm:
         assert arm.measure().position == pytest.approx(motors.arm.position, abs=1e-3)
         asked = [(address, data.hex().upper()) for address, data in motors.heard]
         assert {address for address, _ in asked} == {0x7FF}
@@ -112,7 +112,7 @@ def test_the_gripper_has_the_makers_ratio_and_the_bus_is_fd(motors):
 
 @contextmanager
 def moving(motors):
-    robot = openarm()
+    robot = robot_of()
     controller = lc.Controller(lc.Model(robot))
     with lc.connect(motors.address, robot) as arm, lc.run(arm, controller) as running:
         yield running, start_moving(running)
@@ -169,8 +169,8 @@ def test_a_lost_bus_is_reported(motors):
 def test_motors_with_a_timeout_are_kept_holding_until_ctrl_c(motors, capsys):
     for registers in motors.registers:
         registers[9] = 1600  # 80 ms
-    arm = lc.connect(motors.address, openarm())
-    arm.step(lc.Model(openarm()).gravity(POSE), 0.004)
+    arm = lc.connect(motors.address, robot_of())
+    arm.step(lc.Model(robot_of()).gravity(POSE), 0.004)
     main = threading.get_ident()
 
     def support_the_arm():
@@ -198,21 +198,21 @@ def test_motors_with_a_timeout_are_kept_holding_until_ctrl_c(motors, capsys):
 )
 def test_a_flawed_arm_is_never_enabled(motors, flaw, words):
     flaw(motors)
-    with pytest.raises(lc.RunError, match=words), lc.connect(motors.address, openarm()) as arm:
+    with pytest.raises(lc.RunError, match=words), lc.connect(motors.address, robot_of()) as arm:
         arm.step(np.zeros(7), 0.004)
     assert {address for address, _ in motors.heard} == {0x7FF}
 
 
 def test_a_motor_that_woke_a_turn_off_is_read_and_commanded_right(motors):
     motors.turns[1] = -1
-    with lc.connect(motors.address, openarm()) as arm:
+    with lc.connect(motors.address, robot_of()) as arm:
         assert arm.measure().position == pytest.approx(POSE, abs=0.01)
         arm.step(lc.MotorCommand(POSE, *np.zeros((4, 7))), 0.004)
         assert motors.rows[0] == pytest.approx(POSE, abs=1e-3)
 
 
 def test_a_second_program_on_the_bus_is_noticed(motors):
-    with lc.connect(motors.address, openarm()) as arm:
+    with lc.connect(motors.address, robot_of()) as arm:
         motors.bus.send(can.Message(arbitration_id=2, data=bytes(8), is_extended_id=False))
         with pytest.raises(lc.RunError, match="Another program"):
             arm.step(None, 0.004)

@@ -5,6 +5,8 @@ import time
 import numpy as np
 import pytest
 from support import builds
+from support.can_motors import robot_of
+from support.teleoperation import Pair
 
 import lagrange_control as lc
 from lagrange_control.arms.arm import LocalArm
@@ -70,3 +72,11 @@ def test_a_way_to_the_leader_that_collides_is_refused():
         lc.teleoperate(*arms, lc.Model(robot)),
     ):
         pass
+
+
+def test_untuned_arms_that_take_torques_rest_on_a_wall(monkeypatch):
+    monkeypatch.setattr("lagrange_control.arms.teleoperation._FADE_TIME", 0.1)
+    build, settings = builds.FRANKA_LIKE, {"profile": "franka", "command_interface": "effort"}
+    pair = Pair(lc.Model(robot_of(build)), build, delay=0.004, rate=1000, **settings)
+    _, wall = pair.press((0, 0, -1), force=25.0).T
+    assert wall[-500:].mean() == pytest.approx(25, rel=0.3) and np.ptp(wall[-500:]) < 1

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import builds
-from support.can_motors import Motors, openarm
+from support.can_motors import Motors, robot_of
 from support.teleoperation import Pair
 
 import lagrange_control as lc
@@ -33,7 +33,7 @@ def tuned(tmp_path_factory):
 def test_it_tracks_a_swing_within_3_mrad(tuned, monkeypatch):
     motors, times, errors = Motors(monkeypatch, "tracking", seed=1), np.arange(61) / 20, []
     motion = lc.Trajectory(
-        times, builds.QDD["pose"] + 0.2 - 0.2 * np.cos(times[:, None] * np.pi / 1.5)
+        times, np.add(builds.QDD["pose"], 0.2) - 0.2 * np.cos(times[:, None] * np.pi / 1.5)
     )
     controller = lc.Controller(lc.Model(tuned.robot), **tuned.settings)
 
@@ -41,7 +41,7 @@ def test_it_tracks_a_swing_within_3_mrad(tuned, monkeypatch):
         if 0 < (t := motors.now - start) < 3:
             errors.append(motors.arm.position - motion.spline.sample(t)[0])
 
-    with motors.bus, lc.connect(motors.address, openarm()) as arm, lc.run(arm, controller):
+    with motors.bus, lc.connect(motors.address, robot_of()) as arm, lc.run(arm, controller):
         with motors.lock:  # the arm's time stands still
             start = motors.now + 0.5
             goal, motors.watch = controller.follow(motion, start=start), watch
@@ -73,3 +73,15 @@ def test_the_hand_feels_a_stiff_wall_which_the_follower_rests_on(tuned, monkeypa
     assert hand[-500:].mean() == pytest.approx(10, abs=0.3)
     assert hand[-500:].mean() == pytest.approx(wall[-500:].mean(), rel=0.3)
     assert np.ptp(wall[-500:]) < 1 and wall.max() < 15
+
+
+def test_a_leader_that_is_let_go_rests_though_it_has_less_friction_than_was_tuned(
+    tuned, monkeypatch
+):
+    hanging = builds.QDD_LIKE | {"pose": [-0.25, 0.15, 0.0, 0.2, 0.0, 0.0, 0.0]}
+    pair = coupled(tuned, monkeypatch, build=hanging, delay=0.004)
+    start, began = pair.leader.link.copy(), pair.leader.time
+    pair.run(0.4, lambda: pair.guide(start + 0.3 * (pair.leader.time - began), 0.3))
+    pair.leader.data.xfrc_applied[:] = 0
+    positions = pair.run(1.5, pair.leader.link.copy)
+    assert np.ptp(positions[750:], axis=0).max() < 0.015

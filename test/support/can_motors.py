@@ -18,7 +18,7 @@ from support import builds
 can = pytest.importorskip("can")
 
 
-def openarm(build=builds.QDD_LIKE):
+def robot_of(build=builds.QDD_LIKE):
     return lc.load_robot(builds.urdf_path(build["urdf"]), joints=build["joints"])
 
 

@@ -1,4 +1,4 @@
-"""Two arms of builds.py under the coupling, 20 ms apart each way, with a hand and a wall."""
+"""Two arms of builds.py under the coupling, with a delay each way, a hand and a wall."""
 
 from collections import deque
 
@@ -8,22 +8,19 @@ import lagrange_control as lc
 from lagrange_control.arms.teleoperation import Coupling
 from support import builds
 
-PERIOD, DELAY, TICKS = 0.004, 5, 4
+TICK = 0.001
 
 
 class Pair:
-    def __init__(self, model, build=builds.QDD_LIKE, seed=0, apart=0.0, **settings):
-        away = build | {"pose": list(np.add(build["pose"], apart))}
-        self.leader, self.follower = (
-            builds.Arm(**build, seed=seed),
-            builds.Arm(**away, seed=seed + 1),
-        )
+    def __init__(self, model, build=builds.QDD_LIKE, seed=0, delay=0.02, **settings):
+        self.leader, self.follower = (builds.Arm(**build, seed=seed + k) for k in (0, 1))
         settings = {"profile": "ros2_control", "command_interface": "mit", "rate": 250} | settings
         self.controllers = [
             lc.Controller(model, **settings | {"law": Coupling, "law_parameters": [f"leads={k}"]})
             for k in (1, 0)
         ]
-        self.lines = [deque([None] * DELAY) for _ in range(2)]
+        self.period = 1 / settings["rate"]
+        self.lines = [deque([None] * round(delay / self.period)) for _ in range(2)]
         self.inertia = model.mass_matrix(build["pose"]).diagonal() + 0.001
         for controller in self.controllers:
             controller.engage()
@@ -31,7 +28,7 @@ class Pair:
     def run(self, seconds, world):
         """`world()` sets the forces every millisecond. What it returns is gathered."""
         rows, arms = [], (self.leader, self.follower)
-        for _ in range(round(seconds / PERIOD)):
+        for _ in range(round(seconds / self.period)):
             commands = []
             for k, (arm, controller) in enumerate(zip(arms, self.controllers, strict=True)):
                 state = arm.measure()
@@ -39,10 +36,10 @@ class Pair:
                 commands.append(controller.step(state.time, state.position, state.velocity))
                 self.lines[k].append(controller.cycle)
                 assert controller.mode == "engaged", controller.cause
-            for _ in range(TICKS):
+            for _ in range(round(self.period / TICK)):
                 rows.append(world())
                 for arm, command in zip(arms, commands, strict=True):
-                    arm.step(command, PERIOD / TICKS)
+                    arm.step(command, TICK)
         return np.array(rows)
 
     def guide(self, q, v):
@@ -76,7 +73,7 @@ class Pair:
         """
         leader, follower, n = self.leader, self.follower, np.array(direction, float)
         wall, began = follower.tool @ n + 0.02, leader.time
-        last, h = [leader.tool, follower.tool], PERIOD / TICKS
+        last, h = [leader.tool, follower.tool], TICK
         leader.data.xfrc_applied[:] = 0
 
         def world():
