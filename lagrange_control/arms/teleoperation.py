@@ -46,7 +46,7 @@ def teleoperate(
     """Let one arm follow another of its kind until the `with` block ends, as in `run`.
 
     The leader floats, and the hand feels the share `feedback` of what the follower touches. If
-    the arms are apart, the follower first glides over, at 0.3 rad/s at most. `settings` are those
+    the arms are apart, the follower first glides over, at about 0.3 rad/s. `settings` are those
     of both controllers. `log="a.csv"` records a.leader.csv and a.follower.csv, on one clock.
 
     It gives the follower's `Run`. If a guard stops one arm, both stop, and RunError is raised.
@@ -91,7 +91,8 @@ class Coupling(GravityCompensation):
         super().__init__(tuning)
         if tuning.takes_torque:
             inertia = scales.safe_inertia(scales.sampled_inertias(tuning)[1], rounds=3)
-            firmest, damping = np.inf, scales.fastest_damping(tuning) / 2 * inertia
+            is_guess = tuning.is_hardware and tuning.settings.loop_delay is None
+            firmest, damping = np.inf, scales.fastest_damping(tuning) * inertia / (1 + is_guess)
         else:
             firmest, damping = tuning.motor_gains
         stiffness, zero = np.minimum(firmest, damping / _DAMPING_TIME), 0 * tuning.radian

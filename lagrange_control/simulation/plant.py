@@ -93,7 +93,9 @@ class Plant:
     @property
     def effort(self) -> Array:
         """The total torque that the motors give now."""
-        self._run[_SENSE]()
+        if not self._is_sensed:
+            self._run[_SENSE]()
+            self._is_sensed = True
         return self._arm.effort.copy()
 
     @property
@@ -132,6 +134,7 @@ class Plant:
                 )
         v = np.zeros(size) if velocity is None else as_vector(velocity, size, "velocity")
         self._arm.place(q, v)
+        self._is_sensed = False  # whether the mechanics' `effort` is of this moment
         if self._contact is not None:
             self._contact.place(q)
 
@@ -178,6 +181,7 @@ class Plant:
         if self._is_noisy:
             self._sensor.random.standard_normal(out=self._arm.draws)
         self._run[_SENSE]()
+        self._is_sensed = True
         return self._sensor.message(self.time, self._arm.reading)
 
     def messages(self) -> list[Measurement]:
@@ -188,9 +192,10 @@ class Plant:
         while self._delayed_commands and self._delayed_commands[0][0] <= self.time + 1e-9:
             self._arm.motors.command[...] = self._delayed_commands.popleft()[1]
             self._arm.is_commanded[...] = 1  # type: ignore[index]
+            self._is_sensed = False
 
     def _move(self, left: float) -> None:
-        self._arm.left[...] = left  # type: ignore[index]
+        self._arm.left[...], self._is_sensed = left, False  # type: ignore[index]
         while left > 0:
             self._run[_STEP]()
             left = float(self._arm.left)
