@@ -34,7 +34,7 @@ def line(label, score):
 
 
 def kinds():
-    for family, rate in (("ur", 500.0), ("franka", 500.0), ("openarm", 250.0)):
+    for family, rate in (("openarm", 250.0), ("ur", 500.0), ("franka", 500.0)):
         for seed in range(5):
             score = sweep.score(sweep.named(family, rate=rate), seed)
             print(line(f"{family}, seed {seed}", score), flush=True)

@@ -98,7 +98,8 @@ class _Search:
         return loops.reshape(fed_back.shape)
 
     def figures(self, choice: Array) -> Array:
-        """The logarithms of the tracking error, and of the noise and Kd over their bounds."""
+        """The logarithms of the tracking error, and of three things over their bounds: the noise,
+        Kd, and the loop's gain by the recorded response."""
         gains, joints, rate = self.gains(choice), self._joints, self._space.rate
         p, d = gains.response(rate, _MOTION)
         s, inertia = 1j * _MOTION[:, None, None], self._inertias[0]
@@ -116,7 +117,10 @@ class _Search:
         noise = np.hypot(damped, gains.omega**2 * joints.position_noise) + 1e-30
         noise *= (self._heaviest + gains.extra_inertia) / joints.most_noise
         fastest = np.maximum(kd, gains.omega / (2 * gains.zeta)) / (_DRIVER_BOUND * rate)
-        return np.concatenate([[error], np.log(noise), np.log(fastest)])
+        p, d = gains.response(rate, tones := self._space.tones)
+        recorded = abs(d + p / (1j * tones[:, None])) * self._space.envelopes
+        recorded = 2 * recorded.max(axis=0) * (self._heaviest + gains.extra_inertia) + 1e-30
+        return np.concatenate([[error], np.log([noise, fastest, recorded]).ravel()])
 
     def _bounds(self, choice: Array) -> tuple[Array, Array]:
         """log(|S − centre| / radius) wherever that is near zero, and its slopes."""

@@ -32,7 +32,7 @@ _SOFTEST, _RIGID = 12.0, 12000.0  # rad/s: the lowest antiresonance, and that of
 _HIGHEST, _NEAR = 2500.0, 0.25  # rad/s up to which a peak is looked for, and how far it may shift
 _ROTORS = np.geomspace(1e-4, 0.05, 14)  # to try, in kg·m² for each N·m of effort
 _LEAST_SLIDING = 0.5  # s
-_SEEN = 1.3  # how much worse a rigid gear must fit
+_SEEN = 1.08  # how much worse a rigid gear must fit
 
 
 class Sensors(NamedTuple):
@@ -73,7 +73,7 @@ class Response(NamedTuple):
 
     frequencies: Array
     measured: Complex
-    fitted: Complex
+    envelope: Array  # its size as it was recorded, with no model
     unexplained: float  # the share of the torque that the fit misses
     grid: Array  # finer frequencies, which reach any resonance
     curve: Complex  # the fit at those
@@ -269,15 +269,9 @@ class _Problem:
         near = sorted(peaks[abs(np.log(peaks / alone)) < _NEAR], key=lambda peak: abs(peak - alone))
         resonance = near[0] if near else alone
         shown = grid < 1.2 * np.fmax(resonance, x.frequencies[-1])
-        return Response(
-            x.frequencies,
-            measured,
-            fitted,
-            float(unexplained),
-            grid[shown],
-            curve[shown],
-            resonance,
-        )
+        answer, push = (_power(y.sum(axis=0)) for y in (x.velocity[:, joint], x.torque))
+        figures = np.sqrt(answer / (push + 1e-60)), float(unexplained), grid[shown], curve[shown]
+        return Response(x.frequencies, measured, *figures, resonance)
 
 
 def _oddness(guesses: Array) -> Array:

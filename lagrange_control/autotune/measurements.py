@@ -12,7 +12,7 @@ from lagrange_control.autotune.fit import DriveFit, Response, fit_drives, rigid_
 from lagrange_control.autotune.held import Weighing
 from lagrange_control.autotune.probe import JointRecord
 from lagrange_control.autotune.procedure import ProbeResult, links_of
-from lagrange_control.autotune.response import NO_FIT
+from lagrange_control.autotune.response import NO_FIT, POOR_FIT
 from lagrange_control.autotune.result import Curves, TunedArm, TunedJoint
 from lagrange_control.autotune.spectra import Friction, Spectra, breakaway, noise_of, step_of
 from lagrange_control.autotune.weights import Weights, fit_weights
@@ -26,7 +26,6 @@ _GAIN_SPREAD, _STIFFNESS_SPREAD = 0.1, 2.0  # how far the logarithm of each is u
 _SAME_GAIN, _GUESSED = 0.002, 0.3  # a gain that counts as one, and a spread that is too wide
 _TORQUE_NOISE, _FRICTION_NOISE = 0.003, 0.05  # of the effort limit and of friction, in a weighing
 _END, _STUCK = 0.08, 2e-4  # rad: near the end of a slide, and the band of a joint that sticks
-_POOR_FIT = 0.2  # of the tones' torque, left unexplained
 _LIGHTER = 0.2  # of a joint's inertia
 _VISCOUS_TIME = 0.02  # s: an inertia below the viscous friction times this hardly shows
 _ROUGH_DELAY = 0.005  # s, which is near enough for friction
@@ -250,16 +249,14 @@ def _fit_doubts(
         yield f"Most gears resonate above a third of this rate, {probed.rate:.0f} Hz. {cure}"
     for (name, joint), x in zip(joints.items(), spectra.values(), strict=True):
         takes_torque = probed.settings.command_interface == "effort"
-        if not joint.unexplained > (_POOR_FIT if takes_torque else NO_FIT):
+        if not joint.unexplained > (POOR_FIT if takes_torque else NO_FIT):
             continue
         record, unit = probed.records[x.joint], probed.unit[x.joint]
         causes = list(_causes(record, joint, x, unit)) or [
-            "backlash, a loose base or late commands"
+            "backlash, a loose base or an undeclared payload"
         ]
-        gains = "lower for it"
-        if joint.unexplained > NO_FIT:
-            found = "cautious ones, found from its measured response"
-            gains = found if takes_torque else "those that it was probed with"
+        found = "cautious ones, found from its recorded response"
+        gains = found if takes_torque else "those that it was probed with"
         yield (
             f"The fit leaves {joint.unexplained:.0%} of the torque on {name} unexplained, so its "
             f"gains are {gains}. The likely cause is {', and '.join(causes)}."

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.fit import DriveFit, Response, resonances
@@ -13,7 +12,8 @@ from lagrange_control.autotune.spectra import Complex
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
 
-GOOD_FIT, NO_FIT = 0.12, 0.35  # of the tones' torque, left unexplained
+GOOD_FIT, POOR_FIT, NO_FIT = 0.12, 0.25, 0.35  # of the tones' torque, left unexplained
+_LATE = 1.2  # rad of phase, from which a damper may drive a joint
 _DRAG, _SPRING = 1e-2, 1e-6  # 1/s and 1/s²: they separate the double pole of a free joint
 _SOFTEST, _STIFFEST = 0.7, 1.5  # of the measured stiffness: gears stiffen under load
 _ASSUMED_SHARE, _ASSUMED_DAMPING = 0.1, 0.03  # of a rotor that turns with the link, and a ratio
@@ -76,7 +76,7 @@ class Workspace:
 
     Those are the poses where each joint is heaviest and some at random, with softer and stiffer
     gears. The less of a joint the fit explains, the more gain and the less damping it has there.
-    Where the fit explains little, the measured response is a case too.
+    Where it is poor, `envelopes` has the recorded response at the `tones` that damping may drive.
     """
 
     def __init__(
@@ -97,17 +97,14 @@ class Workspace:
         cases = [(here, fit if np.isinf(fit.stiffness).all() else flexible)]
         cases += [(x, _stiffened(doubted, k)) for x, k in zip(poses, factors, strict=True)]
         responses = [sampled_response(drives, x, rate, self.frequencies) for x, drives in cases]
-        inertias = [x for x, _ in cases]
-        if unexplained := [joint for joint, x in tones.items() if x.unexplained > NO_FIT]:
-            position, velocity = (x.copy() for x in responses[0])
-            for joint in unexplained:
-                missing = _missing(tones[joint], self.frequencies)
-                velocity[:, joint, joint] += missing
-                position[:, joint, joint] += missing / (1j * self.frequencies)
-            responses.append((position, velocity))
-            inertias.append(here)
         self.position, self.velocity = np.stack(responses, axis=1)
-        self.links = np.array(inertias)
+        self.links = np.array([x for x, _ in cases])
+
+        self.tones = tones[0].frequencies
+        lag = fit.delay + 0.5 / rate + fit.velocity_filter + fit.velocity_delay
+        is_late = np.outer(self.tones, lag) > _LATE
+        envelopes = np.column_stack([tones[joint].envelope for joint in range(len(here))])
+        self.envelopes = envelopes * is_late * (misfit > POOR_FIT)
 
 
 def _with_assumed_gears(fit: DriveFit, links: Array, highest: float) -> DriveFit:
@@ -135,13 +132,3 @@ def _stiffened(fit: DriveFit, factor: float) -> DriveFit:
     return replace(
         fit, stiffness=factor * fit.stiffness, loss=fit.loss / root, brake=fit.brake / root
     )
-
-
-def _missing(tones: Response, frequencies: Array) -> Complex:
-    """The measured mobility less the fit's, without the single tones that ripple has spoilt."""
-    apart = tones.measured - tones.fitted
-    real, imaginary = (
-        np.interp(frequencies, tones.frequencies, median_filter(x, 5, mode="nearest"), left=0.0)
-        for x in (apart.real, apart.imag)
-    )
-    return real + 1j * imaginary

@@ -337,7 +337,7 @@ class Estimator(Part):
         is_apart = is_apart & self.is_clear_of_stops & ~velocity.is_distrusted
         is_silent = noise.repeats >= 3
         velocity.is_distrusted = velocity.is_distrusted | (is_apart & ~is_silent)
-        is_overdue = self.stale_for > np.maximum(_PATIENCE, 2.5 * self.period)
+        is_overdue = self.stale_for > np.maximum(_PATIENCE, 3.5 * self.period)
         has_vanished = noise.has_vanished | (velocity.noise.has_vanished & (abs(given) > 0))
         self.is_frozen = self.is_frozen | is_overdue | (is_silent & (is_apart | has_vanished))
         self.v, self.step = v * ~self.is_frozen, step * ~self.is_frozen
