@@ -37,7 +37,7 @@ def test_a_slow_topic_and_missing_efforts_are_reported(recording):
 
 def test_a_light_load_that_friction_helps_to_hold_is_no_wrong_scale():
     model, time = lc.Model(lc.load_robot("ur5")), np.arange(300) / 100
-    q = np.tile([0.0, -0.35, 1.7, 0.0, 0.0, 0.0], (300, 1))
+    q = np.tile([0.0, -0.35, 1.2, 0.0, 0.0, 0.0], (300, 1))
     effort = model.gravity(q)
     effort[:, 2] -= 0.03 * 150 * np.sign(effort[:, 2])
     assert 0 < effort[0, 2] / model.gravity(q[0])[2] < 0.67
