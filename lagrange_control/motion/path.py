@@ -131,7 +131,7 @@ def _distinct(s: Array, near: float) -> np.ndarray:
         return np.zeros(1, dtype=int)
     since = s - np.maximum.accumulate(s * np.append(True, np.diff(s) > near))
     is_new = (np.diff(s) > near) | (np.diff(since // near) > 0)
-    return np.r_[0, np.flatnonzero(is_new & (s[1:] < s[-1] - near)) + 1, len(s) - 1]
+    return np.concatenate([[0], np.flatnonzero(is_new & (s[1:] < s[-1] - near)) + 1, [len(s) - 1]])
 
 
 def _graded(s: Array) -> Array:

@@ -143,7 +143,7 @@ def blend_curve(gap: Array, state: Array, limits: ReferenceLimits) -> Spline:
 
 def _stop_time(v: float, a: float, A: float, J: float) -> float:
     first, hold, last = phases(v, a, 0.0, A, J)
-    return first[1] + hold[1] + last[1]
+    return float(first[1] + hold[1] + last[1])
 
 
 def _share_for_stop(
@@ -171,7 +171,7 @@ def _standing(q: Array) -> Spline:
 def _curve(start: Array, end: Array, V: Array, A: Array, J: Array) -> Spline:
     """Each joint's quickest way to rest at `end`: cubic pieces, between all changes of jerk."""
     columns = np.array([*start, end, V, A, J]).T.tolist()
-    ways = [np.array(phases_to((q, v, a), *rest)).T for q, v, a, *rest in columns]
+    ways: list[Array] = [np.array(phases_to((q, v, a), *rest)).T for q, v, a, *rest in columns]
     switches = [np.maximum(durations, 0.0).cumsum() for _, durations in ways]
     knots = np.unique(np.concatenate([[0.0], *switches]))
     jerk = np.column_stack(

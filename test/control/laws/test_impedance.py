@@ -26,7 +26,7 @@ def speeds(bench):
 
 
 def test_a_steady_force_deflects_the_tool_by_force_over_stiffness(arm):
-    moved = LateArm(*arm, **CARTESIAN).run(1.5, FORCE).tool[-1] - tool_pose(*arm)[:3, 3]
+    moved = LateArm(*arm, rate=250, **CARTESIAN).run(1.5, FORCE).tool[-1] - tool_pose(*arm)[:3, 3]
     np.testing.assert_allclose(moved, FORCE / 500, rtol=0.02)
 
 
@@ -34,7 +34,10 @@ def test_a_steady_force_deflects_the_tool_by_force_over_stiffness(arm):
 def test_each_axis_has_its_own_stiffness_and_damping(axes):
     arm, stiffness = arm_and_pose("seven_axis"), [300, 600, 1200, 5, 5, 5]
     springs = {"cartesian_stiffness": stiffness, "cartesian_damping": [120, 0.5]}
-    bench, start = LateArm(*arm, cartesian_axes=axes, **springs, **CARTESIAN), tool_pose(*arm)
+    bench, start = (
+        LateArm(*arm, rate=500, cartesian_axes=axes, **springs, **CARTESIAN),
+        tool_pose(*arm),
+    )
     rotation = start[:3, :3] if axes == "tool" else np.eye(3)
     moved = (bench.run(2.0, rotation @ FORCE).tool[-1] - start[:3, 3]) @ rotation
     np.testing.assert_allclose(moved, FORCE / stiffness[:3], rtol=0.02)
@@ -43,14 +46,14 @@ def test_each_axis_has_its_own_stiffness_and_damping(axes):
 def test_null_space_motion_moves_the_tool_by_less_than_1_mm():
     model, pose = arm_and_pose("seven_axis")
     posture = pose + np.array([-0.4, 0, 0.6, 0, -0.3, 0, 0])
-    bench = LateArm(model, pose, nullspace_posture=posture, **CARTESIAN).run(2.0)
+    bench = LateArm(model, pose, rate=500, nullspace_posture=posture, **CARTESIAN).run(2.0)
     assert bench.arm.state[0][2] > 0.5
     assert np.linalg.norm(bench.tool - tool_pose(model, pose)[:3, 3], axis=1).max() < 1e-3
 
 
 def test_a_posture_cannot_move_the_tool_of_an_arm_without_a_null_space():
     model, pose = arm_and_pose("ur5_with_rotors")
-    bench = LateArm(model, pose, nullspace_posture=pose + 0.3, **CARTESIAN).run(0.7)
+    bench = LateArm(model, pose, rate=500, nullspace_posture=pose + 0.3, **CARTESIAN).run(0.7)
     assert np.linalg.norm(bench.tool - tool_pose(model, pose)[:3, 3], axis=1).max() < 1e-3
 
 
@@ -115,10 +118,10 @@ def test_a_push_at_a_singularity_is_calm():
 )
 def test_a_blocked_tool_pushes_with_a_bounded_force(limits, force):
     model = model_of("ur5")
-    controller = lc.Controller(model, rate=1000, **limits, **CARTESIAN)
+    controller = lc.Controller(model, rate=250, **limits, **CARTESIAN)
     controller.set_target(tool_pose(model, POSE, [0, 0, -0.6]))
-    for step in range(1500):
-        tau = controller.step(step / 1000, POSE, 0 * POSE)
+    for step in range(375):
+        tau = controller.step(step / 250, POSE, 0 * POSE)
     wrench = np.linalg.solve(model.jacobian(POSE, "tool0").T, tau - model.gravity(POSE))
     np.testing.assert_allclose(wrench, [0, 0, -force, 0, 0, 0], atol=0.05)
 
