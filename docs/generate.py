@@ -26,7 +26,7 @@ CHOSEN = [
     *("law", "move_speed", "feedback_limit", "joint_stiffness", "cartesian_stiffness"),
     *("state_topic", "command_topic", "wrench_topic"),
 ]
-MEASURED = ["armature", "damping", "friction", *TUNED, "tuned_in_simulation"]
+MEASURED = ["armature", "damping", "friction", *TUNED]
 RARE = {
     "The description": (robot.SourceSettings, robot.RobotSettings),
     "The arm and its driver": (arm.ArmSettings,),

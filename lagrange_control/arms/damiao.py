@@ -58,11 +58,11 @@ def pack(rows: Array, ranges: Array) -> list[bytes]:
 
 
 def unpack(frames: Sequence[bytes], ranges: Array) -> tuple[Array, Array, Array]:
-    """Each reply's status, its rows of position, velocity and torque, and the coils' °C."""
+    """Each reply's status, its rows of position, velocity and torque, and its hottest part's °C."""
     words = [int.from_bytes(frame, "big") for frame in frames]
-    fields = [(x >> 60, x >> 40 & 65535, x >> 28 & 4095, x >> 16 & 4095, x & 255) for x in words]
-    table = np.array(fields).T
-    return table[0], (2 * table[1:4] / [[65535], [4095], [4095]] - 1) * ranges, table[4]
+    fields = [(x >> 60, x >> 40 & 65535, x >> 28 & 4095, x >> 16 & 4095) for x in words]
+    table, heat = np.array(fields).T, np.array([max(frame[6:]) for frame in frames])
+    return table[0], (2 * table[1:] / [[65535], [4095], [4095]] - 1) * ranges, heat
 
 
 class Damiao(Arm):
@@ -209,22 +209,22 @@ class Damiao(Arm):
         effort = last.torque(q, None) if command is None else self._rows_of(command)[4]
         hold = np.array([q, 0 * q, *self._gains, effort])
         self._last = None
-        for _ in range(3):  # in case one is lost
-            self._command(hold)
-            self._pace.wait(1 / self.rate, least=1 / self.rate)
         if self._timeouts.size:
             self._keeper = threading.Thread(target=self._keep, args=(hold,), daemon=True)
             self._keeper.start()
+        with self._lock:
+            for _ in range(3):  # in case one is lost
+                self._command(hold)
+                self._pace.wait(1 / self.rate, least=1 / self.rate)
 
     def _keep(self, hold: Array) -> None:
         """Motors that have a timeout hold only while they are told to."""
-        with suppress(RunError):
-            while not threading.Event().wait(self._timeouts.min() / 8):
-                with self._lock:
-                    if self._keeper is not threading.current_thread():
-                        return
-                    self._command(hold)
-                    self._take_replies()
+        while not threading.Event().wait(self._timeouts.min() / 8):
+            with self._lock, suppress(RunError):  # the bus may recover in time
+                if self._keeper is not threading.current_thread():
+                    return
+                self._command(hold)
+                self._take_replies()
 
     def release(self) -> None:
         """Switch the motors off. The arm falls, unless it rests on something."""
@@ -242,11 +242,12 @@ class Damiao(Arm):
             self.park()
             if (keeper := self._keeper) is not None and keeper.is_alive():
                 with suppress(KeyboardInterrupt), interruptible():
-                    print(
-                        "The motors let go when this program ends, so it holds the arm. Support "
-                        "the arm, and press Ctrl-C.",
-                        file=sys.stderr,
+                    error = sys.exc_info()[1]  # which would be shown only after the wait
+                    words = (
+                        f"{error or ''} The motors on {self._channel} let go when this program "
+                        "ends, so it holds the arm. Support the arm, and press Ctrl-C."
                     )
+                    print(words.strip(), file=sys.stderr)
                     keeper.join()
         finally:
             with self._lock:

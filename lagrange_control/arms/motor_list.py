@@ -42,7 +42,7 @@ def motor_list(robot: Robot, motors: PathLike) -> MotorList:
     """The list of this name, or from this file. Without either, the robot's name tells."""
     name = str(motors or robot.name).lower()
     if name in _READY:
-        return MotorList().updated(_ready(name, robot.joint_names))
+        return MotorList().updated(_ready(name, robot))
     if not motors or not Path(motors).suffix:
         raise SettingError(
             f"{unknown('motor list', str(motors or robot.name), _READY)} Give one of those, or a "
@@ -66,15 +66,16 @@ def motor_list(robot: Robot, motors: PathLike) -> MotorList:
     return listed
 
 
-def _ready(arm: str, names: tuple[str, ...]) -> dict[str, Any]:
-    stiffness, damping = _READY[arm]
+def _ready(arm: str, robot: Robot) -> dict[str, Any]:
+    (stiffness, damping), names = _READY[arm], robot.joint_names
     size, prefix = len(stiffness), names[0].removesuffix("joint1")
     wanted = [f"{prefix}joint{k + 1}" for k in range(size)]
     values = {"fd": arm == "openarm", "id": [*range(1, size + 1)]}
     values |= {"stiffness": stiffness, "damping": damping}
     if arm == "openarm" and list(names) == [*wanted, f"{prefix}finger_joint1"]:
         finger = {"id": [*range(1, 9)], "stiffness": [*stiffness, 5], "damping": [*damping, 0.1]}
-        return values | finger | {"scale": [1] * size + [_OPENARM_FINGER]}
+        slides = robot.coordinates[-1].kind == "prismatic"  # a finger that turns has no gear
+        return values | finger | {"scale": [1] * size + [_OPENARM_FINGER if slides else 1]}
     if list(names) != wanted:
         raise SettingError(
             f"The motor list {arm} is for one arm's joint1 to joint{size}, in that order. Choose "

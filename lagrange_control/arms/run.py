@@ -22,7 +22,7 @@ from lagrange_control.control.controller import Controller
 from lagrange_control.control.live import LiveController, await_rest
 from lagrange_control.control.loop import Snapshot
 from lagrange_control.control.realtime import interruptible, prompt_loop, signals_to
-from lagrange_control.errors import InputError, LagrangeWarning, RunError
+from lagrange_control.errors import InputError, LagrangeWarning, RunError, SettingError
 from lagrange_control.files import PathLike
 from lagrange_control.kernel.modes import Event
 from lagrange_control.logs.events import MOST_EVENTS, LogEvent, save_beside
@@ -32,6 +32,10 @@ from lagrange_control.settings.profiles import PROFILES, group_under_profile
 from lagrange_control.simulation.run import answer, conditions_of, logged
 from lagrange_control.simulation.sensor import Measurement
 
+SIMULATED_TUNING = (
+    "This config was tuned on a simulated arm, whose rotors, friction and delay are not yours. "
+    "Give your own config to `lagrange tune --arm`, and use what that writes."
+)
 _POLL = 0.002  # s
 _LATE = 1.5  # periods between two cycles
 _USUALLY_LATE = 0.01  # of the cycles, on any computer
@@ -43,6 +47,7 @@ class _Row(NamedTuple):
     command: Command
     snapshot: Snapshot
     wrench: Array | None
+    margins: dict[str, float]
 
 
 @contextmanager
@@ -76,7 +81,10 @@ class Run:
             raise InputError("The controller and the arm must have the same joints, in order.")
         if arm.is_running or (controller._is_running and type(controller) is not LiveController):
             raise InputError("The arm or the controller is in another `run` already.")
+        if controller.settings.tuned_in_simulation and not isinstance(arm, LocalArm):
+            raise SettingError(SIMULATED_TUNING)
         _adopt(arm, controller)
+        _require_strength(controller, arm.measure().position)
         (controller.engage if engage else controller.standby)()
         self.controller, self._period = controller, 1 / controller.rate
         self.cycles, self.late_cycles, self.longest_cycle = 0, 0, 0.0
@@ -167,7 +175,8 @@ class Run:
         arm.step(command, self._period)
         if self._log:
             wrench = None if arm.wrench_source is None else controller.external_wrench
-            self._rows.append(_Row(now, state, command, controller._loop.snapshot, wrench))
+            snapshot, margins = controller._loop.snapshot, controller.margins
+            self._rows.append(_Row(now, state, command, snapshot, wrench, margins))
         self.cycles += 1
 
     def _write(self, path: PathLike, writer: LogWriter) -> None:
@@ -181,7 +190,7 @@ class Run:
                     continue
                 first = first or rows[0]
                 shift = first.clock - (self.origin or first.clock) - first.state.time
-                log = _as_log(self.controller, rows, shift)
+                log = _as_log(self.controller, rows, shift, first.margins)
                 writer.append(replace(log, conditions=conditions))
                 for t, row in zip(log.time.tolist(), rows, strict=True):
                     words = f"Mode: {row.snapshot.mode}. {row.snapshot.cause}".strip()
@@ -193,7 +202,7 @@ class Run:
             self._fail(RunError(str(error)))
 
 
-def _as_log(controller: Controller, rows: list[_Row], shift: float) -> Log:
+def _as_log(controller: Controller, rows: list[_Row], shift: float, monitors: Iterable[str]) -> Log:
     names = controller.joint_names
     scale = scale_of(controller.settings.effort_scale, names)
 
@@ -208,8 +217,21 @@ def _as_log(controller: Controller, rows: list[_Row], shift: float) -> Log:
         effort=scale * table(getattr(row.state, "effort", None) for row in rows),
         command=table(logged(row.command, row.state) for row in rows),
         reference_position=table(row.snapshot.cycle and row.snapshot.cycle.q_d for row in rows),
+        margins={x: np.array([row.margins.get(x, np.nan) for row in rows]) for x in monitors},
         external_wrench=None if rows[0].wrench is None else np.array([row.wrench for row in rows]),
     )
+
+
+def _require_strength(controller: Controller, q: Array) -> None:
+    """Exporters invent effort limits, and an arm would fall under one that is too low."""
+    weight, effort = abs(controller.loaded_model.gravity(q)), controller.limits["effort"]
+    is_weak = (weight >= effort) & controller.model.robot.actuated
+    if is_weak.any() and controller.settings.command_interface != "position":
+        k = int(is_weak.argmax())
+        raise SettingError(
+            f"{controller.joint_names[k]} needs {weight[k]:.3g} to hold the arm here, and its "
+            f"effort limit is {effort[k]:.3g}. Give the motors' real limits, as `effort`."
+        )
 
 
 def _adopt(arm: Arm, controller: Controller) -> None:

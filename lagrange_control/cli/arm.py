@@ -6,6 +6,7 @@ from typing import Any
 
 from lagrange_control.arms.arm import Arm
 from lagrange_control.arms.connect import connect, is_simulated
+from lagrange_control.arms.run import SIMULATED_TUNING
 from lagrange_control.cli import options
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, RunError, SettingError
@@ -25,10 +26,7 @@ def connected(
         flaws = plant_values(given, options.settings_from(arguments, options.PLANT))
         return connect(address, robot, **PlantSettings.pick(flaws))
     if takes_gains and given.get("tuned_in_simulation"):
-        raise SettingError(
-            "This config was tuned on a simulated arm, whose rotors, friction and delay are not "
-            "yours. Give your own config to `lagrange tune --arm`, and use what that writes."
-        )
+        raise SettingError(SIMULATED_TUNING)
     return connect(address, robot)
 
 

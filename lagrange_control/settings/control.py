@@ -113,6 +113,9 @@ class SafetySettings(Group):
 class ControlSettings(SafetySettings, TrajectorySettings, ForceSettings, LawSettings, ArmSettings):
     """The options of `Controller`."""
 
+    tuned_in_simulation: bool = setting(False, live=False)
+    """Tuning sets it for a simulated arm. Such a config is refused for a real one."""
+
     def changed_live(self, values: Mapping[str, Any]) -> "ControlSettings":
         """As `updated`, for a controller that runs. None asks for the profile's default."""
         usual = PROFILES[self.profile]

@@ -30,8 +30,6 @@ class NodeSettings(Group):
     """A std_msgs/Bool topic that is false while the arm ignores commands."""
     wrench_topic: str = setting("", live=False)
     """The WrenchStamped topic of a force–torque sensor, for force control. Default: no sensor."""
-    tuned_in_simulation: bool = setting(False, live=False)
-    """`lagrange tune` sets it without --live. Such a config is refused for a real arm."""
     autostart: bool = setting(True, live=False)
     """Whether the controller's lifecycle node configures and activates itself."""
     publish_rate: float = setting(50.0, unit="Hz", low=10, high=500, live=False)

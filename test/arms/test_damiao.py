@@ -173,10 +173,15 @@ def test_motors_with_a_timeout_are_kept_holding_until_ctrl_c(motors, capsys):
     arm.step(lc.Model(robot_of()).gravity(POSE), 0.004)
     main = threading.get_ident()
 
+    def fail_once(message):
+        del arm._bus.send
+        raise can.CanError("No buffer space available")
+
     def support_the_arm():
         while "Support the arm" not in capsys.readouterr().err:
             time.sleep(0.005)
         motors.heard.clear()
+        arm._bus.send = fail_once
         while len(motors.heard) < 5 * 7:
             motors.sleep(0.004)
             time.sleep(0.005)
@@ -216,6 +221,23 @@ def test_a_second_program_on_the_bus_is_noticed(motors):
         motors.bus.send(can.Message(arbitration_id=2, data=bytes(8), is_extended_id=False))
         with pytest.raises(lc.RunError, match="Another program"):
             arm.step(None, 0.004)
+
+
+def test_a_simulated_tuning_is_refused(motors, tmp_path):
+    (tmp_path / "tuned.yaml").write_text("tuned_in_simulation: true")
+    settings = lc.load_config(tmp_path / "tuned.yaml").controller
+    with (
+        lc.connect(motors.address, robot_of()) as arm,
+        pytest.raises(lc.SettingError, match="simulated arm"),
+        lc.run(arm, lc.Controller(lc.Model(robot_of()), **settings)),
+    ):
+        pass
+
+
+def test_a_finger_that_turns_has_no_gear():
+    names = [*builds.QDD["joints"], "openarm_right_finger_joint1"]
+    text = builds.urdf_path(builds.QDD["urdf"]).read_text().replace("prismatic", "revolute")
+    assert motor_list(lc.robot_from_text(text, joints=names), "").scale.values == (1,) * 8
 
 
 def test_another_arm_has_a_file(tmp_path):

@@ -30,6 +30,7 @@ def test_a_move_is_awaited_and_logged_at_no_more_than_real_time(tmp_path):
     log = lc.load_log(tmp_path / "run.csv")
     assert len(log.time) == running.cycles and np.diff(log.time) == pytest.approx(0.004)
     assert [event.text for event in log.events] == ["Mode: stopped. The run has ended."]
+    assert 0 < log.margins["speed"].max() < 1
     assert abs(log.position - log.reference_position).max() < 0.01
     assert log.position[[0, -1]] == pytest.approx(np.array([START, TARGET]), abs=0.01)
 
@@ -66,6 +67,14 @@ def test_every_ending_in_motion_brakes_the_arm_and_leaves_gravity(ending):
     assert plant.effort == pytest.approx(model.gravity(plant.position), abs=0.01)
     assert signal.getsignal(signal.SIGTERM) is handler
     assert "lagrange loop" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_an_arm_that_its_effort_limits_could_not_hold_gets_no_command():
+    controller = lc.Controller(lc.Model(lc.load_robot("two_link", effort=1)))
+    with simulated() as arm, pytest.raises(lc.SettingError, match="real limits"):  # noqa: SIM117
+        with lc.run(arm, controller):
+            pass
+    assert arm.plant.position == pytest.approx(START, abs=1e-12)
 
 
 class Own:
