@@ -10,6 +10,7 @@ BENCHMARKS = [
     "simulation",
     "laws",
     "safety",
+    "faults",
     "motions",
     "streams",
     "other_nodes",

@@ -9,13 +9,6 @@ import lagrange_control as lc
 LOADED = {"ur": ({}, 8.8), "openarm": ({"pose": [0.3, 1.0, 0.0]}, 1.0)}  # and kg
 
 
-def tool_shift(rig, before):
-    """How far the motors have let the tool go, which leaves out the flex of the gears."""
-    model = rig.controller.model
-    poses = (model.pose(q, rig.case.build["tool"]) for q in (before, rig.arm.position))
-    return np.linalg.norm(np.subtract(*poses)[:3, 3])
-
-
 @pytest.mark.parametrize(
     ("family", "interface"), [("ur", "effort"), ("openarm", "effort"), ("openarm", "mit")]
 )
@@ -27,10 +20,10 @@ def test_a_load_that_is_taken_at_once_is_held_and_stays_up_after_a_stop(family, 
     rig.arm.carry(mass)
     rig.run(4.0)
     rig.assert_engaged()
-    assert tool_shift(rig, before) < 0.01
+    assert rig.tool_shift(before) < 0.01
     rig.controller.stop()
     rig.run(3.0)
-    assert tool_shift(rig, before) < 0.01
+    assert rig.tool_shift(before) < 0.01
     assert not rig.controller.is_open_loop
 
 
@@ -49,15 +42,8 @@ def test_losing_a_declared_load_throws_nothing(is_stopped):
 @pytest.mark.parametrize("speed", [0.0, 0.02, 0.1, 1.0])
 @pytest.mark.parametrize(("family", "joint"), [("ur", 2), ("openarm", 0), ("openarm", 2)])
 def test_a_frozen_encoder_lets_no_joint_go_far(family, joint, speed):
-    rig, along = Rig(family, rate=500.0), -speed * np.eye(3)[joint]
-    rig.run(0.4)
-    cruise = 0.4 if speed == 1 else 4.0
-    offsets = np.outer([0, 0.15, 0.15 + cruise, 0.3 + cruise], along)
-    rig.follow([0, 0.3, 0.3 + cruise, 0.6 + cruise], offsets, np.outer([0, 1, 1, 0], along))
-    before = rig.run(0.45).link[-1]
-    rig.assert_engaged()
-    after = rig.run(3.0, frozen=joint, until=lambda: rig.controller.is_open_loop).link
-    assert abs(after - before)[:, joint].max() < 0.2
+    rig = Rig(family, rate=500.0)
+    assert rig.travel_while_frozen(joint, speed) < 0.2
     assert rig.controller.is_open_loop or not speed
 
 

@@ -44,6 +44,33 @@ class Rig:
         self.takes_effort = settings.get("command_interface") == "position" and family == "ur"
         self.controller.engage()
 
+    @classmethod
+    def tuned(cls, case, result, **settings):
+        """Any case of sweep.py, under what `tune` gave for it."""
+        rig = cls.__new__(cls)
+        rig.case, rig.arm, rig.period = case, case.arm(seed=1), 1 / case.rate
+        rig.controller = lc.Controller(lc.Model(result.robot), **result.settings | settings)
+        rig.takes_effort = bool(case.has("servo_integral"))
+        rig.controller.engage()
+        return rig
+
+    def tool_shift(self, before):
+        """How far the motors have let the tool go, which leaves out the flex of the gears."""
+        model, tool = self.controller.model, self.case.build["tool"]
+        shift = model.pose(before, tool) - model.pose(self.arm.position, tool)
+        return np.linalg.norm(shift[:3, 3])
+
+    def travel_while_frozen(self, joint, speed):
+        """How far a joint goes from when its encoder freezes until the handback is due."""
+        self.run(0.4)
+        along, cruise = -speed * np.eye(len(self.arm.link))[joint], 0.4 if speed == 1 else 4.0
+        offsets = np.outer([0, 0.15, 0.15 + cruise, 0.3 + cruise], along)
+        self.follow([0, 0.3, 0.3 + cruise, 0.6 + cruise], offsets, np.outer([0, 1, 1, 0], along))
+        before = self.run(0.45).link[-1]
+        self.assert_engaged()
+        after = self.run(3.0, frozen=joint, until=lambda: self.controller.is_open_loop).link
+        return abs(after - before)[:, joint].max()
+
     def run(self, seconds, *, frozen=None, until=lambda: False):
         """The true motion. A `frozen` joint's readings stay as they are now."""
         arm, held, rows = self.arm, self.arm.measure(), []
