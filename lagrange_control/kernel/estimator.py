@@ -253,6 +253,8 @@ class Estimator(Part):
         innovation = self._unwrapped(reading - self.slip - self.q - self.v * dt) * ~is_stale
         # A driver that was held up gives an old state a new time. The arm's travel shows its age.
         is_late = (self.count > 1) & (period > _IRREGULAR * self.period)
+        if not self._tuning.takes_torque:  # or else the motors have stopped at our last command
+            is_late = is_late & (abs(given - self.v).sum() < abs(self.v).sum() / 4)
         age = is_late * np.clip(-innovation.dot(self.v) / (self.v.dot(self.v) + TINY), 0.0, period)
         innovation = (innovation + age * self.v) * (has_thawed | ~self.is_frozen)
 

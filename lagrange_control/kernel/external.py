@@ -6,7 +6,9 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.kernel import scales
+from lagrange_control.kernel.estimator import Estimator
 from lagrange_control.kernel.laws.law import Contact
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.observer import MomentumObserver
 from lagrange_control.kernel.poses import limited
 from lagrange_control.kernel.signals import TINY, Scalar, beyond, clamp, low_pass
@@ -17,6 +19,7 @@ _LOAD_LEVER = 0.1  # m: how far from the tool a load's centre may lie
 _LOAD_RATE, _FORGET_RATE = 40.0, 1.0  # 1/s
 _SMOOTHING, _MASS_TIME = 0.015, 0.2  # s
 _SWING = 0.2  # of a load: a smaller change is followed slowly
+_SUNK, _BELIEF_TIME = 2e-4, 2.0  # m and s
 _STATIC = 1.5  # times the sliding friction, which is all that the model has
 _DOUBT, _DOUBT_UNTUNED = 0.01, 0.05  # of the effort limit: what else the model may lack
 _FAINTEST_PUSH = np.array([1.0, 0.05])  # N and N·m: a force sensor drifts by as much
@@ -25,6 +28,7 @@ _FAINTEST_PUSH = np.array([1.0, 0.05])  # N and N·m: a force sensor drifts by a
 class External(Part):
     """A load is a weight near the tool: it pulls down, or pushes up if it is declared and missing.
 
+    A ceiling pushes down too, but only stops the tool. So a weight counts once it has sunk it.
     Friction hides a light load, which a law's integral takes. A heavier one is `carried` by
     feedforward as soon as the observer shows it, and dropped as soon as it is gone.
     """
@@ -32,6 +36,8 @@ class External(Part):
     torque: Array  # the observer's, less what a trajectory or a contact task intends
     smooth: Array  # the same through two more low-passes, without the ringing of gears
     stiction: Array  # the most of that which friction explains
+    sunk: Scalar  # how far the tool is below its reference, and below where it has been
+    believed: Scalar  # the most weight that has sunk it
     weight: Scalar  # of the load
     load: Array  # its torque
     pressing: Array  # what no load explains
@@ -59,7 +65,7 @@ class External(Part):
         self.torque, self.load, self.stiction = np.zeros((3, len(strength)))
         self.pace, self.carried, self.push = np.zeros((3, len(strength)))
         self.smooth, self.pressing = np.zeros((2, len(strength))), np.zeros(len(strength))
-        self.weight = self.mass = 0.0
+        self.sunk = self.believed = self.weight = self.mass = 0.0
 
     def update(self, J: Array, gravity: Array, leaning: Array, dt: Scalar) -> None:
         """Sort the observer's torque. A trajectory or a finger may press with `leaning`."""
@@ -79,6 +85,18 @@ class External(Part):
             drift = limited(contact.measured, _FAINTEST_PUSH) * ~contact.is_pressing
             self.push = np.where(contact.is_measured, (contact.measured - drift).dot(J), self.push)
 
+    def note_sinking(
+        self, J: Array, cycle: Cycle, estimator: Estimator, is_tracking: Scalar
+    ) -> None:
+        """Believe in the weight that shows while the tool is sunk."""
+        lever = self._down.dot(J[:3])
+        sunk = np.maximum(self.sunk + lever.dot(estimator.step), 0.0)
+        self.sunk = np.where(is_tracking, np.clip(-lever.dot(cycle.e), 0.0, sunk), sunk)
+        blur = abs(lever).dot(estimator.noise.step + 4 * estimator.noise.sigma)
+        weight = np.maximum(self._weight_in(J[:3], self.smooth[1]), 0.0)
+        fallen = np.minimum(low_pass(self.believed, weight, cycle.dt, _BELIEF_TIME), self.believed)
+        self.believed = np.maximum(fallen, weight * (self.sunk > _SUNK + blur))
+
     def _weigh(self, J: Array, torque: Array) -> None:
         self.weight, self.load = self._as_load(J, torque)
         # The smooth torque is late, but ringing is no pressure.
@@ -87,11 +105,16 @@ class External(Part):
         added = self.mass * (J * J).sum(axis=0) / self._tuning.heaviest_inertia
         self.pace = 1 / (1 + np.maximum(added, 0.0))
 
-    def _as_load(self, J: Array, torque: Array) -> tuple[Scalar, Array]:
-        """The weight W that best gives τ = W Jᵀ down, and all of `torque` that it can explain."""
+    def _weight_in(self, J: Array, torque: Array) -> Scalar:
+        """The W that best gives τ = W Jᵀ down."""
         lever = self._down.dot(J)
         weighted = lever * self._weights
-        weight = np.maximum(weighted.dot(torque) / (weighted.dot(lever) + TINY), -self._declared)
+        return weighted.dot(torque) / (weighted.dot(lever) + TINY)
+
+    def _as_load(self, J: Array, torque: Array) -> tuple[Scalar, Array]:
+        """The load's weight, and all of `torque` that it can explain."""
+        lever, most = self._down.dot(J), (1 + _SWING) * self.believed
+        weight = np.clip(self._weight_in(J, torque), -self._declared, most)
         return weight, weight * lever + clamp(torque - weight * lever, abs(weight) * self._lever)
 
     def carry(self, dt: Scalar, share: Array) -> None:

@@ -19,7 +19,7 @@ _BLOCKING_SHARE = 0.25  # of the effort limit
 _YIELDING = 0.05  # rad/s: a joint that gives way faster is being pushed, and does not press
 _BLIND_SPEED = 0.2  # rad/s that a joint may gain unseen, if its encoder is dead
 _LOAD_TIME, _SAG_TIME = 0.05, 1.0  # s
-_LOAD_FRICTION = 0.1  # of the load on a gear
+_LOAD_FRICTION = 0.2  # of a load: its friction in the gear, and how little it is known
 _BEHIND, _PROBE_TIME = 0.002, 0.2  # rad and s
 
 

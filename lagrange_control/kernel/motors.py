@@ -18,6 +18,10 @@ from lagrange_control.tracing.trace import Part
 _LEAST_GAINS = 0.1  # of the firmest: enough to hold a floating arm whose computer has died
 _INTEGRAL_SHARE = 0.3  # of D/M, where Routh's criterion puts the limit on I/P
 _SERVO_DECELERATION, _SERVO_RATE = 15.0, 30.0  # rad/s² and 1/s, at most, in a stop
+_SERVO_LAG, _HELD_BACK = 0.05, 0.005  # s and rad: a servo that is farther behind is blocked
+_LEASH = 0.2  # rad: no servo sags so far, so someone else has moved it
+_BACKING_OFF = 0.02  # rad, at most: its gears are wound up where it is
+_CATCHING_UP = 0.3  # rad/s
 _FREE_DAMPING = 0.05  # of that for contact: enough for a firm hand
 _JOLT, _JOLT_TIME = 0.02, 0.03  # of the effort limit, and s
 _SWING_TIME, _CALMING_TIME = 0.15, 1.0  # s
@@ -32,14 +36,37 @@ class Moment(NamedTuple):
     is_tracking: Scalar  # under a stiff law
 
 
+class Stop(NamedTuple):
+    """What it needs to know of the brake."""
+
+    is_first: Scalar
+    is_arriving: Mask  # a joint that is yet to come to rest
+    has_slipped: Mask  # its reading may not be where the motor believes that it is
+    is_pushed: Scalar
+
+
 class Motors(Part):
     """Motors that take a torque. `command` has the rows of a `MotorCommand`."""
 
     command: Array
+    behind: Array  # the reference
 
     def __init__(self, tuning: Tuning, output: Output) -> None:
         self._tuning, self._output = tuning, output
-        self.command = np.zeros((5, len(tuning.names)))
+        self.command, self.behind = np.zeros((5, len(tuning.names))), np.zeros(len(tuning.names))
+
+    def paced(self, reference: Array, elapsed: Scalar, goes_on: Scalar) -> Array:
+        """A motor's own loop waits at our last command, and catches up gently after a stall."""
+        tuning, (q_d, v_d, a_d) = self._tuning, reference
+        if tuning.takes_torque:
+            return reference
+        period = 1 / tuning.rate
+        behind = (self.behind + v_d * (elapsed - period) * (elapsed > 3 * period)) * goes_on
+        speed = behind / np.maximum(
+            (abs(behind) / (_CATCHING_UP * tuning.radian)).max(), 3 * period
+        )
+        self.behind = behind - speed * period
+        return np.stack([q_d - self.behind, v_d + speed, a_d])
 
     def shown(self, now: Moment, is_obeyed: Scalar) -> Cycle:
         """The cycle that the law is to work on."""
@@ -48,19 +75,22 @@ class Motors(Part):
     def restart(self, load: Array) -> None:
         """A law takes over an arm that carries this `load`."""
 
+    def place(self, q: Array) -> None:
+        """The arm is here, though it was not seen to move."""
+
     def take_over(self, spring: JointSpring, now: Moment, seen: Cycle, share: Scalar) -> Any:
         """Close the law's spring, with `share` of the usual ω. Return what that adds to τ."""
         return 0.0
 
-    def hold(self, cycle: Cycle, is_arriving: Mask, is_pushed: Scalar, is_first: Scalar) -> Any:
+    def hold(self, cycle: Cycle, stop: Stop) -> Any:
         """The same under the brake."""
         return 0.0
 
     def learn(self, now: Moment, trust: Array) -> None:
         """Integrate the share of the error that is trusted."""
 
-    def send(self, now: Moment, push: Array, turns: Array) -> None:
-        """Make the command for the output's torque. The readings are `turns` from q."""
+    def send(self, now: Moment, push: Array, offset: Array) -> None:
+        """Make the command for the output's torque. The readings are `offset` from q."""
         self.command = np.stack([*np.zeros((4, len(push))), self._output.command])
 
     def torque_of(self, command: Array, cycle: Cycle) -> Array:
@@ -98,6 +128,7 @@ class SpringMotors(Motors):
         given = [[bool(settings.motor_stiffness)], [bool(settings.motor_damping)]]
         self._is_fixed = np.array(given) | self._takes_positions
         self._most = tuning.motor_gains / np.where(self._is_fixed, self._scale, 1.0)
+        self._most = np.minimum(self._most, tuning.motor_gains / self._scale)  # the frames' ranges
         self._lag = scales.delay(tuning) + 0.5 / tuning.rate
         stiffness, damping = self._most
         damping = damping + scales.viscous_friction(tuning).diagonal()
@@ -123,10 +154,11 @@ class SpringMotors(Motors):
         self.surplus, self.integral = is_firm * (self.gains[0] - own[0]), is_firm * self.integral
         return (self.gains * self.errors - own * asked).sum(axis=0) + self.integral
 
-    def hold(self, cycle: Cycle, is_arriving: Mask, is_pushed: Scalar, is_first: Scalar) -> Any:
+    def hold(self, cycle: Cycle, stop: Stop) -> Any:
         """The spring takes hold where a joint comes to rest, and slips at half of its effort."""
         reach = self._output.effort / (2 * self._most[0] + TINY)
-        stretch = clamp(self.anchor - cycle.q, reach) * ~(is_arriving | is_first)
+        stretch = clamp(self.anchor - cycle.q, reach) * ~stop.is_arriving
+        stretch = np.where(stop.has_slipped, self.anchor - cycle.q, stretch) * ~stop.is_first
         self.anchor, self.gains = cycle.q + stretch, self._most
         self.errors = np.stack([stretch, -cycle.v])
         return (self.gains * self.errors).sum(axis=0)
@@ -136,12 +168,12 @@ class SpringMotors(Motors):
         winds_up = self._output.is_saturated & (step * self.integral >= 0)
         self.integral = self.integral + step * ~winds_up
 
-    def send(self, now: Moment, push: Array, turns: Array) -> None:
+    def send(self, now: Moment, push: Array, offset: Array) -> None:
         cycle, output = now.cycle, self._output
         effort = output.total - output.added - (self.gains * self.errors).sum(axis=0)
         # When the command acts, the reference has moved on.
         lead = self._lag * now.is_following * np.stack([cycle.v_d, cycle.a_d])
-        position, velocity = np.stack([cycle.q + turns, cycle.v]) + self.errors + lead
+        position, velocity = np.stack([cycle.q + offset, cycle.v]) + self.errors + lead
         stiffness, damping = self.gains
         if self._takes_positions:
             position = position + (damping * velocity + effort) / (stiffness + TINY)
@@ -152,7 +184,8 @@ class SpringMotors(Motors):
     def torque_of(self, command: Array, cycle: Cycle) -> Array:
         position, velocity, *gains, effort = command
         stiffness, damping = np.where(self._is_fixed, self._most * self._scale, np.stack(gains))
-        spring = stiffness * (position - cycle.q) + damping * (velocity - cycle.v)
+        error = position - cycle.q - self._tuning.turns(position - cycle.q)
+        spring = stiffness * error + damping * (velocity - cycle.v)
         torque: Array = (spring + effort) / self._scale * self._output.scale
         return torque
 
@@ -181,12 +214,18 @@ class StiffServo(Motors):
         self._jolt = _JOLT * scales.strength(tuning)
         self.steady_push, self.hardness = 0 * self._jolt, 0.0
         self.swing = np.zeros((2, len(tuning.names)))
+        self._range = np.array([tuning.envelope.lower, tuning.envelope.upper])
         self._fastest = np.minimum(tuning.envelope.velocity, NO_LIMIT)
         self.q, self.v, self.goal = np.zeros((3, len(tuning.names)))
         self.rate, self.is_stopping = 0.0, np.False_
 
+    def place(self, q: Array) -> None:
+        self.q, self.v, self.is_stopping = q, 0 * q, np.False_
+
     def shown(self, now: Moment, is_obeyed: Scalar) -> Cycle:
-        cycle, is_ours = now.cycle, is_obeyed & self._output.has_command
+        cycle, radian = now.cycle, self._tuning.radian
+        was_moved = ~now.is_engaged & (abs(self.q - cycle.q) > _LEASH * radian).any()
+        is_ours = is_obeyed & self._output.has_command & ~was_moved
         state = np.where(is_ours, np.stack([self.q, self.v]), np.stack([cycle.q, 0 * cycle.v]))
         self.is_stopping = self.is_stopping & is_ours
         state = np.where(now.is_tracking & is_ours, np.stack([cycle.q_d, cycle.v_d]), state)
@@ -194,38 +233,45 @@ class StiffServo(Motors):
         self.q, self.v = q, v = state
         return cycle._replace(q=q, v=v, q_d=q_d, v_d=v_d, e=q_d - q, e_dot=v_d - v)
 
-    def hold(self, cycle: Cycle, is_arriving: Mask, is_pushed: Scalar, is_first: Scalar) -> Any:
-        """A servo that presses on something is sent to where it is."""
-        self._stop(is_first, np.where(is_pushed, cycle.q - self.q, 0.0))
+    def hold(self, cycle: Cycle, stop: Stop) -> Any:
+        """A servo that presses on something is sent back from it."""
+        lag = _SERVO_LAG * abs(self.v) + _HELD_BACK * self._tuning.radian
+        is_pressing = stop.is_pushed | (abs(self.q - cycle.q) > lag).any()
+        back = cycle.q - self.q
+        back = back * (
+            1 + 1 / np.maximum((abs(back) / self._tuning.radian).max() / _BACKING_OFF, 1)
+        )
+        self._stop(stop.is_first, is_pressing * back)
         return 0.0
 
     def _stop(self, is_first: Scalar, shift: Any) -> None:
         speed = (abs(self.v) / self._tuning.radian).max()
         rate = np.minimum(_SERVO_DECELERATION / (speed + TINY), _SERVO_RATE)
         self.rate = np.where(is_first | ~self.is_stopping, rate, self.rate)
-        goal = self.q + self.v / rate + shift
+        lower, upper = np.minimum(self._range[0], self.q), np.maximum(self._range[1], self.q)
+        goal = np.clip(self.q + self.v / rate + shift, lower, upper)
         self.goal = np.where(is_first | ~self.is_stopping, goal, self.goal)
         self.is_stopping = np.True_
 
-    def send(self, now: Moment, push: Array, turns: Array) -> None:
+    def send(self, now: Moment, push: Array, offset: Array) -> None:
         tuning, cycle, dt = self._tuning, now.cycle, now.cycle.dt
         self._stop(now.is_engaged, 0.0)
         self.is_stopping = ~now.is_engaged
         # The exact step of a critically damped spring, so that it is stable at any rate.
-        offset = self.q - self.goal
-        slope, decay = self.v + self.rate * offset, np.exp(-self.rate * dt)
-        stopping = decay * np.stack([offset + slope * dt, self.v - self.rate * slope * dt])
+        left = self.q - self.goal
+        slope, decay = self.v + self.rate * left, np.exp(-self.rate * dt)
+        stopping = decay * np.stack([left + slope * dt, self.v - self.rate * slope * dt])
 
         net = self._output.total + push - tuning.dynamics.inverse_dynamics(self.q, self.v, 0 * push)
         damping = self._damping_for(push, dt)
-        net = net - damping * (self.v - cycle.v_d * now.is_following)
+        net = net - tuning.friction.offset - damping * (self.v - cycle.v_d * now.is_following)
         v = self.v + dt * solve_positive(tuning.inertia(self.q) + np.diag(dt * damping), net)
         v = v / (1 + beyond(abs(v) / self._fastest, 1.0).max())
         yielding = np.stack([self.q + dt * v, v])
 
         moved = np.where(now.is_engaged, yielding, stopping + np.stack([self.goal, 0 * v]))
         self.q, self.v = np.where(now.is_tracking, np.stack([self.q, self.v]), moved)
-        self.command = np.stack([self.q + turns, *np.zeros((4, len(push)))])
+        self.command = np.stack([self.q + offset, *np.zeros((4, len(push)))])
 
     def _damping_for(self, push: Array, dt: Scalar) -> Any:
         self.steady_push = low_pass(self.steady_push, push, dt, _JOLT_TIME)

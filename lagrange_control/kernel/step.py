@@ -20,7 +20,7 @@ from lagrange_control.kernel.laws.law import Contact, JointSpring, Law
 from lagrange_control.kernel.limits import NO_LIMIT, Barrier, Fade, Output, Softening
 from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle, Monitor, Situation
-from lagrange_control.kernel.motors import Moment, motors_for
+from lagrange_control.kernel.motors import Moment, Stop, motors_for
 from lagrange_control.kernel.observer import STILL, MomentumObserver
 from lagrange_control.kernel.oscillation import Oscillation
 from lagrange_control.kernel.reversal import Reversed
@@ -178,17 +178,20 @@ class Kernel(Part):
         torque = branch(self._is_braking, lambda: self._braking(cycle), lambda: torque)
         torque = self.fade.apply(torque, self.output.total, self.output.has_command, cycle.dt)
         self.output.send(torque, cycle.q, cycle.dt, self.reversed.is_let_go)
-        self.motors.send(self._moment(cycle), self.external.push, self._turns)
+        self.motors.send(self._moment(cycle), self.external.push, self._offset)
         self.observer.applied(self.output.total)
         branch(self._is_engaged, lambda: self._learn(cycle, seen))
+        self._note_held(cycle)
 
     def _moment(self, cycle: Cycle) -> Moment:
         is_following = self._is_following
         return Moment(cycle, self._is_engaged, is_following, is_following & self.law.is_stiff)
 
     @property
-    def _turns(self) -> Any:
-        return self.tuning.turns(self.estimator.reading - self.estimator.slip - self.estimator.q)
+    def _offset(self) -> Any:
+        """From q to the readings, by which motors go."""
+        reading, slip, q = self.estimator.reading, self.estimator.slip, self.estimator.q
+        return slip + self.tuning.turns(reading - slip - q)
 
     @property
     def _is_engaged(self) -> Scalar:
@@ -208,7 +211,9 @@ class Kernel(Part):
         elapsed = np.where(self.has_cycle, t - self.times[0], period)
         self.softening.note_period(np.minimum(elapsed, self.tuning.state_timeout))
         own = np.stack([q, v, 0 * q])
-        q_d, v_d, a_d = np.where(self._is_following, self.inputs.reference, own)
+        goes_on = self._is_following & ~self.must_restart
+        reference = self.motors.paced(self.inputs.reference, elapsed, goes_on)
+        q_d, v_d, a_d = np.where(self._is_following, reference, own)
         # The cap keeps the integrators from taking one large step after a gap.
         return Cycle(t, np.minimum(elapsed, 3 * period), q, v, q_d, v_d, a_d, q_d - q, v_d - v)
 
@@ -216,6 +221,7 @@ class Kernel(Part):
         J, external = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool), self.external
         leaning = self.inputs.effort * self._is_following
         leaning = np.where(self.grip.joints, -self.observer.torque, leaning)
+        external.note_sinking(J, cycle, self.estimator, self._moment(cycle).is_tracking)
         external.update(J, self.gravity, leaning, cycle.dt)
         is_ours = self.inputs.is_obeyed & (self.state != State.STANDBY)
         is_seen = ~self.estimator.is_blind & ~self.reversed.is_let_go
@@ -299,9 +305,12 @@ class Kernel(Part):
         self.law.learn(seen._replace(e=seen.e * trust), self.output.is_saturated)
         self.motors.learn(self._moment(cycle), paced)
         self.table = np.stack(self.law.logged_cycle(cycle)[2:])
+
+    def _note_held(self, cycle: Cycle) -> None:
         # While a joint slides, friction that its model lacks would pass for a load.
         is_known = self._has_known_drive | (abs(cycle.v) < STILL * self.tuning.radian)
-        is_holding = self._is_following & ~self.contact.is_intended & is_known
+        is_holding = (self._is_following | self._is_braking) & ~self.contact.is_intended & is_known
+        self.brake.held.recent = self.brake.held.recent * (self._is_following | self._is_braking)
         self.brake.held.learn(-self.external.torque - self.external.carried, cycle.dt * is_holding)
 
     def _braking(self, cycle: Cycle) -> Any:
@@ -313,7 +322,8 @@ class Kernel(Part):
         noise, late = estimator.velocity_noise, self.softening.lateness
         torque = weight + self.external.carried + brake.torque(cycle, weight, noise, acts, late)
         is_pushed = (abs(self.external.push) > self._hard_push).any()
-        return torque + self.motors.hold(cycle, brake.is_arriving, is_pushed, is_first)
+        stop = Stop(is_first, brake.is_arriving, estimator.slip != 0, is_pushed)
+        return torque + self.motors.hold(cycle, stop)
 
     def handle(self, event: Scalar, cause: Scalar, figures: Any = (0.0, 0.0, 0.0)) -> None:
         """Make the transition that the table gives."""
@@ -330,10 +340,10 @@ class Kernel(Part):
         is_smoothed = np.bool_(False) | (event == Event.FADE) | (event == Event.RESTART)
         self.fade.is_due = np.where(changes, fades, self.fade.is_due | is_smoothed)
         self.fade.left = self.fade.left * (fades | ~changes)
-        self.brake.held.recent = self.brake.held.recent * (self.state != State.STANDBY)
-        self.estimator.accept_readings(
-            np.False_ | (event == Event.ENGAGE) | (event == Event.STANDBY)
-        )
+        accepts = np.False_ | (event == Event.ENGAGE) | (event == Event.STANDBY)
+        has_slipped = (self.estimator.slip != 0).any()
+        self.estimator.accept_readings(accepts)
+        branch(accepts & has_slipped, lambda: self.motors.place(self.estimator.q))
 
     def obey(self) -> None:
         """Handle the event that was asked for."""
@@ -345,12 +355,12 @@ class Kernel(Part):
         self.fade.is_due = ~self._is_braking
         q, period = self.table[0], 1 / self.tuning.rate
         rest = Cycle(self.times[0], period, q, 0 * q, q, *np.zeros((4, len(q))))
-        torque = self.tuning.dynamics.gravity(q)
-        if not self.tuning.takes_torque:  # with a spring, a load can be held too
-            torque = torque + self._held
-        torque = torque + self.motors.hold(rest, np.True_, np.False_, np.False_)
+        # What else held the arm may have been friction, which is safe only beside a spring.
+        torque = self.external.carried if self.tuning.takes_torque else self._held
+        torque = torque + self.tuning.dynamics.gravity(q)
+        torque = torque + self.motors.hold(rest, Stop(np.False_, np.True_, np.False_, np.False_))
         self.output.send(torque, q, period, self.reversed.is_let_go)
-        self.motors.send(Moment(rest, np.False_, np.False_, np.False_), 0 * q, self._turns)
+        self.motors.send(Moment(rest, np.False_, np.False_, np.False_), 0 * q, self._offset)
         self.is_open_loop = np.True_
 
     def continue_from(self) -> None:
@@ -367,6 +377,7 @@ class Kernel(Part):
         """The position has jumped, and the arm has not."""
         self.observer.reset(np.True_)
         self.brake.skip(jump)
+        self.motors.place(self.estimator.q)
         self.fade.is_due = self.fade.is_due | (~self._is_braking & ~self.must_restart)
 
     def _lose_feedback(self) -> None:

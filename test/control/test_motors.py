@@ -149,3 +149,42 @@ def test_without_a_measured_effort_it_says_that_it_feels_nothing():
     rig.takes_effort = False
     rig.run(0.1)
     assert "No effort is measured" in rig.controller.cause
+
+
+def test_a_stiff_servo_that_feels_nothing_still_backs_off_a_table():
+    rig = Rig("ur", SERVO, rate=500.0, is_tuned=False, profile="position")
+    rig.takes_effort = False
+    forces = rig.into_wall(-1, 0.2)
+    assert rig.controller.mode == "stopped"
+    assert forces[-1] < forces.max() / 5
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_stiff_servo_that_was_moved_during_a_gap_is_held_where_it_is(is_stopped):
+    controller = lc.Controller(lc.Model(lc.load_robot("two_link")), command_interface="position")
+    for t in np.arange(20) / 1000:
+        controller.step(t, [0.3, 0.5], [0, 0])
+    if is_stopped:
+        controller.stop()
+    np.testing.assert_allclose(controller.step(5.0, [0.4, 0.6], [0, 0]).position, [0.4, 0.6])
+
+
+def test_after_a_stall_the_motors_catch_up_gently():
+    rig = rig_for("our gains")
+    rig.run(0.5)
+    rig.follow([0, 1.5], [0, 0.8])
+    rig.run(0.7)
+    rig.without_commands(0.088)
+    assert abs(rig.run(1.5).speed).max() < 2.2  # a jump to the reference gives 4 rad/s
+    assert rig.controller.cause == ""
+
+
+def test_a_motor_whose_zero_slips_does_not_run_away():
+    rig = rig_for("our gains")
+    before, slip = rig.run(0.5).link[-1], np.array([0, 0.3, 0])
+    for _ in range(250):
+        state = rig.arm.measure()
+        command = rig.controller.step(state.time, state.position + slip, state.velocity)
+        rig.arm.step(command._replace(position=command.position - slip), rig.period)
+    assert "jumped" in rig.controller.cause
+    assert abs(rig.arm.link - before).max() < 0.3

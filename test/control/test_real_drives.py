@@ -39,6 +39,24 @@ def test_losing_a_declared_load_throws_nothing(is_stopped):
     assert abs(rig.run(2.0).link - before).max() < 0.05
 
 
+@pytest.mark.parametrize("up", [-1, 1], ids=["table", "shelf"])
+def test_a_wall_is_no_load_and_is_let_off(up):
+    rig = Rig("ur", rate=500.0)
+    forces = rig.into_wall(up, 0.04)
+    assert "blocked" in rig.controller.cause
+    assert forces.max() < 80
+    assert forces[-1] < forces.max() / 2
+
+
+def test_without_states_a_load_is_still_carried():
+    rig = Rig("openarm", LOADED["openarm"][0], rate=500.0)
+    rig.run(0.3)
+    rig.arm.carry(1.0)
+    rig.run(3.0)
+    rig.command = rig.controller.coast()
+    assert rig.without_commands(0.3) < 0.05  # it would fall 0.2 m
+
+
 @pytest.mark.parametrize("speed", [0.0, 0.02, 0.1, 1.0])
 @pytest.mark.parametrize(("family", "joint"), [("ur", 2), ("openarm", 0), ("openarm", 2)])
 def test_a_frozen_encoder_lets_no_joint_go_far(family, joint, speed):

@@ -88,6 +88,19 @@ class Rig:
         link, speed, error = np.swapaxes(rows, 0, 1)
         return SimpleNamespace(link=link, speed=speed, error=error)
 
+    def into_wall(self, up, travel):
+        """The force in each cycle, as the shoulder takes the tool into 30 kN/m above or below."""
+        self.run(0.5)
+        surface, forces = self.arm.tool[2] + 0.005 * up, []
+
+        def press():
+            forces.append(3e4 * max(up * (self.arm.tool[2] - surface), 0))
+            self.arm.push([0, 0, -up * forces[-1]])
+
+        self.follow([0, 2], [[0, 0, 0], [0, -up * travel, 0]])
+        self.run(5.0, until=press)
+        return np.array(forces)
+
     def without_commands(self, seconds):
         """The farthest that the tool goes while the motors keep the last command."""
         start, distances = self.arm.tool, []
