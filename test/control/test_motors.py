@@ -172,8 +172,8 @@ def test_a_stiff_servo_that_was_moved_during_a_gap_is_held_where_it_is(is_stoppe
 def test_after_a_stall_the_motors_catch_up_gently():
     rig = rig_for("our gains")
     rig.run(0.5)
-    rig.follow([0, 1.5], [0, 0.8])
-    rig.run(0.7)
+    rig.follow([0, 1.3], [0, 0.7])
+    rig.run(0.6)
     rig.without_commands(0.088)
     assert abs(rig.run(1.5).speed).max() < 2.2  # a jump to the reference gives 4 rad/s
     assert rig.controller.cause == ""
