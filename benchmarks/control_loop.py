@@ -141,8 +141,7 @@ class Trial(contextlib.ExitStack):
             due = max(due + self.period, start + self.period / 2) + 0.005 * (cycle == cycles - 1)
             while (left := due - time.perf_counter()) > 0:
                 self.commands.wait(left)
-                if (taken := self.commands.take()) is not None:
-                    sent.append(taken[1]["source_timestamp"] * 1e-9)
+                sent += [x["source_timestamp"] * 1e-9 for _, x in iter(self.commands.take, None)]
         return np.array(sent), len(sent) / cycles
 
 
