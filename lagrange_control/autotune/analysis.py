@@ -105,8 +105,8 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
     wrong = _FRICTION_ERROR * coulomb + _MODEL_ERROR * (moving + abs(links.gravity(arm.pose)))
     noise = np.array([(x.position_noise, x.velocity_noise) for x in arm.joints.values()]).T
     lightest, most_noise = envelope.lightest_inertia, _NOISE_SHARE * probed.strength
-    design = choose_gains(space, fit, Joints(armature, lightest, wrong, *noise, most_noise))
-    gains, loops, each, together, is_noisy = design
+    joints = Joints(armature, lightest, wrong, noise[0], noise[1], most_noise)
+    gains, loops, each, together, is_noisy = choose_gains(space, fit, joints)
 
     settings: dict[str, Any] = {
         "roll_off": gains.roll_off.round(5),
@@ -131,7 +131,7 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
     )
     noisy = [
         f"The gains of {names[j]} are limited by {sensor_words(probed.records[j], j, noise[1, j])}."
-        for j in np.flatnonzero(is_noisy)
+        for j in np.flatnonzero(is_noisy).tolist()
     ]
     return replace(
         arm,

@@ -79,7 +79,8 @@ class _Search:
     ) -> Array:
         ones = np.ones(len(self._eye))
         rows = omega, zeta, inertia, roll_off + _NO_ROLL_OFF, integral
-        return np.log(np.concatenate([x * ones for x in rows]))
+        choice: Array = np.log(np.concatenate([x * ones for x in rows]))
+        return choice
 
     def gains(self, choice: Array) -> Gains:
         omega, zeta, inertia, roll_off, integral = np.exp(choice).reshape(_KINDS, -1)

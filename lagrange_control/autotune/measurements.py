@@ -55,7 +55,8 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
     assert pose is not None
     inertia = probed.links.mass_matrix(pose)
     spectra = {j: _spectra(probed, j, gain[j]) for j in sorted(records)}
-    noise, responses = np.zeros((2, len(names))), {}
+    noise = np.zeros((2, len(names)))
+    responses: dict[int, Response] = {}
     for joint, record in records.items():
         calm = record.t > record.t[-1] - _CALM
         noise[:, joint] = [noise_of(x[calm, joint]) for x in (record.q, record.v)]

@@ -97,4 +97,4 @@ class Slide:
         if self._pass >= len(_PASSES) - 1:  # the gears settle on the way back
             return 0.0
         wave = np.sin(self._frequencies * self._time + self._phases).dot(self._amplitudes)
-        return self._size * float(wave)
+        return float(self._size * wave)

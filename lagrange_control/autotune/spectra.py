@@ -78,9 +78,9 @@ class Spectra:
         # What white noise of unit size adds to each tone.
         self.noise_gain = np.linalg.norm(rows, axis=1)
 
-        tones_and_between = np.geomspace(*self.frequencies[[0, -1]], 2 * len(amplitudes) - 1)
+        between = np.geomspace(self.frequencies[0], self.frequencies[-1], 2 * len(amplitudes) - 1)
         below, above = self.frequencies[0] * _BELOW, self.frequencies[-1] * _ABOVE
-        self.knots = np.concatenate([below, tones_and_between, above])
+        self.knots = np.concatenate([below, between, above])
         self.on_tones = len(below) + 2 * np.arange(len(amplitudes))
         beyond_load = np.diff(self._impulse) / self.period - self._load[:-1]
         signals = np.vstack([np.append(beyond_load, beyond_load[-1]), speeds])

@@ -278,7 +278,8 @@ class Score(NamedTuple):
 
     @property
     def is_wild(self):
-        return max(self.speed, self.untuned.fastest, (self.trial or self.untuned).fastest) > WILD
+        speeds = self.speed, self.untuned.fastest, (self.trial or self.untuned).fastest
+        return bool(max(speeds) > WILD)
 
     @property
     def beats_pd(self):
