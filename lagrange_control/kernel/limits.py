@@ -13,6 +13,7 @@ from lagrange_control.kernel.tuning import ROLL_OFF, Tuning
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.linear_algebra import solve_positive
 from lagrange_control.tracing.trace import Part, branch
+from lagrange_control.trajectory.envelope import Envelope
 
 NO_LIMIT = 1e12  # finite, so that one comparison finds infinity and NaN too
 SOFTEST = 1 / 16  # of the gains' ω
@@ -32,8 +33,11 @@ class Softening(Part):
     share: Scalar  # γ, for the first two reasons
     velocity_error: Array  # after the roll-off
 
-    def __init__(self, tuning: Tuning, slew: Array) -> None:
+    def __init__(self, tuning: Tuning, bare: Envelope, slew: Array) -> None:
         self._tuning, self._slew = tuning, slew
+        # More feedback for a payload's inertia would ring light rotors, and motors do not need it.
+        unloaded = np.minimum(bare.heaviest_inertia / tuning.envelope.heaviest_inertia, 1.0)
+        self._beside_motors = np.where(tuning.takes_torque, 1.0, unloaded)
         self._is_rate_limited = (slew < NO_LIMIT).any()
         self._lag = scales.lag(tuning)
         self._bearable = max(1.25 * self._lag, _OMEGA_TIMES_LAG / float(tuning.omega.max()))
@@ -57,9 +61,14 @@ class Softening(Part):
         self.velocity_error = low_pass(last, error, dt, np.maximum(time, least) / self.share)
         return self.velocity_error
 
-    def applied(self, cycle: Cycle) -> Cycle:
+    @property
+    def in_motors(self) -> Scalar:
+        """γ for a motor's own loop, which is the last to blame for ringing."""
+        return np.minimum(4 * self.after_ringing, 1.0)
+
+    def applied(self, cycle: Cycle, is_tracking: Scalar) -> Cycle:
         """The cycle with its errors shrunk."""
-        cycle = _scaled(cycle, self.share)
+        cycle = _scaled(cycle, self.share * np.where(is_tracking, self._beside_motors, 1.0))
         return _scaled(
             cycle, branch(self._is_rate_limited, lambda: self._reach(cycle), lambda: 1.0)
         )

@@ -177,13 +177,14 @@ class Stuck(Monitor):
         self._tuning, self._estimator, self._observer = tuning, estimator, observer
         self._joints = joints
         self._friction = scales.possible_friction(tuning)
-        self._least = 0.01 * scales.strength(tuning)
+        # A motor's own spring keeps a joint whose reading is dead from going far.
+        self._least = (0.01 if tuning.takes_torque else 0.1) * scales.strength(tuning)
         self.load, self.unseen, self.probe = np.zeros((3, len(tuning.names)))
 
     def check(self, now: Situation) -> Reading:
         tuning, estimator, dt = self._tuning, self._estimator, now.cycle.dt
         external = self._observer.torque
-        friction = self._friction + tuning.friction.per_load * abs(now.gravity)
+        friction = self._friction + np.maximum(tuning.friction.per_load, 0.05) * abs(now.gravity)
         friction = friction + _LOAD_FRICTION * abs(self.load)
         # A soft law leans on things, which twists a gear by several steps of a coarse encoder.
         held = scales.BREAKAWAY * friction + self._least * np.where(now.is_tracking, 1.0, 5.0)

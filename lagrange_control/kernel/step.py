@@ -82,7 +82,7 @@ class Kernel(Part):
         self.external = External(tuning, self.observer, self.contact, feels)
         self.output = Output(tuning, arms_own, scale)
         self.motors = motors_for(tuning, self.output, self.contact)
-        self.softening, self.fade = Softening(tuning, self.output.slew), Fade(tuning)
+        self.softening, self.fade = Softening(tuning, bare, self.output.slew), Fade(tuning)
         self.standby, self.barrier = Standby(holding), Barrier(holding)
         self.brake = Brake(tuning, bare, self.output.passive)
         self.grip = Grip(tuning, law.is_stiff)
@@ -254,7 +254,8 @@ class Kernel(Part):
         v = wanted - error * np.where(self._is_engaged, 1.0, self.softening.share)
         self.trust = self._trust(cycle) * self.softening.share * ~self.grip.is_capped
         v_d, e = np.where(is_following, cycle.v_d, v), cycle.e * is_following
-        return self.softening.applied(cycle._replace(v=v, v_d=v_d, e=e, e_dot=error * is_following))
+        cycle = cycle._replace(v=v, v_d=v_d, e=e, e_dot=error * is_following)
+        return self.softening.applied(cycle, self._moment(cycle).is_tracking)
 
     def _trust(self, cycle: Cycle) -> Any:
         """A joint that shows no motion is stuck or has a dead encoder, and must not be wound up.
@@ -278,7 +279,7 @@ class Kernel(Part):
             lambda: (self._law(seen), self.law.spring(seen)),
             lambda: (standby.torque(seen), standby.spring(seen)),
         )
-        self.must_restart, share = np.False_, self.softening.after_ringing
+        self.must_restart, share = np.False_, self.softening.in_motors
         torque = torque + motors.take_over(JointSpring(*spring), self._moment(cycle), seen, share)
         torque = self.grip.applied(torque, cycle, self.gravity, self._is_following)
         torque = torque + (self.inputs.effort + load + self.stuck.probe) * self._is_following

@@ -188,3 +188,10 @@ def test_a_motor_whose_zero_slips_does_not_run_away():
         rig.arm.step(command._replace(position=command.position - slip), rig.period)
     assert "jumped" in rig.controller.cause
     assert abs(rig.arm.link - before).max() < 0.3
+
+
+def test_a_declared_payload_does_not_ring_a_light_wrist():
+    load = {"payload_mass": 2.0, "payload_center": [0, 0, 0.05], "tool_link": builds.QDD["tool"]}
+    rig = Rig("openarm", {"payload": 2.0}, is_tuned=False, command_interface="mit", **load)
+    assert rig.swing() < 0.01
+    assert rig.controller.cause == ""
