@@ -98,8 +98,7 @@ def _on_ros(
 ) -> None:
     require_ros("lagrange play")
     from lagrange_control.ros.base.parameters import PublishedDescription
-    from lagrange_control.ros.tools.client import MarginRecorder, Recorder, Sender, tool_node
-    from lagrange_control.ros.tools.playback import play
+    from lagrange_control.ros.tools.client import MarginRecorder, Recorder, Sender, play, tool_node
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which stops the arm too
     with tool_node("play", arguments.namespace) as node:

@@ -18,7 +18,7 @@ from lagrange_control.report.shapes import transformed, vertices
     ],
 )
 def test_torque_arrows_lie_outside_the_links_and_point_the_way_that_the_torque_acts(name, q):
-    from lagrange_control.ros.messages.markers import Markers
+    from lagrange_control.ros.controller.telemetry import Markers
 
     model, q = lc.Model(lc.load_robot(name)), np.array(q, dtype=float)
     controller = LiveController(model, {})

@@ -3,7 +3,7 @@
 import lagrange_control as lc
 from lagrange_control.cli import check, main, play, record, tune  # noqa: F401
 from lagrange_control.ros import controller_node, plant_node, watchdog_node  # noqa: F401
-from lagrange_control.ros.tools import client, live_tuning, playback  # noqa: F401
+from lagrange_control.ros.tools import client, live_tuning  # noqa: F401
 
 _MODEL = lc.Model(lc.load_robot("ur5"))
 lc.Plant(_MODEL)

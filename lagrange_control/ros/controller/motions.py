@@ -21,9 +21,8 @@ from lagrange_control.errors import InputError, unknown
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.base.process import pause_collection
-from lagrange_control.ros.messages.target_messages import Frames
 from lagrange_control.ros.messages.trajectory_messages import read_trajectory
-from lagrange_control.ros.messages.wire import Cursor, read_stamped
+from lagrange_control.ros.messages.wire import Cursor, Frames, read_stamped
 from lagrange_control.trajectory.goal import Goal, Outcome, Tolerances
 from lagrange_control.trajectory.trajectory import Trajectory
 

@@ -21,8 +21,13 @@ from lagrange_control.errors import LagrangeError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.private_api import Inbox
 from lagrange_control.ros.controller.motions import Motions
-from lagrange_control.ros.messages.target_messages import Frames, JointTargetReader
-from lagrange_control.ros.messages.wire import read_stamped, set_pose, set_time
+from lagrange_control.ros.messages.wire import (
+    Frames,
+    JointTargetReader,
+    read_stamped,
+    set_pose,
+    set_time,
+)
 from lagrange_control.trajectory.goal import Goal, Outcome
 
 _POLL_PERIOD = 0.02  # s between two polls of a topic that is quiet

@@ -148,10 +148,9 @@ class ArmPort:
         # On a starved machine, working through old states would add delay and shake the arm.
         may_skip = not (silent or self._simulated)
         while may_skip and self._received and time.time_ns() - self._received > _STALE:
-            if (taken := self.states.take()) is None:
+            if (queued := self.queued()) is None:
                 break
-            self._received = taken[1]["received_timestamp"]
-            later, names, table = read_state(taken[0])
+            later, names, table = read_state(queued)
             if (newer := self.assembler.add(names, table)) is not None:
                 stamp, state = later, newer
         if state is None:
