@@ -105,6 +105,8 @@ def run(create: Callable[[], NodeProgram]) -> int:
     except (MemoryError, OSError) as error:
         print(f"error: {exhausted(error)}", file=sys.stderr)
         return 1
+    finally:  # launch repeats a Ctrl-C, which would count as a crash while Python ends
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
     return 0
 
 
