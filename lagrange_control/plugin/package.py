@@ -109,7 +109,8 @@ def _controllers_yaml(config: Config, package: str, controller: str) -> list[str
         "joints": names,
         "command_joints": [f"{controller}/{name}" for name in names],
         "command_interfaces": ["position", "velocity", "acceleration"],
-        "state_interfaces": ["position", "velocity"],
+        # kuka_drivers has no velocity state.
+        "state_interfaces": ["position", *["velocity"] * (settings.profile != "kuka")],
         "allow_partial_joints_goal": settings.allow_partial_joints_goal,
         "constraints": {
             "goal_time": float(settings.goal_time or _GOAL_TIME),

@@ -134,7 +134,7 @@ class RemoteController(LiveController):
         guidance.epoch[()] = self._changes + self._gaps if kernel.state == State.ENGAGED else -1
         guidance.effort[:] = kernel.inputs.effort
         for name, value in vars(guidance.contact).items():
-            value[...] = np.clip(getattr(kernel.contact, name), -NO_LIMIT, NO_LIMIT)
+            value[...] = np.minimum(getattr(kernel.contact, name), NO_LIMIT)
 
         state, target = generator.state, generator.target
         braking_time = max((abs(state[1]) / limits.acceleration).max(), _BRAKING_TIME)

@@ -52,6 +52,12 @@ def test_the_package_is_whole_and_its_names_agree(tmp_path):
     assert "enforce_command_limits" not in given["controller_manager"]
 
 
+def test_nothing_asks_kuka_for_a_velocity():
+    files = package_files(lc.load_robot("pendulum"), {"profile": "kuka"})
+    given = sections("\n".join(files["pendulum_controller/config/controllers.yaml"]))
+    assert given["joint_trajectory_controller"]["state_interfaces"] == ["position"]
+
+
 def test_the_profile_is_not_guessed(tmp_path, capsys):
     assert generate(tmp_path, "scara") != 0
     assert "Set `profile`" in capsys.readouterr().err

@@ -177,7 +177,10 @@ class Driver:
             return
         if self._has_order:
             main, *rest = (surveyor.forwards[x].rpartition("/")[2] for x in settings.command_topics)
-            caller = surveyor.caller
+            caller, rest = (
+                surveyor.caller,
+                [] if self.plugin_program else rest,
+            )  # it claims them all
             self._manager = Manager(node, self._parameters, caller, main, self._order, rest)
             self._manager.on_activity(self._due.set)
         self._poller = threading.Thread(target=self._poll, args=(surveyor,), daemon=True)

@@ -175,7 +175,7 @@ class Manager:
         others: Sequence[str] = (),
     ) -> None:
         """`others` are the forward controllers for further interfaces."""
-        self._ours, self._others = [forward, *others], others
+        self._ours = [forward, *others]
         self._node, self._parameters, self._caller = node, parameters, caller
         self._forward, self._name = forward, parameters.settings.controller_manager
         self._candidates = HandbackCandidates(parameters.settings, forward, joints)
@@ -214,9 +214,6 @@ class Manager:
         self._candidates.note(listed)
         active = {x.name: x for x in response.controller if x.state == "active"}
         main = active.get(self._forward)
-        kinds = {x.rpartition("/")[2] for x in main.required_command_interfaces} if main else ()
-        # The generated plugin claims every interface itself.
-        self._ours = [self._forward, *(self._others if len(kinds) < 2 else ())]
         missing = [name for name in self._ours if name not in active]
         self.why_inactive = f"{', '.join(missing)} {'are' if missing[1:] else 'is'} not active."
         if getattr(main, "is_chained", False):
