@@ -29,6 +29,7 @@ from lagrange_control.logs.events import MOST_EVENTS, LogEvent, save_beside
 from lagrange_control.logs.log import Log, LogWriter
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import PROFILES, group_under_profile
+from lagrange_control.simulation.plant import Plant
 from lagrange_control.simulation.run import answer, conditions_of, logged
 from lagrange_control.simulation.sensor import Measurement
 
@@ -81,7 +82,8 @@ class Run:
             raise InputError("The controller and the arm must have the same joints, in order.")
         if arm.is_running or (controller._is_running and type(controller) is not LiveController):
             raise InputError("The arm or the controller is in another `run` already.")
-        if controller.settings.tuned_in_simulation and not isinstance(arm, LocalArm):
+        is_simulated = isinstance(arm, LocalArm) and isinstance(arm.plant, Plant)
+        if controller.settings.tuned_in_simulation and not is_simulated:
             raise SettingError(SIMULATED_TUNING)
         _adopt(arm, controller)
         _require_strength(controller, arm.measure().position)
