@@ -26,7 +26,7 @@ def speeds(bench):
 
 
 def test_a_steady_force_deflects_the_tool_by_force_over_stiffness(arm):
-    moved = LateArm(*arm, rate=250, **CARTESIAN).run(1.5, FORCE).tool[-1] - tool_pose(*arm)[:3, 3]
+    moved = LateArm(*arm, **CARTESIAN).run(1.5, FORCE).tool[-1] - tool_pose(*arm)[:3, 3]
     np.testing.assert_allclose(moved, FORCE / 500, rtol=0.02)
 
 
@@ -118,10 +118,10 @@ def test_a_push_at_a_singularity_is_calm():
 )
 def test_a_blocked_tool_pushes_with_a_bounded_force(limits, force):
     model = model_of("ur5")
-    controller = lc.Controller(model, rate=250, **limits, **CARTESIAN)
+    controller = lc.Controller(model, rate=1000, **limits, **CARTESIAN)
     controller.set_target(tool_pose(model, POSE, [0, 0, -0.6]))
-    for step in range(375):
-        tau = controller.step(step / 250, POSE, 0 * POSE)
+    for step in range(1500):
+        tau = controller.step(step / 1000, POSE, 0 * POSE)
     wrench = np.linalg.solve(model.jacobian(POSE, "tool0").T, tau - model.gravity(POSE))
     np.testing.assert_allclose(wrench, [0, 0, -force, 0, 0, 0], atol=0.05)
 
