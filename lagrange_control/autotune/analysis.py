@@ -44,6 +44,7 @@ def analyze_probe(probed: ProbeResult, robot: Robot, given: Mapping[str, Any]) -
 
 def _fit_and_design(probed: ProbeResult, robot: Robot, given: Mapping[str, Any]) -> TunedArm:
     problems, arm, kept = probed.problems, None, untuned(given)
+    kept |= {"tuned_in_simulation": True} if probed.is_simulated else {}
     if probed.records:
         measured = measure(probed, robot)
         arm = _with_settings(measured.arm, kept, measured.arm.settings)

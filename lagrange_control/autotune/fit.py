@@ -29,7 +29,7 @@ _USUAL = np.array([0, 0, *np.log([0.05, 4e-4, 1e-4, 1]), 0, 0, 0, 0])
 _USUAL_SPREAD = np.array([np.inf, np.inf, 1.5, 2, 3, 0.03, 0.7, np.inf, np.inf, 2])
 _OUTLIER = 0.15  # the residual from which a tone counts for less
 _SOFTEST, _RIGID = 12.0, 12000.0  # rad/s: the lowest antiresonance, and that of a rigid gear
-_HIGHEST, _NEAR = 2500.0, 0.25  # rad/s up to which a peak is looked for, and how far it may shift
+_HIGHEST, _NEAR = 2500.0, 0.6  # rad/s up to which a peak is sought, and the log of its shift
 _ROTORS = np.geomspace(1e-4, 0.05, 14)  # to try, in kg·m² for each N·m of effort
 _LEAST_SLIDING = 0.5  # s
 _SEEN = 1.08  # how much worse a rigid gear must fit
@@ -266,8 +266,8 @@ class _Problem:
         measured = 1 / (impedance * (right[0] / (left[0] + 1e-30) - 1) + 1 / fitted)
         # Its neighbours' gears make peaks too, and shift its own.
         peaks = grid[find_peaks(abs(bare * s)[len(fitted) :])[0]]
-        near = sorted(peaks[abs(np.log(peaks / alone)) < _NEAR], key=lambda peak: abs(peak - alone))
-        resonance = near[0] if near else alone
+        shifts = abs(np.log(peaks / alone))
+        resonance = peaks[shifts.argmin()] if (shifts < _NEAR).any() else alone
         shown = grid < 1.2 * np.fmax(resonance, x.frequencies[-1])
         answer, push = (_power(y.sum(axis=0)) for y in (x.velocity[:, joint], x.torque))
         figures = np.sqrt(answer / (push + 1e-60)), float(unexplained), grid[shown], curve[shown]

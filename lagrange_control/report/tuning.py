@@ -41,9 +41,9 @@ _JOINT = (
     "a peak are its gear's antiresonance and resonance. The dashed line is the table's resonance."
 )
 _LOOP = (
-    " The second is the loop that the gains make, with the other joints' loops closed. The third "
-    "is the same as a Nyquist curve, which must pass neither left of the mark at 6 dB nor through "
-    "the arc of 40°. Grey curves are other poses, with softer and stiffer gears."
+    " The middle plot is the loop that the gains make, with the other joints' loops closed. The "
+    "last is the same as a Nyquist curve, which must pass neither left of the mark at 6 dB nor "
+    "through the arc of 40°. Grey curves are other poses, with softer and stiffer gears."
 )
 
 
