@@ -4,6 +4,7 @@ Both get the same run, with collision detection on, and the plugin gets new knot
 Each cycle counts with its least time over the repeats.
 """
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -22,24 +23,31 @@ FLAGS = "-O1", "-fno-math-errno"  # as the package has them
 START = np.array([0.0, -0.4, 0.0, -2.1, 0.0, 1.6, 0.5])
 
 
+def stepped(controller, k, step):
+    """Cycle k, and from the second one on a swing."""
+    if k == 1:
+        rest = np.zeros((2, 7))
+        controller.follow(lc.Trajectory([0, 1], [START, START + 0.4], rest, rest))
+    began = time.perf_counter()
+    return step((k + 1) / SETTINGS["rate"]), time.perf_counter() - began
+
+
 def timed_run(build):
-    """The seconds of each Python step and of each update."""
-    plant = lc.Plant(build.model, position=START, velocity_noise=1e-3)
-    python, seconds, rest = lc.Controller(build.model, **build.settings), [], np.zeros((2, 7))
-    python.engage()
+    """The seconds of each Python step and of each update, when each replays the run alone."""
+    plant, samples = lc.Plant(build.model, position=START, velocity_noise=1e-3), []
     with build.running() as plugin:
-        twin = Twin(build, plugin)  # its own controller is slowed by what it notes
+        twin = Twin(build, plugin)
         for k in range(CYCLES):
-            for controller in (python, twin.controller) if k == 1 else ():
-                controller.follow(lc.Trajectory([0, 1], [START, START + 0.4], rest, rest))
-            t, (_, q, v, _) = (k + 1) / SETTINGS["rate"], plant.measure()
-            began = time.perf_counter()
-            command = python.step(t, q, v)
-            took = time.perf_counter() - began
-            np.testing.assert_allclose(twin.step(t, q, v, None)[1], command, rtol=0, atol=1e-8)
-            seconds.append((took, plugin.seconds))
-            plant.step(command, 1 / SETTINGS["rate"])
-    return seconds
+            samples.append([x.copy() for x in plant.measure()[1:3]])
+            commands, _ = stepped(twin.controller, k, lambda t: twin.step(t, *samples[-1], None))
+            np.testing.assert_allclose(*commands, rtol=0, atol=1e-8)
+            plant.step(commands[0], 1 / SETTINGS["rate"])
+    python, given = lc.Controller(build.model, **build.settings), iter(samples)
+    python.engage()
+    slow = [stepped(python, k, lambda t: python.step(t, *next(given)))[1] for k in range(CYCLES)]
+    done = subprocess.run(build.path, input=b"".join(plugin.sent), capture_output=True, check=True)
+    answers = np.frombuffer(done.stdout, [("accepted", "u1"), ("step", plugin.answer)], offset=1)
+    return np.column_stack([slow, answers["step"]["figures"][:, 1]])
 
 
 def main():

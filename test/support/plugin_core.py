@@ -71,12 +71,13 @@ class Plugin:
     def __init__(self, process, layout):
         self._process, self._fields = process, layout.fields
         report = "report", float, 1 + cells(layout, "guidance.").start
-        self._answer = np.dtype([("figures", float, 2), report, ("status", "S400")])
-        self.stamp = 0.0
+        self.answer = np.dtype([("figures", float, 2), report, ("status", "S400")])
+        self.stamp, self.sent = 0.0, []
 
     def send(self, kind, *values):
         values = np.hstack(values).astype(float)
-        self._process.stdin.write(np.r_[kind, len(values), values].tobytes())
+        self.sent.append(np.r_[kind, len(values), values].tobytes())
+        self._process.stdin.write(self.sent[-1])
 
     def post(self, kind, values):
         """Whether it was accepted."""
@@ -97,9 +98,8 @@ class Plugin:
         self["inputs.q"], self["inputs.v"] = q, v
         self.stamp += period
         self.send(STEP, period, self.stamp, request)
-        answer = np.frombuffer(self._read(self._answer.itemsize), self._answer)[0]
-        allocations, self.seconds = answer["figures"]
-        assert allocations == 0
+        answer = np.frombuffer(self._read(self.answer.itemsize), self.answer)[0]
+        assert answer["figures"][0] == 0  # allocations, and then seconds
         self.report, self.status = answer["report"], answer["status"].decode()
         rows = self["motors.command"]
         return lc.MotorCommand(*rows) if rows[0].any() else rows[4]
