@@ -22,6 +22,7 @@ from lagrange_control.errors import InputError, LagrangeError
 from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.log import Log
+from lagrange_control.report.replay import tracked_reference
 from lagrange_control.settings.catalog import all_settings, plant_values
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.plant import PlantSettings
@@ -234,10 +235,9 @@ def _state(words: list[str] | None, size: int, flag: str) -> Array | None:
 
 def _tracking(log: Log) -> dict[str, Any]:
     figures: dict[str, Any] = {"duration": log.duration}
-    if log.reference_position is not None and log.position is not None:
-        error = 1e3 * abs(log.reference_position - log.position)
-        # After a stop the reference follows the arm, and those zeros would flatter the RMS.
-        error = error[: len(error) - np.argmax(error[::-1].max(axis=1) > 0)]
+    # After a stop the reference follows the arm, and those zeros would flatter the RMS.
+    if (reference := tracked_reference(log)) is not None and log.position is not None:
+        error = 1e3 * abs(reference - log.position)[~np.isnan(reference).all(axis=1)]
         figures["rms_error_mrad"] = np.sqrt(np.mean(error**2))
         figures["max_error_mrad"] = error.max()
         figures["worst_joint"] = log.joint_names[error.max(axis=0).argmax()]

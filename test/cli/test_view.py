@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from queue import SimpleQueue
 from threading import Event
 from unittest import mock
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -116,6 +117,7 @@ def viewing(tab, *words):
     from lagrange_control.report.view.server import View
 
     (page, port), urls, finished, run = tab, SimpleQueue(), Event(), View.run
+    mark = uuid4().hex  # until it shows, the page is still that of the last server
 
     def run_until_finished(view, draw):
         def update(elapsed):
@@ -123,6 +125,7 @@ def viewing(tab, *words):
                 raise KeyboardInterrupt
             draw(elapsed)
 
+        view.gui.add_html(f'<p class="lc">{mark}</p>')
         urls.put(view.url)
         run(view, update)
 
@@ -130,7 +133,8 @@ def viewing(tab, *words):
     with slowly, mock.patch.object(View, "run", run_until_finished), ThreadPoolExecutor() as pool:
         status = pool.submit(main, ["view", *map(str, words), "--port", str(port), "--no-browser"])
         try:
-            yield connected(page, urls.get(timeout=60))
+            wait_for(connected(page, urls.get(timeout=60)), mark)
+            yield page
         finally:
             finished.set()
         assert status.result() == 0
