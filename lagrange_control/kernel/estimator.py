@@ -128,7 +128,8 @@ class Velocity(Part):
         self.is_estimated = ~is_sound | self.is_distrusted
         self.last = np.where(self.is_estimated, estimate, given)
         filtered = low_pass(before, self.last, dt, self._smoothing)
-        return np.where(self.is_estimated, estimate, filtered)
+        chosen: Array = np.where(self.is_estimated, estimate, filtered)
+        return chosen
 
     def compare(self, dt: Scalar, step: Array, blur: Array, given: Array, jitter: Scalar) -> Mask:
         """The joints whose velocity does not add up to their motion."""
@@ -307,7 +308,8 @@ class Estimator(Part):
         drift = np.minimum(_MOST_ACCELERATION * dt * dt / 2, _MOST_DRIFT) * self._radian
         gained = np.where(abs(given) <= _FASTEST, (given - self.v) * dt, 0.0)
         gate: Array = sensor + self.slack + timing + drift
-        return gate + np.maximum(gained * np.sign(innovation), 0.0)
+        widened: Array = gate + np.maximum(gained * np.sign(innovation), 0.0)
+        return widened
 
     def _is_stale(self, dt: Scalar, reading: Array, given: Array) -> Mask:
         """The joints whose reading repeats, although they were too fast to stop within a sample."""

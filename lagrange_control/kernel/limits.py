@@ -54,7 +54,7 @@ class Softening(Part):
         """What late cycles add to the lag: a command comes late, and is then held for longer."""
         return 1.5 * np.maximum(self.period - 1 / self._tuning.rate, 0.0)
 
-    def rolled_off(self, error: Array, dt: Scalar, time: Scalar, is_first: Scalar) -> Array:
+    def rolled_off(self, error: Array, dt: Scalar, time: Scalar, is_first: Scalar) -> Any:
         """The velocity error through a low-pass, which comes down with ω."""
         least = np.minimum(2.5 * (1 - self.share), 1.0) * ROLL_OFF / self._tuning.omega.max()
         last = np.where(is_first, error, self.velocity_error)

@@ -215,7 +215,8 @@ class Kernel(Part):
         reference = self.motors.paced(self.inputs.reference, elapsed, goes_on)
         q_d, v_d, a_d = np.where(self._is_following, reference, own)
         # The cap keeps the integrators from taking one large step after a gap.
-        return Cycle(t, np.minimum(elapsed, 3 * period), q, v, q_d, v_d, a_d, q_d - q, v_d - v)
+        dt: Scalar = np.minimum(elapsed, 3 * period)
+        return Cycle(t, dt, q, v, q_d, v_d, a_d, q_d - q, v_d - v)
 
     def _situation(self, cycle: Cycle) -> Situation:
         J, external = self.tuning.dynamics.jacobian(cycle.q, self.tuning.tool), self.external

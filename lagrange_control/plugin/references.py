@@ -98,7 +98,8 @@ class Chain(Part):
         return q - lead * v + lead**2 / 2 * a, scale * (v - lead / 2 * (a + now)), scale**2 * now
 
     def _unwrapped(self, angles: Array) -> Array:
-        return angles - self._turn * np.rint(angles / math.tau)
+        short: Array = angles - self._turn * np.rint(angles / math.tau)
+        return short
 
 
 class Guidance(Part):

@@ -6,6 +6,7 @@ and causes go on as ever. The answer has the events, the contact and the referen
 
 import copy
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -139,7 +140,7 @@ class RemoteController(LiveController):
         state, target = generator.state, generator.target
         braking_time = max((abs(state[1]) / limits.acceleration).max(), _BRAKING_TIME)
         spacing = max((_PLAN_GRACE + braking_time) / (KNOTS - 1), _SPACING)
-        ahead = spacing * np.arange(KNOTS)
+        ahead: Array = spacing * np.arange(KNOTS)
         if isinstance(target, Plan):
             guidance.knots[:], span = target.sample_many(t - target.origin + ahead), ahead[-2]
             braking_time = 2 * (span - _PLAN_GRACE)
@@ -178,7 +179,7 @@ class RemoteController(LiveController):
         runs = {SENSE: self._mirror, ACT: self._settle, OBEY: self._obey}
         with self._lock:
             old, self._memory = loop.config.machine.memory, machine.memory
-            self._handle = lambda: handlers[0]()
+            self._handle: Callable[[], object] = lambda: handlers[0]()
             machine.run = [runs.get(k, lambda: None) for k in range(len(config.machine.run))]
             loop.reconfigure(replace(config, kernel=kernel, machine=machine))
             size = len(self._is_mirrored)

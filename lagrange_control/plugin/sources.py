@@ -39,7 +39,8 @@ class _Port(NamedTuple):
 
 def step_source(package: str, layout: Layout, program: Program) -> list[str]:
     """`update` is one cycle, and `activate` clears what the last activation has left."""
-    values, fresh = layout.values().tolist(), {}
+    values = layout.values().tolist()
+    fresh: dict[int, Any] = {}
     for path, field in layout.fields.items():
         if field.is_state and path.partition(".")[0] not in _LASTING and path != "host.rate":
             fresh |= dict(enumerate(values[field.place], field.place.start))

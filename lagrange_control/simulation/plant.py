@@ -134,7 +134,7 @@ class Plant:
                 )
         v = np.zeros(size) if velocity is None else as_vector(velocity, size, "velocity")
         self._arm.place(q, v)
-        self._is_sensed = False  # whether the mechanics' `effort` is of this moment
+        self._is_sensed: bool = False  # whether the mechanics' `effort` is of this moment
         if self._contact is not None:
             self._contact.place(q)
 

@@ -115,7 +115,8 @@ class FrictionEstimate(Part):
 
     def torque(self, v_d: Array) -> Array:
         """The friction at the reference's velocity that the model lacks."""
-        return (self._regressor(v_d) * self.extra).sum(axis=0)
+        lacking: Array = (self._regressor(v_d) * self.extra).sum(axis=0)
+        return lacking
 
     def learn(self, v_d: Array, impulse: Array) -> None:
         """Update with s dt."""

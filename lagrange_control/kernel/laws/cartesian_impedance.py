@@ -88,14 +88,16 @@ class CartesianImpedance(Law):
         tau = tau + wrench.dot(J)
         # Friction is that of the intended motion: a measured velocity would feed back on itself.
         shifting = self._posture.velocity - inverse.dot(J.dot(self._posture.velocity))
-        return tau + tuning.friction(cycle.v_d + shifting, tau)
+        total: Array = tau + tuning.friction(cycle.v_d + shifting, tau)
+        return total
 
     def torque_in_contact(self, cycle: Cycle, contact: Contact) -> Array:
         force = self.force
         cycle, push = branch(
             contact.is_pressing, lambda: force.press(cycle, contact), lambda: force.rest(cycle)
         )
-        return self.torque(cycle) + push
+        total: Array = self.torque(cycle) + push
+        return total
 
     def _mobility(self, q: Array, J: Array) -> tuple[Array, Array]:
         """Λ⁻¹, and the inverse of J that is consistent with the dynamics: M⁻¹JᵀΛ."""
@@ -171,7 +173,8 @@ class Posture(Part):
         excess = np.maximum(abs(pull) / self._strongest, 1.0)
         # Scale the arm's joints together, and a gripper's alone, so that it keeps its grip.
         excess = np.where(self._is_off_chain, excess, (excess * ~self._is_off_chain).max())
-        return pull / excess + self._kd * (e_dot + self.velocity)
+        acceleration: Array = pull / excess + self._kd * (e_dot + self.velocity)
+        return acceleration
 
     def advance(self, q_d: Array, dt: Scalar) -> None:
         """Move the shift on, with all joints arriving together."""

@@ -44,7 +44,8 @@ class ComputedTorque(Law):
         tau = tau + tuning.extra_inertia * feedback
         heading = tuning.friction.direction(v_d)
         is_slow = 1 - np.tanh(np.maximum(heading * v, 0.0) / tuning.radian / _BREAKAWAY_SPEED)
-        return tau + tuning.friction(v_d, tau) + self._breakaway * heading * is_slow
+        total: Array = tau + tuning.friction(v_d, tau) + self._breakaway * heading * is_slow
+        return total
 
     def _predicted(self, cycle: Cycle) -> tuple[Array, Array, Array, Array]:
         """q, v, v_d and a_d as they will be when this torque acts."""

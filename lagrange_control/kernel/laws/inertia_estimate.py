@@ -59,7 +59,10 @@ class InertiaEstimate(Part):
 
     def torque(self, columns: Array) -> Array:
         """Y (θ̂ − θ_model)."""
-        return columns.dot((self._basis @ (self.x - self._model).reshape(-1, 16, 1)).ravel())
+        learnt: Array = columns.dot(
+            (self._basis @ (self.x - self._model).reshape(-1, 16, 1)).ravel()
+        )
+        return learnt
 
     def learn(self, columns: Array, impulse: Array, q: Array) -> None:
         """Update with s dt. The step is normalised for a motion faster than Γ suits."""

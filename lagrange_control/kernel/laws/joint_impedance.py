@@ -45,7 +45,7 @@ class Spring(Part):
         kept = np.minimum(self._fastest**2 / squares, 1.0)
         self.share = kept.min()
         # A delayed spring acts as negative damping, so it uses the error predicted one lag ahead.
-        force = modes.dot(kept * (error + self._lag * rate).dot(modes))
+        force: Array = modes.dot(kept * (error + self._lag * rate).dot(modes))
         rates, modes = np.minimum(2 * np.sqrt(squares), self._damping_cap), self._root_ratio * modes
         force = force + modes.dot(rates / squares * rate.dot(modes))
         if self._is_given:
@@ -112,7 +112,8 @@ class JointImpedance(Law):
         self.error = error = self._slowed(clamp(cycle.e, self._max_error), cycle, mobility)
         tau = tau + self._spring.force(mobility, error, cycle.e_dot)
         tau = tau + self._in_motors[0] * error + self._in_motors[1] * cycle.e_dot
-        return tau + tuning.friction(cycle.v_d, tau)
+        total: Array = tau + tuning.friction(cycle.v_d, tau)
+        return total
 
     def spring(self, cycle: Cycle) -> JointSpring:
         return JointSpring(self.error, cycle.e_dot, *self._in_motors)

@@ -32,7 +32,8 @@ class LinearRange(Monitor):
 
     def offset(self, q: Array) -> Array:
         """q − q*, the short way round for a continuous joint."""
-        return q - self.target - self._turn * np.rint((q - self.target) / math.tau)
+        offset: Array = q - self.target - self._turn * np.rint((q - self.target) / math.tau)
+        return offset
 
     def check(self, now: Situation) -> Reading:
         return Reading.of(abs(self.offset(now.cycle.q)) * now.is_engaged, self._reach)
@@ -79,7 +80,8 @@ class Lqr(Law):
 
     def torque(self, cycle: Cycle) -> Array:
         x = np.concatenate([self.range.offset(cycle.q), cycle.v])
-        return self.feedforward - self.gain.dot(x)
+        tau: Array = self.feedforward - self.gain.dot(x)
+        return tau
 
     def logged_cycle(self, cycle: Cycle) -> Cycle:
         error = -self.range.offset(cycle.q)

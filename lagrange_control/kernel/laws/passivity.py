@@ -81,7 +81,8 @@ class Robust(Passivity):
         return needed + feedback + self._u(cycle)
 
     def _u(self, cycle: Cycle) -> Array:
-        return clamp(self._gain * self.sliding(cycle) + self.z.value, self.bound)
+        u: Array = clamp(self._gain * self.sliding(cycle) + self.z.value, self.bound)
+        return u
 
     def learn(self, cycle: Cycle, saturated: Scalar) -> None:
         self.z.add(self._k0 * cycle.dt * (self._u(cycle) - self.z.value), cycle, saturated)

@@ -171,7 +171,7 @@ class CommandFormat:
 
     def write(self, stamp: int, command: Command) -> list[bytes]:
         """A message for each of `topics`."""
-        rows = [command] if self._is_torque else [command[row] for row in self._rows]
+        rows: list[Any] = [command] if self._is_torque else [command[row] for row in self._rows]
         if self._fields:
             return [self._fill(stamp, *(row[self._kept] for row in rows))]
         return [self._fill(stamp, row[self._kept]) for row in rows]
