@@ -140,7 +140,7 @@ class RemoteController(LiveController):
         state, target = generator.state, generator.target
         braking_time = max((abs(state[1]) / limits.acceleration).max(), _BRAKING_TIME)
         spacing = max((_PLAN_GRACE + braking_time) / (KNOTS - 1), _SPACING)
-        ahead: Array = spacing * np.arange(KNOTS)
+        ahead = np.linspace(0.0, spacing * (KNOTS - 1), KNOTS)
         if isinstance(target, Plan):
             guidance.knots[:], span = target.sample_many(t - target.origin + ahead), ahead[-2]
             braking_time = 2 * (span - _PLAN_GRACE)

@@ -39,6 +39,8 @@ class Plant:
     The tool touches the robot's `boxes` and `floor`, and `planes` and `hidden_boxes`.
     """
 
+    _is_sensed: bool  # whether the mechanics' `effort` is of this moment
+
     def __init__(
         self,
         model: Model,
@@ -134,7 +136,7 @@ class Plant:
                 )
         v = np.zeros(size) if velocity is None else as_vector(velocity, size, "velocity")
         self._arm.place(q, v)
-        self._is_sensed: bool = False  # whether the mechanics' `effort` is of this moment
+        self._is_sensed = False
         if self._contact is not None:
             self._contact.place(q)
 

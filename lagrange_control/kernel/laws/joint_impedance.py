@@ -1,6 +1,7 @@
 """Joint impedance: a spring and a damper between each joint and its reference."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -38,14 +39,14 @@ class Spring(Part):
         self._root_damping = np.sqrt(np.nan_to_num(damping))[:, None]
         self._is_given, self.share = bool(self._root_damping.any()), 1.0
 
-    def force(self, mobility: Array, error: Array, rate: Array) -> Array:
+    def force(self, mobility: Array, error: Array, rate: Array) -> Any:
         """F, for this inverse inertia A, this x̃ and this dx̃/dt."""
         squares, modes = np.linalg.eigh(self._root * mobility * self._root.T)
         squares, modes = np.maximum(squares, _SLOWEST**2), self._root * modes
         kept = np.minimum(self._fastest**2 / squares, 1.0)
         self.share = kept.min()
         # A delayed spring acts as negative damping, so it uses the error predicted one lag ahead.
-        force: Array = modes.dot(kept * (error + self._lag * rate).dot(modes))
+        force = modes.dot(kept * (error + self._lag * rate).dot(modes))
         rates, modes = np.minimum(2 * np.sqrt(squares), self._damping_cap), self._root_ratio * modes
         force = force + modes.dot(rates / squares * rate.dot(modes))
         if self._is_given:
