@@ -21,6 +21,7 @@ _BLIND_SPEED = 0.2  # rad/s that a joint may gain unseen, if its encoder is dead
 _LOAD_TIME, _SAG_TIME = 0.05, 1.0  # s
 _LOAD_FRICTION = 0.2  # of a load: its friction in the gear, and how little it is known
 _BEHIND, _PROBE_TIME = 0.002, 0.2  # rad and s
+_PROBE_JERK = 150.0  # rad/s³: more would fling a light joint as it breaks free
 
 
 class Persistent(Monitor):
@@ -210,7 +211,8 @@ class Stuck(Monitor):
         least = np.where(v_d == 0, 2 * _BEHIND, _BEHIND) * self._tuning.radian
         is_behind = (abs(e) > least + 4 * self._estimator.noise.step) & (e * v_d >= 0)
         is_behind = is_behind & now.is_tracking
-        rising = self.probe + np.sign(e) * held * dt / _PROBE_TIME
+        gentle = _PROBE_JERK * self._tuning.radian * self._tuning.envelope.lightest_inertia
+        rising = self.probe + np.sign(e) * np.minimum(held / _PROBE_TIME, gentle) * dt
         falling = low_pass(self.probe, 0.0, dt, _PROBE_TIME / 5)
         self.probe = np.where(is_blind, rising, falling) * is_behind
 
