@@ -210,7 +210,8 @@ class Stuck(Monitor):
         e, v_d, dt = now.cycle.e, now.cycle.v_d, now.cycle.dt
         least = np.where(v_d == 0, 2 * _BEHIND, _BEHIND) * self._tuning.radian
         is_behind = (abs(e) > least + 4 * self._estimator.noise.step) & (e * v_d >= 0)
-        is_behind = is_behind & now.is_tracking
+        # A stiff servo is sent no torque, so a probe would only grow.
+        is_behind = is_behind & now.is_tracking & (not self._tuning.has_stiff_servo)
         gentle = _PROBE_JERK * self._tuning.radian * self._tuning.envelope.lightest_inertia
         rising = self.probe + np.sign(e) * np.minimum(held / _PROBE_TIME, gentle) * dt
         falling = low_pass(self.probe, 0.0, dt, _PROBE_TIME / 5)
