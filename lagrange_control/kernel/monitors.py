@@ -180,6 +180,7 @@ class Stuck(Monitor):
         self._friction = scales.possible_friction(tuning)
         # A motor's own spring keeps a joint whose reading is dead from going far.
         self._least = (0.01 if tuning.takes_torque else 0.1) * scales.strength(tuning)
+        self._gentle = _PROBE_JERK * tuning.radian * tuning.envelope.lightest_inertia
         self.load, self.unseen, self.probe = np.zeros((3, len(tuning.names)))
 
     def check(self, now: Situation) -> Reading:
@@ -212,8 +213,7 @@ class Stuck(Monitor):
         is_behind = (abs(e) > least + 4 * self._estimator.noise.step) & (e * v_d >= 0)
         # A stiff servo is sent no torque, so a probe would only grow.
         is_behind = is_behind & now.is_tracking & (not self._tuning.has_stiff_servo)
-        gentle = _PROBE_JERK * self._tuning.radian * self._tuning.envelope.lightest_inertia
-        rising = self.probe + np.sign(e) * np.minimum(held / _PROBE_TIME, gentle) * dt
+        rising = self.probe + np.sign(e) * np.minimum(held / _PROBE_TIME, self._gentle) * dt
         falling = low_pass(self.probe, 0.0, dt, _PROBE_TIME / 5)
         self.probe = np.where(is_blind, rising, falling) * is_behind
 
