@@ -21,6 +21,7 @@ from lagrange_control.autotune.slide import tones
 Complex = NDArray[Any]  # NumPy's stubs lose the complex type in arithmetic
 
 _BELOW, _ABOVE = np.array([-2, -1, 0.01, 0.4, 0.7, 0.85]), np.array([1.04, 1.1])  # further knots
+_ROUNDING = 1e-9
 _RINGING = 2.0  # s of zeros after a record, in which the links' ringing dies
 _SLIDING, _SMOOTHING = 0.05, 0.03  # rad/s, and the s over which it is averaged
 _TAPER, _SHORTEST, _BLOCK, _STUCK_TIME = 0.2, 0.12, 0.25, 0.04  # s
@@ -132,9 +133,11 @@ def noise_of(readings: Array) -> float:
 
 def step_of(readings: Array) -> float:
     """The step in which readings come, or zero if they have none."""
-    gaps = np.diff(np.unique(readings))
-    step = float(gaps.min()) if gaps.size else 0.0
-    return step if step and np.allclose(gaps / step, np.round(gaps / step), atol=0.05) else 0.0
+    bends = abs(np.diff(readings, 2))
+    if not (bends := bends[bends > _ROUNDING]).size:
+        return 0.0
+    step = float(np.quantile(bends, 0.05))  # a few readings were estimated
+    return step if np.mean(abs(bends / step - np.round(bends / step)) < 0.05) > 0.8 else 0.0
 
 
 def _tapered(t: Array) -> tuple[Array, Array]:
