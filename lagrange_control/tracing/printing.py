@@ -6,6 +6,9 @@ from lagrange_control.codegen.graph import Node
 from lagrange_control.tracing.array import OPERATIONS
 from lagrange_control.tracing.trace import Program
 
+# The filters of a resting arm decay into subnormal numbers, with which a processor is far slower.
+FLUSHED = "fabs({0}) < 1e-200 ? 0 : {0}"
+
 
 def c_function(name: str, program: Program) -> list[str]:
     """The lines of `void name(double *m)`, where m is the memory."""
@@ -22,7 +25,8 @@ def c_function(name: str, program: Program) -> list[str]:
             line = f"{declaration}t{node.order} = {OPERATIONS[node.operator].c.format(*operands)};"
         lines.append("  " * depth + line)
         depth += node.operator == "if"
-    return [*lines, *(f"  m[{k}] = {_text(x)};" for k, x in program.stores.items()), "}"]
+    stores = (f"  m[{k}] = {FLUSHED.format(_text(x))};" for k, x in program.stores.items())
+    return [*lines, *stores, "}"]
 
 
 def c_number(value: float) -> str:

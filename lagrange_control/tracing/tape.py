@@ -17,6 +17,7 @@ from lagrange_control.codegen.graph import Node
 from lagrange_control.dynamics.compiled.cache import cached
 from lagrange_control.dynamics.compiled.compiler import system_compiler
 from lagrange_control.tracing.array import OPERATIONS
+from lagrange_control.tracing.printing import FLUSHED
 from lagrange_control.tracing.trace import Program
 
 _CODES = {name: code for code, name in enumerate([*OPERATIONS, "if", "store"])}
@@ -30,7 +31,7 @@ void run(const Job *job) {{
     switch (code) {{
 {cases}
     case {skip}: if (r[p[0]] == 0) {{ out += p[1]; p += count; }} p += 2; break;
-    default: for (; count--; p += 2) r[p[0]] = r[p[1]]; return;
+    default: for (; count--; p += 2) r[p[0]] = {stored}; return;
     }}
   }}
 }}
@@ -48,7 +49,8 @@ def interpreter() -> "Future[Any]":
             loads = "".join(f"double {x} = r[*p++]; " for x in "abc"[:arity])
             loop = f"while (count--) {{ {loads}*out++ = {text.format(*'abc')}; }}"
             cases.append(f"    case {_CODES[name]}: {loop} break;")
-        source = _INTERPRETER.format(cases="\n".join(cases), skip=_CODES["if"])
+        stored = FLUSHED.format("r[p[1]]")
+        source = _INTERPRETER.format(cases="\n".join(cases), skip=_CODES["if"], stored=stored)
         compiler = system_compiler()
         return cached(
             repr((source, compiler)),

@@ -143,3 +143,20 @@ def test_traced_dynamics_are_pinocchios(seed):
 def test_what_cannot_be_traced_is_named(entry, words):
     with pytest.raises(TraceError, match=words):
         trace(Layout(Counter()), entry, sealed=False)
+
+
+class Decay(Part):
+    x: np.ndarray
+
+    def __init__(self):
+        self.x = np.array([1.0, -1.0, np.nan])
+
+    def step(self):
+        self.x = 0.6 * self.x
+
+
+def test_a_decaying_state_ends_at_zero_and_not_on_a_slow_subnormal_number():
+    machine = Machine(decay := Decay(), [Decay.step])
+    for _ in range(2000):
+        machine.run[0]()
+    np.testing.assert_array_equal(decay.x, [0, 0, np.nan])
