@@ -3,6 +3,7 @@
 import math
 import threading
 from numbers import Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -435,6 +436,10 @@ class Controller:
             is_guess = new.rate is None and self._meter.rate is None
             rate = self.rate if new.rate == self.settings.rate else new.rate
             clamp = is_guess and self._RATE_UNTIL_MEASURED < DEFAULT_RATE
+            gains = attrgetter("natural_frequency", "damping_ratio", "rate")
+            clamp |= bool(self._loop.config.tuning.is_clamped) and gains(new) == gains(
+                self.settings
+            )
             self._apply(new, rate or self._RATE_UNTIL_MEASURED, clamp=clamp)
 
     def _apply(self, settings: ControlSettings, rate: float, *, clamp: bool) -> None:

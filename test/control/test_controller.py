@@ -149,3 +149,13 @@ def test_cancelling_ends_the_approach_to_a_target_pose():
     where = bench.run(0.4).plant.position
     bench.controller.cancel()
     bench.run(1.5).assert_at_rest(where, 0.08)
+
+
+def test_gains_that_a_slow_rate_has_lowered_do_not_block_other_settings():
+    controller = lc.Controller(lc.Model(lc.load_robot("pendulum")), natural_frequency=100)
+    for t in np.arange(0, 1, 0.02):
+        controller.step(t, [0.0], [0.0])
+    assert controller.gains[0] < 50**2
+    controller.configure(move_speed=0.1)
+    with pytest.raises(lc.SettingError, match="unstable"):
+        controller.configure(natural_frequency=90)

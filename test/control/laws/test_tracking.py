@@ -50,10 +50,8 @@ def test_pid_uses_the_gains_given_and_no_model_after_its_start():
 
 def test_robust_adds_no_more_than_its_stated_bound():
     model, bound = model_of("ur5"), {"robust_relative_error": 0, "robust_torque_error": 0.01}
-    robust, plain = (
-        lc.Controller(model, law="robust", **bound),
-        lc.Controller(model, law="passivity"),
-    )
+    robust = lc.Controller(model, law="robust", max_blocking_torque=0, **bound)
+    plain = lc.Controller(model, law="passivity", max_blocking_torque=0)  # the arm does not yield
     for step in range(300):
         q = POSE + (0.01 + 1e-9 * (step % 2)) * (step > 0)  # a reading that repeats is stuck
         added = robust.step(step / 1000, q, 0 * q) - plain.step(step / 1000, q, 0 * q)
