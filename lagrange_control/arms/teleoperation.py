@@ -129,10 +129,12 @@ class Coupling(GravityCompensation):
         self._spring = JointSpring(error, v - cycle.v, stiffness, damping)
         # Both make up for their friction by the leader's velocity, which the hand has chosen.
         guided, pull = own if self._leads else v, stiffness * error
-        coulomb = self.tuning.friction.level(floating) * np.tanh(guided / (_SLIDING * radian))
-        relief = _RELIEF * (coulomb + self._viscous.dot(guided))
+        level, sliding = self.tuning.friction.level(floating), np.tanh(guided / (_SLIDING * radian))
+        relief = _RELIEF * (level * sliding + self._viscous.dot(guided))
         if self._leads:  # it only weakens the spring, so a leader that is let go comes to rest
             relief = np.clip(relief, np.minimum(-pull, 0.0), np.maximum(-pull, 0.0))
+        else:  # at rest its friction holds back some of the spring, which the world should get
+            relief = relief + clamp(pull / 4, level / 2) * (1 - abs(sliding))
         torque: Array = floating + pull + damping * (v - cycle.v) + relief
         return torque
 

@@ -1,4 +1,4 @@
-"""The tutorial tunes QDD_LIKE once, over the virtual bus. Then it tracks, and two are coupled."""
+"""The tutorial tunes QDD_LIKE over the virtual bus, and it then tracks. Two are coupled."""
 
 import re
 from pathlib import Path
@@ -51,24 +51,31 @@ def test_it_tracks_a_swing_within_3_mrad(tuned, monkeypatch):
     assert errors.max() < 3e-3
 
 
-def coupled(tuned, monkeypatch, **options):
+@pytest.fixture(scope="module")
+def alike():
+    """A tuning without the bus, whose threads would make it differ a little from run to run."""
+    arm = builds.Arm(**builds.QDD_LIKE)
+    return lc.tune(robot_of(), arm, rate=250.0, profile="openarm", command_interface="mit")
+
+
+def coupled(alike, monkeypatch, **options):
     monkeypatch.setattr("lagrange_control.arms.teleoperation._FADE_TIME", 0.1)
-    pair = Pair(lc.Model(tuned.robot), seed=2, **tuned.settings, **options)
+    pair = Pair(lc.Model(alike.robot), seed=2, **alike.settings, **options)
     start = pair.leader.link.copy()
     pair.run(0.25, lambda: pair.guide(start, 0.0))
     return pair
 
 
-def test_the_follower_stays_within_20_mrad_of_the_leader(tuned, monkeypatch):
-    leader, follower, _ = coupled(tuned, monkeypatch).swing().transpose(1, 0, 2)
+def test_the_follower_stays_within_20_mrad_of_the_leader(alike, monkeypatch):
+    leader, follower, _ = coupled(alike, monkeypatch).swing().transpose(1, 0, 2)
     errors = np.sqrt(np.mean((leader - follower) ** 2, axis=0))
     print(f"RMS errors in mrad: {1e3 * errors}")
     assert np.ptp(leader, axis=0).min() > 0.38 and errors.max() < 0.02
 
 
 @pytest.mark.parametrize("direction", [(1, 0, 0), (0, -1, 0), (0, 0, -1)])
-def test_the_hand_feels_a_stiff_wall_which_the_follower_rests_on(tuned, monkeypatch, direction):
-    hand, wall = coupled(tuned, monkeypatch).press(direction).T
+def test_the_hand_feels_a_stiff_wall_which_the_follower_rests_on(alike, monkeypatch, direction):
+    hand, wall = coupled(alike, monkeypatch).press(direction).T
     print(f"The wall gets {wall[-500:].mean():.1f} N")
     assert hand[-500:].mean() == pytest.approx(10, abs=0.3)
     assert hand[-500:].mean() == pytest.approx(wall[-500:].mean(), rel=0.3)
@@ -76,10 +83,10 @@ def test_the_hand_feels_a_stiff_wall_which_the_follower_rests_on(tuned, monkeypa
 
 
 def test_a_leader_that_is_let_go_rests_though_it_has_less_friction_than_was_tuned(
-    tuned, monkeypatch
+    alike, monkeypatch
 ):
     hanging = builds.QDD_LIKE | {"pose": [-0.25, 0.15, 0.0, 0.2, 0.0, 0.0, 0.0]}
-    pair = coupled(tuned, monkeypatch, build=hanging, delay=0.004)
+    pair = coupled(alike, monkeypatch, build=hanging, delay=0.004)
     start, began = pair.leader.link.copy(), pair.leader.time
     pair.run(0.4, lambda: pair.guide(start + 0.3 * (pair.leader.time - began), 0.3))
     pair.leader.data.xfrc_applied[:] = 0

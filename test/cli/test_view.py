@@ -88,7 +88,8 @@ def tab():
         with driver.chromium.launch(executable_path=chromium, args=flags) as browser:
             page = browser.new_page(viewport={"width": WINDOW[0], "height": WINDOW[1]})
             page.set_default_timeout(60_000)
-            page.route(lambda address: not address.startswith(f"http://127.0.0.1:{port}/"), refuse)
+            # A server whose port is still busy takes the next.
+            page.route(lambda address: not address.startswith("http://127.0.0.1:"), refuse)
             page.add_init_script(FEW_FRAMES)
             yield page, port
     assert not elsewhere
