@@ -109,9 +109,12 @@ class Reversed(Monitor):
         was_suspect = self.suspect_for > 0
         self.suspect_for = (self.suspect_for + dt) * (is_suspect | was_suspect)
         self.peaks = np.maximum(self.peaks * was_suspect, abs(self.torques[:2]))
-        is_over = self.suspect_for > self._window
-        self.suspect_for = self.suspect_for * ~is_over
         cut, eased = self.peaks - abs(self.torques[:2])
+        is_plain = (
+            (cut > self.peaks[0] / 10) & (abs(eased - cut) < cut / 10) & (sound > 6 * backward)
+        )
+        is_over = (self.suspect_for > self._window) | (is_plain & (self.suspect_for > 0))
+        self.suspect_for = self.suspect_for * ~is_over
         due = np.minimum(cut, self.peaks[1]) / 2  # a motor at its top speed gives less than `sent`
         self.sound_for = self.sound_for + _EVIDENCE_TIME * (is_over & (eased < due / 4))
         fit = np.minimum(sound / (1.5 * backward + least), eased / (due + TINY))

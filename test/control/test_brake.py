@@ -158,3 +158,12 @@ def test_it_comes_to_rest_with_five_times_the_delay_that_it_allows_for():
     bench.controller.stop()
     bench.run(2.0).assert_at_rest()
     assert abs(np.array(bench.velocities)).max() < 1.0
+
+
+def test_a_reversed_joint_is_caught_in_standby_before_it_falls():
+    robot = lc.load_robot("ur5", armature=[1.9] * 3 + [0.2] * 3, damping=5.0, friction=3.0)
+    start = np.array([0.0, -1.3, 1.4, -1.7, -1.57, 0.0])
+    bench = Bench(robot, start, rate=500, profile="ros2_control", command_scale=1 - 2 * LIFT)
+    while not bench.run(bench.period).controller.is_open_loop and bench.plant.time < 1:
+        pass
+    assert abs(bench.run(0.1).plant.position - start).max() < 0.1  # the handback takes so long
