@@ -32,6 +32,7 @@ _WINDOW = 0.05  # s, over which a velocity must add up to the change in position
 _PLAY = 2e-3  # rad between the two sensors, which may sit on either side of a gear
 _SCALE_ERROR, _DRIVER_LAG = 0.3, 0.01  # and s: many drivers filter their velocities
 _TRUSTED_AFTER = 1.0  # s of agreement while moving
+_STICKING = 0.12  # rad/s, from which friction stops a light rotor within a sample
 _AT_STOP = 0.01  # rad from a limit, where a joint does halt at once
 
 
@@ -317,8 +318,9 @@ class Estimator(Part):
         stopping = _MOST_ACCELERATION / 2 * np.maximum(dt, 0.0025) * self._radian
         was_fast = (abs(self.v) > stopping) & (abs(self.step) > stopping * self.period)
         was_fast = was_fast & (abs(self.step) > 3 * self.noise.step) & self.is_clear_of_stops
-        # A new velocity of mere noise: it has stuck. A driver's filter would fall more slowly.
-        has_stuck = (given != 0) & (abs(given) < 5 * self.velocity.noise.sigma)
+        # It has stuck if its new velocity is mere noise or, from a low speed, fades in a filter.
+        fades = (abs(given) < 0.9 * abs(self.v)) & (abs(self.v) < _STICKING * self._radian)
+        has_stuck = (given != 0) & (fades | (abs(given) < 5 * self.velocity.noise.sigma))
         has_stuck = has_stuck & (self.stale_for < 1.5 * self.period)
         return (reading == self.reading) & (was_fast | (self.stale_for > 0)) & ~has_stuck
 

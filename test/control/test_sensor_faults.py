@@ -179,3 +179,10 @@ def test_a_joint_that_friction_stops_within_a_sample_is_not_frozen(after, reboun
     for k, v in enumerate(velocities):
         controller.step(k / 1000, [positions[min(k, 149)]], [v])
     assert controller.mode == mode
+
+
+def test_a_light_rotor_that_sticks_behind_a_velocity_filter_is_not_frozen():
+    controller = lc.Controller(lc.Model(lc.load_robot("pendulum")), law="gravity_compensation")
+    for k in range(200):
+        controller.step(k / 1000, [0.07e-3 * min(k, 150)], [0.07 * 0.8 ** max(k - 150, 0)])
+    assert controller.cause == ""
