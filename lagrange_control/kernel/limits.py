@@ -40,7 +40,12 @@ class Softening(Part):
         self._beside_motors = np.where(tuning.takes_torque, 1.0, unloaded)
         self._is_rate_limited = (slew < NO_LIMIT).any()
         self._lag = scales.lag(tuning)
-        self._bearable = max(1.25 * self._lag, _OMEGA_TIMES_LAG / float(tuning.omega.max()))
+        # Gains that were chosen for a higher rate do not bear this one's lag.
+        settings, lost = tuning.settings, 0.0
+        if settings.natural_frequency and settings.rate and settings.rate > tuning.rate:
+            lost = 1.5 * (1 / tuning.rate - 1 / settings.rate)
+        usual = max(self._lag - lost, scales.delay(tuning) * (settings.loop_delay is not None))
+        self._bearable = max(1.25 * usual, _OMEGA_TIMES_LAG / float(tuning.omega.max()))
         self.after_ringing, self.share, self.period = 1.0, 1.0, 0.0
         self.velocity_error = np.zeros(len(slew))
 

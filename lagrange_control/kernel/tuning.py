@@ -117,7 +117,8 @@ class Tuning(Part):
         self.is_clamped = (omega > fastest).any()
         if not clamp:
             self._require_stable(omega > fastest, "lower natural_frequency, or bring ζ nearer 1")
-        omega = np.where(omega > fastest, np.minimum(default, 0.6 * fastest), omega)
+        stable = np.where(omega > fastest, np.minimum(default, 0.6 * fastest), omega)
+        self.lowering, omega = self.lowering * stable / omega, stable
 
         # The floor falls with ω², or it would assume ever more inertia, and raise the damping.
         self._floor = settings.min_stiffness.resolve(names) * self.lowering**2

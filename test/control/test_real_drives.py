@@ -97,7 +97,11 @@ def test_cogging_on_a_light_wrist_is_no_oscillation_and_a_joint_that_sticks_arri
 
 
 def test_on_a_busy_computer_the_gains_follow_at_once():
-    rig, random, fastest = Rig("ur", rate=500.0), np.random.default_rng(0), 0.0
+    """The measured rate falls too, and the gains are then made anew."""
+    flaws = {"link_encoder": 0, "delay": 0.002, "jitter": 0, "velocity_lag": 0}
+    gains = {"natural_frequency": [37, 40, 80], "damping_ratio": 0.6, "loop_delay": 0.002}
+    rig = Rig("ur", flaws, rate=500.0, min_stiffness=[8000, 9000, 2000], **gains)
+    random, fastest = np.random.default_rng(0), 0.0
     rig.run(0.3)
     rig.follow([0, 2], [0, 0.9])
     while rig.arm.time < 2.3:  # each command is up to 20 ms late, and is held until the next
