@@ -58,7 +58,8 @@ class Noise(Part):
     @property
     def has_vanished(self) -> Mask:
         """Whether the reading was noisy, and has been the same to the last bit since."""
-        return (self.whiteness > 0.4) & (self.repeats >= 12)
+        was_noisy = (self.whiteness > 0.4) & (self.sigma > 2.2 * self.step)  # and not just toggling
+        return was_noisy & (self.repeats >= 12)
 
     def record(self, change: Array, count: Scalar) -> None:
         """Take in the change to the `count`th reading."""

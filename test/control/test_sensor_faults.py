@@ -186,3 +186,11 @@ def test_a_light_rotor_that_sticks_behind_a_velocity_filter_is_not_frozen():
     for k in range(200):
         controller.step(k / 1000, [0.07e-3 * min(k, 150)], [0.07 * 0.8 ** max(k - 150, 0)])
     assert controller.cause == ""
+
+
+def test_a_velocity_that_stops_toggling_between_two_codes_is_not_frozen():
+    controller = lc.Controller(lc.Model(lc.load_robot("pendulum")), law="gravity_compensation")
+    codes = np.r_[np.resize([1, -1, 1, -1, 1, 1, -1, 1, -1, 1, -1], 400), np.ones(40)]
+    for k, code in enumerate(codes):
+        controller.step(k / 1000, [0.0], [0.007 * code])
+    assert controller.cause == ""

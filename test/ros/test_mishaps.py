@@ -194,7 +194,13 @@ def test_the_arm_comes_back_from_the_watchdog_without_a_torque_step(rig, monkeyp
     arm.wait(0.1)
     answer = engage.call_async(Trigger.Request())
     rig.said("Holding the arm", "watchdog")
-    rig.until(lambda: abs(arm.wait(0.5)[1]).max() < 0.01)
+
+    def is_steady():  # at rest, the brake first lets the load sink a little, to tell it from a wall
+        commands.clear()
+        is_still = abs(arm.wait(0.5)[1]).max() < 0.01
+        return is_still and np.ptp([command.data for command in commands], axis=0).max() < 0.3
+
+    rig.until(is_steady)
     commands.clear()
     controller.send_signal(signal.SIGCONT)
     assert rig.result(answer).success
