@@ -23,6 +23,7 @@ from lagrange_control.kernel.laws.law import JointSpring
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.signals import clamp, low_pass
 from lagrange_control.kernel.tuning import Tuning
+from lagrange_control.trajectory.spline import agreed
 
 _DAMPING_TIME = 0.04  # s: D / K. Two arms are stable while the delay each way is well below it.
 _SMOOTHING = 0.03  # s, of the other's velocity, or the delay would make light joints ring
@@ -132,7 +133,7 @@ class Coupling(GravityCompensation):
         level, sliding = self.tuning.friction.level(floating), np.tanh(guided / (_SLIDING * radian))
         relief = _RELIEF * (level * sliding + self._viscous.dot(guided))
         if self._leads:  # it only weakens the spring, so a leader that is let go comes to rest
-            relief = np.clip(relief, np.minimum(-pull, 0.0), np.maximum(-pull, 0.0))
+            relief = agreed(relief, -pull)
         else:  # at rest its friction holds back some of the spring, which the world should get
             relief = relief + clamp(pull / 4, level / 2) * (1 - abs(sliding))
         torque: Array = floating + pull + damping * (v - cycle.v) + relief

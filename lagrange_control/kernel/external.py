@@ -14,6 +14,7 @@ from lagrange_control.kernel.poses import limited
 from lagrange_control.kernel.signals import TINY, Scalar, beyond, clamp, low_pass
 from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.tracing.trace import Part, branch
+from lagrange_control.trajectory.spline import agreed
 
 _LOAD_LEVER = 0.1  # m: how far from the tool a load's centre may lie
 _LOAD_RATE, _FORGET_RATE = 40.0, 1.0  # 1/s
@@ -70,7 +71,7 @@ class External(Part):
     def update(self, J: Array, gravity: Array, leaning: Array, dt: Scalar) -> None:
         """Sort the observer's torque. A trajectory or a finger may press with `leaning`."""
         observed, contact = self._observer.torque, self._contact
-        torque = observed - np.clip(observed, np.minimum(-leaning, 0), np.maximum(-leaning, 0))
+        torque = observed - agreed(observed, -leaning)
         is_met = self._feels & contact.is_intended
         torque = torque - branch(is_met, lambda: self._met(J), lambda: 0 * torque)
         self.torque, self.stiction = torque, self._observer.stiction(gravity + self.carried)
@@ -101,7 +102,7 @@ class External(Part):
         self.weight, self.load = self._as_load(J, torque)
         # The smooth torque is late, but ringing is no pressure.
         quick, slow = self.torque - self._as_load(J, self.torque)[1], 3 * (torque - self.load)
-        self.pressing = np.clip(quick, np.minimum(slow, 0.0), np.maximum(slow, 0.0))
+        self.pressing = agreed(quick, slow)
         added = self.mass * (J * J).sum(axis=0) / self._tuning.heaviest_inertia
         self.pace = 1 / (1 + np.maximum(added, 0.0))
 

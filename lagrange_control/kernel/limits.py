@@ -14,6 +14,7 @@ from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.linear_algebra import solve_positive
 from lagrange_control.tracing.trace import Part, branch
 from lagrange_control.trajectory.envelope import Envelope
+from lagrange_control.trajectory.spline import agreed
 
 NO_LIMIT = 1e12  # finite, so that one comparison finds infinity and NaN too
 SOFTEST = 1 / 16  # of the gains' ω
@@ -119,7 +120,7 @@ class Barrier(Part):
         margin = has_margin * self._margin
         push = self._push(cycle.q, cycle.v, margin)
         allowed = has_reference * self._push(cycle.q_d, cycle.v_d, margin)
-        push = push - np.clip(allowed, np.minimum(push, 0), np.maximum(push, 0))
+        push = push - agreed(allowed, push)
         inertia = self._tuning.inertia
         return branch((push != 0).any(), lambda: inertia(cycle.q).dot(push), lambda: 0 * push)
 
