@@ -1,9 +1,14 @@
-"""The safety layer's long runs: sensor faults, and a healthy arm that is handled.
+"""The safety layer's long runs: geared arms, sensor faults, and a healthy arm that is handled.
 
-`safety.py [faults] [healthy]`. The sweep of tuning.py has arms that are not tuned too.
+`safety.py [geared] [faults] [healthy] [--seeds FIRST END]`. The geared arms need MuJoCo and
+LAGRANGE_TEST_DATA.
 """
 
+import argparse
+import os
 import sys
+import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +16,7 @@ import numpy as np
 import lagrange_control as lc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
-from support import sensor_faults
+from support import geared_arm, sensor_faults
 from support.closed_loop import POSE, move
 
 TOUCHED = "wrist_1_link"  # a point force farther out would flip the free wrist
@@ -20,6 +25,35 @@ DRIVERS = {
     "noisy, 100 Hz": (100.0, sensor_faults.NOISE),
     "no velocities, 1 kHz": (1000.0, {"measure_velocity": False, "quantization": 1e-5}),
 }
+
+
+def geared(seeds: range) -> bool:
+    """Every arm must stay calm as shipped, and finish at 500 Hz or more if its drives are known."""
+    folder = Path(os.environ["LAGRANGE_TEST_DATA"])
+    builds = [geared_arm.Build.drawn(seed) for seed in seeds]
+    fast, failures = [build for build in builds if build.rate >= 500], 0
+    for name, swing, chosen in (
+        ("as shipped", geared_arm.as_shipped, builds),
+        ("with true rotors, friction and delay", geared_arm.as_measured, fast),
+    ):
+        results = []
+        for build in chosen:
+            results.append(result := swing(folder, build))
+            if not result.is_calm or (chosen is fast and not result.finished):
+                failures += 1
+                print("Failed:", build, result, flush=True)
+        errors = [1e3 * result.error for result in results if result.finished] or [np.nan]
+        print(
+            f"{len(results)} arms {name}: {sum(x.is_calm for x in results)} are calm, and "
+            f"{sum(x.finished for x in results)} finish, with a median error of "
+            f"{np.median(errors):.2g} mrad RMS and at most {max(errors):.2g}; "
+            f"{sum('lowered' in x.cause for x in results)} had their gains lowered. At worst "
+            f"{max((x.speed for x in results), default=0):.2f} times the motion's speed, and at "
+            f"the end {max((x.speed_at_end for x in results), default=0):.3f} rad/s and a ripple "
+            f"of {max((x.ripple_at_end for x in results), default=0):.1%}.",
+            flush=True,
+        )
+    return failures == 0
 
 
 def faults() -> bool:
@@ -101,6 +135,11 @@ def healthy() -> bool:
 
 
 if __name__ == "__main__":
-    parts = {"faults": faults, "healthy": healthy}
-    results = [parts[name]() for name in sys.argv[1:] or parts]
+    warnings.simplefilter("ignore", lc.LagrangeWarning)  # of the makers' files
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--seeds", nargs=2, type=int, default=(0, 200), metavar=("FIRST", "END"))
+    given = parser.parse_args()
+    parts = {"geared": partial(geared, range(*given.seeds)), "faults": faults, "healthy": healthy}
+    results = [parts[name]() for name in given.parts or parts]
     sys.exit(0 if all(results) else 1)
