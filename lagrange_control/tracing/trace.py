@@ -170,7 +170,8 @@ def trace(layout: Layout, function: Callable[[Any], object], *, sealed: bool = T
     """
     copies = _copies(layout.root, sealed)
     fields = [field._replace(owner=copies[id(field.owner)]) for field in layout.fields.values()]
-    graph = _Recording([field for field in fields if field.is_state or not sealed])
+    state = [field for field in fields if field.is_state or not sealed]
+    graph = _Recording(state)
     inputs = np.array([graph.input(str(k)) for k in range(layout.size)], dtype=object)
     for field in fields:
         setattr(field.owner, field.name, Traced(inputs[field.place].reshape(field.shape)))
@@ -182,13 +183,15 @@ def trace(layout: Layout, function: Callable[[Any], object], *, sealed: bool = T
         if sealed or isinstance(error, TooLong):
             raise
         raise TraceError(_blame(error)) from error
-    changeable = {(id(field.owner), field.name) for field in graph.state}
+    finally:  # the collector cannot see through NumPy's arrays, so this cycle would stay for ever
+        graph.state = []
+    changeable = {(id(field.owner), field.name) for field in state}
     for part, attributes in before:
         for name, value in vars(part).items():
             if value is not attributes.get(name) and (id(part), name) not in changeable:
                 raise TraceError(f"{type(part).__name__}.{name} changes, but is no array of state.")
     stores: dict[int, Node | float] = {}
-    for field in graph.state:
+    for field in state:
         terms = np.broadcast_to(terms_of(getattr(field.owner, field.name)), field.shape)
         for index, value in enumerate(terms.flat, field.place.start):
             result = operand(value)

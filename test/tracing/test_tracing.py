@@ -1,6 +1,7 @@
 """Traced code, on a tape and as C, gives what the same lines give in NumPy."""
 
 import ctypes
+import gc
 import shutil
 import subprocess
 
@@ -9,6 +10,7 @@ import pytest
 from support.random_robots import random_robot
 
 import lagrange_control as lc
+from lagrange_control.codegen.graph import Graph
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.linear_algebra import solve_positive
 from lagrange_control.tracing.machine import Machine
@@ -160,3 +162,22 @@ def test_a_decaying_state_ends_at_zero_and_not_on_a_slow_subnormal_number():
     for _ in range(2000):
         machine.run[0]()
     np.testing.assert_array_equal(decay.x, [0, 0, np.nan])
+
+
+def test_tracing_leaves_no_graph_behind():
+    """A node's timed collections would walk it for ever, and miss states meanwhile."""
+
+    def graphs():
+        gc.collect()
+        return sum(isinstance(x, Graph) for x in gc.get_objects())
+
+    class Doubler(Part):
+        x: np.ndarray
+
+        def double(self):
+            self.x = 2 * self.x
+
+    part, before = Doubler(), graphs()
+    part.x = np.ones(3)
+    assert trace(Layout(part), Doubler.double).stores
+    assert graphs() == before
