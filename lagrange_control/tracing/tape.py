@@ -89,14 +89,23 @@ class Tape:
         del self._words, self._places
 
     def _add_runs(self, nodes: list[Node]) -> None:
-        """Group the operations of one kind that lie equally deep."""
-        depths: dict[Node | float, int] = {}
-        runs = defaultdict(list)
+        """Each run has all that can be done next, of the operation that has the most."""
+        waits, readers = dict.fromkeys(nodes, 0), defaultdict(list)
+        ready: dict[str, list[Node]] = defaultdict(list)
         for node in nodes:
-            depths[node] = depth = 1 + max([depths.get(x, 0) for x in node.operands])
-            runs[depth, _CODES[node.operator]].append(node)
-        for (_, code), run in sorted(runs.items()):
-            self._words += [code, len(run)]
+            for operand in filter(waits.__contains__, node.operands):
+                waits[node] += 1
+                readers[operand].append(node)
+            if not waits[node]:
+                ready[node.operator].append(node)
+        while ready:
+            run = ready[name := max(ready, key=lambda name: len(ready[name]))]
+            for node in run:  # which grows meanwhile
+                for reader in readers[node]:
+                    waits[reader] -= 1
+                    if not waits[reader]:
+                        ready[reader.operator].append(reader)
+            self._words += [_CODES[name], len(ready.pop(name))]
             for node in run:
                 self._words += [self._places[x] for x in node.operands]
                 self._places[node] = self._next
