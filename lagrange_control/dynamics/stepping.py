@@ -56,7 +56,9 @@ def step_paths(
     implicit, is_dry = h * drives.damping_matrix * plan.euler, plan.is_dry
 
     def accelerate(q: Array, v: Array, start: Array, applied: Array) -> Array:
-        net = applied - v @ drives.damping_matrix
+        net = applied - v.dot(drives.damping_matrix)
+        if q.ndim == 1:
+            return forward(q, v, net)
         a = np.array(list(map(forward, q, v, net)))
         if is_dry or plan.euler:
             W = np.linalg.inv(np.array(list(map(mass, q))) + implicit)
@@ -67,9 +69,11 @@ def step_paths(
             a -= np.einsum("nij,nj->ni", W, forces @ rows)
         return a
 
-    q, v = positions[:, 0], velocities[:, 0]
+    # A batch of one would take twice as long as its only row.
+    which = 0 if len(tau) == 1 and not (is_dry or plan.euler) else slice(None)
+    q, v = positions[which, 0], velocities[which, 0]
     for k in range(tau.shape[1]):
-        applied = tau[:, k] - drives.torque_offset
+        applied = tau[which, k] - drives.torque_offset
         for _ in range(plan.substeps):
             if plan.euler:
                 v = v + h * accelerate(q, v, v, applied)

@@ -80,10 +80,9 @@ class CompiledBackend(PinocchioBackend):
             table[-len(drives.damping) :] += plan.h * drives.damping
         friction = drives.torque_offset, *plan.friction_table(), drives.load_friction
         arrays = [np.ascontiguousarray(x, float) for x in (table, drives.damping_matrix, *friction)]
-        pointers = [
-            address(self._routines, "forward_dynamics_many"),
-            address(built, "response_many"),
-        ]
+        width = "one" if len(tau) == 1 and not plan.is_dry else "many"
+        forward = address(self._routines, f"forward_dynamics_{width}")
+        pointers = [forward, address(built, "response_many")]
         pointers += [array.ctypes.data for array in arrays]
         counts = len(table), plan.substeps, plan.euler, plan.is_dry
         stepping = struct.pack("8P4n2d", *pointers, *counts, plan.h, drives.sliding_speed)
@@ -92,7 +91,7 @@ class CompiledBackend(PinocchioBackend):
             starts = (ctypes.c_void_p * 3)(*(path.ctypes.data for path in paths))
             strides = (ctypes.c_ssize_t * 3)(*(path.strides[0] for path in paths))
             sizes = map(ctypes.c_ssize_t, paths[2].shape[:2])
-            return bool(built.step_paths(stepping, starts, strides, *sizes))
+            return bool(built[f"step_paths_{width}"](stepping, starts, strides, *sizes))
 
         at_once = 8 * math.ceil(_CHUNK / 32 / (tau.shape[1] * plan.substeps))  # whole vectors
         if not all(self._in_chunks(run, [positions, velocities, tau], at_once)):
@@ -150,6 +149,7 @@ def _stepper(compiler: Compiler, skeleton: Skeleton) -> ctypes.CDLL:
         routine = routine_source(function.trace(skeleton, None), skeleton.size)
         macros = {"ROWS": len(rows), "SETTLED": SETTLED, "MOST_SWEEPS": MOST_SWEEPS}
         defined = "".join(f"#define {name} {value}\n" for name, value in macros.items())
-        return [f"#define MANY\n{routine}", f'{defined}#include "stepping.h"\n']
+        steps = f'{defined}#include "stepping.h"\n'
+        return [f"#define MANY\n{routine}", f"#define MANY\n{steps}", steps]
 
     return library(compiler, skeleton, ("stepping", SETTLED, MOST_SWEEPS), sources)

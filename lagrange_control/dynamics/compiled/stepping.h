@@ -1,6 +1,8 @@
-/* The steps of ../stepping.py, for LANES paths at once. It is built when first needed, with JOINTS,
- * ROWS, SETTLED and MOST_SWEEPS defined. */
+/* The steps of ../stepping.py, built when first needed with JOINTS, ROWS, SETTLED and MOST_SWEEPS
+ * defined. With MANY it takes LANES paths at once. A lone path without dry friction is quicker in
+ * plain doubles. */
 
+#include "routine.h"
 #include "rows.h"
 
 #define UNROLLED _Pragma("GCC unroll 8")
@@ -15,10 +17,11 @@ typedef struct {
 
 /* What changes. x is a stage's q, v and net torque, and y is what the routine makes of them. */
 typedef struct {
-    lanes q[JOINTS], v[JOINTS], applied[JOINTS], forces[ROWS];
-    lanes x[3][JOINTS], y[1 + ROWS][ROWS], parameters[];
+    real q[JOINTS], v[JOINTS], applied[JOINTS], forces[ROWS];
+    real x[3][JOINTS], y[1 + ROWS][ROWS], parameters[];
 } work;
 
+#ifdef MANY
 static inline lanes magnitude(lanes x) { return (lanes)((lane_bits)x << 1 >> 1); }
 
 static inline lanes saturated(lanes x)
@@ -64,13 +67,18 @@ static void solve_friction(const stepping *s, work *w)
     UNROLLED for (int i = 0; i < JOINTS; i++)
         w->y[0][i] = a[i];
 }
+#else
+#define solve_friction(s, w) __builtin_unreachable()
+#define gather(from, count, columns, to) memcpy(to, (from).data, columns * sizeof(double))
+#define scatter(from, count, columns, to, row) memcpy(to, from, columns * sizeof(double))
+#endif
 
 /* The accelerations at the stage in x, into y[0]. */
 static void accelerate(const stepping *s, work *w)
 {
     double *y = (double *)w->y;
     UNROLLED for (int i = 0; i < JOINTS; i++) {
-        lanes net = w->applied[i];
+        real net = w->applied[i];
         /* Only a drive with a row of its own can couple the damping of two joints. */
         for (int j = ROWS > JOINTS ? 0 : i; j < (ROWS > JOINTS ? JOINTS : i + 1); j++)
             net -= s->damping[i * JOINTS + j] * w->x[1][j];
@@ -84,16 +92,16 @@ static void accelerate(const stepping *s, work *w)
 static void step(const stepping *s, work *w)
 {
     const double h = s->h, weights[4] = {h / 6, h / 3, h / 3, h / 6}, reaches[4] = {h / 2, h / 2, h, 0};
-    lanes dq[JOINTS], dv[JOINTS];
+    real dq[JOINTS], dv[JOINTS];
     UNROLLED for (int i = 0; i < JOINTS; i++) {
         w->x[0][i] = w->q[i];
         w->x[1][i] = w->v[i];
-        dq[i] = dv[i] = (lanes){0};
+        dq[i] = dv[i] = AS_REAL(0.0);
     }
     for (int stage = 0; stage < (s->euler ? 1 : 4); stage++) {
         accelerate(s, w);
         UNROLLED for (int i = 0; i < JOINTS; i++) {
-            const lanes v = w->x[1][i], a = w->y[0][i];
+            const real v = w->x[1][i], a = w->y[0][i];
             dq[i] += s->euler ? h * (v + h * a) : weights[stage] * v;
             dv[i] += (s->euler ? h : weights[stage]) * a;
             w->x[0][i] = w->q[i] + reaches[stage] * v;
@@ -108,21 +116,21 @@ static void step(const stepping *s, work *w)
 
 /* Fill `count` paths from their starts. Within a path, q, v and tau are contiguous, and the next
  * path is `apart` bytes on. Returns 0 without memory. */
-int step_paths(const stepping *s, char *const paths[3], const ptrdiff_t apart[3], ptrdiff_t count, ptrdiff_t torques)
+int SYMBOL(step_paths)(const stepping *s, char *const paths[3], const ptrdiff_t apart[3], ptrdiff_t count, ptrdiff_t torques)
 {
-    work *w = aligned_alloc(sizeof(lanes), sizeof(work) + s->parameter_count * sizeof(lanes));
+    work *w = aligned_alloc(sizeof(real), sizeof(work) + s->parameter_count * sizeof(real));
     if (!w)
         return 0;
     for (ptrdiff_t i = 0; i < s->parameter_count; i++)
-        w->parameters[i] = s->parameters[i] - (lanes){0};
-    lanes *const states[3] = {w->q, w->v, w->applied};
+        w->parameters[i] = AS_REAL(s->parameters[i]);
+    real *const states[3] = {w->q, w->v, w->applied};
 #define ROW(which, k) (paths[which] + first * apart[which] + (k) * JOINTS * sizeof(double))
     for (ptrdiff_t first = 0; first < count; first += LANES) {
         memset(w->forces, 0, sizeof w->forces);
         for (int which = 0; which < 2; which++)
-            gather((rows){ROW(which, 0), apart[which], 8}, count - first, JOINTS, states[which]);
+            gather(((rows){ROW(which, 0), apart[which], 8}), count - first, JOINTS, states[which]);
         for (ptrdiff_t k = 0; k < torques; k++) {
-            gather((rows){ROW(2, k), apart[2], 8}, count - first, JOINTS, w->applied);
+            gather(((rows){ROW(2, k), apart[2], 8}), count - first, JOINTS, w->applied);
             UNROLLED for (int i = 0; i < JOINTS; i++)
                 w->applied[i] -= s->offset[i];
             for (ptrdiff_t substep = 0; substep < s->substeps; substep++)
