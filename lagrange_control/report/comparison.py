@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from lagrange_control.files import PathLike
 from lagrange_control.report.figures import plain_text, save_figure
@@ -12,6 +13,13 @@ from lagrange_control.simulation.comparison import Score
 
 _MARKERS = "osD^vP*X"
 _LEAST = 1e-9  # keeps an exact zero on a logarithmic axis
+
+
+class _PlainLogFormatter(LogFormatter):
+    """Labels the ticks that Matplotlib would, as 2 and 0.03 in place of 2×10⁰ and 3×10⁻²."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and f"{x:g}"
 
 
 def table(scores: Sequence[Score], angle: str, torque: str) -> str:
@@ -57,6 +65,9 @@ def plot_scores(scores: Sequence[Score], path: PathLike, angle: str, torque: str
         axes.set_xticks(range(len(scenarios)), scenarios)
         axes.set_xlim(-0.5, len(scenarios) - 0.5)
         axes.grid(axis="y", color="0.9")
+        if scale == "log":
+            axes.yaxis.set_major_formatter(_PlainLogFormatter())
+            axes.yaxis.set_minor_formatter(_PlainLogFormatter(minor_thresholds=(2, 0.5)))
         if all(score.problem for score in scores):
             axes.set_ylim(1, 10)
         elif scale == "linear":

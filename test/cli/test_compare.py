@@ -73,6 +73,13 @@ def test_a_stopped_run_gets_no_figures(tmp_path):
         assert [text.get_text() for text in figure.axes[0].texts] == ["stopped"]
 
 
+def test_logarithmic_ticks_are_plain_numbers(tmp_path):
+    scores = [Score("pid", name, x, x, 1.0, x) for name, x in (("a", 0.0015), ("b", 0.004))]
+    error, _, chatter = plot_scores(scores, tmp_path / "laws.png", "mrad", "N·m").axes
+    for axes, wanted in ((error, {"2", "3", "4"}), (chatter, {"0.002", "0.003", "0.004"})):
+        assert wanted <= {text.get_text() for text in axes.get_yticklabels(which="both")}
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
