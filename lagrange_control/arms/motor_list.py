@@ -1,6 +1,5 @@
 """Which CAN motor drives which joint: ready lists for OpenArm and YAM, and files for other arms."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import SettingError, unknown
 from lagrange_control.files import PathLike, read_bytes
-from lagrange_control.settings.schema import Group, PerJoint, setting, split_key
-from lagrange_control.settings.yaml_values import entries, typed
+from lagrange_control.settings.config import section_values
+from lagrange_control.settings.schema import Group, PerJoint, setting
+from lagrange_control.settings.yaml_values import entries
 
 # The makers' gains, from openarm_ros2's v10_simple_hardware.hpp and i2rt's yam.yml. The wrists
 # have less damping here, since a light simulated one rang with theirs.
@@ -48,16 +48,12 @@ def motor_list(robot: Robot, motors: PathLike) -> MotorList:
             f"{unknown('motor list', str(motors or robot.name), _READY)} Give one of those, or a "
             "YAML file, as in damiao://can0?motors=FILE."
         )
-    listed, schema = MotorList(), MotorList.schema()
     content = read_bytes(motors, most=100_000)
     try:
-        for entry in entries(
-            re.sub(rb"\b0x[\da-fA-F]+\b", lambda x: b"%d" % int(x[0], 16), content)
-        ):
-            name = split_key(key := ".".join(entry.keys))[0]
-            if name not in schema:
-                raise SettingError(f"line {entry.line}: {unknown('setting', name, schema)}")
-            listed = listed.updated({key: typed(key, entry.value, schema[name].kind)})
+        section = [(".".join(entry.keys), entry) for entry in entries(content)]
+        listed = MotorList().updated(dict(section_values(section, MotorList)))
+        for item in (listed.scale, listed.offset, listed.stiffness, listed.damping):
+            item.resolve(robot.joint_names)  # so that a misspelt joint is blamed on this file
         ids = listed.id.resolve(robot.joint_names)
         if (ids % 1).any() or len({0, *ids}) <= len(ids):
             raise SettingError(f"Each of {', '.join(robot.joint_names)} needs an `id` of its own.")

@@ -12,7 +12,7 @@ from lagrange_control.settings.catalog import AllSettings, plant_values
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.robot import RobotSettings
-from lagrange_control.settings.schema import split_key
+from lagrange_control.settings.schema import Group, split_key
 from lagrange_control.settings.yaml_values import ConfigEntry, entries, typed, value_node
 
 NODES = ("lagrange_controller", "lagrange_plant", "lagrange_watchdog")
@@ -57,7 +57,7 @@ def read_config(path: PathLike, node: str) -> dict[str, Any]:
         sections = _sections(list(entries(content)))
         values: dict[str, Any] = {}
         for pattern in _patterns_for(node, list(sections)):
-            values.update(_section_values(sections[pattern]))
+            values.update(section_values(sections[pattern], AllSettings))
     except SettingError as error:
         raise SettingError(f"{path}: {error}") from None
     return values
@@ -72,9 +72,9 @@ def parse_assignments(words: Iterable[str]) -> dict[str, Any]:
             raise SettingError(
                 f"{word!r} must have the form NAME=VALUE. Quote a value that holds spaces."
             )
-        key = _canonical(name.removesuffix(":").strip())
+        key = _canonical(name.removesuffix(":").strip(), AllSettings)
         if key.partition(".")[0] not in _ROS_OWN:
-            kind = _kind(key)
+            kind = _kind(key, AllSettings)
             plain = kind == "text" and not text.startswith(("'", '"'))
             value = text if plain else typed(key, value_node(key, text), kind)
             AllSettings().updated({key: value})
@@ -140,18 +140,19 @@ def _matches(pattern: str, node: str) -> bool:
     return pattern.count("/") == node.count("/") and fnmatchcase(node, pattern)
 
 
-def _section_values(section: Section) -> Iterator[tuple[str, Any]]:
+def section_values(section: Section, group: type[Group]) -> Iterator[tuple[str, Any]]:
+    """The settings of `group` that these entries give. An error names its line."""
     lines: dict[str, int] = {}
     for given, entry in section:
-        key = _canonical(given)
+        key = _canonical(given, group)
         if key.partition(".")[0] in _ROS_OWN or (entry.empty and _is_heading(key)):
             continue
         try:
             if key in lines:
                 raise SettingError(f"{key} is set twice; the first time is on line {lines[key]}.")
             lines[key] = entry.line
-            value = typed(key, entry.value, _kind(key))
-            AllSettings().updated({key: value})
+            value = typed(key, entry.value, _kind(key, group))
+            group().updated({key: value})
         except SettingError as error:
             raise SettingError(f"line {entry.line}: {error}") from None
         yield key, value
@@ -162,15 +163,15 @@ def _is_heading(key: str) -> bool:
     return key.partition(".")[0] == "joint" and key.count(".") < 2
 
 
-def _canonical(key: str) -> str:
+def _canonical(key: str, group: type[Group]) -> str:
     """`armature: {elbow: 0.1}` is another way to write joint.elbow.armature."""
     name, _, joint = key.partition(".")
-    setting = AllSettings.schema().get(name)
+    setting = group.schema().get(name)
     return f"joint.{joint}.{name}" if joint and setting and setting.kind == "per joint" else key
 
 
-def _kind(key: str) -> str:
-    schema = AllSettings.schema()
+def _kind(key: str, group: type[Group]) -> str:
+    schema = group.schema()
     name, joint = split_key(key)
     if name in schema:
         return schema[name].kind

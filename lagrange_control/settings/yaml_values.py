@@ -166,6 +166,8 @@ def _scalar(key: str, node: yaml.Node, kind: str) -> Any:
         return _FLAGS.get(text.lower(), text)
     if re.fullmatch(r"[-+]?0\d+", text):
         raise SettingError(f"{key}: {text} has a leading zero, which is octal to ROS. Remove it.")
+    if re.fullmatch(r"0[xX][\da-fA-F]{1,8}", text):  # as CAN ids are written
+        return int(text, 16)
     try:
         number = float(text.replace("−", "-"))
     except ValueError:

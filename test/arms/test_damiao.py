@@ -240,6 +240,22 @@ def test_a_finger_that_turns_has_no_gear():
     assert motor_list(lc.robot_from_text(text, joints=names), "").scale.values == (1,) * 8
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_motor_file_is_read_as_a_config_is(tmp_path, encoding):
+    robot, path = lc.load_robot("two_link"), tmp_path / "motors.yaml"
+    path.write_text("id: [0X02, 0x0b]\nscale: {joint2: -1}\njoint:\n  # none\n", encoding)
+    listed = motor_list(robot, path)
+    assert listed.id.values == (2, 11) and list(listed.scale.resolve(robot.joint_names)) == [1, -1]
+    for text, words in [
+        ("joint.joint2.scale: -1\njoint: {joint2: {scale: 1}}", "line 3: .* is set twice"),
+        ("joint: {joint3: {damping: 1}}", "motors.yaml: .*Unknown joint 'joint3'"),
+        ("damping:", "line 2: damping has no value"),
+    ]:
+        path.write_text(f"id: [1, 2]\n{text}", encoding)
+        with pytest.raises(lc.SettingError, match=words):
+            motor_list(robot, path)
+
+
 def test_another_arm_has_a_file(tmp_path):
     robot, path = lc.load_robot("two_link"), tmp_path / "motors.yaml"
     first, second = robot.joint_names
