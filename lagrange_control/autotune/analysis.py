@@ -98,7 +98,7 @@ def _with_columns(arm: TunedArm, **columns: ArrayLike) -> TunedArm:
 
 
 def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
-    arm, links, fit, responses, coulomb, breakaway = measured
+    arm, links, fit, responses, coulomb, (breakaway, presliding) = measured
     names, armature = arm.robot.joint_names, arm.robot.values("armature")
     envelope = Envelope(links.with_robot(links.robot.with_values(armature=armature)))
     space = Workspace(links, fit, responses, arm.pose, arm.rate)
@@ -117,6 +117,7 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
         "damping_ratio": gains.zeta,
         "integral_ratio": gains.integral_ratio,
         "tuned_inertia": envelope.heaviest_inertia,
+        "presliding": presliding.round(6),
     }
     if (has_floor := gains.extra_inertia > 1e-3 * lightest).any():
         settings["min_stiffness"] = has_floor * (lightest + gains.extra_inertia) * gains.omega**2

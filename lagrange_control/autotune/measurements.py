@@ -14,7 +14,14 @@ from lagrange_control.autotune.probe import JointRecord
 from lagrange_control.autotune.procedure import ProbeResult, links_of
 from lagrange_control.autotune.response import NO_FIT, POOR_FIT
 from lagrange_control.autotune.result import Curves, TunedArm, TunedJoint
-from lagrange_control.autotune.spectra import Friction, Spectra, breakaway, noise_of, step_of
+from lagrange_control.autotune.spectra import (
+    Friction,
+    Spectra,
+    breakaway,
+    noise_of,
+    presliding,
+    step_of,
+)
 from lagrange_control.autotune.weights import Weights, fit_weights
 from lagrange_control.control.arm import loaded_robot, tool_link
 from lagrange_control.description.robot import Robot
@@ -25,7 +32,8 @@ _WRONG_SCALE, _WRONG_GRAVITY = 1.25, 0.03  # a factor, and a share of the effort
 _GAIN_SPREAD, _STIFFNESS_SPREAD = 0.1, 2.0  # how far the logarithm of each is usually wrong
 _SAME_GAIN, _GUESSED = 0.002, 0.3  # a gain that counts as one, and a spread that is too wide
 _TORQUE_NOISE, _FRICTION_NOISE = 0.003, 0.05  # of the effort limit and of friction, in a weighing
-_END, _STUCK = 0.08, 2e-4  # rad: near the end of a slide, and the band of a joint that sticks
+_END = 0.08  # rad: near the end of a slide
+_STUCK, _MOST_PRESLIDING, _FREED = 2e-4, 1e-3, 2e-3  # rad
 _LIGHTER = 0.2  # of a joint's inertia
 _VISCOUS_TIME = 0.02  # s: an inertia below the viscous friction times this hardly shows
 _ROUGH_DELAY = 0.005  # s, which is near enough for friction
@@ -42,7 +50,7 @@ class Measurements(NamedTuple):
     fit: DriveFit
     responses: dict[int, Response]
     coulomb: Array  # what the arm does not make up for itself
-    breakaway: Array
+    breakaway: Array  # rows: the friction, and the travel before it
 
 
 def measure(probed: ProbeResult, robot: Robot) -> Measurements:
@@ -146,9 +154,9 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
         has_new_weights=bool(weights.changes.any()),
         is_simulated=probed.is_simulated,
     )
-    stuck = np.zeros(len(names))
+    stuck = np.zeros((2, len(names)))
     for joint in spectra:
-        stuck[joint] = _breakaway(probed, joint, gain[joint], offset[joint], noise[0, joint])
+        stuck[:, joint] = _breakaway(probed, joint, joints[names[joint]])
     fit = replace(fit, damping=damping)
     return Measurements(arm, probed.links, fit, responses, coulomb, stuck)
 
@@ -207,14 +215,15 @@ def _weights(probed: ProbeResult, robot: Robot) -> Weights:
     return weights._replace(gain=np.where(is_ordinary | is_held, weights.gain, 1.0))
 
 
-def _breakaway(probed: ProbeResult, joint: int, gain: float, offset: float, noise: float) -> float:
-    """The most friction that held a joint in its relay."""
-    record = probed.records[joint]
-    t, q, _, torque = (x[record.t < record.start] for x in record[:4])
-    if not len(t):
-        return 0.0
-    push = (gain * torque - probed.links.gravity(q))[:, joint] - offset
-    return breakaway(t, q[:, joint], push, _STUCK * probed.unit[joint] + 4 * noise)
+def _breakaway(probed: ProbeResult, joint: int, found: TunedJoint) -> tuple[float, float]:
+    """The friction from which the relay first freed a joint. Later, its link rings too."""
+    record, unit = probed.records[joint], probed.unit[joint]
+    gone = abs(record.q[:, joint] - record.q[0, joint]) > _FREED * unit
+    t, q, _, torque = (x[: np.argmax(gone | (record.t >= record.start))] for x in record[:4])
+    push = (found.torque_gain * torque - probed.links.gravity(q))[:, joint] - found.gravity_error
+    band = _STUCK * unit + 4 * found.position_noise
+    most = breakaway(t, q[:, joint], push, found.armature, band)
+    return most, min(presliding(q[:, joint], push, most), _MOST_PRESLIDING * unit)
 
 
 def lighter(name: str, joint: TunedJoint) -> str:

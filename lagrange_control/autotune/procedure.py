@@ -44,6 +44,7 @@ TUNED = (
     "loop_delay",
     "torque_gain",
     "breakaway_friction",
+    "presliding",
     "tuned_in_simulation",
 )
 _FASTEST, _RINGING = 0.9, 0.3  # rad/s. The tones are an oscillation too, of a third of the latter.

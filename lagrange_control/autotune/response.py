@@ -13,7 +13,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
 
 GOOD_FIT, POOR_FIT, NO_FIT = 0.12, 0.25, 0.35  # of the tones' torque, left unexplained
-_LATE = 1.2  # rad of phase, from which a damper may drive a joint
+_LATE = math.pi / 2  # of phase, from which a damper drives a joint
 _DRAG, _SPRING = 1e-2, 1e-6  # 1/s and 1/s²: they separate the double pole of a free joint
 _SOFTEST, _STIFFEST = 0.7, 1.5  # of the measured stiffness: gears stiffen under load
 _ASSUMED_SHARE, _ASSUMED_DAMPING = 0.1, 0.03  # of a rotor that turns with the link, and a ratio

@@ -118,12 +118,24 @@ class Spectra:
         return Friction(*lsq_linear(columns, target, (least, np.inf), "bvls").x.tolist())
 
 
-def breakaway(t: Array, q: Array, push: Array, band: float) -> float:
-    """The largest push under which a joint stayed within a band for some time."""
-    width = max(round(_STUCK_TIME * (len(t) - 1) / (t[-1] - t[0])), 2)
-    positions, pushes = (sliding_window_view(x, width) for x in (q, push))
-    is_stuck = np.ptp(positions, axis=1) < band
-    return float(abs(pushes[is_stuck].mean(axis=1)).max(initial=0.0))
+def breakaway(t: Array, q: Array, push: Array, inertia: float, band: float) -> float:
+    """The most friction while a joint stayed within a band: the push, less what sped it up."""
+    if len(t) < 3 or t[-1] - t[0] < 2 * _STUCK_TIME:
+        return 0.0
+    half = max(round(_STUCK_TIME / 2 * (len(t) - 1) / (t[-1] - t[0])), 1)
+    times, positions, pushes = (sliding_window_view(x, 2 * half + 1) for x in (t, q, push))
+    bend = positions[:, 0] - 2 * positions[:, half] + positions[:, -1]
+    friction = np.average(pushes, axis=1, weights=np.bartlett(2 * half + 1))
+    friction -= inertia * bend / (np.ptp(times, axis=1) / 2) ** 2
+    return float(abs(friction[np.ptp(positions, axis=1) < band]).max(initial=0.0))
+
+
+def presliding(q: Array, push: Array, most: float) -> float:
+    """Dahl's distance, from how a joint gives way to a push that is yet to free it."""
+    is_elastic = (push > 0.1 * most) & (push < 0.6 * most)
+    if len(np.unique(push[is_elastic])) < 3:
+        return 0.0
+    return max(float(np.polyfit(push[is_elastic], q[is_elastic], 1)[0]) * most / 2, 0.0)
 
 
 def noise_of(readings: Array) -> float:

@@ -41,6 +41,9 @@ class LawSettings(Group):
     breakaway_friction: PerJoint = setting(0.0, unit="N·m", low=0)
     """The further friction that `computed_torque` feeds forward to a joint that is yet to move.
     It is for an arm that makes up for its own friction only once it moves."""
+    presliding: PerJoint = setting(0.0, unit="rad or m", low=0, high=0.1)
+    """The travel over which the friction that `computed_torque` feeds forward builds up and
+    reverses, as in Dahl's model. Zero makes it a step."""
     tuned_inertia: PerJoint = setting(None, unit="kg·m² or kg", low=1e-12)
     """The largest inertia of each joint that `natural_frequency` was tuned for. If a payload or
     heavier links exceed it, the controller lowers ω in proportion, so that the gain at a gear's

@@ -69,6 +69,17 @@ def test_breakaway_friction_is_fed_forward_only_near_rest():
     assert (added[0], added[2], added[-1]) == pytest.approx((0, 2, 0), abs=0.07)
 
 
+def test_presliding_builds_friction_up_over_that_travel():
+    model, commands = lc.Model(pendulum().with_values(friction=[2.0])), []
+    for travel in (0.0, 0.01):
+        controller = lc.Controller(model, rate=1000, presliding=travel)
+        controller.follow(motion := move([0.0], [0.3], 1.0))
+        states = [(t, *motion.sample(t)[:2]) for t in np.arange(400) / 1000]
+        commands.append([controller.step(*state)[0] for state in states])
+    dahl = 2 * np.exp(-np.array([q[0] for _, q, _ in states]) / 0.01)
+    assert np.subtract(*commands)[20:] == pytest.approx(dahl[20:], abs=0.03)
+
+
 def test_payload_inertia_slows_the_plant_and_is_fed_forward():
     payload = {"payload_mass": 1e-9, "payload_inertia": [0.5, 0, 0, 0.5, 0, 0.5]}
     model = lc.Model(pendulum())

@@ -6,10 +6,12 @@ from lagrange_control.arrays import Array
 from lagrange_control.kernel.laws.integral import Integral
 from lagrange_control.kernel.laws.law import Law
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Scalar, low_pass
+from lagrange_control.kernel.signals import TINY, Scalar, beyond, low_pass
 from lagrange_control.kernel.tuning import Tuning
 
 _BREAKAWAY_SPEED = 0.02  # rad/s, over which an arm's own friction compensation sets in
+_RELAXING = 0.2  # s, in which the friction's feedforward fades at rest
+_STICTION, _WIDEST_BAND = 0.2, 0.005  # static friction beyond the sliding one, as a share, and rad
 
 
 class ComputedTorque(Law):
@@ -22,6 +24,7 @@ class ComputedTorque(Law):
 
     is_given_load = True
     lagged: Array  # a_d through a low-pass
+    heading: Array  # the share of Coulomb friction that is fed forward, from −1 to 1
 
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
@@ -32,7 +35,12 @@ class ComputedTorque(Law):
         # The arm's own gravity compensation has no delay.
         self._gravity_lead = 0.0 if settings.arm_adds_gravity else self._lead
         self._breakaway = settings.breakaway_friction.resolve(tuning.names)
-        self.lagged = np.zeros(len(tuning.names))
+        self._presliding = settings.presliding.resolve(tuning.names)
+        # How far a joint of a tuned arm jumps when it breaks away.
+        excess = _STICTION * tuning.drives.coulomb_level() * bool(settings.tuned_inertia)
+        jump = excess / (tuning.kp * tuning.heaviest_inertia)
+        self._jump = np.minimum(jump, _WIDEST_BAND * tuning.radian)
+        self.lagged, self.heading = np.zeros((2, len(tuning.names)))
 
     def torque(self, cycle: Cycle) -> Array:
         tuning = self.tuning
@@ -42,10 +50,17 @@ class ComputedTorque(Law):
         # M a + C v + g is one Newton–Euler pass, with no need to form M or C.
         tau = tuning.dynamics.inverse_dynamics(q, v, a_d + feedback)
         tau = tau + tuning.extra_inertia * feedback
-        heading = tuning.friction.direction(v_d)
-        is_slow = 1 - np.tanh(np.maximum(heading * v, 0.0) / tuning.radian / _BREAKAWAY_SPEED)
-        total: Array = tau + tuning.friction(v_d, tau) + self._breakaway * heading * is_slow
-        return total
+        return tau + self._friction(v, v_d, tau, cycle.dt)
+
+    def _friction(self, v: Array, v_d: Array, load: Array, dt: Scalar) -> Array:
+        """Dahl's model, along the reference. A step would kick a joint that is still elastic."""
+        friction, radian = self.tuning.friction, self.tuning.radian
+        sign = friction.direction(v_d)
+        travel = np.where(v_d == 0, self._presliding / _RELAXING, abs(v_d)) * dt
+        self.heading = low_pass(self.heading, sign, travel, self._presliding)
+        is_slow = 1 - np.tanh(np.maximum(sign * v, 0.0) / radian / _BREAKAWAY_SPEED)
+        torque: Array = friction(v_d, load) + friction.level(load) * (self.heading - sign)
+        return torque + self._breakaway * self.heading * is_slow
 
     def _predicted(self, cycle: Cycle) -> tuple[Array, Array, Array, Array]:
         """q, v, v_d and a_d as they will be when this torque acts."""
@@ -56,10 +71,12 @@ class ComputedTorque(Law):
 
     def learn(self, cycle: Cycle, saturated: Scalar) -> None:
         self.lagged = low_pass(self.lagged, cycle.a_d, cycle.dt, self._lead)
-        self.integral.add(self.tuning.ki * cycle.dt * cycle.e, cycle, saturated)
+        # To wind a resting joint up for less than its jump would make it hunt.
+        error = beyond(cycle.e, self._jump * (cycle.v_d == 0))
+        self.integral.add(self.tuning.ki * cycle.dt * error, cycle, saturated)
 
     def reset(self, cycle: Cycle) -> None:
-        self.integral.value, self.lagged = 0 * cycle.q, cycle.a_d
+        self.integral.value, self.heading, self.lagged = 0 * cycle.q, 0 * cycle.q, cycle.a_d
 
     def inherit(self, previous: "ComputedTorque") -> None:
         # After a new payload, the integral may hold the weight that the model now carries too.
