@@ -44,7 +44,7 @@ _PUBLIC = {
     "control.controller": ["Controller"],
     "control.contact": ["GuardedMove"],
     "control.weighing": ["Weighing"],
-    "control.modes": ["Mode"],
+    "kernel.modes": ["Mode"],
     "kernel.laws.law": ["Law"],
     "kernel.monitor": ["Cycle"],
     "simulation.plant": ["Plant"],

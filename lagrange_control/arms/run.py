@@ -20,11 +20,11 @@ from lagrange_control.control.arm import scale_of
 from lagrange_control.control.command import Command
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.live import LiveController, await_rest
-from lagrange_control.control.loop import Snapshot
 from lagrange_control.control.realtime import interruptible, prompt_loop, signals_to
 from lagrange_control.errors import InputError, LagrangeWarning, RunError, SettingError
 from lagrange_control.files import PathLike
-from lagrange_control.kernel.modes import Event
+from lagrange_control.kernel.modes import Event, Mode
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.logs.events import MOST_EVENTS, LogEvent, save_beside
 from lagrange_control.logs.log import Log, LogWriter
 from lagrange_control.settings.control import ControlSettings
@@ -46,7 +46,8 @@ class _Row(NamedTuple):
     clock: float
     state: Measurement
     command: Command
-    snapshot: Snapshot
+    status: tuple[Mode, str]
+    cycle: Cycle | None
     wrench: Array | None
     margins: dict[str, float]
 
@@ -177,8 +178,8 @@ class Run:
         arm.step(command, self._period)
         if self._log:
             wrench = None if arm.wrench_source is None else controller.external_wrench
-            snapshot, margins = controller._loop.snapshot, controller.margins
-            self._rows.append(_Row(now, state, command, snapshot, wrench, margins))
+            told = controller._loop.status, controller.cycle
+            self._rows.append(_Row(now, state, command, *told, wrench, controller.margins))
         self.cycles += 1
 
     def _write(self, path: PathLike, writer: LogWriter) -> None:
@@ -195,7 +196,7 @@ class Run:
                 log = _as_log(self.controller, rows, shift, first.margins)
                 writer.append(replace(log, conditions=conditions))
                 for t, row in zip(log.time.tolist(), rows, strict=True):
-                    words = f"Mode: {row.snapshot.mode}. {row.snapshot.cause}".strip()
+                    words = "Mode: {}. {}".format(*row.status).strip()
                     if not events or words != events[-1].text:
                         events.append(LogEvent(t, words))
             if first:
@@ -218,7 +219,7 @@ def _as_log(controller: Controller, rows: list[_Row], shift: float, monitors: It
         velocity=table(row.state.velocity for row in rows),
         effort=scale * table(getattr(row.state, "effort", None) for row in rows),
         command=table(logged(row.command, row.state) for row in rows),
-        reference_position=table(row.snapshot.cycle and row.snapshot.cycle.q_d for row in rows),
+        reference_position=table(row.cycle and row.cycle.q_d for row in rows),
         margins={x: np.array([row.margins.get(x, np.nan) for row in rows]) for x in monitors},
         external_wrench=None if rows[0].wrench is None else np.array([row.wrench for row in rows]),
     )

@@ -13,13 +13,13 @@ from lagrange_control.arms.run import Run
 from lagrange_control.arrays import Array
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.controller import Controller
-from lagrange_control.control.modes import Mode
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.files import PathLike
 from lagrange_control.kernel import scales
 from lagrange_control.kernel.laws.gravity_compensation import GravityCompensation
 from lagrange_control.kernel.laws.law import JointSpring
+from lagrange_control.kernel.modes import Mode
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.signals import clamp, low_pass
 from lagrange_control.kernel.tuning import Tuning

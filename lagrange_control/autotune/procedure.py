@@ -19,11 +19,11 @@ from lagrange_control.autotune.probe_range import (
 )
 from lagrange_control.collision.checker import CollisionChecker
 from lagrange_control.control.live import LiveController
-from lagrange_control.control.modes import Mode
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import RunError, TrajectoryError
 from lagrange_control.kernel import scales
+from lagrange_control.kernel.modes import Mode
 from lagrange_control.progress import progress
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import SIMULATORS, under_profile
@@ -257,17 +257,17 @@ def _settle(
         positions, torques = [], []
         for _ in range(round(_SETTLING / _POLL)):
             wait(_POLL)
-            snapshot = controller.loop.snapshot
-            assert snapshot.cycle is not None and snapshot.torque is not None
-            if snapshot.is_open_loop or snapshot.mode is not Mode.STOPPED:
+            cycle = controller.cycle
+            assert cycle is not None
+            if controller.is_open_loop or controller.mode is not Mode.STOPPED:
                 raise RunError(controller.cause)
-            if (away := abs(snapshot.cycle.q - pose) / unit).max() > _RUNAWAY:
+            if (away := abs(cycle.q - pose) / unit).max() > _RUNAWAY:
                 raise RunError(
                     f"{names[away.argmax()]} ran away under the brake. Check the sign of its "
                     "command_scale, the profile and the payload."
                 )
-            positions.append(snapshot.cycle.q)
-            torques.append(snapshot.torque)
+            positions.append(cycle.q)
+            torques.append(controller.loop.torque)
         moves = np.ptp(positions, axis=0) > _AT_REST * unit
         if not moves.any():
             gravity = tuning.model.gravity(np.array(positions))

@@ -14,12 +14,12 @@ from lagrange_control.arrays import Array, as_vector
 from lagrange_control.cli import options
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.controller import Controller
-from lagrange_control.control.modes import Mode
 from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, LagrangeError
 from lagrange_control.files import check_outputs, writing
+from lagrange_control.kernel.modes import Mode
 from lagrange_control.logs.load import load_log
 from lagrange_control.logs.log import Log
 from lagrange_control.report.replay import tracked_reference

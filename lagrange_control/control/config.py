@@ -50,10 +50,10 @@ class Config:
     arm_model: Model | None  # the same, with the payload that the arm was told of
 
     @cached_property
-    def margins(self) -> list[tuple[str, Any]]:
-        """The name of each monitor's cause, and a view of its margin."""
+    def margins(self) -> dict[str, Any]:
+        """A view of each monitor's margin, by the name of its cause."""
         monitors = *self.kernel.monitors, *self.kernel.law.monitors
-        return [(monitor.cause.name.lower(), monitor.margin) for monitor in monitors]
+        return {monitor.cause.name.lower(): monitor.margin for monitor in monitors}
 
     def carry_on(self, old: "Config") -> None:
         """Take over the state of a kernel with other settings. A new payload is not external."""

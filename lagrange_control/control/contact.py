@@ -100,16 +100,13 @@ class ContactTask:
         else:
             self._idle_for += cycle.dt
         self.is_over = self._idle_for > _RELEASE_TIME
-        self._tell(config, cycle, sensor)
+        self._tell(config)
         return None, has_ended
 
-    def _tell(self, config: Config, cycle: Cycle, sensor: ForceSensor) -> None:
+    def _tell(self, config: Config) -> None:
         contact, settings = config.kernel.contact, config.settings
         force = 2 * self._expected[0] + _IMPACT_FORCE
         contact.expected[:] = force, 2 * self._expected[1] + _LEVER * force
-        contact.is_measured[()] = is_measured = sensor.is_trusted(cycle)
-        if is_measured:
-            contact.measured[:] = sensor.wrench(config, cycle)
         if self.wrench is not None:
             contact.is_pressing[()], contact.is_running[()] = True, self.has_started
             contact.wrench[:], contact.in_tool_axes[()] = self.wrench, self.tool_axes

@@ -15,14 +15,13 @@ from lagrange_control.control.command import Command
 from lagrange_control.control.config import Config, build_config
 from lagrange_control.control.contact import GuardedMove, check_wrench
 from lagrange_control.control.loop import Loop, Send
-from lagrange_control.control.modes import Mode
 from lagrange_control.control.registry import with_law_named
 from lagrange_control.control.requests import Requests
 from lagrange_control.control.timeline import RateMeter
 from lagrange_control.control.weighing import Weighing
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
-from lagrange_control.kernel.modes import Event
+from lagrange_control.kernel.modes import Event, Mode
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import group_under_profile
@@ -123,12 +122,12 @@ class Controller:
     @property
     def mode(self) -> Mode:
         """Standby, engaged or stopped. It compares equal to those words."""
-        return self._loop.snapshot.mode
+        return self._loop.status[0]
 
     @property
     def cause(self) -> str:
         """Why the controller is in this mode, and then its `notices`."""
-        return " ".join(filter(None, (self._loop.snapshot.cause, *self.notices)))
+        return " ".join(filter(None, (self._loop.status[1], *self.notices)))
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -140,17 +139,17 @@ class Controller:
     def margins(self) -> dict[str, float]:
         """How near each monitor is to stopping the arm, by name: 0 is calm, and at 1 it trips."""
         with self._lock:
-            return self._loop.margins()
+            return {name: float(x) for name, x in self._loop.config.margins.items()}
 
     @property
     def is_open_loop(self) -> bool:
         """Whether a joint gets no feedback. Hand the arm to its driver's own control then."""
-        return self._loop.snapshot.is_open_loop
+        return bool(self._loop.kernel.is_open_loop)
 
     @property
     def cycle(self) -> Cycle | None:
         """The state, reference and errors of the last step."""
-        return self._loop.snapshot.cycle
+        return self._loop.cycle
 
     @property
     def dropped_samples(self) -> int:
@@ -168,8 +167,7 @@ class Controller:
 
         While a force–torque sensor's readings come, it is theirs.
         """
-        cycle = self.cycle
-        loop = self._loop
+        cycle, loop = self.cycle, self._loop
         return np.zeros(6) if cycle is None else loop.force_sensor.wrench(loop.config, cycle).copy()
 
     @property
@@ -194,9 +192,9 @@ class Controller:
             raise InputError(f"The time must be a finite number, not {t!r}.")
         commands: list[Command] = []
         with self._lock:
-            cycle, now = self._loop.cycle, t + self._time_shift
-            if cycle is not None and now < cycle.t:
-                now = cycle.t + 1 / self.rate
+            loop, now = self._loop, t + self._time_shift
+            if loop.last and now < loop.time:
+                now = loop.time + 1 / self.rate
                 self._time_shift = now - t
             self._step(now, position, velocity, commands.append, effort=measured)
         if not commands:
@@ -367,9 +365,9 @@ class Controller:
         """
         values, loop = as_vector(reading, 6, "The measured wrench"), self._loop
         with self._lock:
-            if loop.cycle is not None:
+            if (cycle := loop.cycle) is not None:
                 is_busy = loop.contact is not None and loop.contact.has_started
-                loop.force_sensor.take(loop.config, loop.cycle, values, link, is_busy, topic)
+                loop.force_sensor.take(loop.config, cycle, values, link, is_busy, topic)
 
     def tare(self) -> None:
         """Measure the force sensor's bias anew, in the next 0.1 s. The tool must touch nothing."""

@@ -133,6 +133,11 @@ class ForceSensor:
         """The world's wrench on the tool, at its origin and in the root link's axes."""
         return self._wrench if self.is_trusted(cycle) else config.observed_wrench(cycle.q)
 
+    def tell(self, config: Config, cycle: Cycle) -> None:
+        """Pass the wrench on to the kernel, if it can be trusted."""
+        contact, is_trusted = config.kernel.contact, self.is_trusted(cycle)
+        contact.is_measured[()], contact.measured[:] = is_trusted, is_trusted * self._wrench
+
     def notice(self, cycle: Cycle | None) -> str:
         """A notice if there is a sensor, but the observer is used in its place."""
         if cycle is None or self._mount is None or self._is_fresh(cycle):

@@ -7,16 +7,16 @@ from typing import Any
 from lagrange_control.arrays import Array
 from lagrange_control.control.command import Command
 from lagrange_control.control.controller import Controller
-from lagrange_control.control.loop import Loop, Send, Snapshot
+from lagrange_control.control.loop import Loop, Send
+from lagrange_control.control.requests import Requests
 from lagrange_control.control.timeline import Timeline
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import TrajectoryError
 from lagrange_control.kernel.modes import Event
-from lagrange_control.trajectory.goal import Goal, Tolerances
-from lagrange_control.trajectory.trajectory import Trajectory
+from lagrange_control.kernel.monitor import Cycle
+from lagrange_control.trajectory.plan import Plan
 
 _SAME_CLOCK = 1.0  # s
-_LEEWAY = 0.05  # of a period
 _LONGEST_BRAKING = 5.0  # s, for an arm that something keeps moving
 _REST, _REST_TIME = 0.001, 0.05  # rad or m, in s. Positions, since velocities are noisy
 
@@ -33,13 +33,17 @@ class LiveController(Controller):
         self.stamp = 0  # that state's, in ns
         self._requests.may_wait = self._is_ignored = False
         self._theirs: Command | None = None
-        self._expected = self._leeway = 0.0  # when the next state is due
         self._apply(self.settings, self.settings.rate or self._RATE_UNTIL_MEASURED, clamp=True)
 
     @property
     def loop(self) -> Loop:
         """The loop, to read from."""
         return self._loop
+
+    @property
+    def requests(self) -> Requests:
+        """For a request that draws its ticket before it is read."""
+        return self._requests
 
     @property
     def measured_rate(self) -> float | None:
@@ -56,37 +60,31 @@ class LiveController(Controller):
         effort: Array | None = None,
     ) -> bool:
         """Answer a state, and say whether it was good. Without `send`, someone else commands."""
-        loop, timeline, rate = self._loop, self.timeline, self._meter.rate
+        loop, timeline = self._loop, self.timeline
         with self._lock:
-            if not timeline.advance(stamp, arrival, rate):
+            if not timeline.advance(stamp, arrival, self._meter.rate):
                 loop.kernel.estimator.dropped[()] += 1
                 return False
-            t = timeline.time
-            if self._expected - self._leeway < t < self._expected + self._leeway:
-                t = self._expected  # within the stamps' jitter, and its reference is ready
-            if loop.cycle is not None:
-                t = max(t, loop.cycle.t)
-            if send is not None and self._theirs is not None and loop.cycle is not None:
+            if send is not None and self._theirs is not None and loop.last:
                 loop.continue_from(self._theirs)
                 self._theirs = None
             is_obeyed = send is not None and not self._is_ignored
-            if not self._step(t, q, v, send or _discard, is_obeyed, effort):
+            if not self._step(timeline.time, q, v, send or _discard, is_obeyed, effort):
                 return False
             self.heard, self.stamp = arrival, stamp
-            if rate is not None:
-                self._expected, self._leeway = timeline.time + 1 / rate, _LEEWAY / rate
         return True
 
-    def anticipate(self) -> None:
-        """Work out the next cycle's reference now. A target that came after this would lag."""
+    def stamped_cycle(self) -> tuple[Cycle | None, int]:
+        """The last cycle, and the stamp of its state."""
         with self._lock:
-            if self._leeway:
-                self._loop.anticipate(self._expected)
+            return self._loop.cycle, self.stamp
 
-    def stamped_snapshot(self) -> tuple[Snapshot, int]:
-        """The last snapshot, and the stamp of its state."""
+    @property
+    def plan(self) -> Plan | None:
+        """The newest target, if it is a plan."""
         with self._lock:
-            return self._loop.snapshot, self.stamp
+            newest = self._loop.generator.newest
+        return newest if isinstance(newest, Plan) else None
 
     def states_timed_out(self, now: float) -> bool:
         """Whether states have flowed, and then stopped."""
@@ -101,30 +99,6 @@ class LiveController(Controller):
             if self.timeline.trusts_stamps and abs(self.stamp - clock) * 1e-9 < _SAME_CLOCK:
                 return cycle.t + (stamp - self.stamp) * 1e-9
             return cycle.t + (now - heard) + (stamp - clock) * 1e-9
-
-    @property
-    def is_streaming_trajectories(self) -> bool:
-        """Whether the next trajectory will be limited, which is quick, and not checked."""
-        return self._streams.is_rapid
-
-    def ticket(self) -> int:
-        """A place in the order of requests, for a trajectory that is yet to be read."""
-        return self._requests.ticket()
-
-    def follow_in_turn(
-        self,
-        ticket: int,
-        trajectory: Trajectory,
-        start: float | None,
-        given: Tolerances | None,
-        stream: bool | None,
-    ) -> Goal:
-        """As `follow`, but a request that was made after the ticket was drawn wins."""
-        return self._requests.follow(ticket, trajectory, start, given, stream)
-
-    def move_in_turn(self, ticket: int, target: Array, straight: bool) -> Goal:
-        """The same for `move_to`."""
-        return self._requests.move(ticket, target, straight, None, {})
 
     def note_ignored(self, reason: str | None) -> None:
         """The driver ignores our commands for this reason or, with None, obeys them again."""

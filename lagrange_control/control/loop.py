@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,9 +12,8 @@ from lagrange_control.control.command import Command, MotorCommand
 from lagrange_control.control.config import ACT, COAST, CONTINUE, OBEY, SENSE, WATCH, Config
 from lagrange_control.control.contact import ContactTask
 from lagrange_control.control.force_sensor import ForceSensor
-from lagrange_control.control.modes import MODES, Mode
 from lagrange_control.kernel.laws.law import Given
-from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
+from lagrange_control.kernel.modes import MODES, TRANSITIONS, Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.motors import StiffServo
 from lagrange_control.trajectory.generator import GoalTracker, ReferenceGenerator
@@ -25,30 +24,22 @@ Send = Callable[[Any], None]  # takes a Command
 _MOVING = 0.0125  # rad/s beyond the noise
 
 
-class Snapshot(NamedTuple):
-    """What other threads read: all of it is from one moment."""
-
-    mode: Mode
-    cause: str
-    cycle: Cycle | None
-    plan: Plan | None  # the newest target, if it is a plan
-    torque: Array | None  # at the joints, with what the arm adds
-    is_open_loop: bool  # some joint gets no feedback, so the driver had better take the arm
-
-
 class Loop:
-    """One thread at a time may use it, and each request acts between two steps."""
+    """One thread at a time may use it, and each request acts between two steps.
+
+    Any thread may read `status`, `cycle` and `torque`, each of which is from one moment.
+    """
 
     def __init__(self, config: Config) -> None:
         self.config, self.kernel = config, config.kernel
-        self.state, self.cause = State(int(self.kernel.state)), ""
+        self.state = State(int(self.kernel.state))
+        self.status = MODES[self.state], ""  # the mode and its cause
         self.generator = ReferenceGenerator(config.planner, config.tuning.rate, self.measured)
         self.goals, self.force_sensor = GoalTracker(), ForceSensor()
-        self.cycle: Cycle | None = None
+        self.last: tuple[list[float], Array] | None = None  # the last cycle's times and table
         self.contact: ContactTask | None = None  # contact is intended
         self.after_step: Callable[[], None] | None = None  # for whoever records every cycle
         self._changes, self._has_effort = 0.0, False
-        self.publish()
 
     def step(
         self,
@@ -82,14 +73,28 @@ class Loop:
         if kernel.output.has_command:
             send(self.command())
         if is_good:
-            self.cycle = Cycle(*kernel.times.tolist(), *kernel.table.copy())
+            self.last = kernel.times.tolist(), kernel.table.copy()
         self._note_change()
         if is_good and self.state is State.ENGAGED:
-            self._review(seen)
-        self.publish()
+            self._review(t, seen)
         if is_good and self.after_step is not None:
             self.after_step()
         return is_good
+
+    @property
+    def cycle(self) -> Cycle | None:
+        """The last good one."""
+        return self._cycle if self.last else None
+
+    @property
+    def _cycle(self) -> Cycle:
+        times, table = cast(Any, self.last)
+        return Cycle(*times, *table)
+
+    @property
+    def torque(self) -> Array:
+        """The last at the joints, with what the arm adds."""
+        return self.kernel.output.total.copy()
 
     def command(self) -> Command:
         """The last one."""
@@ -152,28 +157,24 @@ class Loop:
         except Exception as error:  # a law from another package must not leave the arm alone
             self.handle(Event.FAULT, f"The law failed: {error!r}")
 
-    def _review(self, seen: Cycle | None) -> None:
+    def _review(self, t: float, seen: Cycle | None) -> None:
         """Contact, collisions ahead and the goal, whose verdicts act from the next cycle on."""
-        config, cycle, kernel = self.config, self.cycle, self.kernel
-        assert cycle is not None
+        config, kernel, generator = self.config, self.kernel, self.generator
         if seen is not None:
-            learnt, is_saturated = (
-                seen._replace(e=seen.e * kernel.trust),
-                kernel.output.is_saturated,
-            )
-            self._guarded(lambda: config.law.learn(learnt, np.bool_(is_saturated)))
-        if kernel.tuning.has_stiff_servo:  # admittance yields to the sensor at all times
-            kernel.contact.is_measured[()] = is_measured = self.force_sensor.is_trusted(cycle)
-            kernel.contact.measured[:] = (
-                self.force_sensor.wrench(config, cycle) if is_measured else 0
-            )
+            learnt = seen._replace(e=seen.e * kernel.trust)
+            self._guarded(lambda: config.law.learn(learnt, np.bool_(kernel.output.is_saturated)))
+        # Admittance yields to the sensor at all times.
+        if self.contact is not None or kernel.tuning.has_stiff_servo:
+            self.force_sensor.tell(config, self._cycle)
         if self.contact is not None:
-            self._review_contact(self.contact, cycle)
+            self._review_contact(self.contact, self._cycle)
         elif (guard := config.collision_guard) is not None and self._is_following:
-            is_unplanned = self.goals.current is None or not self.generator.is_planned
-            if is_unplanned and any_true(cycle.v_d != 0) and (problem := guard.review(cycle)):
+            is_unplanned = self.goals.current is None or not generator.is_planned
+            is_moving = is_unplanned and any_true(generator.state[1] != 0)
+            if is_moving and (problem := guard.review(self._cycle)):
                 self.handle(Event.FAULT, problem)
-        if (failure := self.goals.check(self.generator, cycle.t, cycle.e, cycle.e_dot)) is not None:
+        e, e_dot = kernel.table[-2], kernel.table[-1]
+        if (failure := self.goals.check(generator, t, e, e_dot)) is not None:
             # A soft law yields by itself, once its spring is slack.
             self.handle(Event.ABORT if config.law.is_stiff else Event.RESTART, failure)
 
@@ -227,10 +228,10 @@ class Loop:
             return
         event, cause, *figures = self.kernel.cause.tolist()
         self._changes, self.state = changes, State(int(self.kernel.state))
-        self.cause = describe(self.config.law, Cause(int(cause)), *figures) if cause else words
+        words = describe(self.config.law, Cause(int(cause)), *figures) if cause else words
         if event != Event.MOVE:
-            self._end_motion(TRANSITIONS[Event(int(event))].outcome, self.cause)
-        self.publish()
+            self._end_motion(TRANSITIONS[Event(int(event))].outcome, words)
+        self.status = MODES[self.state], words
 
     def _end_motion(self, outcome: Outcome, message: str) -> None:
         self.goals.end(outcome, message)
@@ -239,22 +240,6 @@ class Loop:
     def _end_contact(self) -> None:
         contact = self.kernel.contact
         self.contact, contact.expected[:], contact.is_pressing[()] = None, 0.0, False
-
-    def publish(self) -> None:
-        """Replace the snapshot."""
-        kernel, newest = self.kernel, self.generator.newest
-        self.snapshot = Snapshot(
-            MODES[self.state],
-            self.cause,
-            self.cycle,
-            newest if isinstance(newest, Plan) else None,
-            kernel.output.total.copy() if kernel.output.has_command else None,
-            bool(kernel.is_open_loop),
-        )
-
-    def margins(self) -> dict[str, float]:
-        """Each monitor's margin by the name of its cause."""
-        return {name: float(margin) for name, margin in self.config.margins}
 
     def notices(self) -> tuple[str, ...]:
         """The faults that the loop is working around."""
@@ -272,7 +257,7 @@ class Loop:
         is_numb = kernel.tuning.has_stiff_servo and not kernel.observer.is_measured.all()
         needs_touch = not law.is_stiff and not kernel.contact.is_measured
         needs_touch |= self.config.settings.collision_reaction != "none"
-        if is_numb and needs_touch and self.cycle is not None:
+        if is_numb and needs_touch and self.last:
             notices.append("No effort is measured, so the arm feels no push and no collision.")
         notices.append(self.generator.notice if self._is_following else "")
         if (share := float(kernel.softening.after_ringing)) < 1:
@@ -280,7 +265,7 @@ class Loop:
             notices.append(f"The default ω was lowered to {share:.0%}, since {ringing}")
         if any_true(reversed_joints := kernel.reversed.joints):
             found = (describe(law, Cause.REVERSED, int(x)) for x in np.flatnonzero(reversed_joints))
-            notices += [words for words in found if words != self.cause]
+            notices += [words for words in found if words != self.status[1]]
         return tuple(filter(None, notices))
 
     def reconfigure(self, config: Config) -> None:
@@ -290,7 +275,7 @@ class Loop:
         self.config, self.kernel = config, config.kernel
         self.generator.planner, self.generator.rate = config.planner, config.tuning.rate
         is_braking = self.state >= State.HALTED
-        if self.cycle is not None and (is_braking or not self.kernel.must_restart):
+        if self.last and (is_braking or not self.kernel.must_restart):
             self.handle(Event.FADE)
         if is_same_law:
             return
@@ -307,11 +292,6 @@ class Loop:
         rows = self.kernel.inputs.command
         rows[:] = command if isinstance(command, MotorCommand) else np.outer(np.eye(5)[4], command)
         self.config.machine.run[CONTINUE]()
-
-    def anticipate(self, t: float) -> None:
-        """Work out the reference for time t ahead of its cycle."""
-        if self._is_following and not self.kernel.must_restart:
-            self.generator.sample(t, is_ahead=True)
 
     def resume(self, t: float) -> None:
         """Before a new motion: put the reference on the arm, if the arm was not following it."""
@@ -333,14 +313,13 @@ class Loop:
             self.contact.release()
         if self.generator.target.is_soft:
             self.handle(Event.RESTART)
-        elif self.cycle is not None:
-            self.generator.stop(self.cycle.t)
+        elif self.last:
+            self.generator.stop(self.time)
 
     def coast(self, reason: str) -> Command | None:
         """Open loop: end the motion, and command the gravity of the last trusted position."""
-        if self.cycle is None:
+        if self.last is None:
             return None
         self._end_motion(Outcome.LEFT_PATH, reason)
         self.config.machine.run[COAST]()
-        self.publish()
         return self.command()

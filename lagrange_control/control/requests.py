@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.loop import Loop
-from lagrange_control.control.modes import Mode
 from lagrange_control.control.streams import Streams, Treatment
 from lagrange_control.control.weighing import Weighing
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import TrajectoryError
-from lagrange_control.kernel.modes import Event
+from lagrange_control.kernel.modes import Event, Mode
 from lagrange_control.motion.move import PLANNING_TIME, Move
 from lagrange_control.motion.screen import CollisionRefusal, require_no_overshoot, screened_plan
 from lagrange_control.settings.profiles import SIMULATORS
@@ -49,22 +48,22 @@ class Requests:
     def change_mode(self, event: Event, cause: str) -> None:
         """Engage, stand by or stop."""
         with self.lock:
-            if event is not Event.ENGAGE or self._loop.snapshot.mode is not Mode.ENGAGED:
+            if event is not Event.ENGAGE or self._loop.status[0] is not Mode.ENGAGED:
                 self.supersede()
             self._loop.handle(event, cause)
 
     def require_ready(self) -> None:
         """Raise unless the arm can take a motion. It needs the lock."""
         loop = self._loop
-        if (mode := loop.snapshot.mode) is not Mode.ENGAGED:
+        if (mode := loop.status[0]) is not Mode.ENGAGED:
             advice = f"The controller's mode is {mode}. Engage it first."
-            words = advice, loop.snapshot.cause, *loop.notices()
+            words = advice, loop.status[1], *loop.notices()
             raise TrajectoryError(" ".join(filter(None, words)))
         if not loop.config.law.follows_trajectories:
             raise TrajectoryError(f"The law {loop.config.settings.law} follows no trajectories.")
         if loop.blind:
             raise TrajectoryError("No states are arriving.")
-        if loop.cycle is None and not self.may_wait:
+        if loop.last is None and not self.may_wait:
             raise TrajectoryError("No state has arrived yet.")
 
     def steer(self, goal: Goal, start: Callable[..., None], *arguments: Any) -> Goal:
@@ -139,7 +138,7 @@ class Requests:
             steer = streams.prepare(trajectory, forecast(), now, origin)
             return self._in_turn(ticket, goal, lambda: steer(goal))
 
-        if loop.cycle is None and not (stream or loop.config.settings.slow_down_trajectories):
+        if loop.last is None and not (stream or loop.config.settings.slow_down_trajectories):
             with self.lock:
                 self.require_ready()
             loop.config.planner.prepare(trajectory, self._robot.values("nearest_zero"))
@@ -173,9 +172,8 @@ class Requests:
 
     def _next_step(self, origin: float | None) -> float:
         self.require_ready()
-        if (cycle := self._loop.cycle) is None:
-            return self._loop.time
-        return cycle.t + (1 / self._loop.config.tuning.rate if origin is None else 0.0)
+        is_ahead = origin is None and self._loop.last is not None
+        return self._loop.time + is_ahead / self._loop.config.tuning.rate
 
     def _start(self, ticket: int, plan: Plan, goal: Goal, origin: float | None) -> None:
         start = self._loop.start
@@ -195,7 +193,7 @@ class Requests:
         """Call `begin`, which may be slow, now or else once the arm's position is known."""
         with self.lock:
             self.require_ready()
-            if self._loop.cycle is None:
+            if self._loop.last is None:
                 self._loop.goals.replace(goal, "trajectory", begin)
                 return goal
         begin()

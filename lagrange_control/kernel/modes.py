@@ -1,15 +1,29 @@
 """The state machine: what each request and each monitor does in each state, and the causes."""
 
-from enum import IntEnum, auto
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from lagrange_control.trajectory.goal import Outcome
+
+
+class Mode(str, Enum):
+    """What the controller commands."""
+
+    STANDBY = "standby"  # gravity and damping
+    ENGAGED = "engaged"  # the law
+    STOPPED = "stopped"  # the brake
+
+    def __str__(self) -> str:
+        return self.value
 
 
 class State(IntEnum):
     """A mode, with one more: after an aborted goal it brakes, but takes the next motion."""
 
     STANDBY, ENGAGED, HALTED, STOPPED = range(4)
+
+
+MODES = (Mode.STANDBY, Mode.ENGAGED, Mode.ENGAGED, Mode.STOPPED)  # for each State
 
 
 class Event(IntEnum):

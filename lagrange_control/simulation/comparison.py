@@ -14,10 +14,10 @@ from tqdm import tqdm
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.controller import Controller
-from lagrange_control.control.modes import Mode
 from lagrange_control.dynamics.compiled.compiler import cores
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import RunError
+from lagrange_control.kernel.modes import Mode
 from lagrange_control.progress import progress
 from lagrange_control.simulation.plant import Plant
 from lagrange_control.simulation.run import simulate

@@ -12,6 +12,7 @@ from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.command import Command, MotorCommand
 from lagrange_control.control.controller import Controller
 from lagrange_control.errors import InputError, RunError
+from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.logs.events import MOST_EVENTS, Conditions, LogEvent
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
@@ -20,7 +21,8 @@ from lagrange_control.simulation.sensor import Measurement
 
 TorqueFunction = Callable[[float, Array, Array], ArrayLike | MotorCommand]
 MOST_CYCLES = 10_000_000  # nearly three hours at 1 kHz
-_BATCH, _NOTICE_CYCLES = 256, 16
+_BATCH, _NOTICE_CYCLES = 256, 64
+_Q_D = Cycle._fields[2:].index("q_d")  # its row in the kernel's table
 
 
 def simulate(
@@ -77,6 +79,7 @@ class _Recording:
 
     def __init__(self, plant: Plant, controller: Controller | None) -> None:
         self.time, self._plant, self._controller = -math.inf, plant, controller
+        self._loop = controller._loop if controller else None
         self._has_wrench = plant.has_world or plant.settings.wrench_sensor
         self._unknown = np.full(len(plant.joint_names), np.nan)
         self._rows: list[tuple[Any, ...]] = []
@@ -87,13 +90,14 @@ class _Recording:
         self._brief: object = None
 
     def add(self, state: Measurement, command: Command, before: Array) -> None:
-        plant, controller, self.time = self._plant, self._controller, state.time
-        cycle, margins = (controller.cycle, controller.margins) if controller else (None, {})
+        plant, self.time, reference, margins = self._plant, state.time, self._unknown, []
+        if self._loop is not None:
+            reference = self._loop.kernel.table[_Q_D].copy()
+            margins = list(map(float, self._loop.config.margins.values()))
         v = self._unknown if state.velocity is None else state.velocity
-        reference = self._unknown if cycle is None else cycle.q_d
         wrench = plant.external_wrench if self._has_wrench else 0.0
         row = state.time, state.position, v, state.effort, before, plant.effort
-        self._rows.append((*row, logged(command, state), reference, wrench, [*margins.values()]))
+        self._rows.append((*row, logged(command, state), reference, wrench, margins))
         if len(self._rows) == _BATCH:
             self._pack()
 
@@ -103,7 +107,7 @@ class _Recording:
 
     def note_status(self, controller: Controller, cycle: int) -> None:
         """A change of mode is noted at once. Notices take long to gather, and may be a bit late."""
-        brief, self._brief = self._brief, controller._loop.snapshot[:2]
+        brief, self._brief = self._brief, controller._loop.status
         if (brief != self._brief or cycle % _NOTICE_CYCLES == 0) and len(
             self._events
         ) < MOST_EVENTS:

@@ -93,12 +93,12 @@ class ReferenceGenerator:
         is_waiting = self.newest is self._unstamped
         return is_waiting and within(q - end, 0.05 * self.planner.envelope.radian)
 
-    def sample(self, t: float, *, is_ahead: bool = False) -> Array:
-        """The state at time t. `is_ahead` works it out before the cycle that will ask for it."""
+    def sample(self, t: float) -> Array:
+        """The state at time t."""
         while self._queue:
             begin, target = self._queue[0]
             is_unstamped = target is self._unstamped
-            if is_ahead if is_unstamped else begin > t:
+            if begin > t and not is_unstamped:
                 break
             del self._queue[0]
             self._start(target, t if is_unstamped else max(begin, self.t))
@@ -190,7 +190,7 @@ class ReferenceGenerator:
             dt = min(span / steps, 3 / self.rate)
             for left in reversed(range(steps)):
                 self._step(t - left * dt, dt)
-        elif span:  # a little before or after the time that was worked out ahead
+        elif span:  # too short for a step
             return self._coasted(t)
         return self.state
 

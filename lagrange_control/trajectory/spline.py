@@ -11,6 +11,7 @@ from lagrange_control.arrays import Array
 # 1, s, … s⁵, and their first and second derivatives
 _FACTORS = np.array([[1.0, 1, 1, 1, 1, 1], [0, 1, 2, 3, 4, 5], [0, 0, 2, 6, 12, 20]])
 _POWERS = np.maximum(np.arange(6.0) - np.arange(3)[:, None], 0.0)
+_DERIVATIVES = np.array([np.eye(6, k=k) * row for k, row in enumerate(_FACTORS)])
 
 
 class Spline:
@@ -27,6 +28,7 @@ class Spline:
         self.knots, self.end, self.end_time = knots, end, float(knots[-1])
         self._coefficients = np.concatenate([before, coefficients, rest])
         self._knot_list: list[float] = knots.tolist()  # bisecting a list is the quickest look-up
+        self._table = -1, rest  # a piece, and the coefficients of its q, v and a
         self._origins = np.concatenate([knots[:1], knots])
 
     @property
@@ -38,7 +40,11 @@ class Spline:
         """Position, velocity and acceleration at time t, as three rows."""
         piece = bisect_right(self._knot_list, t)
         s = t - self._knot_list[piece - 1 if piece else 0]
-        state: Array = (_FACTORS * s**_POWERS).dot(self._coefficients[piece])
+        known, table = self._table
+        if piece != known:  # a loop asks for the same piece many times over
+            table = np.hstack(_DERIVATIVES @ self._coefficients[piece])
+            self._table = piece, table
+        state: Array = np.array((1.0, s, s * s, s**3, s**4, s**5)).dot(table).reshape(3, -1)
         return state
 
     def sample_many(self, times: Array) -> Array:

@@ -100,12 +100,12 @@ class TrajectoryAction:
                 handle.publish_feedback(self._feedback(stamp))
 
     def _feedback(self, stamp: int) -> Any:
-        snapshot = self._controller.loop.snapshot
-        assert snapshot.cycle is not None
+        cycle, plan = self._controller.cycle, self._controller.plan
+        assert cycle is not None
         feedback = FollowJointTrajectory.Feedback(joint_names=list(self._controller.joint_names))
         set_time(feedback.header.stamp, stamp)
-        feedback.desired, feedback.actual, feedback.error = points = tracking_points(snapshot.cycle)
-        elapsed = max(snapshot.cycle.t - snapshot.plan.origin, 0.0) if snapshot.plan else 0.0
+        feedback.desired, feedback.actual, feedback.error = points = tracking_points(cycle)
+        elapsed = max(cycle.t - plan.origin, 0.0) if plan else 0.0
         for point in points[:2]:
             set_time(point.time_from_start, round(elapsed * 1e9))
         return feedback

@@ -37,7 +37,7 @@ class Motions:
         self._worker = ThreadPoolExecutor(1, "motions")
         self.goal: Goal | None = None
         self.last_problem = ""
-        self._node, self._controller = node, controller
+        self._node, self._controller, self._requests = node, controller, controller.requests
         self._queue_slots = threading.Semaphore(_MOST_QUEUED)
         self._logged_at, self._ticket = 0.0, 0
         # Reliable, since a long trajectory is hundreds of packets, and none may be lost.
@@ -57,7 +57,7 @@ class Motions:
 
     def submit(self, job: Callable[[], None]) -> None:
         """Run `job` on the worker thread, after those before it."""
-        ticket = self._controller.ticket()  # a stop that comes while the job waits discards it
+        ticket = self._requests.ticket()  # a stop that comes while the job waits discards it
 
         def in_turn() -> None:
             self._ticket = ticket
@@ -83,7 +83,7 @@ class Motions:
     ) -> Goal:
         controller = self._controller
         start = controller.time_at(stamp, self._clock(), time.monotonic()) if stamp else None
-        self.goal = goal = controller.follow_in_turn(ticket, trajectory, start, given, stream)
+        self.goal = goal = self._requests.follow(ticket, trajectory, start, given, stream)
         if goal.slowdown > 1:
             self.last_problem = (
                 f"Slowed a trajectory {goal.slowdown:.2f} times, to keep the limits."
@@ -118,13 +118,13 @@ class Motions:
         """Take what has come on the topic, and say whether anything had. The loop calls this."""
         has_arrived = False
         while (taken := self.inbox.take()) is not None:
-            self._unread.append((self._controller.ticket(), taken[0]))
+            self._unread.append((self._requests.ticket(), taken[0]))
             has_arrived = True
         if self._unread and self._is_reading.acquire(blocking=False):
             is_short = (
                 len(self._unread) < 4 and max(len(x[1]) for x in self._unread) < _SHORT_MESSAGE
             )
-            if is_short and self._controller.is_streaming_trajectories:
+            if is_short and self._requests.streams.is_rapid:
                 self._start_unread(stream=True)
             else:
                 pause_collection(self._worker.submit(self._start_unread))
@@ -152,7 +152,7 @@ class Motions:
         def move() -> None:
             try:
                 target = read(message)
-                self.goal = goal = self._controller.move_in_turn(self._ticket, target, straight)
+                self.goal = goal = self._requests.move(self._ticket, target, straight, None, {})
                 self._moves.append(goal)
             except Exception as error:  # the worker would swallow it
                 refuse(str(error))

@@ -167,8 +167,6 @@ class Session:
             port.coast(now, silent=silent)
         if not self._is_simulated:
             self._targets.read(now)
-            if answered:
-                controller.anticipate()
         if now - self._listened > ANNOUNCE_PERIOD / 2:
             self._listen_to_watchdog(now)
 
@@ -194,7 +192,7 @@ class Session:
 
     def report(self) -> None:
         """Publish the slower topics and the goals' outcomes, and look at who has the arm."""
-        snapshot, stamp = self.controller.stamped_snapshot()
+        cycle, stamp = self.controller.stamped_cycle()
         stamp = stamp or self._node.get_clock().now().nanoseconds
         self._motions.report_outcome()
         self._targets.report()
@@ -209,8 +207,8 @@ class Session:
             self._exit.hand_back_if_open_loop(is_ours=not self._is_silent)
             self._release_idle_watchdog()
             self._share_payload()
-            if snapshot.cycle is not None:
-                self._telemetry.publish(snapshot.cycle, stamp)
+            if cycle is not None:
+                self._telemetry.publish(cycle, stamp)
             self._diagnostics.update(self._motions.last_problem)
 
     def _share_payload(self) -> None:

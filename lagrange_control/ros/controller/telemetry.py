@@ -17,7 +17,7 @@ from lagrange_control.checks.live import SLOWEST_RATE
 from lagrange_control.control.arm import tool_link
 from lagrange_control.control.command import MotorCommand
 from lagrange_control.control.live import LiveController
-from lagrange_control.control.modes import Mode
+from lagrange_control.kernel.modes import Mode
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.report.shapes import HEAD_LENGTH, SHAFT_WIDTH, torque_arrow
 from lagrange_control.ros.base import qos
@@ -49,7 +49,7 @@ class Telemetry:
         self._port, self._controller = port, port.controller
         self._names = list(port.controller.joint_names)
         self._markers = Markers(port.controller)
-        self._published: Cycle | None = None
+        self._published = -np.inf
         topics: list[tuple[Any, str, Callable[[Cycle], Any]]] = [
             (JointState, "reference", self._reference),
             (Float64MultiArray, "dynamics", self._dynamics),
@@ -68,9 +68,9 @@ class Telemetry:
 
     def publish(self, cycle: Cycle, stamp: int) -> None:
         """Publish a cycle, unless it has been."""
-        if cycle is self._published:
+        if cycle.t == self._published:
             return
-        self._published = cycle
+        self._published = cycle.t
         wanted = {build: pub for pub, build in self._topics if pub.get_subscription_count()}
         for build, publisher in wanted.items():
             if (message := build(cycle)) is not None:
@@ -136,7 +136,7 @@ class Diagnostics:
         self._node, self._port, self._controller = node, port, port.controller
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.reliable(10))
         self._started = self._reported = time.monotonic()
-        self._mode = port.controller.loop.snapshot[:2]
+        self._mode = port.controller.loop.status
         self._logged: set[str] = set()
         self._saturated = self._dropped = 0
         self._was_silent = self._is_silent = False
@@ -144,7 +144,7 @@ class Diagnostics:
 
     def update(self, last_problem: str) -> None:
         """Publish a report if one is due."""
-        now, mode = time.monotonic(), self._controller.loop.snapshot[:2]
+        now, mode = time.monotonic(), self._controller.loop.status
         # Just after this process was frozen, the states seem to have stopped.
         self._was_silent, self._is_silent = self._is_silent, self._port.states_have_stopped(now)
         for name, margin in self._controller.margins.items():
@@ -169,7 +169,7 @@ class Diagnostics:
 
     def sign_off(self) -> None:
         """A last report, or a monitor would go on showing the arm as engaged."""
-        mode, cause = self._controller.loop.snapshot[:2]
+        mode, cause = self._controller.loop.status
         self._publish(DiagnosticStatus.OK, "inactive", {"mode": mode, "cause": cause})
 
     def _publish(self, level: bytes, text: str, values: dict[str, object]) -> None:
@@ -282,7 +282,7 @@ class Markers:
             return None
         self._drawn_at = cycle.t
         self._trail.append(self._tool_point(cycle.q))
-        plan = self._controller.loop.snapshot.plan
+        plan = self._controller.plan
         if plan is not self._planned_for and cycle.t - self._planned_at > _REPLAN_PERIOD:
             self._planned_for, self._planned_at, self._planned = plan, cycle.t, []
             if plan is not None and plan.end > cycle.t:
@@ -337,8 +337,7 @@ class Markers:
 
     def _torques(self, q: Array) -> list[Any]:
         """An arrow around each joint, which lengthens and reddens towards the effort limit."""
-        torque, markers = self._controller.loop.snapshot.torque, []
-        assert torque is not None
+        torque, markers = self._controller.loop.torque, []
         for index, joint in enumerate(self._model.robot.coordinates):
             limit = joint.effort if np.isfinite(joint.effort) else max(abs(torque).max(), 1.0)
             share = min(abs(float(torque[index] / limit)), 1.0)

@@ -8,7 +8,7 @@ from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import Trigger
 
 from lagrange_control.control.live import LiveController
-from lagrange_control.control.modes import Mode
+from lagrange_control.kernel.modes import Mode
 from lagrange_control.plugin.hosted import PATIENCE
 from lagrange_control.plugin.remote import OtherProgram, RemoteController
 from lagrange_control.ros.base import qos
