@@ -3,12 +3,9 @@
 Given another checkout's folder, it adds the ratio to that.
 """
 
-import json
-import os
-import subprocess
-import sys
 import time
-from pathlib import Path
+
+from checkouts import compare
 
 POSE = [0.0, -0.4, 0.0, -1.9, 0.0, 1.6, 0.5]
 LAWS = [
@@ -51,19 +48,5 @@ def measure_all():
     return {f"{law}, {backend}": measure(lc, models[backend], law) for backend, law in cases}
 
 
-def measured_in(folder):
-    environment = {**os.environ, "PYTHONPATH": str(folder)}
-    return json.loads(subprocess.check_output([sys.executable, __file__, "-"], env=environment))
-
-
-def main():
-    folders = [Path(__file__).parents[1], *sys.argv[1:2]]
-    rounds = [[measured_in(folder) for folder in folders] for _ in range(ROUNDS)]
-    for name in rounds[0][0]:
-        ours, *other = (min(x[name] for x in column) for column in zip(*rounds, strict=True))
-        ratio = f", {other[0] / ours:.1f} times as fast as {other[0]:.0f}" if other else ""
-        print(f"{name}: {ours:.0f} µs a step{ratio}")
-
-
 if __name__ == "__main__":
-    print(json.dumps(measure_all())) if sys.argv[1:] == ["-"] else main()
+    compare(measure_all, "µs a step", ROUNDS)

@@ -1,11 +1,8 @@
 """The CPU time of a closed-loop `simulate`. Given another checkout's folder, the ratio to that."""
 
-import json
-import os
-import subprocess
-import sys
 import time
-from pathlib import Path
+
+from checkouts import compare
 
 POSE = [0.0, -0.4, 0.0, -1.9, 0.0, 1.6, 0.5]
 CASES = {"ideal": {}, "geared": {"geared": True}, "friction": {"hidden_friction": 0.5}}
@@ -31,21 +28,5 @@ def measure():
     return costs
 
 
-def measured_in(folder):
-    command = [sys.executable, __file__, "--here"]
-    environment = {**os.environ, "PYTHONPATH": str(folder)}
-    return json.loads(subprocess.check_output(command, env=environment))
-
-
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--here"]:
-        print(json.dumps(measure()))
-        sys.exit()
-    folders = [Path(__file__).parents[1], *sys.argv[1:2]]
-    rounds = [[measured_in(folder) for folder in folders] for _ in range(ROUNDS)]
-    for name in CASES:
-        ours, *other = (
-            min(costs[name] for costs in column) for column in zip(*rounds, strict=True)
-        )
-        ratio = f", {other[0] / ours:.1f} times as fast as {other[0]:.0f}" if other else ""
-        print(f"{name}: {ours:.0f} µs a cycle{ratio}")
+    compare(measure, "µs a cycle", ROUNDS)

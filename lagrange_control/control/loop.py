@@ -57,29 +57,30 @@ class Loop:
         kernel, run = self.kernel, self.config.machine.run
         inputs = kernel.inputs
         inputs.t[()], inputs.is_obeyed[()] = t, obeyed
-        inputs.q[:], inputs.v[:] = q, np.nan if v is None else v
-        inputs.measured_effort[:] = np.nan if effort is None else effort
+        inputs.q[...], inputs.v[...] = q, np.nan if v is None else v
+        inputs.measured_effort[...] = np.nan if effort is None else effort
         run[SENSE]()
         is_good = bool(kernel.estimator.is_good)
         if kernel.was_interrupted:
             self._interrupt(is_good)
         self._note_change()
-        if is_good:
-            self.goals.start_deferred()
-            self._give_reference(t)
+        if not is_good:
+            if kernel.output.has_command:
+                send(self.command())
+            return False
+        self.goals.start_deferred()
+        self._give_reference(t)
         run[WATCH]()
-        seen = self._run_law() if is_good and kernel.law is not self.config.law else None
+        seen = None if kernel.law is self.config.law else self._run_law()
         run[ACT]()
-        if kernel.output.has_command:
-            send(self.command())
-        if is_good:
-            self.last = kernel.times.tolist(), kernel.table.copy()
+        send(self.command())
+        self.last = kernel.times.tolist(), kernel.table.copy()
         self._note_change()
-        if is_good and self.state is State.ENGAGED:
+        if self.state is State.ENGAGED:
             self._review(t, seen)
-        if is_good and self.after_step is not None:
+        if self.after_step is not None:
             self.after_step()
-        return is_good
+        return True
 
     @property
     def cycle(self) -> Cycle | None:
@@ -118,7 +119,7 @@ class Loop:
                 generator.stop(t, self.measured())
         if not self._is_following:
             return
-        kernel.inputs.reference[:] = generator.sample(t)
+        kernel.inputs.reference[...] = generator.sample(t)
         if generator.has_jumped:
             generator.has_jumped = False
             self.handle(Event.RESTART)

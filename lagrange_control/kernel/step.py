@@ -63,7 +63,6 @@ class Kernel(Part):
     must_restart: Scalar  # the law takes the arm over in the next cycle
     was_interrupted: Scalar  # the last sample came after the states had timed out
     is_blind: Scalar  # no state can be trusted
-    is_open_loop: Scalar  # some joint gets no feedback, so the driver had better take the arm
     has_cycle: Scalar
     times: Array  # t and dt of the last cycle
     table: Array  # its other fields
@@ -93,7 +92,7 @@ class Kernel(Part):
         self._has_known_drive = scales.has_known_drive(tuning)
         self.state, self.changes, self.cause = float(state), 0.0, np.zeros(5)
         self.must_restart, self.has_cycle = np.True_, np.False_
-        self.was_interrupted = self.is_blind = self.is_open_loop = np.False_
+        self.was_interrupted = self.is_blind = np.False_
         self.times, (self.table, self.seen) = np.zeros(2), np.zeros((2, 7, size))
         self.trust, self.gravity = np.zeros((2, size))
 
@@ -119,8 +118,12 @@ class Kernel(Part):
             self.monitors += monitors.Collision(tuning), monitors.ToolCollision(tuning)
 
     def step(self) -> None:
-        """The whole cycle. The reference may depend on `sense`, and a law may run after `watch`."""
+        """The whole cycle. A dropped sample leaves the last command."""
         self.sense()
+        branch(self.estimator.is_good, self.respond)
+
+    def respond(self) -> None:
+        """The reference may be given before this, and a law may run between its halves."""
         self.watch()
         self.act()
 
@@ -144,20 +147,10 @@ class Kernel(Part):
 
         branch((has_slipped | has_frozen) & inputs.is_obeyed, stop)
         estimator.accept_readings(~inputs.is_obeyed)  # whoever has the arm may well reset it
+        branch(self.is_blind & self.has_cycle, self.coast)
 
     def watch(self) -> None:
-        """Put a good state beside its reference, and run the observer and the monitors."""
-        branch(self.estimator.is_good, self._watch)
-
-    def act(self) -> None:
-        """Make the command. A dropped sample leaves the last one."""
-        branch(self.estimator.is_good, self._control)
-        branch(self.is_blind & self.has_cycle, self.coast)
-        estimator = self.estimator
-        is_unseen = estimator.is_frozen | (estimator.slip != 0) | self.reversed.joints
-        self.is_open_loop = self.is_blind | is_unseen.any()
-
-    def _watch(self) -> None:
+        """Put the state beside its reference, and run the observer and the monitors."""
         cycle = self.grip.shown(self._cycle(), self.observer.torque)
         is_obeyed = self.inputs.is_obeyed
         self.observer.reset(~is_obeyed)
@@ -169,7 +162,8 @@ class Kernel(Part):
         self.times, self.table = np.stack(cycle[:2]), np.stack(cycle[2:])
         self.has_cycle = np.True_
 
-    def _control(self) -> None:
+    def act(self) -> None:
+        """Make the command."""
         cycle, seen = Cycle(*self.times, *self.table), Cycle(*self.times, *self.seen)
         torque = branch(self._is_braking, lambda: self.gravity, lambda: self._drive(cycle, seen))
         is_sound = (abs(torque) <= NO_LIMIT).all()
@@ -182,6 +176,13 @@ class Kernel(Part):
         self.observer.applied(self.output.total)
         branch(self._is_engaged, lambda: self._learn(cycle, seen))
         self._note_held(cycle)
+
+    @property
+    def is_open_loop(self) -> Any:
+        """Whether some joint gets no feedback, so that the driver had better take the arm."""
+        estimator = self.estimator
+        unseen = estimator.is_frozen + abs(estimator.slip) + self.reversed.joints
+        return self.is_blind + unseen.sum() > 0
 
     def _moment(self, cycle: Cycle) -> Moment:
         is_following = self._is_following
@@ -363,7 +364,6 @@ class Kernel(Part):
         torque = torque + self.motors.hold(rest, Stop(np.False_, np.True_, np.False_, np.False_))
         self.output.send(torque, q, period, self.reversed.is_let_go)
         self.motors.send(Moment(rest, np.False_, np.False_, np.False_), 0 * q, self._offset)
-        self.is_open_loop = np.True_
 
     def continue_from(self) -> None:
         """Take the command that someone else sent as our last."""

@@ -148,8 +148,7 @@ class Hosted(Kernel):
         self.link.gaps = self.link.gaps + self.was_interrupted
         self._follow_node(dt)
         branch(host.is_chained, lambda: self._follow_chain(dt))
-        self.watch()
-        self.act()
+        branch(self.estimator.is_good, self.respond)
 
     def _ask(self, when: Scalar, event: Scalar, cause: Scalar = Cause.REQUEST) -> None:
         branch(when, lambda: self.handle(event, cause))

@@ -98,8 +98,8 @@ class RemoteController(LiveController):
         has_gap = kernel.link.gaps != self._gaps
         self._changes, self._gaps = kernel.changes.item(), kernel.link.gaps.item()
         kernel.changes[()], kernel.was_interrupted[()] = changes + has_changed, has_gap
-        kernel.must_restart[()] = must_restart or has_changed or has_gap
-        kernel.estimator.is_good[()] = kernel.has_cycle and not kernel.is_blind
+        kernel.estimator.is_good[()] = is_good = kernel.has_cycle and not kernel.is_blind
+        kernel.must_restart[()] = must_restart or has_changed or has_gap or not is_good
         kernel.estimator.t[()] = t = kernel.path.time.item()
         kernel.times[:] = t, max(t - before, 0.0)
 
@@ -123,8 +123,7 @@ class RemoteController(LiveController):
 
     def _settle(self) -> None:
         """The loop has seen that the law starts anew."""
-        kernel = self._kernel
-        kernel.must_restart[()] = kernel.state >= State.HALTED or not kernel.estimator.is_good
+        self._kernel.must_restart[()] = self._kernel.state >= State.HALTED
 
     def _guidance(self, t: float, interval: float) -> Array:
         kernel, generator = self._kernel, self._loop.generator

@@ -1,8 +1,8 @@
 """A closed-loop run in one process."""
 
 import math
+from array import array
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from lagrange_control.simulation.sensor import Measurement
 
 TorqueFunction = Callable[[float, Array, Array], ArrayLike | MotorCommand]
 MOST_CYCLES = 10_000_000  # nearly three hours at 1 kHz
-_BATCH, _NOTICE_CYCLES = 256, 64
+_NOTICE_CYCLES = 16
 _Q_D = Cycle._fields[2:].index("q_d")  # its row in the kernel's table
 
 
@@ -75,35 +75,31 @@ def simulate(
 
 
 class _Recording:
-    """The rows of a run. They become arrays a batch at a time, which is far quicker than each."""
+    """The rows of a run, as bytes: that is far quicker than to keep their small arrays."""
 
     def __init__(self, plant: Plant, controller: Controller | None) -> None:
         self.time, self._plant, self._controller = -math.inf, plant, controller
-        self._loop = controller._loop if controller else None
         self._has_wrench = plant.has_world or plant.settings.wrench_sensor
         self._unknown = np.full(len(plant.joint_names), np.nan)
-        self._rows: list[tuple[Any, ...]] = []
-        self._batches: list[list[Array]] = []
+        self._by_joint, self._wrenches, self._scalars = bytearray(), bytearray(), array("d")
         self._events: list[LogEvent] = []
         self._monitors = list(controller.margins) if controller else []
         self._status = controller and (controller.mode, controller.cause)
         self._brief: object = None
 
     def add(self, state: Measurement, command: Command, before: Array) -> None:
-        plant, self.time, reference, margins = self._plant, state.time, self._unknown, []
-        if self._loop is not None:
-            reference = self._loop.kernel.table[_Q_D].copy()
-            margins = list(map(float, self._loop.config.margins.values()))
+        plant, self.time, reference = self._plant, state.time, self._unknown
+        self._scalars.append(state.time)
+        if self._controller is not None:
+            config = self._controller._loop.config
+            reference = config.kernel.table[_Q_D]
+            self._scalars.extend(map(float, config.margins.values()))
         v = self._unknown if state.velocity is None else state.velocity
-        wrench = plant.external_wrench if self._has_wrench else 0.0
-        row = state.time, state.position, v, state.effort, before, plant.effort
-        self._rows.append((*row, logged(command, state), reference, wrench, margins))
-        if len(self._rows) == _BATCH:
-            self._pack()
-
-    def _pack(self) -> None:
-        self._batches.append([np.array(column) for column in zip(*self._rows, strict=True)])
-        self._rows = []
+        measured = state.position, v, state.effort
+        for row in (*measured, before, plant.effort, logged(command, state), reference):
+            self._by_joint += row.tobytes()
+        if self._has_wrench:
+            self._wrenches += plant.external_wrench.tobytes()
 
     def note_status(self, controller: Controller, cycle: int) -> None:
         """A change of mode is noted at once. Notices take long to gather, and may be a bit late."""
@@ -118,12 +114,12 @@ class _Recording:
 
     def as_log(self) -> Log:
         plant, controller = self._plant, self._controller
-        if self._rows:
-            self._pack()
-        if not self._batches:
+        if not self._scalars:
             raise RunError("Every state was lost. Simulate for longer.")
-        columns = map(np.concatenate, zip(*self._batches, strict=True))
-        time, q, v, effort, before, after, command, reference, wrench, margins = columns
+        time, *margins = np.frombuffer(self._scalars).reshape(-1, 1 + len(self._monitors)).T
+        rows = np.frombuffer(self._by_joint).reshape(len(time), -1, len(plant.joint_names))
+        q, v, effort, before, after, command, reference = rows.swapaxes(0, 1)
+        wrench = np.frombuffer(self._wrenches).reshape(-1, 6)
         return Log(
             plant.joint_names,
             time,
@@ -134,7 +130,7 @@ class _Recording:
             reference_position=reference if controller else None,
             external_wrench=wrench if self._has_wrench else None,
             events=tuple(self._events),
-            margins=dict(zip(self._monitors, margins.T, strict=True)),
+            margins=dict(zip(self._monitors, margins, strict=True)),
             conditions=conditions_of(controller) if controller else None,
         )
 

@@ -135,6 +135,8 @@ class Twin:
     def step(self, t, q, v, effort):
         """Both commands. The plugin's time starts at zero."""
         expected, guidance = self.controller.step(t, q, v, effort), self._guidance
+        if not self._loop.kernel.estimator.is_good:  # so that it was not watched
+            self._note()
         guidance.start, guidance.spacing, self._time = self._time, t - self._time, t
         assert self.plugin.post(GUIDANCE, np.r_[self._program, Layout(guidance).values()])
         guidance.first_event += len(self._sent)
