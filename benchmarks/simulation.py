@@ -1,6 +1,7 @@
 """The CPU time of a closed-loop `simulate`. Given another checkout's folder, the ratio to that."""
 
 import time
+from itertools import product
 
 from checkouts import compare
 
@@ -14,16 +15,16 @@ def measure():
     import lagrange_control as lc
 
     joints = [f"panda_joint{k}" for k in range(1, 8)]
-    model, costs = lc.Model(lc.load_robot("panda", joints=joints, armature=0.2)), {}
-    motion = lc.demo_motion(model, POSE)
-    for name, flaws in CASES.items():
+    robot, costs = lc.load_robot("panda", joints=joints, armature=0.2), {}
+    for backend, (name, flaws) in product(("pinocchio", "compiled"), CASES.items()):
+        model = lc.Model(robot, backend=backend)
         plant = lc.Plant(model, position=POSE, **flaws)
         controller = lc.Controller(model, natural_frequency=10)
-        controller.follow(motion)
+        controller.follow(lc.demo_motion(model, POSE))
         lc.simulate(plant, controller, 0.1)
         began = time.process_time()
         lc.simulate(plant, controller, SECONDS)
-        costs[name] = 1e3 * (time.process_time() - began) / SECONDS
+        costs[f"{name}, {backend}"] = 1e3 * (time.process_time() - began) / SECONDS
         assert controller.mode == "engaged", controller.cause
     return costs
 

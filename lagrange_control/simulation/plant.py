@@ -59,7 +59,10 @@ class Plant:
         self.model = model.with_robot(_true_robot(model.robot, checked))
         self._arm = Mechanics(model, self.model, checked)
         is_small = self._arm.links.dynamics.is_traceable
-        self._run = Machine(self._arm, (Mechanics.step, Mechanics.sense), traced=is_small).run
+        machine = Machine(self._arm, (Mechanics.step, Mechanics.sense), traced=is_small)
+        if model.backend == "compiled":
+            machine.compile()
+        self._run = machine.run
         self._sensor, self._is_noisy = Sensor(names, checked), bool(self._arm.noise.any())
         self._tool = tool_link(model.robot, checked)
         self._surfaces, self._contact = Surfaces(model.robot, checked), None

@@ -21,7 +21,7 @@ from lagrange_control.simulation.sensor import Measurement
 
 TorqueFunction = Callable[[float, Array, Array], ArrayLike | MotorCommand]
 MOST_CYCLES = 10_000_000  # nearly three hours at 1 kHz
-_NOTICE_CYCLES = 16
+_NOTICE_PERIOD = 0.05  # s
 _Q_D = Cycle._fields[2:].index("q_d")  # its row in the kernel's table
 
 
@@ -70,7 +70,7 @@ def simulate(
             is_silent = plant.time - recording.time > guarded.state_timeout
             if is_silent and (gravity := guarded.coast()) is not None:
                 plant.command(gravity)
-            recording.note_status(guarded, cycle)
+            recording.note_status(guarded)
     return recording.as_log()
 
 
@@ -86,6 +86,7 @@ class _Recording:
         self._monitors = list(controller.margins) if controller else []
         self._status = controller and (controller.mode, controller.cause)
         self._brief: object = None
+        self._noted = -math.inf
 
     def add(self, state: Measurement, command: Command, before: Array) -> None:
         plant, self.time, reference = self._plant, state.time, self._unknown
@@ -101,16 +102,15 @@ class _Recording:
         if self._has_wrench:
             self._wrenches += plant.external_wrench.tobytes()
 
-    def note_status(self, controller: Controller, cycle: int) -> None:
+    def note_status(self, controller: Controller) -> None:
         """A change of mode is noted at once. Notices take long to gather, and may be a bit late."""
-        brief, self._brief = self._brief, controller._loop.status
-        if (brief != self._brief or cycle % _NOTICE_CYCLES == 0) and len(
-            self._events
-        ) < MOST_EVENTS:
-            status, self._status = self._status, (controller.mode, controller.cause)
-            if status != self._status:
-                words = "Mode: {}. {}".format(*self._status).strip()
-                self._events.append(LogEvent(self._plant.time, words))
+        now, brief = self._plant.time, controller._loop.status
+        if brief is self._brief and now < self._noted + _NOTICE_PERIOD:
+            return
+        self._noted, self._brief = now, brief
+        status, self._status = self._status, (controller.mode, controller.cause)
+        if status != self._status and len(self._events) < MOST_EVENTS:
+            self._events.append(LogEvent(now, "Mode: {}. {}".format(*self._status).strip()))
 
     def as_log(self) -> Log:
         plant, controller = self._plant, self._controller
