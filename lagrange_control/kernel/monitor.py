@@ -1,7 +1,7 @@
 """The interface of a monitor: a check that runs in every cycle, and can stop the arm."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Reading(NamedTuple):
 class Monitor(Part, ABC):
     """`margin` is the largest of the last reading's, and `figures` are of the last trip."""
 
-    cause: ClassVar[Cause]
+    cause: Cause
     margin: Scalar
     figures: Array  # the joint, and its two figures
 

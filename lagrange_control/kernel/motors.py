@@ -131,7 +131,7 @@ class SpringMotors(Motors):
         self._most = np.minimum(self._most, tuning.motor_gains / self._scale)  # the frames' ranges
         self._lag = scales.delay(tuning) + 0.5 / tuning.rate
         stiffness, damping = self._most
-        damping = damping + scales.viscous_friction(tuning).diagonal()
+        damping = damping + tuning.drives.damping_matrix.diagonal()
         slowest = np.minimum(damping / tuning.heaviest_inertia, tuning.rate / 10)
         self._rate = _INTEGRAL_SHARE * np.minimum(slowest, stiffness / (damping + TINY))
         self.errors, self.gains = np.zeros((2, 2, size))

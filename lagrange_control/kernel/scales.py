@@ -73,11 +73,6 @@ def heaviest_rotor(tuning: Tuning) -> Array:
     return _ROTOR_SHARE * strength(tuning) / tuning.envelope.radian
 
 
-def viscous_friction(tuning: Tuning) -> Array:
-    """The damping matrix D, less what the arm compensates for itself."""
-    return tuning.drives.damping_matrix
-
-
 def has_known_drive(tuning: Tuning) -> np.ndarray:
     """The joints whose model has a rotor and friction, as it has after tuning."""
     friction = tuning.model.mechanism.drives.coulomb_level()
@@ -89,8 +84,3 @@ def possible_friction(tuning: Tuning) -> Array:
     friction = tuning.model.mechanism.drives.coulomb_level()
     guess = np.maximum(friction, _FRICTION_SHARE * strength(tuning))
     return np.where(has_known_drive(tuning), friction, guess)
-
-
-def coulomb_friction(tuning: Tuning) -> Array:
-    """The Coulomb friction that each joint meets when it moves alone, less the arm's share."""
-    return tuning.drives.coulomb_level()

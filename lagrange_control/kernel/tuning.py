@@ -106,24 +106,26 @@ class Tuning(Part):
         self.roll_off = settings.roll_off.resolve(names, rolls_off * ROLL_OFF / default)
 
         tuned = settings.tuned_inertia.resolve(names, np.inf)
-        self.lowering = np.minimum(tuned / envelope.heaviest_inertia, 1.0)
-        omega = settings.natural_frequency.resolve(names, default) * self.lowering
+        lowering = np.minimum(tuned / envelope.heaviest_inertia, 1.0)
+        omega = settings.natural_frequency.resolve(names, default) * lowering
         zeta = settings.damping_ratio.resolve(names)
         ratio = settings.integral_ratio.resolve(names, np.minimum(zeta, 1.0) / 5)
         self._require_stable(ratio >= 2 * zeta, "integral_ratio must stay below 2 × damping_ratio")
         is_real = settings.profile != "simulation"
-        self.most_damping = rate * (_UNSTABLE_WITH_A_DRIVER if is_real else _UNSTABLE_IN_SIMULATION)
-        fastest = self.most_damping / np.maximum(2 * zeta, 1 / (2 * zeta))
+        most_damping = rate * (_UNSTABLE_WITH_A_DRIVER if is_real else _UNSTABLE_IN_SIMULATION)
+        fastest = most_damping / np.maximum(2 * zeta, 1 / (2 * zeta))
         self.is_clamped = (omega > fastest).any()
         if not clamp:
             self._require_stable(omega > fastest, "lower natural_frequency, or bring ζ nearer 1")
         stable = np.where(omega > fastest, np.minimum(default, 0.6 * fastest), omega)
-        self.lowering, omega = self.lowering * stable / omega, stable
+        lowering, omega = lowering * stable / omega, stable
 
         # The floor falls with ω², or it would assume ever more inertia, and raise the damping.
-        self._floor = settings.min_stiffness.resolve(names) * self.lowering**2
-        self._lightest, self._heaviest = envelope.lightest_inertia, envelope.heaviest_inertia
-        self.set_gains(omega, zeta, ratio)
+        self._floor = settings.min_stiffness.resolve(names) * lowering**2
+        self.omega, self.kp, self.kd, self.ki = omega, omega**2, 2 * zeta * omega, ratio * omega**3
+        self.extra_inertia: Array = np.maximum(self._floor / self.kp - envelope.lightest_inertia, 0)
+        self.lightest_inertia = envelope.lightest_inertia + self.extra_inertia
+        self.heaviest_inertia = envelope.heaviest_inertia + self.extra_inertia
         self._holding_omega = np.minimum(omega, default)
         # A tuned floor stands for an inertia, which holding must not exceed either.
         self._holding_share = np.where(np.isinf(tuned), 1.0, self._holding_omega / omega) ** 2
@@ -148,14 +150,6 @@ class Tuning(Part):
     def turns(self, angles: Array) -> Any:
         """The nearest whole turns. Without them, the angles go the short way round."""
         return self._turn * np.rint(angles / math.tau)
-
-    def set_gains(self, omega: Array, zeta: Array, integral_ratio: Array) -> None:
-        """Derive the gains, without checks."""
-        self.omega = omega
-        self.kp, self.kd, self.ki = omega**2, 2 * zeta * omega, integral_ratio * omega**3
-        self.extra_inertia: Array = np.maximum(self._floor / self.kp - self._lightest, 0.0)
-        self.lightest_inertia = self._lightest + self.extra_inertia
-        self.heaviest_inertia = self._heaviest + self.extra_inertia
 
     def for_holding(self) -> "Tuning":
         """Gains for standby and for the repulsion from the limits: at most the default."""

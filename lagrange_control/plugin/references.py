@@ -53,7 +53,7 @@ class Chain(Part):
     def __init__(self, tuning: Tuning, most_error: Array) -> None:
         envelope, size = tuning.envelope, len(tuning.names)
         self._lower, self._upper, self._fastest = envelope.lower, envelope.upper, envelope.fastest
-        self._near, self._turn = _PICK_UP * tuning.radian, math.tau * envelope.turning
+        self._near, self._tuning = _PICK_UP * tuning.radian, tuning
         self._period, self._most_error = 1 / tuning.rate, most_error
         self.given, self.last, self.reference = np.zeros((3, 3, size))
         self.lead, self.progress, self.start = 0.0, np.zeros(2), np.zeros(size)
@@ -98,7 +98,7 @@ class Chain(Part):
         return q - lead * v + lead**2 / 2 * a, scale * (v - lead / 2 * (a + now)), scale**2 * now
 
     def _unwrapped(self, angles: Array) -> Array:
-        short: Array = angles - self._turn * np.rint(angles / math.tau)
+        short: Array = angles - self._tuning.turns(angles)
         return short
 
 

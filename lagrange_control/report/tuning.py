@@ -73,15 +73,15 @@ def _cell(value: float, form: str) -> str:
 
 def verdict(tuned: TunedArm) -> str:
     """Whether the result may be used."""
+    simulated = " This tuned a simulated arm: for a real one, use --live or --arm."
+    simulated *= tuned.is_simulated
     if tuned.problem:
         missing = [name for name in tuned.robot.joint_names if name not in tuned.joints]
         left = f" {', '.join(missing)} was not measured." * bool(missing)
-        return f"The arm is not tuned. {tuned.problem}{left} Mend that, and tune again."
+        return f"The arm is not tuned. {tuned.problem}{left} Mend that, and tune again.{simulated}"
     count = len(tuned.doubts)
-    words = "The arm is tuned" + f", with {count} warning{'s' * (count > 1)}" * bool(count)
-    if tuned.is_simulated:
-        return f"{words}. This tuned a simulated arm: for a real one, use --live or --arm."
-    return f"{words}."
+    warned = f", with {count} warning{'s' * (count > 1)}" * bool(count)
+    return f"The arm is tuned{warned}.{simulated}"
 
 
 def summary(tuned: TunedArm) -> str:

@@ -55,7 +55,7 @@ def test_a_stop_leaves_an_earlier_tuning_alone(tmp_path, capsys):
     assert "did not move" in capsys.readouterr().err
     assert config.read_text() == "rate: 100\n"
     page = (tmp_path / "arm.partial.html").read_text()
-    assert re.search(r"is not tuned\. \w+ did not move", page)
+    assert re.search(r"is not tuned\. \w+ did not move.*a simulated arm", page)
     kept = read_config(tmp_path / "arm.partial.yaml", "lagrange_controller")
     assert sum(key.endswith(".armature") for key in kept) == 1
 

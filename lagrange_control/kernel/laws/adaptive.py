@@ -6,7 +6,11 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.kernel import scales
-from lagrange_control.kernel.laws.inertia_estimate import InertiaEstimate
+from lagrange_control.kernel.laws.inertia_estimate import (
+    TYPICAL_ACCELERATION,
+    TYPICAL_SPEED,
+    InertiaEstimate,
+)
 from lagrange_control.kernel.laws.passivity import Passivity
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.signals import Scalar, clamp, low_pass
@@ -15,7 +19,6 @@ from lagrange_control.tracing.trace import Part, branch
 
 _ROOT_8 = math.sqrt(8)
 _SLIDING = 0.01  # rad/s: Coulomb friction has its full size well above this
-_TYPICAL_SPEED, _TYPICAL_ACCELERATION = 1.0, 3.0  # rad/s and rad/s²
 _SHARE = 0.15  # of the learning speed, for each kind of friction and for the rotors
 _MOST_FRICTION = 0.25  # of the effort limit
 _FASTEST_ROTOR = 0.5  # of ω: the most by which the estimate's logarithm changes in a second
@@ -103,9 +106,9 @@ class FrictionEstimate(Part):
 
     def __init__(self, tuning: Tuning, speed: float) -> None:
         self._names, self._radian = tuning.names, tuning.radian
-        viscous = scales.viscous_friction(tuning).diagonal()
-        self._model = np.array([scales.coulomb_friction(tuning), viscous])
-        per_speed = np.array([np.ones_like(self._radian), 1 / (_TYPICAL_SPEED * self._radian)])
+        viscous = tuning.drives.damping_matrix.diagonal()
+        self._model = np.array([tuning.drives.coulomb_level(), viscous])
+        per_speed = np.array([np.ones_like(self._radian), 1 / (TYPICAL_SPEED * self._radian)])
         self.gain = _SHARE * speed * tuning.lightest_inertia * per_speed**2
         self._most = _MOST_FRICTION * scales.strength(tuning) * per_speed
         self.extra = np.zeros_like(self._model)
@@ -121,7 +124,7 @@ class FrictionEstimate(Part):
     def learn(self, v_d: Array, impulse: Array) -> None:
         """Update with s dt."""
         # Past twice the typical speed, the viscous part would learn faster than the lag allows.
-        normalizer = np.maximum((v_d / (_TYPICAL_SPEED * self._radian)) ** 2 / 4, 1.0)
+        normalizer = np.maximum((v_d / (TYPICAL_SPEED * self._radian)) ** 2 / 4, 1.0)
         moved = self.extra + self.gain * self._regressor(v_d) * (impulse / normalizer)
         self.extra = np.clip(moved, -self._model, self._most)
 
@@ -146,7 +149,7 @@ class RotorEstimate(Part):
 
     def __init__(self, tuning: Tuning, speed: float) -> None:
         self._names, self._model = tuning.names, tuning.model.robot.values("armature")
-        self._typical = _TYPICAL_ACCELERATION * tuning.radian
+        self._typical = TYPICAL_ACCELERATION * tuning.radian
         self._gain, self._fastest = _SHARE * speed / self._typical**2, _FASTEST_ROTOR * tuning.omega
         self._lightest = tuning.envelope.lightest_inertia
         self._most = np.maximum(scales.heaviest_rotor(tuning) - self._model, 0.0)

@@ -33,30 +33,12 @@ class Finding(Monitor):
 
     found: Array  # the margin, and its two figures
 
-    def __init__(self) -> None:
+    def __init__(self, cause: Cause) -> None:
         super().__init__()
-        self.found = np.zeros(3)
+        self.cause, self.found = cause, np.zeros(3)
 
     def check(self, now: Situation) -> Reading:
         return Reading(self.found[:1] * now.is_engaged, self.found[1:2], self.found[2:])
-
-
-class ForceError(Finding):
-    """The integrator has been at its clamp for too long."""
-
-    cause = Cause.FORCE_ERROR
-
-
-class Approach(Finding):
-    """The tool has gone too far without contact."""
-
-    cause = Cause.APPROACH_DISTANCE
-
-
-class Stretch(Finding):
-    """A wrench along an axis with stiffness has pulled the tool too far from its target."""
-
-    cause = Cause.STRETCH
 
 
 class Slope(Part):
@@ -126,9 +108,11 @@ class ForceControl(Part):
         self._rate = min(2 * float(tuning.omega.min()), scales.fastest_damping(tuning))
         self._gain = float(min(settings.force_bandwidth or self._rate / 4, self._rate / 2))
         self._admits, self._drag = tuning.has_stiff_servo, scales.contact_damping(tuning)
-        self._friction = scales.coulomb_friction(tuning)
+        self._friction = tuning.drives.coulomb_level()
         self.slope, self.last_contact = Slope(), np.eye(4)
-        self.monitors = ForceError(), Approach(), Stretch()
+        self._at_clamp, self._gone = Finding(Cause.FORCE_ERROR), Finding(Cause.APPROACH_DISTANCE)
+        self._stretch = Finding(Cause.STRETCH)
+        self.monitors = self._at_clamp, self._gone, self._stretch
         self._clear()
 
     def _clear(self) -> None:
@@ -188,7 +172,7 @@ class ForceControl(Part):
 
         def let_off() -> None:
             self.integral, self.direction = self.integral * np.exp(-self._gain * dt), np.zeros(6)
-            self.monitors[0].found = self.monitors[1].found = np.zeros(3)
+            self._at_clamp.found = self._gone.found = np.zeros(3)
 
         presses = norm(wanted) >= 1e-6 * norm(wrench) + 1e-9
         branch(presses, lambda: self._press_on(task, contact, wanted, exerted, dt), let_off)
@@ -209,8 +193,8 @@ class ForceControl(Part):
         self.is_searching = (self.is_searching | is_new) & (force < (1 - _SETTLED) * size)
         self.last_contact = np.where(is_new | (force > _FOUND * size), task.pose, self.last_contact)
         gone = norm(task.free @ (_LEVER * pose_error(task.pose, self.last_contact)))
-        self.monitors[0].found = np.stack([self.saturated_for / _SATURATION_TIME, force, size])
-        self.monitors[1].found = np.stack([gone / contact.distance, gone, contact.distance])
+        self._at_clamp.found = np.stack([self.saturated_for / _SATURATION_TIME, force, size])
+        self._gone.found = np.stack([gone / contact.distance, gone, contact.distance])
 
     def _regulate(self, task: _Task, error: Array, size: Scalar, speed: Scalar, dt: Scalar) -> None:
         direction, push = self.direction, task.free @ self.integral
@@ -230,9 +214,7 @@ class ForceControl(Part):
         rise = speed_gain * (allowed - advance)
         rise = np.where(is_touching, np.minimum(self._gain * deficit, rise), rise)
         friction = abs(task.inverse.dot(direction)).dot(self._friction)
-        self.mean_error = self.mean_error + (deficit - self.mean_error) * -np.expm1(
-            -self._gain * dt
-        )
+        self.mean_error = deficit + (self.mean_error - deficit) * np.exp(-self._gain * dt)
         # While joints stick, p would drift and then cause a jolt. Leak it to the wanted force.
         is_settled = abs(self.mean_error) < np.minimum(_SETTLED * size, friction / 4)
         is_stuck = is_settled & (norm(task.across) < _CREEP)
@@ -260,4 +242,4 @@ class ForceControl(Part):
         self.feedforward = force * np.exp(-4 * self._rate * dt * falls) + step
         stretch = (_LEVER * pose_error(task.pose, task.target)) @ task.axes
         margin = (stretch * np.sign(np.rint(1e3 * parts)) / self._max_error).max()
-        self.monitors[2].found = np.stack([margin, 0.0, 0.0])
+        self._stretch.found = np.stack([margin, 0.0, 0.0])

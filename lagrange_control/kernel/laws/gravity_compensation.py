@@ -24,11 +24,14 @@ class GravityCompensation(Law):
 
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
-        settings, names = tuning.settings, tuning.names
-        rates = np.minimum(settings.guiding_damping.resolve(names), scales.fastest_damping(tuning))
+        rates, self._relief = self._damping_and_relief()
+        rates = np.minimum(rates, scales.fastest_damping(tuning))
         self._root_damping = np.sqrt(rates)  # on both sides of M, so that no joint gains energy
-        self._relief = settings.friction_relief.resolve(names)
-        self._viscous = scales.viscous_friction(tuning)
+        self._viscous = tuning.drives.damping_matrix
+
+    def _damping_and_relief(self) -> tuple[Array, Array]:
+        settings, names = self.tuning.settings, self.tuning.names
+        return settings.guiding_damping.resolve(names), settings.friction_relief.resolve(names)
 
     def torque(self, cycle: Cycle) -> Array:
         tuning, q, v = self.tuning, cycle.q, cycle.v
@@ -40,27 +43,14 @@ class GravityCompensation(Law):
         return tau
 
     def spring(self, cycle: Cycle) -> JointSpring:
-        return _damper(cycle, self._root_damping**2 * self.tuning.lightest_inertia)
+        damping = self._root_damping**2 * self.tuning.lightest_inertia
+        return JointSpring(0 * cycle.q, -cycle.v, 0 * damping, damping)
 
 
-class Standby(Law):
-    """τ = g(q) − M(q) D v. With no target, nothing winds up while someone else moves the arm."""
+class Standby(GravityCompensation):
+    """Damped, and with no target, so nothing winds up while someone else moves the arm."""
 
-    follows_trajectories = False
-    is_stiff = False
-
-    def __init__(self, tuning: Tuning) -> None:
-        super().__init__(tuning)
-        self._damping = tuning.settings.standby_damping.resolve(tuning.names, tuning.omega / 3)
-
-    def torque(self, cycle: Cycle) -> Array:
-        slowing = -self._damping * cycle.v
-        tau = self.tuning.dynamics.inverse_dynamics(cycle.q, 0 * cycle.v, slowing)
-        return tau + self.tuning.extra_inertia * slowing
-
-    def spring(self, cycle: Cycle) -> JointSpring:
-        return _damper(cycle, self._damping * self.tuning.lightest_inertia)
-
-
-def _damper(cycle: Cycle, damping: Array) -> JointSpring:
-    return JointSpring(0 * cycle.q, -cycle.v, 0 * damping, damping)
+    def _damping_and_relief(self) -> tuple[Array, Array]:
+        tuning = self.tuning
+        rates = tuning.settings.standby_damping.resolve(tuning.names, tuning.omega / 3)
+        return rates, 0 * rates

@@ -21,7 +21,7 @@ from lagrange_control.tracing.trace import Part
 
 _REACH = 0.5  # m: how far from its frame the added mass may lie, as a root mean square on each axis
 _LONGEST_UNIT = 0.3  # m: for a direction that the dynamics hardly show
-_TYPICAL_SPEED, _TYPICAL_ACCELERATION = 1.0, 3.0  # rad/s and rad/s², of the motion that Γ suits
+TYPICAL_SPEED, TYPICAL_ACCELERATION = 1.0, 3.0  # rad/s and rad/s², of the motion that Γ suits
 
 
 class _Part(NamedTuple):
@@ -59,9 +59,8 @@ class InertiaEstimate(Part):
 
     def torque(self, columns: Array) -> Array:
         """Y (θ̂ − θ_model)."""
-        learnt: Array = columns.dot(
-            (self._basis @ (self.x - self._model).reshape(-1, 16, 1)).ravel()
-        )
+        change = self._basis @ (self.x - self._model).reshape(-1, 16, 1)
+        learnt: Array = columns.dot(change.ravel())
         return learnt
 
     def learn(self, columns: Array, impulse: Array, q: Array) -> None:
@@ -84,10 +83,6 @@ class InertiaEstimate(Part):
     def moments(self) -> Array:
         """J for each part."""
         return self.x * self._unit
-
-    def distance(self, moments: Array) -> float:
-        """½ θ̃ᵀΓ⁻¹θ̃, if the true parts have these moments."""
-        return float(np.sum((moments / self._unit - self.x) ** 2)) / (2 * self._step)
 
     def named(self) -> dict[str, float]:
         """Each part's mass, and its centre of mass in its own frame."""
@@ -113,12 +108,12 @@ class InertiaEstimate(Part):
         tuning = self._tuning
         poses, inertias = scales.sampled_inertias(tuning)
         v, a = np.random.default_rng(0).uniform(-1, 1, (2, *poses.shape)) * tuning.envelope.radian
-        Y = tuning.model.regressor(poses, _TYPICAL_SPEED * v, _TYPICAL_ACCELERATION * a)
+        Y = tuning.model.regressor(poses, TYPICAL_SPEED * v, TYPICAL_ACCELERATION * a)
         Y = np.linalg.solve(np.linalg.cholesky(inertias), self.columns(Y))
         by_moment = Y.reshape(*poses.shape, -1, 1, 10) @ self._basis
         loads = (by_moment**2).sum(axis=1).reshape(len(poses), -1, 4, 4)
         usual = loads.mean(axis=0)[:, 3]
-        of_mass = usual[:, 3:] + _TYPICAL_ACCELERATION**2 / mass
+        of_mass = usual[:, 3:] + TYPICAL_ACCELERATION**2 / mass
         squares = np.ones_like(usual)
         squares[:, :3] = 1 / (2 * usual[:, :3] / of_mass + 1 / _LONGEST_UNIT**2)
         squares /= np.sqrt(of_mass)

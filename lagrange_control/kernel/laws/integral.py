@@ -38,7 +38,7 @@ class Integral(Part):
     def __init__(self, tuning: Tuning, p: Array, i: Array, d: Array) -> None:
         """The gains are in torque units."""
         # Delay takes from the law's damping. With strong friction, w² nears I/D and is stable.
-        damping = d / 1.5 + 1.3 * scales.viscous_friction(tuning).diagonal()
+        damping = d / 1.5 + 1.3 * tuning.drives.damping_matrix.diagonal()
         self._highest = i / np.maximum(damping, 1e-12)
         self._lowest = 0.7 * p / (tuning.heaviest_inertia + scales.heaviest_rotor(tuning))
         # The averaging window: a small part of the fastest such period, and long against noise.

@@ -27,12 +27,13 @@ class LinearRange(Monitor):
 
     def __init__(self, tuning: Tuning) -> None:
         super().__init__()
-        self.target, self._turn = np.zeros(len(tuning.names)), math.tau * tuning.envelope.continuous
+        self.target, self._tuning = np.zeros(len(tuning.names)), tuning
+        self._is_continuous = 1.0 * tuning.envelope.continuous
         self._reach = np.where(tuning.envelope.turning, _LINEAR_RANGE, np.inf)
 
     def offset(self, q: Array) -> Array:
         """q − q*, the short way round for a continuous joint."""
-        offset: Array = q - self.target - self._turn * np.rint((q - self.target) / math.tau)
+        offset: Array = q - self.target - self._tuning.turns(q - self.target) * self._is_continuous
         return offset
 
     def check(self, now: Situation) -> Reading:
@@ -135,16 +136,11 @@ class Lqr(Law):
     def _weights(self, mobility: Array) -> tuple[Array, Array]:
         """Q and R. `mobility` turns the motors' torques into their joints' accelerations."""
         tuning, settings = self.tuning, self.tuning.settings
-        given = (
-            settings.lqr_position_weight,
-            settings.lqr_velocity_weight,
-            settings.lqr_effort_weight,
-        )
+        given = [getattr(settings, name) for name in self.gain_settings]
         if any(given):
             position, velocity, effort = (x.resolve(tuning.names, 1.0) for x in given)
             return np.diag([*position, *velocity]), np.diag(effort[self._motors])
         omega = tuning.omega if settings.natural_frequency else np.minimum(tuning.omega, _FREQUENCY)
         zeta = tuning.kd / (2 * tuning.omega)
-        return np.diag(
-            [*omega**4, *np.maximum(4 * zeta**2 - 2, 0) * omega**2]
-        ), mobility.T @ mobility
+        Q = np.diag([*omega**4, *np.maximum(4 * zeta**2 - 2, 0) * omega**2])
+        return Q, mobility.T @ mobility

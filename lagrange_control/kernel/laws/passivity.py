@@ -28,7 +28,7 @@ class Passivity(Law):
         k = half + np.sqrt(np.maximum(half**2 - tuning.kp, 0.0))
         self.slope: Array = tuning.kp / k  # Λ
         self._root_k = np.sqrt(k)  # on both sides of M, so that K stays positive definite
-        self._viscous = scales.viscous_friction(tuning) * self.slope
+        self._viscous = tuning.drives.damping_matrix * self.slope
 
     def torque(self, cycle: Cycle) -> Array:
         needed, feedback = self.terms(cycle, self.sliding(cycle))

@@ -58,7 +58,7 @@ def _tuned_gains(tuning: Tuning) -> tuple[Array, Array, Array]:
     most = min(1.8 * scales.fastest_damping(tuning), _FASTEST) * scales.safe_inertia(inertias)
     d = settings.pid_d.resolve(names, np.minimum(tuning.kd * heaviest, most))
 
-    damping = d + scales.viscous_friction(tuning).diagonal()
+    damping = d + tuning.drives.damping_matrix.diagonal()
     gravity = abs(tuning.model.gravity(poses)).max(axis=0) / tuning.envelope.radian
     p = np.maximum(
         damping * tuning.kp / tuning.kd, (gravity + _FAST_MOTION * heaviest) / _MAX_DEFLECTION

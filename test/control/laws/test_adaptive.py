@@ -58,7 +58,8 @@ def test_the_lyapunov_function_never_grows(arm, adapt):
         friction = (law.friction.extra - [[0.0], [0.1]]) ** 2 / law.friction.gain
         # Viscous friction acts on v_d in the law, and on v in the arm: hence the last term.
         energy = s @ real.mass_matrix(cycle.q) @ s + friction.sum() + 0.1 * law.slope @ cycle.e**2
-        values.append(energy / 2 + law.inertia.distance(truth))
+        wrong = np.sum((truth / law.inertia._unit - law.inertia.x) ** 2) / law.inertia._step
+        values.append((energy + wrong) / 2)
     fall = values[0] - values[-1]
     assert fall > 0.01 * values[0]
     assert np.diff(values).max() < 1e-4 * fall  # what sampling leaves
