@@ -12,7 +12,7 @@ from typing import Any
 import lagrange_control as lc
 from lagrange_control.autotune.procedure import TUNED
 from lagrange_control.control.causes import WORDS
-from lagrange_control.settings import arm, control, laws, nodes, plant, robot
+from lagrange_control.settings import arm, catalog, control, laws, plant, robot
 from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.schema import LARGEST, PerJoint, Setting
 
@@ -34,7 +34,7 @@ RARE = {
     "Force control": (control.ForceSettings,),
     "Trajectories": (control.TrajectorySettings,),
     "Safety": (control.SafetySettings,),
-    "Nodes": (nodes.NodeSettings,),
+    "Nodes": (catalog.NodeSettings,),
 }
 TOPICS = {  # by the package's folders
     "Robots and dynamics": ("description", "dynamics", "collision", "settings"),

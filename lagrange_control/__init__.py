@@ -13,7 +13,7 @@ _PUBLIC = {
     "description.robot": ["Robot"],
     "collision.checker": ["collisions", "collision_free"],
     "dynamics.model": ["Model"],
-    "dynamics.rollout": ["Rollout"],
+    "dynamics.stepping": ["Rollout"],
     "errors": [
         "InputError",
         "LagrangeError",
@@ -49,8 +49,7 @@ _PUBLIC = {
     "kernel.monitor": ["Cycle"],
     "simulation.plant": ["Plant"],
     "simulation.run": ["simulate"],
-    "arms.arm": ["Arm"],
-    "arms.connect": ["connect"],
+    "arms.arm": ["Arm", "connect"],
     "arms.run": ["run", "Run"],
     "arms.teleoperation": ["teleoperate"],
     "autotune.tune": ["tune"],

@@ -9,7 +9,7 @@ Array = NDArray[np.float64]
 _EYE = np.eye(3)
 
 
-def as_numbers(values: ArrayLike, name: str) -> Array:
+def as_numbers(values: ArrayLike, name: str, refusal: type[Exception] = InputError) -> Array:
     """`values` as real numbers, finite or not. An array of floats is not copied."""
     try:
         array = np.asarray(values)
@@ -17,7 +17,7 @@ def as_numbers(values: ArrayLike, name: str) -> Array:
             raise TypeError("they are complex")
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must be an array of real numbers: {error}") from None
+        raise refusal(f"{name} must be an array of real numbers: {error}") from None
 
 
 def as_vector(values: ArrayLike, size: int, name: str) -> Array:

@@ -5,8 +5,8 @@ import itertools
 import os
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lagrange_control.errors import InputError, LagrangeWarning, UnavailableError
@@ -55,6 +55,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
             scratch.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def write_all(files: Mapping[Path, str]) -> None:
+    """Write all of these files, or none."""
+    with ExitStack() as stack:
+        for target, content in files.items():
+            stack.enter_context(replacing(target)).write_bytes(content.encode())
 
 
 def refuse_overwriting(output: PathLike, inputs: Iterable[PathLike | None]) -> None:

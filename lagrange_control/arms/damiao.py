@@ -1,28 +1,39 @@
-"""damiao://INTERFACE: Damiao's CAN motors in MIT mode, as in OpenArm and YAM."""
+"""damiao://INTERFACE: Damiao's CAN motors in MIT mode, and which of them drives which joint."""
 
 import math
 import struct
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import can
 import numpy as np
 
 from lagrange_control.arms.arm import Arm, Command
-from lagrange_control.arms.motor_list import motor_list
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.control.arm import scale_of
 from lagrange_control.control.command import MotorCommand
 from lagrange_control.control.realtime import Pace, interruptible
 from lagrange_control.description.robot import Robot
-from lagrange_control.errors import InputError, LagrangeWarning, RunError
-from lagrange_control.files import PathLike
+from lagrange_control.errors import InputError, RunError, SettingError, unknown, warn
+from lagrange_control.files import PathLike, read_bytes
+from lagrange_control.settings.config import section_values
+from lagrange_control.settings.schema import Group, PerJoint, setting
+from lagrange_control.settings.yaml_values import entries
 from lagrange_control.simulation.sensor import Measurement
+
+# The makers' gains, from openarm_ros2's v10_simple_hardware.hpp and i2rt's yam.yml. The wrists
+# have less damping here, since a light simulated one rang with theirs.
+_READY = {
+    "openarm": ([70, 70, 70, 60, 10, 10, 10], [2.75, 2.5, 2, 2, 0.25, 0.25, 0.25]),
+    "yam": ([80, 80, 80, 10, 10, 10], [5, 5, 5, 0.25, 0.25, 0.25]),
+}
+_OPENARM_FINGER = 0.044 / -1.0472  # m/rad
 
 CLEAR, ENABLE, DISABLE = (b"\xff" * 7 + bytes([last]) for last in (0xFB, 0xFC, 0xFD))
 _ASK, _READ, _REFRESH = 0x7FF, 0x33, 0xCC  # the id for questions, and two of them
@@ -43,6 +54,66 @@ _FAULTS = {
 _SILENCE = 0.1  # s
 _WARM, _HOT = 20, 10  # °C below the cut-off
 _ZERO_ERROR = 0.2  # rad of the motor beyond a joint's limit
+
+
+@dataclass(frozen=True)
+class MotorList(Group):
+    """The motors on one bus."""
+
+    fd: bool = setting(False)
+    """Whether the bus is CAN FD."""
+    id: PerJoint = setting(None, low=1, high=15)
+    """The motor's CAN id."""
+    scale: PerJoint = setting(1.0)
+    """The joint's travel for one radian of the motor. It is negative for a flipped motor."""
+    offset: PerJoint = setting(0.0)
+    """The joint's position at the motor's zero."""
+    stiffness: PerJoint = setting(None, low=0, high=500)
+    """The motor's kp while it is parked."""
+    damping: PerJoint = setting(None, low=0, high=5)
+    """The motor's kd while it is parked."""
+
+
+def motor_list(robot: Robot, motors: PathLike) -> MotorList:
+    """The list of this name, or from this file. Without either, the robot's name tells."""
+    name = str(motors or robot.name).lower()
+    if name in _READY:
+        return MotorList().updated(_ready(name, robot))
+    if not motors or not Path(motors).suffix:
+        raise SettingError(
+            f"{unknown('motor list', str(motors or robot.name), _READY)} Give one of those, or a "
+            "YAML file, as in damiao://can0?motors=FILE."
+        )
+    content = read_bytes(motors, most=100_000)
+    try:
+        section = [(".".join(entry.keys), entry) for entry in entries(content)]
+        listed = MotorList().updated(dict(section_values(section, MotorList)))
+        for item in (listed.scale, listed.offset, listed.stiffness, listed.damping):
+            item.resolve(robot.joint_names)  # so that a misspelt joint is blamed on this file
+        ids = listed.id.resolve(robot.joint_names)
+        if (ids % 1).any() or len({0, *ids}) <= len(ids):
+            raise SettingError(f"Each of {', '.join(robot.joint_names)} needs an `id` of its own.")
+    except SettingError as error:
+        raise SettingError(f"{motors}: {error}") from None
+    return listed
+
+
+def _ready(arm: str, robot: Robot) -> dict[str, Any]:
+    (stiffness, damping), names = _READY[arm], robot.joint_names
+    size, prefix = len(stiffness), names[0].removesuffix("joint1")
+    wanted = [f"{prefix}joint{k + 1}" for k in range(size)]
+    values = {"fd": arm == "openarm", "id": [*range(1, size + 1)]}
+    values |= {"stiffness": stiffness, "damping": damping}
+    if arm == "openarm" and list(names) == [*wanted, f"{prefix}finger_joint1"]:
+        finger = {"id": [*range(1, 9)], "stiffness": [*stiffness, 5], "damping": [*damping, 0.1]}
+        slides = robot.coordinates[-1].kind == "prismatic"  # a finger that turns has no gear
+        return values | finger | {"scale": [1] * size + [_OPENARM_FINGER if slides else 1]}
+    if list(names) != wanted:
+        raise SettingError(
+            f"The motor list {arm} is for one arm's joint1 to joint{size}, in that order. Choose "
+            f"those with `joints`, from: {', '.join(names)}."
+        )
+    return values
 
 
 def pack(rows: Array, ranges: Array) -> list[bytes]:
@@ -193,8 +264,7 @@ class Damiao(Arm):
         cure = "is about to overheat and let go. Support the arm, and release it or cut the power."
         self._refuse(heat >= self._cut_off - _HOT, cure)
         for k in np.flatnonzero(heat >= self._cut_off - _WARM):
-            words = f"{self.joint_names[k]} is within {_WARM} °C of overheating. Rest it soon."
-            warnings.warn(words, LagrangeWarning, stacklevel=1)
+            warn(f"{self.joint_names[k]} is within {_WARM} °C of overheating. Rest it soon.")
 
     def _refuse(self, motors: Any, words: str) -> None:
         if motors.any():

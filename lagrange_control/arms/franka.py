@@ -3,7 +3,6 @@
 import ctypes
 import os
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -16,7 +15,7 @@ from lagrange_control.arms.arm import Arm, Command
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import InputError, LagrangeWarning, RunError
+from lagrange_control.errors import InputError, RunError, warn
 from lagrange_control.settings.profiles import OWN_SENSORS
 from lagrange_control.simulation.sensor import Measurement
 
@@ -83,11 +82,9 @@ class Franka(Arm):
             moment -= model.pose(q, name) @ [*first, mass]
         moment = np.linalg.inv(model.pose(q, given.get("tool_link") or robot.tip)) @ moment
         if moment[3] < -_SAME_MASS:
-            warnings.warn(
+            warn(
                 f"The description has {-moment[3]:.2f} kg more on the flange than the arm was told "
-                "of. If that is mounted, the arm sags: set the end effector in Desk.",
-                LagrangeWarning,
-                stacklevel=1,
+                "of. If that is mounted, the arm sags: set the end effector in Desk."
             )
         load = {"payload_mass": 0.0, "payload_center": np.zeros(3)}
         if moment[3] > _SAME_MASS:

@@ -4,7 +4,6 @@ import math
 import signal
 import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,12 +20,11 @@ from lagrange_control.control.command import Command
 from lagrange_control.control.controller import Controller
 from lagrange_control.control.live import LiveController, await_rest
 from lagrange_control.control.realtime import interruptible, prompt_loop, signals_to
-from lagrange_control.errors import InputError, LagrangeWarning, RunError, SettingError
+from lagrange_control.errors import InputError, RunError, SettingError, warn
 from lagrange_control.files import PathLike
 from lagrange_control.kernel.modes import Event, Mode
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.logs.events import MOST_EVENTS, LogEvent, save_beside
-from lagrange_control.logs.log import Log, LogWriter
+from lagrange_control.logs.log import MOST_EVENTS, Log, LogEvent, LogWriter, save_beside
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.profiles import PROFILES, group_under_profile
 from lagrange_control.simulation.plant import Plant
@@ -143,11 +141,9 @@ class Run:
         if not self._is_reported:
             self.check()
         if self.late_cycles > 2 + _USUALLY_LATE * self.cycles:
-            warnings.warn(
+            warn(
                 f"{self.late_cycles} of {self.cycles} cycles were late, the longest taking "
-                f"{1e3 * self.longest_cycle:.1f} ms. Move heavy work to another process.",
-                LagrangeWarning,
-                stacklevel=1,
+                f"{1e3 * self.longest_cycle:.1f} ms. Move heavy work to another process."
             )
 
     def _drive(self) -> None:

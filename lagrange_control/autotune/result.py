@@ -13,7 +13,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.autotune.procedure import untuned
 from lagrange_control.autotune.spectra import Complex
 from lagrange_control.description.robot import Robot
-from lagrange_control.description.urdf.edit import edited_urdf
+from lagrange_control.description.urdf.write import edited_urdf
 from lagrange_control.errors import RunError
 from lagrange_control.files import PathLike, replacing
 

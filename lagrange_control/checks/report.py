@@ -13,20 +13,19 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.checks.limits import limit_findings, mimic_findings
-from lagrange_control.checks.parts import extra_findings, mass_findings
+from lagrange_control.checks.parts import (
+    extra_findings,
+    limit_findings,
+    mass_findings,
+    mimic_findings,
+)
 from lagrange_control.collision.checker import checker_for, guess_note, unchecked_note
 from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.mechanism import dependence
 from lagrange_control.description.parts import Joint
 from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics import sampling
 from lagrange_control.dynamics.model import Model
-from lagrange_control.dynamics.sampling import (
-    position_range,
-    sample_positions,
-    singular_cure,
-    singular_joints,
-)
 from lagrange_control.errors import RobotError
 from lagrange_control.progress import progress
 
@@ -52,14 +51,14 @@ class Extremes:
 
 def extremes(model: Model) -> Extremes:
     """Sample M and g, and climb from the worst samples of each gᵢ."""
-    positions = sample_positions(model.robot, SAMPLES)
+    positions = sampling.sample_positions(model.robot, SAMPLES)
     least, greatest, singular = np.inf, -np.inf, set()
     for batch in np.split(positions, SAMPLES // _BATCH):
         matrices = model.mass_matrix(batch)
         values = np.linalg.eigvalsh(matrices)
         least, greatest = min(least, values.min()), max(greatest, values.max())
         if values.min() < 0:  # an impossible inertia may show at a few poses only
-            singular.update(singular_joints(matrices, model.joint_names))
+            singular.update(sampling.singular_joints(matrices, model.joint_names))
     singular.update(model.singular_joints)
     ranked = np.argsort(-np.abs(model.gravity(positions)), axis=0)
     size = len(model.joint_names)
@@ -81,7 +80,7 @@ def _climb(model: Model, joint: int, q: Array) -> tuple[float, Array]:
 
     g = ∂V/∂q, so the gradient of g[joint] is the derivative of g along that one joint.
     """
-    lower, upper = position_range(model.robot)
+    lower, upper = sampling.position_range(model.robot)
     gravity = model.unchecked.gravity
     nudge = 1e-6 * np.eye(len(q))[joint]
     steps, before = np.full(len(q), _FIRST_STEP), np.zeros(len(q))
@@ -148,7 +147,9 @@ def _singular(robot: Robot, found: Extremes) -> list[Finding]:
         cause = "is not positive definite, because an inertia is impossible"
     problem = f"The mass matrix {cause}. Nothing can be simulated or controlled."
     place = several("joint", found.singular)
-    return [Finding("error", "singular", place, problem, singular_cure(found.singular, robot))]
+    return [
+        Finding("error", "singular", place, problem, sampling.singular_cure(found.singular, robot))
+    ]
 
 
 def collision_findings(robot: Robot) -> Iterator[Finding]:
@@ -169,7 +170,7 @@ def collision_findings(robot: Robot) -> Iterator[Finding]:
         yield Finding("note", "collision-unchecked", "robot", problem, cure)
     if not (found := checker.collisions(robot.values("nearest_zero"))):
         return
-    free = checker.free(sample_positions(robot, _SAMPLES), 0 * checker.margins).mean()
+    free = checker.free(sampling.sample_positions(robot, _SAMPLES), 0 * checker.margins).mean()
     problem = f"At the position nearest zero, {', and '.join(map(str, found[:3]))}. "
     if free:
         problem += f"{free:.0%} of random positions are free."

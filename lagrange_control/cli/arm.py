@@ -4,8 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from lagrange_control.arms.arm import Arm
-from lagrange_control.arms.connect import connect, is_simulated
+from lagrange_control.arms.arm import Arm, connect, is_simulated
 from lagrange_control.arms.run import SIMULATED_TUNING
 from lagrange_control.cli import options
 from lagrange_control.description.robot import Robot

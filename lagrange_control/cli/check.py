@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_control.checks.driver import check_driver
-from lagrange_control.checks.hardware import motor_gains
+from lagrange_control.arrays import Array
+from lagrange_control.checks.hardware import check_driver, motor_gains
 from lagrange_control.checks.live import compare_with_states
 from lagrange_control.checks.parts import drive_findings, gripper_findings
 from lagrange_control.checks.report import as_text, check_robot
@@ -31,6 +31,7 @@ from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.profiles import SIMULATORS
 from lagrange_control.settings.robot import RobotSettings
 
+_Heard = tuple[dict[str, Any], list[Finding]]  # figures and findings
 _WRONG_TOPIC = ("live-names", "live-rate")
 
 
@@ -54,7 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
         robot, findings = read_robot(arguments.robot, settings)
     except LagrangeError as error:
         if arguments.json:
-            options.print_json({"ok": False, "findings": _refusal(error, arguments.robot)})
+            unreadable = Finding("error", "unreadable", arguments.robot, str(error), "")
+            flaws = error.findings if isinstance(error, FlawError) else [unreadable]
+            options.print_json({"ok": False, "findings": list(map(asdict, flaws))})
         raise
     if arguments.output:
         check_outputs([arguments.output], [*robot.files, arguments.config])
@@ -79,13 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if ok else 1
 
 
-def _refusal(error: LagrangeError, source: str) -> list[dict[str, str]]:
-    if isinstance(error, FlawError):
-        return [asdict(finding) for finding in error.findings]
-    return [asdict(Finding("error", "unreadable", source, str(error), ""))]
-
-
-def _listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any], list[Finding]]:
+def _listen(robot: Robot, arguments: argparse.Namespace) -> _Heard:
     """Figures and findings from `arguments.duration` seconds of states, and the driver's set-up."""
     if not 1 <= arguments.duration <= 600:
         raise InputError(f"--duration must be from 1 to 600 s, not {arguments.duration:g}.")
@@ -100,13 +97,13 @@ def _listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any]
         surveyor = Surveyor(node, settings)
         recorder = Recorder(node, settings.state_topic, robot.joint_names)
         try:
-            log = _record(recorder, robot, settings, arguments)
+            states = _record(recorder, arguments)
         except RunError as error:
             cure = "Set state_topic, or name the driver's joints with --joints."
             figures: dict[str, Any] = {}
             findings = [Finding("error", "live-names", recorder.topic, str(error), cure)]
         else:
-            figures, findings = compare_with_states(Model(loaded_robot(robot, settings)), log)
+            figures, findings = _compare(robot, settings, *states)
         if others := [topic for topic in state_topics(node) if topic != recorder.topic]:
             hint = f" States also come on {', '.join(others)}."
             findings = [
@@ -119,9 +116,7 @@ def _listen(robot: Robot, arguments: argparse.Namespace) -> tuple[dict[str, Any]
             return figures, check_driver(surveyor.ask(settings), robot, settings) + findings
 
 
-def _listen_to_arm(
-    robot: Robot, settings: AllSettings, arguments: argparse.Namespace
-) -> tuple[dict[str, Any], list[Finding]]:
+def _listen_to_arm(robot: Robot, settings: AllSettings, arguments: argparse.Namespace) -> _Heard:
     with arm.connected(arguments.arm, robot, arguments, takes_gains=False) as device:
         settings = settings.updated(device.settings_for(arm.control_settings(arguments)))
         states = []
@@ -129,25 +124,22 @@ def _listen_to_arm(
             device.step(None, 1 / device.rate)
             states.append(device.measure())
     time, position, _, effort = map(np.array, zip(*states, strict=True))
-    effort = effort * scale_of(settings.effort_scale, robot.joint_names)
-    log = Log(robot.joint_names, time, position=position, effort=effort)
-    return compare_with_states(Model(loaded_robot(robot, settings)), log)
+    return _compare(robot, settings, time, position, effort)
 
 
-def _record(
-    recorder: Any, robot: Robot, settings: AllSettings, arguments: argparse.Namespace
-) -> Log:
+def _record(recorder: Any, arguments: argparse.Namespace) -> tuple[Array, Array, Array]:
     samples = recorder.batch(arguments.wait)
     for tenth in progress(range(round(10 * arguments.duration) + 1), "Listening"):
         while samples[-1].time - samples[0].time < tenth / 10:
             samples += recorder.batch(arguments.wait)
     table = np.array([sample.table for sample in samples])
-    return Log(
-        robot.joint_names,
-        np.array([sample.time for sample in samples]),
-        position=table[:, 0],
-        effort=table[:, 2] * scale_of(settings.effort_scale, robot.joint_names),
-    )
+    return np.array([sample.time for sample in samples]), table[:, 0], table[:, 2]
+
+
+def _compare(robot: Robot, settings: AllSettings, time: Array, q: Array, effort: Array) -> _Heard:
+    effort = effort * scale_of(settings.effort_scale, robot.joint_names)
+    log = Log(robot.joint_names, time, position=q, effort=effort)
+    return compare_with_states(Model(loaded_robot(robot, settings)), log)
 
 
 def _live_text(figures: dict[str, Any]) -> str:

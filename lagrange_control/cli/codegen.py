@@ -6,7 +6,6 @@ ros2_control, it writes a whole controller package.
 
 import argparse
 from collections.abc import Container
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from lagrange_control.codegen.languages import LANGUAGES
 from lagrange_control.codegen.program import Program, operation_table
 from lagrange_control.dynamics.sampling import sample_positions, singular_joints, singular_message
 from lagrange_control.errors import InputError, warn
-from lagrange_control.files import is_users_own, read_bytes, replacing, writing
+from lagrange_control.files import is_users_own, read_bytes, write_all, writing
 from lagrange_control.symbolic.names import MARK
 
 _PLUGIN = "ros2_control"
@@ -71,8 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
     matrices = [program.evaluate("mass_matrix", q) for q in sample_positions(robot, 8)]
     if singular := singular_joints(np.array(matrices), robot.joint_names):
         program.forward = False
-        message = f"Forward dynamics is left out. {singular_message(singular, robot)}"
-        warn(message)
+        warn(f"Forward dynamics is left out. {singular_message(singular, robot)}")
     folder = arguments.output.expanduser()
     files = {folder / name: lines for name, lines in LANGUAGES[arguments.language](program).items()}
     _write(files)
@@ -104,8 +102,7 @@ def _write_plugin(arguments: argparse.Namespace) -> int:
     config = next(path for path in files if path.suffix == ".yaml")
     if is_users_own(config):  # it is there to be edited, and launch files know it by its name
         files[fresh := config.with_suffix(".new.yaml")] = files.pop(config)
-        message = f"{config} was edited, and is kept. Carry over what has changed in {fresh.name}."
-        warn(message)
+        warn(f"{config} was edited, and is kept. Carry over what has changed in {fresh.name}.")
     _write(files)
     if arguments.json:
         options.print_json({"files": list(files), "joints": robot.joint_names})
@@ -133,6 +130,5 @@ def _write(files: dict[Path, list[str]]) -> None:
                 f"{path} is not from `lagrange codegen`, and is not overwritten. "
                 "Choose another --output or --name."
             )
-    with writing(list(files)), ExitStack() as stack:
-        for path, lines in files.items():
-            stack.enter_context(replacing(path)).write_bytes("\n".join([*lines, ""]).encode())
+    with writing(list(files)):
+        write_all({path: "\n".join([*lines, ""]) for path, lines in files.items()})

@@ -7,9 +7,9 @@ import argparse
 
 from lagrange_control.cli.options import add_json, add_output, add_robot, robot_from
 from lagrange_control.errors import InputError
-from lagrange_control.files import check_outputs, writing
+from lagrange_control.files import check_outputs, write_all, writing
 from lagrange_control.symbolic.derive import derive
-from lagrange_control.symbolic.formats.output import FORMATS, chosen_format, contents, render, write
+from lagrange_control.symbolic.formats.output import FORMATS, chosen_format, contents, render
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         files = contents(equations, output, format, **options)
         check_outputs(files)
         with writing(list(files)):
-            write(files)
+            write_all(files)
         print(*(f"Wrote {path}" for path in files), sep="\n")
     else:
         print(render(equations, format, **options), end="")

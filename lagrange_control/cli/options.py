@@ -94,9 +94,9 @@ def settings_from(arguments: argparse.Namespace, node: str = CONTROLLER) -> dict
     return values
 
 
-def robot_from(arguments: argparse.Namespace, node: str = CONTROLLER) -> Robot:
+def robot_from(arguments: argparse.Namespace) -> Robot:
     """The robot that the command line asks for."""
-    return load_robot(arguments.robot, **RobotSettings.pick(settings_from(arguments, node)))
+    return load_robot(arguments.robot, **RobotSettings.pick(settings_from(arguments)))
 
 
 def checked_settings(arguments: argparse.Namespace, node: str = CONTROLLER) -> AllSettings:

@@ -34,8 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from lagrange_control.report.animation import animate
-    from lagrange_control.report.findings import with_settings
     from lagrange_control.report.plots import plot
+    from lagrange_control.report.replay import with_settings
     from lagrange_control.simulation.surfaces import Surfaces
 
     outputs = _outputs(arguments)

@@ -8,7 +8,6 @@ import argparse
 import contextlib
 import math
 import signal
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,17 +17,15 @@ import numpy as np
 
 from lagrange_control.arms.run import run as run_arm
 from lagrange_control.arrays import Array
-from lagrange_control.checks.driver import effort_is_current
-from lagrange_control.checks.hardware import hardware_of
+from lagrange_control.checks.hardware import effort_is_current, hardware_of
 from lagrange_control.cli import arm, options
 from lagrange_control.control.arm import scale_of
 from lagrange_control.control.controller import Controller
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import InputError, RunError
+from lagrange_control.errors import InputError, RunError, warn
 from lagrange_control.files import refuse_overwriting
-from lagrange_control.logs.events import CURRENTS, Conditions
-from lagrange_control.logs.log import Log, LogWriter
+from lagrange_control.logs.log import CURRENTS, Conditions, Log, LogWriter
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.settings.catalog import AllSettings
 
@@ -65,28 +62,23 @@ def run(arguments: argparse.Namespace) -> int:
     require_ros("lagrange record")
     from lagrange_control.ros.base.parameters import PublishedDescription
     from lagrange_control.ros.base.process import wait_until
-    from lagrange_control.ros.tools.client import (
-        MarginRecorder,
-        Recorder,
-        WrenchRecorder,
-        tool_node,
-    )
+    from lagrange_control.ros.tools import client
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with tool_node("record", arguments.namespace) as node:
+    with client.tool_node("record", arguments.namespace) as node:
         wrenches = None
         if arguments.wrench:
             model = Model(robot)
-            wrenches = WrenchRecorder(node, "lagrange_controller/external_wrench")
+            wrenches = client.WrenchRecorder(node, "lagrange_controller/external_wrench")
             if not wait_until(wrenches.read, arguments.wait):
                 raise RunError(
                     f"No wrench came on {wrenches.topic} in {arguments.wait:g} s. --wrench needs a "
                     "running lagrange_controller."
                 )
         description = PublishedDescription(node)
-        recorder, recorded = Recorder(node, settings.state_topic, names), 0.0
+        recorder, recorded = client.Recorder(node, settings.state_topic, names), 0.0
         samples = recorder.batch(arguments.wait)
-        margins = MarginRecorder(node)
+        margins = client.MarginRecorder(node)
         recording = Recording(arguments.output, names, settings, description.read(), margins)
         print("Recording. Ctrl-C ends it.", flush=True)
         with contextlib.suppress(KeyboardInterrupt):
@@ -132,7 +124,7 @@ class Recording:
         # The law and its limits are unknown here: the arm may be under its driver's own control.
         self._notes: dict[str, Any] = {"conditions": replace(Conditions.of(settings, {}), law="")}
         if effort_is_current(hardware_of(urdf, names), settings):
-            print(f"warning: {path}: {CURRENTS}", file=sys.stderr)
+            warn(f"{path}: {CURRENTS}")
             self._notes["events"] = [(0.0, CURRENTS)]
 
     def keep(self, samples: Sequence[Any], wrench: Array | None = None) -> None:

@@ -6,7 +6,6 @@ profile.
 """
 
 import argparse
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from lagrange_control.cli import options
 from lagrange_control.collision.checker import checker_for
 from lagrange_control.control.arm import loaded_robot
 from lagrange_control.dynamics.model import Model
+from lagrange_control.errors import warn
 from lagrange_control.files import check_outputs, writing
 from lagrange_control.logs.load import load_log
 from lagrange_control.motion.retime import RetimeOptions, retime
@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
     curve = motion.spline
     collision = collision_along(checker_for(model.robot), curve.sample_many, curve.knots, 0.0)
     if collision:
-        print(f"warning: The motion collides: {collision}.", file=sys.stderr)
+        warn(f"The motion collides: {collision}.")
     if arguments.json:
         figures = {"duration": motion.duration, "binding": binding, "collision": collision}
         options.print_json({"output": output, "plot": picture, **figures})

@@ -1,7 +1,6 @@
 """Simulate a robot in this process: along a trajectory or the demo motion, or unpowered."""
 
 import argparse
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from lagrange_control.control.controller import Controller
 from lagrange_control.description.load import load_robot
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
-from lagrange_control.errors import InputError, LagrangeError
+from lagrange_control.errors import InputError, LagrangeError, warn
 from lagrange_control.files import check_outputs, writing
 from lagrange_control.kernel.modes import Mode
 from lagrange_control.logs.load import load_log
@@ -101,6 +100,8 @@ class Bench:
             if arguments.output.is_file():
                 raise InputError(f"{arguments.output} is a file, and --output takes a folder.")
             outputs = [arguments.output / x for x in _FILES[: 1 if arguments.no_pictures else 3]]
+        self.start: dict[str, Array] = {}  # the position and velocity, over the settings'
+        self.duration: float | None = None
         self._outputs, self._is_json = outputs, arguments.json
         inputs = *self.model.robot.files, arguments.config, vars(arguments).get("trajectory")
         check_outputs(outputs, inputs)
@@ -119,9 +120,12 @@ class Bench:
         controller.engage()
         return controller
 
-    def plant(self, **state: Any) -> Plant:
-        """The plant, at the `position` and `velocity` given or else those of the settings."""
-        return Plant(self.plant_model, **state, **PlantSettings.pick(self.plant_settings))
+    def plant(self) -> Plant:
+        """The plant, at the start."""
+        return Plant(self.plant_model, **self.start, **PlantSettings.pick(self.plant_settings))
+
+    def simulate(self, plant: Plant, controller: Controller | None, usual: float) -> Log:
+        return simulate(plant, controller, usual if self.duration is None else self.duration)
 
     def report(self, log: Log, figures: Mapping[str, Any], problem: str = "") -> int:
         """Write the files, print the result, and give the exit status."""
@@ -147,33 +151,28 @@ class Bench:
 
 def run(arguments: argparse.Namespace) -> int:
     bench = Bench(arguments)
-    size = len(bench.model.joint_names)
-    position = _state(arguments.position, size, "--position")
-    velocity = _state(arguments.velocity, size, "--velocity")
+    bench.duration, size = arguments.duration, len(bench.model.joint_names)
+    for name in filter(vars(arguments).get, ("position", "velocity")):
+        items = options.split_list(" ".join(getattr(arguments, name)).split())
+        if len(items) != size:
+            raise InputError(
+                f"--{name} takes {size} numbers, one for each joint, not {len(items)}."
+            )
+        bench.start[name] = as_vector(items, size, f"--{name}")
     if arguments.unpowered:
-        return _unpowered(bench, position, velocity, arguments.duration)
+        return _unpowered(bench)
     if bench.model.robot.passive_joints and not arguments.trajectory:
-        return balance(bench, position, velocity, arguments.duration)
+        return balance(bench)
     if not (arguments.trajectory or arguments.hold or arguments.position):
         bench.prepare_demo_motion()
-    return follow(
-        bench, arguments.trajectory, position, velocity, arguments.duration, hold=arguments.hold
-    )
+    return follow(bench, arguments.trajectory, hold=arguments.hold)
 
 
-def follow(
-    bench: Bench,
-    path: Path | None = None,
-    position: Array | None = None,
-    velocity: Array | None = None,
-    duration: float | None = None,
-    *,
-    hold: bool = False,
-) -> int:
+def follow(bench: Bench, path: Path | None = None, *, hold: bool = False) -> int:
     """Run the controller along a trajectory file or the demo motion, and report."""
-    controller, plant = bench.controller(), bench.plant(position=position, velocity=velocity)
+    controller, plant = bench.controller(), bench.plant()
     trajectory = Trajectory.from_log(load_log(path)) if path else None
-    if trajectory is not None and position is None and not plant.settings.initial_position:
+    if trajectory and "position" not in bench.start and not plant.settings.initial_position:
         first = dict(zip(trajectory.joint_names or (), trajectory.positions[0], strict=True))
         start = [first.get(n, q) for n, q in zip(plant.joint_names, plant.position, strict=True)]
         robot = plant.model.robot
@@ -183,54 +182,36 @@ def follow(
     elif trajectory is None:
         trajectory = demo_motion(controller.loaded_model, plant.position)
     goal = controller.follow(trajectory)
-    if duration is None:
-        duration = trajectory.duration + _SETTLING
-    log = simulate(plant, controller, duration)
+    log = bench.simulate(plant, controller, trajectory.duration + _SETTLING)
     problem = "" if controller.mode is Mode.ENGAGED else controller.cause
     if goal.outcome not in (None, Outcome.SUCCEEDED):
         problem = goal.message
     return bench.report(log, {}, problem)
 
 
-def balance(
-    bench: Bench,
-    position: Array | None = None,
-    velocity: Array | None = None,
-    duration: float | None = None,
-) -> int:
+def balance(bench: Bench) -> int:
     """An arm with passive joints follows no demo motion. By default lqr catches it off balance."""
     bench.controller_settings.setdefault("law", "lqr")
-    controller, plant = bench.controller(), bench.plant(position=position, velocity=velocity)
-    if position is None and velocity is None and not plant.settings.initial_position:
+    controller, plant = bench.controller(), bench.plant()
+    if not bench.start and not plant.settings.initial_position:
         given = controller.settings.lqr_equilibrium.resolve(plant.joint_names, plant.position)
         plant.place(bench.model.equilibrium(given), _NUDGE * ~bench.model.robot.actuated)
-    log = simulate(plant, controller, _USUAL_DURATION if duration is None else duration)
+    log = bench.simulate(plant, controller, _USUAL_DURATION)
     log = replace(log, reference_position=None)  # it follows the arm, and would show no error
     return bench.report(log, {}, "" if controller.mode is Mode.ENGAGED else controller.cause)
 
 
-def _unpowered(
-    bench: Bench, position: Array | None, velocity: Array | None, duration: float | None
-) -> int:
+def _unpowered(bench: Bench) -> int:
     bench.plant_settings["arm_adds_gravity"] = False
-    plant = bench.plant(position=position, velocity=velocity)
+    plant = bench.plant()
 
     def energy() -> float:
         model, q = plant.model, plant.position
         return float(model.kinetic_energy(q, plant.velocity) + model.potential_energy(q))
 
     before = energy()
-    log = simulate(plant, None, _USUAL_DURATION if duration is None else duration)
+    log = bench.simulate(plant, None, _USUAL_DURATION)
     return bench.report(log, {"energy_change": energy() - before})
-
-
-def _state(words: list[str] | None, size: int, flag: str) -> Array | None:
-    if words is None:
-        return None
-    items = options.split_list(" ".join(words).split())
-    if len(items) != size:
-        raise InputError(f"{flag} takes {size} numbers, one for each joint, not {len(items)}.")
-    return as_vector(items, size, flag)
 
 
 def _tracking(log: Log) -> dict[str, Any]:
@@ -253,5 +234,5 @@ def _collision(robot: Robot, log: Log) -> dict[str, str]:
         return {"collision": f"not checked. {error}"}
     if found and not found[0]:
         cure = "Set initial_position to a pose that is free."
-        print(f"warning: The arm starts in a collision: {found[1]}. {cure}", file=sys.stderr)
+        warn(f"The arm starts in a collision: {found[1]}. {cure}")
     return {"collision": f"at {log.time[round(found[0])]:.2f} s, {found[1]}"} if found else {}

@@ -9,15 +9,12 @@ import contextlib
 import shlex
 import signal
 import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lagrange_control.arms.arm import Arm
-from lagrange_control.arms.connect import is_simulated
+from lagrange_control.arms.arm import is_simulated
 from lagrange_control.autotune.analysis import analyze_probe
 from lagrange_control.autotune.probe_range import OVERSHOOT, POSE_REACH, REACH, probe_unit
 from lagrange_control.autotune.procedure import probe_settings, run_probe
@@ -63,13 +60,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    robot, output = options.robot_from(arguments), arguments.output
-    if output.is_dir() or output.suffix.lower() == ".html":
-        raise InputError(f"--output names the config file, which {output} cannot be.")
+    robot = options.robot_from(arguments)
+    output, page = options.output_and_companion(arguments.output, "the config file", ".html")
     is_real = arguments.live or bool(arguments.arm and not is_simulated(arguments.arm))
     if is_real and arguments.geared:
         raise InputError("--geared describes a simulated arm, so it does not go with a real one.")
-    outputs = [output, output.with_suffix(".html"), weighed_path(output)]
+    outputs = [output, page, weighed_path(output)]
     is_weighed = arguments.arm or options.checked_settings(arguments).command_interface != "effort"
     check_outputs(outputs[: 3 if is_weighed else 2], [*robot.files, arguments.config])
     given = options.settings_from(arguments) | ({"rate": arguments.rate} if arguments.rate else {})
@@ -79,26 +75,33 @@ def run(arguments: argparse.Namespace) -> int:
     }
     saved = kept | _start_and_world(options.settings_from(arguments, options.PLANT))
     with contextlib.ExitStack() as stack:  # the result is saved first, since closing may wait
-        tuner: Callable[..., TunedArm] = _live if arguments.live else _simulated
-        if arguments.arm:
-            device = arm.connected(arguments.arm, robot, arguments, takes_gains=False)
-            tuner = partial(_connected, stack.enter_context(device))
-        return _tune_and_report(arguments, lambda: tuner(arguments, robot, kept), saved)
-
-
-def _tune_and_report(
-    arguments: argparse.Namespace, tuner: Callable[[], TunedArm], saved: dict[str, Any]
-) -> int:
-    output = arguments.output
-    try:
-        tuned = tuner()
-    except TuningStopped as stop:
-        print(f"error: Tuning stopped. {stop}", file=sys.stderr)
-        if stop.measured is not None:  # beside an earlier tuning, which is worth more
-            _report(arguments, stop.measured, saved, output.with_suffix(f".partial{output.suffix}"))
-        return _INTERRUPTED if stop.was_interrupted else 1
-    _report(arguments, tuned, saved, output)
+        try:
+            tuned = _tuned(arguments, robot, kept, stack)
+        except TuningStopped as stop:
+            print(f"error: Tuning stopped. {stop}", file=sys.stderr)
+            if stop.measured is not None:  # beside an earlier tuning, which is worth more
+                partial = output.with_suffix(f".partial{output.suffix}")
+                _report(arguments, stop.measured, saved, partial)
+            return _INTERRUPTED if stop.was_interrupted else 1
+        _report(arguments, tuned, saved, output)
     return 0
+
+
+def _tuned(
+    arguments: argparse.Namespace, robot: Robot, given: dict[str, Any], stack: contextlib.ExitStack
+) -> TunedArm:
+    device: TunableArm
+    if arguments.arm:
+        connected = arm.connected(arguments.arm, robot, arguments, takes_gains=False)
+        device = stack.enter_context(connected)
+        _announce(robot, arguments.poses)
+        arm.confirm(arguments)
+    elif arguments.live:
+        return _live(arguments, robot, given)
+    else:
+        device = _simulated(arguments, given)
+    weighing = {"poses": arguments.poses, "known_mass": arguments.known_mass}
+    return tune(robot, device, **weighing, **ControlSettings.pick(given))
 
 
 def _start_and_world(plant: dict[str, Any]) -> dict[str, Any]:
@@ -112,7 +115,7 @@ def _uninterrupted() -> contextlib.AbstractContextManager[None]:
     return signals_to(signal.SIG_IGN)
 
 
-def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]) -> TunedArm:
+def _simulated(arguments: argparse.Namespace, given: dict[str, Any]) -> Plant:
     flaws = plant_values(given, options.settings_from(arguments, options.PLANT))
     model = Model(load_robot(arguments.robot, **RobotSettings.pick(flaws)))
     plant = Plant(model, **PlantSettings.pick(flaws | demo_start(model.robot, flaws)))
@@ -120,22 +123,7 @@ def _simulated(arguments: argparse.Namespace, robot: Robot, given: dict[str, Any
         envelope = Envelope(model)
         ranges = (REACH + OVERSHOOT) * probe_unit(envelope)
         plant.place(np.clip(plant.position, envelope.lower + ranges, envelope.upper - ranges))
-    return _tune(plant, arguments, robot, given)
-
-
-def _tune(
-    device: TunableArm, arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]
-) -> TunedArm:
-    weighing = {"poses": arguments.poses, "known_mass": arguments.known_mass}
-    return tune(robot, device, **weighing, **ControlSettings.pick(given))
-
-
-def _connected(
-    device: Arm, arguments: argparse.Namespace, robot: Robot, given: dict[str, Any]
-) -> TunedArm:
-    _announce(robot, arguments.poses)
-    arm.confirm(arguments)
-    return _tune(device, arguments, robot, given)
+    return plant
 
 
 def _announce(robot: Robot, poses: int) -> None:

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING
 from lagrange_control.cli import options
 from lagrange_control.control.arm import loaded_robot, tool_link
 from lagrange_control.errors import InputError, LagrangeWarning
-from lagrange_control.logs.events import Conditions
 from lagrange_control.logs.load import load_log
+from lagrange_control.logs.log import Conditions
 from lagrange_control.ros.base.isolation import require_ros
 from lagrange_control.simulation.surfaces import Surfaces
 
 if TYPE_CHECKING:
-    from lagrange_control.report.view.server import View
+    from lagrange_control.report.view.scene import View
 
 PORT = 8080
 _PAYLOAD = ("payload_mass", "payload_center", "payload_inertia")
@@ -67,12 +67,9 @@ def _open(
     arguments: argparse.Namespace, stack: ExitStack
 ) -> tuple["View", Callable[..., None], str]:
     """The page, what moves its arm, and a note on the law and the payload."""
-    from lagrange_control.report.findings import with_settings
-    from lagrange_control.report.replay import Replay
-    from lagrange_control.report.view.player import Player
-    from lagrange_control.report.view.poses import LiveStates, Sliders
-    from lagrange_control.report.view.scene import add_surfaces
-    from lagrange_control.report.view.server import serving
+    from lagrange_control.report.replay import Replay, with_settings
+    from lagrange_control.report.view.player import LiveStates, Player, Sliders
+    from lagrange_control.report.view.scene import add_surfaces, serving
 
     robot, settings = options.robot_from(arguments), options.checked_settings(arguments)
     world = Surfaces(robot, options.checked_settings(arguments, options.PLANT)).visuals

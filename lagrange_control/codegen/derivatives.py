@@ -22,9 +22,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.codegen import algorithms
+from lagrange_control.codegen.algorithms import Tree
 from lagrange_control.codegen.graph import Terms, terms, zeros
 from lagrange_control.codegen.spatial import CYCLES, Inertia, Spatial, cross
-from lagrange_control.codegen.tree import Tree
 
 
 class CoriolisFactor(NamedTuple):

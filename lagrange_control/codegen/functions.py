@@ -9,15 +9,14 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.codegen import algorithms
+from lagrange_control.codegen.algorithms import Tree
 from lagrange_control.codegen.derivatives import (
     coriolis_matrix,
     forward_dynamics_derivatives,
     inverse_dynamics_derivatives,
 )
-from lagrange_control.codegen.graph import Graph, Terms, terms, zeros
-from lagrange_control.codegen.listing import Listing, listing
+from lagrange_control.codegen.graph import Graph, Listing, Terms, listing, terms, zeros
 from lagrange_control.codegen.skeleton import LinkFrame, RegroupedInertias, Skeleton, table_size
-from lagrange_control.codegen.tree import Tree
 from lagrange_control.description.mechanism import GROUND, Drives, Mechanism
 from lagrange_control.errors import InputError
 

@@ -1,7 +1,10 @@
-"""Everything that a printer needs to know about one robot's code."""
+"""What the printers share: one robot's routines, their comments, and their bodies in any syntax."""
 
+import math
+import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +20,7 @@ from lagrange_control.codegen.functions import (
     require_unrollable,
     with_payload,
 )
+from lagrange_control.codegen.graph import Statement
 from lagrange_control.codegen.skeleton import LinkFrame, link_frame, parameter_table, skeleton
 from lagrange_control.description.mechanism import GROUND, dependence, mechanism
 from lagrange_control.description.parts import Joint
@@ -31,6 +35,9 @@ _PAYLOAD = (
     "cx, cy, cz of its centre in the link's frame, then Ixx, Ixy, Ixz, Iyy, Iyz, Izz about that "
     "centre, in the link's axes."
 )
+
+Files = dict[str, list[str]]
+_NUMBER = re.compile(r"(?<![\w.])\d[\d.]*(e[-+]?\d+)?f?")
 
 
 class Program:
@@ -108,6 +115,47 @@ class Program:
         q = np.arange(1, self.size + 1) / 10
         return {"q": q, "v": np.full(self.size, 0.5), "a": np.full(self.size, -1.0)}
 
+    def example_note(self) -> list[str]:
+        """The lines of an example's opening comment."""
+        tau = self.evaluate("inverse_dynamics", *self.example.values())
+        torques = " ".join(f"{round(x, 3) + 0.0:.3f}" for x in tau)
+        where = "The joint order, the units and the operation counts are in the file that it calls."
+        return [_title("An example for", self.robot), where, "", *_wrapped(f"It prints: {torques}")]
+
+    def header(self, routines: list[Routine], first: int = 0) -> list[str]:
+        """The lines of a file's opening comment. `first` is the language's first index."""
+        robot, bodies = self.robot, self.mechanism.bodies
+        lines = [_title("The dynamics of", robot), ""]
+        lines += _wrapped(
+            "M(q) a + C(q, v) v + g(q) = tau, without friction, in SI units. Gravity is "
+            f"{robot.gravity} m/s^2 in the frame of {_quoted(robot.root)}."
+            + (" g(q) includes the joints' springs." if self.mechanism.springs else "")
+        )
+        lines += ["", "Joint order, with the units of position and effort:"]
+        for index, joint in enumerate(robot.coordinates, first):
+            units = "m, N" if joint.kind == "prismatic" else "rad, N m"
+            lines.append(f"  {index:2}  {_quoted(joint.name)} ({units})")
+        for joint in robot.joints:
+            if joint.movable and joint.name not in robot.joint_names:
+                lines.append(f"      {_quoted(joint.name)} {_dependent_joint(robot, joint)}")
+        links = ", ".join(f"{k} {_quoted(body.joint.child)}" for k, body in enumerate(bodies))
+        lines += ["", *_wrapped(f"Bodies, each with all that is fixed or locked to it: {links}.")]
+        lines += _wrapped(
+            "Each has ten inertial parameters, about its link's origin: m, m cx, m cy, m cz, Ixx, "
+            "Ixy, Iyy, Ixz, Iyz, Izz. Inside the functions a body's frame has z along its joint, "
+            "and the inertias are regrouped into base parameters."
+        )
+        if self.payload is not None:
+            lines += ["", *_wrapped(_PAYLOAD.format(_quoted(self.payload)))]
+        if self.labels:
+            named = (f"_{label} for {_quoted(link)}" for label, link in self.labels.items())
+            lines += ["", *_wrapped(f"A link's functions end in {', '.join(named)}.")]
+        if routines:
+            lines += ["", *operation_table(routines)]
+        if not self.forward:
+            lines += ["", "There is no forward dynamics, because M is singular."]
+        return lines
+
 
 def link_labels(links: Iterable[str]) -> dict[str, str]:
     """Each link, by the end of its functions' names."""
@@ -123,49 +171,6 @@ def link_labels(links: Iterable[str]) -> dict[str, str]:
             )
         labels[label] = link
     return labels
-
-
-def example_note(program: Program) -> list[str]:
-    """The lines of an example's opening comment."""
-    tau = program.evaluate("inverse_dynamics", *program.example.values())
-    torques = " ".join(f"{round(x, 3) + 0.0:.3f}" for x in tau)
-    where = "The joint order, the units and the operation counts are in the file that it calls."
-    return [_title("An example for", program.robot), where, "", *_wrapped(f"It prints: {torques}")]
-
-
-def header(program: Program, routines: list[Routine], first: int = 0) -> list[str]:
-    """The lines of a file's opening comment. `first` is the language's first index."""
-    robot, bodies = program.robot, program.mechanism.bodies
-    lines = [_title("The dynamics of", robot), ""]
-    lines += _wrapped(
-        "M(q) a + C(q, v) v + g(q) = tau, without friction, in SI units. Gravity is "
-        f"{robot.gravity} m/s^2 in the frame of {_quoted(robot.root)}."
-        + (" g(q) includes the joints' springs." if program.mechanism.springs else "")
-    )
-    lines += ["", "Joint order, with the units of position and effort:"]
-    for index, joint in enumerate(robot.coordinates, first):
-        units = "m, N" if joint.kind == "prismatic" else "rad, N m"
-        lines.append(f"  {index:2}  {_quoted(joint.name)} ({units})")
-    for joint in robot.joints:
-        if joint.movable and joint.name not in robot.joint_names:
-            lines.append(f"      {_quoted(joint.name)} {_dependent_joint(robot, joint)}")
-    links = ", ".join(f"{k} {_quoted(body.joint.child)}" for k, body in enumerate(bodies))
-    lines += ["", *_wrapped(f"Bodies, each with all that is fixed or locked to it: {links}.")]
-    lines += _wrapped(
-        "Each has ten inertial parameters, about its link's origin: m, m cx, m cy, m cz, Ixx, "
-        "Ixy, Iyy, Ixz, Iyz, Izz. Inside the functions a body's frame has z along its joint, "
-        "and the inertias are regrouped into base parameters."
-    )
-    if program.payload is not None:
-        lines += ["", *_wrapped(_PAYLOAD.format(_quoted(program.payload)))]
-    if program.labels:
-        named = (f"_{label} for {_quoted(link)}" for label, link in program.labels.items())
-        lines += ["", *_wrapped(f"A link's functions end in {', '.join(named)}.")]
-    if routines:
-        lines += ["", *operation_table(routines)]
-    if not program.forward:
-        lines += ["", "There is no forward dynamics, because M is singular."]
-    return lines
 
 
 def _title(what: str, robot: Robot) -> str:
@@ -195,3 +200,76 @@ def _quoted(name: str) -> str:
 
 def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, _WIDTH, break_on_hyphens=False, break_long_words=False)
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """Patterns for str.format."""
+
+    comment: str
+    declaration: str  # what stands before a new variable
+    angle: str  # defines s{k} and c{k}, from {angle}
+    entries: tuple[str, str, str]  # of a scalar, vector and matrix: from {name}, {i}, {j}, {flat}
+    calls: Mapping[str, str]  # abs, sign and saturate, of the variable {x}
+    constant: str = "{}"  # wraps each number
+    load: str = "{}"  # reads an argument's entry
+    first: int = 0  # the first index
+    end: str = ";"
+
+    def entry(self, routine: Routine, index: int) -> str:
+        """A result's entry. The index runs through the results in turn, and each row by row."""
+        shape = routine.shape
+        result, flat = divmod(index, math.prod(shape))
+        name = routine.function.results[result]
+        i, j = (k + self.first for k in divmod(flat, math.prod(shape[1:])))
+        return self.entries[len(shape)].format(name=name, i=i, j=j, flat=flat)
+
+    def expression(self, text: str) -> str:
+        """A listing's expression, with this language's calls and constants."""
+        if call := re.fullmatch(r"([a-z]+)\((\w+)\)", text):
+            return self.calls[call[1]].format(x=call[2])
+        if self.constant == "{}":
+            return text
+        return _NUMBER.sub(lambda number: self.constant.format(number[0]), text)
+
+    def opening(self, routine: Routine) -> Iterator[str]:
+        """Read the arguments, and take the sines and cosines."""
+        for variable, argument, index in routine.loads:
+            entry = self.entries[1].format(name=argument, i=index + self.first)
+            yield f"{self.declaration}{variable} = {self.load.format(entry)}{self.end}"
+        for k, angle, *_ in routine.listing.angles:
+            yield self.angle.format(k=k, angle=self.expression(angle))
+
+    def assignments(self, routine: Routine, statements: Iterable[Statement]) -> Iterator[str]:
+        """The statements, under their headings."""
+        heading = ""
+        for target, expression, _, section in statements:
+            if section not in ("", heading):
+                heading = section
+                yield from ("", self.comment.format(heading))
+            if isinstance(target, int):
+                left = self.entry(routine, target)
+            else:
+                left = self.declaration + target
+            yield f"{left} = {self.expression(expression)}{self.end}"
+
+    def body(self, routine: Routine, *prepare: str) -> list[str]:
+        """All of a routine. The lines `prepare` make its result, once the arguments are read."""
+        work = self.assignments(routine, routine.listing.statements)
+        return [*self.opening(routine), *prepare, *work]
+
+
+def indented(lines: Iterable[str], prefix: str = "    ") -> list[str]:
+    """Each line after a prefix, with no space at its end."""
+    return [(prefix + line).rstrip() for line in lines]
+
+
+def block_comment(lines: Iterable[str]) -> list[str]:
+    """A comment for C, C++ or Java."""
+    return ["/*", *indented(lines, " * "), " */"]
+
+
+def c_string(text: str) -> str:
+    """A literal of the text's UTF-8. Octal escapes leave no quote, trigraph or line break."""
+    escaped = re.sub(rb"[^\w ./:-]", lambda byte: b"\\%03o" % byte[0][0], text.encode())
+    return f'"{escaped.decode()}"'

@@ -11,7 +11,7 @@ from lagrange_control.description.packages import package_path
 from lagrange_control.description.parts import Coupling, Joint, Link, Symbol
 from lagrange_control.description.robot import STANDARD_GRAVITY, Robot, Scene
 from lagrange_control.description.tree import depth_first
-from lagrange_control.description.xml import MOST_BYTES, attribute, parse_xml, place
+from lagrange_control.description.xml import MOST_BYTES, attribute, parse_xml, place, xacro_command
 from lagrange_control.errors import RobotError, SettingError, unknown
 from lagrange_control.files import read_bytes
 from lagrange_control.settings.robot import RobotSettings
@@ -164,11 +164,8 @@ def _read_srdf(
         root = parse_xml(read_bytes(path, most=MOST_BYTES), _WANTED)
         if root.tag != "robot" or root.find("link") is not None:
             raise flaw("format", place(root), "This is no SRDF.", _WANTED)
-        for element in root.iter("*"):
-            if element.prefix == "xacro" or element.tag.startswith("xacro:"):
-                raise flaw(
-                    "format", place(element), "This is unexpanded xacro.", "Run xacro first."
-                )
+        for element in filter(xacro_command, root.iter("*")):
+            raise flaw("format", place(element), "This is unexpanded xacro.", "Run xacro first.")
 
         def listed(tag: str) -> set[frozenset[str]]:
             keys = ("link1", "link2")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array
 
 Vector = tuple[float, float, float]
+Rgba = tuple[float, float, float, float]
 ZERO: Vector = (0.0, 0.0, 0.0)
 EVERY_BIT = (-1, -1)
 MOST_RADIANS = 4 * math.pi  # past two turns, a bare number was meant as degrees
@@ -110,5 +111,11 @@ class Visual:
 
     shape: Box | Cylinder | Sphere | Mesh
     origin: Pose = Pose()
-    rgba: tuple[float, float, float, float] | None = None
+    rgba: Rgba | None = None
     masks: tuple[int, int] = EVERY_BIT
+
+
+def rod(start: ArrayLike, end: ArrayLike, radius: float, rgba: Rgba) -> Visual:
+    """A cylinder from one point to another."""
+    length = float(np.linalg.norm(np.subtract(end, start)))
+    return Visual(Cylinder(radius, length), Pose.between(start, end), rgba)

@@ -10,30 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from lagrange_control.arrays import Array
+from lagrange_control.description import parts, tree
 from lagrange_control.description.finding import flaw, joints_option
 from lagrange_control.description.geometry import Vector, Visual, vector
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.description.parts import (
-    GRAVITY_FIELDS,
-    INERTIAL_FIELDS,
-    ORIGIN_FIELDS,
-    Coupling,
-    Joint,
-    Link,
-    Symbol,
-    check_coupling,
-    check_joint,
-    check_link,
-    check_name,
-    check_numbers,
-)
-from lagrange_control.description.tree import (
-    check_mimics,
-    depth_first,
-    other_arm,
-    refuse_repeats,
-    tip_link,
-)
 from lagrange_control.errors import InputError, SettingError, unknown
 from lagrange_control.settings.robot import RobotSettings
 
@@ -67,22 +47,22 @@ class Robot:
     """
 
     name: str
-    links: tuple[Link, ...] = field(repr=False)
-    joints: tuple[Joint, ...] = field(repr=False)
+    links: tuple[parts.Link, ...] = field(repr=False)
+    joints: tuple[parts.Joint, ...] = field(repr=False)
     joint_names: tuple[str, ...]
     locked: tuple[tuple[str, float], ...] = ()
     gravity: Vector = STANDARD_GRAVITY
-    couplings: tuple[Coupling, ...] = ()
+    couplings: tuple[parts.Coupling, ...] = ()
     path: Path | None = field(default=None, compare=False)
     urdf: bytes | None = field(default=None, compare=False, repr=False)  # as read, after xacro
-    symbols: tuple[Symbol, ...] = field(default=(), repr=False)  # a table's named parameters
+    symbols: tuple[parts.Symbol, ...] = field(default=(), repr=False)  # a table's named parameters
     sliding_speed: float = 0.0  # below it, Coulomb friction grows in a straight line
     included: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # by xacro
     scene: Scene = field(default=Scene(), repr=False)
 
     def __post_init__(self) -> None:
-        check_name("robot", self.name)
-        check_numbers("robot", "gravity", self.gravity, 3)
+        parts.check_name("robot", self.name)
+        parts.check_numbers("robot", "gravity", self.gravity, 3)
         if not 0 <= self.sliding_speed <= 1:
             problem = f"Its sliding_speed is {self.sliding_speed}."
             raise flaw("number", "robot", problem, "Give one from 0 to 1 rad/s.")
@@ -90,13 +70,13 @@ class Robot:
         for name in ("links", "joints", "joint_names", "locked", "couplings"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
         for link in self.links:
-            check_link(link)
+            parts.check_link(link)
         for joint in self.joints:
-            check_joint(joint)
-        if depth_first(self.links, self.joints) != (self.root, list(self.joints)):
+            parts.check_joint(joint)
+        if tree.depth_first(self.links, self.joints) != (self.root, list(self.joints)):
             cure = "Put the root link first, and the joints depth-first from it."
             raise flaw("tree", "robot", "Its links or joints are out of order.", cure)
-        check_mimics(self._joints_by_name)
+        tree.check_mimics(self._joints_by_name)
         self._check_coordinates()
         self._check_references()
         # Drop the symbols whose values no longer match, as after a new payload or gravity.
@@ -120,7 +100,7 @@ class Robot:
         if not self.joint_names:
             cure = "Leave one unlocked." if free else "Make one revolute, continuous or prismatic."
             raise flaw("joints", "robot", "It has no joint that can move.", cure)
-        refuse_repeats("`joints`: joint", self.joint_names)
+        tree.refuse_repeats("`joints`: joint", self.joint_names)
         allowed = set(free)
         for name in self.joint_names:
             if name in allowed:
@@ -134,49 +114,49 @@ class Robot:
             raise flaw("joints", f"joint {name!r}", problem, f"Leave it out: {option}.")
 
     def _check_references(self) -> None:
-        refuse_repeats("coupling", (coupling.name for coupling in self.couplings))
+        tree.refuse_repeats("coupling", (coupling.name for coupling in self.couplings))
         for coupling in self.couplings:
-            check_coupling(coupling)
+            parts.check_coupling(coupling)
         for name, value in (*self.locked, *(pair for c in self.couplings for pair in c.ratios)):
             if name not in self._joints_by_name:
                 problem = unknown("joint", name, self._joints_by_name)
                 raise flaw("name", "`locked` or a coupling", problem, "Correct the name.")
-            check_numbers(f"joint {name!r}", "locked position", (value,), 1)
+            parts.check_numbers(f"joint {name!r}", "locked position", (value,), 1)
 
-    def _matches(self, symbol: Symbol) -> bool:
-        fields = dict(zip(GRAVITY_FIELDS, self.gravity, strict=True))
+    def _matches(self, symbol: parts.Symbol) -> bool:
+        fields = dict(zip(parts.GRAVITY_FIELDS, self.gravity, strict=True))
         if joint := self._joints_by_name.get(symbol.owner):
             fields |= vars(joint)
-            fields |= zip(ORIGIN_FIELDS, (*joint.origin.xyz, *joint.origin.rpy), strict=True)
+            fields |= zip(parts.ORIGIN_FIELDS, (*joint.origin.xyz, *joint.origin.rpy), strict=True)
         if link := self._links_by_name.get(symbol.owner):
             mass, center = link.inertial.mass, link.inertial.center
             x, y, z = link.inertial.inertia
-            fields |= zip(INERTIAL_FIELDS, (mass, *center, *x, *y[1:], z[2]), strict=True)
+            fields |= zip(parts.INERTIAL_FIELDS, (mass, *center, *x, *y[1:], z[2]), strict=True)
         value = fields.get(symbol.field)
         return value is not None and math.isclose(value, symbol.value, abs_tol=1e-15, rel_tol=1e-12)
 
     @cached_property
-    def _links_by_name(self) -> dict[str, Link]:
+    def _links_by_name(self) -> dict[str, parts.Link]:
         return {link.name: link for link in self.links}
 
     @cached_property
-    def _joints_by_name(self) -> dict[str, Joint]:
+    def _joints_by_name(self) -> dict[str, parts.Joint]:
         return {joint.name: joint for joint in self.joints}
 
-    def link(self, name: str) -> Link:
+    def link(self, name: str) -> parts.Link:
         """The link of this name."""
         if name not in self._links_by_name:
             raise InputError(unknown("link", name, self._links_by_name))
         return self._links_by_name[name]
 
-    def joint(self, name: str) -> Joint:
+    def joint(self, name: str) -> parts.Joint:
         """The joint of this name, whether it is a coordinate or not."""
         if name not in self._joints_by_name:
             raise InputError(unknown("joint", name, self._joints_by_name))
         return self._joints_by_name[name]
 
     @property
-    def coordinates(self) -> tuple[Joint, ...]:
+    def coordinates(self) -> tuple[parts.Joint, ...]:
         """The joints of `joint_names`, in that order."""
         return tuple(self.joint(name) for name in self.joint_names)
 
@@ -209,11 +189,11 @@ class Robot:
     @cached_property
     def tip(self) -> str:
         """The default tool: the hand or tool frame that the most coordinates move, not a finger."""
-        return tip_link(self.root, self.joints, self.joint_names)
+        return tree.tip_link(self.root, self.joints, self.joint_names)
 
     def tool(self, name: str | None, setting: str = "tool_link") -> str:
         """The link of this name, or else the tip. With two arms that is no safe guess."""
-        if not name and (other := other_arm(self.joints, self.joint_names, self.tip)):
+        if not name and (other := tree.other_arm(self.joints, self.joint_names, self.tip)):
             raise InputError(
                 f"The robot has more than one hand, such as {self.tip} and {other}. "
                 f"Name the one that is meant as `{setting}`."

@@ -65,6 +65,15 @@ def place(element: Element) -> str:
     return f"line {element.sourceline}"
 
 
+def xacro_command(element: Element) -> str:
+    """`include` for <xacro:include>, and nothing for an element that is not xacro's."""
+    if not isinstance(element.tag, str):
+        return ""
+    if element.prefix == "xacro" or element.tag.startswith("xacro:"):
+        return re.split("[:}]", element.tag)[-1]
+    return ""
+
+
 def child(element: Element, tag: str) -> Element:
     """A child that must be there."""
     found = element.find(tag)

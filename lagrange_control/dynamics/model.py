@@ -10,15 +10,8 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, all_finite, as_vector
 from lagrange_control.description.mechanism import mechanism
 from lagrange_control.description.robot import Robot, require_robot
+from lagrange_control.dynamics import stepping
 from lagrange_control.dynamics.pinocchio_backend import Derivatives, PinocchioBackend
-from lagrange_control.dynamics.rollout import (
-    Rollout,
-    checked_times,
-    free_plan,
-    held_plan,
-    rollout,
-    torque_sequences,
-)
 from lagrange_control.dynamics.sampling import sample_positions, singular_joints, singular_message
 from lagrange_control.dynamics.states import apply, require_finite, shaped
 from lagrange_control.errors import InputError, SingularError
@@ -164,7 +157,7 @@ class Model:
         step: float = 1e-3,
         tau: ArrayLike | None = None,
         integrator: str | None = None,
-    ) -> Rollout:
+    ) -> stepping.Rollout:
         """(times, positions, velocities) from (q, v), in equal steps of at most `step` seconds.
 
         Without `tau` the robot is let go with no friction, so T + V stays constant.
@@ -178,21 +171,23 @@ class Model:
         """
         self.require_invertible()
         q, v = self._finite(q=q, v=v)
-        drives, step = self.mechanism.drives, checked_times(0.0, step)[1]
+        drives, step = self.mechanism.drives, stepping.checked_times(0.0, step)[1]
         if tau is None:
             if duration is None or integrator not in (None, "rk4"):
                 raise InputError(
                     "Without `tau`, a rollout needs a duration, and integrates by rk4."
                 )
-            duration = checked_times(duration, step)[0]
-            plan, torques = free_plan(drives, q, duration, step)
+            duration = stepping.checked_times(duration, step)[0]
+            plan, torques = stepping.free_plan(drives, q, duration, step)
         else:
-            torques = torque_sequences(tau, q)
+            torques = stepping.torque_sequences(tau, q)
             torques = torques * self.robot.actuated if self.robot.passive_joints else torques
             count = torques.shape[-2]
-            duration = checked_times(count * step if duration is None else duration, step)[0]
-            plan = held_plan(drives, self._decay, duration / count, step, integrator)
-        return rollout(self.unchecked, plan, q, v, torques, duration)
+            duration = stepping.checked_times(count * step if duration is None else duration, step)[
+                0
+            ]
+            plan = stepping.held_plan(drives, self._decay, duration / count, step, integrator)
+        return stepping.rollout(self.unchecked.step_paths, plan, q, v, torques, duration)
 
     def kinetic_energy(self, q: ArrayLike, v: ArrayLike) -> Array:
         """T = ½ vᵀ M v."""
@@ -212,13 +207,11 @@ class Model:
 
     def pose(self, q: ArrayLike, link: str) -> Array:
         """The 4 × 4 pose of a link in the root link's frame."""
-        name = self.robot.link(link).name
-        return self._at(partial(self.unchecked.pose, link=name), q)
+        return self._of_link(self.unchecked.pose, q, link)
 
     def jacobian(self, q: ArrayLike, link: str) -> Array:
         """The 6 × n Jacobian at a link's origin, in the root link's axes, linear rows first."""
-        name = self.robot.link(link).name
-        return self._at(partial(self.unchecked.jacobian, link=name), q)
+        return self._of_link(self.unchecked.jacobian, q, link)
 
     @cached_property
     def singular_joints(self) -> list[str]:
@@ -249,9 +242,9 @@ class Model:
         self.require_invertible()
         return self._checked("forward_dynamics_derivatives", "q", "v", "tau")
 
-    def _at(self, function: Callable[[Array], Array], q: ArrayLike) -> Array:
-        result: Array = apply(function, shaped(self.joint_names, {"q": q}))
-        return result
+    def _of_link(self, method: Callable[..., Array], q: ArrayLike, link: str) -> Array:
+        function = partial(method, link=self.robot.link(link).name)
+        return np.asarray(apply(function, shaped(self.joint_names, {"q": q})))
 
     def _finite(self, **given: ArrayLike) -> list[Array]:
         states = shaped(self.joint_names, given)

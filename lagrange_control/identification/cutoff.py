@@ -13,9 +13,10 @@ import numpy as np
 from scipy import signal
 
 from lagrange_control.errors import LogError
-from lagrange_control.identification.equations import low_pass, robust_rms, smooth, windowed
+from lagrange_control.identification.equations import robust_rms, smooth, windowed
 from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.identification.recording import Recording
+from lagrange_control.trajectory.trajectory import low_pass
 
 _LOWEST, _STEP = 1.0, 0.7  # Hz, and the ratio from one trial to the next
 _TRIAL = 30.0  # s of each log

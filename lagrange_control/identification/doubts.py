@@ -42,7 +42,7 @@ _SLIDING = 0.03  # of a joint's top speed. Slower than this it may be stuck, and
 _SIGNIFICANT = ((0.75, 0.01), (0.5, 0.1))
 
 
-def doubts_about_motion(
+def about_motion(
     parameters: ParameterVector,
     motions: list[FilteredMotion],
     base: BaseParameters,
@@ -77,7 +77,7 @@ def doubts_about_motion(
         )
 
 
-def doubts_about_springs(
+def about_springs(
     parameters: ParameterVector, equations: WindowedEquations, fit: Estimate
 ) -> Iterator[str]:
     """Whether a spring could hide in the fitted gravity, and so spoil it far from the motion."""
@@ -104,9 +104,7 @@ def doubts_about_springs(
         )
 
 
-def doubts_about_fit(
-    names: tuple[str, ...], equations: WindowedEquations, fit: Estimate
-) -> Iterator[str]:
+def about_fit(names: tuple[str, ...], equations: WindowedEquations, fit: Estimate) -> Iterator[str]:
     """Whether any possible arm explains the log."""
     whole = np.linalg.norm(fit.unexplained) / np.linalg.norm(equations.size)
     shares = fit.unexplained / equations.size
@@ -144,7 +142,7 @@ def _friction_drives(equations: WindowedEquations, joint: int) -> bool:
     return bool(power < -0.05 * equations.size[joint] * np.sqrt(np.mean(velocity**2)))
 
 
-def doubts_about_scale(
+def about_scale(
     given: ParameterVector, motions: list[FilteredMotion], values: Array
 ) -> Iterator[str]:
     """Whether the arm, or one joint's load, is so far off that the effort is in another unit."""
@@ -167,7 +165,7 @@ def doubts_about_scale(
         )
 
 
-def doubts_about_validation(fitted: list[Comparison], held_out: list[Comparison]) -> Iterator[str]:
+def about_validation(fitted: list[Comparison], held_out: list[Comparison]) -> Iterator[str]:
     """Whether the fit generalises to the validation runs."""
     expected = max(comparison.error_after for comparison in fitted)
     for comparison in held_out:
@@ -179,7 +177,7 @@ def doubts_about_validation(fitted: list[Comparison], held_out: list[Comparison]
             )
 
 
-def doubts_about_payload(payload: Payload) -> Iterator[str]:
+def about_payload(payload: Payload) -> Iterator[str]:
     """Whether the tool stands out from the noise."""
     mass, deviation = payload.inertial.mass, payload.mass_deviation
     if deviation > 0.1 * mass:
@@ -190,9 +188,7 @@ def doubts_about_payload(payload: Payload) -> Iterator[str]:
         )
 
 
-def doubts_about_links(
-    equations: WindowedEquations, tool: Estimate, arm: Estimate
-) -> Iterator[str]:
+def about_links(equations: WindowedEquations, tool: Estimate, arm: Estimate) -> Iterator[str]:
     """Whether fitting every link explains so much more than a tool that the URDF must be wrong."""
     whole = np.linalg.norm(equations.size)
     alone, free = (np.linalg.norm(fit.unexplained) / whole for fit in (tool, arm))
@@ -250,7 +246,7 @@ def trend(comparison: Comparison, joint: int, x: Array) -> Trend:
     return Trend(curves, float(np.sqrt(explained / max(count, 1))), explained / max(whole, 1e-300))
 
 
-def doubts_about_residual(names: Sequence[str], fitted: Sequence[Comparison]) -> Iterator[str]:
+def about_residual(names: Sequence[str], fitted: Sequence[Comparison]) -> Iterator[str]:
     """The joints whose residual has a significant trend, grouped by its strongest cause."""
     joints: dict[str, list[str]] = {}
     for joint, joint_name in enumerate(names):

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import signal
 from scipy.ndimage import maximum_filter1d
 
 from lagrange_control.arrays import Array
@@ -17,8 +16,8 @@ from lagrange_control.errors import LogError
 from lagrange_control.identification.parameters import ParameterVector
 from lagrange_control.identification.recording import Recording
 from lagrange_control.progress import progress
+from lagrange_control.trajectory.trajectory import low_pass
 
-_ORDER = 4  # run forwards and backwards, which doubles it and cancels the lag
 _SLOWEST = 1e-3  # rad/s or m/s
 _CREEP = 0.003  # of a joint's top speed: slower than this, it bends rather than slides
 _HOP = 0.3  # between windows, in periods of the cutoff frequency
@@ -83,14 +82,6 @@ def smooth(recording: Recording, cutoff: float, ratios: Array) -> list[FilteredM
             f"{cutoff:g} Hz. That takes {max(3 * edge, 30) * step:.2g} s."
         )
     return motions
-
-
-def low_pass(values: Array, cutoff: float, step: float) -> Array:
-    """Each column, through a Butterworth filter without lag."""
-    sections = signal.butter(_ORDER, cutoff, fs=1 / step, output="sos")
-    padding = min(len(values) - 1, round(3 / (cutoff * step)))
-    filtered: Array = signal.sosfiltfilt(sections, values, axis=0, padlen=padding)
-    return filtered
 
 
 def _velocity_noise(removed: Array, cutoff: float, step: float) -> Array:

@@ -19,34 +19,13 @@ from lagrange_control.description.inertial import (
 from lagrange_control.description.robot import Robot, require_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, SettingError, warn
+from lagrange_control.identification import doubts, estimate
 from lagrange_control.identification.cutoff import choose_cutoff, doubts_about_noise
-from lagrange_control.identification.doubts import (
-    doubts_about_fit,
-    doubts_about_links,
-    doubts_about_motion,
-    doubts_about_payload,
-    doubts_about_residual,
-    doubts_about_scale,
-    doubts_about_springs,
-    doubts_about_validation,
-)
 from lagrange_control.identification.equations import (
     FilteredMotion,
     WindowedEquations,
     smooth,
     windowed,
-)
-from lagrange_control.identification.estimate import (
-    FIELDS,
-    GUESS_WEIGHT,
-    Estimate,
-    Extras,
-    Prior,
-    drive_prior,
-    estimate,
-    link_length,
-    solve_positive,
-    starting_point,
 )
 from lagrange_control.identification.options import IdentifyOptions, with_couplings
 from lagrange_control.identification.parameters import ParameterVector, base_parameters
@@ -112,44 +91,45 @@ def identify(
     seen, new = (
         [compare(*log, *models, result.lead) for log in group] for group in (fitted, held_out)
     )
-    doubts = (*doubts_about_noise(groups[0] + groups[2], cutoff), *result.doubts)
-    doubts += (*doubts_about_validation(seen, new),)
+    found = (*doubts_about_noise(groups[0] + groups[2], cutoff), *result.doubts)
+    found += (*doubts.about_validation(seen, new),)
     if link is None:  # a tool is added to the robot as it was given, whatever that lacks
-        doubts += (*doubts_about_residual(robot.joint_names, seen),)
-    for doubt in doubts:
+        found += (*doubts.about_residual(robot.joint_names, seen),)
+    for doubt in found:
         warn(doubt)
     paths = [*robot.files, *(x for items in sources.values() for x in items)]
     inputs = tuple(file for x in paths if isinstance(x, str | os.PathLike) for file in files_of(x))
-    return replace(result, fitted=tuple(seen), validation=tuple(new), doubts=doubts, inputs=inputs)
+    return replace(result, fitted=tuple(seen), validation=tuple(new), doubts=found, inputs=inputs)
 
 
 def _arm(
     given: ParameterVector, motions: list[FilteredMotion], cutoff: float, options: IdentifyOptions
 ) -> Identification:
     equations = windowed(motions, given, cutoff)
-    start, prior = starting_point(given, equations)
-    extras = Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
-    fit = estimate(equations, prior, extras)
+    start, prior = estimate.starting_point(given, equations)
+    extras = estimate.Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
+    fit = estimate.estimate(equations, prior, extras)
     base = base_parameters(given)
     information = fit.information[np.ix_(base.columns, base.columns)]
-    covariance = solve_positive(information, np.eye(len(base.columns)))
-    doubts = (
-        *doubts_about_fit(given.robot.joint_names, equations, fit),
-        *doubts_about_motion(given, motions, base, covariance, fit.values),
-        *doubts_about_springs(given, equations, fit),
-        *doubts_about_scale(given, motions, fit.values),
+    covariance = estimate.solve_positive(information, np.eye(len(base.columns)))
+    found = (
+        *doubts.about_fit(given.robot.joint_names, equations, fit),
+        *doubts.about_motion(given, motions, base, covariance, fit.values),
+        *doubts.about_springs(given, equations, fit),
+        *doubts.about_scale(given, motions, fit.values),
     )
     standard = _table(given.names, given.values, fit.values, fit.covariance)
     K = base.combination
     combined = _table(base.formulas(given.names), K @ given.values, K @ fit.values, covariance)
-    names = [f"{joint}.{field}" for field in FIELDS for joint in given.robot.joint_names]
+    names = [f"{joint}.{field}" for field in estimate.FIELDS for joint in given.robot.joint_names]
     before, after, deviation = (
-        x[: len(FIELDS)].ravel() for x in (extras.values, fit.extras.values, fit.extras.deviation)
+        x[: len(estimate.FIELDS)].ravel()
+        for x in (extras.values, fit.extras.values, fit.extras.deviation)
     )
     rows = _table(names, before, after, np.diag(deviation**2))
     standard += tuple(x for x in rows if x.before or x.value)
     robot = fit.extras.given_to(start.robot_with(fit.values), equations)
-    return Identification(robot, (), (), standard, combined, None, doubts, cutoff, fit.lead, ())
+    return Identification(robot, (), (), standard, combined, None, found, cutoff, fit.lead, ())
 
 
 def _tool(
@@ -162,20 +142,21 @@ def _tool(
 ) -> Identification:
     without = windowed(baseline_runs, given, cutoff) if baseline_runs else None
     equations = windowed(loaded, given, cutoff)
-    extras = Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
+    extras = estimate.Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
     equations, fit = fit_payload(given, link, equations, without, extras)
-    payload, table = describe(link, fit)
-    doubts = (
-        *doubts_about_payload(payload),
-        *doubts_about_fit(given.robot.joint_names, equations, fit),
+    payload, names = _payload(link, fit), [f"payload.{name}" for name in PARAMETER_NAMES]
+    table = _table(names, np.zeros(10), fit.values[:10], fit.covariance[:10, :10])
+    found = (
+        *doubts.about_payload(payload),
+        *doubts.about_fit(given.robot.joint_names, equations, fit),
     )
     if baseline_runs:  # the arm's parameters follow the tool's ten
-        doubts += (*doubts_about_scale(given, baseline_runs, fit.values[10:]),)
+        found += (*doubts.about_scale(given, baseline_runs, fit.values[10:]),)
     else:
-        arm = estimate(equations, starting_point(given, equations)[1], extras)
-        doubts += (*doubts_about_links(equations, fit, arm),)
+        arm = estimate.estimate(equations, estimate.starting_point(given, equations)[1], extras)
+        found += (*doubts.about_links(equations, fit, arm),)
     robot = given.robot.with_payload(payload.inertial, link)
-    return Identification(robot, (), (), table, (), payload, doubts, cutoff, fit.lead, ())
+    return Identification(robot, (), (), table, (), payload, found, cutoff, fit.lead, ())
 
 
 def _joined(logs: Iterable[tuple[str, list[FilteredMotion]]]) -> list[FilteredMotion]:
@@ -203,8 +184,8 @@ def fit_payload(
     link: str,
     loaded: WindowedEquations,
     bare: WindowedEquations | None,
-    extras: Extras,
-) -> tuple[WindowedEquations, Estimate]:
+    extras: estimate.Extras,
+) -> tuple[WindowedEquations, estimate.Estimate]:
     """The equations whose first ten unknowns are the tool's, and their solution.
 
     With `bare`, a run without the tool, the arm is fitted to both runs at once, so that no error
@@ -216,17 +197,19 @@ def fit_payload(
     Y = loaded.regressor
     tool = Y[..., 10 * body : 10 * body + 10] @ to_body
     arm_mass = np.abs(given.values[given.inertial][::10]).sum() or 10.0
-    guess = ball(0.05 * arm_mass, np.zeros(3), link_length(given.robot) / 2).parameters()
+    guess = ball(0.05 * arm_mass, np.zeros(3), estimate.link_length(given.robot) / 2).parameters()
     if bare is None:
         first = given.inertial.stop
         known = Y[..., :first] @ given.values[:first] + loaded.known_load
         columns, friction = np.dstack([tool, Y[..., first:]]), loaded.friction + 10 - first
         equations = replace(loaded, regressor=columns, known_load=known, friction=friction)
         center = np.concatenate([guess, given.values[first:]])
-        prior = Prior(center, np.array([GUESS_WEIGHT]), *drive_prior(given, loaded))
-        return loaded, estimate(equations, prior, extras)
+        prior = estimate.Prior(
+            center, np.array([estimate.GUESS_WEIGHT]), *estimate.drive_prior(given, loaded)
+        )
+        return loaded, estimate.estimate(equations, prior, extras)
 
-    _, arm = starting_point(given, bare)
+    _, arm = estimate.starting_point(given, bare)
     losses = np.arange(given.damping.start, given.friction.stop)
     change = _FRICTION_CHANGE * arm.deviation[losses - given.inertial.stop]
     without = np.pad(bare.regressor, [(0, 0), (0, 0), (10, len(losses))])
@@ -236,23 +219,17 @@ def fit_payload(
     }
     columns = np.concatenate([np.dstack([tool, Y, Y[..., losses]]), without])
     equations = replace(loaded, regressor=columns, friction=loaded.friction + 10, **rows)
-    prior = Prior(
+    prior = estimate.Prior(
         np.concatenate([guess, arm.center, np.zeros(len(losses))]),
-        np.append(GUESS_WEIGHT, arm.body_weights),
+        np.append(estimate.GUESS_WEIGHT, arm.body_weights),
         np.append(arm.deviation, change),
         np.append(arm.nonnegative, np.zeros(len(losses), bool)),
     )
-    return equations, estimate(equations, prior, extras)
+    return equations, estimate.estimate(equations, prior, extras)
 
 
-def describe(link: str, fit: Estimate) -> tuple[Payload, tuple[Parameter, ...]]:
-    """The tool in `fit`, as a body and as its ten parameters."""
-    values, covariance = fit.values[:10], fit.covariance[:10, :10]
-    inertial, deviations = Inertial.from_parameters(values), np.sqrt(np.diag(covariance))
-    slope: Array = np.column_stack([-np.array(inertial.center), np.eye(3)]) / inertial.mass
-    center = np.sqrt(np.diag(slope @ covariance[:4, :4] @ slope.T))
-    rows = zip(PARAMETER_NAMES, values.tolist(), deviations.tolist(), strict=True)
-    return (
-        Payload(link, inertial, float(deviations[0]), vector(center)),
-        tuple(Parameter(f"payload.{name}", 0.0, *numbers) for name, *numbers in rows),
-    )
+def _payload(link: str, fit: estimate.Estimate) -> Payload:
+    inertial = Inertial.from_parameters(fit.values[:10])
+    slope = np.column_stack([-np.array(inertial.center), np.eye(3)]) / inertial.mass
+    center = np.sqrt(np.diag(slope @ fit.covariance[:4, :4] @ slope.T))
+    return Payload(link, inertial, float(np.sqrt(fit.covariance[0, 0])), vector(center))

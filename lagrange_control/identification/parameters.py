@@ -120,11 +120,11 @@ class BaseParameters:
         ]
 
 
-def typical_regressor(parameters: ParameterVector, speed: float = 1.5, rate: float = 2.0) -> Array:
-    """Y at poses all over the workspace, with velocities near `speed` that change at `rate`/s."""
+def typical_regressor(parameters: ParameterVector, speed: float = 1.5) -> Array:
+    """Y at poses all over the workspace, with velocities near `speed` that last half a second."""
     q = sample_positions(parameters.robot, 200)
     v, a = np.random.default_rng(1).normal(0, speed, (2, *q.shape))
-    return parameters.regressor(q, v, rate * a)
+    return parameters.regressor(q, v, 2 * a)
 
 
 def base_parameters(parameters: ParameterVector) -> BaseParameters:

@@ -147,8 +147,7 @@ def _check_units(joint: Joint, position: Array, step: float, name: str) -> None:
             f"be in {right}. If it is that fast, say so with joint.{joint.name}.velocity."
         )
     if max(joint.lower - low, high - joint.upper) > (0.05 if sliding else 0.3):
-        message = f"{name}: {limits}. Check the log's unit, zero and direction against the URDF's."
-        warn(message)
+        warn(f"{name}: {limits}. Check the log's unit, zero and direction against the URDF's.")
 
 
 def _check_effort(recording: Recording, robot: Robot) -> None:
@@ -229,8 +228,7 @@ def check_held_out(validation: list[Recording], fitted: list[Recording]) -> None
     """Warn of a validation run that is fitted too."""
     for recording in validation:
         if any(np.array_equal(recording.effort, other.effort) for other in fitted):
-            message = f"{recording.name} is also fitted, so it validates nothing. Use another run."
-            warn(message)
+            warn(f"{recording.name} is also fitted, so it validates nothing. Use another run.")
 
 
 def jumping_rows(position: Array, name: str) -> NDArray[np.bool_]:

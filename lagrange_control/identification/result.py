@@ -8,7 +8,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.robot import Robot
-from lagrange_control.description.urdf.edit import edited_urdf
+from lagrange_control.description.urdf.write import edited_urdf
 from lagrange_control.dynamics.model import Model
 from lagrange_control.files import PathLike, refuse_overwriting, replacing
 from lagrange_control.identification.equations import FilteredMotion

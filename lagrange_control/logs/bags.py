@@ -10,7 +10,6 @@ import sqlite3
 import struct
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -19,7 +18,7 @@ from typing import Any, BinaryIO
 from rosbags import rosbag1, rosbag2, typesys
 from rosbags.rosbag1.reader import Header, RecordType, decompressors, read_uint32
 
-from lagrange_control.errors import LagrangeError, LagrangeWarning, LogError
+from lagrange_control.errors import LagrangeError, LogError, warn
 from lagrange_control.files import PathLike
 from lagrange_control.logs.joint_states import FIELDS, MOST_MESSAGES, JointStates, choose_topic
 from lagrange_control.logs.kinds import BAG_MARKS, bag_kind, head_of
@@ -94,7 +93,7 @@ def _readers(path: Path, stack: ExitStack) -> list[Any]:
     except LogError as error:
         if not readers:
             raise
-        warnings.warn(f"{last} is left out: {error}", LagrangeWarning, stacklevel=2)
+        warn(f"{last} is left out: {error}")
     return readers
 
 
@@ -135,8 +134,7 @@ def _reader(path: Path, stack: ExitStack) -> Any:
             raise LogError("no whole JointState message is left")
     except Exception as error:
         raise LogError(f"it is cut short or damaged ({error}). Try `{tool}`.") from None
-    message = f"{path} was cut short, as by a crash, and is read as far as it goes."
-    warnings.warn(message, LagrangeWarning, stacklevel=2)
+    warn(f"{path} was cut short, as by a crash, and is read as far as it goes.")
     return mended
 
 

@@ -1,6 +1,5 @@
 """JointState messages, from a bag or from text, to a Log."""
 
-import warnings
 from array import array
 from collections.abc import Hashable, Sequence, Sized
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.errors import LagrangeWarning, LogError, unknown
+from lagrange_control.errors import LogError, unknown, warn
 from lagrange_control.logs.log import Log
 
 MOST_MESSAGES = 10_000_000  # nearly three hours at 1 kHz
@@ -121,12 +120,10 @@ class JointStates:
         for stream in (x for x in streams if x.ignored):
             if not any(map(stream.moves, stream.names)):  # it makes up the other joints too
                 stream.ignored.update(stream.names)
-            warnings.warn(
+            warn(
                 f"{self._source}: a second publisher, such as a joint_state_publisher, contradicts "
                 f"the driver. Its {len(stream.turns)} messages are left out for "
-                f"{', '.join(x for x in stream.names if x in stream.ignored)}.",
-                LagrangeWarning,
-                stacklevel=2,
+                f"{', '.join(x for x in stream.names if x in stream.ignored)}."
             )
         return [stream for stream in streams if len(stream.ignored) < len(stream.names)] or streams
 

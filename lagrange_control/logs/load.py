@@ -1,10 +1,8 @@
 """load_log: a Log from a bag, or from a CSV file, whose text is never all in memory."""
 
-import csv
 import io
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -14,14 +12,20 @@ from typing import TextIO
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.errors import InputError, LagrangeWarning, LogError, UnavailableError
+from lagrange_control.errors import InputError, LogError, UnavailableError, warn
 from lagrange_control.files import PathLike
 from lagrange_control.logs import ros_text
-from lagrange_control.logs.columns import MARGIN, WRENCH, Columns, is_time, read_header
-from lagrange_control.logs.events import CURRENTS, load_conditions, load_events
+from lagrange_control.logs.columns import (
+    MARGIN,
+    WRENCH,
+    Columns,
+    RowParser,
+    cells_of,
+    is_time,
+    read_header,
+)
 from lagrange_control.logs.kinds import WRONG_KIND, is_bag, is_binary
-from lagrange_control.logs.log import Log
-from lagrange_control.logs.rows import RowParser
+from lagrange_control.logs.log import CURRENTS, Log, load_conditions, load_events
 from lagrange_control.progress import progress
 
 MOST_BYTES = 8_000_000_000  # two hours of every channel, for 7 joints at 1 kHz
@@ -50,7 +54,7 @@ def load_log(path: PathLike, *, topic: str | None = None) -> Log:
             return read_bag(source, topic=topic)
         log, events = _load_csv(source, topic), load_events(source)
         if any(event.text == CURRENTS for event in events):
-            warnings.warn(f"{path}: {CURRENTS}", LagrangeWarning, stacklevel=2)
+            warn(f"{path}: {CURRENTS}")
         return replace(log, events=events, conditions=load_conditions(source))
     except ImportError:
         raise UnavailableError("Reading a bag needs: pip install rosbags --upgrade") from None
@@ -121,7 +125,7 @@ def _find_header(file: TextIO, head: list[str], topic: str | None) -> tuple[Colu
         if "\0" in line.rstrip("\0") or (len(head) == 1 and "\0" in line):
             raise LogError(WRONG_KIND)
         for delimiter in _DELIMITERS:
-            cells = _cells(line, delimiter)
+            cells = cells_of(line, delimiter)
             # Without a channel it may be a title, as in `time,12:30`.
             if len(cells) > 1 and any(map(is_time, cells)) and re.search("/[A-Za-z]", line):
                 return read_header(cells), delimiter
@@ -136,7 +140,7 @@ def _find_echo(head: list[str]) -> tuple[ros_text.Echo, int]:
     timed: list[str] = []  # and the first without a channel
     for index, line in enumerate(head):
         for delimiter in _DELIMITERS:
-            cells = _cells(line, delimiter)
+            cells = cells_of(line, delimiter)
             if (layout := ros_text.echo_layout(cells, delimiter)) and "/pos" not in nearest:
                 return layout, index + bool(layout.header)
             if len(cells) > 1 and any(map(is_time, cells)):
@@ -153,13 +157,6 @@ def _find_echo(head: list[str]) -> tuple[ros_text.Echo, int]:
         "no header row has a `time` column. Expected a row such as time,elbow/position, with "
         f"commas, semicolons or tabs between the names, but found {nearest[:80]!r}."
     )
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return []
 
 
 def _blocks(file: TextIO) -> Iterator[str]:

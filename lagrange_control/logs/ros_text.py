@@ -3,17 +3,15 @@
 PlotJuggler exports `__time`, and <topic>/<joint>/<field> among other topics' columns.
 """
 
-import csv
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.errors import LagrangeWarning, LogError
-from lagrange_control.logs.columns import Columns
+from lagrange_control.errors import LogError, warn
+from lagrange_control.logs.columns import Columns, cells_of
 from lagrange_control.logs.joint_states import FIELDS, JointStates, choose_topic
 from lagrange_control.logs.log import Log
 
@@ -58,25 +56,18 @@ def read_echo(lines: Iterable[str], layout: Echo, name: str, first_line: int) ->
         if _REMARK.match(line):
             continue
         try:
-            cells = _cells(line, layout.delimiter)
+            cells = [cell.strip() for cell in cells_of(line, layout.delimiter)]
             if not line.endswith("\n") and states.count and _seems_cut(cells, before):
-                message = f"{name}: the last line, {number}, seems cut off, and is left out."
-                warnings.warn(message, LagrangeWarning, stacklevel=2)
+                warn(f"{name}: the last line, {number}, seems cut off, and is left out.")
                 break
             if layout.header:
                 _add_ros1(states, cells, layout.header)
             else:
                 _add_ros2(states, cells)
-        except (ValueError, IndexError, OverflowError, csv.Error, LogError) as error:
+        except (ValueError, IndexError, OverflowError, LogError) as error:
             raise LogError(f"line {number}: {_explained(error, line)}") from None
         before = cells
     return states.log()
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    if '"' in line:
-        return [x.strip() for x in next(csv.reader([line], delimiter=delimiter))]
-    return [cell.strip() for cell in line.split(delimiter)]
 
 
 def _seems_cut(cells: list[str], before: list[str]) -> bool:

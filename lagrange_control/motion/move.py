@@ -11,12 +11,7 @@ from lagrange_control.arrays import Array, as_numbers, as_vector
 from lagrange_control.collision.checker import CollisionChecker
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, TrajectoryError
-from lagrange_control.motion.inverse_kinematics import (
-    PoseSolver,
-    as_target,
-    nearest_solution,
-    straight_line,
-)
+from lagrange_control.motion import inverse_kinematics
 from lagrange_control.motion.path import paths_of
 from lagrange_control.motion.retime import RetimeOptions, TimingLimits, timed
 from lagrange_control.motion.screen import collision_along
@@ -67,7 +62,7 @@ class Move:
     def _checked(self, target: Array) -> Array:
         envelope = self._envelope
         if target.shape == (4, 4):
-            return as_target(target)
+            return inverse_kinematics.as_target(target)
         if target.ndim > 1 or target.size != len(envelope.names):
             raise InputError(
                 f"The target is {len(envelope.names)} joint positions or a 4 × 4 pose, not shape "
@@ -106,18 +101,20 @@ class Move:
             goal = target + envelope.continuous * math.tau * np.round((start - target) / math.tau)
         elif by_position or not self._straight:
             limits = envelope.lower, envelope.upper
-            goal = nearest_solution(model, link, target, start, limits, self._checker)
+            goal = inverse_kinematics.nearest_solution(
+                model, link, target, start, limits, self._checker
+            )
         if not self._straight:
             return np.array([start, goal])
         first, last = model.pose(start, link), target if goal is None else model.pose(goal, link)
         ends = (first[:3, 3], last[:3, 3]) if by_position else (first, last)
         limits = np.minimum(envelope.lower, start), np.maximum(envelope.upper, start)
-        solver = PoseSolver(model, link, *limits)
+        solver = inverse_kinematics.PoseSolver(model, link, *limits)
         try:
-            return straight_line(solver, start, ends, goal)
+            return inverse_kinematics.straight_line(solver, start, ends, goal)
         except TrajectoryError:
             if goal is None:  # If the pose itself is out of reach, that is the better message.
-                nearest_solution(model, link, target, start, limits, None)
+                inverse_kinematics.nearest_solution(model, link, target, start, limits, None)
             raise
 
 

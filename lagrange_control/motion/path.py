@@ -1,6 +1,5 @@
 """A curve through joint positions, with no timing, and the grid that it is timed on."""
 
-import warnings
 from itertools import pairwise
 
 import numpy as np
@@ -9,10 +8,9 @@ from scipy.interpolate import BSpline, CubicSpline, PchipInterpolator
 
 from lagrange_control.arrays import Array, as_numbers
 from lagrange_control.description.robot import Robot
-from lagrange_control.errors import InputError, LagrangeWarning, TrajectoryError
+from lagrange_control.errors import TrajectoryError, warn
 from lagrange_control.motion.solver import slope_limited
-from lagrange_control.trajectory.recording import denoised, unwrapped
-from lagrange_control.trajectory.trajectory import MOST_POINTS, Trajectory
+from lagrange_control.trajectory.trajectory import MOST_POINTS, Trajectory, denoised, unwrapped
 
 _SAME, _TOLERANCE = 1e-9, 1e-4  # rad or m: points that are nearer are one, and the default
 _UNEVEN = 16  # times its neighbour: a line that is longer is kept straight
@@ -96,17 +94,13 @@ def _smoothed(points: Array, tolerance: float | None) -> tuple[Array, float]:
         return points, tolerance
     smooth, noise = denoised(points)
     if noise:
-        problem = f"The path is noisy, and was smoothed by up to {abs(smooth - points).max():.2g}."
-        warnings.warn(problem, LagrangeWarning, stacklevel=4)
+        warn(f"The path is noisy, and was smoothed by up to {abs(smooth - points).max():.2g}.")
     return smooth, max(_TOLERANCE, 2 * noise)
 
 
 def _points(given: ArrayLike, robot: Robot) -> Array:
     names = robot.joint_names
-    try:
-        points = as_numbers(given, "A path that is no Trajectory")
-    except InputError as error:
-        raise TrajectoryError(str(error)) from None
+    points = as_numbers(given, "A path that is no Trajectory", TrajectoryError)
     if points.ndim == 1 and len(names) == 1:
         points = points[:, None]
     if points.ndim != 2 or points.shape[1] != len(names) or not len(points):

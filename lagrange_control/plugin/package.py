@@ -15,7 +15,7 @@ from lagrange_control.checks.hardware import (
     refuse_simulated_tuning,
     refuse_wrong_hardware,
 )
-from lagrange_control.codegen.languages.syntax import Files
+from lagrange_control.codegen.program import Files
 from lagrange_control.control.arm import DEFAULT_RATE
 from lagrange_control.control.config import Config, build_config
 from lagrange_control.control.registry import with_law_named

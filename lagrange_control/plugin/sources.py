@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_control.codegen.languages.syntax import c_string
+from lagrange_control.codegen.program import c_string
 from lagrange_control.control.causes import WORDS, describe
 from lagrange_control.description.mechanism import GROUND, mechanism
 from lagrange_control.description.robot import Robot

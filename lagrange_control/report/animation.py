@@ -16,18 +16,8 @@ from lagrange_control.errors import InputError
 from lagrange_control.files import PathLike, replacing
 from lagrange_control.logs.log import Log
 from lagrange_control.progress import progress
-from lagrange_control.report.camera import (
-    Camera,
-    Canvas,
-    DrawnHull,
-    floor_height,
-    gravity_axes,
-    grid_spacing,
-    plane_normal,
-    view_axes,
-)
-from lagrange_control.report.findings import mode_marks
-from lagrange_control.report.replay import Replay
+from lagrange_control.report import camera
+from lagrange_control.report.replay import Replay, mode_marks
 from lagrange_control.report.shapes import (
     FORCE,
     FORCE_LENGTH,
@@ -101,26 +91,31 @@ class _Scene:
         self._place_camera(model)
         spacing = _FACE_WIDTH / self.camera.scale
         self.solids = [
-            (link, DrawnHull(vertices([x], spacing), np.minimum((x.rgba or GREY)[:3], _PALEST)))
+            (
+                link,
+                camera.DrawnHull(vertices([x], spacing), np.minimum((x.rgba or GREY)[:3], _PALEST)),
+            )
             for link, visuals in solids.items()
             for x in visuals
         ]
         self.surfaces = [
-            DrawnHull(vertices([x]), np.array(SURFACE[:3])) for x in surfaces if is_solid(x)
+            camera.DrawnHull(vertices([x]), np.array(SURFACE[:3])) for x in surfaces if is_solid(x)
         ]
         self.font = ImageFont.truetype(findfont("DejaVu Sans"), 12 * _OVERSAMPLING)
         self.background = self._background(robot)
 
     def _place_camera(self, model: Model) -> None:
         """Frame the whole motion, and its shadow if the robot stands on a floor."""
-        world, normal = gravity_axes(model.robot.gravity), plane_normal(model)
+        world, normal = camera.gravity_axes(model.robot.gravity), camera.plane_normal(model)
         frames = range(0, len(self.times), 2)
         clouds = [x for i in frames for poses in (self.arm, self.ghost) for x in self._at(poses, i)]
         points = np.vstack([*clouds, self.path[~np.isnan(self.path[:, 0])], np.zeros(3)])
-        axes = view_axes(points, normal, world)
+        axes = camera.view_axes(points, normal, world)
         self.up, self.grid_axes = world[2], world if normal is None else axes
-        self.floor = floor_height(points @ self.up) if normal is None else None
-        self.camera = Camera.framing(np.vstack([points, self._on_floor(points)]), axes, _CANVAS)
+        self.floor = camera.floor_height(points @ self.up) if normal is None else None
+        self.camera = camera.Camera.framing(
+            np.vstack([points, self._on_floor(points)]), axes, _CANVAS
+        )
 
     def _at(self, poses: dict[str, Array], index: int) -> list[Array]:
         """The vertices of each solid whose pose is known in one frame."""
@@ -134,7 +129,7 @@ class _Scene:
         return shadow
 
     def frame(self, index: int) -> Image.Image:
-        canvas, now = Canvas(self.background.copy(), self.camera), index * _PATH_STEPS
+        canvas, now = camera.Canvas(self.background.copy(), self.camera), index * _PATH_STEPS
         if self.floor is not None:
             canvas.tint(map(self._on_floor, self._at(self.arm, index)), _TEXT, 0.13)
         if self.replay.references:
@@ -178,7 +173,7 @@ class _Scene:
         """A grid, the reference's path, and the captions."""
         image = Image.new("RGB", _CANVAS, _BACKGROUND)
         draw = ImageDraw.Draw(image)
-        spacing = grid_spacing(_CANVAS[0] / self.camera.scale)
+        spacing = camera.grid_spacing(_CANVAS[0] / self.camera.scale)
         centre = (self.floor or 0.0) * self.up
         ends = np.array([[-1.0], [1.0]]) * 40 * spacing
         for along, across in (self.grid_axes[:2], self.grid_axes[1::-1]):
@@ -191,7 +186,7 @@ class _Scene:
         self._write(draw, (10, 8), robot.name[:36].partition("\n")[0], _TEXT)
         self._write(draw, (10, -22), f"grid {spacing:g} m", _TEXT)
         if self.replay.references:
-            for stretch in Canvas(image, self.camera).visible(self.reference_path):
+            for stretch in camera.Canvas(image, self.camera).visible(self.reference_path):
                 draw.line(stretch, _GHOST, _OVERSAMPLING)
             self._write(draw, (110, -22), "■ reference", _GHOST)
         return image

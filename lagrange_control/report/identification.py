@@ -15,7 +15,7 @@ from lagrange_control.identification.parameters import DRIVE_FIELDS
 from lagrange_control.identification.result import Comparison, Identification, Parameter, Payload
 from lagrange_control.report.figures import image_html, plain_text, save_page, table_html
 from lagrange_control.report.replay import extreme_rows
-from lagrange_control.report.text import Table, number
+from lagrange_control.report.text import Table, number, units_of
 
 _RESIDUAL = (
     "Below is the residual, measured minus predicted, while each joint slides. The lines are its "
@@ -172,7 +172,7 @@ def torque_figure(robot: Robot, comparison: Comparison) -> Figure:
             f"{plain_text(joint.name)}: error {before[index]:.1%} before, {after[index]:.1%} after"
         )
         axes.set_title(title, loc="left", fontsize=10)
-        axes.set_ylabel("N" if joint.kind == "prismatic" else "N·m")
+        axes.set_ylabel(units_of(joint).effort)
         axes.margins(x=0)
         axes.spines[["top", "right"]].set_visible(False)
     grid[0].legend(ncol=3, loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
@@ -208,7 +208,7 @@ def residual_figure(robot: Robot, comparison: Comparison) -> Figure:
             row[0].set_ylim(-bound, bound)  # or one glitch would flatten the rest
         row[0].yaxis.set_major_locator(MaxNLocator(3, symmetric=True))
         row[0].set_title(plain_text(joint.name), loc="left", fontsize=10, y=1.0)
-        row[0].set_ylabel("N" if joint.kind == "prismatic" else "N·m")
+        row[0].set_ylabel(units_of(joint).effort)
     kinds = {joint.kind == "prismatic" for joint in robot.coordinates}
     units = [(("rad/s", "N·m", "rad", "s"), ("m/s", "N", "m", "s"))[x] for x in sorted(kinds)]
     for axes, name, *unit in zip(grid[-1], QUANTITIES, *units, strict=True):

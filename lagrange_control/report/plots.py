@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from textwrap import wrap
 from typing import Any
@@ -16,9 +16,10 @@ from lagrange_control.arrays import Array
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import InputError, LogError
 from lagrange_control.files import PathLike
-from lagrange_control.logs.log import Log
+from lagrange_control.logs.log import Conditions, Log
 from lagrange_control.motion.retime import RetimedTrajectory
 from lagrange_control.motion.size import Sizing
+from lagrange_control.report import replay
 from lagrange_control.report.figures import (
     check_format,
     colours,
@@ -26,9 +27,7 @@ from lagrange_control.report.figures import (
     plain_text,
     save_figure,
 )
-from lagrange_control.report.findings import limits_of, mode_marks
 from lagrange_control.report.motions import draw_sizing, draw_timing
-from lagrange_control.report.replay import extreme_rows, preview, time_origin, tracked_reference
 from lagrange_control.report.text import (
     EITHER,
     PRISMATIC,
@@ -65,7 +64,7 @@ def joint_units(names: Sequence[str], robot: Robot | None) -> list[Units]:
     return [known.get(name, EITHER) for name in names]
 
 
-def log_panels(log: Log, robot: Robot | None, error_limits: Mapping[str, float]) -> list[Panel]:
+def log_panels(log: Log, robot: Robot | None) -> list[Panel]:
     """One for each channel that is known, and one for the tracking error."""
     units = joint_units(log.joint_names, robot)
     common = units[0] if len(set(units)) == 1 else EITHER
@@ -75,10 +74,10 @@ def log_panels(log: Log, robot: Robot | None, error_limits: Mapping[str, float])
         return np.array([getattr(joints.get(n), attribute, default) for n in log.joint_names])
 
     def panel(title: str, kind: str, values: Array) -> Panel:
-        limits = limits_of(log, robot, "speed" if kind == "velocity" else kind, log.joint_names)
-        if kind == "error":
-            chosen = np.array([error_limits.get(name, np.nan) for name in log.joint_names])
-            limits = 1e3 * np.where(np.isnan(chosen), limits, np.where(chosen > 0, chosen, np.inf))
+        limits = replay.limits_of(
+            log, robot, "speed" if kind == "velocity" else kind, log.joint_names
+        )
+        limits *= 1e3 if kind == "error" else 1.0
         note = _peak_note(log, values, limits, [getattr(x, kind) for x in units])
         lines = _near_limits(values, -limits, limits)
         return Panel(title, getattr(common, kind), values, note=note, limits=lines)
@@ -88,7 +87,7 @@ def log_panels(log: Log, robot: Robot | None, error_limits: Mapping[str, float])
         known["command"], known["effort"], 1e-9
     ):
         del known["command"]
-    position, reference = known.pop("position", None), tracked_reference(log)
+    position, reference = known.pop("position", None), replay.tracked_reference(log)
     known.pop("reference_position", None)
     panels = []
     if (first := reference if position is None else position) is not None:
@@ -123,7 +122,7 @@ def _peak_note(log: Log, values: Array, limits: Array, units: list[str]) -> str:
         return ""
     with np.errstate(over="ignore"):
         joint = int(np.lexsort((peaks, peaks / limits))[-1])
-    time = log.time[np.nanargmax(abs(values[:, joint]))] - time_origin(log)
+    time = log.time[np.nanargmax(abs(values[:, joint]))] - replay.time_origin(log)
     peak, unit = float(peaks[joint]), units[joint]
     note = (
         f"peak: {plain_text(log.joint_names[joint], 28)}, {with_unit(peak, unit)} at {time:.3f} s"
@@ -163,8 +162,12 @@ def plot(
         raise InputError(f"plot takes a Log, not {log!r}. Get one from load_log or simulate.")
     if path is not None:
         check_format(path)
+    if error_limits and isinstance(log, Log):
+        ran = log.conditions or Conditions()
+        limits = {**ran.limits, "error": {**ran.limits.get("error", {}), **error_limits}}
+        log = replace(log, conditions=replace(ran, limits=limits))
     if path is not None or not show:
-        figure = _fill(Figure(), log, robot, error_limits or {})
+        figure = _fill(Figure(), log, robot)
         if path is not None:
             save_figure(figure, path, dpi=120)
         return figure
@@ -173,7 +176,7 @@ def plot(
     figure = pyplot.figure()
     has_screen = bool(figure.canvas.required_interactive_framework)
     try:
-        _fill(figure, log, robot, error_limits or {})
+        _fill(figure, log, robot)
         if has_screen:
             pyplot.show()
     finally:
@@ -182,12 +185,7 @@ def plot(
     return figure
 
 
-def _fill(
-    figure: Figure,
-    what: Log | Trajectory | Sizing,
-    robot: Robot | None,
-    error_limits: Mapping[str, float],
-) -> Figure:
+def _fill(figure: Figure, what: Log | Trajectory | Sizing, robot: Robot | None) -> Figure:
     if isinstance(what, Trajectory) and not isinstance(what, RetimedTrajectory):
         times = np.union1d(what.times, np.linspace(what.times[0], what.duration, 1000))
         what = Log(what.to_log().joint_names, times, *what.sample(times))
@@ -198,10 +196,10 @@ def _fill(
     if isinstance(what, Sizing):
         return draw_sizing(figure, what, joint_units(what.joint_names, robot))
     log = what
-    if len(what.time) <= _MOST_WAYPOINTS and (motion := preview(what)):
+    if len(what.time) <= _MOST_WAYPOINTS and (motion := replay.preview(what)):
         given: dict[str, Any] = {x: getattr(motion, x) for x in what.channels}
         log = Log(what.joint_names, motion.time, **given)
-    if not (panels := log_panels(log, robot, error_limits)):
+    if not (panels := log_panels(log, robot)):
         raise LogError("The log holds nothing to draw.")
     units = joint_units(log.joint_names, robot)
     is_mixed = len(set(units) - {EITHER}) > 1
@@ -216,7 +214,7 @@ def _fill(
 def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots: Array) -> Figure:
     columns = max(1, min(len(names), 115 // (max(map(len, names)) + 7)))
     legend_height = 0.2 * math.ceil(len(names) / columns) + 0.15
-    stops = [mark for mark in mode_marks(log) if mark.kind == "stop"]
+    stops = [mark for mark in replay.mode_marks(log) if mark.kind == "stop"]
     causes = (f"Stopped at {x.time:.3f} s. {x.text.removeprefix('Mode: stopped. ')}" for x in stops)
     lines = [line for cause in islice(causes, 2) for line in wrap(cause, 115, max_lines=3)]
     above = legend_height + 0.17 * len(lines)
@@ -227,7 +225,7 @@ def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots:
     grid = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     figure.subplots_adjust(0.1, 0.55 / height, 0.98, 1 - (above + 0.3) / height, hspace=0.3)
 
-    start = time_origin(log)
+    start = replay.time_origin(log)
     time = log.time - start
     palette = colours(len(names))
     curves: list[tuple[Line2D, Array]] = []
@@ -277,5 +275,5 @@ def _draw(figure: Figure, log: Log, panels: list[Panel], names: list[str], dots:
 
 
 def _visible(time: Array, values: Array) -> tuple[Array, Array]:
-    rows = extreme_rows(values)
+    rows = replay.extreme_rows(values)
     return time[rows], np.clip(values[rows], -_LARGEST, _LARGEST)

@@ -14,8 +14,8 @@ from lagrange_control.errors import LagrangeError
 from lagrange_control.ros.base import process
 from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.controller.session import Session
+from lagrange_control.settings.catalog import NodeSettings
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 _ENTITIES = {

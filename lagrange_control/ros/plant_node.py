@@ -27,7 +27,7 @@ from lagrange_control.ros.messages.wire import (
     set_time,
     set_wrench,
 )
-from lagrange_control.settings.nodes import NodeSettings
+from lagrange_control.settings.catalog import NodeSettings
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 from lagrange_control.simulation.plant import Plant

@@ -17,8 +17,8 @@ from lagrange_control.ros.hardware.arm_port import ArmPort, Exit
 from lagrange_control.ros.hardware.driver import POLL_PERIOD
 from lagrange_control.ros.messages.wire import CommandInbox
 from lagrange_control.settings.arm import ArmSettings
+from lagrange_control.settings.catalog import NodeSettings
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 TAKEOVER_TOPIC = "lagrange_watchdog/takeover"

@@ -1,12 +1,11 @@
 """Settings from a ROS 2 parameter file, or from NAME=VALUE words."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from lagrange_control.errors import LagrangeWarning, SettingError, unknown
+from lagrange_control.errors import SettingError, unknown, warn
 from lagrange_control.files import PathLike, read_bytes
 from lagrange_control.settings.catalog import AllSettings, plant_values
 from lagrange_control.settings.control import ControlSettings
@@ -52,7 +51,7 @@ def read_config(path: PathLike, node: str) -> dict[str, Any]:
     """
     content = read_bytes(path, most=MOST_BYTES)
     if not content.strip():
-        warnings.warn(f"{path} is empty, so it sets nothing.", LagrangeWarning, stacklevel=2)
+        warn(f"{path} is empty, so it sets nothing.")
     try:
         sections = _sections(list(entries(content)))
         values: dict[str, Any] = {}

@@ -13,8 +13,7 @@ from lagrange_control.control.command import Command, MotorCommand
 from lagrange_control.control.controller import Controller
 from lagrange_control.errors import InputError, RunError
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.logs.events import MOST_EVENTS, Conditions, LogEvent
-from lagrange_control.logs.log import Log
+from lagrange_control.logs.log import MOST_EVENTS, Conditions, Log, LogEvent
 from lagrange_control.progress import progress
 from lagrange_control.simulation.plant import Plant
 from lagrange_control.simulation.sensor import Measurement

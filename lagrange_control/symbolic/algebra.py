@@ -117,7 +117,8 @@ def simplify(expression: sympy.Expr) -> sympy.Expr:
         summed, before = forms[-1], None
         while summed != before and is_short(summed, _MOST_TO_EXPAND):
             summed, before = sympy.expand(TR8(summed)), summed
-        forms += [summed, sympy.collect(summed, _sorted(summed.atoms(sympy.sin, sympy.cos)))]
+        waves = sorted(summed.atoms(sympy.sin, sympy.cos), key=sympy.default_sort_key)
+        forms += [summed, sympy.collect(summed, waves)]
         shortest = min(forms, key=sympy.count_ops)
         if shortest.is_Add and is_short(shortest, _MOST_FOR_TRIGSIMP):
             forms.append(sympy.trigsimp(shortest))
@@ -158,7 +159,3 @@ def adjugate(matrix: sympy.Matrix) -> tuple[sympy.Matrix, sympy.Expr]:
     cofactors = matrix.adjugate(method="berkowitz") if matrix.rows > 1 else sympy.eye(1)
     cofactors = sympy.ImmutableMatrix(cofactors).applyfunc(simplify)
     return cofactors, simplify(matrix[0, :].dot(cofactors[:, 0]))
-
-
-def _sorted(expressions: set[sympy.Expr]) -> list[sympy.Expr]:
-    return sorted(expressions, key=sympy.default_sort_key)

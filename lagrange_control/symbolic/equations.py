@@ -11,22 +11,12 @@ from numpy.typing import ArrayLike
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import InputError, RunError, unknown
-from lagrange_control.files import PathLike
-from lagrange_control.symbolic import algebra, linearization
+from lagrange_control.files import PathLike, write_all
+from lagrange_control.symbolic import algebra, linearization, numeric
 from lagrange_control.symbolic.algebra import require_distinct_names
 from lagrange_control.symbolic.formats import output
 from lagrange_control.symbolic.formats.latex import notebook_latex
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
-from lagrange_control.symbolic.numeric import (
-    Input,
-    Manifold,
-    NumericSystem,
-    ParameterValues,
-    SimulationLog,
-    dependent_rows,
-    parameter_symbols,
-    simulate,
-)
 
 _CHANGED_BY_CONSTRAINTS = ("euler_lagrange", "solved", "accelerations", "f", "_inverse")
 
@@ -88,7 +78,7 @@ class Equations(LagrangianSystem):
         velocity: ArrayLike | None = None,
         *,
         tau: ArrayLike | None = None,
-        parameters: ParameterValues | None = None,
+        parameters: numeric.ParameterValues | None = None,
         symbolic: bool = False,
     ) -> tuple[Any, Any]:
         """A = ∂f/∂x and B = ∂f/∂τ at a state, at t = 0. Coulomb friction adds nothing to them.
@@ -99,7 +89,7 @@ class Equations(LagrangianSystem):
         """
         if symbolic:
             return linearization.symbolic_matrices(self, position, velocity, tau, parameters)
-        system = NumericSystem(self, parameters)
+        system = numeric.NumericSystem(self, parameters)
         return linearization.numeric_matrices(system, position, velocity, tau)
 
     def simulate(
@@ -107,19 +97,19 @@ class Equations(LagrangianSystem):
         position: ArrayLike,
         velocity: ArrayLike,
         duration: float,
-        tau: Input | None = None,
+        tau: numeric.Input | None = None,
         *,
-        parameters: ParameterValues | None = None,
+        parameters: numeric.ParameterValues | None = None,
         rate: float = 100.0,
-    ) -> SimulationLog:
+    ) -> numeric.SimulationLog:
         """The motion from a state, as a Log with `rate` rows a second.
 
         `tau(t, q, v)` gives the inputs, which are zero without it. It is called at trial states
         and out of order, so it must not remember anything. `parameters` maps symbols, or their
         names, to values, over those of `self.parameters`.
         """
-        system = NumericSystem(self, parameters)
-        return simulate(system, position, velocity, duration, tau, rate)
+        system = numeric.NumericSystem(self, parameters)
+        return numeric.simulate(system, position, velocity, duration, tau, rate)
 
     def text(self, *, steps: bool = False, digits: int = 6) -> str:
         """The equations for reading. `steps` adds the derivation."""
@@ -132,7 +122,7 @@ class Equations(LagrangianSystem):
 
         "matlab" writes a folder of functions. `digits` applies to text and LaTeX only.
         """
-        output.write(output.contents(self, path, format, steps=steps, digits=digits))
+        write_all(output.contents(self, path, format, steps=steps, digits=digits))
 
     @property
     def A(self) -> sympy.Matrix:
@@ -197,14 +187,14 @@ class Equations(LagrangianSystem):
         velocity: ArrayLike | None = None,
         *,
         keep: Any = (),
-        parameters: ParameterValues | None = None,
+        parameters: numeric.ParameterValues | None = None,
     ) -> tuple[Array, Array]:
         """A position and velocity near these that meet the constraints at t = 0.
 
         The coordinates in `keep` stay as given, in both.
         """
-        system = NumericSystem(self, parameters)
-        manifold = Manifold(system)
+        system = numeric.NumericSystem(self, parameters)
+        manifold = numeric.Manifold(system)
         q, v = manifold.project(0.0, *system.state(position, velocity), self._indices(keep))
         if broken := manifold.inconsistency(0.0, q, v):
             raise InputError(
@@ -229,12 +219,12 @@ class Equations(LagrangianSystem):
         """Raise if the constraints are dependent at two random states, and so everywhere."""
         random, found = np.random.default_rng(0), []
         for _ in range(2):
-            values = {x: random.uniform(0.5, 1.5) for x in parameter_symbols(self)}
-            manifold = Manifold(NumericSystem(self, values))
+            values = {x: random.uniform(0.5, 1.5) for x in numeric.parameter_symbols(self)}
+            manifold = numeric.Manifold(numeric.NumericSystem(self, values))
             try:
                 A = manifold.errors(0.7, *random.uniform(0.1, 0.9, (2, len(self.q))))[2]
             except RunError:  # outside a root's domain: the initial state will be checked
                 return
-            found.append(dependent_rows(A, self.constraints.labels))
+            found.append(numeric.dependent_rows(A, self.constraints.labels))
         if all(found):
             raise InputError(f"The constraints are redundant: {found[0]}. Leave one out.")

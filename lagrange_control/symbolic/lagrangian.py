@@ -10,17 +10,7 @@ from typing import Any
 import sympy
 
 from lagrange_control.errors import InputError, SingularError
-from lagrange_control.symbolic.algebra import (
-    adjugate,
-    derivative,
-    expressions,
-    is_short,
-    jacobian,
-    plain_symbols,
-    product,
-    quotient,
-    simplify,
-)
+from lagrange_control.symbolic import algebra
 
 
 @dataclass(frozen=True)
@@ -55,7 +45,7 @@ class Constraints:
                     f"{f} = 0 holds none of the velocities {list(self.v)}. Give a constraint on "
                     "positions as holonomic, and a matrix A as A * v."
                 )
-            if any(simplify(derivative(f, x)).has(*self.v) for x in self.v):
+            if any(algebra.simplify(algebra.derivative(f, x)).has(*self.v) for x in self.v):
                 raise InputError(f"{f} = 0 is not linear in the velocities.")
         if not on_q and not on_v:
             raise InputError("Give at least one constraint, as holonomic or nonholonomic.")
@@ -77,7 +67,7 @@ class Constraints:
     @cached_property
     def A(self) -> sympy.Matrix:
         """The constraint matrix, with a row for each constraint."""
-        return jacobian(self.rates, self.v).applyfunc(simplify)
+        return algebra.jacobian(self.rates, self.v).applyfunc(algebra.simplify)
 
     @cached_property
     def curvature(self) -> sympy.Matrix:
@@ -103,13 +93,15 @@ class Constraints:
     def rate_of(self, expression: sympy.Expr) -> sympy.Expr:
         """The total time derivative, without its terms in the accelerations."""
         moving = zip((*self.q, self.t), (*self.v, 1), strict=True)
-        return sympy.Add(*(derivative(expression, x) * rate for x, rate in moving))
+        return sympy.Add(*(algebra.derivative(expression, x) * rate for x, rate in moving))
 
     def _read(self, given: Any, name: str) -> list[sympy.Expr]:
         """A symbol called t is the time, whatever its assumptions."""
-        read = expressions(given, name, zero=True)
+        read = algebra.expressions(given, name, zero=True)
         times = {x: self.t for f in read for x in f.free_symbols if x.name == self.t.name}
-        return plain_symbols([f.xreplace(times) for f in read], name, self.q, self.v, self.t)
+        return algebra.plain_symbols(
+            [f.xreplace(times) for f in read], name, self.q, self.v, self.t
+        )
 
 
 def _column(entries: Sequence[sympy.Expr]) -> sympy.Matrix:
@@ -181,12 +173,12 @@ class LagrangianSystem:
     def bias(self) -> sympy.Matrix:
         """C v + g + friction, with one term for each product of velocities."""
         rows = [self._quadratic_form(self.christoffel[i], 1) for i in range(len(self.q))]
-        return _column(rows) + product(self._gyroscopic, self.v) + self.g + self.friction
+        return _column(rows) + algebra.product(self._gyroscopic, self.v) + self.g + self.friction
 
     @cached_property
     def euler_lagrange(self) -> tuple[sympy.Eq, ...]:
         """d/dt ∂L/∂v − ∂L/∂q + friction = forces: one equation for each coordinate."""
-        left = product(self.M, self.a) + self.bias
+        left = algebra.product(self.M, self.a) + self.bias
         right = self.forces + self.constraints.forces
         return tuple(sympy.Eq(x, y, evaluate=False) for x, y in zip(left, right, strict=True))
 
@@ -194,8 +186,8 @@ class LagrangianSystem:
     def solved(self) -> bool:
         """Whether `accelerations` and `f` are written out. Past three joints they rarely are."""
         matrix = self.constraints.bordered(self.M)
-        is_nearly_empty = matrix.rows <= 6 and is_short(matrix, 16)
-        return bool((matrix.rows <= 3 and is_short(matrix, 400)) or is_nearly_empty)
+        is_nearly_empty = matrix.rows <= 6 and algebra.is_short(matrix, 16)
+        return bool((matrix.rows <= 3 and algebra.is_short(matrix, 400)) or is_nearly_empty)
 
     @cached_property
     def accelerations(self) -> sympy.Matrix:
@@ -224,7 +216,7 @@ class LagrangianSystem:
         return sympy.ImmutableMatrix.zeros(len(self.q))
 
     def _adjugate(self) -> tuple[sympy.Matrix, sympy.Expr]:
-        return adjugate(self.constraints.bordered(self.M))
+        return algebra.adjugate(self.constraints.bordered(self.M))
 
     def _quadratic_form(self, matrix: Any, scale: Any) -> sympy.Expr:
         """scale × vᵀ matrix v, for a symmetric matrix."""
@@ -253,8 +245,8 @@ class LagrangianSystem:
         """Rows of the accelerations stacked on the multipliers."""
         if self.solved:
             cofactors, determinant = self._inverse
-            tops = product(cofactors[start:stop, :], self._right_side)
-            return tops.applyfunc(lambda top: quotient(top, determinant))
+            tops = algebra.product(cofactors[start:stop, :], self._right_side)
+            return tops.applyfunc(lambda top: algebra.quotient(top, determinant))
         whole = sympy.MatMul(sympy.Inverse(self.constraints.bordered(self.M)), self._right_side)
         if stop - start == whole.rows:
             return whole

@@ -14,22 +14,8 @@ from numpy.typing import ArrayLike
 from lagrange_control.arrays import Array, as_vector
 from lagrange_control.errors import InputError, SingularError
 from lagrange_control.progress import progress
-from lagrange_control.symbolic.algebra import (
-    adjugate,
-    expressions,
-    is_short,
-    jacobian,
-    product,
-    simplify,
-)
+from lagrange_control.symbolic import algebra, numeric
 from lagrange_control.symbolic.lagrangian import LagrangianSystem
-from lagrange_control.symbolic.numeric import (
-    Manifold,
-    NumericSystem,
-    ParameterValues,
-    parameter_values,
-    python_function,
-)
 
 # At 60 digits, a central difference with this step is right to every digit of a float.
 _DIGITS, _STEP = 60, 2.0**-70
@@ -39,11 +25,14 @@ _JUMP = 1e-6 / _STEP  # a steeper finite difference is a discontinuity
 
 
 def numeric_matrices(
-    system: NumericSystem, position: ArrayLike, velocity: ArrayLike | None, tau: ArrayLike | None
+    system: numeric.NumericSystem,
+    position: ArrayLike,
+    velocity: ArrayLike | None,
+    tau: ArrayLike | None,
 ) -> tuple[Array, Array]:
     """A and B as arrays."""
     equations, n, inputs = system.equations, system.size, len(system.equations.tau)
-    q, v = Manifold(system).checked(*system.state(position, velocity))
+    q, v = numeric.Manifold(system).checked(*system.state(position, velocity))
     system.require_invertible(q, v)
     # Coulomb friction is held at its value, as it has no slope on either side of its jump.
     jumps = sympy.Tuple(*equations.friction, *equations.forces).atoms(sympy.sign)
@@ -52,7 +41,7 @@ def numeric_matrices(
     residual, unknowns = _residual(equations, held)
     variables = [*equations.x, *equations.tau, *unknowns]
     constants = [*held.values(), equations.t, *system.values]
-    function = python_function(residual, variables + constants, precise=True)
+    function = numeric.python_function(residual, variables + constants, precise=True)
 
     def slopes(u: Array, z: Array, columns: range) -> tuple[Array, Array]:
         point = [*q, *v, *u, *z, *signs(0.0, q, v, u), 0.0, *system.values.values()]
@@ -75,12 +64,12 @@ def symbolic_matrices(
     position: Any,
     velocity: Any,
     tau: Any,
-    parameters: ParameterValues | None,
+    parameters: numeric.ParameterValues | None,
 ) -> tuple[sympy.Matrix, sympy.Matrix]:
     """A and B as SymPy matrices. Only the parameters given here become numbers."""
     n, inputs = len(equations.q), len(equations.tau)
     residual, unknowns = _residual(equations, {})
-    if not is_short(sympy.Tuple(*residual), 3000):
+    if not algebra.is_short(sympy.Tuple(*residual), 3000):
         raise InputError("These equations are too long to linearise in symbols. Use numbers.")
     state = {
         equations.t: sympy.S.Zero,
@@ -90,7 +79,7 @@ def symbolic_matrices(
     }
 
     def at(matrix: sympy.Matrix, values: dict[sympy.Symbol, sympy.Expr]) -> sympy.Matrix:
-        return matrix.xreplace(values).xreplace(state).applyfunc(simplify)
+        return matrix.xreplace(values).xreplace(state).applyfunc(algebra.simplify)
 
     constraints = equations.constraints
     known = {x: y for x, y in equations.parameters.items() if x not in state}
@@ -98,7 +87,7 @@ def symbolic_matrices(
         error = f.xreplace(state).subs(known)
         if error.is_number and abs(error) > _CONSISTENT:
             raise InputError(f"This state breaks {f} = 0 by {float(error):.3g}.")
-    cofactors, determinant = adjugate(at(jacobian(residual, unknowns), {}))
+    cofactors, determinant = algebra.adjugate(at(algebra.jacobian(residual, unknowns), {}))
     if determinant == 0:
         raise SingularError("The accelerations have no solution at this position.")
     inverse = cofactors / determinant
@@ -108,14 +97,16 @@ def symbolic_matrices(
         u = _assigned(equations.tau, tau, "tau")
     elif not (unforced := at(z[:n, :], u)).is_zero_matrix and inputs:
         _require_linear_inputs(equations)
-        gain = at(jacobian(z[:n, :], equations.tau), u)
-        cofactors, determinant = adjugate(gain if gain.is_square else gain.T * gain)
+        gain = at(algebra.jacobian(z[:n, :], equations.tau), u)
+        cofactors, determinant = algebra.adjugate(gain if gain.is_square else gain.T * gain)
         if determinant == 0:
             raise InputError("No one input holds this state. Give tau.")
         best = -cofactors * (unforced if gain.is_square else gain.T * unforced) / determinant
         u = dict(zip(equations.tau, best.applyfunc(sympy.simplify), strict=True))
     solution = dict(zip(unknowns, at(z, u).applyfunc(sympy.simplify), strict=True))
-    lower = -inverse[:n, :] * at(jacobian(residual, [*equations.x, *equations.tau]), solution | u)
+    lower = -inverse[:n, :] * at(
+        algebra.jacobian(residual, [*equations.x, *equations.tau]), solution | u
+    )
     upper = sympy.ImmutableMatrix(n, 2 * n + inputs, lambda i, j: int(j == n + i))
     both = upper.col_join(lower.applyfunc(sympy.factor))
     return both[:, : 2 * n], both[:, 2 * n :]
@@ -126,7 +117,7 @@ def _residual(
 ) -> tuple[list[sympy.Expr], list[sympy.Symbol]]:
     """r and z, with the parts `held` of the friction and the forces replaced."""
     constraints = equations.constraints
-    lossless = product(equations.M, equations.a) + equations.bias - equations.friction
+    lossless = algebra.product(equations.M, equations.a) + equations.bias - equations.friction
     applied = (equations.forces - equations.friction).xreplace(held) + constraints.forces
     rows = list(lossless - applied)
     if len(constraints):
@@ -152,7 +143,7 @@ def _differences(function: Any, point: list[float], columns: range) -> tuple[Arr
 
 
 def _assigned(symbols: sympy.Matrix, given: Any, name: str) -> dict[sympy.Symbol, sympy.Expr]:
-    values = expressions(given, name)
+    values = algebra.expressions(given, name)
     if len(values) != len(symbols):
         raise InputError(f"{name} must have {len(symbols)} entries, not {len(values)}.")
     exact = (x.xreplace({y: _exact(float(y)) for y in x.atoms(sympy.Float)}) for x in values)
@@ -160,10 +151,10 @@ def _assigned(symbols: sympy.Matrix, given: Any, name: str) -> dict[sympy.Symbol
 
 
 def _given(
-    equations: LagrangianSystem, parameters: ParameterValues | None
+    equations: LagrangianSystem, parameters: numeric.ParameterValues | None
 ) -> dict[sympy.Symbol, sympy.Expr]:
     """The parameters that are given, and those whose definitions they change."""
-    given = {x: _exact(y) for x, y in parameter_values(equations, parameters).items()}
+    given = {x: _exact(y) for x, y in numeric.parameter_values(equations, parameters).items()}
     for symbol, formula in reversed(equations.definitions.items()):
         if symbol not in given and formula.free_symbols & given.keys():
             given[symbol] = formula.xreplace(given)
@@ -180,7 +171,7 @@ def _exact(value: float) -> sympy.Expr:
 
 def _require_linear_inputs(equations: LagrangianSystem) -> None:
     """The input that holds a state is found by solving linear equations."""
-    if jacobian(equations.forces, equations.tau).has(*equations.tau):
+    if algebra.jacobian(equations.forces, equations.tau).has(*equations.tau):
         raise InputError(
             "The forces are not linear in the inputs, so several inputs may hold this state, or "
             "none. Give tau."

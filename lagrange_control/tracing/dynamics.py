@@ -8,6 +8,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.codegen import algorithms
+from lagrange_control.codegen.algorithms import Tree
 from lagrange_control.codegen.derivatives import coriolis_matrix
 from lagrange_control.codegen.skeleton import (
     RegroupedInertias,
@@ -16,7 +17,6 @@ from lagrange_control.codegen.skeleton import (
     parameter_table,
     skeleton,
 )
-from lagrange_control.codegen.tree import Tree
 from lagrange_control.description.mechanism import mechanism
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model

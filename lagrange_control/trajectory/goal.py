@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array, within
-from lagrange_control.errors import LagrangeWarning, RunError, TrajectoryError, unknown
+from lagrange_control.errors import RunError, TrajectoryError, unknown, warn
 from lagrange_control.settings.control import TrajectorySettings
 
 GOAL_TOLERANCE = 0.01  # rad: MoveIt starts no motion from farther off
@@ -91,7 +90,7 @@ class Goal:
                 raise RunError("Nothing steps the controller. Wait within `with lc.run(...)`.")
             time.sleep(0.002)
         if self.outcome in (Outcome.LEFT_PATH, Outcome.MISSED_GOAL):
-            warnings.warn(f"The motion failed. {self.message}", LagrangeWarning, stacklevel=2)
+            warn(f"The motion failed. {self.message}")
         return self.outcome
 
     def finish(self, outcome: Outcome, message: str = "") -> None:

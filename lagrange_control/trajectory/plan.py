@@ -10,7 +10,6 @@ from lagrange_control.errors import TrajectoryError
 from lagrange_control.settings.control import ControlSettings
 from lagrange_control.trajectory.envelope import Envelope
 from lagrange_control.trajectory.goal import Goal
-from lagrange_control.trajectory.recording import unwrapped
 from lagrange_control.trajectory.reference_limits import (
     SHORTEST_MOVE,
     ReferenceLimits,
@@ -18,7 +17,7 @@ from lagrange_control.trajectory.reference_limits import (
     stop_curve,
 )
 from lagrange_control.trajectory.spline import Spline, between, hermite, smooth_velocities
-from lagrange_control.trajectory.trajectory import Trajectory
+from lagrange_control.trajectory.trajectory import Trajectory, unwrapped
 
 _BLEND_BELOW = 0.25  # s: a first point that comes later than this is reached exactly on time
 _EFFORT_RELEASE = 0.1  # s, over which a feed-forward effort ends

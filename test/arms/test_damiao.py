@@ -19,8 +19,7 @@ from support import builds
 from support.can_motors import Motors, can, robot_of
 
 import lagrange_control as lc
-from lagrange_control.arms.damiao import pack, unpack
-from lagrange_control.arms.motor_list import motor_list
+from lagrange_control.arms.damiao import motor_list, pack, unpack
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 DM4310, DM4340, DM8009 = [12.5, 30, 10], [12.5, 10, 28], [12.5, 45, 54]  # [D], [O] and [Y]

@@ -1,8 +1,13 @@
 import pytest
 
 import lagrange_control as lc
-from lagrange_control.checks.driver import Forward, Survey, check_driver
-from lagrange_control.checks.hardware import motor_gains, refuse_wrong_hardware
+from lagrange_control.checks.hardware import (
+    Forward,
+    Survey,
+    check_driver,
+    motor_gains,
+    refuse_wrong_hardware,
+)
 from lagrange_control.settings.catalog import all_settings
 
 ROBOT = lc.load_robot("two_link", effort=10.0)

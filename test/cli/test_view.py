@@ -19,7 +19,7 @@ from PIL import Image
 
 from lagrange_control import Log, Model, load_robot
 from lagrange_control.cli.main import main
-from lagrange_control.logs.events import Conditions
+from lagrange_control.logs.log import Conditions
 from lagrange_control.ros.base import isolation
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -115,7 +115,7 @@ def connected(page, url):
 @contextmanager
 def viewing(tab, *words):
     """The command in a thread, which saves its start-up."""
-    from lagrange_control.report.view.server import View
+    from lagrange_control.report.view.scene import View
 
     (page, port), urls, finished, run = tab, SimpleQueue(), Event(), View.run
     mark = uuid4().hex  # until it shows, the page is still that of the last server
@@ -257,7 +257,7 @@ def test_without_ros_the_message_says_how_to_get_it(monkeypatch, capsys):
 
 def test_without_viser_the_message_says_how_to_get_it(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "viser", None)
-    monkeypatch.delitem(sys.modules, "lagrange_control.report.view.server", raising=False)
+    monkeypatch.delitem(sys.modules, "lagrange_control.report.view.scene", raising=False)
     assert main(["view", "pendulum"]) == 2
     assert "pip install 'lagrange_control[view]'" in capsys.readouterr().err
 

@@ -9,7 +9,7 @@ import pytest
 import lagrange_control as lc
 from lagrange_control.checks.report import collision_findings
 from lagrange_control.cli.play import _clearance
-from lagrange_control.collision.solid import capsule, hull_of
+from lagrange_control.collision.parts import capsule, hull_of
 
 UPRIGHT = [0.0, -1.3, 1.4, -1.7, -1.57, 0.0]
 ELBOW_DOWN = [0.0, 0.3, -2.0, 0.0, 0.0, 0.0]

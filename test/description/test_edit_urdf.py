@@ -9,7 +9,7 @@ from support.measured_runs import perturbed
 import lagrange_control as lc
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling
-from lagrange_control.description.urdf.edit import edited_urdf
+from lagrange_control.description.urdf.write import edited_urdf
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagrange_control.LagrangeWarning")
 URDF = """<?xml version='1.0' encoding='{encoding}'?>

@@ -5,7 +5,7 @@ import pytest
 from support.urdf_samples import ARM, extended, spoiled
 
 import lagrange_control as lc
-from lagrange_control.description.urdf.edit import edited_urdf
+from lagrange_control.description.urdf.write import edited_urdf
 
 DECLARED = spoiled('name="arm"', 'name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro"')
 MACRO = '<xacro:macro name="m" params="id"><link name="m_${id}"><inertial/></link></xacro:macro>'

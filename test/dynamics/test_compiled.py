@@ -82,7 +82,7 @@ def test_other_vector_widths_and_compilers_agree_without_warnings(command, monke
 
 @pytest.mark.usefixtures("quick_builds")
 def test_a_large_robot_leaves_its_longest_functions_to_pinocchio(monkeypatch):
-    monkeypatch.setattr("lagrange_control.dynamics.compiled.libraries._MOST_PAIRS", 2)
+    monkeypatch.setattr("lagrange_control.dynamics.compiled.backend._MOST_PAIRS", 2)
     monkeypatch.setenv("LAGRANGE_CACHE_DIR", os.environ["LAGRANGE_CACHE_DIR"] + "-large")
     model = lc.Model(random_robot(5, 2, branches=False), backend="compiled")
     assert inspect.ismethod(model.unchecked.regressor)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from support.random_robots import random_robot, with_springs
 
 import lagrange_control as lc
-from lagrange_control.description.urdf.edit import edited_urdf
+from lagrange_control.description.urdf.write import edited_urdf
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*limits are zero or not given"),

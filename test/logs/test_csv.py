@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lagrange_control import LagrangeError, LagrangeWarning, LogError, load_log
 from lagrange_control.logs import load
-from lagrange_control.logs.rows import RowParser
+from lagrange_control.logs.columns import RowParser
 
 HEADER = "time,a/position,b/position,a/effort,b/effort\n"
 CLEAN = HEADER + "0,0.125,-1.5,1,2\n0.5,1.234,1e-05,3,4\n2,1.5,0.5,5,1200.5\n"

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import lagrange_control as lc
-from lagrange_control.logs.events import Conditions
-from lagrange_control.logs.log import LogWriter
+from lagrange_control.logs.log import Conditions, LogWriter
 
 EVENTS = ((0.25, "=HYPERLINK(1)"), (0.5, 'Mode: stopped. "a, b"\nrang at ±0.1.'))
 CONDITIONS = Conditions("pid", payload_mass=2, limits={"error": {"a": 0.1, "b": np.inf}})

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from lagrange_control import InputError, LagrangeWarning, Log, LogError, load_log
-from lagrange_control.logs.events import CURRENTS
-from lagrange_control.logs.log import LogWriter
+from lagrange_control.logs.log import CURRENTS, LogWriter
 
 
 def test_every_row_is_on_disk_at_once(tmp_path):

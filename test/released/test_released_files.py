@@ -13,7 +13,7 @@ import yaml
 
 import lagrange_control as lc
 from lagrange_control.cli.main import main
-from lagrange_control.description.urdf.edit import edited_urdf
+from lagrange_control.description.urdf.write import edited_urdf
 from lagrange_control.settings.catalog import AllSettings
 from lagrange_control.settings.config import read_config
 

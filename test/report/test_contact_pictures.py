@@ -37,8 +37,7 @@ def test_the_animation_has_the_surface_and_an_arrow(fall, tmp_path):
 def test_the_view_has_them_too(fall):
     pytest.importorskip("viser")
     from lagrange_control.report.view.player import Player
-    from lagrange_control.report.view.scene import add_surfaces
-    from lagrange_control.report.view.server import serving
+    from lagrange_control.report.view.scene import add_surfaces, serving
 
     robot, surfaces, log = fall
     with serving(robot, 0) as view:

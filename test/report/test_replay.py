@@ -7,8 +7,7 @@ import pytest
 
 import lagrange_control as lc
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.report.findings import Findings, with_settings
-from lagrange_control.report.replay import Curve, Replay
+from lagrange_control.report.replay import Curve, Findings, Replay, with_settings
 from lagrange_control.report.text import number, with_unit
 from lagrange_control.settings.catalog import all_settings
 

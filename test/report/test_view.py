@@ -13,7 +13,7 @@ from lagrange_control.report.view.scene import Meshes, matte_glb
 @pytest.fixture
 def view():
     pytest.importorskip("viser")
-    from lagrange_control.report.view.server import serving
+    from lagrange_control.report.view.scene import serving
 
     with serving(load_robot("two_link"), 0) as view:
         yield view
@@ -30,7 +30,7 @@ def test_the_page_is_for_this_computer_alone(view):
 
 
 def test_a_slider_and_its_box_follow_each_other(view):
-    from lagrange_control.report.view.poses import Sliders
+    from lagrange_control.report.view.player import Sliders
 
     sliders = Sliders(view)
     first = sliders.inputs[0]
@@ -72,7 +72,7 @@ def test_a_log_plays_in_a_loop_until_a_time_is_chosen(view):
 
 
 def test_live_states_are_matched_by_name_and_bad_ones_passed_over(view):
-    from lagrange_control.report.view.poses import LiveStates
+    from lagrange_control.report.view.player import LiveStates
 
     live = LiveStates(view)
     for names, positions, status, angle in [

@@ -3,14 +3,14 @@
 import math
 
 from lagrange_control.codegen.functions import PAYLOAD_SIZE, Routine
-from lagrange_control.codegen.languages.syntax import (
+from lagrange_control.codegen.program import (
     Files,
+    Program,
     Syntax,
     block_comment,
     c_string,
     indented,
 )
-from lagrange_control.codegen.program import Program, example_note, header
 
 _USE = [
     "",
@@ -38,7 +38,7 @@ _MOST_ON_THE_STACK = 16384  # entries: Eigen refuses a larger matrix of fixed si
 
 def files(program: Program) -> Files:
     """NAME_dynamics.h, NAME_dynamics.c and NAME_example.c."""
-    comment = block_comment([*header(program, program.routines), *_USE])
+    comment = block_comment([*program.header(program.routines), *_USE])
     return {
         f"{program.name}_dynamics.h": [*comment, "", *_header(program)],
         f"{program.name}_dynamics.c": [*comment, "", *_source(program)],
@@ -124,7 +124,7 @@ def _example(program: Program) -> list[str]:
 
 def _main(program: Program, run: str, included: str, body: list[str]) -> list[str]:
     includes = ["#include <stdio.h>", "", f'#include "{included}"']
-    comment = block_comment([*example_note(program), "", run])
+    comment = block_comment([*program.example_note(), "", run])
     return [*comment, "", *includes, "", "int main(void)", "{", *indented(body), "}"]
 
 
@@ -140,7 +140,7 @@ def _cpp_header(program: Program) -> list[str]:
     guard, count = f"{program.name.upper()}_DYNAMICS_HPP", len(program.parameters)
     columns = "PARAMETERS" if program.size * count <= _MOST_ON_THE_STACK else "Eigen::Dynamic"
     lines = [
-        *block_comment(header(program, program.routines)),
+        *block_comment(program.header(program.routines)),
         "",
         *(f"#ifndef {guard}", f"#define {guard}", ""),
         *("#include <cmath>", "#include <tuple>", "", "#include <Eigen/Core>", ""),

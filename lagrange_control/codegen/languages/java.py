@@ -7,9 +7,8 @@ a long routine is cut into parts below that, which hand values on through an arr
 import re
 
 from lagrange_control.codegen.functions import Routine
-from lagrange_control.codegen.languages.syntax import Files, Syntax, block_comment, indented
-from lagrange_control.codegen.listing import Statement
-from lagrange_control.codegen.program import Program, example_note, header
+from lagrange_control.codegen.graph import Statement
+from lagrange_control.codegen.program import Files, Program, Syntax, block_comment, indented
 
 _SYNTAX = Syntax(
     comment="// {}",
@@ -59,7 +58,7 @@ def _dynamics(program: Program, name: str) -> list[str]:
         "    }",
         "}",
     ]
-    comment = block_comment(header(program, program.routines))
+    comment = block_comment(program.header(program.routines))
     return [*comment, f"public final class {name}Dynamics {{", *indented(members), "}"]
 
 
@@ -156,7 +155,7 @@ def _example(program: Program, name: str) -> list[str]:
         "}",
     ]
     return [
-        *block_comment([*example_note(program), "", run]),
+        *block_comment([*program.example_note(), "", run]),
         f"public final class {name}Example {{",
         "    public static void main(String[] arguments) {",
         *indented(main, " " * 8),

@@ -5,8 +5,7 @@ Function block asks.
 """
 
 from lagrange_control.codegen.functions import Routine
-from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
-from lagrange_control.codegen.program import Program, example_note, header
+from lagrange_control.codegen.program import Files, Program, Syntax, indented
 from lagrange_control.errors import InputError
 
 _SYNTAX = Syntax(
@@ -36,16 +35,16 @@ def files(program: Program) -> Files:
     if not program.forward:  # so that one from before the robot changed is not left to be called
         written[f"{name}_forward_dynamics.m"] = _file(
             f"a = {name}_forward_dynamics(~, ~, ~)",
-            header(program, [], first=1),
+            program.header([], first=1),
             ["error('There is no forward dynamics, because M is singular.');"],
         )
     written[f"{name}_inertial_parameters.m"] = _file(
         f"p = {name}_inertial_parameters()",
-        ["The column that the regressor multiplies.", "", *header(program, [], first=1)],
+        ["The column that the regressor multiplies.", "", *program.header([], first=1)],
         ["p = [ ...", *indented(f"{row}, ..." for row in program.parameter_rows()), "]';"],
     )
     written[f"{name}_example.m"] = [
-        *indented(example_note(program), "% "),
+        *indented(program.example_note(), "% "),
         *(f"{state} = [{program.numbers(x)}]';" for state, x in program.example.items()),
         "",
         f"tau = {name}_inverse_dynamics(q, v, a);",
@@ -66,7 +65,7 @@ def _function(program: Program, routine: Routine) -> list[str]:
     zeros = (f"{result} = zeros({rows}, {columns});" for result in function.results)
     return _file(
         f"{results} = {program.name}_{function.name}({', '.join(function.arguments)})",
-        [function.summary, "", *header(program, [routine], first=1)],
+        [function.summary, "", *program.header([routine], first=1)],
         checks + _SYNTAX.body(routine, *zeros),
     )
 

@@ -1,7 +1,6 @@
 """Python: one module for NumPy, which takes batches too, or one of `casadi.Function`s."""
 
-from lagrange_control.codegen.languages.syntax import Files, Syntax, indented
-from lagrange_control.codegen.program import Program, example_note, header
+from lagrange_control.codegen.program import Files, Program, Syntax, indented
 
 _SYNTAX = Syntax(
     comment="# {}",
@@ -86,7 +85,7 @@ def _module(program: Program) -> list[str]:
 def example(program: Program, module: str, to_array: str = "") -> list[str]:
     """A script that calls `module`. `to_array` follows a result to make a flat array of it."""
     return [
-        *docstring(example_note(program)),
+        *docstring(program.example_note()),
         f"from {module} import JOINT_NAMES, inverse_dynamics",
         "",
         *(f"{state} = [{program.numbers(x)}]" for state, x in program.example.items()),
@@ -99,7 +98,7 @@ def example(program: Program, module: str, to_array: str = "") -> list[str]:
 def _opening(program: Program, use: list[str], library: str, array: str) -> list[str]:
     """All that precedes the functions. `array` is the library's function that makes a vector."""
     return [
-        *docstring([*header(program, program.routines), *use]),
+        *docstring([*program.header(program.routines), *use]),
         f"import {library}",
         "",
         f"JOINTS = {program.size}",

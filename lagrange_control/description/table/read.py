@@ -15,30 +15,19 @@ from typing import Any
 import numpy as np
 import yaml
 
+from lagrange_control.description import parts
 from lagrange_control.description.configure import Draft
 from lagrange_control.description.geometry import (
     ZERO,
-    Cylinder,
     Pose,
     Sphere,
     Vector,
     Visual,
+    rod,
     rpy_of_rotation,
     unit,
-    vector,
 )
 from lagrange_control.description.inertial import Inertial
-from lagrange_control.description.parts import (
-    DRIVE_FIELDS,
-    GRAVITY_FIELDS,
-    INERTIAL_FIELDS,
-    ORIGIN_FIELDS,
-    SPRING_FIELDS,
-    Joint,
-    JointKind,
-    Link,
-    Symbol,
-)
 from lagrange_control.description.table.entries import (
     RESERVED,
     ZEROS,
@@ -50,7 +39,7 @@ from lagrange_control.description.table.entries import (
 from lagrange_control.description.tree import check_size
 
 _MOTION_KEYS = ("lower", "upper", "velocity", "spring_rest")  # these may name their unit
-_NUMBER_KEYS = (*_MOTION_KEYS, "effort", "load_friction", "spring_stiffness", *DRIVE_FIELDS)
+_NUMBER_KEYS = (*_MOTION_KEYS, "effort", "load_friction", "spring_stiffness", *parts.DRIVE_FIELDS)
 JOINT_KEYS = ("name", "link", "type", "passive", *_NUMBER_KEYS)
 _BLUE, _DARK, _ORANGE = (0.2, 0.45, 0.75, 1.0), (0.2, 0.21, 0.23, 1.0), (0.95, 0.55, 0.15, 1.0)
 MOST_TABLE_BYTES = 250_000
@@ -63,7 +52,7 @@ _O = Quantity()
 POE_KEYS = ("screw", "axis", "point")
 _ROUNDING = 1e-3  # people type 0.707
 BODY_KEYS = ("mass", "center", "inertia", "point_mass", "rod")
-_TENSOR = INERTIAL_FIELDS[4:]
+_TENSOR = parts.INERTIAL_FIELDS[4:]
 _UPPER = np.triu_indices(3)
 
 
@@ -93,7 +82,7 @@ class Chain:
 
     def __init__(self, draft: Draft, parameters: tuple[tuple[str, float, str], ...]) -> None:
         self.draft, self._parameters = draft, parameters
-        draft.links.append(Link("base_link"))
+        draft.links.append(parts.Link("base_link"))
 
     def add_fixed(self, link: str, xyz: Triple = ZEROS, rpy: Triple = ZEROS) -> None:
         """Add a link on a fixed joint."""
@@ -111,11 +100,11 @@ class Chain:
         for key in ("effort", "velocity"):
             values[key] = values.get(key) or math.inf
         limited = "lower" in values or "upper" in values
-        kind: JointKind = "prismatic" if sliding else "revolute" if limited else "continuous"
+        kind: parts.JointKind = "prismatic" if sliding else "revolute" if limited else "continuous"
         passive = row.choice("passive", ("true", "false")) == "true"
         name = row.name("name", "joint")
         self._add(name, kind, link, xyz, rpy, axis=axis, passive=passive, **values)
-        named = (*DRIVE_FIELDS, *SPRING_FIELDS)
+        named = (*parts.DRIVE_FIELDS, *parts.SPRING_FIELDS)
         self.record_symbols(name, named, [given[key] for key in named])
 
     def set_inertial(self, body: Sequence[Quantity]) -> None:
@@ -123,14 +112,14 @@ class Chain:
         values = [quantity.value for quantity in body]
         inertial = Inertial.from_moments(values[0], values[1:4], values[4:])
         link = self.draft.links[-1] = replace(self.draft.links[-1], inertial=inertial)
-        self.record_symbols(link.name, INERTIAL_FIELDS, body)
+        self.record_symbols(link.name, parts.INERTIAL_FIELDS, body)
 
     def record_symbols(
         self, owner: str, fields: Sequence[str], quantities: Sequence[Quantity]
     ) -> None:
         """Record the fields that follow from the parameters."""
         self.draft.symbols += [
-            Symbol(x.formula, x.value, owner, field, self._parameters)
+            parts.Symbol(x.formula, x.value, owner, field, self._parameters)
             for field, x in zip(fields, quantities, strict=True)
             if x.formula
         ]
@@ -143,29 +132,27 @@ class Chain:
             visuals = []
             if i and joints[i - 1].movable:
                 half = 2 * radius * np.array(joints[i - 1].axis)
-                visuals.append(_bar(vector(-half), vector(half), 1.6 * radius, _DARK))
+                visuals.append(rod(-half, half, 1.6 * radius, _DARK))
             if i < len(joints) and joints[i].origin.xyz != ZERO:
-                visuals.append(_bar(ZERO, joints[i].origin.xyz, radius, _BLUE))
+                visuals.append(rod(ZERO, joints[i].origin.xyz, radius, _BLUE))
             if link.inertial.mass and not np.any(link.inertial.inertia):
                 visuals.append(Visual(Sphere(2.2 * radius), Pose(link.inertial.center), _ORANGE))
             links[i] = replace(link, visuals=tuple(visuals))
 
     def _add(
-        self, name: str, kind: JointKind, link: str, xyz: Triple, rpy: Triple, **more: Any
+        self, name: str, kind: parts.JointKind, link: str, xyz: Triple, rpy: Triple, **more: Any
     ) -> None:
         origin = Pose(values_of(xyz), values_of(rpy))
-        self.draft.joints.append(Joint(name, kind, self.draft.links[-1].name, link, origin, **more))
-        self.draft.links.append(Link(link))
-        self.record_symbols(name, ORIGIN_FIELDS, (*xyz, *rpy))
+        self.draft.joints.append(
+            parts.Joint(name, kind, self.draft.links[-1].name, link, origin, **more)
+        )
+        self.draft.links.append(parts.Link(link))
+        self.record_symbols(name, parts.ORIGIN_FIELDS, (*xyz, *rpy))
 
 
 def values_of(triple: Triple) -> Vector:
     """Three quantities as numbers."""
     return triple[0].value, triple[1].value, triple[2].value
-
-
-def _bar(start: Vector, end: Vector, radius: float, rgba: Any) -> Visual:
-    return Visual(Cylinder(radius, math.dist(start, end)), Pose.between(start, end), rgba)
 
 
 def read_table(content: bytes, default_name: str) -> Draft:
@@ -191,7 +178,7 @@ def read_table(content: bytes, default_name: str) -> Draft:
     if "gravity" in fields:
         gravity = fields["gravity"].triple()
         draft.gravity = values_of(gravity)
-        chain.record_symbols("", GRAVITY_FIELDS, gravity)
+        chain.record_symbols("", parts.GRAVITY_FIELDS, gravity)
     if "base" in fields:
         chain.add_fixed("link0", *_pose(fields["base"]))
     xyz, rpy = _pose(fields["tool"]) if "tool" in fields else (ZEROS, ZEROS)

@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from lagrange_control.description.finding import Finding, flaw, quoted
-from lagrange_control.description.urdf.write import EXTENSION_JOINT_KEYS
-from lagrange_control.description.xml import Element, place
+from lagrange_control.description.xml import Element, place, xacro_command
 
+EXTENSION = "lagrange_control"
+# Each version adds attributes. An older reader would drop them, so it refuses a newer version.
+EXTENSION_VERSIONS = ("1", "1.1", "1.2")
+EXTENSION_JOINT_KEYS = ("torque_offset", "load_friction", "spring_stiffness", "spring_rest")
 _CHILDREN = {
     "robot": ("link", "joint", "lagrange_control"),
     "link": ("inertial",),
@@ -123,7 +126,7 @@ def _content(element: Element) -> list[dict[str, str]]:
 def xacro_elements(root: Element) -> list[Element]:
     """Those that stand where a link, a joint or a mass could. Their prefix may be undeclared."""
     found = (element for path in _PLACES for element in root.iterfind(path))
-    return [element for element in found if _command(element)]
+    return [element for element in found if xacro_command(element)]
 
 
 def remove_strays(root: Element) -> list[Finding]:
@@ -132,8 +135,10 @@ def remove_strays(root: Element) -> list[Finding]:
     A robot that plainly needs xacro is refused, since it would come out with parts missing.
     """
     elements = xacro_elements(root)
-    macros = {x.get("name", "").removeprefix("xacro:") for x in elements if _command(x) == "macro"}
-    needed = [x for x in elements if _command(x) in macros or _holds_a_part(x)]
+    macros = {
+        x.get("name", "").removeprefix("xacro:") for x in elements if xacro_command(x) == "macro"
+    }
+    needed = [x for x in elements if xacro_command(x) in macros or _holds_a_part(x)]
     if elements:
         needed += [x for x in root if x.tag in ("link", "joint") and "$" in x.get("name", "")]
     if needed:
@@ -141,24 +146,15 @@ def remove_strays(root: Element) -> list[Finding]:
         raise flaw("format", place(needed[0]), problem, "Give the file's path, or run xacro first.")
     findings = []
     for element in elements:
-        problem = f"The stray xacro element {quoted(_command(element))} is passed over."
+        problem = f"The stray xacro element {quoted(xacro_command(element))} is passed over."
         cure = "Delete it. If it should add a link or a mass, expand the file with xacro first."
         findings.append(Finding("warning", "xacro", place(element), problem, cure))
         element.getparent().remove(element)
     return findings
 
 
-def _command(element: Element) -> str:
-    """`include` for <xacro:include>, and nothing for an element that is not xacro's."""
-    if not isinstance(element.tag, str):
-        return ""
-    if element.prefix == "xacro" or element.tag.startswith("xacro:"):
-        return re.split("[:}]", element.tag)[-1]
-    return ""
-
-
 def _holds_a_part(element: Element) -> bool:
-    command, parent = _command(element), element.getparent()
+    command, parent = xacro_command(element), element.getparent()
     if command in ("macro", "property", "arg"):  # they only define
         return False
     if command == "include":

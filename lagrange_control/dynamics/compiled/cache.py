@@ -8,7 +8,6 @@ import hashlib
 import os
 import shutil
 import tempfile
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ from typing import TypeVar
 from filelock import FileLock
 from platformdirs import user_cache_dir
 
-from lagrange_control.errors import LagrangeWarning, UnavailableError
+from lagrange_control.errors import UnavailableError, warn
 
 Loaded = TypeVar("Loaded")
 _MOST_ENTRIES = 500  # of each kind
@@ -43,11 +42,9 @@ def cached(
         folder = _private_folder(cache_folder())
         return load(_find(folder, key) or _add(folder, key, build, suffix))
     except (OSError, ImportError, RuntimeError) as error:
-        warnings.warn(
+        warn(
             f"The cache of compiled models cannot be used, so each start compiles again: {error}. "
-            "Set LAGRANGE_CACHE_DIR to a folder of your own.",
-            LagrangeWarning,
-            stacklevel=2,
+            "Set LAGRANGE_CACHE_DIR to a folder of your own."
         )
     try:
         with tempfile.TemporaryDirectory(prefix="lagrange-") as scratch:

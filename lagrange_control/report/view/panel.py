@@ -14,8 +14,16 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.report.camera import grid_spacing
-from lagrange_control.report.findings import Findings, Mark, Peak, Signal
-from lagrange_control.report.replay import EVENT_LAG, Curve, Replay, extreme_rows
+from lagrange_control.report.replay import (
+    EVENT_LAG,
+    Curve,
+    Findings,
+    Mark,
+    Peak,
+    Replay,
+    Signal,
+    extreme_rows,
+)
 from lagrange_control.report.text import share_of_limit, with_unit
 
 _MOST_STOPS = 2

@@ -9,8 +9,7 @@ from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from std_msgs.msg import Bool
 
-from lagrange_control.checks.driver import Forward, Survey, refusal
-from lagrange_control.checks.hardware import motor_gains
+from lagrange_control.checks.hardware import Forward, Survey, motor_gains, refusal
 from lagrange_control.description.robot import Robot
 from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos

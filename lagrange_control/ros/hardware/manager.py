@@ -11,8 +11,7 @@ from rclpy.executors import SingleThreadedExecutor
 
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters
-from lagrange_control.settings.catalog import AllSettings
-from lagrange_control.settings.nodes import NOBODY
+from lagrange_control.settings.catalog import NOBODY, AllSettings
 
 try:
     from controller_manager_msgs import msg as messages

@@ -19,8 +19,7 @@ from std_srvs.srv import Trigger
 from lagrange_control.arrays import Array
 from lagrange_control.control.arm import tool_link
 from lagrange_control.errors import RunError
-from lagrange_control.logs.events import MOST_EVENTS, LogEvent
-from lagrange_control.logs.log import Log
+from lagrange_control.logs.log import MOST_EVENTS, Log, LogEvent
 from lagrange_control.progress import progress
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.isolation import (

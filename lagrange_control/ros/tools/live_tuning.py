@@ -19,8 +19,8 @@ from lagrange_control.ros.base.parameters import NodeParameters
 from lagrange_control.ros.base.process import ros_context, spinning, without_shared_memory
 from lagrange_control.ros.controller.session import Session
 from lagrange_control.ros.watchdog_node import TAKEOVER_TOPIC
+from lagrange_control.settings.catalog import NodeSettings
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.nodes import NodeSettings
 from lagrange_control.settings.robot import RobotSettings, SourceSettings
 
 _POLL, _REPORTS = 0.005, 0.02  # s

@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from sympy.printing.octave import OctaveCodePrinter
 from sympy.simplify.cse_main import tree_cse
 
 from lagrange_control.errors import InputError, unknown
-from lagrange_control.files import PathLike, read_bytes, replacing
+from lagrange_control.files import PathLike, read_bytes
 from lagrange_control.progress import progress
 from lagrange_control.symbolic.formats.latex import latex
 from lagrange_control.symbolic.formats.text import (
@@ -102,13 +101,6 @@ def contents(
                 )
         return files
     return {Path(path): render(equations, format, steps=steps, digits=digits)}
-
-
-def write(files: dict[Path, str]) -> None:
-    """Write all of these files, or none."""
-    with ExitStack() as stack:
-        for target, content in files.items():
-            stack.enter_context(replacing(target)).write_text(content, encoding="utf-8")
 
 
 def _json(equations: LagrangianSystem, *, steps: bool) -> str:
