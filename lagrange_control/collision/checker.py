@@ -176,8 +176,7 @@ class CollisionChecker:
 
     def margins_for(self, margin: Array | float) -> Array:
         """The margin for each pair. Links that are built close together get half their gap."""
-        margins: Array = np.minimum(margin, self._most_margin)
-        return margins
+        return np.minimum(margin, self._most_margin)
 
     def margins_from(self, start: Array, margin: float | None = None) -> Array:
         """Margins that let an arm leave `start`: a pair that is too near there gets no nearer."""

@@ -67,5 +67,4 @@ def levers(robot: Robot, mechanism: Mechanism, body: int, center: Array, radius:
 def upward(robot: Robot) -> Array:
     """The direction against gravity, or z without any."""
     gravity = np.array(robot.gravity)
-    up: Array = -gravity / np.linalg.norm(gravity) if gravity.any() else np.array([0.0, 0.0, 1.0])
-    return up
+    return -gravity / np.linalg.norm(gravity) if gravity.any() else np.array([0.0, 0.0, 1.0])

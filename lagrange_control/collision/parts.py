@@ -72,8 +72,7 @@ class Solid:
     @property
     def placed_ends(self) -> Array:
         """`ends`, in the frame that `pose` is given in."""
-        ends: Array = self.ends @ self.pose[:3, :3].T + self.pose[:3, 3]
-        return ends
+        return self.ends @ self.pose[:3, :3].T + self.pose[:3, 3]
 
 
 def solid_of(visual: Visual, near: Path | None) -> Solid | None:

@@ -65,8 +65,7 @@ class Inertial:
 
 
 def _parallel_axis(mass: float, center: Array) -> Array:
-    shift: Array = mass * (center @ center * np.eye(3) - np.outer(center, center))
-    return shift
+    return mass * (center @ center * np.eye(3) - np.outer(center, center))
 
 
 def _unit_matrix(parameters: Array) -> Array:

@@ -71,8 +71,7 @@ class Drives:
 
     def effort_per_load(self, v: Array, load: Array) -> Array:
         """∂ effort/∂ load: above 1 while the motor drives the load, and below while it brakes."""
-        slope: Array = 1 + self.load_friction * self.direction(v) * np.sign(load)
-        return slope
+        return 1 + self.load_friction * self.direction(v) * np.sign(load)
 
     def direction(self, speeds: Array) -> Array:
         """sign(speed), or a ramp from −1 to 1 within ±`sliding_speed`."""

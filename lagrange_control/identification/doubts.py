@@ -214,8 +214,7 @@ class Trend:
 
 def quantity(comparison: Comparison, name: str, joint: int) -> Array:
     """One of QUANTITIES, for each sample."""
-    values: Array = comparison.time if name == "time" else getattr(comparison, name)[:, joint]
-    return values
+    return comparison.time if name == "time" else getattr(comparison, name)[:, joint]
 
 
 def sliding(comparison: Comparison, joint: int) -> Array:

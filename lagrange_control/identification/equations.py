@@ -113,15 +113,13 @@ class WindowedEquations:
         *_, stiffness, preload = self.split(values)
         spring = stiffness * (self.position[span] - self.rest) + preload
         rigid = self.regressor[span, :, self._rigid] @ values[self._rigid]
-        load: Array = rigid + spring + self.known_load[span]
-        return load
+        return rigid + spring + self.known_load[span]
 
     def torque(self, values: Array) -> Array:
         """The effort that `values` = [θ, μ, k, preload] predict."""
         (theta, mu, *_), load, drives = self.split(values), self.load(values), self._rigid.stop
         losses = self.regressor[..., drives:] @ theta[drives:] + mu * self.direction * np.abs(load)
-        torque: Array = load + losses
-        return torque
+        return load + losses
 
     def linearized(self, values: Array, span: slice) -> Array:
         """[slope, ∂τ/∂values, right side] of some windows, near `values`."""
@@ -141,8 +139,7 @@ class WindowedEquations:
         theta, mu, *_ = self.split(values)
         coulomb = np.abs(theta[self.friction : self.friction + len(self.gearing)])
         by_load = self.stuck[:, self.own_drives] * np.abs(mu * self.load(values))
-        stiction_range: Array = (self.stuck * coulomb) @ self.gearing + by_load
-        return stiction_range
+        return (self.stuck * coulomb) @ self.gearing + by_load
 
     def split(self, values: Array) -> list[Array]:
         """θ, μ, k and the preload."""

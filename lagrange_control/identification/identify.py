@@ -27,6 +27,18 @@ from lagrange_control.identification.equations import (
     smooth,
     windowed,
 )
+from lagrange_control.identification.estimate import (
+    FIELDS,
+    GUESS_WEIGHT,
+    Estimate,
+    Extras,
+    Prior,
+    drive_prior,
+    estimate,
+    link_length,
+    solve_positive,
+    starting_point,
+)
 from lagrange_control.identification.options import IdentifyOptions, with_couplings
 from lagrange_control.identification.parameters import ParameterVector, base_parameters
 from lagrange_control.identification.recording import Logs, check_held_out, files_of, listed, read
@@ -106,12 +118,12 @@ def _arm(
     given: ParameterVector, motions: list[FilteredMotion], cutoff: float, options: IdentifyOptions
 ) -> Identification:
     equations = windowed(motions, given, cutoff)
-    start, prior = estimate.starting_point(given, equations)
-    extras = estimate.Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
-    fit = estimate.estimate(equations, prior, extras)
+    start, prior = starting_point(given, equations)
+    extras = Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
+    fit = estimate(equations, prior, extras)
     base = base_parameters(given)
     information = fit.information[np.ix_(base.columns, base.columns)]
-    covariance = estimate.solve_positive(information, np.eye(len(base.columns)))
+    covariance = solve_positive(information, np.eye(len(base.columns)))
     found = (
         *doubts.about_fit(given.robot.joint_names, equations, fit),
         *doubts.about_motion(given, motions, base, covariance, fit.values),
@@ -121,10 +133,9 @@ def _arm(
     standard = _table(given.names, given.values, fit.values, fit.covariance)
     K = base.combination
     combined = _table(base.formulas(given.names), K @ given.values, K @ fit.values, covariance)
-    names = [f"{joint}.{field}" for field in estimate.FIELDS for joint in given.robot.joint_names]
+    names = [f"{joint}.{field}" for field in FIELDS for joint in given.robot.joint_names]
     before, after, deviation = (
-        x[: len(estimate.FIELDS)].ravel()
-        for x in (extras.values, fit.extras.values, fit.extras.deviation)
+        x[: len(FIELDS)].ravel() for x in (extras.values, fit.extras.values, fit.extras.deviation)
     )
     rows = _table(names, before, after, np.diag(deviation**2))
     standard += tuple(x for x in rows if x.before or x.value)
@@ -142,7 +153,7 @@ def _tool(
 ) -> Identification:
     without = windowed(baseline_runs, given, cutoff) if baseline_runs else None
     equations = windowed(loaded, given, cutoff)
-    extras = estimate.Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
+    extras = Extras.prior(given.robot, equations, load_friction=options.fit_load_friction)
     equations, fit = fit_payload(given, link, equations, without, extras)
     payload, names = _payload(link, fit), [f"payload.{name}" for name in PARAMETER_NAMES]
     table = _table(names, np.zeros(10), fit.values[:10], fit.covariance[:10, :10])
@@ -153,7 +164,7 @@ def _tool(
     if baseline_runs:  # the arm's parameters follow the tool's ten
         found += (*doubts.about_scale(given, baseline_runs, fit.values[10:]),)
     else:
-        arm = estimate.estimate(equations, estimate.starting_point(given, equations)[1], extras)
+        arm = estimate(equations, starting_point(given, equations)[1], extras)
         found += (*doubts.about_links(equations, fit, arm),)
     robot = given.robot.with_payload(payload.inertial, link)
     return Identification(robot, (), (), table, (), payload, found, cutoff, fit.lead, ())
@@ -184,8 +195,8 @@ def fit_payload(
     link: str,
     loaded: WindowedEquations,
     bare: WindowedEquations | None,
-    extras: estimate.Extras,
-) -> tuple[WindowedEquations, estimate.Estimate]:
+    extras: Extras,
+) -> tuple[WindowedEquations, Estimate]:
     """The equations whose first ten unknowns are the tool's, and their solution.
 
     With `bare`, a run without the tool, the arm is fitted to both runs at once, so that no error
@@ -197,19 +208,17 @@ def fit_payload(
     Y = loaded.regressor
     tool = Y[..., 10 * body : 10 * body + 10] @ to_body
     arm_mass = np.abs(given.values[given.inertial][::10]).sum() or 10.0
-    guess = ball(0.05 * arm_mass, np.zeros(3), estimate.link_length(given.robot) / 2).parameters()
+    guess = ball(0.05 * arm_mass, np.zeros(3), link_length(given.robot) / 2).parameters()
     if bare is None:
         first = given.inertial.stop
         known = Y[..., :first] @ given.values[:first] + loaded.known_load
         columns, friction = np.dstack([tool, Y[..., first:]]), loaded.friction + 10 - first
         equations = replace(loaded, regressor=columns, known_load=known, friction=friction)
         center = np.concatenate([guess, given.values[first:]])
-        prior = estimate.Prior(
-            center, np.array([estimate.GUESS_WEIGHT]), *estimate.drive_prior(given, loaded)
-        )
-        return loaded, estimate.estimate(equations, prior, extras)
+        prior = Prior(center, np.array([GUESS_WEIGHT]), *drive_prior(given, loaded))
+        return loaded, estimate(equations, prior, extras)
 
-    _, arm = estimate.starting_point(given, bare)
+    _, arm = starting_point(given, bare)
     losses = np.arange(given.damping.start, given.friction.stop)
     change = _FRICTION_CHANGE * arm.deviation[losses - given.inertial.stop]
     without = np.pad(bare.regressor, [(0, 0), (0, 0), (10, len(losses))])
@@ -219,16 +228,16 @@ def fit_payload(
     }
     columns = np.concatenate([np.dstack([tool, Y, Y[..., losses]]), without])
     equations = replace(loaded, regressor=columns, friction=loaded.friction + 10, **rows)
-    prior = estimate.Prior(
+    prior = Prior(
         np.concatenate([guess, arm.center, np.zeros(len(losses))]),
-        np.append(estimate.GUESS_WEIGHT, arm.body_weights),
+        np.append(GUESS_WEIGHT, arm.body_weights),
         np.append(arm.deviation, change),
         np.append(arm.nonnegative, np.zeros(len(losses), bool)),
     )
-    return equations, estimate.estimate(equations, prior, extras)
+    return equations, estimate(equations, prior, extras)
 
 
-def _payload(link: str, fit: estimate.Estimate) -> Payload:
+def _payload(link: str, fit: Estimate) -> Payload:
     inertial = Inertial.from_parameters(fit.values[:10])
     slope = np.column_stack([-np.array(inertial.center), np.eye(3)]) / inertial.mass
     center = np.sqrt(np.diag(slope @ fit.covariance[:4, :4] @ slope.T))

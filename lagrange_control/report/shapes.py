@@ -1,4 +1,4 @@
-"""What to draw for a robot: its links' solids or a skeleton, its tool, and torque arrows."""
+"""What to draw for a robot (solids or a skeleton, its tool, torque arrows), and from where."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import astuple
@@ -13,6 +13,7 @@ from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
 
+_ELEVATION = np.radians(22)
 _THINNEST = 1e-9  # m
 GREY = (0.72, 0.74, 0.76, 1.0)
 GHOST = (0.16, 0.67, 0.47, 0.3)
@@ -41,8 +42,7 @@ def vertices(visuals: Iterable[geometry.Visual], spacing: float = np.inf) -> Arr
 
 
 def transformed(points: Array, pose: Array) -> Array:
-    moved: Array = points @ pose[:3, :3].T + pose[:3, 3]
-    return moved
+    return points @ pose[:3, :3].T + pose[:3, 3]
 
 
 def _points(visual: geometry.Visual, spacing: float) -> Array:
@@ -233,3 +233,59 @@ def torque_arrow(model: Model, joint: Joint, size: float, sign: float) -> Array:
 
     places = product((0, 0.5, -0.5, 1, -1), np.arange(8) * np.pi / 4)
     return min((arrow(*place) for place in places), key=hidden)
+
+
+def gravity_axes(gravity: tuple[float, float, float]) -> Array:
+    """Three orthonormal rows, of which the last points against gravity."""
+    size = np.linalg.norm(gravity)
+    up = -np.array(gravity) / size if size else np.array([0.0, 0.0, 1.0])
+    side = np.cross(up, np.eye(3)[int(abs(up[0]) > 0.9)])
+    side /= np.linalg.norm(side)
+    return np.array([np.cross(side, up), side, up])
+
+
+def floor_height(heights: Array) -> float:
+    """The floor is level with the root link, unless the robot mostly hangs below that."""
+    return float(heights.min()) if -heights.min() > 2 * heights.max() else 0.0
+
+
+def grid_spacing(width: float, cells: int = 16) -> float:
+    """The 1, 2 or 5 times a power of ten that puts at most `cells` cells across `width`."""
+    decade = 10.0 ** np.floor(np.log10(width / cells))
+    return float(next(decade * step for step in (1, 2, 5, 10) if decade * step >= width / cells))
+
+
+def plane_normal(model: Model) -> Array | None:
+    """The common axis of a robot that moves in one plane, else None."""
+    rest = model.robot.values("nearest_zero")
+    turns: list[Array] = []
+    slides: list[Array] = []
+    for joint in (body.joint for body in model.mechanism.bodies):
+        axis = model.pose(rest, joint.child)[:3, :3] @ joint.axis
+        (slides if joint.kind == "prismatic" else turns).append(axis)
+    if not turns:
+        return None
+    normal = turns[0]
+    parallel = all(abs(axis @ normal) > 0.999 for axis in turns)
+    return normal if parallel and all(abs(axis @ normal) < 0.05 for axis in slides) else None
+
+
+def view_axes(points: Array, normal: Array | None, frame: Array) -> Array:
+    """Camera axes for a robot's `points`, its `plane_normal` and its `gravity_axes`."""
+    if normal is not None and abs(normal @ frame[2]) > 0.9:  # a level plane, from above
+        return _camera_axes(normal * np.sign(normal @ frame[2]), frame[1])
+    if normal is not None:
+        return _camera_axes(normal, frame[2])
+    # From a little above, turned so that the points spread across the picture.
+    level = points @ frame[:2].T
+    right = np.linalg.eigh(level.T @ level)[1][:, -1]
+    # Not quite side-on, which would look flat.
+    azimuth = np.arctan2(right[1], right[0]) % np.pi - np.pi / 2 + 0.45
+    flat = np.cos(_ELEVATION) * np.array([np.cos(azimuth), np.sin(azimuth)])
+    return _camera_axes(np.append(flat, np.sin(_ELEVATION)) @ frame, frame[2])
+
+
+def _camera_axes(towards_viewer: Array, up: Array) -> Array:
+    right = np.cross(up, towards_viewer)
+    right /= np.linalg.norm(right)
+    return np.array([right, np.cross(right, towards_viewer), -towards_viewer])

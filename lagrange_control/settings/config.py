@@ -12,7 +12,7 @@ from lagrange_control.settings.control import ControlSettings
 from lagrange_control.settings.plant import PlantSettings
 from lagrange_control.settings.robot import RobotSettings
 from lagrange_control.settings.schema import Group, split_key
-from lagrange_control.settings.yaml_values import ConfigEntry, entries, typed, value_node
+from lagrange_control.settings.yaml_values import ConfigEntry, compose, entries, typed
 
 NODES = ("lagrange_controller", "lagrange_plant", "lagrange_watchdog")
 MOST_BYTES = 2_000_000  # room for a robot_description
@@ -75,7 +75,11 @@ def parse_assignments(words: Iterable[str]) -> dict[str, Any]:
         if key.partition(".")[0] not in _ROS_OWN:
             kind = _kind(key, AllSettings)
             plain = kind == "text" and not text.startswith(("'", '"'))
-            value = text if plain else typed(key, value_node(key, text), kind)
+            try:
+                node = None if plain else compose(text)
+            except SettingError as error:
+                raise SettingError(f"{key}={text}: {error}") from None
+            value = text if plain else typed(key, node, kind)
             AllSettings().updated({key: value})
             values[key] = value
     return values

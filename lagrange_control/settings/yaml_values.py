@@ -44,14 +44,6 @@ def entries(content: bytes) -> Iterator[ConfigEntry]:
     yield from _walk(root, ())
 
 
-def value_node(key: str, text: str) -> yaml.Node | None:
-    """One value, as typed on a command line."""
-    try:
-        return compose(text)
-    except SettingError as error:
-        raise SettingError(f"{key}={text}: {error}") from None
-
-
 def typed(key: str, node: yaml.Node | None, kind: str) -> Any:
     """A node's value for a setting of this kind. What does not fit is left for the schema."""
     if node is None or _is_empty(node):

@@ -104,8 +104,7 @@ class RobotEquations(Equations):
 
     @cached_property
     def _M(self) -> Matrix:
-        M: Matrix = self._tree.mass_matrix() + self._rotors
-        return M
+        return self._tree.mass_matrix() + self._rotors
 
     @cached_property
     def _V(self) -> Series:

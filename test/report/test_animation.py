@@ -7,9 +7,8 @@ from PIL import Image
 from lagrange_control import Log, Model, load_robot
 from lagrange_control.description.geometry import Box, Cylinder, Mesh, Pose, Sphere, Visual
 from lagrange_control.report import animation
-from lagrange_control.report.animation import animate
-from lagrange_control.report.camera import Camera, Canvas, DrawnHull, plane_normal
-from lagrange_control.report.shapes import drawable_visuals, vertices
+from lagrange_control.report.animation import Camera, Canvas, DrawnHull, animate
+from lagrange_control.report.shapes import drawable_visuals, plane_normal, vertices
 
 
 def frames(path):

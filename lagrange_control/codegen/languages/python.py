@@ -1,5 +1,7 @@
 """Python: one module for NumPy, which takes batches too, or one of `casadi.Function`s."""
 
+from dataclasses import replace
+
 from lagrange_control.codegen.program import Files, Program, Syntax, indented
 
 _SYNTAX = Syntax(
@@ -32,9 +34,8 @@ def _evaluate(unrolled, count, shape, *states, payload=None):
             unrolled(*(x[rows].T for x in states), *(np.moveaxis(y[rows], 0, -1) for y in results))
     return tuple(results) if count > 1 else results[0][()]
 '''
-_CASADI = Syntax(
-    comment="# {}",
-    declaration="",
+_CASADI = replace(
+    _SYNTAX,
     angle="s{k}, c{k} = ca.sin({angle}), ca.cos({angle})",
     entries=("{name}[0]", "{name}[{i}]", "{name}[{i}, {j}]"),
     calls={
@@ -42,7 +43,6 @@ _CASADI = Syntax(
         "sign": "ca.sign({x})",
         "saturate": "ca.fmax(-1.0, ca.fmin({x}, 1.0))",
     },
-    end="",
 )
 _CASADI_USE = ["", "Each function is a casadi.Function of columns. Call it with numbers, SX or MX."]
 _FUNCTION = '''

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.report.camera import grid_spacing
 from lagrange_control.report.replay import (
     EVENT_LAG,
     Curve,
@@ -24,6 +23,7 @@ from lagrange_control.report.replay import (
     Signal,
     extreme_rows,
 )
+from lagrange_control.report.shapes import grid_spacing
 from lagrange_control.report.text import share_of_limit, with_unit
 
 _MOST_STOPS = 2

@@ -19,25 +19,7 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import InputError, UnavailableError, warn
 from lagrange_control.progress import progress
-from lagrange_control.report.camera import (
-    floor_height,
-    gravity_axes,
-    grid_spacing,
-    plane_normal,
-    view_axes,
-)
-from lagrange_control.report.shapes import (
-    GHOST,
-    GREY,
-    SURFACE,
-    Tool,
-    drawable_visuals,
-    link_poses,
-    reach,
-    rgb_bytes,
-    transformed,
-    vertices,
-)
+from lagrange_control.report import shapes
 from lagrange_control.report.view.panel import page_setup, paragraph
 
 try:
@@ -61,8 +43,8 @@ class Meshes:
     def __init__(self, robot: Robot) -> None:
         self.parts: dict[str, list[Any]] = {}
         self.problems: dict[str, str] = {}
-        shapes = [visual.shape for link in robot.links for visual in link.visuals]
-        names = dict.fromkeys(shape.filename for shape in shapes if isinstance(shape, Mesh))
+        every = [visual.shape for link in robot.links for visual in link.visuals]
+        names = dict.fromkeys(shape.filename for shape in every if isinstance(shape, Mesh))
         for name in progress(names, "Reading meshes"):
             try:
                 self.parts[name] = _read_mesh(name, robot)
@@ -128,13 +110,13 @@ class Arm:
         self._shown: Array | None = None
         self.root = scene.add_frame(name, show_axes=False)
         self.links = {}
-        self._visuals = visuals = drawable_visuals(
+        self._visuals = visuals = shapes.drawable_visuals(
             model.robot, lambda mesh: mesh.filename in meshes.parts
         )
         # Nodes are numbered, since a link's name may hold the / that nests them.
-        for index, (link, shapes) in enumerate(visuals.items()):
+        for index, (link, own) in enumerate(visuals.items()):
             self.links[link] = scene.add_frame(f"{name}/{index}", show_axes=False)
-            for number, visual in enumerate(shapes):
+            for number, visual in enumerate(own):
                 self._add(f"{name}/{index}/{number}", visual)
         self.show(model.robot.values("nearest_zero"))
 
@@ -144,7 +126,7 @@ class Arm:
             return
         self._shown = q.copy()
         for link, frame in self.links.items():
-            pose = link_poses(self._model, q, link)
+            pose = shapes.link_poses(self._model, q, link)
             frame.visible = bool(np.isfinite(pose).all())
             if frame.visible:
                 frame.wxyz, frame.position = quaternion(pose[:3, :3]), pose[:3, 3]
@@ -153,22 +135,22 @@ class Arm:
         """For each link that can be seen, points in its frame that bound its shapes."""
         bounds = {}
         for link, visuals in self._visuals.items():
-            points = [vertices(visuals)]
+            points = [shapes.vertices(visuals)]
             for visual in visuals:
                 if isinstance(mesh := visual.shape, Mesh):
                     pose = visual.origin.matrix()
                     for part in self._meshes.parts[mesh.filename]:
                         corners = part.bounding_box.vertices * mesh.scale
-                        points.append(transformed(corners, pose))
+                        points.append(shapes.transformed(corners, pose))
             bounds[link] = np.vstack(points)
         return {link: points for link, points in bounds.items() if len(points)}
 
     def _add(self, name: str, visual: Visual) -> None:
-        rgba = GHOST if self._ghost else visual.rgba or GREY
+        rgba = shapes.GHOST if self._ghost else visual.rgba or shapes.GREY
         pose = visual.origin.matrix()
         place: dict[str, Any] = {"wxyz": quaternion(pose[:3, :3]), "position": pose[:3, 3]}
         look: dict[str, Any] = {
-            "color": rgb_bytes(rgba),
+            "color": shapes.rgb_bytes(rgba),
             "opacity": rgba[3] if rgba[3] < 1 else None,
         }
         # A ghost that lies exactly on the arm would flicker through it.
@@ -200,7 +182,11 @@ def add_surfaces(scene: viser.SceneApi, surfaces: Sequence[Visual]) -> None:
         assert isinstance(box.shape, Box)
         turn, place = quaternion(box.origin.matrix()[:3, :3]), box.origin.xyz
         scene.add_box(
-            f"/surfaces/{index}", rgb_bytes(SURFACE), box.shape.size, wxyz=turn, position=place
+            f"/surfaces/{index}",
+            shapes.rgb_bytes(shapes.SURFACE),
+            box.shape.size,
+            wxyz=turn,
+            position=place,
         )
 
 
@@ -232,8 +218,8 @@ class View:
         self.arm = Arm(self.scene, self.model, self.meshes, "/arm")
         self.meshes.warn()
         self._vertices = self.arm.vertices()
-        self.tool = Tool(self.model, self._vertices, tool_link)
-        self._frame = gravity_axes(robot.gravity)
+        self.tool = shapes.Tool(self.model, self._vertices, tool_link)
+        self._frame = shapes.gravity_axes(robot.gravity)
         self.scene.set_up_direction(self._frame[2])
         # Plain lights and no shadows, since robots are often run from machines with no GPU.
         self.scene.configure_environment_map(None)
@@ -252,15 +238,15 @@ class View:
         robot = self.model.robot
         clouds = [np.zeros((1, 3))]
         for link, corners in self._vertices.items():
-            poses = link_poses(self.model, positions, link)
+            poses = shapes.link_poses(self.model, positions, link)
             moved = corners @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
             clouds.append(moved[~np.isnan(poses[:, 0, 0])].reshape(-1, 3))
         points = np.vstack(clouds)
-        normal = plane_normal(self.model)
-        axes = view_axes(points, normal, self._frame)
+        normal = shapes.plane_normal(self.model)
+        axes = shapes.view_axes(points, normal, self._frame)
         seen = points @ axes.T
         middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
-        size = max(float(np.ptp(seen, axis=0).max()), reach(robot))
+        size = max(float(np.ptp(seen, axis=0).max()), shapes.reach(robot))
         # The tangents of half the horizontal and the vertical angle that the robot fills.
         seen -= middle
         self._extent = (abs(seen[:, :2]) / (_DISTANCE * size + seen[:, 2:])).max(axis=0) + 0.01
@@ -271,8 +257,12 @@ class View:
         camera.fov = self._field_of_view(1.0)
         heights = points @ self._frame[2]
         # A planar arm may swing all the way round, so its floor is out of reach.
-        floor = floor_height(heights) if normal is None else heights.min() - 1.1 * reach(robot)
-        spacing = grid_spacing(1.5 * size)
+        floor = (
+            shapes.floor_height(heights)
+            if normal is None
+            else heights.min() - 1.1 * shapes.reach(robot)
+        )
+        spacing = shapes.grid_spacing(1.5 * size)
         self.scene.add_grid(
             "/floor",
             40 * spacing,
