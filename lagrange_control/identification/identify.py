@@ -19,7 +19,7 @@ from lagrange_control.description.inertial import (
 from lagrange_control.description.robot import Robot, require_robot
 from lagrange_control.dynamics.model import Model
 from lagrange_control.errors import InputError, SettingError, warn
-from lagrange_control.identification import doubts, estimate
+from lagrange_control.identification import doubts
 from lagrange_control.identification.cutoff import choose_cutoff, doubts_about_noise
 from lagrange_control.identification.equations import (
     FilteredMotion,

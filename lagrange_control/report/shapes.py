@@ -8,7 +8,16 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from lagrange_control.arrays import Array
-from lagrange_control.description import geometry
+from lagrange_control.description.geometry import (
+    Box,
+    Cylinder,
+    Mesh,
+    Pose,
+    Sphere,
+    Visual,
+    rod,
+    vector,
+)
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
@@ -28,14 +37,14 @@ _LEAST_RADIUS = 0.08  # the same. It clears the meshes of a typical arm, which a
 _LONGEST_ARC = 6.0  # rad
 
 
-def is_solid(visual: geometry.Visual) -> bool:
+def is_solid(visual: Visual) -> bool:
     """Whether it is a primitive that can be seen. Files hold empty or clear placeholders."""
-    if isinstance(visual.shape, geometry.Mesh) or (visual.rgba and visual.rgba[3] <= 0):
+    if isinstance(visual.shape, Mesh) or (visual.rgba and visual.rgba[3] <= 0):
         return False
     return bool(np.all(np.hstack(astuple(visual.shape)) > _THINNEST))
 
 
-def vertices(visuals: Iterable[geometry.Visual], spacing: float = np.inf) -> Array:
+def vertices(visuals: Iterable[Visual], spacing: float = np.inf) -> Array:
     """Points (N, 3) in the link's frame, about `spacing` metres apart on curved surfaces."""
     clouds = [transformed(_points(x, spacing), x.origin.matrix()) for x in visuals if is_solid(x)]
     return np.vstack([np.empty((0, 3)), *clouds])
@@ -45,14 +54,14 @@ def transformed(points: Array, pose: Array) -> Array:
     return points @ pose[:3, :3].T + pose[:3, 3]
 
 
-def _points(visual: geometry.Visual, spacing: float) -> Array:
+def _points(visual: Visual, spacing: float) -> Array:
     shape = visual.shape
-    if isinstance(shape, geometry.Box):
+    if isinstance(shape, Box):
         return np.array(list(product(*((-side / 2, side / 2) for side in shape.size))))
-    assert isinstance(shape, geometry.Cylinder | geometry.Sphere)
+    assert isinstance(shape, Cylinder | Sphere)
     sides = 4 * int(np.clip(np.pi / 2 * shape.radius / spacing, 6, 24))
     angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)
-    if isinstance(shape, geometry.Cylinder):
+    if isinstance(shape, Cylinder):
         rings = [(shape.radius, z) for z in (-shape.length / 2, shape.length / 2)]
     else:
         polar = np.linspace(0, np.pi, sides // 2 + 1)
@@ -67,13 +76,11 @@ def rgb_bytes(rgba: tuple[float, ...]) -> tuple[int, int, int]:
 
 
 def drawable_visuals(
-    robot: Robot, can_draw: Callable[[geometry.Mesh], bool] = lambda _: False
-) -> dict[str, list[geometry.Visual]]:
+    robot: Robot, can_draw: Callable[[Mesh], bool] = lambda _: False
+) -> dict[str, list[Visual]]:
     """The visuals of each link that has any, with a skeleton for missing meshes and visuals."""
     usable = {
-        link.name: [
-            x for x in link.visuals if not isinstance(x.shape, geometry.Mesh) or can_draw(x.shape)
-        ]
+        link.name: [x for x in link.visuals if not isinstance(x.shape, Mesh) or can_draw(x.shape)]
         for link in robot.links
     }
     lacking = {link.name for link in robot.links if len(usable[link.name]) < len(link.visuals)}
@@ -124,27 +131,25 @@ def reach(robot: Robot) -> float:
 
 def _skeleton(
     link: Link, inward: Joint | None, outward: list[Joint], radius: float
-) -> Iterator[geometry.Visual]:
+) -> Iterator[Visual]:
     origin = np.zeros(3)
     if inward is not None and inward.kind in ("revolute", "continuous"):
         half = 1.7 * radius * np.array(inward.axis)
-        yield geometry.rod(-half, half, 1.5 * radius, _HUB)
+        yield rod(-half, half, 1.5 * radius, _HUB)
     elif inward is not None and inward.kind == "prismatic":
-        yield geometry.Visual(geometry.Sphere(1.4 * radius), rgba=_HUB)
+        yield Visual(Sphere(1.4 * radius), rgba=_HUB)
 
     ends = [np.array(joint.origin.xyz) for joint in outward]
     if not outward and link.inertial.mass > 0:
         ends.append(np.array(link.inertial.center))
     for end in ends:
         if np.linalg.norm(end) > 1e-6:
-            yield geometry.rod(origin, end, radius, GREY)
-            yield geometry.Visual(
-                geometry.Sphere(radius), geometry.Pose(geometry.vector(end)), GREY
-            )
+            yield rod(origin, end, radius, GREY)
+            yield Visual(Sphere(radius), Pose(vector(end)), GREY)
     for joint in outward:
         if np.ptp(travel := _travel(joint)) > 0:
             first, last = (joint.transform(x)[:3, 3] for x in travel)
-            yield geometry.rod(first, last, 0.5 * radius, GREY)
+            yield rod(first, last, 0.5 * radius, GREY)
 
 
 def _travel(joint: Joint) -> tuple[float, float]:
@@ -211,7 +216,7 @@ def torque_arrow(model: Model, joint: Joint, size: float, sign: float) -> Array:
         for visual in filter(is_solid, robot.link(link).visuals):
             points = transformed(vertices([visual]), to_child @ model.pose(rest, link))
             hulls.append(ConvexHull(points).equations)
-            if isinstance(visual.shape, geometry.Cylinder | geometry.Sphere):
+            if isinstance(visual.shape, Cylinder | Sphere):
                 radius = max(radius, min(visual.shape.radius, 0.2 * size) + 3 * SHAFT_WIDTH * size)
 
     axis = sign * np.array(joint.axis)

@@ -32,7 +32,8 @@ from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Coupling, Joint, JointKind, Link, Mimic
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.tree import check_size, depth_first, refuse_repeats
-from lagrange_control.description.urdf import slips
+from lagrange_control.description.urdf import EXTENSION, EXTENSION_JOINT_KEYS, EXTENSION_VERSIONS
+from lagrange_control.description.urdf.slips import remove_strays, spelling_findings
 from lagrange_control.description.xml import (
     MOST_BYTES,
     Element,
@@ -80,11 +81,11 @@ def draft_urdf(content: bytes) -> Draft:
     if root.tag != "robot" or (root.find("link") is None and root.find("group") is not None):
         cure = "Give the file that has the robot's links and joints, within <robot>."
         raise flaw("format", place(root), "This is XML, but no URDF.", cure)
-    strays = slips.remove_strays(root)
+    strays = remove_strays(root)
     check_size(len(root.findall("link")), 0)
     check_size(len(root.findall("joint")) + 1, 0)
     draft = Draft(root.get("name", "").strip() or "robot", urdf=content)
-    draft.findings += [*strays, *slips.spelling_findings(root), *_loop_findings(root)]
+    draft.findings += [*strays, *spelling_findings(root), *_loop_findings(root)]
     colours = {colour.getparent().get("name"): colour for colour in root.iter("color")}
     for element in root:
         try:
@@ -101,7 +102,7 @@ def draft_urdf(content: bytes) -> Draft:
         problem = "A joint hangs from it, but only Drake lets it go undeclared."
         cure = 'Add <link name="world"/>, or robot_state_publisher will refuse the file.'
         draft.findings.append(Finding("note", "world", "link 'world'", problem, cure))
-    if (extension := root.find(slips.EXTENSION)) is not None:
+    if (extension := root.find(EXTENSION)) is not None:
         _read_extension(extension, draft)
     return draft
 
@@ -121,9 +122,9 @@ def _is_passive(entry: Element) -> bool:
 
 
 def _read_extension(element: Element, draft: Draft) -> None:
-    if (version := element.get("version", "1").strip()) not in slips.EXTENSION_VERSIONS:
-        known = " or ".join(slips.EXTENSION_VERSIONS)
-        problem = f"<{slips.EXTENSION}> has version {quoted(version)}, not {known}."
+    if (version := element.get("version", "1").strip()) not in EXTENSION_VERSIONS:
+        known = " or ".join(EXTENSION_VERSIONS)
+        problem = f"<{EXTENSION}> has version {quoted(version)}, not {known}."
         raise flaw("format", place(element), problem, "Update lagrange_control.")
     draft.gravity = numbers(element.find("gravity"), "xyz", draft.gravity)
     if (friction := element.find("friction")) is not None:
@@ -132,11 +133,11 @@ def _read_extension(element: Element, draft: Draft) -> None:
     for entry in element.iter("joint"):
         if (name := attribute(entry, "name")) not in index:
             problem = unknown("movable joint", name, index)
-            raise flaw("name", place(entry), problem, f"Correct it in <{slips.EXTENSION}>.")
+            raise flaw("name", place(entry), problem, f"Correct it in <{EXTENSION}>.")
     refuse_repeats("joint", (entry.get("name") for entry in element.iterfind("joint")))
     for entry in element.iterfind("joint"):
         i = index[entry.get("name")]
-        given: dict[str, Any] = {key: number(entry, key) for key in slips.EXTENSION_JOINT_KEYS}
+        given: dict[str, Any] = {key: number(entry, key) for key in EXTENSION_JOINT_KEYS}
         draft.joints[i] = replace(draft.joints[i], passive=_is_passive(entry), **given)
     for entry in element.iterfind("coupling"):
         ratios = tuple((j.get("name"), number(j, "ratio", 1.0)) for j in entry.iterfind("joint"))

@@ -6,12 +6,9 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from lagrange_control.description.finding import Finding, flaw, quoted
+from lagrange_control.description.urdf import EXTENSION_JOINT_KEYS
 from lagrange_control.description.xml import Element, place, xacro_command
 
-EXTENSION = "lagrange_control"
-# Each version adds attributes. An older reader would drop them, so it refuses a newer version.
-EXTENSION_VERSIONS = ("1", "1.1", "1.2")
-EXTENSION_JOINT_KEYS = ("torque_offset", "load_friction", "spring_stiffness", "spring_rest")
 _CHILDREN = {
     "robot": ("link", "joint", "lagrange_control"),
     "link": ("inertial",),

@@ -12,7 +12,7 @@ from lagrange_control.description.geometry import Pose, Visual
 from lagrange_control.description.inertial import Inertial
 from lagrange_control.description.parts import Joint, Link
 from lagrange_control.description.robot import STANDARD_GRAVITY, Robot
-from lagrange_control.description.urdf import slips
+from lagrange_control.description.urdf import EXTENSION, EXTENSION_JOINT_KEYS, EXTENSION_VERSIONS
 from lagrange_control.description.urdf.read import read_urdf
 from lagrange_control.description.xml import Element, parse_xml
 
@@ -56,13 +56,13 @@ def dynamics_element(joint: Joint) -> Element:
 
 def extension_element(robot: Robot) -> Element | None:
     """<lagrange_control>, with what URDF cannot say, or None if there is nothing of the kind."""
-    element = _element(slips.EXTENSION, version=slips.EXTENSION_VERSIONS[-1])
+    element = _element(EXTENSION, version=EXTENSION_VERSIONS[-1])
     if tuple(robot.gravity) != STANDARD_GRAVITY:
         element.append(_element("gravity", xyz=robot.gravity))
     if robot.sliding_speed:
         element.append(_element("friction", sliding_speed=robot.sliding_speed))
     for joint in robot.joints:
-        given = {key: x for key in slips.EXTENSION_JOINT_KEYS if (x := getattr(joint, key))}
+        given = {key: x for key in EXTENSION_JOINT_KEYS if (x := getattr(joint, key))}
         if given := given | ({"passive": "true"} if joint.passive else {}):
             element.append(_element("joint", name=joint.name, **given))
     for coupling in robot.couplings:
@@ -227,7 +227,7 @@ def edited_urdf(robot: Robot) -> bytes:
             _merge(document, element, new)
     extension = extension_element(robot)
     if _differ(extension, extension_element(original)):
-        if (present := root.find(slips.EXTENSION)) is not None:
+        if (present := root.find(EXTENSION)) is not None:
             document.replace(present, extension)
         else:
             document.append(root, extension)
