@@ -98,10 +98,10 @@ def _with_columns(arm: TunedArm, **columns: ArrayLike) -> TunedArm:
 
 
 def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
-    arm, links, fit, responses, coulomb, (breakaway, presliding) = measured
+    arm, links, fit, coulomb, breakaway, presliding = measured
     names, armature = arm.robot.joint_names, arm.robot.values("armature")
     envelope = Envelope(links.with_robot(links.robot.with_values(armature=armature)))
-    space = Workspace(links, fit, responses, arm.pose, arm.rate)
+    space = Workspace(links, fit, list(arm.curves.values()), arm.pose, arm.rate)
     moving = _ACCELERATION * probed.unit * envelope.heaviest_inertia
     wrong = _FRICTION_ERROR * coulomb + _MODEL_ERROR * (moving + abs(links.gravity(arm.pose)))
     noise = np.array([(x.position_noise, x.velocity_noise) for x in arm.joints.values()]).T
@@ -135,14 +135,14 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
         f"The gains of {names[j]} are limited by {sensor_words(probed.records[j], j, noise[1, j])}."
         for j in np.flatnonzero(is_noisy).tolist()
     ]
+    hertz = space.frequencies / math.tau
+    curves = {
+        name: x._replace(frequencies=hertz, loops=loops[:, :, joint])
+        for joint, (name, x) in enumerate(arm.curves.items())
+    }
     return replace(
         arm,
-        curves={
-            name: arm.curves[name]._replace(
-                frequencies=space.frequencies / (2 * np.pi), loops=loops[:, :, joint]
-            )
-            for joint, name in enumerate(names)
-        },
+        curves=curves,
         doubts=(*arm.doubts, *noisy),
         margins=ArmMargins(float(together.gain.min()), float(together.phase.min())),
         margins_at_pose=ArmMargins(float(together.gain[0]), float(together.phase[0])),

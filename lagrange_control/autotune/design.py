@@ -18,7 +18,6 @@ from lagrange_control.autotune.margins import (
     Gains,
     Margins,
     arm_margins,
-    characteristic_loci,
     joint_loops,
     joint_margins,
 )
@@ -107,9 +106,8 @@ class _Search:
         feedback = (inertia + np.diag(gains.extra_inertia)) * (p[:, None] + d[:, None] * s)
         late = np.exp(-s * (self._fit.delay + 0.5 / rate))
         stiffness = inertia * s * s + np.diag(self._fit.damping) * s + feedback * late
-        squares = (abs(np.linalg.inv(stiffness) * joints.disturbance / s) ** 2).sum(
-            axis=2
-        ).T @ _MOTION
+        errors = np.linalg.inv(stiffness) * joints.disturbance / s
+        squares = _MOTION @ (abs(errors) ** 2).sum(axis=2)
         # The worst joint counts most. Of equal gains, those with the least extra inertia are best.
         error = np.log(squares.sum()) / 2 + np.log(squares).mean() / 4
         error += 0.05 * choice.reshape(_KINDS, -1)[2].mean()
@@ -162,11 +160,8 @@ class _Search:
         values, slopes = self._bounds(choice)
         values = np.append(self.figures(choice), values)
         merit = values[0] + _PENALTY * max(values[1:].max(), 0.0)
-        return (
-            merit,
-            values,
-            np.vstack([_slopes(self.figures, choice, np.eye(len(choice))).T, slopes]),
-        )
+        slopes = np.vstack([_slopes(self.figures, choice, np.eye(len(choice))).T, slopes])
+        return merit, values, slopes
 
     def start(self, roll_off: float) -> Array:
         """Low gains. A loop cannot turn unstable from there without crossing the disk."""
@@ -224,10 +219,9 @@ def choose_gains(space: Workspace, fit: DriveFit, joints: Joints) -> Design:
     for trim in range(1, 12):  # the margins proper have the last word
         loops, gains = search.loops(choice), search.gains(choice)
         each = joint_margins(own := joint_loops(loops), space.frequencies, gains.lowest)
-        together = arm_margins(characteristic_loci(loops), space.frequencies, gains.lowest)
-        if all(
-            x.gain.min() >= GAIN_MARGIN and x.phase.min() >= PHASE_MARGIN for x in (each, together)
-        ):
+        together = arm_margins(loops, space.frequencies, gains.lowest)
+        least = np.min([[x.gain.min(), x.phase.min()] for x in (each, together)], axis=0)
+        if (least >= [GAIN_MARGIN, PHASE_MARGIN]).all():
             return Design(gains, own, each, together, search.figures(choice)[1 : size + 1] > -0.05)
         choice[:size] -= 0.03 * 1.5**trim
     raise RunError(

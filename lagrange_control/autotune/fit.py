@@ -8,13 +8,13 @@ does not matter whether they stick. The residual of each tone is relative to bot
 equation. It is thus bounded, and a tone that ripple or noise has spoilt has little say.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.signal import find_peaks
 
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.spectra import Complex, Spectra
@@ -68,16 +68,18 @@ def rigid_drives(rotor: Array, damping: Array, delay: float) -> DriveFit:
     return DriveFit(rotor, zero, damping, zero + np.inf, zero, zero, zero + 1, zero + delay)
 
 
-class Response(NamedTuple):
-    """A joint's velocity over its torque at each tone, while the other joints' sensors rest."""
+class Curves(NamedTuple):
+    """A joint's responses, over Hz. Mobility is its velocity over its torque, while others rest."""
 
-    frequencies: Array
-    measured: Complex
-    envelope: Array  # its size as it was recorded, with no model
+    tones: Array
+    measured_mobility: Complex
+    recorded_mobility: Array  # its size as it was recorded, with no model
+    fitted_at: Array  # finer frequencies, which reach any resonance
+    fitted_mobility: Complex
+    resonance: float  # the gear's peak in that, or NaN
     unexplained: float  # the share of the torque that the fit misses
-    grid: Array  # finer frequencies, which reach any resonance
-    curve: Complex  # the fit at those
-    resonance: float  # the gear's peak in it, or NaN
+    frequencies: Array = np.empty(0)
+    loops: Complex = np.empty(0)  # at those: at the probed pose, and then across the workspace
 
 
 class _Problem:
@@ -151,12 +153,8 @@ class _Problem:
             _power(speed) + _power(rise) + floor,
         ]
         left, right = np.stack([needed, speed], axis=1), np.stack([applied, rise], axis=1)
-        return (
-            left,
-            right,
-            (torque[..., joint] / hold)[:, tones],
-            np.sqrt(np.stack(sizes, axis=1) + 1e-60),
-        )
+        impedance = (torque[..., joint] / hold)[:, tones]
+        return left, right, impedance, np.sqrt(np.stack(sizes, axis=1) + 1e-60)
 
     def residuals(self, guesses: Array, joint: int) -> Complex:
         left, right, _, size = self.sides(guesses, joint)
@@ -180,20 +178,16 @@ class _Problem:
         changed = list(range(len(guess))) if is_first else [joint]
         load = self.links[joint, joint] + np.exp(_USUAL[_BEHIND]) * rotors * strength[joint]
         guesses[:, changed, _ROTOR] = np.log(rotors * strength[changed])
-        guesses[:, changed, _STIFFNESS] = np.log(
-            load * dips**2 * strength[changed] / strength[joint]
-        )
+        shares = strength[changed] / strength[joint]
+        guesses[:, changed, _STIFFNESS] = np.log(load * dips**2 * shares)
         guesses[:, joint, _BEHIND:_AGE] = _USUAL[_BEHIND:_AGE]
         # With much damping, the steps of the grid cannot miss a resonance.
-        guesses[:, joint, _LOSS] = np.log(
-            0.15 / dips / np.sqrt(1 + load / rotors / strength[joint])
-        ).T
+        peaks = dips * np.sqrt(1 + load / rotors / strength[joint])
+        guesses[:, joint, _LOSS] = np.log(0.15 / peaks).T
         left, right, _, size = self.sides(guesses, joint)
         apart = (abs(left) - abs(right) if is_first else abs(left - right)) / size
-        best = guess.copy()
-        best[joint] = guesses[
-            np.log1p((apart / 2 / _OUTLIER) ** 2).sum(axis=(1, 2)).argmin(), joint
-        ]
+        best, costs = guess.copy(), np.log1p((apart / 2 / _OUTLIER) ** 2).sum(axis=(1, 2))
+        best[joint] = guesses[costs.argmin(), joint]
         return best
 
     def scan(self, guess: Array, column: int, values: Array) -> Array:
@@ -239,11 +233,8 @@ class _Problem:
         return guess
 
     def _bounded(self, guesses: Array) -> Array:
-        guesses[..., _ROTOR] = np.maximum(
-            guesses[..., _ROTOR], np.log(1e-4 * self.links.diagonal() + 1e-12)
-        )
-        softest = np.log(self.links.diagonal() * _SOFTEST**2 + 1e-12)
-        guesses[..., _STIFFNESS] = np.maximum(guesses[..., _STIFFNESS], softest)
+        least = np.log(np.outer(self.links.diagonal(), [1e-4, _SOFTEST**2]) + 1e-12)
+        guesses[..., :_BEHIND] = np.maximum(guesses[..., :_BEHIND], least)  # rotor and stiffness
         guesses[..., _LOSS:_GAIN] = guesses[..., _LOSS:_GAIN].clip(np.log(2e-5), np.log(0.02))
         guesses[..., _DELAY:] = guesses[..., _DELAY:].clip(0, 1e3 * LONGEST_DELAY)
         return guesses
@@ -253,7 +244,7 @@ class _Problem:
         rigid[joints, _STIFFNESS] = np.log(self.loads(guess).diagonal()[joints] * _RIGID**2)
         return rigid
 
-    def response(self, guess: Array, joint: int, alone: float) -> Response:
+    def response(self, guess: Array, joint: int, alone: float) -> Curves:
         """`alone` is the joint's resonance while the other links are locked."""
         left, right, impedance, size = (x[0] for x in self.sides(guess[None], joint))
         x, delay = self.spectra[joint], guess[joint, [_AGE, _DELAY]].sum() / 1e3
@@ -265,13 +256,14 @@ class _Problem:
         fitted, curve = np.split(bare * _hold(s, delay, x.period), [len(x.frequencies)])
         measured = 1 / (impedance * (right[0] / (left[0] + 1e-30) - 1) + 1 / fitted)
         # Its neighbours' gears make peaks too, and shift its own.
-        peaks = grid[find_peaks(abs(bare * s)[len(fitted) :])[0]]
+        peaks = grid[1:-1][np.diff(np.sign(np.diff(abs(bare * s)[len(fitted) :]))) < 0]
         shifts = abs(np.log(peaks / alone))
         resonance = peaks[shifts.argmin()] if (shifts < _NEAR).any() else alone
         shown = grid < 1.2 * np.fmax(resonance, x.frequencies[-1])
         answer, push = (_power(y.sum(axis=0)) for y in (x.velocity[:, joint], x.torque))
-        figures = np.sqrt(answer / (push + 1e-60)), float(unexplained), grid[shown], curve[shown]
-        return Response(x.frequencies, measured, *figures, resonance)
+        tones = x.frequencies / math.tau, measured, np.sqrt(answer / (push + 1e-60))
+        fine = grid[shown] / math.tau, curve[shown]
+        return Curves(*tones, *fine, resonance / math.tau, float(unexplained))
 
 
 def _oddness(guesses: Array) -> Array:
@@ -307,7 +299,7 @@ def resonances(fit: DriveFit, links: Array) -> Array:
 
 def fit_drives(
     spectra: Mapping[int, Spectra], links: Array, damping: Array, strength: Array, noise: Array
-) -> tuple[DriveFit, dict[int, Response]]:
+) -> tuple[DriveFit, dict[int, Curves]]:
     """`links` is M without rotors, `strength` the effort limits, and `noise` the positions'."""
     problem, joints = _Problem(spectra, links, damping, noise), sorted(spectra, reverse=True)
     start = np.tile(_USUAL, (len(links), 1))
@@ -330,9 +322,8 @@ def fit_drives(
     for _ in range(2):  # the cost has local minima, and each gear shows in its neighbours' records
         guess = before = problem.refine(guess, joints, 15)
         for joint in joints:
-            other = problem.refine(
-                problem.search(guess, joint, strength, is_first=False), [joint], 8
-            )
+            other = problem.search(guess, joint, strength, is_first=False)
+            other = problem.refine(other, [joint], 8)
             costs = problem.costs(np.array([guess, other]), joints)
             guess = other if costs[1] < costs[0] - 1 else guess
         if guess is before:
@@ -350,19 +341,8 @@ def fit_drives(
     lag, lead = guess[0, _FILTER:] / 1e3
     delay = np.maximum(guess[:, [_AGE, _DELAY]].sum(axis=1) / 1e3 - lead, 0.0)
     stiffness = np.where(is_seen, stiffness, np.inf)
-    fit = DriveFit(
-        rotor,
-        rotor * behind,
-        damping,
-        stiffness,
-        loss,
-        brake,
-        gain,
-        delay,
-        lag,
-        lead,
-        problem.sensors if is_seen.any() else ON_THE_MOTOR,
-    )
+    drives = rotor, rotor * behind, damping, stiffness, loss, brake, gain, delay
+    fit = DriveFit(*drives, lag, lead, problem.sensors if is_seen.any() else ON_THE_MOTOR)
     alone = resonances(fit, links)
     return fit, {joint: problem.response(guess, joint, alone[joint]) for joint in spectra}
 

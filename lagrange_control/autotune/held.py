@@ -158,9 +158,8 @@ class HeldProbe:
         """The motors' torque if commands came at once, and the gains by which a delay counts."""
         tuning, zero = self._tuning, 0 * self._strength
         if servos is not None and servos.is_measured:
-            return rows.effort * tuning.settings.effort_scale.resolve(tuning.names), np.array(
-                [zero] * 2
-            )
+            scale = tuning.settings.effort_scale.resolve(tuning.names)
+            return rows.effort * scale, np.array([zero, zero])
         if servos is not None:
             return servos.stiffness * self._error(rows), np.array([servos.stiffness, zero])
         kp, kd, push = rows.command[:, 2:].swapaxes(0, 1) / self._loop.kernel.output.scale

@@ -9,7 +9,6 @@ from lagrange_control.autotune.spectra import Complex
 
 _ABOVE_INTEGRAL = 1.7  # of √(Ki/Kd)
 _MOST_GAIN = 60.0  # dB
-_LOCUS_STEP = 0.12  # a relative change over which a locus is straight to within 0.2%
 
 
 class Gains(NamedTuple):
@@ -57,21 +56,9 @@ def joint_margins(loops: Complex, frequencies: Array, lowest: Array) -> Margins:
     return _margins(loops[..., :-1, :], loops[..., 1:, :], frequencies, lowest)
 
 
-def characteristic_loci(loops: Complex) -> Complex:
-    """The eigenvalues of L, of shape (poses, frequencies, n), from (poses, frequencies, n, n).
-
-    They take most of the design's time, so they are repeated while L's diagonal hardly changes.
-    """
-    diagonal = loops.diagonal(axis1=-2, axis2=-1)
-    change = (abs(np.diff(diagonal, axis=1)) / abs(diagonal[:, 1:])).max(axis=-1)
-    is_new = np.ones(loops.shape[:2], dtype=bool)
-    is_new[:, 1:-1] = np.diff(change.cumsum(axis=1) // _LOCUS_STEP, prepend=0)[:, :-1] > 0
-    loci: Complex = np.linalg.eigvals(loops[is_new])[is_new.cumsum() - 1]
-    return loci.reshape(diagonal.shape)
-
-
-def arm_margins(loci: Complex, frequencies: Array, lowest: Array) -> Margins:
+def arm_margins(loops: Complex, frequencies: Array, lowest: Array) -> Margins:
     """Each pose's margins when all gains change together: the generalised Nyquist criterion."""
+    loci = np.linalg.eigvals(loops)
     before, after = loci[:, :-1], loci[:, 1:]
     nearest = abs(before[..., :, None] - after[..., None, :]).argmin(axis=-1)
     each = _margins(before, np.take_along_axis(after, nearest, -1), frequencies, lowest.max())

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.fit import DriveFit, Response, fit_drives, rigid_drives
+from lagrange_control.autotune.fit import Curves, DriveFit, fit_drives, rigid_drives
 from lagrange_control.autotune.held import Weighing
 from lagrange_control.autotune.probe import JointRecord
 from lagrange_control.autotune.procedure import ProbeResult, links_of
 from lagrange_control.autotune.response import NO_FIT, POOR_FIT
-from lagrange_control.autotune.result import Curves, TunedArm, TunedJoint
+from lagrange_control.autotune.result import TunedArm, TunedJoint, plain
 from lagrange_control.autotune.spectra import (
     Friction,
     Spectra,
@@ -26,6 +26,7 @@ from lagrange_control.autotune.weights import Weights, fit_weights
 from lagrange_control.control.arm import loaded_robot, tool_link
 from lagrange_control.description.robot import Robot
 from lagrange_control.dynamics.model import Model
+from lagrange_control.settings.robot import MOST_LOAD_FRICTION
 
 _LOADED = 0.03  # of the effort limit: less gravity says nothing of the command's scale
 _WRONG_SCALE, _WRONG_GRAVITY = 1.25, 0.03  # a factor, and a share of the effort limit
@@ -48,9 +49,9 @@ class Measurements(NamedTuple):
     arm: TunedArm
     links: Model
     fit: DriveFit
-    responses: dict[int, Response]
     coulomb: Array  # what the arm does not make up for itself
-    breakaway: Array  # rows: the friction, and the travel before it
+    breakaway: Array
+    presliding: Array
 
 
 def measure(probed: ProbeResult, robot: Robot) -> Measurements:
@@ -64,16 +65,16 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
     inertia = probed.links.mass_matrix(pose)
     spectra = {j: _spectra(probed, j, gain[j]) for j in sorted(records)}
     noise = np.zeros((2, len(names)))
-    responses: dict[int, Response] = {}
+    curves: dict[int, Curves] = {}
     for joint, record in records.items():
         calm = record.t > record.t[-1] - _CALM
         noise[:, joint] = [noise_of(x[calm, joint]) for x in (record.q, record.v)]
-    damping, *_, extra = _frictions(spectra, inertia, _rough_delay(probed))
+    damping, *_, extra, _ = _frictions(spectra, inertia, _rough_delay(probed))
     if servos is None:
-        fit, responses = fit_drives(spectra, inertia, damping, probed.strength, noise[0])
+        fit, curves = fit_drives(spectra, inertia, damping, probed.strength, noise[0])
     else:
         fit = rigid_drives(extra.clip(0), damping, _rough_delay(probed)[0])
-    damping, coulomb, offset, *_ = _frictions(spectra, inertia, fit.delay)
+    damping, coulomb, offset, *_, per_load = _frictions(spectra, inertia, fit.delay)
 
     # The torque's scale and the links' inertia are hard to tell from the rotor's, but their sum is
     # well seen. The rotor takes what it can of the difference.
@@ -84,13 +85,17 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
 
     rate, delay = float(f"{probed.rate:.3g}"), float(fit.delay[list(records)].mean())
     settings: dict[str, Any] = {"rate": rate}
-    values = {"armature": armature, "load_friction": robot.values("load_friction")}
-    share = 1 - probed.settings.arm_adds_friction
+    share, known = 1 - probed.settings.arm_adds_friction, robot.values("load_friction")
     if not share or (servos and share < 1):  # we measured what is left, and can know no more
-        share, settings["arm_adds_friction"], values["load_friction"] = 1.0, 0.0, 0 * gain
+        share, settings["arm_adds_friction"], known = 1.0, 0.0, 0 * known
     # Without a measured effort, a servo's damping and its viscous friction cannot be told apart.
     in_servo = damping * bool(servos and not servos.is_measured)
-    values |= {"friction": coulomb / share, "damping": (damping - in_servo) / share}
+    values = {
+        "armature": armature,
+        "friction": coulomb / share,
+        "load_friction": np.minimum(known + per_load / share, MOST_LOAD_FRICTION),
+        "damping": (damping - in_servo) / share,
+    }
     if len(records) == len(names) and probed.settings.default_armature.resolve(names).any():
         settings["default_armature"] = 0.0
     if servos is None:
@@ -104,24 +109,16 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
         gain = gain / unit
     if (abs(gain - 1) > _SAME_GAIN).any():
         settings["torque_gain"] = gain
-    lines = {
-        f"joint.{names[joint]}.{key}": float(f"{column[joint]:.5g}")
-        for joint in spectra
-        for key, column in values.items()
-    }
-    new = {
-        key: np.array(
-            [lines.get(f"joint.{x.name}.{key}", getattr(x, key)) for x in robot.coordinates]
-        )
-        for key in values
-    }
+    is_done = np.isin(range(len(names)), list(records))
+    values = {key: np.where(is_done, plain(x, 5), robot.values(key)) for key, x in values.items()}
+    lines = {f"joint.{names[j]}.{key}": float(x[j]) for j in spectra for key, x in values.items()}
 
     weight = probed.links.gravity(pose) - probed.added(pose)
     held = np.where(abs(weight) > _LOADED * probed.strength, weight, np.nan)
     resonance, misfit = np.full((2, len(names)), np.nan)
-    for joint, response in responses.items():
-        resonance[joint], misfit[joint] = response.resonance / math.tau, response.unexplained
-    drives = new["armature"], new["friction"], new["damping"], offset, gain * held / (held + offset)
+    for joint, x in curves.items():
+        resonance[joint], misfit[joint] = x.resonance, x.unexplained
+    drives = *values.values(), offset, gain * held / (held + offset)
     table = np.array([*drives, gain, *noise, resonance, lacking, misfit])
     joints = {names[j]: TunedJoint(*table[:, j].tolist()) for j in spectra}
     doubts = [
@@ -132,15 +129,8 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
             f"The stiffness of {', '.join(guessed)} is a guess, since gravity hardly loads it here "
             "and no effort is measured. Tune with further poses, or with a known mass."
         )
-    none = np.empty(0)
-    curves = {
-        names[joint]: Curves(
-            x.frequencies / math.tau, x.measured, x.grid / math.tau, x.curve, none, none + 0j
-        )
-        for joint, x in responses.items()
-    }
     arm = TunedArm(
-        robot.with_values(**new),
+        robot.with_values(**values),
         settings,
         joints,
         math.nan if servos else delay,
@@ -148,7 +138,7 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
         probed.duration,
         pose,
         (*doubts, *_fit_doubts(probed, joints, spectra)),
-        curves,
+        {names[joint]: x for joint, x in curves.items()},
         lines,
         has_link_encoders=fit.sensors.link_position,
         has_new_weights=bool(weights.changes.any()),
@@ -157,8 +147,8 @@ def measure(probed: ProbeResult, robot: Robot) -> Measurements:
     stuck = np.zeros((2, len(names)))
     for joint in spectra:
         stuck[:, joint] = _breakaway(probed, joint, joints[names[joint]])
-    fit = replace(fit, damping=damping)
-    return Measurements(arm, probed.links, fit, responses, coulomb, stuck)
+    coulomb = coulomb + per_load * abs(probed.links.gravity(pose))
+    return Measurements(arm, probed.links, replace(fit, damping=damping), coulomb, *stuck)
 
 
 def _rough_delay(probed: ProbeResult) -> Array:
@@ -183,7 +173,7 @@ def _spectra(probed: ProbeResult, joint: int, gain: float) -> Spectra:
     record = record._replace(torque=gain * torque - own, gains=tuple(gain * x for x in gains))
     ours = 1 - probed.settings.arm_adds_friction
     load = weight + ours * links.friction(v, load=weight) - own
-    return Spectra(record, load[:, joint], joint, probed.unit[joint])
+    return Spectra(record, np.array([load, weight])[..., joint], joint, probed.unit[joint])
 
 
 def _weights(probed: ProbeResult, robot: Robot) -> Weights:
@@ -192,7 +182,8 @@ def _weights(probed: ProbeResult, robot: Robot) -> Weights:
     assert probed.pose is not None
     spectra = {joint: _spectra(probed, joint, 1.0) for joint in probed.records}
     frictions = _frictions(spectra, links.mass_matrix(probed.pose), _rough_delay(probed))
-    _, coulomb, offset, spring, _ = frictions
+    _, coulomb, offset, spring, _, per_load = frictions
+    coulomb = coulomb + per_load * abs(links.gravity(probed.pose))
     weighings = list(probed.weighings)
     for joint, record in probed.records.items():
         for away in np.outer([-_END, _END], probed.unit * np.eye(size)[joint]):

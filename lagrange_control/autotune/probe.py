@@ -39,14 +39,15 @@ class JointRecord(NamedTuple):
 class Experiment:
     """From the wrist to the base, so that a light joint is known before a heavy one shakes it."""
 
-    def __init__(self, loop: Loop, links: Model, ranges: ProbeRange, q: Array, bias: Array) -> None:
-        """`links` has no rotors, and `bias` is what, beyond gravity, holds the arm at q."""
+    def __init__(self, loop: Loop, links: Model, ranges: ProbeRange, bias: Array) -> None:
+        """`links` has no rotors, and `bias` is what, beyond gravity, holds the arm."""
         tuning, size = loop.config.tuning, len(bias)
         self._loop, self._ranges, self._bias = loop, ranges, bias.copy()
         self._links, self._strength = links.mass_matrix(ranges.pose), scales.strength(tuning)
         self._dynamics, self._lightest = links.unchecked, tuning.envelope.lightest_inertia
         inertias = np.array([self._lightest, scales.heaviest_rotor(tuning)])
-        self._hold = SoftHold(q, tuning.model.robot.values("armature"), inertias, ranges.unit)
+        armature = tuning.model.robot.values("armature")
+        self._hold = SoftHold(ranges.pose, armature, inertias, ranges.unit)
         self._friction = self._viscous = self._apparent_inertia = 0.0  # of the joint that slides
         self._slow_error = np.zeros(size)  # the slow part of each speed error
         self._middle = (ranges.low + ranges.high) / 2
@@ -96,8 +97,9 @@ class Experiment:
             push = stage.torque(q[joint], v[joint], float(abs(error / self._ranges.unit).max()), dt)
         a_d += hold.acceleration(q, error, dt)
         # Integral action would swing a joint whose rotor is unknown, so that gets it only at first.
-        drift = hold.integration(q, dt) * (self._index > joint)
-        self._bias += self._links.dot(drift) + hold.armature * drift
+        is_done = self._index > joint
+        drift = hold.integration(q, dt) * is_done
+        self._bias += (self._links.dot(drift) + hold.armature * drift) * is_done
         tau = self._dynamics.inverse_dynamics(q, self._zero, a_d) + hold.armature * a_d + self._bias
         tau[joint] += push
         return tau

@@ -153,11 +153,11 @@ def run_probe(
     experiment: Experiment | None = None
     held: HeldProbe | None = None
 
-    def hold(ranges: ProbeRange, q: Array, bias: Array) -> Experiment:
+    def hold(ranges: ProbeRange, bias: Array) -> Experiment:
         controller.configure(**probing)
         law = loop.config.law
         assert isinstance(law, Probe)
-        law.experiment = Experiment(loop, probed.links, ranges, q, bias)
+        law.experiment = Experiment(loop, probed.links, ranges, bias)
         controller.engage()
         return law.experiment
 
@@ -167,11 +167,11 @@ def run_probe(
         ranges = range_around(tuning.envelope, checker, probed.pose)
         joints = range(len(unit))[::-1]
         if tuning.takes_torque:
-            experiment = hold(ranges, ranges.pose, 0 * unit)
+            experiment = hold(ranges, 0 * unit)
             if _drifts(controller, ranges.pose, unit, wait):
                 controller.stop("The arm drifts under its model's gravity.")
                 controller.configure(**usual)
-                experiment = hold(ranges, *_settle(controller, ranges.pose, unit, wait))
+                experiment = hold(ranges, _settle(controller, ranges.pose, unit, wait))
             experiment.begin()
             for joint in progress(joints, "Tuning"):
                 while experiment.joint >= joint:
@@ -248,10 +248,8 @@ def _drifts(controller: LiveController, pose: Array, unit: Array, wait: Wait) ->
     return False
 
 
-def _settle(
-    controller: LiveController, pose: Array, unit: Array, wait: Wait
-) -> tuple[Array, Array]:
-    """Where the brake brings the arm to rest, and the torque beyond gravity that holds it there."""
+def _settle(controller: LiveController, pose: Array, unit: Array, wait: Wait) -> Array:
+    """The torque beyond gravity with which the brake brings the arm to rest."""
     tuning, names = controller.loop.config.tuning, np.array(controller.joint_names)
     for _ in range(round(_SETTLING_TIMEOUT / _SETTLING)):
         positions, torques = [], []
@@ -270,8 +268,8 @@ def _settle(
             torques.append(controller.loop.torque)
         moves = np.ptp(positions, axis=0) > _AT_REST * unit
         if not moves.any():
-            gravity = tuning.model.gravity(np.array(positions))
-            return positions[-1], np.mean(torques - gravity, axis=0)
+            bias: Array = np.mean(torques - tuning.model.gravity(np.array(positions)), axis=0)
+            return bias
     raise RunError(
         f"{', '.join(names[moves])} did not come to rest under the brake. Let go of the arm, and "
         "check the profile, the payload and command_scale."

@@ -1,13 +1,13 @@
 """The frequency response of an arm with flexible gears, as a sampled controller sees it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.fit import DriveFit, Response, resonances
+from lagrange_control.autotune.fit import Curves, DriveFit, resonances
 from lagrange_control.autotune.spectra import Complex
 from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
@@ -80,14 +80,14 @@ class Workspace:
     """
 
     def __init__(
-        self, links: Model, fit: DriveFit, tones: Mapping[int, Response], pose: Array, rate: float
+        self, links: Model, fit: DriveFit, curves: Sequence[Curves], pose: Array, rate: float
     ) -> None:
         self.rate, self.frequencies = rate, frequency_grid(rate)
         here = links.mass_matrix(pose)
         drawn = links.mass_matrix(sample_positions(links.robot, 256))
         heaviest = drawn[np.unique(drawn.diagonal(axis1=1, axis2=2).argmax(axis=0))]
-        misfit = np.array([tones[joint].unexplained for joint in range(len(here))])
-        flexible = _with_assumed_gears(fit, here, tones[0].frequencies[-1])
+        misfit, self.tones = np.array([x.unexplained for x in curves]), math.tau * curves[0].tones
+        flexible = _with_assumed_gears(fit, here, self.tones[-1])
         doubted = _doubted(flexible, here, np.maximum(misfit - GOOD_FIT, 0.0))
 
         # Each case has a stiffness of its own, so that no resonance is stable by its phase alone.
@@ -100,10 +100,9 @@ class Workspace:
         self.position, self.velocity = np.stack(responses, axis=1)
         self.links = np.array([x for x, _ in cases])
 
-        self.tones = tones[0].frequencies
         lag = fit.delay + 0.5 / rate + fit.velocity_filter + fit.velocity_delay
         is_late = np.outer(self.tones, lag) > _LATE
-        envelopes = np.column_stack([tones[joint].envelope for joint in range(len(here))])
+        envelopes = np.column_stack([x.recorded_mobility for x in curves])
         self.envelopes = envelopes * is_late * (misfit > POOR_FIT)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import yaml
 
 from lagrange_control.arrays import Array
+from lagrange_control.autotune.fit import Curves
 from lagrange_control.autotune.procedure import untuned
-from lagrange_control.autotune.spectra import Complex
 from lagrange_control.description.robot import Robot
 from lagrange_control.description.urdf.write import edited_urdf
 from lagrange_control.errors import RunError
@@ -23,6 +23,7 @@ class TunedJoint(NamedTuple):
 
     armature: float
     friction: float  # all of it, with any share that the arm makes up for itself
+    load_friction: float  # what it gains, as a share of the load
     damping: float
     gravity_error: float  # what holding it takes beyond the model's torque
     command_gain: float  # the torque that it gives for each that is asked, if gravity shows that
@@ -46,17 +47,6 @@ class ArmMargins(NamedTuple):
 
     gain: float
     phase: float
-
-
-class Curves(NamedTuple):
-    """One joint's frequency responses, over Hz. Mobility is its velocity over its torque."""
-
-    tones: Array
-    measured_mobility: Complex
-    fitted_at: Array
-    fitted_mobility: Complex
-    frequencies: Array
-    loops: Complex  # at the probed pose, and then across the workspace
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,17 +24,22 @@ _BELOW, _ABOVE = np.array([-2, -1, 0.01, 0.4, 0.7, 0.85]), np.array([1.04, 1.1])
 _ROUNDING = 1e-9
 _RINGING = 2.0  # s of zeros after a record, in which the links' ringing dies
 _SLIDING, _SMOOTHING = 0.05, 0.03  # rad/s, and the s over which it is averaged
+_PER_LOAD = 0.02, 0.2  # of its load that a gear loses: the least that shows, and the most
 _TAPER, _SHORTEST, _BLOCK, _STUCK_TIME = 0.2, 0.12, 0.25, 0.04  # s
 
 
 class Friction(NamedTuple):
-    """τ = damping v + coulomb sign v + offset + spring (q − q₀) + inertia a, beyond the links'."""
+    """τ = damping v + (coulomb + per_load |load|) sign v + offset + spring (q − q₀) + inertia a.
+
+    That is beyond the links' own torque.
+    """
 
     damping: float
     coulomb: float
     offset: float
     spring: float
     inertia: float
+    per_load: float
 
 
 class Spectra:
@@ -46,15 +51,16 @@ class Spectra:
     rate of change, by tone. The tones are the knots at `on_tones`.
     """
 
-    def __init__(self, record: JointRecord, load: Array, joint: int, unit: float) -> None:
-        """`load` is the part of this joint's command that gravity takes."""
+    def __init__(self, record: JointRecord, loads: Array, joint: int, unit: float) -> None:
+        """`loads` are the part of this joint's command that gravity takes, and its gear's load."""
         t, q, v, torque = *record[:3], record.torque[:, joint]
         self.joint, self.period, self.gains = joint, float(np.median(np.diff(t))), record.gains
         self.frequencies, amplitudes = tones(1 / self.period)
         self._t = even = np.arange(t[0], t[-1], self.period)
         self._impulse = np.interp(even, t, np.append(0.0, np.cumsum(torque[:-1] * np.diff(t))))
         has_gap = np.interp(even, t, np.gradient(t)) > 3 * self.period
-        q, self._load, *speeds = (np.interp(even, t, x) for x in (q[:, joint], load, *v.T))
+        signals = q[:, joint], *loads, *v.T
+        q, self._load, self._weight, *speeds = (np.interp(even, t, x) for x in signals)
         self._q, self._v = q, np.column_stack(speeds)
         speed = uniform_filter1d(speeds[joint], max(round(_SMOOTHING / self.period), 1))
         self._direction = np.sign(speed)
@@ -84,8 +90,7 @@ class Spectra:
         self.knots = np.concatenate([below, between, above])
         self.on_tones = len(below) + 2 * np.arange(len(amplitudes))
         beyond_load = np.diff(self._impulse) / self.period - self._load[:-1]
-        signals = np.vstack([np.append(beyond_load, beyond_load[-1]), speeds])
-        parts = self._by_knot(rows, signals)
+        parts = self._by_knot(rows, np.vstack([np.append(beyond_load, beyond_load[-1]), speeds]))
         self.torque, self.velocity = parts[:, 0], parts[:, 1:]
 
     def _by_knot(self, rows: Complex, signals: Array) -> Complex:
@@ -112,10 +117,17 @@ class Spectra:
         applied = np.gradient(np.interp(t - delay, t, sent), t) - spring
         target = blocks.dot(applied - self._load) + slopes.dot(self._v.dot(inertia))
         away = self._q - self._q[0]  # a cable, or an error in gravity, acts as a spring
-        terms = np.column_stack([self._v[:, joint], self._direction, np.ones(len(t)), away])
-        columns = np.column_stack([blocks.dot(terms), -slopes.dot(self._v[:, joint])])
-        least = [0.0, 0.0, -np.inf, -np.inf, -np.inf]
-        return Friction(*lsq_linear(columns, target, (least, np.inf), "bvls").x.tolist())
+        v, sign = self._v[:, joint], self._direction
+        terms = np.column_stack([v, sign, np.ones(len(t)), away, sign * abs(self._weight)])
+        columns = np.insert(blocks.dot(terms), 4, -slopes.dot(v), axis=1)
+        bounds = [0.0, 0.0, -np.inf, -np.inf, -np.inf, 0.0], [*[np.inf] * 5, _PER_LOAD[1]]
+        # A slide changes the load little, so a share of it must stand out from the misfit.
+        misfit = np.linalg.norm(lsq_linear(columns, target, bounds, "bvls").fun)
+        columns = np.vstack([columns, np.eye(6)[-1] * misfit / _PER_LOAD[1]])
+        fit = lsq_linear(columns, np.append(target, 0.0), bounds, "bvls").x
+        if fit[-1] < _PER_LOAD[0]:
+            fit[1], fit[-1] = fit[1] + fit[-1] * abs(self._weight).mean(), 0.0
+        return Friction(*fit.tolist())
 
 
 def breakaway(t: Array, q: Array, push: Array, inertia: float, band: float) -> float:
@@ -156,6 +168,5 @@ def _tapered(t: Array) -> tuple[Array, Array]:
     """A window with raised-cosine ends, and its slope."""
     taper = min(_TAPER, (t[-1] - t[0]) / 2)
     phase = np.pi * np.minimum(np.minimum(t - t[0], t[-1] - t) / taper, 1.0)
-    return (1 - np.cos(phase)) / 2, np.pi / 2 / taper * np.sin(phase) * np.sign(
-        t[0] + t[-1] - 2 * t
-    )
+    slope = np.pi / 2 / taper * np.sin(phase) * np.sign(t[0] + t[-1] - 2 * t)
+    return (1 - np.cos(phase)) / 2, slope

@@ -74,9 +74,10 @@ def heaviest_rotor(tuning: Tuning) -> Array:
 
 
 def has_known_drive(tuning: Tuning) -> np.ndarray:
-    """The joints whose model has a rotor and friction, as it has after tuning."""
-    friction = tuning.model.mechanism.drives.coulomb_level()
-    return np.asarray((tuning.model.robot.values("armature") > 0) & (friction > 0))
+    """The joints that were tuned, or whose model has a rotor and friction as if they were."""
+    friction = tuning.model.mechanism.drives.coulomb_level(tuning.radian)
+    is_known = (friction > 0) | bool(tuning.settings.tuned_inertia)
+    return np.asarray((tuning.model.robot.values("armature") > 0) & is_known)
 
 
 def possible_friction(tuning: Tuning) -> Array:

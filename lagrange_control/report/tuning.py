@@ -11,7 +11,8 @@ from matplotlib.gridspec import GridSpec
 from matplotlib.ticker import MultipleLocator, NullFormatter, StrMethodFormatter
 
 from lagrange_control.arrays import Array
-from lagrange_control.autotune.result import Curves, TunedArm
+from lagrange_control.autotune.fit import Curves
+from lagrange_control.autotune.result import TunedArm
 from lagrange_control.autotune.spectra import Complex
 from lagrange_control.files import PathLike
 from lagrange_control.report.figures import image_html, save_page, table_html
@@ -20,6 +21,7 @@ from lagrange_control.report.text import Table, units_of, with_unit
 _MEASURED = {
     "armature": ("rotor", "kg·m²", ".3g"),
     "friction": ("Coulomb", "N·m", ".3g"),
+    "load_friction": ("of load", "", ".0%"),
     "damping": ("viscous", "N·m·s", ".3g"),
     "torque_gain": ("torque", "gain", ".2f"),
     "gravity_error": ("gravity error", "N·m", "+.2f"),
@@ -120,11 +122,11 @@ def write_page(tuned: TunedArm, path: PathLike, files: Sequence[PathLike], comma
         joint = tuned.joints[name]
         margins = f": {joint.gain_margin:.1f} dB, {joint.phase_margin:.0f}°" * bool(tuned.margins)
         parts.append(f"<h3>{escape(name)}{margins}</h3>")
-        parts.append(image_html(response_figure(curves, joint.resonance), "Frequency responses"))
+        parts.append(image_html(response_figure(curves), "Frequency responses"))
     save_page(path, f"Tuning of {tuned.robot.name}", verdict(tuned), tuned.doubts, parts)
 
 
-def response_figure(curves: Curves, resonance: float) -> Figure:
+def response_figure(curves: Curves) -> Figure:
     """Bode plots of the joint and of its loop, and the loop's Nyquist curve."""
     figure = Figure(figsize=(10, 3.6))
     figure.subplots_adjust(0.07, 0.13, 0.99, 0.92, 0.3, 0.1)
@@ -133,8 +135,8 @@ def response_figure(curves: Curves, resonance: float) -> Figure:
     for axes, part in ((gain, _decibels), (phase, lambda x: np.angle(x, deg=True))):
         axes.plot(curves.tones, part(curves.measured_mobility), "k.", ms=4, label="measured")
         axes.plot(curves.fitted_at, part(curves.fitted_mobility), "C0", lw=1, label="fitted")
-        if math.isfinite(resonance):
-            axes.axvline(resonance, color="C1", lw=0.8, ls="--")
+        if math.isfinite(curves.resonance):
+            axes.axvline(curves.resonance, color="C1", lw=0.8, ls="--")
     phase.set_ylim(-190, 190)
     gain.legend(frameon=False, fontsize=8)
     if not curves.loops.size:

@@ -4,12 +4,7 @@ import numpy as np
 import pytest
 
 from lagrange_control.autotune.fit import DriveFit
-from lagrange_control.autotune.margins import (
-    arm_margins,
-    characteristic_loci,
-    joint_loops,
-    joint_margins,
-)
+from lagrange_control.autotune.margins import arm_margins, joint_loops, joint_margins
 from lagrange_control.autotune.response import frequency_grid, sampled_response
 
 
@@ -44,6 +39,6 @@ def test_late_integrators_have_their_textbook_margins():
     np.testing.assert_allclose(each.gain[0], 20 * np.log10(np.pi / (0.02 * k)), atol=0.02)
     np.testing.assert_allclose(each.phase[0], 90 - np.degrees(0.01 * k), atol=0.1)
     mix = np.array([[1.0, 2.0], [-0.5, 1.0]])  # other coordinates leave the eigenvalues alone
-    together = arm_margins(characteristic_loci(mix @ loops @ np.linalg.inv(mix)), w, np.ones(2))
+    together = arm_margins(mix @ loops @ np.linalg.inv(mix), w, np.ones(2))
     assert together.gain[0] == pytest.approx(each.gain.min(), abs=0.02)
     assert together.phase[0] == pytest.approx(each.phase.min(), abs=0.1)

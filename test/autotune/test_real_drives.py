@@ -30,6 +30,20 @@ def test_a_quick_part_of_the_sweep(seed):
     assert (score.beats_pd, score.is_wild, score.trial.cause) == (True, False, "")
 
 
+def test_friction_that_grows_with_the_load_is_told_from_the_rest():
+    tuned, _ = sweep.named("ur", [1], like=False, rate=250.0, load_friction=0.08).tune()
+    [joint] = tuned.joints.values()
+    assert joint.friction == pytest.approx(7.3, rel=0.1)
+    assert joint.load_friction == pytest.approx(0.08, abs=0.02)
+
+
+def test_a_held_wrist_that_sticks_does_not_hunt():
+    case = sweep.named("openarm", [4, 5], rate=250.0)
+    tuned, _ = case.tune()
+    assert tuned.settings["presliding"] == pytest.approx([5e-4, 5e-4], abs=3.8e-4)  # one step
+    assert sweep.trial(case, tuned.robot, tuned.settings).hunting < 5e-4
+
+
 def test_a_coarse_encoder_is_named_as_the_cause():
     case = sweep.named("openarm", [4], like=False, rate=250.0, count=4e-4, velocity_lag=0.003)
     assert "encoder's step of 0.4 mrad" in " ".join(case.tune()[0].doubts)
@@ -75,7 +89,8 @@ def test_a_servo_that_does_not_sag_is_given_no_stiffness():
     case = sweep.named("ur", [1], rate=250.0, **servo)
     tuned = lc.tune(case.robot(), case.arm(), rate=250, profile="position")
     assert "motor_stiffness" not in tuned.settings
-    assert tuned.robot.values("friction") == pytest.approx([8.6], rel=0.15)
+    friction = lc.Model(tuned.robot).mechanism.drives.coulomb_level(np.array([35.0]))  # its weight
+    assert friction == pytest.approx([8.6], rel=0.15)
 
 
 @pytest.mark.parametrize(
