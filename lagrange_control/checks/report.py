@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
 
 from lagrange_control.arrays import Array
 from lagrange_control.checks.parts import (
@@ -32,7 +33,6 @@ from lagrange_control.progress import progress
 SAMPLES = 1000
 _BATCH = 50
 _CLIMBS = 3
-_FIRST_STEP, _LAST_STEP = 0.25, 1e-3  # of each joint's range
 _SAMPLES = 200
 _LIMITS = ("lower", "upper", "velocity", "effort")
 _NUMBERS = (*_LIMITS, "damping", "friction", "armature", "spring_stiffness", "spring_rest")
@@ -75,26 +75,19 @@ def extremes(model: Model) -> Extremes:
     )
 
 
-def _climb(model: Model, joint: int, q: Array) -> tuple[float, Array]:
-    """A local maximum of |g[joint]|, by steps along the signs of its gradient.
+def _climb(model: Model, joint: int, start: Array) -> tuple[float, Array]:
+    """A local maximum of |g[joint]|.
 
     g = ∂V/∂q, so the gradient of g[joint] is the derivative of g along that one joint.
     """
-    lower, upper = sampling.position_range(model.robot)
-    gravity = model.unchecked.gravity
-    nudge = 1e-6 * np.eye(len(q))[joint]
-    steps, before = np.full(len(q), _FIRST_STEP), np.zeros(len(q))
-    best = (0.0, q)
-    for _ in range(100):
-        g = gravity(q)
-        if abs(g[joint]) > best[0]:
-            best = (float(abs(g[joint])), q)
-        uphill = np.sign((gravity(q + nudge) - gravity(q - nudge)) * g[joint])
-        steps[uphill * before < 0] /= 2
-        if steps.max() < _LAST_STEP:
-            break
-        q, before = np.clip(q + uphill * steps * (upper - lower) / 4, lower, upper), uphill
-    return best
+    gravity, nudge = model.unchecked.gravity, 1e-6 * np.eye(len(start))[joint]
+    scale = -1 / (gravity(start)[joint] or 1.0)
+
+    def cost(q: Array) -> tuple[float, Array]:
+        return scale * gravity(q)[joint], scale * (gravity(q + nudge) - gravity(q - nudge)) / 2e-6
+
+    top = minimize(cost, start, jac=True, bounds=np.transpose(sampling.position_range(model.robot)))
+    return float(abs(gravity(top.x)[joint])), top.x
 
 
 def check_robot(robot: Robot, from_loading: Iterable[Finding] = ()) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 from lagrange_control.arrays import Array
 from lagrange_control.errors import InputError, LogError, UnavailableError, warn
 from lagrange_control.files import PathLike
-from lagrange_control.logs import ros_text
+from lagrange_control.logs import joint_states
 from lagrange_control.logs.columns import (
     MARGIN,
     WRENCH,
@@ -82,11 +82,11 @@ def _read_csv(file: TextIO, name: str, topic: str | None = None) -> Log:
     if header is None:
         layout, start = _find_echo(head)
         rest = (line for text in texts for line in io.StringIO(text))
-        return ros_text.read_echo(chain(head[start:], rest), layout, name, start + 1)
+        return joint_states.read_echo(chain(head[start:], rest), layout, name, start + 1)
     columns, delimiter = header
     blocks = map(RowParser(columns, delimiter, name, len(head)).parse, texts)
-    if columns.names[columns.used[0]] == ros_text.PLOTJUGGLER_TIME:
-        return ros_text.read_plotjuggler(blocks, columns, name)
+    if columns.names[columns.used[0]] == joint_states.PLOTJUGGLER_TIME:
+        return joint_states.read_plotjuggler(blocks, columns, name)
     return _read_columns(blocks, columns)
 
 
@@ -129,19 +129,19 @@ def _find_header(file: TextIO, head: list[str], topic: str | None) -> tuple[Colu
             # Without a channel it may be a title, as in `time,12:30`.
             if len(cells) > 1 and any(map(is_time, cells)) and re.search("/[A-Za-z]", line):
                 return read_header(cells), delimiter
-            if len(cells) > 1 and ros_text.PLOTJUGGLER_TIME in map(str.strip, cells):
-                return ros_text.plotjuggler_columns(cells, topic), delimiter
+            if len(cells) > 1 and joint_states.PLOTJUGGLER_TIME in map(str.strip, cells):
+                return joint_states.plotjuggler_columns(cells, topic), delimiter
     return None
 
 
-def _find_echo(head: list[str]) -> tuple[ros_text.Echo, int]:
+def _find_echo(head: list[str]) -> tuple[joint_states.Echo, int]:
     """The layout of an echoed topic and the index of its first row, or why this is no log."""
     nearest = ""  # the likeliest header without a time column
     timed: list[str] = []  # and the first without a channel
     for index, line in enumerate(head):
         for delimiter in _DELIMITERS:
             cells = cells_of(line, delimiter)
-            if (layout := ros_text.echo_layout(cells, delimiter)) and "/pos" not in nearest:
+            if (layout := joint_states.echo_layout(cells, delimiter)) and "/pos" not in nearest:
                 return layout, index + bool(layout.header)
             if len(cells) > 1 and any(map(is_time, cells)):
                 timed = timed or cells
