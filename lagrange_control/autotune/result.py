@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import yaml
 
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.fit import Curves
@@ -16,6 +15,7 @@ from lagrange_control.description.robot import Robot
 from lagrange_control.description.urdf.write import edited_urdf
 from lagrange_control.errors import RunError
 from lagrange_control.files import PathLike, replacing
+from lagrange_control.settings.yaml_values import config_text
 
 
 class TunedJoint(NamedTuple):
@@ -93,7 +93,7 @@ class TunedArm:
         if self.problem:
             note += "# Tuning did not finish, so this has no gains, and may lack joints.\n"
         note += "".join(f"# {' '.join(doubt.split())}\n" for doubt in self.doubts)
-        return note + yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
+        return note + config_text(values)
 
 
 def weighed_path(config: PathLike) -> Path:

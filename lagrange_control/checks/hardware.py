@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagrange_control.description.finding import Finding, several
 from lagrange_control.description.robot import Robot
@@ -189,8 +189,13 @@ def refuse_wrong_hardware(
                 raise SettingError(str(found))
 
 
-def refuse_simulated_tuning(settings: AllSettings) -> None:
-    """Raise if gains that were made for a simulated arm are about to drive a real one."""
+def refuse_guesses(given: Mapping[str, Any], settings: AllSettings) -> None:
+    """Raise if a default profile, or gains for a simulated arm, are about to drive a real one."""
+    if not given.get("profile"):
+        raise SettingError(
+            "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "
+            f"{', '.join(profiles.PROFILES)}."
+        )
     if settings.tuned_in_simulation and settings.profile not in profiles.SIMULATORS:
         raise SettingError(
             "This config was tuned on a simulated arm, whose rotors, friction and delay are not "

@@ -15,7 +15,7 @@ from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.settings.profiles import OWN_SENSORS, OwnSensor
 
 _TARE_TIME = 0.1  # s
-_STALE = 0.05  # s, beyond one period
+STALE = 0.05  # s: the age at which a reading is dropped
 
 
 class WrenchMount:
@@ -146,4 +146,4 @@ class ForceSensor:
         return f"The force sensor {state}, so the momentum observer is used."
 
     def _is_fresh(self, cycle: Cycle) -> bool:
-        return cycle.t - self._received_at <= _STALE + cycle.dt
+        return cycle.t - self._received_at <= STALE + cycle.dt

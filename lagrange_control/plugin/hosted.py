@@ -19,6 +19,7 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.control.config import Config
+from lagrange_control.control.force_sensor import STALE
 from lagrange_control.control.registry import LAWS
 from lagrange_control.errors import SettingError
 from lagrange_control.kernel import monitors
@@ -36,7 +37,6 @@ from lagrange_control.tracing.trace import Layout, Part, Program, TraceError, br
 
 COMMAND_TIMEOUT = 0.03  # s: longer than the gaps of a busy computer, and 15 mrad at 0.5 rad/s
 PATIENCE = 1.0  # s without the node, after which the arm is stopped
-_STALE_WRENCH = 0.05  # s: the age at which the node's reading of a force sensor is dropped
 SWITCHABLE = tuple(law for law in LAWS.values() if law is not Lqr)  # which designs itself in Python
 
 
@@ -204,7 +204,7 @@ class Hosted(Kernel):
             if name != "felt":
                 setattr(self.contact, name, value * holds)
         # Friction blinds the observer, so a force that a sensor had regulated is only held.
-        contact, is_stale = self.contact, self.contact.is_measured & (self.link.age > _STALE_WRENCH)
+        contact, is_stale = self.contact, self.contact.is_measured & (self.link.age > STALE)
         contact.is_measured = contact.is_measured & ~is_stale
         contact.is_running = contact.is_running & ~is_stale
         if self.tuning.has_stiff_servo:  # which cannot hold a force that it does not feel

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from lagrange_control import __version__
 from lagrange_control.checks.hardware import (
     motor_gains,
-    refuse_simulated_tuning,
+    refuse_guesses,
     refuse_wrong_hardware,
 )
 from lagrange_control.codegen.program import Files
@@ -26,31 +25,27 @@ from lagrange_control.plugin.hosted import COMMAND_TIMEOUT, Hosted, traced_updat
 from lagrange_control.plugin.sources import arm_header, description_header, step_source
 from lagrange_control.settings.catalog import all_settings
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.profiles import PROFILES, group_under_profile
+from lagrange_control.settings.profiles import group_under_profile
+from lagrange_control.settings.yaml_values import config_text
 from lagrange_control.symbolic.names import MARK, identifier
 from lagrange_control.tracing.dynamics import MOST_BODIES
 from lagrange_control.tracing.trace import Layout
+from lagrange_control.trajectory.goal import GOAL_TOLERANCE
 
 _SHELL = Path(__file__).with_name("shell")
 _PACKAGE, _CONTROLLER = "arm_controller", "effort_controller"  # as the sources have them
 _COMMENTS = {".hpp": "// {}", ".cpp": "// {}", ".txt": "# {}", ".yaml": "# {}"}
 _USUAL_RATES = 100.0, 125.0, 200.0, 250.0, 333.0, 400.0, 500.0, 750.0, 1000.0, 2000.0
 _UPSTREAM = "joint_trajectory_controller"
-_GOAL_TOLERANCE = 0.01  # rad: MoveIt starts no motion from farther off
 _GOAL_TIME = 0.5  # s: MoveIt waits no longer
 _BEYOND_GUARD = 1.5  # so that the guard trips first, and the brake stops the arm
 
 
 def package_files(robot: Robot, values: Mapping[str, Any], name: str | None = None) -> Files:
     """Each file's lines, by its path from the folder that is to hold the package."""
-    if not values.get("profile"):
-        raise SettingError(
-            "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "
-            f"{', '.join(PROFILES)}."
-        )
     description, values = (robot.urdf or b"").decode(errors="replace"), with_law_named(values)
     nodes = all_settings(values)
-    refuse_simulated_tuning(nodes)
+    refuse_guesses(values, nodes)
     refuse_wrong_hardware(description, robot.joint_names, nodes)
     values = {**values, **motor_gains(description, robot.joint_names, nodes)}
     settings = group_under_profile(ControlSettings, ControlSettings.pick(values))
@@ -103,7 +98,7 @@ def _controllers_yaml(config: Config, package: str, controller: str) -> list[str
     ours = {"joints": names, "command_timeout": COMMAND_TIMEOUT, "check_description": True}
     path, goal = (x.resolve(names) for x in (settings.path_tolerance, settings.goal_tolerance))
     path = np.where(path, path, _BEYOND_GUARD * config.kernel.tracking_error.bound)
-    goal = np.where(goal, goal, _GOAL_TOLERANCE * tuning.envelope.radian)
+    goal = np.where(goal, goal, GOAL_TOLERANCE * tuning.envelope.radian)
     tolerances = zip(names, _rounded(path), _rounded(goal), strict=True)
     theirs = {
         "joints": names,
@@ -143,18 +138,4 @@ def _rounded(values: Any) -> list[float]:
 
 
 def _section(node: str, parameters: dict[str, Any]) -> list[str]:
-    section = {f"/**/{node}": {"ros__parameters": parameters}}
-    return yaml.dump(section, Dumper=_ControllersDumper, sort_keys=False, width=96).splitlines()
-
-
-class _ControllersDumper(yaml.SafeDumper):
-    """ROS reads a plain `y` or `1e3` otherwise than PyYAML, so names in lists are quoted."""
-
-    def represent_list(self, data: Any) -> Any:
-        node = self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=True)
-        for item, value in zip(node.value, data, strict=True):
-            item.style = '"' if isinstance(value, str) else None
-        return node
-
-
-_ControllersDumper.add_representer(list, _ControllersDumper.represent_list)
+    return config_text(parameters, f"/**/{node}").splitlines()

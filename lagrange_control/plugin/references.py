@@ -11,10 +11,10 @@ from lagrange_control.kernel.modes import Cause
 from lagrange_control.kernel.signals import TINY, Scalar, largest, low_pass
 from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.tracing.trace import Part, branch
+from lagrange_control.trajectory.goal import GOAL_TOLERANCE
 
 KNOTS = 33  # a power of two, plus one
 MOST_EVENTS = 4  # in one message
-_PICK_UP = 0.01  # rad: MoveIt's own tolerance on where a trajectory starts
 _FASTEST = 1e3  # rad/s
 _SCALE_MEMORY = 0.01  # s
 _REJOIN_RATE = 60.0  # rad/s, at most
@@ -53,7 +53,7 @@ class Chain(Part):
     def __init__(self, tuning: Tuning, most_error: Array) -> None:
         envelope, size = tuning.envelope, len(tuning.names)
         self._lower, self._upper, self._fastest = envelope.lower, envelope.upper, envelope.fastest
-        self._near, self._tuning = _PICK_UP * tuning.radian, tuning
+        self._near, self._tuning = GOAL_TOLERANCE * tuning.radian, tuning
         self._period, self._most_error = 1 / tuning.rate, most_error
         self.given, self.last, self.reference = np.zeros((3, 3, size))
         self.lead, self.progress, self.start = 0.0, np.zeros(2), np.zeros(size)

@@ -5,7 +5,7 @@ would let a repeated key win without a word. So the parser's nodes are read here
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -177,3 +177,27 @@ def _has_decimal_commas(node: yaml.SequenceNode) -> bool:
     numbers = text.replace(";", " ").split()
     plausible = all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", x) for x in numbers)
     return plausible and len(numbers) > 1 and "," in text
+
+
+def config_text(values: Mapping[str, Any], node: str = "/**") -> str:
+    """A parameter file, in the strict form that ROS takes."""
+    section = {node: {"ros__parameters": dict(values)}}
+    return yaml.dump(section, Dumper=_Dumper, sort_keys=False, width=96)
+
+
+class _Dumper(yaml.SafeDumper):
+    """ROS takes a bare `y` or `1e3` for no text, and takes no alias or list of mixed types."""
+
+    def represent_data(self, data: Any) -> Any:
+        if isinstance(data, str):
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
+        if isinstance(data, list | tuple):
+            kind = str if any(isinstance(item, str) for item in data) else float
+            return self.represent_sequence("tag:yaml.org,2002:seq", map(kind, data), True)
+        node = super().represent_data(data)
+        for key, _ in node.value if isinstance(data, dict) else ():
+            key.style = None
+        return node
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True

@@ -12,9 +12,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-import yaml
-
 from lagrange_control.errors import UnavailableError
+from lagrange_control.settings.yaml_values import config_text
 
 # ROS 2 documents 0 to 101 and 215 to 232 as free of port clashes, and people use the low ones.
 _DOMAINS = range(215, 233)
@@ -70,10 +69,9 @@ def isolate() -> None:
 
 
 def parameter_file(path: Path, settings: Mapping[str, Any]) -> str:
-    """Write settings for any node to read, in the strict form that ROS takes."""
+    """Write settings for any node to read."""
     values = {name: value for name, value in settings.items() if value not in (None, [], ())}
-    # ROS takes any bare word that looks like a number for one, and no list of mixed types.
-    path.write_text(yaml.dump({"/**": {"ros__parameters": values}}, Dumper=_Dumper), "utf-8")
+    path.write_text(config_text(values), "utf-8")
     return str(path)
 
 
@@ -83,23 +81,6 @@ def node_command(node: str, namespace: str, settings: Mapping[str, Any], folder:
     module = f"lagrange_control.ros.{node}_node"
     remap = ["-r", f"__ns:={namespace}"]
     return [sys.executable, "-m", module, "--ros-args", *remap, "--params-file", path]
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def _text(self, text: str) -> yaml.Node:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style='"')
-
-    def _list(self, items: Any) -> yaml.Node:
-        is_text = any(isinstance(item, str) for item in items)
-        return self.represent_list([str(item) if is_text else float(item) for item in items])
-
-
-_Dumper.add_representer(str, _Dumper._text)
-_Dumper.add_representer(list, _Dumper._list)
-_Dumper.add_representer(tuple, _Dumper._list)
 
 
 @contextlib.contextmanager

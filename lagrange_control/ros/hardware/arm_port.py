@@ -14,10 +14,9 @@ from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 
 from lagrange_control.arrays import Array
-from lagrange_control.checks.hardware import refuse_simulated_tuning
+from lagrange_control.checks.hardware import refuse_guesses
 from lagrange_control.control.assembler import Assembler
 from lagrange_control.control.live import LiveController, await_rest
-from lagrange_control.errors import SettingError
 from lagrange_control.ros.base import qos
 from lagrange_control.ros.base.parameters import NodeParameters, load_model
 from lagrange_control.ros.base.private_api import Inbox
@@ -25,7 +24,7 @@ from lagrange_control.ros.base.process import insisting, is_working
 from lagrange_control.ros.hardware.driver import Driver
 from lagrange_control.ros.messages.wire import Command, CommandFormat, CommandInbox, read_state
 from lagrange_control.settings.control import ControlSettings
-from lagrange_control.settings.profiles import PROFILES, REPORTS_TORQUE
+from lagrange_control.settings.profiles import REPORTS_TORQUE
 
 _LONGEST_WAIT = 0.01
 _TIME_SLICE, _BUSY_PAUSE = 0.0015, 0.25
@@ -48,13 +47,8 @@ class ArmPort:
     has_plugin = False  # that runs the law, and needs neither us nor a watchdog to hold the arm
 
     def __init__(self, node: Any, parameters: NodeParameters) -> None:
-        if not parameters.given.get("profile"):
-            raise SettingError(
-                "Set `profile`, since a wrong guess doubles gravity on a real arm. Choose from: "
-                f"{', '.join(PROFILES)}."
-            )
         settings = parameters.settings
-        refuse_simulated_tuning(settings)
+        refuse_guesses(parameters.given, settings)
         self._simulated = parameters.simulated_time
         self.driver = Driver(node, parameters)
         try:
