@@ -104,7 +104,7 @@ class Controller:
     @property
     def gains(self) -> tuple[Array, Array, Array]:
         """Kp, Kd and Ki for each joint, in units of acceleration."""
-        tuning, share = self._loop.config.tuning, float(self._loop.kernel.softening.after_ringing)
+        tuning, share = self._loop.config.tuning, self._loop.kernel.softening.lasting
         return share**2 * tuning.kp, share * tuning.kd, share**3 * tuning.ki
 
     @property

@@ -66,12 +66,20 @@ class Weighing(Goal):
             self._counts[index] += 1
             super().judge(overtime, q_d, e, e_dot)
 
+    @property
+    def _blur(self) -> Array:
+        """How far the steps of a bus may take a motor's own spring from what it is sent."""
+        kernel = self._loop.kernel
+        steps = np.array([kernel.estimator.noise.step, kernel.estimator.velocity.noise.step])
+        blur: Array = (kernel.tuning.motor_gains * steps).sum(axis=0)
+        return blur * (kernel.observer.is_measured == 0)
+
     def _conclude(self, configure: Callable[..., None]) -> None:
         """Fit the load and make it the payload, which takes longer than a cycle."""
         settings, heard = self._config.settings, self._counts > 0
         means = self._sums[heard] / self._counts[heard, None, None]
         known = settings.payload_mass * np.array([1.0, *settings.payload_center])
-        load, self.doubt = _fitted(self._config, known, means)
+        load, self.doubt = _fitted(self._config, known, means, self._blur)
         if not self.doubt < max(0.3 * load[0], _bearable(self._config) / 20):
             self.finish(Outcome.MISSED_GOAL, "In this pose, the joints do not feel a weight.")
             return
@@ -93,7 +101,7 @@ def _bearable(config: Config) -> float:
     return float(scales.strength(config.tuning).max()) / 5
 
 
-def _fitted(config: Config, known: Array, means: Array) -> tuple[Array, float]:
+def _fitted(config: Config, known: Array, means: Array, blur: Array) -> tuple[Array, float]:
     """The load's mass m and first moment h, and the standard deviation of m.
 
     It puts the force m (g − a) − α × h and the moment h × (g − a) on the tool, and the model has
@@ -109,7 +117,9 @@ def _fitted(config: Config, known: Array, means: Array) -> tuple[Array, float]:
     Y = np.concatenate([felt @ J[:, :3], by_moment], axis=1).transpose(2, 0, 1)  # joint, sample
     friction, speed = scales.possible_friction(tuning), abs(np.gradient(q, axis=0))
     is_stuck = np.ptp(q, axis=0) < 0.01 * tuning.radian
-    offset = 1e-4 * scales.strength(tuning) + friction * np.where(is_stuck, 1.0, _FRICTION_DOUBT)
+    offset = (
+        blur + 1e-4 * scales.strength(tuning) + friction * np.where(is_stuck, 1.0, _FRICTION_DOUBT)
+    )
     slides = (speed >= _SLIDING * speed.max(axis=0)).T  # near rest, friction may be anything
     rigid = model.inverse_dynamics(q, 0 * q, a).T
     load, spread = known, np.full(4, 10 * _bearable(config))

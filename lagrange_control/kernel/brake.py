@@ -5,30 +5,26 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.kernel import scales
-from lagrange_control.kernel.limits import NO_LIMIT, at_motors
+from lagrange_control.kernel import scales, signals
+from lagrange_control.kernel.limits import NO_LIMIT, SOFTEST, at_motors
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Mask, Scalar, beyond, clamp, low_pass, nowhere
+from lagrange_control.kernel.scales import IMPACT_TIME, PLAY, STILL
+from lagrange_control.kernel.signals import TINY, Flag, Mask, Scalar, beyond, clamp, low_pass
 from lagrange_control.kernel.tuning import UNMEASURED_DELAY, Tuning
 from lagrange_control.tracing.dynamics import Dynamics
-from lagrange_control.tracing.trace import Part
 from lagrange_control.trajectory.envelope import Envelope
 
 _SHARE = 0.5  # of the effort limit
 _RATE_TIMES_LAG, _FASTEST = 0.3, 60.0  # the damping rate in 1/s, which rings from 0.37/lag on
 _ROLL_OFF = 0.25  # of 1/k: a low-pass that keeps the damper off the gears' resonance
 _FASTEST_GROWTH = 40.0  # 1/s
-_SOFTEST = 0.02
 _GROW_AFTER = 0.3  # s in one direction: longer than the swing of a loop that is very late
 _FORGET_TIME = 0.5  # s in which a joint that does not slow may be damped e times more than rang
-_STILL = 0.02  # rad/s
-_LOAD_TIME = 0.2  # s, for each of two low-passes: a load has lasted longer than an impact
-_REST_TIME, _RELAX_TIME = 0.2, 0.15  # s
-_CREEP = 0.002  # rad: an arm that yields twice as far gets back all that was relaxed
+_RELAX_TIME = 0.15  # s
 _DISTURBED = 0.05  # rad: after so much more, it may rest on something else
 
 
-class HeldTorque(Part):
+class HeldTorque(signals.Stateful):
     """The torque beyond gravity that held the arm, with which a stop starts.
 
     It may have carried a load, or pressed on a wall. To tell which, it relaxes once the arm is at
@@ -36,37 +32,29 @@ class HeldTorque(Part):
     only so far, and then the rest relaxes in the same way.
     """
 
-    recent: Array  # two low-passes of what the arm has needed
     torque: Array
     share: Scalar  # of it that acts
     anchor: Array  # where the arm rested when it last began to relax
-    is_anchored: Scalar
-    is_relaxing: Scalar
-    is_tried: Scalar  # it has relaxed at least once
+    is_anchored: Flag
+    is_relaxing: Flag
+    is_tried: Flag  # it has relaxed at least once
     still_at: Array
     still_for: Scalar
 
     def __init__(self, radian: Array) -> None:
-        self._radian = radian
-        self.recent = np.zeros((2, len(radian)))
-        self.torque, self.anchor, self.still_at = np.zeros((3, len(radian)))
-        self.share, self.still_for = 1.0, 0.0
-        self.is_anchored = self.is_relaxing = self.is_tried = np.False_
-
-    def learn(self, needed: Array, dt: Scalar) -> None:
-        """Take in what the arm needs now, beyond its model."""
-        first = low_pass(self.recent[0], needed, dt, _LOAD_TIME)
-        self.recent = np.stack([first, low_pass(self.recent[1], first, dt, _LOAD_TIME)])
+        super().__init__(len(radian))
+        self._radian, self.share = radian, 1.0
+        self.needed = signals.Smoothed(len(radian), IMPACT_TIME)  # beyond the model
 
     def start(self, q: Array, is_at_rest: Scalar) -> None:
         """A stop begins."""
-        self.torque, self.share, self.anchor, self.still_at = self.recent[1], 1.0, q, q
+        self.torque, self.share, self.anchor, self.still_at = self.needed.value, 1.0, q, q
         self.is_anchored, self.is_relaxing, self.still_for = is_at_rest, np.False_, 0.0
         self.is_tried = np.False_
 
     def update(self, q: Array, dt: Scalar, spring: Array) -> Scalar:
         """Go on by a cycle. Say whether this takes the brake's `spring` over."""
-        has_moved = (abs(q - self.still_at) > 1.5 * _CREEP * self._radian).any()
+        has_moved = (abs(q - self.still_at) > 1.5 * PLAY * self._radian).any()
         self.still_at = np.where(has_moved, q, self.still_at)
         self.still_for = (self.still_for + dt) * ~has_moved
         is_disturbed = (abs(q - self.anchor) > _DISTURBED * self._radian).any()
@@ -75,16 +63,16 @@ class HeldTorque(Part):
         needs_it_all = total.dot(before) > 0.85 * self.torque.dot(before)
         is_loaded = self.is_anchored & self.is_tried & needs_it_all
         self.is_relaxing = self.is_relaxing & self.is_anchored
-        begins = (self.still_for > _REST_TIME) & ~self.is_relaxing & ~is_loaded
+        begins = (self.still_for > IMPACT_TIME) & ~self.is_relaxing & ~is_loaded
         self.torque = np.where(begins, total, self.torque)
         self.anchor = np.where(begins, q, self.anchor)
         self.is_anchored, self.is_tried = self.is_anchored | begins, self.is_tried | begins
 
         relaxed = self.share * np.exp(-dt / _RELAX_TIME * self.is_relaxing)
         share = np.where(begins, 1.0, relaxed)
-        yielded = (self.anchor - q) * np.sign(self.torque) / (_CREEP * self._radian)
+        yielded = (self.anchor - q) * np.sign(self.torque) / (PLAY * self._radian)
         weights = abs(self.torque) * self._radian
-        least = yielded.max() - 1
+        least = yielded.max() - 1  # an arm that yields twice its play gets all of it back
         # If it pushes the arm away, the load has gone.
         most = 6 + yielded.dot(weights) / (weights.sum() + TINY)
         is_caught = self.is_relaxing & (share < least)
@@ -95,7 +83,7 @@ class HeldTorque(Part):
         return begins
 
 
-class Brake(Part):
+class Brake(signals.Stateful):
     """τ = held − k (M + J) v − z. The spring z has stiffness k²(M + J)/3, and slips at a bound.
 
     It takes nothing from the law's gains, and leaves out a payload's inertia, which may not be
@@ -104,7 +92,7 @@ class Brake(Part):
     rest, so that nothing is pulled back.
     """
 
-    is_on: Scalar
+    is_on: Flag
     elapsed: Scalar
     softening: Scalar
     q: Array
@@ -119,10 +107,11 @@ class Brake(Part):
     strongest: Array  # of the recent torques
     heading: Array
     steady_for: Array  # in that direction
-    effort: Array  # the damper's and the spring's, as a share of the bound
+    is_spent: Mask  # the damper and the spring are at their bound
 
     def __init__(self, tuning: Tuning, bare: Envelope, passive: tuple[int, ...]) -> None:
-        settings, size = tuning.settings, len(tuning.names)
+        super().__init__(len(tuning.names))
+        settings = tuning.settings
         self._dynamics, self._passive = Dynamics(bare.model), passive
         self._lightest, is_known = bare.lightest_inertia, scales.has_known_drive(tuning)
         self._heaviest = np.where(is_known, self._lightest, scales.heaviest_rotor(tuning))
@@ -134,19 +123,15 @@ class Brake(Part):
         self.lag = delay + 0.5 / tuning.rate + settings.velocity_filter
         self._rolls_off = np.bool_(tuning.is_hardware)
         self._rate = min(_RATE_TIMES_LAG / self.lag / (1.5 if tuning.is_hardware else 1), _FASTEST)
-        self.held = HeldTorque(tuning.radian)
-        self.is_on, self.is_arriving = np.False_, nowhere(size)
-        self.elapsed, self.softening, self.springs = 0.0, 1.0, np.zeros((size, size))
-        self.q, self.v, self.speed, self.entry, self.extra, self.ceiling = np.zeros((6, size))
-        self.heading, self.steady_for, self.effort = np.zeros((3, size))
-        self.reading, self.strongest = np.zeros((2, size))
+        self.held, self.softening = HeldTorque(tuning.radian), 1.0
+        self.springs = np.diag(self.extra)
 
     def start(self, q: Array, v: Array, softening: Scalar) -> None:
         """A stop begins. Gains that have rung make it start more softly."""
         zero = np.zeros(len(q))
         self.is_on, self.elapsed, self.softening = np.True_, 0.0, softening
         self.q, self.v, self.speed, self.entry = q, zero, abs(v), v
-        self.is_arriving = abs(v) > 2 * _STILL * self._radian
+        self.is_arriving = abs(v) > 4 * STILL * self._radian
         self.springs, self.extra, self.ceiling = 0 * self.springs, zero, zero + NO_LIMIT
         self.heading, self.steady_for = zero, zero + _GROW_AFTER
         self.held.start(q, ~self.is_arriving.any())
@@ -158,7 +143,7 @@ class Brake(Part):
 
     def soften(self, cut: Scalar) -> None:
         """A joint rings. Damp all less, since any may be the cause."""
-        self.softening = np.maximum(self.softening / cut, _SOFTEST)
+        self.softening = np.maximum(self.softening / cut, SOFTEST**1.5)
         self.extra, self.springs = self.extra / cut, self.springs / cut
         self.ceiling, self.steady_for = self.extra + self.softening * self._lightest, 0 * self.q
 
@@ -167,7 +152,7 @@ class Brake(Part):
         q, v, dt = cycle.q, cycle.v, cycle.dt
         softening = np.sqrt(self.softening)
         rate = softening * self._rate * np.minimum(1.25 * self.lag / (self.lag + late), 1.0)
-        still = _STILL * self._radian + noise
+        still = 2 * STILL * self._radian + noise
         bound = self._bound + abs(gravity - self._dynamics.gravity(q))  # a payload may not be there
         inertia = softening * self._inertia(q) + np.diag(self.extra)
         roll_off = (self._rolls_off | (rate < self._rate)) * _ROLL_OFF / rate
@@ -186,13 +171,13 @@ class Brake(Part):
         is_taken_over = self.held.update(q, dt, clamp(-self.springs.sum(axis=1), bound))
         self.springs = self.springs * ~is_taken_over
         brake = clamp(-damping - self.springs.sum(axis=1), bound) * acts
-        self.effort = brake / bound
+        self.is_spent = abs(brake) >= 0.95 * bound
 
         self._note_heading(v, still, dt)
         self._shrink(v, abs(brake), noise, dt)
         has_acted = self.elapsed > 1.5 * self.lag + roll_off
         is_steady = (self.steady_for > _GROW_AFTER) & (abs(self.v) > still)
-        self._grow(rate, dt * has_acted, is_steady & (abs(self.effort) < 0.95))
+        self._grow(rate, dt * has_acted, is_steady & ~self.is_spent)
         self.elapsed = self.elapsed + dt
         return brake + self.held.share * self.held.torque
 
@@ -216,7 +201,10 @@ class Brake(Part):
     def _shrink(self, v: Array, torque: Array, noise: Array, dt: Scalar) -> None:
         """What kept a joint from slowing may have been a hand, and without that J would ring."""
         self.strongest = np.maximum(torque, low_pass(self.strongest, 0.0, dt, 2 * self.lag))
-        gained, self.reading = abs(beyond(v - self.reading, 2 * noise + _STILL * self._radian)), v
+        gained, self.reading = (
+            abs(beyond(v - self.reading, 2 * noise + 2 * STILL * self._radian)),
+            v,
+        )
         most = np.minimum(self.extra, 2 * (self.strongest + TINY) * dt / (gained + TINY**2))
         self.springs = self.springs * (self._lightest + most) / (self._lightest + self.extra)
         self.extra = most

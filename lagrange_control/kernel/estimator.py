@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.kernel.signals import TINY, Mask, Scalar, beyond, low_pass, nowhere
+from lagrange_control.kernel.scales import PLAY
+from lagrange_control.kernel.signals import TINY, Flag, Mask, Scalar, Stateful, beyond, low_pass
 from lagrange_control.kernel.tuning import Tuning
-from lagrange_control.tracing.trace import Part, branch
+from lagrange_control.tracing.trace import branch
 
 _FARTHEST, _FASTEST = 1e6, 1e3  # rad and rad/s: beyond these, a reading is no measurement
 _COARSEST = 0.007, 0.05  # rad and rad/s: one step of the coarsest encoders and buses
@@ -29,14 +30,13 @@ _PATIENCE = 0.02  # s, and three samples: so long, a driver may repeat a reading
 _STRAY_MEMORY = 5.0  # s
 _ESTIMATE_TIME = 0.002  # s: smooths the encoder's steps, and adds 7° of lag at 60 rad/s
 _WINDOW = 0.05  # s, over which a velocity must add up to the change in position
-_PLAY = 2e-3  # rad between the two sensors, which may sit on either side of a gear
 _SCALE_ERROR, _DRIVER_LAG = 0.3, 0.01  # and s: many drivers filter their velocities
 _TRUSTED_AFTER = 1.0  # s of agreement while moving
 _STICKING = 0.12  # rad/s, from which friction stops a light rotor within a sample
 _AT_STOP = 0.01  # rad from a limit, where a joint does halt at once
 
 
-class Noise(Part):
+class Noise(Stateful):
     """One reading's standard deviation and step, from the readings themselves."""
 
     change: Array
@@ -46,9 +46,8 @@ class Noise(Part):
     repeats: Array  # in a row
 
     def __init__(self, coarsest: Array) -> None:
-        self._coarsest = coarsest
-        self.change, self.sigma, self.whiteness, self.repeats = np.zeros((4, len(coarsest)))
-        self.finest = np.full(len(coarsest), np.inf)
+        super().__init__(len(coarsest))
+        self._coarsest, self.finest = coarsest, np.full(len(coarsest), np.inf)
 
     @property
     def step(self) -> Array:
@@ -81,7 +80,7 @@ class Noise(Part):
         self.change, self.repeats = change, (self.repeats + 1) * is_same
 
 
-class Velocity(Part):
+class Velocity(Stateful):
     """The driver's velocity while it agrees with the positions, and otherwise an estimate.
 
     A sudden change must show in the position at once, and ∫v must follow the position.
@@ -97,12 +96,9 @@ class Velocity(Part):
     agreed_for: Array
 
     def __init__(self, tuning: Tuning) -> None:
-        size, self._radian = len(tuning.names), tuning.radian
-        self._smoothing = float(tuning.settings.velocity_filter)
+        super().__init__(len(tuning.names))
+        self._radian, self._smoothing = tuning.radian, float(tuning.settings.velocity_filter)
         self.noise = Noise(_COARSEST[1] * self._radian)
-        self.reading, self.last, self.rejections = np.zeros((3, size))
-        self.surplus, self.pace, self.agreed_for = np.zeros((3, size))
-        self.is_estimated, self.is_distrusted = nowhere(size), nowhere(size)
 
     def restart(self, v: Array) -> None:
         """Forget the past."""
@@ -140,7 +136,8 @@ class Velocity(Part):
         kept = _WINDOW / (_WINDOW + dt)
         self.surplus = kept * (self.surplus + surplus)
         self.pace = kept * (self.pace + step / _WINDOW)
-        floor = _PLAY * self._radian + blur + _WINDOW * (self.noise.sigma + self.noise.step)
+        # The two sensors may sit on either side of a gear.
+        floor = PLAY * self._radian + blur + _WINDOW * (self.noise.sigma + self.noise.step)
         late = (_DRIVER_LAG + dt / 2) * abs(self.last - self.pace) + jitter * abs(self.pace)
         is_apart = abs(self.surplus) > floor + late + _SCALE_ERROR * _WINDOW * abs(self.pace)
         is_moving = _WINDOW * abs(self.pace) > 2 * floor
@@ -149,7 +146,7 @@ class Velocity(Part):
         return is_apart
 
 
-class Estimator(Part):
+class Estimator(Stateful):
     """Holds the last trusted state: `q` and `v` at time `t`.
 
     A sample outside the gate is dropped, until later ones explain it. If they return to the
@@ -162,8 +159,8 @@ class Estimator(Part):
     v: Array
     count: Scalar  # of good samples
     dropped: Scalar
-    is_good: Scalar  # the last sample
-    has_jumped: Scalar  # its position is no motion of the arm
+    is_good: Flag  # the last sample
+    has_jumped: Flag  # its position is no motion of the arm
     slipped_by: Array  # in the last sample
     slip: Array  # all jumps of the readings, which are kept out of `q`
     is_frozen: Mask  # such a joint keeps its position and has no velocity, so it gets no feedback
@@ -179,17 +176,12 @@ class Estimator(Part):
     strays: Scalar  # recently
 
     def __init__(self, tuning: Tuning) -> None:
-        envelope, size = tuning.envelope, len(tuning.names)
+        super().__init__(len(tuning.names))
+        envelope = tuning.envelope
         self._tuning, self._radian, self._fastest = tuning, tuning.radian, envelope.fastest
         self._lower, self._upper = envelope.lower, envelope.upper
         self._turn, self._timeout = math.tau * envelope.turning, tuning.state_timeout
         self.noise, self.velocity = Noise(_COARSEST[0] * self._radian), Velocity(tuning)
-        self.t = self.heard = self.period = self.jitter = 0.0
-        self.count = self.dropped = self.suspects = self.strays = 0.0
-        self.is_good = self.has_jumped = np.False_
-        self.q, self.v, self.reading, self.step, self.slack = np.zeros((5, size))
-        self.slip, self.slipped_by, self.stale_for, self.suspect = np.zeros((4, size))
-        self.is_frozen = nowhere(size)
 
     @property
     def velocity_noise(self) -> Array:
@@ -320,7 +312,8 @@ class Estimator(Part):
         was_fast = (abs(self.v) > stopping) & (abs(self.step) > stopping * self.period)
         was_fast = was_fast & (abs(self.step) > 3 * self.noise.step) & self.is_clear_of_stops
         # It has stuck if its new velocity is mere noise or, from a low speed, fades in a filter.
-        fades = (abs(given) < 0.9 * abs(self.v)) & (abs(self.v) < _STICKING * self._radian)
+        is_slow = abs(self.v) < _STICKING * self._radian + self.noise.step / (dt + _ROUNDING)
+        fades = is_slow & (abs(given) < 0.9 * abs(self.v))
         has_stuck = (given != 0) & (fades | (abs(given) < 5 * self.velocity.noise.sigma))
         has_stuck = has_stuck & (self.stale_for < 1.5 * self.period)
         return (reading == self.reading) & (was_fast | (self.stale_for > 0)) & ~has_stuck

@@ -5,28 +5,36 @@ from typing import Any
 import numpy as np
 
 from lagrange_control.arrays import Array
-from lagrange_control.kernel import scales
+from lagrange_control.kernel import scales, signals
 from lagrange_control.kernel.estimator import Estimator
 from lagrange_control.kernel.laws.law import Contact
 from lagrange_control.kernel.monitor import Cycle
 from lagrange_control.kernel.observer import MomentumObserver
 from lagrange_control.kernel.poses import limited
-from lagrange_control.kernel.signals import TINY, Scalar, beyond, clamp, low_pass
+from lagrange_control.kernel.scales import IMPACT_TIME, MEMORY_TIME, RINGING_TIME, WEIGHT_DOUBT
+from lagrange_control.kernel.signals import TINY, Flag, Scalar, beyond, clamp, low_pass
 from lagrange_control.kernel.tuning import Tuning
-from lagrange_control.tracing.trace import Part, branch
+from lagrange_control.tracing.linear_algebra import solve_positive
+from lagrange_control.tracing.trace import branch
 from lagrange_control.trajectory.spline import agreed
 
-_LOAD_LEVER = 0.1  # m: how far from the tool a load's centre may lie
-_LOAD_RATE, _FORGET_RATE = 40.0, 1.0  # 1/s
-_SMOOTHING, _MASS_TIME = 0.015, 0.2  # s
-_SWING = 0.2  # of a load: a smaller change is followed slowly
-_SUNK, _BELIEF_TIME = 2e-4, 2.0  # m and s
-_STATIC = 1.5  # times the sliding friction, which is all that the model has
-_DOUBT, _DOUBT_UNTUNED = 0.01, 0.05  # of the effort limit: what else the model may lack
+_LOAD_LEVER = 0.15  # m: how far from the tool a load's centre may lie
+_LOAD_RATE = 40.0  # 1/s
+_SUNK = 2e-4  # m
 _FAINTEST_PUSH = np.array([1.0, 0.05])  # N and N·m: a force sensor drifts by as much
 
 
-class External(Part):
+def _regressor(J: Array, felt: Array, turning: Array) -> Any:
+    """The torque of a weight W at c from the tool is linear in W and W c. These are its four rows.
+
+    With accelerations in units of g, the tool feels down − a, and turns with α. The load puts the
+    force W (down − a) + W c × α and the moment W c × (down − a) on it.
+    """
+    by_moment = [np.cross(felt, x[3:]) + np.cross(turning, x[:3]) for x in J.T]
+    return np.concatenate([felt.dot(J[:3])[None], np.stack(by_moment).T])
+
+
+class External(signals.Stateful):
     """A load is a weight near the tool: it pulls down, or pushes up if it is declared and missing.
 
     A ceiling pushes down too, but only stops the tool. So a weight counts once it has sunk it.
@@ -35,51 +43,59 @@ class External(Part):
     """
 
     torque: Array  # the observer's, less what a trajectory or a contact task intends
-    smooth: Array  # the same through two more low-passes, without the ringing of gears
     stiction: Array  # the most of that which friction explains
     sunk: Scalar  # how far the tool is below its reference, and below where it has been
+    has_sunk: Flag
     believed: Scalar  # the most weight that has sunk it
-    weight: Scalar  # of the load
     load: Array  # its torque
     pressing: Array  # what no load explains
-    mass: Scalar  # once it is clearly there
+    mass: Scalar  # of the load
     pace: Array  # of an integral: one that suits the bare arm would swing under a heavy load
-    carried: Array  # the torque that holds the load
+    known: Array  # the W and W c of the load that is carried, in the root link's axes
+    carried: Array  # the torque that holds it
     push: Array  # what admittance yields to: by a force sensor, or else by the observer
 
     def __init__(
         self, tuning: Tuning, observer: MomentumObserver, contact: Contact, feels: bool
     ) -> None:
+        super().__init__(len(tuning.names))
         self._tuning, self._observer, self._contact = tuning, observer, contact
         self._feels = np.bool_(feels)  # a parameter, so that the plugin can change its law
         gravity = np.array(tuning.model.robot.gravity)
-        self._strength = strength = scales.strength(tuning)
+        strength = scales.strength(tuning)
         self._g = float(np.linalg.norm(gravity)) or np.inf
         self._down = gravity / self._g
         self._declared = tuning.settings.payload_mass * float(np.linalg.norm(gravity))
-        self._weights, self._lever = strength**-2.0, _LOAD_LEVER * tuning.envelope.turning
-        is_known = scales.has_known_drive(tuning)
-        self._doubt = np.where(is_known, _DOUBT, _DOUBT_UNTUNED) * strength
+        self._heaviest, self.known = float((strength * tuning.radian).max()), np.zeros(4)
+        is_known, self._doubt = scales.has_known_drive(tuning), scales.torque_doubt(tuning)
         # Unknown rotors, friction or delay would pass for a load.
         is_tuned = is_known.all() and (tuning.settings.loop_delay or not tuning.is_hardware)
         self._rate = min(_LOAD_RATE, 0.5 / scales.lag(tuning)) if is_tuned else 0.0
-        self.torque, self.load, self.stiction = np.zeros((3, len(strength)))
-        self.pace, self.carried, self.push = np.zeros((3, len(strength)))
-        self.smooth, self.pressing = np.zeros((2, len(strength))), np.zeros(len(strength))
-        self.sunk = self.believed = self.weight = self.mass = 0.0
+        self.smooth = signals.Smoothed(len(strength), RINGING_TIME)
+        self.acceleration = signals.Smoothed(len(strength), RINGING_TIME + observer.time)  # as late
 
-    def update(self, J: Array, gravity: Array, leaning: Array, dt: Scalar) -> None:
-        """Sort the observer's torque. A trajectory or a finger may press with `leaning`."""
+    def update(self, J: Array, gravity: Array, leaning: Array, cycle: Cycle, share: Array) -> None:
+        """Sort the observer's torque, and follow a load with this `share` of the usual rate.
+
+        A trajectory or a finger may press with `leaning`.
+        """
         observed, contact = self._observer.torque, self._contact
         torque = observed - agreed(observed, -leaning)
         is_met = self._feels & contact.is_intended
         torque = torque - branch(is_met, lambda: self._met(J), lambda: 0 * torque)
         self.torque, self.stiction = torque, self._observer.stiction(gravity + self.carried)
 
-        dt = dt * self._observer.is_settled
-        first = low_pass(self.smooth[0], torque, dt, _SMOOTHING)
-        self.smooth = np.stack([first, low_pass(self.smooth[1], first, dt, _SMOOTHING)])
-        self._weigh(J[:3], self.smooth[1])
+        dt = cycle.dt * self._observer.is_settled
+        self.smooth.add(torque, dt)
+        self.acceleration.add(self._observer.acceleration, dt)
+        is_felt = (abs(self.smooth.value) > self._hidden).any() | (self.known[0] != 0)
+        bare = self.smooth.value, 0.0, 0 * torque
+        left, weight, self.load = branch(is_felt, lambda: self._fit(J, cycle, share), lambda: bare)
+        # The smooth torque is late, but ringing is no pressure.
+        self.pressing = agreed(torque - self.load, 2 * left)
+        self.believed = self.believed * (1 - dt / MEMORY_TIME * (weight < self.believed))
+        self.mass = low_pass(self.mass, np.maximum(weight, 0.0) / self._g, dt, IMPACT_TIME)
+        self.pace = 1 / (1 + self.mass * (J[:3] ** 2).sum(axis=0) / self._tuning.heaviest_inertia)
         self.push = beyond(observed, self._hidden)
         if self._tuning.has_stiff_servo:
             self.push = np.where(contact.is_pressing, observed, self.push)
@@ -89,52 +105,54 @@ class External(Part):
     def note_sinking(
         self, J: Array, cycle: Cycle, estimator: Estimator, is_tracking: Scalar
     ) -> None:
-        """Believe in the weight that shows while the tool is sunk."""
+        """Follow how far the tool has sunk."""
         lever = self._down.dot(J[:3])
         sunk = np.maximum(self.sunk + lever.dot(estimator.step), 0.0)
         self.sunk = np.where(is_tracking, np.clip(-lever.dot(cycle.e), 0.0, sunk), sunk)
         blur = abs(lever).dot(estimator.noise.step + 4 * estimator.noise.sigma)
-        weight = np.maximum(self._weight_in(J[:3], self.smooth[1]), 0.0)
-        fallen = np.minimum(low_pass(self.believed, weight, cycle.dt, _BELIEF_TIME), self.believed)
-        self.believed = np.maximum(fallen, weight * (self.sunk > _SUNK + blur))
+        self.has_sunk = self.sunk > _SUNK + blur
 
-    def _weigh(self, J: Array, torque: Array) -> None:
-        self.weight, self.load = self._as_load(J, torque)
-        # The smooth torque is late, but ringing is no pressure.
-        quick, slow = self.torque - self._as_load(J, self.torque)[1], 3 * (torque - self.load)
-        self.pressing = agreed(quick, slow)
-        added = self.mass * (J * J).sum(axis=0) / self._tuning.heaviest_inertia
-        self.pace = 1 / (1 + np.maximum(added, 0.0))
+    def _fit(self, J: Array, cycle: Cycle, share: Array) -> tuple[Array, Scalar, Array]:
+        """Fit a load to the torque. Return what is left, the load's weight, and its torque.
 
-    def _weight_in(self, J: Array, torque: Array) -> Scalar:
-        """The W that best gives τ = W Jᵀ down."""
-        lever = self._down.dot(J)
-        weighted = lever * self._weights
-        return weighted.dot(torque) / (weighted.dot(lever) + TINY)
+        The fit allows for the load's inertia: carrying that too would take the damping away.
+        """
+        linear, angular = J.dot(self.acceleration.value / self._g).reshape(2, 3)
+        moving = _regressor(J, self._down - linear, angular)
+        resting = _regressor(J, self._down, np.zeros(3))
+        moment = self.known[1:] + cycle.dt * np.cross(J[3:].dot(cycle.v), self.known[1:])
+        known = np.concatenate([self.known[:1], moment])
+        offset = _LOAD_LEVER * (self.believed + self._declared + self._heaviest / 100)
+        spread, weighted = np.stack([self._heaviest, *[offset] * 3]), moving / self._hidden**2
+        normal = weighted.dot(moving.T) + np.diag(spread**-2)
+        fit = known + solve_positive(normal, weighted.dot(self.smooth.value - known.dot(moving)))
+        self.believed = np.maximum(self.believed, fit[0] * self.has_sunk)
+        weight = np.clip(fit[0], -self._declared, (1 + WEIGHT_DOUBT) * self.believed)
+        fit = np.concatenate([weight[None], clamp(fit[1:], _LOAD_LEVER * abs(weight))])
+        self._carry(known, fit, resting, cycle.dt, share)
+        return self.smooth.value - fit.dot(moving), weight, fit.dot(resting)
 
-    def _as_load(self, J: Array, torque: Array) -> tuple[Scalar, Array]:
-        """The load's weight, and all of `torque` that it can explain."""
-        lever, most = self._down.dot(J), (1 + _SWING) * self.believed
-        weight = np.clip(self._weight_in(J, torque), -self._declared, most)
-        return weight, weight * lever + clamp(torque - weight * lever, abs(weight) * self._lever)
+    def _carry(self, known: Array, fit: Array, resting: Array, dt: Scalar, share: Array) -> None:
+        """Move the load that is carried towards the fit, as far as friction does not explain."""
+        load, carried = abs(fit.dot(resting)), abs(known.dot(resting))
+        change = abs((fit - known).dot(resting)) + TINY
+        clear = beyond(change, self._hidden - self._doubt)
+        # A small change may be a swing, which following it quickly would keep up.
+        urge = (beyond(clear, WEIGHT_DOUBT * carried) + clear / 10) / change
+        rate = self._rate * (urge * np.where(load < carried / 3, 1.0, share)).max()
+        forgets = (load < self._hidden).all()
+        step = rate * (fit - known) - forgets * known / MEMORY_TIME
+        known = known + dt * step * ~self._contact.is_intended
+        self.known = known * ~(forgets & (carried < self._doubt / 100).all())
+        self.carried = -self.known.dot(resting)
 
-    def carry(self, dt: Scalar, share: Array) -> None:
-        """Follow the load, with this `share` of the usual rate."""
-        is_clear = (abs(self.load) > self._hidden).any()
-        self.mass = low_pass(self.mass, is_clear * self.weight / self._g, dt, _MASS_TIME)
-        # The load's inertia shows too, and following that quickly would take the damping away.
-        change = beyond(-self.load - self.carried, self._hidden)
-        is_gone = abs(self.load) < abs(self.carried) / 3
-        quick = beyond(change, _SWING * abs(self.carried))
-        slow = (quick * np.sqrt(self.pace) + change * self.pace / 10) * share
-        step = self._rate * np.where(is_gone, change, slow)
-        step = step - _FORGET_RATE * self.carried * (abs(self.load) < self._hidden)
-        step = step * ~self._contact.is_intended
-        self.carried = clamp(self.carried + dt * step, self._strength)
+    def drop(self, when: Scalar) -> None:
+        """Carry nothing."""
+        self.known, self.carried = self.known * ~when, self.carried * ~when
 
     @property
     def _hidden(self) -> Any:
-        return _STATIC * self.stiction + self._doubt
+        return scales.BREAKAWAY * self.stiction + self._doubt
 
     def _met(self, J: Array) -> Any:
         """Find the wrench on the tool, and give the torque of its part that is no collision."""

@@ -8,7 +8,8 @@ from lagrange_control.arrays import Array
 from lagrange_control.errors import SettingError
 from lagrange_control.kernel import scales
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Mask, Scalar, largest, low_pass
+from lagrange_control.kernel.scales import JOLT_TIME
+from lagrange_control.kernel.signals import TINY, Flag, Mask, Scalar, Stateful, largest, low_pass
 from lagrange_control.kernel.tuning import ROLL_OFF, Tuning
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.linear_algebra import solve_positive
@@ -18,11 +19,10 @@ from lagrange_control.trajectory.spline import agreed
 
 NO_LIMIT = 1e12  # finite, so that one comparison finds infinity and NaN too
 SOFTEST = 1 / 16  # of the gains' ω
-_LATENESS_MEMORY = 0.03  # s
 _OMEGA_TIMES_LAG = 0.25  # what any gains bear: half of what makes a rigid arm unstable
 
 
-class Softening(Part):
+class Softening(Stateful):
     """Scales the errors that a law sees, as if its ω were γ ω. So it works under every law.
 
     γ falls when the gains have rung, at once when cycles come late, and while the feedback would
@@ -31,10 +31,11 @@ class Softening(Part):
 
     after_ringing: Scalar
     period: Scalar  # the recent one, with more weight on the long ones
-    share: Scalar  # γ, for the first two reasons
+    share: Array  # γ, for the first two reasons
     velocity_error: Array  # after the roll-off
 
     def __init__(self, tuning: Tuning, bare: Envelope, slew: Array) -> None:
+        super().__init__(len(tuning.names))
         self._tuning, self._slew = tuning, slew
         # More feedback for a payload's inertia would ring light rotors, and motors do not need it.
         unloaded = np.minimum(bare.heaviest_inertia / tuning.envelope.heaviest_inertia, 1.0)
@@ -47,13 +48,22 @@ class Softening(Part):
             lost = 1.5 * (1 / tuning.rate - 1 / settings.rate)
         usual = max(self._lag - lost, scales.delay(tuning) * (settings.loop_delay is not None))
         self._bearable = max(1.25 * usual, _OMEGA_TIMES_LAG / float(tuning.omega.max()))
-        self.after_ringing, self.share, self.period = 1.0, 1.0, 0.0
-        self.velocity_error = np.zeros(len(slew))
+        # The heavier a link is beside its rotor, the harder its feedback drives the gear.
+        rotors = tuning.model.robot.values("armature")
+        leverage = np.sqrt(tuning.envelope.heaviest_inertia / (rotors + TINY))
+        is_judged = rotors.all() and tuning.takes_torque
+        self._blame = np.where(is_judged, np.maximum(leverage / leverage.max(), 1 / 3), 1.0)
+        self.after_ringing, self.share = 1.0, np.ones(len(slew))
 
     def note_period(self, period: Scalar) -> None:
         """Take in the time since the last good state."""
-        self.period = low_pass(self.period, period, period, _LATENESS_MEMORY)
-        self.share = np.minimum(self.after_ringing, self._bearable / (self._lag + self.lateness))
+        self.period = low_pass(self.period, period, period, JOLT_TIME)
+        self.share = np.minimum(self.lasting, self._bearable / (self._lag + self.lateness))
+
+    @property
+    def lasting(self) -> Any:
+        """Each joint's γ for ringing alone."""
+        return 1 / (1 + self._blame * (1 / self.after_ringing - 1))
 
     @property
     def lateness(self) -> Scalar:
@@ -131,18 +141,17 @@ class Barrier(Part):
         return self._omega**2 * (down + up)
 
 
-class Fade(Part):
+class Fade(Stateful):
     """Spreads the torque step of a change of mode, law or gains over `transition_time`."""
 
     offset: Array
     left: Scalar  # of it
-    is_due: Scalar  # the next torque is to be the same as the last
-    has_held: Scalar
+    is_due: Flag  # the next torque is to be the same as the last
+    has_held: Flag
 
     def __init__(self, tuning: Tuning) -> None:
+        super().__init__(len(tuning.names))
         self._duration = float(tuning.settings.transition_time)
-        self.offset, self.left = np.zeros(len(tuning.names)), 0.0
-        self.is_due = self.has_held = np.False_
 
     def apply(self, torque: Array, last: Array, has_last: Scalar, dt: Scalar) -> Array:
         """`torque`, plus what is left of the step."""
@@ -165,19 +174,20 @@ def at_motors(inertia: Array, passive: tuple[int, ...], values: Array) -> Any:
     return ((values - inertia[:, rows].dot(taken)).T * has_motor).T
 
 
-class Output(Part):
+class Output(Stateful):
     """Limits the total torque, subtracts what the arm adds, limits the rate of that, and scales."""
 
     command: Array
     total: Array  # the torque that it gives at the joints
     added: Array  # the arm's part of that
-    has_command: Scalar
-    at_effort_limit: Scalar
-    is_capped: Scalar  # by `feedback_limit`
-    is_saturated: Scalar  # by any limit
+    has_command: Flag
+    at_effort_limit: Flag
+    is_capped: Flag  # by `feedback_limit`
+    is_saturated: Flag  # by any limit
     saturated_cycles: Scalar
 
     def __init__(self, tuning: Tuning, arms_own: Dynamics | None, scale: Array) -> None:
+        super().__init__(len(tuning.names))
         settings, names, actuated = tuning.settings, tuning.names, tuning.model.robot.actuated
         self._tuning, self._arms_own, self.scale = tuning, arms_own, scale / tuning.torque_gain
         self.passive = tuple(np.flatnonzero(~actuated).tolist())
@@ -193,9 +203,6 @@ class Output(Part):
         # The driver's limits are on what it believes a weak motor to give.
         for limit in (self.effort, self.slew):
             limit *= np.where(limit < NO_LIMIT, np.minimum(tuning.torque_gain, 1.0), 1.0)
-        self.command, self.total, self.added = np.zeros((3, len(names)))
-        self.has_command = self.at_effort_limit = self.is_capped = self.is_saturated = np.False_
-        self.saturated_cycles = 0.0
 
     def capped(self, torque: Array, cycle: Cycle, gravity: Array, has_reference: Scalar) -> Any:
         """`torque` within `feedback_limit` of what the model needs."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.kernel.modes import Cause, Event
-from lagrange_control.kernel.signals import Scalar, largest
-from lagrange_control.tracing.trace import Part, branch
+from lagrange_control.kernel.signals import Mask, Scalar, Stateful, largest
+from lagrange_control.tracing.trace import branch
 
 
 class Cycle(NamedTuple):
@@ -33,6 +33,9 @@ class Situation(NamedTuple):
     is_engaged: Scalar  # the law runs
     is_following: Scalar  # and it has a reference
     is_tracking: Scalar  # and it is stiff
+    pace: Array  # the mean velocity of the last few cycles
+    velocity_noise: Array
+    is_sliding: Mask  # beyond doubt
     gravity: Array
     jacobian: Array  # of the tool
     external: Array  # the observer's torque, less what a trajectory or a contact task intends
@@ -54,15 +57,16 @@ class Reading(NamedTuple):
         return cls(values / bounds, values, bounds)
 
 
-class Monitor(Part, ABC):
+class Monitor(Stateful, ABC):
     """`margin` is the largest of the last reading's, and `figures` are of the last trip."""
 
     cause: Cause
     margin: Scalar
     figures: Array  # the joint, and its two figures
 
-    def __init__(self) -> None:
-        self.margin, self.figures = 0.0, np.zeros(3)
+    def __init__(self, size: int = 1) -> None:
+        super().__init__(size)
+        self.figures = np.zeros(3)
 
     def watch(self, now: Situation, may_trip: Scalar) -> Scalar:
         """Run the check, and return the event that it calls for."""

@@ -9,7 +9,8 @@ from lagrange_control.kernel.laws.law import Contact
 from lagrange_control.kernel.limits import Output, Softening
 from lagrange_control.kernel.modes import Cause, Event
 from lagrange_control.kernel.monitor import Monitor, Reading, Situation
-from lagrange_control.kernel.observer import SHORTEST_LEVER, STILL, MomentumObserver
+from lagrange_control.kernel.observer import SHORTEST_LEVER, MomentumObserver
+from lagrange_control.kernel.scales import IMPACT_TIME, JOLT_TIME, MEMORY_TIME, PLAY, WEIGHT_DOUBT
 from lagrange_control.kernel.signals import Mask, Scalar, beyond, low_pass, norm
 from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.tracing.linear_algebra import solve_positive
@@ -18,9 +19,6 @@ _MOST_ERROR, _MOST_ERROR_ON_HARDWARE = 0.3, 0.1  # rad
 _BLOCKING_SHARE = 0.25  # of the effort limit
 _YIELDING = 0.05  # rad/s: a joint that gives way faster is being pushed, and does not press
 _BLIND_SPEED = 0.2  # rad/s that a joint may gain unseen, if its encoder is dead
-_LOAD_TIME, _SAG_TIME = 0.05, 1.0  # s
-_LOAD_FRICTION = 0.2  # of a load: its friction in the gear, and how little it is known
-_BEHIND, _PROBE_TIME = 0.002, 0.2  # rad and s
 _PROBE_JERK = 150.0  # rad/s³: more would fling a light joint as it breaks free
 
 
@@ -30,7 +28,7 @@ class Persistent(Monitor):
     recent: Array
 
     def __init__(self, size: int) -> None:
-        super().__init__()
+        super().__init__(size)
         self.recent = np.zeros((2, size))
 
     def lasting(self, values: Array) -> Array:
@@ -57,7 +55,7 @@ class TrackingError(Persistent):
     """|e| against `max_tracking_error`. The default allows for softened gains and a new load."""
 
     cause = Cause.TRACKING_ERROR
-    sag: Array  # that the load explains, with the overshoot of one that is taken at once
+    sag: Scalar  # in rad, with the overshoot of a load that is taken at once and swings every joint
 
     def __init__(self, tuning: Tuning, softening: Softening) -> None:
         super().__init__(len(tuning.names))
@@ -65,15 +63,18 @@ class TrackingError(Persistent):
         default = _MOST_ERROR_ON_HARDWARE if tuning.is_hardware else _MOST_ERROR
         self.bound = given.resolve(tuning.names, default * tuning.radian)
         self._most = given.resolve(tuning.names, _MOST_ERROR * tuning.radian)
-        self._tuning, self._softening, self.sag = tuning, softening, 0 * self.bound
-        self._is_known = scales.has_known_drive(tuning)  # or friction would pass for a load
+        self._tuning, self._softening = tuning, softening
+        # Unknown friction would pass for a load.
+        is_default = np.isnan(given.resolve(tuning.names, np.nan))
+        self._most_sag = 2 * self._most * is_default * scales.has_known_drive(tuning)
 
     def check(self, now: Situation) -> Reading:
         e, tuning = now.cycle.e, self._tuning
         sag = np.maximum(-now.load * np.sign(e), 0.0) / (tuning.kp * tuning.lightest_inertia)
-        self.sag = np.maximum(2 * sag, low_pass(self.sag, 0.0, now.cycle.dt, _SAG_TIME))
-        bound = self.bound / self._softening.share + self.sag * self._is_known
-        bound = np.minimum(bound, self._most)
+        sag = 2 * (sag / tuning.radian).max()
+        self.sag = np.maximum(sag, low_pass(self.sag, 0.0, now.cycle.dt, MEMORY_TIME))
+        bound = np.minimum(self.bound / self._softening.share, self._most)
+        bound = bound + np.minimum(self.sag * tuning.radian, self._most_sag)
         return Reading.of(self.lasting(abs(e) * now.is_tracking), bound)
 
 
@@ -85,7 +86,7 @@ class Saturation(Monitor):
 
     def __init__(self, tuning: Tuning, output: Output) -> None:
         super().__init__()
-        self._output, self.elapsed = output, np.zeros(1)
+        self._output = output
         self._bound = np.array([tuning.settings.saturation_time or np.inf])
 
     def check(self, now: Situation) -> Reading:
@@ -172,50 +173,50 @@ class Stuck(Monitor):
     probe: Array  # a torque that frees a stuck joint soon, since a slow reference would not
 
     def __init__(
-        self, tuning: Tuning, estimator: Estimator, observer: MomentumObserver, joints: Mask
+        self, tuning: Tuning, parts: tuple[Estimator, MomentumObserver, Softening], joints: Mask
     ) -> None:
-        super().__init__()
-        self._tuning, self._estimator, self._observer = tuning, estimator, observer
-        self._joints = joints
+        super().__init__(len(tuning.names))
+        self._estimator, self._observer, self._softening = parts
+        self._tuning, self._joints = tuning, joints
         self._friction = scales.possible_friction(tuning)
         # A motor's own spring keeps a joint whose reading is dead from going far.
         self._least = (0.01 if tuning.takes_torque else 0.1) * scales.strength(tuning)
         self._gentle = _PROBE_JERK * tuning.radian * tuning.envelope.lightest_inertia
-        self.load, self.unseen, self.probe = np.zeros((3, len(tuning.names)))
 
     def check(self, now: Situation) -> Reading:
         tuning, estimator, dt = self._tuning, self._estimator, now.cycle.dt
         external = self._observer.torque
         friction = self._friction + np.maximum(tuning.friction.per_load, 0.05) * abs(now.gravity)
-        friction = friction + _LOAD_FRICTION * abs(self.load)
+        friction = friction + WEIGHT_DOUBT * abs(self.load)
         # A soft law leans on things, which twists a gear by several steps of a coarse encoder.
         held = scales.BREAKAWAY * friction + self._least * np.where(now.is_tracking, 1.0, 5.0)
         # Only a simulated wall is so rigid that a soft law presses on it and no count changes.
         applies = now.is_tracking | (now.is_following & tuning.is_hardware)
         # The last count of a coarse encoder is a jolt, which the observer must first forget.
-        is_blind = estimator.is_blind & (estimator.silent_for > self._observer.settling_time)
-        is_blind, dt = is_blind & self._observer.is_settled, dt * self._observer.is_settled
-        is_blind = is_blind & applies & estimator.is_clear_of_stops & self._joints
-        is_sliding = abs(now.cycle.v) > STILL * tuning.radian + estimator.velocity_noise
+        is_silent = (
+            estimator.silent_for > self._observer.settling_time
+        ) & self._observer.is_settled
+        is_silent = is_silent & applies & estimator.is_clear_of_stops & self._joints
+        is_blind, dt = is_silent & estimator.is_blind, dt * self._observer.is_settled
         shown = np.clip(self.load, external - friction, external + friction)
-        shown = low_pass(self.load, np.where(is_sliding, external, shown), dt, _LOAD_TIME)
+        shown = low_pass(self.load, np.where(now.is_sliding, external, shown), dt, JOLT_TIME)
         self.load = np.where(is_blind, self.load, shown)
-        self._probe(now, is_blind, held)
+        self._probe(now, is_silent, held)
         excess = abs(beyond(external - self.load, held))
         counts = is_blind & (excess > 0)
         self.unseen = (self.unseen + excess * dt / tuning.lightest_inertia) * counts
         margins = self.unseen / (_BLIND_SPEED * tuning.radian)
         return Reading(margins, abs(external - self.load), held)
 
-    def _probe(self, now: Situation, is_blind: Mask, held: Array) -> None:
+    def _probe(self, now: Situation, is_silent: Mask, held: Array) -> None:
         e, v_d, dt = now.cycle.e, now.cycle.v_d, now.cycle.dt
-        least = np.where(v_d == 0, 2 * _BEHIND, _BEHIND) * self._tuning.radian
+        least = np.where(v_d == 0, 2 * PLAY, PLAY) * self._tuning.radian
         is_behind = (abs(e) > least + 4 * self._estimator.noise.step) & (e * v_d >= 0)
         # A stiff servo is sent no torque, so a probe would only grow.
         is_behind = is_behind & now.is_tracking & (not self._tuning.has_stiff_servo)
-        rising = self.probe + np.sign(e) * np.minimum(held / _PROBE_TIME, self._gentle) * dt
-        falling = low_pass(self.probe, 0.0, dt, _PROBE_TIME / 5)
-        self.probe = np.where(is_blind, rising, falling) * is_behind
+        rising = self.probe + np.sign(e) * np.minimum(held / IMPACT_TIME, self._gentle) * dt
+        falling = low_pass(self.probe, 0.0, dt, JOLT_TIME / self._softening.share)
+        self.probe = np.where(is_silent, rising, falling) * is_behind
 
     def trip(self, now: Situation) -> Scalar:
         has_tripped = self.unseen >= _BLIND_SPEED * self._tuning.radian

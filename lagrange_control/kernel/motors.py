@@ -6,14 +6,15 @@ import numpy as np
 
 from lagrange_control.arrays import Array
 from lagrange_control.errors import SettingError
-from lagrange_control.kernel import scales
+from lagrange_control.kernel import scales, signals
 from lagrange_control.kernel.laws.law import Contact, JointSpring
 from lagrange_control.kernel.limits import NO_LIMIT, Output
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Mask, Scalar, beyond, clamp, low_pass
+from lagrange_control.kernel.scales import IMPACT_TIME, JOLT_TIME, MEMORY_TIME, WEIGHT_DOUBT
+from lagrange_control.kernel.signals import TINY, Flag, Mask, Scalar, beyond, clamp, low_pass
 from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.tracing.linear_algebra import solve_positive
-from lagrange_control.tracing.trace import Part
+from lagrange_control.tracing.trace import branch
 
 _LEAST_GAINS = 0.1  # of the firmest: enough to hold a floating arm whose computer has died
 _INTEGRAL_SHARE = 0.3  # of D/M, where Routh's criterion puts the limit on I/P
@@ -23,8 +24,7 @@ _LEASH = 0.2  # rad: no servo sags so far, so someone else has moved it
 _BACKING_OFF = 0.02  # rad, at most: its gears are wound up where it is
 _CATCHING_UP = 0.3  # rad/s
 _FREE_DAMPING = 0.05  # of that for contact: enough for a firm hand
-_JOLT, _JOLT_TIME = 0.02, 0.03  # of the effort limit, and s
-_SWING_TIME, _CALMING_TIME = 0.15, 1.0  # s
+_JOLT = 0.02  # of the effort limit
 
 
 class Moment(NamedTuple):
@@ -45,15 +45,16 @@ class Stop(NamedTuple):
     is_pushed: Scalar
 
 
-class Motors(Part):
+class Motors(signals.Stateful):
     """Motors that take a torque. `command` has the rows of a `MotorCommand`."""
 
     command: Array
     behind: Array  # the reference
 
     def __init__(self, tuning: Tuning, output: Output) -> None:
+        super().__init__(len(tuning.names))
         self._tuning, self._output = tuning, output
-        self.command, self.behind = np.zeros((5, len(tuning.names))), np.zeros(len(tuning.names))
+        self.command = np.zeros((5, len(tuning.names)))
 
     def paced(self, reference: Array, elapsed: Scalar, goes_on: Scalar) -> Array:
         """A motor's own loop waits at our last command, and catches up gently after a stall."""
@@ -135,13 +136,27 @@ class SpringMotors(Motors):
         slowest = np.minimum(damping / tuning.heaviest_inertia, tuning.rate / 10)
         self._rate = _INTEGRAL_SHARE * np.minimum(slowest, stiffness / (damping + TINY))
         self.errors, self.gains = np.zeros((2, 2, size))
-        self.surplus, self.integral, self.anchor = np.zeros((3, size))
 
     def restart(self, load: Array) -> None:
         self.integral = load
 
+    def place(self, q: Array) -> None:
+        self.anchor = q
+
     def take_over(self, spring: JointSpring, now: Moment, seen: Cycle, share: Scalar) -> Any:
-        cycle, is_firm = now.cycle, now.is_tracking
+        return branch(
+            now.is_engaged,
+            lambda: self._close(spring, now, seen, share),
+            lambda: self._wait(now.cycle),
+        )
+
+    def _wait(self, cycle: Cycle) -> Any:
+        """In standby, a spring that slips like friction keeps the arm up, and yields to a hand."""
+        reach = WEIGHT_DOUBT * abs(self._tuning.dynamics.gravity(cycle.q)) / (self._most[0] + TINY)
+        return self._anchored(cycle, clamp(self.anchor - cycle.q, reach))
+
+    def _close(self, spring: JointSpring, now: Moment, seen: Cycle, share: Scalar) -> Any:
+        cycle, is_firm, self.anchor = now.cycle, now.is_tracking, now.cycle.q
         most = self._most * np.where(self._is_fixed, 1.0, np.stack([share * share, share])[:, None])
         own = np.minimum(np.stack([spring.stiffness, spring.damping]), most)
         least = np.where(is_firm | self._is_fixed, most, _LEAST_GAINS * most)
@@ -159,6 +174,9 @@ class SpringMotors(Motors):
         reach = self._output.effort / (2 * self._most[0] + TINY)
         stretch = clamp(self.anchor - cycle.q, reach) * ~stop.is_arriving
         stretch = np.where(stop.has_slipped, self.anchor - cycle.q, stretch) * ~stop.is_first
+        return self._anchored(cycle, stretch)
+
+    def _anchored(self, cycle: Cycle, stretch: Array) -> Any:
         self.anchor, self.gains = cycle.q + stretch, self._most
         self.errors = np.stack([stretch, -cycle.v])
         return (self.gains * self.errors).sum(axis=0)
@@ -203,7 +221,7 @@ class StiffServo(Motors):
     v: Array
     goal: Array  # of a stop
     rate: Scalar  # at which it is approached
-    is_stopping: Scalar
+    is_stopping: Flag
     steady_push: Array
     swing: Array  # its recent rise and fall
     hardness: Scalar  # the share that it has of the damping for contact
@@ -212,12 +230,9 @@ class StiffServo(Motors):
         super().__init__(tuning, output)
         self._contact, self._damping = contact, scales.contact_damping(tuning)
         self._jolt = _JOLT * scales.strength(tuning)
-        self.steady_push, self.hardness = 0 * self._jolt, 0.0
         self.swing = np.zeros((2, len(tuning.names)))
         self._range = np.array([tuning.envelope.lower, tuning.envelope.upper])
         self._fastest = np.minimum(tuning.envelope.velocity, NO_LIMIT)
-        self.q, self.v, self.goal = np.zeros((3, len(tuning.names)))
-        self.rate, self.is_stopping = 0.0, np.False_
 
     def place(self, q: Array) -> None:
         self.q, self.v, self.is_stopping = q, 0 * q, np.False_
@@ -274,12 +289,12 @@ class StiffServo(Motors):
         self.command = np.stack([self.q + offset, *np.zeros((4, len(push)))])
 
     def _damping_for(self, push: Array, dt: Scalar) -> Any:
-        self.steady_push = low_pass(self.steady_push, push, dt, _JOLT_TIME)
+        self.steady_push = low_pass(self.steady_push, push, dt, JOLT_TIME)
         change = np.stack([push - self.steady_push, self.steady_push - push]) / self._jolt
-        self.swing = np.maximum(change, low_pass(self.swing, 0.0, dt, _SWING_TIME))
+        self.swing = np.maximum(change, low_pass(self.swing, 0.0, dt, IMPACT_TIME))
         jolt = self.swing.min(axis=0).max()
         hardness = np.maximum(jolt * jolt, self._contact.is_intended)
-        self.hardness = np.clip(hardness, low_pass(self.hardness, 0.0, dt, _CALMING_TIME), 1.0)
+        self.hardness = np.clip(hardness, low_pass(self.hardness, 0.0, dt, MEMORY_TIME), 1.0)
         return self._damping * np.maximum(self.hardness, _FREE_DAMPING)
 
     def torque_of(self, command: Array, cycle: Cycle) -> Array:

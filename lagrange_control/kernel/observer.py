@@ -9,12 +9,12 @@ from lagrange_control.arrays import Array
 from lagrange_control.kernel import scales
 from lagrange_control.kernel.limits import NO_LIMIT
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Mask, Scalar, low_pass, nowhere
+from lagrange_control.kernel.scales import STILL
+from lagrange_control.kernel.signals import TINY, Flag, Mask, Scalar, Smoothed, Stateful, low_pass
 from lagrange_control.kernel.tuning import Friction, Tuning
 from lagrange_control.tracing.linear_algebra import solve_positive
 from lagrange_control.tracing.trace import Part
 
-STILL = 0.01  # rad/s: below this, the sign of a measured velocity is noise
 SHORTEST_LEVER = 0.03  # m: a force with less leverage than this would be mostly noise
 _BANDWIDTH = 150.0  # rad/s: half of a step within 12 ms. More is noisier.
 _LONGEST_GAP = 5  # cycles: across more, the torque that acted is a guess
@@ -42,7 +42,7 @@ class Delay(Part):
         self.acting = low_pass(last, self._weights.dot(self.ring), 1.0, self._rest)
 
 
-class MomentumObserver(Part):
+class MomentumObserver(Stateful):
     """With momentum p = M v, τ_external = ṗ − (τ + Cᵀv − g − friction).
 
     `torque` is that through two low-passes of bandwidth K, which needs neither a measured
@@ -50,10 +50,9 @@ class MomentumObserver(Part):
     counts as external. τ is the measured effort where there is one, and otherwise our command.
     """
 
-    torque: Array
-    halfway: Array
     unfiltered: Array
-    has_past: Scalar
+    acceleration: Array
+    has_past: Flag
     age: Scalar
     t: Scalar
     q: Array
@@ -63,20 +62,22 @@ class MomentumObserver(Part):
     is_measured: Mask
 
     def __init__(self, tuning: Tuning) -> None:
+        super().__init__(len(tuning.names))
         settings, size = tuning.settings, len(tuning.names)
         self._tuning = tuning
-        self._bandwidth = float(settings.observer_bandwidth or min(_BANDWIDTH, tuning.rate))
-        self.settling_time = 5 / self._bandwidth
+        self.time = 1 / float(settings.observer_bandwidth or min(_BANDWIDTH, tuning.rate))
+        self.filtered, self.settling_time = Smoothed(size, self.time), 5 * self.time
         self.delay = Delay((scales.delay(tuning) + settings.velocity_filter) * tuning.rate, size)
         self._whole_friction = Friction(tuning.model.mechanism.drives)
-        self.torque, self.halfway, self.unfiltered = np.zeros((3, size))
-        self.q, self.v, self.friction, self.effort = np.zeros((4, size))
-        self.is_measured = nowhere(size)
-        self.has_past, self.t, self.age = np.False_, 0.0, 0.0
+
+    @property
+    def torque(self) -> Array:
+        """The world's torque on each joint."""
+        return self.filtered.value
 
     def reset(self, when: Scalar) -> None:
         """Forget the past, after a time in which the applied torque was unknown."""
-        self.torque, self.halfway = self.torque * ~when, self.halfway * ~when
+        self.filtered.set(0.0, when)
         self.has_past, self.age = self.has_past & ~when, self.age * ~when
 
     @property
@@ -94,15 +95,13 @@ class MomentumObserver(Part):
         friction = self._either(lambda model: self._friction(model, v))
         is_known = self.has_past & (dt > 0) & (dt * tuning.rate <= _LONGEST_GAP)
         # ṗ − Cᵀv + g = M a + C v + g, which is one Newton–Euler pass at the middle of the step.
-        a = is_known * (v - self.v) / (dt + TINY)
+        self.acceleration = a = is_known * (v - self.v) / (dt + TINY)
         rigid = tuning.dynamics.inverse_dynamics((q + self.q) / 2, (v + self.v) / 2, a)
         external = rigid + (friction + self.friction) / 2 - acted
         if tuning.has_stiff_servo:  # our torque says nothing of its own
             external = external * is_measured
         self.unfiltered = np.where(is_known, external, self.torque)
-        share = is_known * -np.expm1(-self._bandwidth * np.maximum(dt, 0.0))
-        self.halfway = self.halfway + share * (self.unfiltered - self.halfway)
-        self.torque = self.torque + share * (self.halfway - self.torque)
+        self.filtered.add(self.unfiltered, is_known * dt)
         self.age = self.age + is_known * dt
         self.t, self.q, self.v, self.friction = cycle.t, q, v, friction
 

@@ -1,4 +1,4 @@
-"""The sizes that the laws' defaults are derived from, so that they suit any arm at any rate."""
+"""The sizes that laws and monitors derive their defaults from, to suit any arm at any rate."""
 
 import numpy as np
 
@@ -7,6 +7,13 @@ from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.kernel.tuning import Tuning
 
 BREAKAWAY = 1.75  # times the sliding friction: the most that static friction holds
+STILL = 0.01  # rad/s: below this, the sign of a measured velocity is noise
+PLAY = 0.002  # rad that a joint may move within its gear
+RINGING_TIME = 0.015  # s, for each of two low-passes that keep a gear's ringing out
+JOLT_TIME = 0.04  # s: a few cycles of the slowest loop
+IMPACT_TIME = 0.2  # s: what lasts longer is no impact
+MEMORY_TIME = 1.5  # s, in which a swing dies away
+WEIGHT_DOUBT = 0.2  # the share of a weight's torque that friction and a model's errors may be
 _POSES = 64
 _FAST_MOTION = 10.0  # rad/s²
 _ROTOR_SHARE = 0.04  # kg·m² for each N·m of effort limit: twice that of known arms
@@ -78,6 +85,11 @@ def has_known_drive(tuning: Tuning) -> np.ndarray:
     friction = tuning.model.mechanism.drives.coulomb_level(tuning.radian)
     is_known = (friction > 0) | bool(tuning.settings.tuned_inertia)
     return np.asarray((tuning.model.robot.values("armature") > 0) & is_known)
+
+
+def torque_doubt(tuning: Tuning) -> Array:
+    """The torque that the model may lack, beyond the friction that it has."""
+    return _FRICTION_SHARE * strength(tuning) * np.where(has_known_drive(tuning), 0.2, 1.0)
 
 
 def possible_friction(tuning: Tuning) -> Array:

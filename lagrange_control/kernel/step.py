@@ -21,9 +21,10 @@ from lagrange_control.kernel.limits import NO_LIMIT, Barrier, Fade, Output, Soft
 from lagrange_control.kernel.modes import TRANSITIONS, Cause, Event, State
 from lagrange_control.kernel.monitor import Cycle, Monitor, Situation
 from lagrange_control.kernel.motors import Moment, Stop, motors_for
-from lagrange_control.kernel.observer import STILL, MomentumObserver
+from lagrange_control.kernel.observer import MomentumObserver
 from lagrange_control.kernel.oscillation import Oscillation
 from lagrange_control.kernel.reversal import Reversed
+from lagrange_control.kernel.scales import STILL
 from lagrange_control.kernel.signals import Scalar, largest
 from lagrange_control.tracing.dynamics import Dynamics
 from lagrange_control.tracing.trace import Part, branch
@@ -98,10 +99,12 @@ class Kernel(Part):
 
     def _add_monitors(self, law: Law) -> None:
         tuning, estimator, observer = self.tuning, self.estimator, self.observer
-        parts = estimator, self.softening, self.brake, self.output
-        self.oscillation = Oscillation(tuning, parts, law.has_chosen_gains)
-        self.reversed = Reversed(tuning, (estimator, observer, self.brake, self.output))
-        self.stuck = monitors.Stuck(tuning, estimator, observer, ~self.grip.joints)
+        parts = self.softening, self.brake, self.output
+        self.oscillation = Oscillation(tuning, *parts, law.has_chosen_gains)
+        self.reversed = Reversed(tuning, observer, self.brake, self.output)
+        self.stuck = monitors.Stuck(
+            tuning, (estimator, observer, self.softening), ~self.grip.joints
+        )
         self.speed = monitors.Speed(tuning)
         self.tracking_error = monitors.TrackingError(tuning, self.softening)
         # A motor that closes its own loop cannot run away, whatever torque we add.
@@ -224,14 +227,24 @@ class Kernel(Part):
         leaning = self.inputs.effort * self._is_following
         leaning = np.where(self.grip.joints, -self.observer.torque, leaning)
         external.note_sinking(J, cycle, self.estimator, self._moment(cycle).is_tracking)
-        external.update(J, self.gravity, leaning, cycle.dt)
-        is_ours = self.inputs.is_obeyed & (self.state != State.STANDBY)
         is_seen = ~self.estimator.is_blind & ~self.reversed.is_let_go
-        external.carry(cycle.dt, is_seen * self.oscillation.calm**2 * self.softening.share)
-        external.carried = external.carried * is_ours
+        share = is_seen * self.oscillation.calm**2 * self.softening.share
+        external.update(J, self.gravity, leaning, cycle, share)
+        external.drop(~self.inputs.is_obeyed | (self.state == State.STANDBY))
         modes = self._is_braking, *self._moment(cycle)[1:]
         torques = external.torque, external.load, external.pressing, external.stiction
-        return Situation(cycle, *modes, self.gravity, J, *torques)
+        noise = self.estimator.velocity_noise
+        is_sliding = abs(cycle.v) > STILL * self.tuning.radian + noise
+        return Situation(
+            cycle,
+            *modes,
+            self.estimator.velocity.pace,
+            noise,
+            is_sliding,
+            self.gravity,
+            J,
+            *torques,
+        )
 
     def _monitor(self, now: Situation) -> None:
         """Of the monitors that trip at once, the first with the gravest event names the cause."""
@@ -300,7 +313,7 @@ class Kernel(Part):
     @property
     def _held(self) -> Any:
         """The torque beyond the model's that has held the arm."""
-        return self.external.carried + self.brake.held.recent[1]
+        return self.external.carried + self.brake.held.needed.value
 
     def _learn(self, cycle: Cycle, seen: Cycle) -> None:
         paced = self.trust * self.external.pace
@@ -313,8 +326,9 @@ class Kernel(Part):
         # While a joint slides, friction that its model lacks would pass for a load.
         is_known = self._has_known_drive | (abs(cycle.v) < STILL * self.tuning.radian)
         is_holding = (self._is_following | self._is_braking) & ~self.contact.is_intended & is_known
-        self.brake.held.recent = self.brake.held.recent * (self._is_following | self._is_braking)
-        self.brake.held.learn(-self.external.torque - self.external.carried, cycle.dt * is_holding)
+        needed = self.brake.held.needed
+        needed.set(0.0, ~self._is_following & ~self._is_braking)
+        needed.add(-self.external.torque - self.external.carried, cycle.dt * is_holding)
 
     def _braking(self, cycle: Cycle) -> Any:
         brake, estimator = self.brake, self.estimator
@@ -372,8 +386,8 @@ class Kernel(Part):
         self.fade.is_due, self.fade.has_held, self.fade.left = ~self._is_braking, np.False_, 0.0
         is_still = (abs(self.estimator.velocity.pace) < STILL * self.tuning.radian).all()
         held = is_still * (self.output.total - self.gravity - self.tuning.friction.offset)
-        self.external.carried = 0 * held
-        self.brake.held.recent = np.stack([held, held])
+        self.external.drop(np.True_)
+        self.brake.held.needed.set(held, np.True_)
 
     def _skip(self, jump: Array) -> None:
         """The position has jumped, and the arm has not."""

@@ -140,7 +140,8 @@ def test_another_law_takes_over_from_a_halt():
     bench.run(0.2).controller.configure(law="gravity_compensation")
     assert goal.outcome is lc.Outcome.LEFT_PATH
     bench.run(0.3)
-    np.testing.assert_allclose(bench.commands[-1], bench.model.gravity(bench.controller.cycle.q))
+    gravity = bench.model.gravity(bench.controller.cycle.q)
+    np.testing.assert_allclose(bench.commands[-1], gravity, atol=1e-12)
 
 
 def test_a_reversed_joint_is_found_while_gravity_swings_it():

@@ -34,6 +34,12 @@ def test_an_arm_whose_drives_are_known_finishes(seed):
     assert result.finished, result
 
 
+@pytest.mark.parametrize("seed", [2, 39, 102])
+def test_soft_gears_behind_light_rotors_are_calmed_early_and_the_arm_arrives(test_data, seed):
+    result = as_measured(test_data, Build.drawn(seed))
+    assert result.is_calm and result.finished and "lowered" in result.cause, result
+
+
 @pytest.mark.parametrize("law", ["computed_torque", "pid", "robust"])
 @pytest.mark.parametrize("rotors", [0.003, 0.1])
 def test_unknown_rotors_do_not_make_the_integral_diverge(law, rotors):

@@ -64,6 +64,19 @@ def test_a_stop_and_a_coast_leave_a_spring_that_holds_a_load(way):
     assert rig.without_commands(1.0) < 0.03
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_in_standby_an_untuned_arm_stays_up_and_a_hand_can_move_it(way):
+    flaws, settings = WAYS[way]
+    rig = Rig("openarm", flaws | {"pose": [1.0, 0.6, 0.0]}, is_tuned=False, **settings)
+    rig.controller.standby()
+    link = rig.run(2.0).link
+    assert abs(link - link[0]).max() < 0.03
+    rig.arm.push([0, 0, -8])
+    rig.run(0.5)
+    rig.arm.push([0, 0, 0])
+    assert rig.run(1.0).link[-1, 0] < link[0, 0] - 0.1
+
+
 def test_in_a_stall_the_tool_strays_no_farther_than_under_the_makers_pd():
     rig = rig_for("our gains")
     rig.run(0.5)

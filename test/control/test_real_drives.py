@@ -27,6 +27,27 @@ def test_a_load_that_is_taken_at_once_is_held_and_stays_up_after_a_stop(family, 
     assert not rig.controller.is_open_loop
 
 
+@pytest.mark.parametrize("mass", [0.9, 1.8])
+def test_a_load_of_ten_times_a_wrists_inertia_swings_out_and_stops_nothing(mass):
+    gains = {"natural_frequency": [10, 15, 17], "damping_ratio": [0.45, 0.4, 0.35]}
+    gains |= {"min_stiffness": [16, 2.3, 4.5], "roll_off": [0.024, 0.011, 0.009]}
+    rig = Rig("openarm", joints=[3, 5, 6], rate=500.0, **gains)
+    rig.run(0.5)
+    before = rig.arm.position.copy()
+    rig.arm.carry(mass)
+    assert abs(rig.run(4.0).speed).max() < 2.5
+    rig.assert_engaged()
+    assert rig.tool_shift(before) < 0.01
+
+
+def test_an_arms_own_friction_compensation_may_chatter():
+    flaws = {"adds_friction": 0.8, "presliding": 3e-4}
+    rig = Rig("ur", flaws, rate=500.0, arm_adds_friction=0.8)
+    rig.swing()
+    assert abs(rig.run(2.0).speed).max() > 0.05
+    rig.assert_engaged()
+
+
 @pytest.mark.parametrize("is_stopped", [False, True])
 def test_losing_a_declared_load_throws_nothing(is_stopped):
     load = {"payload_mass": 5.0, "payload_center": [0, 0, 0.05], "tool_link": "tool0"}

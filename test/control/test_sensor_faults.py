@@ -188,6 +188,15 @@ def test_a_light_rotor_that_sticks_behind_a_velocity_filter_is_not_frozen():
     assert controller.cause == ""
 
 
+def test_a_light_rotor_that_sticks_between_coarse_counts_is_not_frozen():
+    controller = lc.Controller(lc.Model(lc.load_robot("pendulum")), law="gravity_compensation")
+    counts = np.cumsum([0, *[1, 2, 1, 4] * 30, *[0] * 20])
+    codes = [*[8.5] * 120, 7.5, 3.5, 1.5, *[0.5, 1.5] * 9]
+    for k, (count, code) in enumerate(zip(counts, codes, strict=True)):
+        controller.step(k / 250, [count * 3.8148e-4], [0.022 * code])
+    assert "frozen" not in controller.cause
+
+
 def test_a_velocity_that_stops_toggling_between_two_codes_is_not_frozen():
     controller = lc.Controller(lc.Model(lc.load_robot("pendulum")), law="gravity_compensation")
     codes = np.r_[np.resize([1, -1, 1, -1, 1, 1, -1, 1, -1, 1, -1], 400), np.ones(40)]

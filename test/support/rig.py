@@ -30,8 +30,8 @@ JOINTS = {"ur": [0, 1, 3], "openarm": [0, 3, 5]}
 class Rig:
     """With `is_tuned` false, the controller has the maker's URDF and its defaults."""
 
-    def __init__(self, family, flaws=(), *, rate=250.0, is_tuned=True, **settings):
-        self.case = case = sweep.named(family, JOINTS[family], rate=rate)
+    def __init__(self, family, flaws=(), *, joints=None, rate=250.0, is_tuned=True, **settings):
+        self.case = case = sweep.named(family, joints or JOINTS[family], rate=rate)
         build, robot = case.build | dict(flaws), case.robot()
         if is_tuned:
             friction = np.add(build["coulomb"], build["bearing"])
