@@ -11,6 +11,7 @@ Each part needs MuJoCo and LAGRANGE_TEST_DATA. Errors are in mrad.
 
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,10 @@ import lagrange_control as lc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from support import sweep
-from support.geared_arm import Build, GearedArm
+from support.geared_arm import Build
 from support.tuned_arm import PASSING, ringing_gain
+
+KINDS = ("openarm", 250.0), ("ur", 500.0), ("franka", 500.0)
 
 
 def line(label, score):
@@ -34,7 +37,7 @@ def line(label, score):
 
 
 def kinds():
-    for family, rate in (("openarm", 250.0), ("ur", 500.0), ("franka", 500.0)):
+    for family, rate in KINDS:
         for seed in range(5):
             score = sweep.score(sweep.named(family, rate=rate), seed)
             print(line(f"{family}, seed {seed}", score), flush=True)
@@ -72,17 +75,20 @@ def pid():
 
 
 def margins():
-    for build in (
-        Build("ur5e_ros2", 0.012, 0.02, 15, 0.004, 500.0),
-        Build("iiwa14_drake", 0.015, 0.0, 12, 0.002, 250.0),
-        Build("fr3_hand", 0.01, 0.03, 20, 0.008, 250.0),
-    ):
-        tuned, watched = sweep.geared(build).tune()
-        stated, folder = tuned.margins_at_pose.gain, watched.arm.folder
+    """Cogging would pass for ringing, so the arm is tuned with it and judged without."""
+    cases = [
+        *(sweep.named(family, rate=rate) for family, rate in KINDS),
+        sweep.geared(Build("ur5e_ros2", 0.012, 0.02, 15, 0.004, 500.0)),
+        sweep.geared(Build("iiwa14_drake", 0.015, 0.0, 12, 0.002, 250.0)),
+        sweep.geared(Build("fr3_hand", 0.01, 0.03, 20, 0.008, 250.0)),
+    ]
+    for case in cases:
+        tuned, _ = case.tune()
+        stated = tuned.margins_at_pose.gain
         before = tuned.pose - PASSING  # the margin is for the pose, so the slide is judged there
-        arm = lambda: GearedArm(folder, build, before)  # noqa: B023, E731
+        arm = partial(case.arm, pose=before, cogging=0.0)
         found = ringing_gain(arm, lc.Model(tuned.robot), tuned.settings, stated)
-        print(f"{build}: {stated:.1f} dB stated, {found:.1f} found", flush=True)
+        print(f"{case.name}: {stated:.1f} dB stated, {found:.1f} found", flush=True)
 
 
 def run_sweep(first, end):

@@ -15,6 +15,7 @@ from lagrange_control.autotune.response import NO_FIT, Workspace
 from lagrange_control.autotune.result import ArmMargins, TunedArm, TuningStopped, plain
 from lagrange_control.control.causes import UNTUNED
 from lagrange_control.description.robot import Robot
+from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.errors import RunError
 from lagrange_control.kernel.tuning import MOTOR_RANGES, MOTOR_RATES
 from lagrange_control.settings.control import ControlSettings
@@ -25,6 +26,7 @@ _MOST_LIGHTER = 0.4  # of a joint's inertia
 _FRICTION_ERROR, _MODEL_ERROR = 0.25, 0.05  # of the friction, and of the links' torque
 _ACCELERATION = 2.0  # rad/s², in a usual motion
 _STICTION, _STICKS = 2.0, 0.01  # of Coulomb friction and of the effort limit: more is no stiction
+_POSES = 64
 _SPRING = ("stiffness", "damping")
 _NOTHING_TO_TUNE = (
     "The servos do not sag, and no effort is measured, so there is nothing to tune. With "
@@ -103,7 +105,8 @@ def _with_gains(measured: Measurements, probed: ProbeResult) -> TunedArm:
     envelope = Envelope(links.with_robot(links.robot.with_values(armature=armature)))
     space = Workspace(links, fit, list(arm.curves.values()), arm.pose, arm.rate)
     moving = _ACCELERATION * probed.unit * envelope.heaviest_inertia
-    wrong = _FRICTION_ERROR * coulomb + _MODEL_ERROR * (moving + abs(links.gravity(arm.pose)))
+    weight = abs(links.gravity(sample_positions(links.robot, _POSES))).max(axis=0)
+    wrong = _FRICTION_ERROR * coulomb + _MODEL_ERROR * (moving + weight)
     noise = np.array([(x.position_noise, x.velocity_noise) for x in arm.joints.values()]).T
     lightest, most_noise = envelope.lightest_inertia, _NOISE_SHARE * probed.strength
     joints = Joints(armature, lightest, wrong, noise[0], noise[1], most_noise)

@@ -170,9 +170,8 @@ class HeldProbe:
     def _servos(self) -> Servos:
         """A servo with integral action lags behind a moving target, but does not sag."""
         settings, names = self._tuning.settings, self._tuning.names
-        stiffness = settings.motor_stiffness.resolve(
-            names, _FIRM * self._strength / self._ranges.unit
-        )
+        firm = _FIRM * self._strength / self._ranges.unit
+        stiffness = settings.motor_stiffness.resolve(names, firm)
         damping, sag = 0 * stiffness, bool(settings.motor_stiffness)
         is_measured = all(np.isfinite(x.effort).all() for x in self._slides.values())
         lag, scale = scales.delay(self._tuning) + 0.5 / self._tuning.rate, settings.effort_scale

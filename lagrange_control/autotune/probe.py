@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_control.arrays import Array, within
-from lagrange_control.autotune.hold import SoftHold
 from lagrange_control.autotune.probe_range import OVERSHOOT, ProbeRange
 from lagrange_control.autotune.relay import Relay, rough_fit
 from lagrange_control.autotune.slide import Slide, tones
@@ -15,12 +14,19 @@ from lagrange_control.kernel import scales
 from lagrange_control.kernel.laws.law import Law
 from lagrange_control.kernel.modes import Event
 from lagrange_control.kernel.monitor import Cycle
+from lagrange_control.kernel.signals import clamp
 
 _PAUSE = 0.4  # s before each joint
 _FIRST_PUSH = 0.1  # rad/s², on the links alone
 _STRONGEST_PUSH, _STRONGEST_TONES = 0.4, 0.04  # of the effort limit; the latter is an RMS
 _WEAKEST_TONES = 0.15  # of the Coulomb friction, which bounds what ripple there can be
 _RIPPLE_TIME = 0.04  # s: a change of speed that is quicker than this is ripple
+_LEAST_DAMPING, _MOST_DAMPING = 5.0, 14.0  # 1/s of damping
+_ROLL_OFF = 0.18  # of 1/damping, for two low-pass stages that keep gain off any resonance
+_INTEGRAL = 0.02  # Ki over the damping cubed
+_DRIFT_DISTANCE, _DRIFT_SPEED = 0.008, 0.004  # rad and rad/s
+_DEAD_BAND = 0.02  # rad: a stuck joint's integrator would wind up, and push its neighbours away
+_TURNING_TIME, _GROWTH = 0.7, 3.0  # s, and 1/s
 
 _Row = tuple[float, Array, Array, Array]  # t, q, v and torque
 
@@ -34,6 +40,53 @@ class JointRecord(NamedTuple):
     torque: Array
     start: float  # of the slide
     gains: tuple[float, ...] = (0.0, 0.0)  # kp and kd, if the motor itself closes a spring
+
+
+class SoftHold:
+    """A soft spring and damper on joints whose rotors, gears and delay are unknown.
+
+    The acceleration k (ė + k e / 4) is critically damped if `armature` is right.
+    A joint with no more than that inertia turns back within 0.7 s of a push. If one drifts for
+    longer, it must be heavier, so its `armature` is raised.
+    """
+
+    def __init__(self, q: Array, armature: Array, inertias: Array, unit: Array) -> None:
+        """`inertias` are each joint's lightest inertia, and its heaviest possible rotor."""
+        self.target, self.armature, self._unit = q.copy(), armature.copy(), unit
+        self._lightest, self._heaviest = inertias
+        self.damping = np.full(len(q), _LEAST_DAMPING)
+        self.is_known = np.zeros(len(q), dtype=bool)
+        self._first_stage, self.speed_error, self._drifted_for = np.zeros((3, len(q)))
+
+    def acceleration(self, q: Array, speed_error: Array, dt: float) -> Array:
+        """The feedback towards `target`."""
+        step, error = dt / (_ROLL_OFF / self.damping + dt), self.target - q
+        self._first_stage += (speed_error - self._first_stage) * step
+        self.speed_error += (self._first_stage - self.speed_error) * step
+        drifts = np.sign(error) * self.speed_error > _DRIFT_SPEED * self._unit
+        self._drifted_for = (self._drifted_for + dt) * (drifts & ~self.is_known)
+        grows = (self._drifted_for > _TURNING_TIME) & (abs(error) > _DRIFT_DISTANCE * self._unit)
+        grows &= self.armature < self._heaviest
+        self.armature += grows * (self.armature + self._lightest) * (_GROWTH * dt)
+        pull: Array = self.damping * (self.speed_error + self.damping / 4 * error)
+        return pull
+
+    def integration(self, q: Array, dt: float) -> Array:
+        """This cycle's step of integral action, as an acceleration."""
+        error = self.target - q
+        error -= clamp(error, _DEAD_BAND * self._unit)
+        step: Array = _INTEGRAL * dt * self.damping**3 * error
+        return step
+
+    def use_rough_fit(
+        self, joint: int, armature: float, viscous: float, links: float, rate: float
+    ) -> None:
+        """Take in a joint's rough fit. `links` is its inertia without the rotor."""
+        self.armature[joint] = armature = min(armature, self._heaviest[joint])
+        self.is_known[joint] = True
+        # Above the resonance the motor moves alone, so a light rotor limits the damping.
+        most_damping = 4 * (armature + viscous / 10) / (links + armature / 10)
+        self.damping[joint] = max(min(most_damping, _MOST_DAMPING, rate / 8), _LEAST_DAMPING)
 
 
 class Experiment:
@@ -89,9 +142,8 @@ class Experiment:
             gain = (self._apparent_inertia * rate / 4 + self._viscous / 2) * rate
             self._friction_error[stage.v > 0] += gain * dt * hold.speed_error[joint]
             friction = self._friction * stage.direction + self._viscous * stage.fitted_speed
-            push += self._friction_error[stage.v > 0] + friction * stage.friction_share(
-                error[joint], self._slow_error[joint]
-            )
+            friction *= stage.friction_share(error[joint], self._slow_error[joint])
+            push += self._friction_error[stage.v > 0] + friction
         elif isinstance(stage, Relay):
             error[joint], hold.target[joint] = 0.0, q[joint]
             push = stage.torque(q[joint], v[joint], float(abs(error / self._ranges.unit).max()), dt)
@@ -112,8 +164,7 @@ class Experiment:
         if not within(cycle.q - self._middle, self._largest_excursion):
             name = names[int(np.argmax(abs(cycle.q - self._middle) / self._largest_excursion))]
             cure = "Check its command_scale and the payload, and raise any feedback_limit."
-            cause = f"{name} left the probe's range. {cure}"
-            loop.handle(Event.FAULT, cause)
+            loop.handle(Event.FAULT, f"{name} left the probe's range. {cure}")
         if joint < 0 or not cycle.dt:
             return
         self._rows.append((cycle.t, cycle.q, cycle.v, torque))
@@ -127,10 +178,8 @@ class Experiment:
                 self._bias[joint] += (self._friction_error[True] + self._friction_error[False]) / 2
                 self._next_joint()
         elif stage.is_backwards:
-            cause = (
-                f"{names[joint]} moves against its torque. Reverse the sign of its command_scale."
-            )
-            loop.handle(Event.FAULT, cause)
+            cure = "Reverse the sign of its command_scale."
+            loop.handle(Event.FAULT, f"{names[joint]} moves against its torque. {cure}")
         elif stage.is_stuck:
             self.problems.append(
                 f"{names[joint]} did not move under {_STRONGEST_PUSH:.0%} of its effort limit. "
@@ -165,17 +214,15 @@ class Experiment:
         armature, self._friction, self._viscous, self._bias[joint] = rough
         self._hold.use_rough_fit(joint, armature, self._viscous, links, rate)
         # Its inertia while the other joints move freely.
-        self._apparent_inertia = (
-            1 / np.linalg.inv(self._links + np.diag(self._hold.armature))[joint, joint]
-        )
+        mobility = np.linalg.inv(self._links + np.diag(self._hold.armature))
+        self._apparent_inertia = 1 / mobility[joint, joint]
         frequencies, amplitudes = tones(rate)
-        slew = config.kernel.output.slew[joint] / (
-            4 * np.linalg.norm(frequencies * amplitudes) / 2**0.5
-        )
-        most = min(_STRONGEST_TONES * self._strength[joint], float(slew))
-        size = (armature + self._lightest[joint] / 4 + rough.damping / 50) * ranges.unit[joint] / 2
+        steepness = 4 * np.linalg.norm(frequencies * amplitudes) / 2**0.5
+        most = _STRONGEST_TONES * self._strength[joint]
+        most = min(most, config.kernel.output.slew[joint] / steepness)
+        size = (armature + self._lightest[joint] / 4 + self._viscous / 50) * ranges.unit[joint] / 2
         ends = ranges.low[joint], ranges.high[joint], ranges.pose[joint]
-        sizes = np.minimum([_WEAKEST_TONES * rough.friction, size, most], most)
+        sizes = np.minimum([_WEAKEST_TONES * self._friction, size, most], most)
         self._stage = Slide(ends, ranges.unit[joint], rate, sizes)
         self._slide_start = cycle.t
 

@@ -60,12 +60,9 @@ _SAGGING = 0.3  # rad, by which a soft servo may miss its command
 class Poses(NamedTuple):
     """Further poses to weigh the arm in, or their number. `carry` has a mass hung on the tool."""
 
-    poses: Array | int = 0
-    known_mass: float = 0.0
-    carry: Callable[[float], object] = print
-
-
-NO_POSES = Poses()
+    poses: Array | int
+    known_mass: float
+    carry: Callable[[float], object]
 
 
 @dataclass
@@ -136,12 +133,12 @@ def wrong_signs(controller: LiveController, q: Array, effort: Array | None) -> s
 
 
 def run_probe(
-    controller: LiveController, checker: CollisionChecker, wait: Wait, weighing: Poses = NO_POSES
+    controller: LiveController, checker: CollisionChecker, wait: Wait, weighing: Poses
 ) -> ProbeResult:
     """Probe every joint. Whatever happens, the controller is left braking."""
     robot, loop, settings = controller.loaded_model.robot, controller.loop, controller.settings
-    tuning, began = loop.config.tuning, None
-    unit, strength = probe_unit(tuning.envelope), scales.strength(tuning)
+    tuning, envelope, began = loop.config.tuning, loop.config.tuning.envelope, None
+    unit, strength = probe_unit(envelope), scales.strength(tuning)
     probed = ProbeResult(links_of(robot), loop.config.arm_model, settings, strength, unit)
     probed.is_simulated = settings.profile in SIMULATORS
     usual = {"max_speed": settings.max_speed, "max_oscillation": settings.max_oscillation}
@@ -164,7 +161,7 @@ def run_probe(
     try:
         wait(_POLL)
         began, probed.pose = loop.time, loop.position
-        ranges = range_around(tuning.envelope, checker, probed.pose)
+        ranges = range_around(envelope, checker, probed.pose)
         joints = range(len(unit))[::-1]
         if tuning.takes_torque:
             experiment = hold(ranges, 0 * unit)
@@ -177,9 +174,7 @@ def run_probe(
                 while experiment.joint >= joint:
                     engaged(_POLL)
         else:
-            poses = further_poses(
-                tuning.envelope, checker, ranges.pose, weighing.poses, tuning.tool
-            )
+            poses = further_poses(envelope, checker, ranges.pose, weighing.poses, tuning.tool)
             controller.engage()
             (held := HeldProbe(controller, ranges, engaged)).settle()
             controller.configure(**probing)

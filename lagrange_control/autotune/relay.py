@@ -1,7 +1,6 @@
 """A relay experiment: a first estimate for a joint that may be far heavier than its model."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
@@ -18,15 +17,6 @@ _EASING = 0.96
 _SWINGS, _SHORTEST, _LONGEST = 5, 1.2, 6.0  # and the least and most seconds of rocking
 _WINDOW = 0.06  # s
 _DELAYS = np.arange(0.0, 0.031, 0.003)
-
-
-class RoughFit(NamedTuple):
-    """A rigid fit that is good enough to steer the joint by."""
-
-    armature: float
-    friction: float
-    damping: float
-    offset: float
 
 
 class Relay:
@@ -67,8 +57,11 @@ class Relay:
         return self._direction * self.size
 
 
-def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: int) -> RoughFit:
-    """Least squares on the momentum balance of short windows. `links` is the joint's row of M."""
+def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: int) -> list[float]:
+    """Armature, friction, damping and offset, which are good enough to steer the joint by.
+
+    They fit the momentum balance of short windows. `links` is the joint's row of M.
+    """
     impulse = np.append(0.0, np.cumsum(push[:-1] * np.diff(t)))
     sliding = np.append(0.0, np.cumsum(np.sign(np.diff(q[:, joint])) * np.diff(t)))
     width = max(round(_WINDOW * (len(t) - 1) / (t[-1] - t[0])), 1)
@@ -90,4 +83,4 @@ def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: in
         for delay in _DELAYS
     ]
     armature, friction, damping, up, down = min(fits, key=lambda fit: fit[1])[0].tolist()
-    return RoughFit(armature, friction, damping, up - down)
+    return [armature, friction, damping, up - down]

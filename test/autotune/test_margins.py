@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from lagrange_control.autotune.design import arm_margins, joint_loops, joint_margins
 from lagrange_control.autotune.fit import DriveFit
-from lagrange_control.autotune.margins import arm_margins, joint_loops, joint_margins
 from lagrange_control.autotune.response import frequency_grid, sampled_response
 
 

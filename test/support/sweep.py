@@ -40,10 +40,10 @@ class Case:
     gains: tuple
     settings: dict = field(default_factory=dict)
 
-    def arm(self, seed=0):
+    def arm(self, seed=0, **changes):
         if isinstance(self.build, Build):
-            return GearedArm(builds.urdf_path("").parent, self.build)
-        arm = builds.Arm(**self.build, seed=seed)
+            return GearedArm(builds.urdf_path("").parent, self.build, changes.get("pose"))
+        arm = builds.Arm(**self.build | changes, seed=seed)
         arm.time = WARM
         return arm
 

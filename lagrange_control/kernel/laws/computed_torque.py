@@ -50,7 +50,8 @@ class ComputedTorque(Law):
         # M a + C v + g is one Newton–Euler pass, with no need to form M or C.
         tau = tuning.dynamics.inverse_dynamics(q, v, a_d + feedback)
         tau = tau + tuning.extra_inertia * feedback
-        return tau + self._friction(v, v_d, tau, cycle.dt)
+        total: Array = tau + self._friction(v, v_d, tau, cycle.dt)
+        return total
 
     def _friction(self, v: Array, v_d: Array, load: Array, dt: Scalar) -> Array:
         """Dahl's model, along the reference. A step would kick a joint that is still elastic."""
@@ -59,8 +60,9 @@ class ComputedTorque(Law):
         travel = np.where(v_d == 0, self._presliding / _RELAXING, abs(v_d)) * dt
         self.heading = low_pass(self.heading, sign, travel, self._presliding)
         is_slow = 1 - np.tanh(np.maximum(sign * v, 0.0) / radian / _BREAKAWAY_SPEED)
-        torque: Array = friction(v_d, load) + friction.level(load) * (self.heading - sign)
-        return torque + self._breakaway * self.heading * is_slow
+        torque = friction(v_d, load) + friction.level(load) * (self.heading - sign)
+        total: Array = torque + self._breakaway * self.heading * is_slow
+        return total
 
     def _predicted(self, cycle: Cycle) -> tuple[Array, Array, Array, Array]:
         """q, v, v_d and a_d as they will be when this torque acts."""
