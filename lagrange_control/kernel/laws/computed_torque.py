@@ -6,8 +6,9 @@ from lagrange_control.arrays import Array
 from lagrange_control.kernel.laws.integral import Integral
 from lagrange_control.kernel.laws.law import Law
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import TINY, Scalar, beyond, low_pass
+from lagrange_control.kernel.signals import TINY, Mask, Scalar, clamp, low_pass
 from lagrange_control.kernel.tuning import Tuning
+from lagrange_control.tracing.trace import branch
 
 _BREAKAWAY_SPEED = 0.02  # rad/s, over which an arm's own friction compensation sets in
 _RELAXING = 0.2  # s, in which the friction's feedforward fades at rest
@@ -25,6 +26,7 @@ class ComputedTorque(Law):
     is_given_load = True
     lagged: Array  # a_d through a low-pass
     heading: Array  # the share of Coulomb friction that is fed forward, from −1 to 1
+    wound: Array  # what the integral has gained since the reference came to rest
 
     def __init__(self, tuning: Tuning) -> None:
         super().__init__(tuning)
@@ -36,11 +38,10 @@ class ComputedTorque(Law):
         self._gravity_lead = 0.0 if settings.arm_adds_gravity else self._lead
         self._breakaway = settings.breakaway_friction.resolve(tuning.names)
         self._presliding = settings.presliding.resolve(tuning.names)
-        # How far a joint of a tuned arm jumps when it breaks away.
-        excess = _STICTION * tuning.drives.coulomb_level() * bool(settings.tuned_inertia)
-        jump = excess / (tuning.kp * tuning.heaviest_inertia)
-        self._jump = np.minimum(jump, _WIDEST_BAND * tuning.radian)
-        self.lagged, self.heading = np.zeros((2, len(tuning.names)))
+        self._sticking = tuning.drives.coulomb_level() * bool(settings.tuned_inertia)  # measured
+        jump = _STICTION * self._sticking / (tuning.kp * tuning.heaviest_inertia)
+        self._band = np.minimum(jump, _WIDEST_BAND * tuning.radian)
+        self.lagged, self.heading, self.wound = np.zeros((3, len(tuning.names)))
 
     def torque(self, cycle: Cycle) -> Array:
         tuning = self.tuning
@@ -73,14 +74,27 @@ class ComputedTorque(Law):
 
     def learn(self, cycle: Cycle, saturated: Scalar) -> None:
         self.lagged = low_pass(self.lagged, cycle.a_d, cycle.dt, self._lead)
-        # To wind a resting joint up for less than its jump would make it hunt.
-        error = beyond(cycle.e, self._jump * (cycle.v_d == 0))
-        self.integral.add(self.tuning.ki * cycle.dt * error, cycle, saturated)
+        # An integral makes a joint that sticks hunt: it winds up until the joint jumps too far.
+        # So at rest a small error is left alone, and a joint that passes its target is unwound.
+        error, rests, before = cycle.q_d - cycle.q, cycle.v_d == 0, self.integral.value
+        is_near = rests & (abs(error) < self._band)
+        self.integral.add(self.tuning.ki * cycle.dt * cycle.e * ~is_near, cycle, saturated)
+        self.wound = (self.wound + self.integral.value - before) * rests
+        has_passed = self.wound * error * self._sticking < 0
+        branch(has_passed.any(), lambda: self._unwind(has_passed, cycle.q))
+
+    def _unwind(self, joints: Mask, q: Array) -> None:
+        """By no more than friction, since the rest may hold a load."""
+        most = self._sticking / self.tuning.inertia(q).diagonal()
+        self.integral.value = self.integral.value - clamp(self.wound, most) * joints
+        self.wound = self.wound * ~joints
 
     def reset(self, cycle: Cycle) -> None:
-        self.integral.value, self.heading, self.lagged = 0 * cycle.q, 0 * cycle.q, cycle.a_d
+        self.integral.value = self.heading = self.wound = 0 * cycle.q
+        self.lagged = cycle.a_d
 
     def inherit(self, previous: "ComputedTorque") -> None:
         # After a new payload, the integral may hold the weight that the model now carries too.
         is_same_model = self.tuning.model is previous.tuning.model
         self.integral.value = self.integral.value * (self.tuning.ki > 0) * is_same_model
+        self.wound = 0 * self.wound
