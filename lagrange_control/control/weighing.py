@@ -71,8 +71,8 @@ class Weighing(Goal):
         """How far the steps of a bus may take a motor's own spring from what it is sent."""
         kernel = self._loop.kernel
         steps = np.array([kernel.estimator.noise.step, kernel.estimator.velocity.noise.step])
-        blur: Array = (kernel.tuning.motor_gains * steps).sum(axis=0)
-        return blur * (kernel.observer.is_measured == 0)
+        blur = (kernel.tuning.motor_gains * steps).sum(axis=0)
+        return np.where(kernel.observer.is_measured, 0.0, blur)
 
     def _conclude(self, configure: Callable[..., None]) -> None:
         """Fit the load and make it the payload, which takes longer than a cycle."""

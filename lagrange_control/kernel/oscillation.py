@@ -55,10 +55,13 @@ class Oscillation(Monitor):
         # An arm that makes up for its own friction chatters at rest.
         self._shaken = np.maximum(shaken, _MOST_COGGING / 2 * settings.arm_adds_friction * radian)
         self._usual = _LEAST_RINGING * radian + self._shaken
-        least = settings.max_oscillation.resolve(tuning.names, self._usual)
-        self._least = np.where(least > 0, least, np.inf)
         # Without rotors in its model, a softer arm could not track.
         self._may_soften = np.bool_(armature.any() and not is_chosen)
+        # Default gains are only lowered, so they are watched more keenly.
+        self._is_keen = self._may_soften & tuning.takes_torque
+        default = self._usual - self._is_keen * _LEAST_RINGING / 2 * radian
+        least = settings.max_oscillation.resolve(tuning.names, default)
+        self._least = np.where(least > 0, least, np.inf)
         self.direction, self.calm = np.ones(size), 1.0
         self.extreme, self.turned = np.zeros((2, 3, size))
         self.torques = np.zeros((2, size))
@@ -69,8 +72,7 @@ class Oscillation(Monitor):
         here = np.stack([error, cycle.t + 0 * error, cycle.v_d * now.is_following])
         ripple = _RIPPLE * (abs(now.pace) / radian).max() * radian
         floor = np.where(now.is_braking, self._usual, self._least) + now.velocity_noise + ripple
-        # Default gains are only lowered, so their growth is followed from below the ripple.
-        is_keen = self._may_soften & ~now.is_braking & self._tuning.takes_torque
+        is_keen = self._is_keen & ~now.is_braking  # then growth counts from below the ripple
         least = np.maximum(floor - is_keen * (self._shaken + 0.8 * ripple), floor / 10)
         feedback = self._output.total - now.gravity
         low, high = np.minimum(self.torques[0], feedback), np.maximum(self.torques[1], feedback)

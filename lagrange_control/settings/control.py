@@ -83,8 +83,8 @@ class SafetySettings(Group):
     """The joint speed at which the arm is stopped. Default: 1.2 times the velocity limit."""
     max_oscillation: PerJoint = setting(None, unit="rad/s or m/s", low=0)
     """The velocity amplitude, above the sensor's noise, at which a sustained oscillation trips the
-    guard. Zero turns the guard off. Default: 0.03 rad/s or 0.0075 m/s, and up to
-    0.2 rad/s more on a light rotor with friction, which cogging shakes."""
+    guard. Zero turns the guard off. Default: 0.03 rad/s or 0.0075 m/s, or half of that where
+    the gains would only be lowered, and up to 0.2 rad/s more on a joint that cogging shakes."""
     grip_force: PerJoint = setting(None, unit="N or N·m", low=0)
     """What a finger's joint squeezes with when it is blocked. Zero makes it an ordinary joint.
     Default: under a tracking law, a fifth of the effort limit on each joint that is a finger by its
