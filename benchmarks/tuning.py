@@ -75,7 +75,7 @@ def pid():
 
 
 def margins():
-    """Cogging would pass for ringing, so the arm is tuned with it and judged without."""
+    """Cogging and the crossing of backlash would pass for ringing, so an arm is judged without."""
     cases = [
         *(sweep.named(family, rate=rate) for family, rate in KINDS),
         sweep.geared(Build("ur5e_ros2", 0.012, 0.02, 15, 0.004, 500.0)),
@@ -86,7 +86,7 @@ def margins():
         tuned, _ = case.tune()
         stated = tuned.margins_at_pose.gain
         before = tuned.pose - PASSING  # the margin is for the pose, so the slide is judged there
-        arm = partial(case.arm, pose=before, cogging=0.0)
+        arm = partial(case.arm, pose=before, cogging=0.0, backlash=0.0)
         found = ringing_gain(arm, lc.Model(tuned.robot), tuned.settings, stated)
         print(f"{case.name}: {stated:.1f} dB stated, {found:.1f} found", flush=True)
 

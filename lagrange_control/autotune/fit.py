@@ -33,6 +33,7 @@ _HIGHEST, _NEAR = 2500.0, 0.6  # rad/s up to which a peak is sought, and the log
 _ROTORS = np.geomspace(1e-4, 0.05, 14)  # to try, in kg·m² for each N·m of effort
 _LEAST_SLIDING = 0.5  # s
 _SEEN = 1.08  # how much worse a rigid gear must fit
+_CHANCE = 0.5  # a gear that leaves this much unexplained only fits noise
 
 
 class Sensors(NamedTuple):
@@ -335,7 +336,8 @@ def fit_drives(
     for joint in joints:
         other = problem.refine(problem.rigid(guess, [joint]), [joint], 8, (_ROTOR, _GAIN, _AGE))
         flexible, rigid = problem.costs(np.array([guess, other]), [joint])
-        is_seen[joint] = rigid > _SEEN * flexible + 5
+        misfit = problem.response(guess, joint, math.nan).unexplained
+        is_seen[joint] = rigid > _SEEN * flexible + 5 and misfit < _CHANCE
         guess = guess if is_seen[joint] else other
     rotor, stiffness, behind, loss, brake, gain = np.exp(guess[:, :6].T)
     lag, lead = guess[0, _FILTER:] / 1e3

@@ -88,7 +88,8 @@ class Workspace:
         heaviest = drawn[np.unique(drawn.diagonal(axis1=1, axis2=2).argmax(axis=0))]
         misfit, self.tones = np.array([x.unexplained for x in curves]), math.tau * curves[0].tones
         flexible = _with_assumed_gears(fit, here, self.tones[-1])
-        doubted = _doubted(flexible, here, np.maximum(misfit - GOOD_FIT, 0.0))
+        flexible = _without_rattle(flexible, here, misfit)
+        doubted = replace(flexible, gain=fit.gain * (1 + np.maximum(misfit - GOOD_FIT, 0.0)))
 
         # Each case has a stiffness of its own, so that no resonance is stable by its phase alone.
         poses = [here, *heaviest, *drawn[:_RANDOM_POSES], *heaviest, here]
@@ -118,12 +119,11 @@ def _with_assumed_gears(fit: DriveFit, links: Array, highest: float) -> DriveFit
     return replace(fit, loss=loss, brake=fit.brake * ~is_assumed)
 
 
-def _doubted(fit: DriveFit, links: Array, doubt: Array) -> DriveFit:
+def _without_rattle(fit: DriveFit, links: Array, misfit: Array) -> DriveFit:
     """A gear that rattles in its backlash seems well damped, which it is not under load."""
-    trust = np.maximum(1 - doubt / (NO_FIT - GOOD_FIT), 0.0)
-    usual = np.fmin(2 * _ASSUMED_DAMPING / resonances(fit, links), fit.loss)
-    loss = usual + trust * (fit.loss - usual)
-    return replace(fit, loss=loss, brake=trust * fit.brake, gain=fit.gain * (1 + doubt))
+    ratio = _ASSUMED_DAMPING * np.interp(misfit, [GOOD_FIT / 2, GOOD_FIT, NO_FIT], [10, 2, 1])
+    loss = np.fmin(2 * ratio / resonances(fit, links), fit.loss)
+    return replace(fit, loss=loss, brake=fit.brake * np.interp(misfit, [GOOD_FIT, NO_FIT], [1, 0]))
 
 
 def _stiffened(fit: DriveFit, factor: float) -> DriveFit:
