@@ -36,6 +36,7 @@ class Situation(NamedTuple):
     pace: Array  # the mean velocity of the last few cycles
     velocity_noise: Array
     is_sliding: Mask  # beyond doubt
+    is_silent: Mask  # the position has repeated for a while
     gravity: Array
     jacobian: Array  # of the tool
     external: Array  # the observer's torque, less what a trajectory or a contact task intends

@@ -10,7 +10,13 @@ from lagrange_control.kernel.limits import Output, Softening
 from lagrange_control.kernel.modes import Cause, Event
 from lagrange_control.kernel.monitor import Monitor, Reading, Situation
 from lagrange_control.kernel.observer import SHORTEST_LEVER, MomentumObserver
-from lagrange_control.kernel.scales import IMPACT_TIME, JOLT_TIME, MEMORY_TIME, PLAY, WEIGHT_DOUBT
+from lagrange_control.kernel.scales import (
+    JOLT_TIME,
+    MEMORY_TIME,
+    PLAY,
+    RINGING_TIME,
+    WEIGHT_DOUBT,
+)
 from lagrange_control.kernel.signals import Mask, Scalar, beyond, low_pass, norm
 from lagrange_control.kernel.tuning import Tuning
 from lagrange_control.tracing.linear_algebra import solve_positive
@@ -19,7 +25,8 @@ _MOST_ERROR, _MOST_ERROR_ON_HARDWARE = 0.3, 0.1  # rad
 _BLOCKING_SHARE = 0.25  # of the effort limit
 _YIELDING = 0.05  # rad/s: a joint that gives way faster is being pushed, and does not press
 _BLIND_SPEED = 0.2  # rad/s that a joint may gain unseen, if its encoder is dead
-_PROBE_JERK = 150.0  # rad/s³: more would fling a light joint as it breaks free
+_PROBE_TIME = 0.07  # s, in which a probe passes the most that friction holds
+_PROBE_JERK = 1000.0  # rad/s³: more would fling a light joint as it breaks free
 
 
 class Persistent(Monitor):
@@ -192,11 +199,7 @@ class Stuck(Monitor):
         held = scales.BREAKAWAY * friction + self._least * np.where(now.is_tracking, 1.0, 5.0)
         # Only a simulated wall is so rigid that a soft law presses on it and no count changes.
         applies = now.is_tracking | (now.is_following & tuning.is_hardware)
-        # The last count of a coarse encoder is a jolt, which the observer must first forget.
-        is_silent = (
-            estimator.silent_for > self._observer.settling_time
-        ) & self._observer.is_settled
-        is_silent = is_silent & applies & estimator.is_clear_of_stops & self._joints
+        is_silent = now.is_silent & applies & estimator.is_clear_of_stops & self._joints
         is_blind, dt = is_silent & estimator.is_blind, dt * self._observer.is_settled
         shown = np.clip(self.load, external - friction, external + friction)
         shown = low_pass(self.load, np.where(now.is_sliding, external, shown), dt, JOLT_TIME)
@@ -210,12 +213,15 @@ class Stuck(Monitor):
 
     def _probe(self, now: Situation, is_silent: Mask, held: Array) -> None:
         e, v_d, dt = now.cycle.e, now.cycle.v_d, now.cycle.dt
-        least = np.where(v_d == 0, 2 * PLAY, PLAY) * self._tuning.radian
-        is_behind = (abs(e) > least + 4 * self._estimator.noise.step) & (e * v_d >= 0)
+        step, radian = self._estimator.noise.step, self._tuning.radian
+        # Under a slow reference, the feedforward for friction may drive a dead joint far.
+        least = np.where(v_d == 0, 2 * PLAY * radian + 4 * step, PLAY / 4 * radian + step)
+        is_behind = (abs(e) > least) & (e * v_d >= 0)
         # A stiff servo is sent no torque, so a probe would only grow.
         is_behind = is_behind & now.is_tracking & (not self._tuning.has_stiff_servo)
-        rising = self.probe + np.sign(e) * np.minimum(held / IMPACT_TIME, self._gentle) * dt
-        falling = low_pass(self.probe, 0.0, dt, JOLT_TIME / self._softening.share)
+        rising = self.probe + np.sign(e) * np.minimum(held / _PROBE_TIME, self._gentle) * dt
+        # Softened gains need its help for longer.
+        falling = low_pass(self.probe, 0.0, dt, RINGING_TIME / self._softening.share**1.5)
         self.probe = np.where(is_silent, rising, falling) * is_behind
 
     def trip(self, now: Situation) -> Scalar:

@@ -82,7 +82,9 @@ class Oscillation(Monitor):
         self.torques = np.where(turns, feedback, np.stack([low, high]))
         self.extreme = np.where(turns | (retreat < 0), here, self.extreme)
         self.direction = np.where(turns, -self.direction, self.direction)
-        self.evidence = self.evidence * (cycle.t - self.turned[1] < 6 * self.duration)
+        is_over = cycle.t - self.turned[1] >= 6 * self.duration
+        sticks = now.is_silent & (here[2] != 0)  # and slips, on its way
+        self.evidence = self.evidence * ~(is_over | sticks)
         self.excused = low_pass(self.excused, 0.0, cycle.dt, MEMORY_TIME)
         # A swing that is yet to turn may already have outgrown the last.
         has_outgrown = abs(self.extreme[0] - self.turned[0]) > 1.5 * self.size

@@ -233,18 +233,14 @@ class Kernel(Part):
         external.drop(~self.inputs.is_obeyed | (self.state == State.STANDBY))
         modes = self._is_braking, *self._moment(cycle)[1:]
         torques = external.torque, external.load, external.pressing, external.stiction
-        noise = self.estimator.velocity_noise
+        return Situation(cycle, *modes, *self._motion(cycle), self.gravity, J, *torques)
+
+    def _motion(self, cycle: Cycle) -> tuple[Any, ...]:
+        estimator, observer, noise = self.estimator, self.observer, self.estimator.velocity_noise
         is_sliding = abs(cycle.v) > STILL * self.tuning.radian + noise
-        return Situation(
-            cycle,
-            *modes,
-            self.estimator.velocity.pace,
-            noise,
-            is_sliding,
-            self.gravity,
-            J,
-            *torques,
-        )
+        # The last count of a coarse encoder is a jolt, which the observer must first forget.
+        is_silent = (estimator.silent_for > observer.settling_time) & observer.is_settled
+        return estimator.velocity.pace, noise, is_sliding, is_silent
 
     def _monitor(self, now: Situation) -> None:
         """Of the monitors that trip at once, the first with the gravest event names the cause."""

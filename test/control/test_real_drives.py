@@ -86,6 +86,13 @@ def test_a_frozen_encoder_lets_no_joint_go_far(family, joint, speed):
     assert rig.controller.is_open_loop or not speed
 
 
+@pytest.mark.parametrize("speed", [0.003, 0.03])
+def test_a_frozen_wrist_is_not_driven_far_by_the_feedforward_for_its_friction(speed):
+    rig = Rig("openarm", joints=[0, 3, 6], rate=500.0)
+    assert rig.travel_while_frozen(2, speed) < 0.2
+    assert rig.controller.is_open_loop
+
+
 @pytest.mark.parametrize(("family", "joint"), [("ur", 2), ("openarm", 1), ("openarm", 2)])
 def test_a_reversed_joint_is_given_up_within_half_a_radian(family, joint):
     rig = Rig(family, rate=500.0, command_scale=1 - 2 * np.eye(3)[joint])
