@@ -92,7 +92,7 @@ class External(signals.Stateful):
         bare = self.smooth.value, 0.0, 0 * torque
         left, weight, self.load = branch(is_felt, lambda: self._fit(J, cycle, share), lambda: bare)
         # The smooth torque is late, but ringing is no pressure.
-        self.pressing = agreed(torque - self.load, 2 * left)
+        self.pressing = agreed(torque - agreed(self.load, torque), 2 * left)
         self.believed = self.believed * (1 - dt / MEMORY_TIME * (weight < self.believed))
         self.mass = low_pass(self.mass, np.maximum(weight, 0.0) / self._g, dt, IMPACT_TIME)
         self.pace = 1 / (1 + self.mass * (J[:3] ** 2).sum(axis=0) / self._tuning.heaviest_inertia)
