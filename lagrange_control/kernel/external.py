@@ -47,7 +47,7 @@ class External(signals.Stateful):
     sunk: Scalar  # how far the tool is below its reference, and below where it has been
     has_sunk: Flag
     believed: Scalar  # the most weight that has sunk it
-    load: Array  # its torque
+    load: Array  # the torque of the load that fits best now
     pressing: Array  # what no load explains
     mass: Scalar  # of the load
     pace: Array  # of an integral: one that suits the bare arm would swing under a heavy load
@@ -136,7 +136,7 @@ class External(signals.Stateful):
         """Move the load that is carried towards the fit, as far as friction does not explain."""
         load, carried = abs(fit.dot(resting)), abs(known.dot(resting))
         change = abs((fit - known).dot(resting)) + TINY
-        clear = beyond(change, self._hidden - self._doubt)
+        clear = beyond(change, self._hidden)
         # A small change may be a swing, which following it quickly would keep up.
         urge = (beyond(clear, WEIGHT_DOUBT * carried) + clear / 10) / change
         rate = self._rate * (urge * np.where(load < carried / 3, 1.0, share)).max()

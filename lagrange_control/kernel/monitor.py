@@ -41,7 +41,8 @@ class Situation(NamedTuple):
     jacobian: Array  # of the tool
     external: Array  # the observer's torque, less what a trajectory or a contact task intends
     load: Array  # the part of that which a weight at the tool explains
-    pressing: Array  # and the part that it does not
+    carried: Array  # the feedforward for it
+    pressing: Array  # the part that no weight explains
     stiction: Array  # the most that friction explains
 
 

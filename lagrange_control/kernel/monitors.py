@@ -192,11 +192,12 @@ class Stuck(Monitor):
 
     def check(self, now: Situation) -> Reading:
         tuning, estimator, dt = self._tuning, self._estimator, now.cycle.dt
-        external = self._observer.torque
+        external = self._observer.torque + now.carried  # the other joints vouch for a load
         friction = self._friction + np.maximum(tuning.friction.per_load, 0.05) * abs(now.gravity)
-        friction = friction + WEIGHT_DOUBT * abs(self.load)
+        friction = friction + WEIGHT_DOUBT * abs(self.load - now.carried)
         # A soft law leans on things, which twists a gear by several steps of a coarse encoder.
-        held = scales.BREAKAWAY * friction + self._least * np.where(now.is_tracking, 1.0, 5.0)
+        held = (1 + WEIGHT_DOUBT) * scales.BREAKAWAY * friction
+        held = held + self._least * np.where(now.is_tracking, 1.0, 5.0)
         # Only a simulated wall is so rigid that a soft law presses on it and no count changes.
         applies = now.is_tracking | (now.is_following & tuning.is_hardware)
         is_silent = now.is_silent & applies & estimator.is_clear_of_stops & self._joints

@@ -43,8 +43,8 @@ class Reversed(Monitor):
         super().__init__(len(tuning.names))
         self._tuning, self._observer, self._brake, self._output = tuning, observer, brake, output
         self._strength, size = scales.strength(tuning), len(tuning.names)
-        self._friction = scales.BREAKAWAY * tuning.model.mechanism.drives.coulomb_level()
-        self._stiction = scales.BREAKAWAY * scales.possible_friction(tuning)
+        most = (1 + scales.WEIGHT_DOUBT) * scales.BREAKAWAY
+        self._friction = most * tuning.model.mechanism.drives.coulomb_level()
         self._window = brake.lag + 2.5 * RINGING_TIME  # in which a change of torque shows
         # Rows: the command that acts, and the net torque that the motion shows, and that a
         # reversed motor would give.
@@ -90,8 +90,7 @@ class Reversed(Monitor):
         doubt = self._friction * np.stack([np.ones(len(sent)), 1 - 0.8 * now.is_sliding])
         misfit = abs(beyond(lacking, doubt)) * IMPACT_TIME
         self.misfit = if_sound, if_reversed = low_pass(self.misfit, misfit, dt, IMPACT_TIME)
-        is_sound = (if_reversed > _ODDS * if_sound + least) & (abs(lacking[1]) > self._stiction)
-        self.sound_for = self.sound_for + dt * is_sound
+        self.sound_for = self.sound_for + dt * (if_reversed > 4 * if_sound + least)
         # A hand that guides a floating joint works against the damping, and so looks reversed.
         is_telling = abs(now.gravity - self._output.added) > abs(sent) / 4
         is_telling = is_telling | now.is_tracking | now.is_braking
@@ -125,8 +124,8 @@ class Reversed(Monitor):
         is_over = is_plain | (self.tried_for > self._window)
         miss = abs(net - backward)  # a push gives twice the cut
         fits = is_plain | (is_explained & (miss < cut))
-        has_eased = (was_net > 0) & (was_net - net > _EASING * np.minimum(-was_sent, was_net))
-        found = np.where(fits, 2.0, (self.findings + 1) * has_eased)
+        has_eased = was_net - net > _EASING * np.minimum(-was_sent, was_net)
+        found = np.where(fits, 2.0, (self.findings + 1) * has_eased) * (was_net > 0)
         self.findings = np.where(is_over, found, self.findings)
         is_pushed = is_over & ~is_explained & (net - backward > cut)
         self.is_cleared = self.is_cleared | is_pushed

@@ -6,7 +6,7 @@ from lagrange_control.arrays import Array
 from lagrange_control.dynamics.sampling import sample_positions
 from lagrange_control.kernel.tuning import Tuning
 
-BREAKAWAY = 1.75  # times the sliding friction: the most that static friction holds
+BREAKAWAY = 1.5  # times the sliding friction: what static friction holds
 STILL = 0.01  # rad/s: below this, the sign of a measured velocity is noise
 PLAY = 0.002  # rad that a joint may move within its gear
 RINGING_TIME = 0.015  # s, for each of two low-passes that keep a gear's ringing out

@@ -232,8 +232,10 @@ class Kernel(Part):
         external.update(J, self.gravity, leaning, cycle, share)
         external.drop(~self.inputs.is_obeyed | (self.state == State.STANDBY))
         modes = self._is_braking, *self._moment(cycle)[1:]
-        torques = external.torque, external.load, external.pressing, external.stiction
-        return Situation(cycle, *modes, *self._motion(cycle), self.gravity, J, *torques)
+        torques = external.load, external.carried, external.pressing, external.stiction
+        return Situation(
+            cycle, *modes, *self._motion(cycle), self.gravity, J, external.torque, *torques
+        )
 
     def _motion(self, cycle: Cycle) -> tuple[Any, ...]:
         estimator, observer, noise = self.estimator, self.observer, self.estimator.velocity_noise
