@@ -237,7 +237,7 @@ class Kernel(Part):
             cycle, *modes, *self._motion(cycle), self.gravity, J, external.torque, *torques
         )
 
-    def _motion(self, cycle: Cycle) -> tuple[Any, ...]:
+    def _motion(self, cycle: Cycle) -> tuple[Array, Array, Scalar, Scalar]:
         estimator, observer, noise = self.estimator, self.observer, self.estimator.velocity_noise
         is_sliding = abs(cycle.v) > STILL * self.tuning.radian + noise
         # The last count of a coarse encoder is a jolt, which the observer must first forget.
