@@ -2,7 +2,7 @@
 
 Each part needs MuJoCo and LAGRANGE_TEST_DATA. Errors are in mrad.
 
-    tuning.py kinds        three kinds of arm, on five seeds each
+    tuning.py kinds 0      three kinds of arm, on five seeds each from this one on
     tuning.py motors       the low-cost arm under mit and position
     tuning.py pid          an arm that makes up for its own friction, against the best PID
     tuning.py margins      stated gain margins, against the gain from which the arm rings
@@ -36,9 +36,9 @@ def line(label, score):
     return words + f"{score.speed:.2f} rad/s {'WILD ' * score.is_wild}{trial.cause}"
 
 
-def kinds():
+def kinds(first=0):
     for family, rate in KINDS:
-        for seed in range(5):
+        for seed in range(int(first), int(first) + 5):
             score = sweep.score(sweep.named(family, rate=rate), seed)
             print(line(f"{family}, seed {seed}", score), flush=True)
 
