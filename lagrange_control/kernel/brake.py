@@ -118,11 +118,12 @@ class Brake(signals.Stateful):
         self._bound, self._radian = _SHARE * scales.strength(tuning), tuning.radian
         self._slew = settings.torque_rate_limit.resolve(tuning.names, NO_LIMIT)
         # A short measured delay says nothing of the gears, which a faster damper would shake.
-        least_delay = UNMEASURED_DELAY if tuning.is_hardware else 0.0
+        is_geared = tuning.is_hardware or bool(settings.tuned_inertia)  # also in a rehearsal
+        least_delay = UNMEASURED_DELAY if is_geared else 0.0
         delay = max(settings.loop_delay or 0.0, least_delay, 1 / tuning.rate)
         self.lag = delay + 0.5 / tuning.rate + settings.velocity_filter
-        self._rolls_off = np.bool_(tuning.is_hardware)
-        self._rate = min(_RATE_TIMES_LAG / self.lag / (1.5 if tuning.is_hardware else 1), _FASTEST)
+        self._rolls_off = np.bool_(is_geared)
+        self._rate = min(_RATE_TIMES_LAG / self.lag / (1.5 if is_geared else 1), _FASTEST)
         self.held, self.softening = HeldTorque(tuning.radian), 1.0
         self.springs = np.diag(self.extra)
 

@@ -34,6 +34,13 @@ def test_it_is_the_same_whatever_the_laws_settings(settings):
     np.testing.assert_allclose(other, usual, atol=1e-12)
 
 
+def test_a_tuned_light_rotor_is_stopped_calmly_in_a_rehearsal_too():
+    plant = lc.Plant(lc.Model(lc.load_robot("two_link")), drive_kind="can", velocity=[0.8, 0.8])
+    controller = lc.Controller(plant.model, rate=250.0, tuned_inertia=[3.0, 0.5], loop_delay=0.004)
+    controller.stop()
+    assert abs(lc.simulate(plant, controller, 1.5).position).max() < 0.3
+
+
 def test_it_is_bounded():
     bench, _ = stopped_from(3 * PAN, duration=0.1)
     assert abs(np.array(bench.commands)[:, 0]).max() == pytest.approx(0.5 * 150)
