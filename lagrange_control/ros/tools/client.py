@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import rclpy
 from geometry_msgs.msg import WrenchStamped
-from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
@@ -170,9 +169,10 @@ class MarginRecorder(_SlowRecorder):
             wait_until(self.read, 2.0)
 
     def _numbers(self, raw: bytes) -> Array:
-        message = deserialize_message(raw, JointState)
-        self.names, margins = self.names or message.name, message.position
-        given = dict(zip(message.name, margins, strict=True))  # another law has other monitors
+        _, names, table = read_state(raw)  # rclpy's reader would turn a Ctrl-C into a TypeError
+        self.names = self.names or list(names)
+        # Another law has other monitors.
+        given = {} if table is None else dict(zip(names, table[0], strict=True))
         return np.array([given.get(name, np.nan) for name in self.names])
 
     def by_name(self, samples: Sequence[Sample]) -> dict[str, Array]:
