@@ -212,7 +212,8 @@ def _next_step(arguments: argparse.Namespace, tuned: TunedArm, config: Path) -> 
     """The command to run now."""
     robot = str(weighed_path(config) if tuned.has_new_weights else arguments.robot)
     if tuned.is_simulated:
-        flaws = ["--geared"] * arguments.geared
+        kind = options.checked_settings(arguments, options.PLANT).drive_kind
+        flaws = ["--geared"] * arguments.geared + ["--set", f"drive_kind={kind}"] * bool(kind)
         return shlex.join(["lagrange", "simulate", robot, "--config", str(config), *flaws])
     if arguments.arm:
         words = [robot, "--config", str(config), "--arm", arguments.arm, "-o", "shown.csv"]

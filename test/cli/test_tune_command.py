@@ -35,6 +35,11 @@ def test_it_writes_a_config_that_simulate_takes_and_a_report(tmp_path, capsys):
     assert lc.load_log(tmp_path / "run.csv").position[0] == pytest.approx([0.3])
 
 
+def test_the_next_command_keeps_the_kind_of_drive(tmp_path, capsys):
+    assert main([*WORDS, "-o", str(tmp_path / "arm.yaml"), "--set", "drive_kind=harmonic"]) == 0
+    assert capsys.readouterr().out.endswith("arm.yaml --set drive_kind=harmonic\n")
+
+
 def test_weighed_links_go_into_a_urdf_that_the_config_names(tmp_path, capsys):
     config, urdf = tmp_path / "arm.yaml", tmp_path / "arm_weighed.urdf"
     arm = ["command_interface=mit", "mass_scale=1.2", "hidden_friction=0.1", "effort=30"]
