@@ -100,7 +100,8 @@ class SafetySettings(Group):
     """The distance from a position limit at which the controller starts to push the joint back.
     Default: 0.04 rad or 0.01 m, but at most 5% of the joint's range."""
     standby_damping: PerJoint = setting(None, unit="1/s", low=0)
-    """The damping in standby, as the rate at which velocity decays. Default: ω/3."""
+    """The damping in standby, as the rate at which velocity decays. It is capped at what the loop's
+    lag allows. Default: ω/3."""
     transition_time: float = setting(0.2, unit="s", low=0, high=10)
     """The time over which a change of mode, law or gains is faded in, for a bumpless transfer."""
     state_timeout: float = setting(0.1, unit="s", low=0.001)
