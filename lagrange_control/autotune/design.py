@@ -181,7 +181,10 @@ class _Search:
         noise *= (self._heaviest + gains.extra_inertia) / joints.most_noise
         fastest = np.maximum(kd, gains.omega / (2 * gains.zeta)) / (_DRIVER_BOUND * rate)
         p, d = gains.response(rate, tones := self._space.tones)
-        recorded = abs(d + p / (1j * tones[:, None])) * self._space.envelopes
+        # Feedback that lags by more than a right angle drives a joint, whatever its resonances.
+        damper, late = d + p / (1j * tones[:, None]), self._space.late
+        driving = np.maximum(-(damper * np.exp(-1j * late)).real, abs(damper) * (late > np.pi / 2))
+        recorded = driving * self._space.envelopes
         recorded = 2 * recorded.max(axis=0) * (self._heaviest + gains.extra_inertia) + 1e-30
         return np.concatenate([[error], np.log([noise, fastest, recorded]).ravel()])
 

@@ -13,7 +13,6 @@ from lagrange_control.dynamics.model import Model
 from lagrange_control.dynamics.sampling import sample_positions
 
 GOOD_FIT, POOR_FIT, NO_FIT = 0.12, 0.25, 0.35  # of the tones' torque, left unexplained
-_LATE = math.pi / 2  # of phase, from which a damper drives a joint
 _DRAG, _SPRING = 1e-2, 1e-6  # 1/s and 1/s²: they separate the double pole of a free joint
 _SOFTEST, _STIFFEST = 0.7, 1.5  # of the measured stiffness: gears stiffen under load
 _ASSUMED_SHARE, _ASSUMED_DAMPING = 0.1, 0.03  # of a rotor that turns with the link, and a ratio
@@ -76,7 +75,7 @@ class Workspace:
 
     Those are the poses where each joint is heaviest and some at random, with softer and stiffer
     gears. The less of a joint the fit explains, the more gain and the less damping it has there.
-    Where it is poor, `envelopes` has the recorded response at the `tones` that damping may drive.
+    Where it is poor, `envelopes` has the size of the recorded response, at `tones` that are `late`.
     """
 
     def __init__(
@@ -102,9 +101,11 @@ class Workspace:
         self.links = np.array([x for x, _ in cases])
 
         lag = fit.delay + 0.5 / rate + fit.velocity_filter + fit.velocity_delay
-        is_late = np.outer(self.tones, lag) > _LATE
+        self.late = np.outer(self.tones, lag)  # rad
         envelopes = np.column_stack([x.recorded_mobility for x in curves])
-        self.envelopes = envelopes * is_late * (misfit > POOR_FIT)
+        # Backlash moves a resonance with the amplitude, so one that fits nothing may be anywhere.
+        anywhere = envelopes.max(axis=0) * np.interp(misfit, [NO_FIT, 1.0], [0.0, 2.0])
+        self.envelopes = np.maximum(envelopes, anywhere) * (misfit > POOR_FIT)
 
 
 def _with_assumed_gears(fit: DriveFit, links: Array, highest: float) -> DriveFit:

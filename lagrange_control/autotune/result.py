@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,7 +61,7 @@ class TunedArm:
     duration: float  # of the probe, in the arm's time
     pose: Array
     doubts: tuple[str, ...]
-    curves: dict[str, Curves]
+    curves: dict[str, Curves] = field(repr=False)
     config: dict[str, Any]  # the settings, and the robot's new values, by joint name
     margins: ArmMargins | None = None  # the least across the workspace
     margins_at_pose: ArmMargins | None = None
