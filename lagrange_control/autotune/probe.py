@@ -26,6 +26,7 @@ _ROLL_OFF = 0.18  # of 1/damping, for two low-pass stages that keep gain off any
 _INTEGRAL = 0.02  # Ki over the damping cubed
 _DRIFT_DISTANCE, _DRIFT_SPEED = 0.008, 0.004  # rad and rad/s
 _DEAD_BAND = 0.02  # rad: a stuck joint's integrator would wind up, and push its neighbours away
+_BREAKAWAY = 0.5  # rad behind its slide, by which a stuck joint's push has doubled
 _TURNING_TIME, _GROWTH = 0.7, 3.0  # s, and 1/s
 
 _Row = tuple[float, Array, Array, Array]  # t, q, v and torque
@@ -136,10 +137,13 @@ class Experiment:
             error[joint] += stage.v
             self._slow_error += (error - self._slow_error) * (dt / (_RIPPLE_TIME + dt))
             ripple = abs(error - self._slow_error) / self._ranges.unit
-            push = stage.advance(q[joint], v[joint], float(ripple.max()), dt)
+            # A light rotor that crosses its backlash is far faster than the link for a moment.
+            speed = stage.v - self._slow_error[joint]
+            push = stage.advance(q[joint], speed, float(ripple.max()), dt)
             a_d[joint], hold.target[joint] = stage.a, q[joint]
             rate = hold.damping[joint]
             gain = (self._apparent_inertia * rate / 4 + self._viscous / 2) * rate
+            gain += self._friction / (_BREAKAWAY * self._ranges.unit[joint])
             self._friction_error[stage.v > 0] += gain * dt * hold.speed_error[joint]
             friction = self._friction * stage.direction + self._viscous * stage.fitted_speed
             friction *= stage.friction_share(error[joint], self._slow_error[joint])

@@ -63,8 +63,11 @@ def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: in
     They fit the momentum balance of short windows. `links` is the joint's row of M.
     """
     impulse = np.append(0.0, np.cumsum(push[:-1] * np.diff(t)))
-    sliding = np.append(0.0, np.cumsum(np.sign(np.diff(q[:, joint])) * np.diff(t)))
     width = max(round(_WINDOW * (len(t) - 1) / (t[-1] - t[0])), 1)
+    # A coarse encoder stands still for most samples of a slow slide.
+    steps = np.diff(q[:, joint])
+    steps = np.where(steps == 0, np.convolve(steps, np.ones(width // 2 | 1), "same"), steps)
+    sliding = np.append(0.0, np.cumsum(np.sign(steps) * np.diff(t)))
     first = np.arange(0, len(t) - width, max(width // 4, 1))
 
     def change(x: Array) -> Array:
@@ -78,9 +81,9 @@ def rough_fit(t: Array, q: Array, v: Array, push: Array, links: Array, joint: in
     # A joint that sticks has any friction up to its Coulomb level.
     slides = abs(change(q[:, joint])) > 0.15 * abs(change(q[:, joint])).max()
     coupled = change(v).dot(links)
-    fits = [
-        nnls(columns[slides], (change(np.interp(t - delay, t, impulse)) - coupled)[slides])
-        for delay in _DELAYS
-    ]
+    # Drag that the swings are too slow to tell from Coulomb friction counts as that.
+    columns = np.vstack([columns[slides], [0, 0, _WINDOW * _BAND / _LEAD, 0, 0]])
+    impulses = [change(np.interp(t - delay, t, impulse)) - coupled for delay in _DELAYS]
+    fits = [nnls(columns, np.append(x[slides], 0.0)) for x in impulses]
     armature, friction, damping, up, down = min(fits, key=lambda fit: fit[1])[0].tolist()
     return [armature, friction, damping, up - down]

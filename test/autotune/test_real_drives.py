@@ -109,3 +109,24 @@ def test_bad_poses_are_refused_before_the_arm_moves(options, words):
     with pytest.raises(lc.LagrangeError, match=words):
         lc.tune(robot, arm, rate=100, **{"command_interface": "mit"} | options)
     assert arm.position == pytest.approx([-0.9, 0.7], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "joints", "position", "rate"),
+    [
+        ("scara", ["joint1"], [0.46], 500),
+        ("panda", ["panda_joint1", "panda_joint3"], [0.58, 0.58], 500),
+        ("ur5", ["shoulder_pan_joint", "shoulder_lift_joint"], [0.0, -1.2], 250),
+    ],
+)
+def test_a_light_rotor_that_rattles_against_a_heavy_link_is_tuned(name, joints, position, rate):
+    locked = {"panda_joint2": 0.35, "panda_joint4": -1.27} if name == "panda" else {}
+    robot = lc.load_robot(name, joints=joints, locked=locked)
+    arm = lc.Plant(lc.Model(robot), drive_kind="can", position=position)
+    tuned = lc.tune(robot, arm, rate=rate)
+    friction = [joint.friction for joint in tuned.joints.values()]
+    assert friction == pytest.approx(0.01 * robot.values("effort"), rel=0.4)
+    controller = lc.Controller(lc.Model(tuned.robot), **tuned.settings)
+    goal = controller.move_to(np.add(position, 0.5))
+    lc.simulate(arm, controller, duration=3)
+    assert goal.outcome is lc.Outcome.SUCCEEDED
