@@ -22,7 +22,7 @@ GAIN_MARGIN, PHASE_MARGIN = 6.0, 40.0  # dB and degrees
 _CENTRE, _RADIUS = 0.62, 1.35  # 1.38 would leave nothing in hand
 _OMEGAS, _ZETAS = (0.5, 80.0), (0.35, 1.2)
 _INTEGRALS = 0.2, 1.0  # the least and the most integral ratio, over ζ
-_ROLL_OFFS, _NO_ROLL_OFF = (0.001, 0.012), 0.002  # s: those to start from, and a log's offset
+_ROLL_OFFS, _NO_ROLL_OFF = (0.001, 0.012, 0.06), 0.002  # s: to start from, and a log's offset
 _LONGEST_ROLL_OFF = 0.08  # s
 _DRIVER_BOUND = 0.6  # Kd × period, just under what the controller accepts
 _MOST_EXTRA = 3.0  # times a joint's lightest inertia
@@ -279,7 +279,7 @@ def _slopes(function: Callable[[Array], Complex], choice: Array, moves: Array) -
 
 
 def choose_gains(space: Workspace, fit: DriveFit, joints: Joints) -> Design:
-    """Damping either calms a resonance or is rolled off below it, so both are tried."""
+    """Damping either calms a resonance or is rolled off below it, so several starts are tried."""
     search, size = _Search(space, fit, joints), len(joints.armature)
     ends = [search.improve(search.start(x), _STEPS) for x in _ROLL_OFFS]
     choice = min(ends, key=lambda x: x[0])[1]

@@ -41,6 +41,7 @@ _ROUGH_DELAY = 0.005  # s, which is near enough for friction
 _CALM, _RIPPLE = 0.4, 0.012  # s at the end of a record without tones, and the rad/s RMS that count
 _ALIASING = 0.35  # of the rate: a resonance above this is hard to tell from its alias
 _LEAST_RATE = 90.0  # Hz
+_TURN = 0.03  # s to each side, over which an acceleration is averaged
 
 
 class Measurements(NamedTuple):
@@ -168,12 +169,15 @@ def _frictions(spectra: Mapping[int, Spectra], inertia: Array, delay: Array) -> 
 def _spectra(probed: ProbeResult, joint: int, gain: float) -> Spectra:
     """Only our command is delayed, and not the gravity torque that the arm adds itself."""
     record, links = probed.records[joint], probed.links
-    _, q, v, torque, _, gains = record
+    t, q, v, torque, _, gains = record
     own, weight = gain * probed.added(q), links.inverse_dynamics(q, v, 0 * v)
     record = record._replace(torque=gain * torque - own, gains=tuple(gain * x for x in gains))
     ours = 1 - probed.settings.arm_adds_friction
     load = weight + ours * links.friction(v, load=weight) - own
-    return Spectra(record, np.array([load, weight])[..., joint], joint, probed.unit[joint])
+    # A gear also carries the torque that turns the links round at the ends of the slide.
+    momentum = np.interp([t - _TURN, t + _TURN], t, v.dot(links.mass_matrix(q[0])[joint]))
+    carried = weight[:, joint] + (momentum[1] - momentum[0]) / (2 * _TURN)
+    return Spectra(record, np.array([load[:, joint], carried]), joint, probed.unit[joint])
 
 
 def _weights(probed: ProbeResult, robot: Robot) -> Weights:

@@ -33,8 +33,8 @@ def test_a_quick_part_of_the_sweep(seed):
 def test_friction_that_grows_with_the_load_is_told_from_the_rest():
     tuned, _ = sweep.named("ur", [1], like=False, rate=250.0, load_friction=0.08).tune()
     [joint] = tuned.joints.values()
-    assert joint.friction == pytest.approx(7.3, rel=0.1)
-    assert joint.load_friction == pytest.approx(0.08, abs=0.02)
+    assert joint.friction == pytest.approx(7.3, rel=0.03)
+    assert joint.load_friction == pytest.approx(0.08, abs=0.005)
 
 
 def test_a_held_wrist_that_sticks_does_not_hunt():
@@ -45,8 +45,8 @@ def test_a_held_wrist_that_sticks_does_not_hunt():
 
 
 def test_a_coarse_encoder_is_named_as_the_cause():
-    case = sweep.named("openarm", [4], like=False, rate=250.0, count=4e-4, velocity_lag=0.003)
-    assert "encoder's step of 0.4 mrad" in " ".join(case.tune()[0].doubts)
+    case = sweep.named("openarm", [4], like=False, rate=250.0, count=8e-4, velocity_lag=0.003)
+    assert "encoder's step of 0.8 mrad" in " ".join(case.tune()[0].doubts)
 
 
 def test_an_arm_that_makes_up_for_its_friction_is_helped_to_break_away():
