@@ -193,19 +193,12 @@ def excite(seeds=20):
     urdf = next(file for file in files if file.match("panda_description/urdf/panda.urdf")).locate()
     touches = mesh_judge(urdf, urdf.parents[4])
     joints = [f"panda_joint{index + 1}" for index in range(7)]
-    meshed = lc.load_robot(urdf, joints=joints)
-    lost = urdf.read_text(encoding="utf-8").replace(".stl", ".missing")
-    robots = {
-        "Meshes": meshed,
-        "Capsules": lc.robot_from_text(lost, joints=joints),
-    }
-    print("| Shapes | Seeds that collide | Condition number, mean / worst |\n" + "| --- " * 3 + "|")
-    for name, robot in robots.items():
-        motions = [lc.excite(robot, pose=READY, seed=n, cycles=1, rate=500) for n in range(seeds)]
-        hits = sum(any(map(touches, motion.trajectory.positions)) for motion in motions)
-        conditions = [motion.condition for motion in motions]
-        figures = f"{np.mean(conditions):.1f} / {max(conditions):.1f}"
-        print(f"| {name} | {hits} of {seeds} | {figures} |", flush=True)
+    robot = lc.load_robot(urdf, joints=joints)
+    motions = [lc.excite(robot, pose=READY, seed=n, cycles=1, rate=500) for n in range(seeds)]
+    hits = sum(any(map(touches, motion.trajectory.positions)) for motion in motions)
+    conditions = [motion.condition for motion in motions]
+    print(f"{hits} of {seeds} exciting motions collide.", end=" ")
+    print(f"The condition number is {np.mean(conditions):.1f}, and at worst {max(conditions):.1f}.")
 
 
 def capsules(positions=600):
