@@ -65,7 +65,8 @@ def test_check_live_finds_a_wrong_profile_cut_torques_and_the_topic_of_the_state
     rig.start("plant", rate=50, initial_position=POSE.tolist(), state_topic="arm/joint_states")
     rig.until(lambda: rig.node.count_publishers(f"{rig.namespace}/arm/joint_states"))
 
-    words = "--namespace", rig.namespace, "--wait", 3, "--set", "profile=ros2_control"
+    # A node whose first announcement was missed is discovered 3 s later.
+    words = "--namespace", rig.namespace, "--wait", 5, "--set", "profile=ros2_control"
     rig.ended(rig.lagrange("check", "ur5", "--live", "--json", *words))
     report = json.loads(rig.output("out"))
     errors = {x["code"]: x for x in report["findings"] if x["severity"] == "error"}
