@@ -7,14 +7,13 @@ import pytest
 from lagrange_control import LagrangeWarning, Log, load_robot
 from lagrange_control.description.geometry import Mesh, Visual
 from lagrange_control.report.replay import Replay
-from lagrange_control.report.view.scene import Meshes, matte_glb
+
+pytest.importorskip("viser")
+from lagrange_control.report.view.scene import Meshes, matte_glb, serving
 
 
 @pytest.fixture
 def view():
-    pytest.importorskip("viser")
-    from lagrange_control.report.view.scene import serving
-
     with serving(load_robot("two_link"), 0) as view:
         yield view
 
