@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.signal import find_peaks
 
 from lagrange_control.arrays import Array
 from lagrange_control.autotune.spectra import Complex, Spectra
@@ -257,7 +258,7 @@ class _Problem:
         fitted, curve = np.split(bare * _hold(s, delay, x.period), [len(x.frequencies)])
         measured = 1 / (impedance * (right[0] / (left[0] + 1e-30) - 1) + 1 / fitted)
         # Its neighbours' gears make peaks too, and shift its own.
-        peaks = grid[1:-1][np.diff(np.sign(np.diff(abs(bare * s)[len(fitted) :]))) < 0]
+        peaks = grid[find_peaks(abs(bare * s)[len(fitted) :])[0]]
         shifts = abs(np.log(peaks / alone))
         resonance = peaks[shifts.argmin()] if (shifts < _NEAR).any() else alone
         shown = grid < 1.2 * np.fmax(resonance, x.frequencies[-1])

@@ -14,7 +14,7 @@ from lagrange_control.kernel import scales
 from lagrange_control.kernel.laws.law import Law
 from lagrange_control.kernel.modes import Event
 from lagrange_control.kernel.monitor import Cycle
-from lagrange_control.kernel.signals import clamp
+from lagrange_control.kernel.signals import beyond
 
 _PAUSE = 0.4  # s before each joint
 _FIRST_PUSH = 0.1  # rad/s², on the links alone
@@ -74,8 +74,7 @@ class SoftHold:
 
     def integration(self, q: Array, dt: float) -> Array:
         """This cycle's step of integral action, as an acceleration."""
-        error = self.target - q
-        error -= clamp(error, _DEAD_BAND * self._unit)
+        error = beyond(self.target - q, _DEAD_BAND * self._unit)
         step: Array = _INTEGRAL * dt * self.damping**3 * error
         return step
 

@@ -152,8 +152,10 @@ class Bench:
 def run(arguments: argparse.Namespace) -> int:
     bench = Bench(arguments)
     bench.duration, size = arguments.duration, len(bench.model.joint_names)
-    for name in filter(vars(arguments).get, ("position", "velocity")):
-        items = options.split_list(" ".join(getattr(arguments, name)).split())
+    for name, words in (("position", arguments.position), ("velocity", arguments.velocity)):
+        if not words:
+            continue
+        items = options.split_list(" ".join(words).split())
         if len(items) != size:
             raise InputError(
                 f"--{name} takes {size} numbers, one for each joint, not {len(items)}."

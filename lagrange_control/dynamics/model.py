@@ -183,9 +183,8 @@ class Model:
             torques = stepping.torque_sequences(tau, q)
             torques = torques * self.robot.actuated if self.robot.passive_joints else torques
             count = torques.shape[-2]
-            duration = stepping.checked_times(count * step if duration is None else duration, step)[
-                0
-            ]
+            duration = count * step if duration is None else duration
+            duration = stepping.checked_times(duration, step)[0]
             plan = stepping.held_plan(drives, self._decay, duration / count, step, integrator)
         return stepping.rollout(self.unchecked.step_paths, plan, q, v, torques, duration)
 

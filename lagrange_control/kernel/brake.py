@@ -202,10 +202,8 @@ class Brake(signals.Stateful):
     def _shrink(self, v: Array, torque: Array, noise: Array, dt: Scalar) -> None:
         """What kept a joint from slowing may have been a hand, and without that J would ring."""
         self.strongest = np.maximum(torque, low_pass(self.strongest, 0.0, dt, 2 * self.lag))
-        gained, self.reading = (
-            abs(beyond(v - self.reading, 2 * noise + 2 * STILL * self._radian)),
-            v,
-        )
+        gained = abs(beyond(v - self.reading, 2 * noise + 2 * STILL * self._radian))
+        self.reading = v
         most = np.minimum(self.extra, 2 * (self.strongest + TINY) * dt / (gained + TINY**2))
         self.springs = self.springs * (self._lightest + most) / (self._lightest + self.extra)
         self.extra = most

@@ -163,10 +163,8 @@ class _Scene:
 
     def _force(self, draw: ImageDraw.ImageDraw, tool: Array, force: Array) -> None:
         """An arrow from the tool, along the force that it exerts."""
-        colour, end = (
-            rgb_bytes(FORCE),
-            tool - self.arrow_length * force / self.replay.largest_force,
-        )
+        colour = rgb_bytes(FORCE)
+        end = tool - self.arrow_length * force / self.replay.largest_force
         size = with_unit(float(np.linalg.norm(force)), "N", 1)
         self._write(draw, (-10, 24), f"force {size}", colour)
         tail, tip = self.camera.pixels(np.array([tool, end]))
